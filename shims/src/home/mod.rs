@@ -1,0 +1,172 @@
+//! Where iacup keeps things. Nothing here writes.
+
+mod package;
+mod receipt;
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+pub use package::{Package, Product};
+pub use receipt::{Assurance, Receipt};
+
+use crate::environment::Environment;
+use crate::text::toml::Document;
+use crate::text::{Limit, TextFile};
+use crate::tool::Tool;
+use crate::version::Version;
+use crate::{Error, Result};
+
+pub const MARKER: &str = "iacup-home.toml";
+pub const FORMAT: u32 = 1;
+pub const CONFIG: &str = "config.toml";
+pub const BIN: &str = "bin";
+
+#[derive(Debug, Clone)]
+pub struct Home {
+    /// The folder that takes writes.
+    root: PathBuf,
+    /// The read-only home beneath it, when `IACUP_WRITABLE_HOME` is set.
+    base: Option<PathBuf>,
+}
+
+/// A package in the store, and the layer of the home that holds it.
+#[derive(Debug, Clone)]
+pub struct Installed {
+    pub package: Package,
+    pub layer: PathBuf,
+}
+
+impl Installed {
+    pub fn folder(&self) -> PathBuf {
+        self.layer.join(self.package.folder())
+    }
+
+    /// A tool's executable, or a provider's folder.
+    pub fn path(&self) -> PathBuf {
+        match &self.package.product {
+            Product::Tool(tool) => self.folder().join(tool.executable_name(self.package.platform.os)),
+            Product::Provider(_) => self.folder(),
+        }
+    }
+
+    pub fn receipt(&self) -> Result<Receipt> {
+        Receipt::read(&self.layer.join(self.package.receipt_file()))
+    }
+}
+
+/// Whether `folder` is marked as a home. A format that this iacup does not know is an error.
+fn is_marked(folder: &Path) -> Result<bool> {
+    let Some(file) = TextFile::read_if_present(&folder.join(MARKER), Limit::PIN)? else { return Ok(false) };
+    Document::parse(&file)?.root().check_format(FORMAT)?;
+    Ok(true)
+}
+
+fn default_location(env: &Environment) -> Result<PathBuf> {
+    let data = if cfg!(windows) {
+        env.path("LOCALAPPDATA").or_else(dirs::data_local_dir)
+    } else {
+        let xdg = env.path("XDG_DATA_HOME").filter(|path| path.is_absolute());
+        xdg.or_else(|| Some(env.path("HOME").or_else(dirs::home_dir)?.join(".local/share")))
+    };
+    data.map(|data| data.join("iacup"))
+        .ok_or_else(|| Error::new("cannot tell where this user's home directory is").help("set IACUP_HOME"))
+}
+
+impl Home {
+    pub fn locate(env: &Environment, cwd: &Path, executable: Option<&Path>) -> Result<Self> {
+        let checked = |folder: PathBuf| {
+            let folder = cwd.join(folder);
+            is_marked(&folder).map(|_| folder)
+        };
+        let main = match (env.path("IACUP_HOME"), executable.and_then(|path| path.parent()?.parent())) {
+            (Some(chosen), _) => checked(chosen)?,
+            (None, Some(above)) if is_marked(above)? => above.to_owned(),
+            _ => checked(default_location(env)?)?,
+        };
+        Ok(match env.path("IACUP_WRITABLE_HOME").map(checked).transpose()?.filter(|upper| *upper != main) {
+            Some(upper) => Self { root: upper, base: Some(main) },
+            None => Self::at(main),
+        })
+    }
+
+    pub fn at(root: PathBuf) -> Self {
+        Self { root, base: None }
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// The writable layer first.
+    pub fn layers(&self) -> impl DoubleEndedIterator<Item = &Path> {
+        std::iter::once(self.root.as_path()).chain(self.base.as_deref())
+    }
+
+    pub fn bin(&self) -> PathBuf {
+        self.root.join(BIN)
+    }
+
+    /// The program called `name` in the `bin/` of the first layer that has it.
+    pub fn find_program(&self, name: &str) -> Option<PathBuf> {
+        let file = format!("{name}{}", std::env::consts::EXE_SUFFIX);
+        self.layers().map(|layer| layer.join(BIN).join(&file)).find(|path| path.exists())
+    }
+
+    /// A package counts as installed only with its receipt, so files put there by hand never run.
+    pub fn find(&self, package: &Package) -> Option<Installed> {
+        self.layers().find_map(|layer| {
+            let installed = Installed { package: package.clone(), layer: layer.to_owned() };
+            (installed.path().exists() && layer.join(package.receipt_file()).exists()).then_some(installed)
+        })
+    }
+
+    /// The versions that have a folder, oldest first. `find` says whether a build of one is installed.
+    pub fn versions(&self, product: &Product) -> BTreeSet<Version> {
+        self.names_in(&product.folder()).iter().filter_map(|name| name.parse().ok()).collect()
+    }
+
+    /// Every installed build of `product`.
+    pub fn builds(&self, product: &Product) -> Vec<Installed> {
+        let mut builds = Vec::new();
+        for version in self.versions(product) {
+            let names = self.names_in(&product.folder().join(version.to_string()));
+            let packages = names.iter().filter_map(|name| Some(product.package(&version, name.parse().ok()?)));
+            builds.extend(packages.filter_map(|package| self.find(&package)));
+        }
+        builds
+    }
+
+    /// Every product that has a folder.
+    pub fn products(&self) -> Vec<Product> {
+        let tools = self.names_in(Path::new("tools"));
+        let mut products: Vec<Product> = tools.iter().filter_map(|name| name.parse().ok()).map(Product::Tool).collect();
+        let providers = Path::new("providers");
+        for host in self.names_in(providers) {
+            for namespace in self.names_in(&providers.join(&host)) {
+                for name in self.names_in(&providers.join(&host).join(&namespace)) {
+                    let address = format!("{}/{namespace}/{name}", host.replace('_', ":"));
+                    products.extend(address.parse().ok().map(Product::Provider));
+                }
+            }
+        }
+        products
+    }
+
+    fn names_in(&self, relative: &Path) -> BTreeSet<String> {
+        let entries = self.layers().filter_map(|layer| fs::read_dir(layer.join(relative)).ok()).flatten();
+        entries.filter_map(|entry| entry.ok()?.file_name().into_string().ok()).collect()
+    }
+
+    /// The cached list of a tool's releases: a line that names its source, then a version a line.
+    pub fn version_list_file(&self, tool: &Tool) -> PathBuf {
+        self.root.join("cache").join("versions").join(format!("{tool}.txt"))
+    }
+
+    /// The cached list's source and versions, however old.
+    pub fn cached_versions(&self, tool: &Tool) -> Option<(String, BTreeSet<Version>)> {
+        let file = TextFile::read(&self.version_list_file(tool), Limit::LOCK).ok()?;
+        let (source, versions) = file.text.split_once('\n')?;
+        Some((source.to_owned(), versions.lines().map(|line| line.parse().ok()).collect::<Option<_>>()?))
+    }
+}

@@ -1,0 +1,90 @@
+//! The little that iacup reads from a tool's command line.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use crate::context::Context;
+use crate::environment::Environment;
+use crate::tool::Tool;
+use crate::version::Request;
+use crate::{Error, Result, real_path};
+
+#[derive(Debug, Clone)]
+pub struct Invocation {
+    pub tool: Tool,
+    /// From a leading `+VERSION`.
+    pub request: Option<Request>,
+    /// What the tool receives.
+    pub arguments: Vec<OsString>,
+    /// Where the tool will work, after `-chdir=` or `--working-dir`.
+    pub dir: PathBuf,
+    /// False if it names a directory that does not exist, which is the tool's to report.
+    pub has_its_directory: bool,
+}
+
+impl Invocation {
+    pub fn parse(context: &Context, tool: Tool, mut arguments: Vec<OsString>) -> Result<Self> {
+        let stated = arguments.first().and_then(|first| first.to_str()?.strip_prefix('+'));
+        let request =
+            stated.map(|text| text.parse().map_err(|error: Error| error.within(format!("+{text}")))).transpose()?;
+        if request.is_some() {
+            arguments.remove(0);
+        }
+        Ok(Self::new(context, tool, request, arguments))
+    }
+
+    pub fn new(context: &Context, tool: Tool, request: Option<Request>, arguments: Vec<OsString>) -> Self {
+        let mut invocation = Self { tool, request, arguments, dir: context.cwd.clone(), has_its_directory: true };
+        let moved_to = if invocation.tool.is_engine() {
+            invocation.global_options().iter().rev().find_map(|option| value_after(option, "-chdir="))
+        } else if invocation.tool == Tool::TERRAGRUNT {
+            let variable = || context.env.get("TG_WORKING_DIR").or(context.env.get("TERRAGRUNT_WORKING_DIR"));
+            invocation.option(&["working-dir", "terragrunt-working-dir"]).or_else(variable)
+        } else {
+            None
+        };
+        match moved_to.map(|dir| real_path(&context.cwd.join(dir))) {
+            Some(Some(dir)) => invocation.dir = dir,
+            Some(None) => invocation.has_its_directory = false,
+            None => {}
+        }
+        invocation
+    }
+
+    pub fn data_dir(&self, env: &Environment) -> PathBuf {
+        data_dir(&self.dir, env)
+    }
+
+    /// Terraform's options before its subcommand.
+    pub fn global_options(&self) -> &[OsString] {
+        let count = self.arguments.iter().take_while(|argument| argument.as_encoded_bytes().starts_with(b"-")).count();
+        &self.arguments[..count]
+    }
+
+    pub fn is_engine_command(&self, name: &str) -> bool {
+        self.tool.is_engine() && self.arguments.get(self.global_options().len()).is_some_and(|command| command == name)
+    }
+
+    /// The value of an option in any of Go's spellings: one dash or two, then `=` or a space.
+    pub fn option(&self, names: &[&str]) -> Option<&OsStr> {
+        let flags: Vec<String> = names.iter().flat_map(|name| [format!("--{name}"), format!("-{name}")]).collect();
+        self.arguments.iter().enumerate().take_while(|(_, argument)| *argument != "--").find_map(|(index, argument)| {
+            flags.iter().find_map(|flag| match argument == flag.as_str() {
+                true => self.arguments.get(index + 1).map(OsString::as_os_str),
+                false => value_after(argument, &format!("{flag}=")),
+            })
+        })
+    }
+}
+
+/// Where Terraform keeps the modules and providers of the root in `dir`.
+pub fn data_dir(dir: &Path, env: &Environment) -> PathBuf {
+    dir.join(env.get("TF_DATA_DIR").unwrap_or(".terraform".as_ref()))
+}
+
+fn value_after<'a>(argument: &'a OsStr, prefix: &str) -> Option<&'a OsStr> {
+    #[cfg(unix)]
+    return argument.as_encoded_bytes().strip_prefix(prefix.as_bytes()).map(std::os::unix::ffi::OsStrExt::from_bytes);
+    #[cfg(not(unix))]
+    argument.to_str()?.strip_prefix(prefix).map(OsStr::new)
+}

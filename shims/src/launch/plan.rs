@@ -1,0 +1,130 @@
+//! What to start for an invocation, and with which arguments and variables.
+
+use std::ffi::OsString;
+use std::io::{self, IsTerminal, Write};
+use std::path::PathBuf;
+
+use super::{Invocation, PRIVATE_DIR, os};
+use crate::pins::Search;
+use crate::resolve::{Choice, Demand, Purpose, Query, steering, under_terragrunt};
+use crate::tool::Tool;
+use crate::{Error, Result};
+
+/// Counts hand-overs to PATH, where another manager's shim may pass the call straight back.
+const BOUNCES: &str = "IACUP_PATH_BOUNCES";
+const MOST_BOUNCES: u32 = 10;
+
+pub struct Plan {
+    pub invocation: Invocation,
+    pub demand: Demand,
+}
+
+/// A program to become.
+#[derive(Debug, Clone)]
+pub struct Launch {
+    pub program: PathBuf,
+    pub arguments: Vec<OsString>,
+    /// How many of the last arguments are the caller's own, which Windows passes on exactly as they were typed.
+    pub forwarded: usize,
+    /// Changes to the environment; `None` removes a variable.
+    pub variables: Vec<(OsString, Option<OsString>)>,
+    pub dir: Option<PathBuf>,
+    /// The state to give SIGPIPE, if it is no longer the caller's: Rust ignores it before the manager's `main`.
+    pub ignore_sigpipe: Option<bool>,
+}
+
+impl Plan {
+    pub fn make(search: &Search<'_>, mut invocation: Invocation) -> Result<Self> {
+        if invocation.tool.is_engine() && invocation.request.is_none() {
+            invocation.tool = steering::engine(search, &invocation)?;
+        }
+        let purpose = if invocation.is_engine_command("fmt") { Purpose::Format } else { Purpose::Run };
+        let query =
+            Query { request: invocation.request.clone(), purpose, ..Query::new(&invocation.tool, &invocation.dir) };
+        let mut demand = under_terragrunt::demand(search, query)?;
+        if purpose == Purpose::Format {
+            demand = demand.or_newest_installed(search.context);
+        }
+        Ok(Self { invocation, demand })
+    }
+
+    /// Whether this is an `init` for which providers must be linked, or the links of an earlier one removed.
+    pub fn needs_manager(&self, search: &Search<'_>) -> Result<bool> {
+        let has_links = || self.invocation.data_dir(&search.context.env).join(PRIVATE_DIR).exists();
+        Ok(self.invocation.is_engine_command("init") && (self.uses_provider_store(search)? || has_links()))
+    }
+
+    pub fn uses_provider_store(&self, search: &Search<'_>) -> Result<bool> {
+        let config = &search.context.config;
+        Ok(match config.provider_store {
+            Some(chosen) => chosen,
+            None => config.mirror.is_some() || config.offline || !search.manifests(&self.invocation.dir)?.is_empty(),
+        })
+    }
+
+    pub fn launch(&self, search: &Search<'_>, choice: &Choice) -> Result<Launch> {
+        let (context, tool) = (search.context, &self.invocation.tool);
+        let mut launch = match choice {
+            Choice::Installed(installed) => {
+                if installed.package.platform != context.host && io::stderr().is_terminal() {
+                    let (package, host) = (&installed.package, context.host);
+                    let _ = writeln!(
+                        io::stderr(),
+                        "iacup: warning: {package} is not native to this {host} machine and may be slow"
+                    );
+                }
+                Launch::new(installed.path(), Vec::new())
+            }
+            Choice::OnPath(path) => {
+                let bounces = context.env.number(BOUNCES)?.unwrap_or(0);
+                if bounces >= MOST_BOUNCES {
+                    return Err(Error::new(format!("{} keeps handing the call back to iacup's shim", path.display()))
+                        .help(format!("remove it from PATH, or pin a version with `iacup pin {tool}@VERSION`")));
+                }
+                let mut launch = Launch::new(path.clone(), Vec::new());
+                launch.set(BOUNCES, (bounces + 1).to_string());
+                launch
+            }
+            Choice::Missing(_) | Choice::Unsettled => {
+                return Err(Error::new(format!("{} is not installed", self.demand.key)).help("run `iacup install`"));
+            }
+        };
+        launch.forward(self.invocation.arguments.clone());
+        if *tool == Tool::TERRAGRUNT {
+            let user_chose = self.invocation.option(&["tf-path", "terragrunt-tfpath"]).is_some();
+            let variables = steering::variables(search, &self.invocation.dir, user_chose);
+            launch.variables.extend(variables.into_iter().map(|(name, value)| (name.into(), value)));
+        }
+        Ok(launch)
+    }
+}
+
+impl Launch {
+    pub fn new(program: PathBuf, arguments: Vec<OsString>) -> Self {
+        Self { program, arguments, forwarded: 0, variables: Vec::new(), dir: None, ignore_sigpipe: None }
+    }
+
+    /// Appends the arguments that end this process's own command line.
+    pub fn forward(&mut self, arguments: Vec<OsString>) {
+        self.forwarded = arguments.len();
+        self.arguments.extend(arguments);
+    }
+
+    pub fn set(&mut self, name: impl Into<OsString>, value: impl Into<OsString>) {
+        self.variables.push((name.into(), Some(value.into())));
+    }
+
+    /// Becomes the program, or on Windows waits for it and exits as it did. Returns only why that failed.
+    pub fn attempt(&self) -> Error {
+        let cause = os::hand_over(self);
+        Error::new(format!("cannot start {}: {cause}", self.program.display())).help(match cause.kind() {
+            io::ErrorKind::PermissionDenied => "check that it is executable, and its file system not mounted noexec",
+            io::ErrorKind::NotFound => "check that the system has the loader and libraries that it was built for",
+            _ => "check that this machine can run that build; `iacup install --force` replaces a damaged one",
+        })
+    }
+
+    pub fn has_vanished(&self) -> bool {
+        !self.program.exists()
+    }
+}
