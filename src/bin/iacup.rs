@@ -1,0 +1,29 @@
+//! The manager's executable, and what a release build puts into it.
+
+use iacup::Origin;
+
+/// The C library's allocator maps and unmaps memory for each chunk of a download.
+#[cfg(target_os = "linux")]
+#[global_allocator]
+static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;
+
+fn main() {
+    #[cfg(windows)]
+    load_only_system_libraries();
+    // `setup` finds the shim by reading this file, so the linker must be kept from dropping it.
+    #[cfg(carries_shim)]
+    std::hint::black_box(include_bytes!(env!("IACUP_FRAMED_SHIM")).as_slice());
+    if let (Some(url), Some(key)) = (option_env!("IACUP_RELEASE_URL"), option_env!("IACUP_RELEASE_KEY")) {
+        Origin::declare(url, key);
+    }
+    std::process::exit(iacup::main(std::env::args_os().collect()))
+}
+
+/// The first run is often from Downloads, where any web page may have left a DLL.
+#[cfg(windows)]
+#[allow(unsafe_code, reason = "std cannot set the search path for libraries")]
+fn load_only_system_libraries() {
+    use windows_sys::Win32::System::LibraryLoader::{LOAD_LIBRARY_SEARCH_SYSTEM32, SetDefaultDllDirectories};
+    // SAFETY: the call takes only flags.
+    unsafe { SetDefaultDllDirectories(LOAD_LIBRARY_SEARCH_SYSTEM32) };
+}

@@ -1,0 +1,82 @@
+//! What Unix can hold against a home: a mount that runs nothing, and another owner.
+#![allow(unsafe_code, reason = "std cannot ask for a mount's flags, the user or access rights")]
+
+use std::ffi::CString;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use iacup_shims::home::Home;
+
+use super::{Check, Finding};
+
+/// Down to a provider's versions, which is as deep as an install adds to existing folders.
+const DEPTH: usize = 5;
+
+/// `writable` is the home's writable layer, or the nearest folder above it that exists.
+pub fn examine(home: &Home, writable: &Path) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for folder in std::iter::once(writable).chain(home.layers().skip(1)).filter(|folder| is_noexec(folder)) {
+        findings.push(Check::HomeNoexec.found(
+            format!("{} is on a file system that is mounted noexec, so no tool in it can run", folder.display()),
+            "mount it with `exec`, or set IACUP_HOME to a folder on another file system",
+        ));
+    }
+    // SAFETY: it takes nothing and cannot fail.
+    let user = unsafe { libc::geteuid() };
+    let root = home.root().display();
+    match someone_elses(writable, user, if writable == home.root() { DEPTH } else { 0 }) {
+        Some((folder, owner)) => findings.push(Check::HomeOwner.found(
+            format!("{} belongs to user {owner}, and you (user {user}) cannot install into it", folder.display()),
+            format!("take it back with `sudo chown -R {user} '{root}'`, or set IACUP_WRITABLE_HOME to your own folder"),
+        )),
+        None => {
+            let owner = fs::metadata(home.root()).map(|metadata| metadata.uid());
+            findings.extend(owner.ok().filter(|owner| user == 0 && *owner != 0).map(|owner| {
+                Check::HomeOwner.found(
+                    format!("{root} belongs to user {owner}, who cannot replace what root installs there"),
+                    "run iacup as that user, or set IACUP_WRITABLE_HOME to a folder of root's own",
+                )
+            }));
+        }
+    }
+    findings
+}
+
+/// The first folder that another user owns and this one may not write to, with that owner.
+fn someone_elses(folder: &Path, user: u32, depth: usize) -> Option<(PathBuf, u32)> {
+    let metadata = fs::metadata(folder).ok().filter(fs::Metadata::is_dir)?;
+    if metadata.uid() != user && !is_writable(folder) {
+        return Some((folder.to_owned(), metadata.uid()));
+    }
+    // A package is replaced whole and never written to, and staging folders are their owners' own.
+    let is_shared = |path: &PathBuf| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        name.parse::<iacup_shims::platform::Platform>().is_err() && !folder.ends_with("staging")
+    };
+    let below = depth.checked_sub(1)?;
+    let entries = fs::read_dir(folder).ok()?.flatten().map(|entry| entry.path());
+    entries.filter(is_shared).find_map(|path| someone_elses(&path, user, below))
+}
+
+fn c_path(path: &Path) -> Option<CString> {
+    CString::new(path.as_os_str().as_bytes()).ok()
+}
+
+pub fn is_writable(folder: &Path) -> bool {
+    // SAFETY: the path is terminated.
+    c_path(folder).is_some_and(|path| unsafe { libc::access(path.as_ptr(), libc::W_OK) } == 0)
+}
+
+fn is_noexec(folder: &Path) -> bool {
+    let Some(path) = c_path(folder) else { return false };
+    // SAFETY: the path is terminated, and all zeroes is a valid value of the structure that the call fills.
+    unsafe {
+        let mut mount = std::mem::zeroed();
+        #[cfg(target_os = "macos")]
+        return libc::statfs(path.as_ptr(), &mut mount) == 0 && mount.f_flags & libc::MNT_NOEXEC as u32 != 0;
+        #[cfg(not(target_os = "macos"))]
+        return libc::statvfs(path.as_ptr(), &mut mount) == 0 && mount.f_flag & libc::ST_NOEXEC != 0;
+    }
+}

@@ -1,0 +1,62 @@
+//! With `mirror_key`, the mirror's signed manifest decides what may be read, and what its bytes must be.
+
+use std::collections::BTreeMap;
+
+use iacup_shims::digest::Sha256;
+use iacup_shims::{Error, Result};
+
+use super::{Failure, FailureKind, Reply};
+use crate::mirror::manifest::{LAST_SIGNED, MANIFEST, Manifest, SIGNATURE};
+use crate::verify::minisign::MinisignKey;
+
+#[derive(Debug)]
+pub struct SignedState {
+    files: BTreeMap<String, Sha256>,
+    /// The mirror has been refreshed, and the refresh is not signed yet.
+    pub is_superseded: bool,
+}
+
+impl SignedState {
+    /// `fetch` reads a file of the mirror, unchecked.
+    pub fn load(key: &MinisignKey, fetch: impl Fn(&str) -> Result<Reply, Failure>) -> Result<Self> {
+        let required = |path| {
+            fetch(path).map_err(|failure| {
+                Error::new("mirror_key is set, and the mirror's signed manifest cannot be read")
+                    .note(failure.error.message())
+                    .help(format!("whoever runs the mirror signs it with `minisign -Sm {MANIFEST}`"))
+            })
+        };
+        // The signature is read first: a refresh puts the manifest that it belongs to aside before changing anything.
+        let (signature, current) = (required(SIGNATURE)?, required(MANIFEST)?);
+        let (signed, is_superseded) = match key.verify(&current.body, &signature.body) {
+            Ok(_) => (current, false),
+            Err(cause) => {
+                match fetch(LAST_SIGNED).ok().filter(|last| key.verify(&last.body, &signature.body).is_ok()) {
+                    Some(last) => (last, true),
+                    None => {
+                        return Err(Error::new(format!("bad signature on {}: {cause}", current.place)).help(
+                            "nothing is taken from this mirror; check mirror_key, and tell whoever runs the mirror",
+                        ));
+                    }
+                }
+            }
+        };
+        Ok(Self { files: Manifest::parse(&signed.body, &signed.place)?.files, is_superseded })
+    }
+
+    pub fn hash(&self, path: &str) -> Result<Sha256, Failure> {
+        self.files.get(path).copied().ok_or_else(|| Failure {
+            kind: FailureKind::Absent,
+            error: Error::new(format!("{path} is not covered by the mirror's signed manifest"))
+                .help("ask whoever runs the mirror to add it, and to sign the manifest again")
+                .unavailable(),
+        })
+    }
+}
+
+pub fn differs(place: &str, signed: Sha256, found: Sha256) -> Error {
+    Error::new(format!("{place} differs from the mirror's signed manifest"))
+        .note(format!("signed: {signed}"))
+        .note(format!("found: {found}"))
+        .help("it was refused; tell whoever runs the mirror, who can check it with `iacup mirror --verify`")
+}

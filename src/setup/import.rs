@@ -1,0 +1,62 @@
+//! Taking over the global default of tfenv, tenv and their kin. Their files are only read.
+
+use std::path::PathBuf;
+
+use iacup_shims::Result;
+use iacup_shims::environment::Environment;
+use iacup_shims::home::CONFIG;
+use iacup_shims::pins::version_file;
+use iacup_shims::text::{Limit, TextFile};
+use iacup_shims::tool::Tool;
+
+use crate::manager::Manager;
+use crate::project::edit::{BuildEdit, Draft};
+
+/// The files that may hold a tool's global default, strongest first.
+fn global_files(env: &Environment, tool: &Tool) -> Vec<PathBuf> {
+    let (manager, tenv_folder) = match tool.name() {
+        "terraform" => ("tfenv", "Terraform"),
+        "tofu" => ("tofuenv", "OpenTofu"),
+        "terragrunt" => ("tgenv", "Terragrunt"),
+        _ => return Vec::new(),
+    };
+    let variable = |suffix: &str| env.path(&format!("{}_{suffix}", manager.to_ascii_uppercase()));
+    let in_home = |relative: &str| Some(env.path("HOME").or_else(std::env::home_dir)?.join(relative));
+    let own = [
+        variable("CONFIG_DIR"),
+        variable("ROOT"),
+        in_home(&format!(".{manager}")),
+        in_home(&format!(".config/{manager}")),
+    ];
+    let tenv = [env.path("TENV_ROOT"), variable("ROOT"), in_home(".tenv")]
+        .into_iter()
+        .flatten()
+        .map(|root| root.join(tenv_folder));
+    let files = own.into_iter().flatten().chain(tenv).map(|folder| folder.join("version"));
+    in_home(&tool.version_file()).into_iter().chain(files).collect()
+}
+
+/// Returns the tools that got a default. It is done once, so that a default the user later removes stays removed.
+pub fn import_defaults(manager: &Manager) -> Result<Vec<Tool>> {
+    let (context, mut imported) = (&manager.context, Vec::new());
+    if manager.store.program(crate::store::shims::SHIM).exists() {
+        return Ok(imported);
+    }
+    manager.store.prepare()?;
+    let path = context.home.root().join(CONFIG);
+    let _lock = manager.store.lock_for_editing(&path);
+    for tool in Tool::BUILT_IN.into_iter().filter(|tool| !context.config.defaults.contains_key(tool)) {
+        let Some(file) = global_files(&context.env, &tool).into_iter().find(|file| file.is_file()) else { continue };
+        match TextFile::read(&file, Limit::PIN).and_then(|file| version_file::read(&file)) {
+            Ok(pin) => {
+                let mut draft = Draft::open(&path)?;
+                draft.set_entry("defaults", &tool, Some(&pin.request.to_string()), BuildEdit::Keep)?;
+                draft.save()?;
+                manager.terminal.step(format!("took over the default {tool} {} from {}", pin.request, file.display()));
+                imported.push(tool);
+            }
+            Err(error) => manager.terminal.warn(format!("did not take over a default: {}", error.message())),
+        }
+    }
+    Ok(imported)
+}

@@ -1,0 +1,98 @@
+//! Every write to the home. Staging, sync and rename carry correctness; locks only save duplicate work.
+
+mod lock;
+pub mod projects;
+mod publish;
+mod records;
+pub mod shims;
+mod staging;
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use iacup_shims::Result;
+use iacup_shims::error::IoContext;
+use iacup_shims::home::{self, Home};
+pub use lock::Lock;
+pub use publish::render_receipt;
+pub use records::Records;
+pub use staging::Staging;
+
+use crate::files::{self, Replacement};
+use crate::terminal::Terminal;
+
+pub struct Store {
+    pub home: Home,
+    terminal: Terminal,
+    prepared: OnceLock<Result<()>>,
+}
+
+impl Store {
+    /// Touches nothing until there is something to write.
+    pub fn new(home: Home, terminal: Terminal) -> Self {
+        Self { home, terminal, prepared: OnceLock::new() }
+    }
+
+    /// Creates the home if need be, and clears what dead processes left in it.
+    pub fn prepare(&self) -> Result<()> {
+        let prepare = || {
+            let root = self.home.root();
+            if !root.is_dir() {
+                fs::create_dir_all(root).cannot("create", root)?;
+                // If this fails, someone else has just made it.
+                let _ = files::set_mode(root, files::mode_of(root).unwrap_or(0) | 0o755);
+            }
+            let marker = root.join(home::MARKER);
+            if !marker.exists() {
+                write_readable(&marker, marker_text().as_bytes())?;
+            }
+            staging::sweep(self);
+            Ok(())
+        };
+        self.prepared.get_or_init(prepare).clone()
+    }
+
+    /// The permissions of the home's folders: readable by all, and writable by whoever can write to its top.
+    fn folder_mode(&self) -> u32 {
+        (files::mode_of(self.home.root()).unwrap_or(0) & 0o2777) | 0o755
+    }
+
+    /// Creates a folder of the home, given relative to it, whatever the umask.
+    pub fn folder(&self, relative: impl AsRef<Path>) -> Result<PathBuf> {
+        self.prepare()?;
+        let mut path = self.home.root().to_owned();
+        for part in relative.as_ref() {
+            path.push(part);
+            match fs::create_dir(&path) {
+                Ok(()) => {
+                    // Some file systems have no permissions to set.
+                    let _ = files::set_mode(&path, self.folder_mode());
+                    files::sync_folder(path.parent().unwrap_or(&path));
+                }
+                Err(error) if error.kind() == ErrorKind::AlreadyExists || path.is_dir() => {}
+                Err(error) => return Err(error).cannot("create", &path),
+            }
+        }
+        Ok(path)
+    }
+
+    /// Writes a small file of iacup's own, given relative to the home or inside it.
+    pub fn write(&self, path: &Path, contents: &[u8]) -> Result<()> {
+        let relative = path.strip_prefix(self.home.root()).unwrap_or(path);
+        self.folder(relative.parent().unwrap_or(Path::new("")))?;
+        write_readable(&self.home.root().join(relative), contents)
+    }
+}
+
+pub fn marker_text() -> String {
+    format!("# This folder is an iacup home.\nformat = {}\n", home::FORMAT)
+}
+
+fn write_readable(path: &Path, contents: &[u8]) -> Result<()> {
+    let replacement = Replacement::begin(path)?.write(contents)?;
+    // Some file systems have no permissions to set.
+    let _ = replacement.set_mode(0o644);
+    replacement.commit()
+}

@@ -1,0 +1,130 @@
+//! Putting a verified package into the store, and taking one out.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::Path;
+
+use iacup_shims::error::{IoContext, is_absent};
+use iacup_shims::home::{Home, Installed, Product, Receipt};
+use iacup_shims::{Error, Result};
+use toml_edit::{Array, DocumentMut, value};
+
+use super::{Staging, Store};
+use crate::files;
+use crate::verify::Verified;
+
+impl Store {
+    /// A package is installed once both its folder and its receipt are there. The receipt goes first, and never stands
+    /// beside other bytes than its own, so a kill at any point leaves a whole package or none.
+    pub fn publish(&self, verified: &Verified, staging: &Staging<'_>, replace: bool) -> Result<Installed> {
+        let (package, tree) = (verified.package(), verified.tree());
+        let installed = Installed { package: package.clone(), layer: self.home.root().to_owned() };
+        let destination = installed.folder();
+        // Terraform can unzip through a project's link, so a provider's folders are read-only too.
+        let folder_mode = if matches!(package.product, Product::Provider(_)) {
+            self.folder_mode() & !0o200
+        } else {
+            self.folder_mode()
+        };
+        // Some file systems have no permissions to set.
+        for (path, executable) in tree.files() {
+            let _ = files::set_mode(&path, if executable { 0o555 } else { 0o444 });
+            files::sync_file(&path)?;
+        }
+        for path in tree.folders() {
+            let _ = files::set_mode(&path, folder_mode);
+            files::sync_folder(&path);
+        }
+        let _ = files::set_mode(tree.root(), self.folder_mode());
+        files::sync_folder(tree.root());
+        let staged_receipt = staging.path().join("receipt");
+        fs::write(&staged_receipt, render_receipt(verified.receipt())).cannot("write", &staged_receipt)?;
+        let _ = files::set_mode(&staged_receipt, 0o644);
+        files::sync_file(&staged_receipt)?;
+
+        let is_published = || Home::at(installed.layer.clone()).find(package).is_some();
+        // Without locks, another process may have got here first, which is as good.
+        if !replace && is_published() {
+            return Ok(installed);
+        }
+        if replace || (destination.exists() && !is_published()) {
+            take_away(&installed, staging)?;
+        }
+        self.move_in(&staged_receipt, &package.receipt_file())?;
+        match self.move_in(tree.root(), &package.folder()) {
+            Err(_) if is_published() => return Ok(installed),
+            outcome => outcome?,
+        }
+        // macOS refuses to move a read-only folder, so this comes last.
+        let _ = files::set_mode(&destination, folder_mode);
+        Ok(installed)
+    }
+
+    /// Renames `staged` to a path relative to the home, durably.
+    fn move_in(&self, staged: &Path, relative: &Path) -> Result<()> {
+        let (destination, mut attempts) = (self.home.root().join(relative), 0);
+        loop {
+            attempts += 1;
+            let moved =
+                self.folder(parent(relative)).and_then(|folder| files::rename(staged, &destination).map(|()| folder));
+            match moved {
+                // Removing the version's last other build has just taken its empty folder away.
+                Err(_) if attempts < 3 && !destination.exists() => {}
+                moved => return moved.map(|folder| files::sync_folder(&folder)),
+            }
+        }
+    }
+
+    pub fn remove(&self, installed: &Installed) -> Result<()> {
+        let Installed { package, layer } = installed;
+        if layer != self.home.root() {
+            return Err(Error::new(format!("{package} is in the read-only home {}", layer.display()))
+                .help("unset IACUP_WRITABLE_HOME to change that home"));
+        }
+        let lock = self.lock_package(package)?;
+        take_away(installed, &self.stage(&lock)?)?;
+        files::remove(&layer.join(package.receipt_file()))?;
+        for path in [package.folder(), package.receipt_file()] {
+            // It stays if it holds another build.
+            let _ = fs::remove_dir(layer.join(parent(&path)));
+        }
+        Ok(())
+    }
+}
+
+fn parent(path: &Path) -> &Path {
+    path.parent().unwrap_or(path)
+}
+
+/// Moves a package out in one step, so that nobody sees half of it. A tool that is running goes on running.
+fn take_away(installed: &Installed, staging: &Staging<'_>) -> Result<()> {
+    let folder = &installed.folder();
+    if let Some(mode) = files::mode_of(folder) {
+        let _ = files::set_mode(folder, mode | 0o200);
+    }
+    match files::try_rename(folder, &staging.path().join("removed")) {
+        Err(error) if is_absent(&error) => Ok(()),
+        // A folder from a lower layer of an image cannot be renamed. Without its receipt, half of it does not count.
+        Err(error) if error.kind() == ErrorKind::CrossesDevices => {
+            files::remove(&installed.layer.join(installed.package.receipt_file())).and_then(|()| files::remove(folder))
+        }
+        outcome => outcome.cannot("remove", folder),
+    }
+}
+
+pub fn render_receipt(receipt: &Receipt) -> String {
+    let mut document = DocumentMut::new();
+    document["format"] = value(i64::from(Receipt::FORMAT));
+    document["source"] = value(&receipt.source);
+    document["sha256"] = value(receipt.sha256.to_string());
+    document["tree"] = value(receipt.tree.to_string());
+    document["verified"] = value(receipt.assurance.name());
+    if let Some(signer) = &receipt.signer {
+        document["signer"] = value(signer);
+    }
+    document["published"] = value(receipt.published.iter().map(ToString::to_string).collect::<Array>());
+    if !receipt.listed.is_empty() {
+        document["listed"] = value(receipt.listed.iter().map(ToString::to_string).collect::<Array>());
+    }
+    document.to_string()
+}
