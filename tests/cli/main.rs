@@ -1,0 +1,41 @@
+//! Black-box tests of the built binaries, against the loopback vendor.
+
+mod archives;
+mod constraints;
+mod export;
+mod install;
+mod lock;
+mod mirror;
+mod monorepo;
+mod network;
+mod pin_command;
+mod pins;
+mod platforms;
+mod providers;
+mod self_command;
+mod setup;
+mod shim;
+mod signatures;
+mod store;
+mod terragrunt;
+mod upkeep;
+
+use std::path::Path;
+
+use iacup_testkit::{Binaries, Sandbox};
+
+/// A sandbox with no shims yet.
+fn bare() -> Sandbox {
+    Sandbox::new(&Binaries(Path::new(env!("CARGO_BIN_EXE_iacup")).parent().unwrap().to_owned()))
+}
+
+/// A sandbox that is set up, whose vendor has these versions of Terraform.
+fn with_terraform(versions: &[&str]) -> Sandbox {
+    let sandbox = bare().set_up();
+    sandbox.vendor.publish_all("terraform", versions);
+    sandbox
+}
+
+fn requiring(constraint: &str) -> String {
+    format!("terraform {{\n  required_version = \"{constraint}\"\n}}\n")
+}

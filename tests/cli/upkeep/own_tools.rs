@@ -1,0 +1,125 @@
+//! The definitions are those of docs/own-tools.md. The one signed with minisign is in `cargo xtask e2e upkeep`.
+
+use iacup_testkit::executables::{self, PLATFORMS};
+use iacup_testkit::{Sandbox, Signer, Vendor, archives, sha256};
+use serde_json::json;
+
+use crate::bare;
+
+fn documented(tool: &str) -> String {
+    let page = super::read_from_checkout("docs/own-tools.md");
+    let (_, rest) = page.split_once(&format!("```toml\n[tool.{tool}]")).unwrap();
+    format!("[tool.{tool}]{}", rest.split_once("```").unwrap().0)
+}
+
+fn exe(platform: &str) -> &str {
+    if platform.starts_with("windows") { ".exe" } else { "" }
+}
+
+fn publish_packer(vendor: &Vendor, version: &str, signer: &Signer) {
+    let (folder, mut list) = (format!("releases.hashicorp.com/packer/{version}"), String::new());
+    for platform in PLATFORMS {
+        let program = executables::program(platform, &format!("packer {version}"));
+        let archive = archives::zip(&[(&format!("packer{}", exe(platform)), &program)]);
+        list += &format!("{}  packer_{version}_{platform}.zip\n", sha256(&archive));
+        vendor.put(&format!("{folder}/packer_{version}_{platform}.zip"), archive);
+    }
+    vendor.put(&format!("{folder}/packer_{version}_SHA256SUMS.sig"), signer.sign(list.as_bytes()));
+    vendor.put(&format!("{folder}/packer_{version}_SHA256SUMS"), list);
+    vendor.edit_json("releases.hashicorp.com/packer/index.json", |index| {
+        index["versions"][version] = json!({ "version": version });
+    });
+}
+
+/// Pins, locks, runs and mirrors `tool`, then runs it from that mirror on a second machine, and exports it.
+fn goes_all_the_way(sandbox: &Sandbox, tool: &str, request: &str, version: &str) {
+    let label = format!("{tool} {version}");
+    sandbox.iacup(&format!("pin {tool}@{request}")).ok();
+    sandbox.iacup("lock").ok();
+    assert!(sandbox.read("iacup.lock").contains(&format!("version = \"{version}\"")));
+    sandbox.run(tool).prints(&label);
+    sandbox.iacup("mirror ../mirror").ok();
+
+    let teammate = sandbox.teammate();
+    teammate.write(teammate.home.join("config.toml"), sandbox.read(sandbox.home.join("config.toml")));
+    let teammate = teammate.set_up();
+    sandbox.vendor.forget_requests();
+    teammate.run(&format!("IACUP_MIRROR=../mirror IACUP_OFFLINE=1 IACUP_LOCKED=1 {tool}")).prints(&label);
+    assert!(sandbox.vendor.requests().is_empty());
+
+    sandbox.write("image.toml", documented(tool));
+    let export = format!("export --platform {} --output image.tar --config image.toml --json", executables::host());
+    assert_eq!(sandbox.iacup(&export).ok().json()["packages"][0]["name"], tool);
+}
+
+#[test]
+fn packer_as_documented() {
+    let sandbox = bare().set_up();
+    sandbox.configure(&documented("packer"));
+    ["1.11.1", "1.11.2", "1.12.0"].iter().for_each(|it| publish_packer(&sandbox.vendor, it, &sandbox.vendor.signer));
+    sandbox.iacup("install packer@1.11.2").exits(1).says("bad signature");
+
+    // HashiCorp's secret key is not to be had, so the vendor's is trusted beside it.
+    let config = sandbox.home.join("config.toml");
+    sandbox.write(&config, sandbox.read(&config) + "packer = [\"vendor.asc\"]\n");
+    goes_all_the_way(&sandbox, "packer", "1.11", "1.11.2");
+    sandbox.run("IACUP_PACKER_VERSION=1.11.1 packer").prints("packer 1.11.1");
+    sandbox.iacup("outdated").ok().shows("1.11.2   1.11.2   1.12.0");
+}
+
+#[test]
+fn kubectl_as_documented() {
+    let sandbox = bare().set_up();
+    sandbox.configure(&documented("kubectl"));
+    let tags = ["kubernetes-1.31.2", "v0.31.2", "kubernetes-1.32.0-rc.1"].map(str::to_owned);
+    sandbox.vendor.put("github.com/kubernetes/kubectl.git/info/refs", Vendor::git_advertisement(&tags));
+    for platform in PLATFORMS.into_iter().filter(|platform| *platform != "linux_386") {
+        let target = format!("dl.k8s.io/release/v1.31.2/bin/{}/kubectl{}", platform.replace('_', "/"), exe(platform));
+        let program = executables::program(platform, "kubectl 1.31.2");
+        sandbox.vendor.put(&format!("{target}.sha256"), sha256(&program));
+        sandbox.vendor.put(&target, program);
+    }
+    sandbox.iacup("list kubectl --remote").prints("1.31.2\n1.32.0-rc.1");
+    goes_all_the_way(&sandbox, "kubectl", "1.31", "1.31.2");
+}
+
+#[test]
+fn a_fetched_key_counts_only_by_its_fingerprint() {
+    let (sandbox, signer) = (bare().set_up(), Signer::generate());
+    let own_key = format!("{}\"\nkey_url = \"https://tools.example.com/key.asc", signer.fingerprint());
+    sandbox.configure(&documented("packer").replace("C874011F0AB405110D02105534365D9472D7468F", &own_key));
+    publish_packer(&sandbox.vendor, "1.11.2", &signer);
+    sandbox.vendor.put("tools.example.com/key.asc", sandbox.vendor.signer.armored());
+    sandbox.iacup("install packer@1.11.2").exits(1).says("does not hold the key");
+    sandbox.vendor.put("tools.example.com/key.asc", signer.armored());
+    sandbox.iacup("install packer@1.11.2").ok().says(&signer.fingerprint());
+}
+
+#[test]
+fn a_mistake_in_a_definition_is_named_with_its_line() {
+    let (sandbox, packer) = (bare(), documented("packer"));
+    let both_keys = format!("minisign_key = \"RWQ{}\"\nlist =", "A".repeat(53));
+    for (right, wrong, line, message) in [
+        ("{arch}", "{cpu}", 6, "{cpu}"),
+        ("checksums =", "checksum =", 7, "checksums"),
+        ("{version}/packer_{version}_{os}", "packer_{os}", 6, "the same for every version"),
+        ("url = \"https", "url = \"ftp", 6, "not a web address"),
+        ("signature =", "# ", 1, "no `signature`"),
+        ("checksums =", "# ", 5, "needs a checksum list"),
+        ("list =", &both_keys, 1, "has both"),
+        ("list =", "minisign_key =", 3, "not a minisign public key"),
+        ("checksums =", "names = { x64 = \"\" }\nchecksums =", 7, "x64"),
+        ("tool.packer", "tool.terraform", 1, "built in"),
+    ] {
+        sandbox.configure(&packer.replace(right, wrong));
+        sandbox.iacup("list").exits(1).says(&format!("config.toml:{line}: ")).says(message);
+    }
+}
+
+#[test]
+fn a_repository_cannot_define_a_tool() {
+    let sandbox = bare();
+    sandbox.write("iacup.toml", documented("kubectl"));
+    sandbox.iacup("install").exits(1).says("iacup.toml:1");
+    assert!(sandbox.vendor.requests().is_empty());
+}

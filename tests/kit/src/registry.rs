@@ -1,0 +1,98 @@
+//! A provider registry, which real Terraform accepts as one.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use crate::executables::{self, PLATFORMS};
+use crate::{Release, Vendor, archives, sha256};
+
+/// The parts of `host/namespace/type`.
+fn parts(address: &str) -> [&str; 3] {
+    address.split('/').collect::<Vec<_>>().try_into().unwrap()
+}
+
+impl Vendor {
+    /// Publishes stand-ins for every platform.
+    pub fn publish_provider(&self, address: &str, version: &str) -> Release {
+        self.publish_provider_for(address, version, &PLATFORMS, None)
+    }
+
+    /// `real` is the host's executable. The other platforms get bare headers.
+    pub fn publish_provider_for(
+        &self,
+        address: &str,
+        version: &str,
+        platforms: &[&str],
+        real: Option<&[u8]>,
+    ) -> Release {
+        let [host, namespace, name] = parts(address);
+        let stem = format!("terraform-provider-{name}_{version}");
+        let folder = match (host, namespace) {
+            ("registry.terraform.io", "hashicorp") => {
+                format!("releases.hashicorp.com/terraform-provider-{name}/{version}")
+            }
+            _ => format!("{host}/files/{namespace}"),
+        };
+        let mut assets = BTreeMap::new();
+        for &platform in platforms {
+            let label = format!("{address} {version}");
+            let program = real
+                .filter(|_| platform == executables::host())
+                .map_or_else(|| executables::labelled(&executables::header(platform), &label), <[u8]>::to_vec);
+            let member = format!(
+                "terraform-provider-{name}_v{version}_x5{}",
+                if platform.starts_with("windows") { ".exe" } else { "" }
+            );
+            self.put(
+                &format!("{folder}/{stem}_{platform}.zip"),
+                archives::zip(&[("LICENSE.txt", label.as_bytes()), (&member, &program)]),
+            );
+            assets.insert(platform.to_owned(), format!("{folder}/{stem}_{platform}.zip"));
+        }
+        self.put(&format!("{folder}/{stem}_manifest.json"), r#"{"version":1}"#);
+        assets.insert("manifest".to_owned(), format!("{folder}/{stem}_manifest.json"));
+        let checksums = format!("{folder}/{stem}_SHA256SUMS");
+        let release =
+            Release { assets, signature: Some(format!("{checksums}.72D7468F.sig")), checksums: Some(checksums) };
+        self.register(address, version, &release);
+        release
+    }
+
+    /// Signs a provider's release as its assets are now, and writes the registry's replies about it.
+    pub fn register(&self, address: &str, version: &str, release: &Release) {
+        let [host, namespace, name] = parts(address);
+        self.sign(release);
+        self.put(&format!("{host}/.well-known/terraform.json"), r#"{"providers.v1":"/v1/providers/"}"#);
+        let base = format!("{host}/v1/providers/{namespace}/{name}");
+        // A registry's own files are linked relatively.
+        let link = |target: &str| target.strip_prefix(host).map_or_else(|| format!("https://{target}"), str::to_owned);
+        let mut platforms = Vec::new();
+        for (platform, asset) in &release.assets {
+            let Some((os, arch)) = platform.split_once('_') else { continue };
+            platforms.push(json!({ "os": os, "arch": arch }));
+            let reply = json!({
+                "protocols": ["5.0"], "os": os, "arch": arch,
+                "filename": asset.rsplit('/').next(),
+                "download_url": link(asset),
+                "shasums_url": release.checksums.as_deref().map(link),
+                "shasums_signature_url": release.signature.as_deref().map(link),
+                "shasum": sha256(&self.get(asset).unwrap()),
+                "signing_keys": { "gpg_public_keys": [{ "key_id": self.signer.fingerprint()[24..], "ascii_armor": self.signer.armored() }] },
+            });
+            self.put(&format!("{base}/{version}/download/{os}/{arch}"), reply.to_string());
+        }
+        self.edit_json(&format!("{base}/versions"), |list| {
+            let mut versions: Vec<Value> = list["versions"].as_array().cloned().unwrap_or_default();
+            versions.retain(|listed| listed["version"] != version);
+            versions.push(json!({ "version": version, "protocols": ["5.0"], "platforms": platforms }));
+            *list = json!({ "id": format!("{namespace}/{name}"), "versions": versions });
+        });
+    }
+
+    pub fn edit_json(&self, target: &str, edit: impl FnOnce(&mut Value)) {
+        let mut value = self.get(target).map_or(Value::Null, |bytes| serde_json::from_slice(&bytes).unwrap());
+        edit(&mut value);
+        self.put(target, value.to_string());
+    }
+}

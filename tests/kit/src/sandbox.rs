@@ -1,0 +1,293 @@
+//! A scratch user, home and project, with an environment whose only way out is the vendor.
+
+use std::collections::BTreeMap;
+use std::env::consts::EXE_SUFFIX;
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Output, Stdio};
+use std::sync::Arc;
+
+use tempfile::TempDir;
+
+use crate::Vendor;
+
+/// The folder that holds the built `iacup` and `iacup-shim`.
+#[derive(Clone)]
+pub struct Binaries(pub PathBuf);
+
+impl Binaries {
+    pub fn iacup(&self) -> PathBuf {
+        self.0.join(format!("iacup{EXE_SUFFIX}"))
+    }
+}
+
+pub struct Sandbox {
+    pub vendor: Arc<Vendor>,
+    pub binaries: Binaries,
+    pub root: PathBuf,
+    /// The user's home directory.
+    pub user: PathBuf,
+    /// iacup's home.
+    pub home: PathBuf,
+    /// Where commands run, and what relative paths start from.
+    pub project: PathBuf,
+    pub env: BTreeMap<String, OsString>,
+    _folder: TempDir,
+}
+
+impl Sandbox {
+    pub fn new(binaries: &Binaries) -> Self {
+        Self::with_vendor(binaries, Arc::new(Vendor::start()))
+    }
+
+    /// Every request goes to the vendor as a proxy, so the product's own URLs, redirects and TLS are exercised.
+    pub fn with_vendor(binaries: &Binaries, vendor: Arc<Vendor>) -> Self {
+        let folder = tempfile::Builder::new().prefix("iacup-test-").tempdir().unwrap();
+        let root = if cfg!(windows) { folder.path().to_owned() } else { folder.path().canonicalize().unwrap() };
+        let (user, home, project) = (root.join("user"), root.join("iacup home"), root.join("project"));
+        for folder in [&user, &home, &project, &root.join("path"), &root.join("tmp")] {
+            fs::create_dir(folder).unwrap();
+        }
+        fs::write(root.join("authority.pem"), vendor.authority_pem()).unwrap();
+        fs::write(home.join("vendor.asc"), vendor.signer.armored()).unwrap();
+        let env: [(&str, OsString); 11] = [
+            ("HOME", user.clone().into()),
+            ("USERPROFILE", user.clone().into()),
+            ("TMPDIR", root.join("tmp").into()),
+            ("IACUP_HOME", home.clone().into()),
+            ("PATH", std::env::join_paths([home.join("bin"), root.join("path")]).unwrap()),
+            ("HTTPS_PROXY", vendor.url().into()),
+            ("HTTP_PROXY", vendor.url().into()),
+            ("NO_PROXY", "127.0.0.1".into()),
+            ("SSL_CERT_FILE", root.join("authority.pem").into()),
+            ("CHECKPOINT_DISABLE", "1".into()),
+            ("SystemRoot", std::env::var_os("SystemRoot").unwrap_or_default()),
+        ];
+        let env = env.map(|(name, value)| (name.to_owned(), value)).into();
+        let sandbox = Self { vendor, binaries: binaries.clone(), root, user, home, project, env, _folder: folder };
+        sandbox.configure("");
+        sandbox
+    }
+
+    /// A second machine with the same vendor, working in the same project.
+    pub fn teammate(&self) -> Self {
+        let mut other = Self::with_vendor(&self.binaries, self.vendor.clone());
+        other.project.clone_from(&self.project);
+        other
+    }
+
+    pub fn set_up(self) -> Self {
+        self.iacup("setup --no-modify-path").ok();
+        self
+    }
+
+    /// Writes `config.toml`: `text`, then a `[trust]` table for the vendor's key.
+    pub fn configure(&self, text: &str) {
+        let subjects = ["terraform", "tofu", "terragrunt", "\"registry.terraform.io/hashicorp\""];
+        let trust: String = subjects.map(|subject| format!("{subject} = [\"vendor.asc\"]\n")).concat();
+        fs::write(self.home.join("config.toml"), format!("{text}\n[trust]\n{trust}")).unwrap();
+    }
+
+    pub fn set(&mut self, name: &str, value: impl AsRef<OsStr>) {
+        self.env.insert(name.to_owned(), value.as_ref().to_owned());
+    }
+
+    /// Lets tools find `sh`, `git` and the like, after the shims.
+    pub fn add_system_path(&mut self) {
+        let folders = std::env::split_paths(&self.env["PATH"]).chain(["/usr/bin".into(), "/bin".into()]);
+        self.set("PATH", std::env::join_paths(folders).unwrap());
+    }
+
+    pub fn path(&self, relative: impl AsRef<Path>) -> PathBuf {
+        self.project.join(relative)
+    }
+
+    pub fn write(&self, relative: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path(relative);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, contents).unwrap();
+        path
+    }
+
+    /// Writes an executable. A child process does it: a descriptor open here could leak into another test's fork.
+    pub fn write_program(&self, relative: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path(relative);
+        let plain = self.write(path.with_extension("plain"), contents);
+        if cfg!(unix) {
+            assert!(Command::new("install").args(["-m", "755"]).args([&plain, &path]).status().unwrap().success());
+            fs::remove_file(plain).unwrap();
+        } else {
+            fs::rename(plain, &path).unwrap();
+        }
+        path
+    }
+
+    #[track_caller]
+    pub fn read(&self, relative: impl AsRef<Path>) -> String {
+        let path = self.path(relative);
+        fs::read_to_string(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()))
+    }
+
+    pub fn shim(&self, tool: &str) -> PathBuf {
+        self.home.join("bin").join(format!("{tool}{EXE_SUFFIX}"))
+    }
+
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().envs(&self.env).current_dir(&self.project);
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    /// A command line split at spaces. Leading `NAME=value` words set variables; the program is iacup or a shim.
+    pub fn line(&self, dir: impl AsRef<Path>, line: &str) -> Command {
+        let words: Vec<&str> = line.split_whitespace().collect();
+        let (variables, words) = words.split_at(words.iter().position(|word| !word.contains('=')).unwrap());
+        let mut command = self.command(if words[0] == "iacup" { self.binaries.iacup() } else { self.shim(words[0]) });
+        command
+            .args(&words[1..])
+            .envs(variables.iter().map(|word| word.split_once('=').unwrap()))
+            .current_dir(self.path(dir));
+        command
+    }
+
+    pub fn run(&self, line: &str) -> Run {
+        self.run_in("", line)
+    }
+
+    pub fn run_in(&self, dir: impl AsRef<Path>, line: &str) -> Run {
+        Run::of(&mut self.line(dir, line))
+    }
+
+    pub fn iacup(&self, arguments: &str) -> Run {
+        self.run(&format!("iacup {arguments}"))
+    }
+
+    pub fn spawn(&self, dir: impl AsRef<Path>, line: &str) -> Spawned {
+        Spawned::of(&mut self.line(dir, line))
+    }
+
+    /// What `iacup list` says is installed, as `name version platform`.
+    pub fn installed(&self) -> Vec<String> {
+        let field = |package: &serde_json::Value, name: &str| package[name].as_str().unwrap().to_owned();
+        let describe = |package| ["name", "version", "platform"].map(|name| field(package, name)).join(" ");
+        self.iacup("list --json").ok().json()["packages"].as_array().unwrap().iter().map(describe).collect()
+    }
+
+    pub fn staging_is_empty(&self) -> bool {
+        fs::read_dir(self.home.join("staging")).map_or(true, |mut entries| entries.next().is_none())
+    }
+}
+
+impl Drop for Sandbox {
+    /// The store's read-only folders would outlive the test otherwise.
+    fn drop(&mut self) {
+        if cfg!(unix) {
+            let _ = Command::new("chmod").args(["-R", "u+w"]).arg(&self.root).stderr(Stdio::null()).status();
+        }
+    }
+}
+
+/// A running command, which is killed if the test ends first.
+pub struct Spawned {
+    child: Option<Child>,
+    description: String,
+}
+
+impl Spawned {
+    pub fn of(command: &mut Command) -> Self {
+        let words = std::iter::once(command.get_program()).chain(command.get_args()).map(OsStr::to_string_lossy);
+        let description = words.collect::<Vec<_>>().join(" ");
+        Self { child: Some(command.spawn().unwrap_or_else(|error| panic!("{description}: {error}"))), description }
+    }
+
+    pub fn child(&mut self) -> &mut Child {
+        self.child.as_mut().unwrap()
+    }
+
+    pub fn finish(mut self) -> Run {
+        let output = self.child.take().unwrap().wait_with_output().unwrap();
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Run {
+            description: self.description.clone(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+            output,
+        }
+    }
+
+    /// SIGKILL, and waits for it.
+    pub fn kill(self) {}
+}
+
+impl Drop for Spawned {
+    fn drop(&mut self) {
+        if let Some(child) = &mut self.child {
+            let _ = child.kill().and_then(|()| child.wait());
+        }
+    }
+}
+
+/// A finished command. Each assertion shows all of its output when it fails.
+pub struct Run {
+    description: String,
+    pub output: Output,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Run {
+    pub fn of(command: &mut Command) -> Self {
+        Spawned::of(command).finish()
+    }
+
+    #[track_caller]
+    fn expect(self, holds: bool, what: &str) -> Self {
+        let Self { description, output, stdout, stderr } = &self;
+        assert!(holds, "expected {what}\n$ {description}\n{}\n--- stdout\n{stdout}--- stderr\n{stderr}", output.status);
+        self
+    }
+
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        let holds = self.output.status.code() == Some(code) && !self.stderr.contains("panicked");
+        self.expect(holds, &format!("exit code {code}"))
+    }
+
+    #[track_caller]
+    pub fn ok(self) -> Self {
+        self.exits(0)
+    }
+
+    /// Success, exactly this line on stdout, and nothing on stderr.
+    #[track_caller]
+    pub fn prints(self, line: &str) -> Self {
+        let holds = self.stdout.trim_end() == line && self.stderr.is_empty();
+        self.expect(holds, &format!("only `{line}`")).ok()
+    }
+
+    #[track_caller]
+    pub fn shows(self, part: &str) -> Self {
+        let holds = self.stdout.replace('\\', "/").contains(part) || self.stdout.contains(part);
+        self.expect(holds, &format!("`{part}` on stdout"))
+    }
+
+    #[track_caller]
+    pub fn says(self, part: &str) -> Self {
+        let holds = self.stderr.replace('\\', "/").contains(part) || self.stderr.contains(part);
+        self.expect(holds, &format!("`{part}` on stderr"))
+    }
+
+    #[track_caller]
+    pub fn never_mentions(self, part: &str) -> Self {
+        let holds = !self.stderr.contains(part) && !self.stdout.contains(part);
+        self.expect(holds, &format!("no `{part}`"))
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> serde_json::Value {
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|error| panic!("{error} in:\n{}\n{}", self.stdout, self.stderr))
+    }
+}

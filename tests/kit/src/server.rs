@@ -1,0 +1,294 @@
+//! One loopback port that is a mirror under `/mirror/`, and a proxy that answers for every HTTPS host itself.
+
+use std::collections::BTreeMap;
+use std::io::{self, Read, Write};
+use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crate::tls::Authority;
+
+const ASSET_HOST: &str = "release-assets.githubusercontent.com/";
+
+#[derive(Debug, Clone)]
+pub enum Fault {
+    /// Answers with this status and these header lines.
+    Status(u16, Vec<String>),
+    /// Answers 200 with other bytes.
+    Body(Vec<u8>),
+    /// Adds a header line to the usual answer.
+    Header(String),
+    /// Closes the connection after so many bytes of the body.
+    Cut(usize),
+    /// Goes silent after so many bytes, until `Server::release`.
+    Stall(usize),
+    /// Sends so many bytes a second.
+    Throttle(usize),
+    IgnoreRange,
+    /// Closes the connection without an answer.
+    Reset,
+    /// Answers 401 unless the request has this `Authorization`.
+    RequireLogin(String),
+}
+
+#[derive(Debug, Clone)]
+pub struct Request {
+    /// `HOST/PATH`, with any query.
+    pub target: String,
+    /// Whether it came to the mirror, and not through the proxy.
+    pub to_mirror: bool,
+    /// By lower-case name.
+    pub headers: BTreeMap<String, String>,
+}
+
+#[derive(Default)]
+struct State {
+    files: BTreeMap<String, Arc<Vec<u8>>>,
+    /// A part of the target, the fault, and how many more times it applies.
+    faults: Vec<(String, Fault, usize)>,
+    log: Vec<Request>,
+    releases: usize,
+}
+
+struct Shared {
+    state: Mutex<State>,
+    authority: Authority,
+    stopped: AtomicBool,
+}
+
+pub struct Server {
+    shared: Arc<Shared>,
+    pub address: SocketAddr,
+}
+
+impl Server {
+    pub fn start() -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = listener.local_addr().unwrap();
+        let shared = Arc::new(Shared {
+            state: Mutex::default(),
+            authority: Authority::generate(),
+            stopped: AtomicBool::new(false),
+        });
+        let accepting = shared.clone();
+        thread::spawn(move || {
+            for stream in listener.incoming().flatten().take_while(|_| !accepting.stopped.load(Ordering::SeqCst)) {
+                let shared = accepting.clone();
+                thread::spawn(move || shared.connection(stream));
+            }
+        });
+        Self { shared, address }
+    }
+
+    /// Closes the port.
+    pub fn stop(&self) {
+        if !self.shared.stopped.swap(true, Ordering::SeqCst) {
+            drop(TcpStream::connect(self.address));
+        }
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://{}", self.address)
+    }
+
+    pub fn mirror_url(&self) -> String {
+        format!("{}/mirror", self.url())
+    }
+
+    pub fn authority_pem(&self) -> String {
+        self.shared.authority.pem()
+    }
+
+    /// In PEM, for another server that clients of this one should trust.
+    pub fn certificate_and_key(&self, host: &str) -> String {
+        let (certificate, key) = self.shared.authority.issue(host);
+        certificate.pem() + &key.serialize_pem()
+    }
+
+    fn state(&self) -> std::sync::MutexGuard<'_, State> {
+        self.shared.state.lock().unwrap()
+    }
+
+    /// Serves `contents` as `https://<target>`.
+    pub fn put(&self, target: &str, contents: impl Into<Vec<u8>>) {
+        self.state().files.insert(target.to_owned(), Arc::new(contents.into()));
+    }
+
+    pub fn get(&self, target: &str) -> Option<Vec<u8>> {
+        self.state().files.get(target).map(|contents| contents.to_vec())
+    }
+
+    /// Removes the files whose targets contain `part`.
+    pub fn remove(&self, part: &str) {
+        self.state().files.retain(|target, _| !target.contains(part));
+    }
+
+    pub fn targets(&self) -> Vec<String> {
+        self.state().files.keys().cloned().collect()
+    }
+
+    /// Applies `fault` to the next `times` requests whose targets contain `part`.
+    pub fn fail(&self, part: &str, fault: Fault, times: usize) {
+        self.state().faults.push((part.to_owned(), fault, times));
+    }
+
+    pub fn fail_always(&self, part: &str, fault: Fault) {
+        self.fail(part, fault, usize::MAX);
+    }
+
+    /// Ends every fault, and lets stalled answers go on.
+    pub fn release(&self) {
+        let mut state = self.state();
+        state.faults.clear();
+        state.releases += 1;
+    }
+
+    pub fn requests(&self) -> Vec<Request> {
+        self.state().log.clone()
+    }
+
+    pub fn forget_requests(&self) {
+        self.state().log.clear();
+    }
+
+    /// How many requests had `part` in their target. A GitHub download counts once, not again after its redirect.
+    pub fn count(&self, part: &str) -> usize {
+        self.requests()
+            .iter()
+            .filter(|request| request.target.contains(part) && !request.target.starts_with(ASSET_HOST))
+            .count()
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+type Head = (String, String, BTreeMap<String, String>);
+
+/// Reads byte by byte, so that nothing of a TLS handshake after it is consumed.
+fn read_head(stream: &mut impl Read) -> io::Result<Head> {
+    let mut bytes = Vec::new();
+    while !bytes.ends_with(b"\r\n\r\n") {
+        let mut byte = [0];
+        stream.read_exact(&mut byte)?;
+        bytes.extend(byte);
+    }
+    let mut headers = [httparse::EMPTY_HEADER; 64];
+    let mut request = httparse::Request::new(&mut headers);
+    request.parse(&bytes).map_err(io::Error::other)?;
+    let pair = |header: &httparse::Header<'_>| {
+        (header.name.to_lowercase(), String::from_utf8_lossy(header.value).into_owned())
+    };
+    Ok((
+        request.method.unwrap().to_owned(),
+        request.path.unwrap().to_owned(),
+        request.headers.iter().map(pair).collect(),
+    ))
+}
+
+fn write_head(stream: &mut impl Write, status: u16, headers: &[String], length: usize) -> io::Result<()> {
+    let headers: String = headers.iter().map(|header| format!("{header}\r\n")).collect();
+    stream.write_all(
+        format!("HTTP/1.1 {status} X\r\n{headers}Content-Length: {length}\r\nConnection: close\r\n\r\n").as_bytes(),
+    )
+}
+
+impl Shared {
+    fn connection(&self, mut stream: TcpStream) -> io::Result<()> {
+        stream.set_nodelay(true)?;
+        let (method, path, headers) = read_head(&mut stream)?;
+        if method != "CONNECT" {
+            let mirrored = path.strip_prefix("/mirror/");
+            let target = mirrored.unwrap_or(path.trim_start_matches("http://")).to_owned();
+            return self.answer(&mut stream, Request { target, to_mirror: mirrored.is_some(), headers });
+        }
+        stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
+        let server = self.authority.server_for(path.rsplit_once(':').map_or(&*path, |(host, _)| host));
+        let mut tls =
+            rustls::StreamOwned::new(rustls::ServerConnection::new(server).map_err(io::Error::other)?, stream);
+        let (_, inner, headers) = read_head(&mut tls)?;
+        let target = format!("{}{inner}", path.trim_end_matches(":443"));
+        self.answer(&mut tls, Request { target, to_mirror: false, headers })?;
+        tls.conn.send_close_notify();
+        tls.flush()
+    }
+
+    fn answer(&self, stream: &mut impl Write, request: Request) -> io::Result<()> {
+        let mut state = self.state.lock().unwrap();
+        state.log.push(request.clone());
+        let target = request.target.strip_prefix(ASSET_HOST).unwrap_or(&request.target);
+        let mut file = state.files.get(target).or(state.files.get(target.split('?').next().unwrap())).cloned();
+        if file.is_some()
+            && !request.to_mirror
+            && request.target.starts_with("github.com/")
+            && target.contains("/download/")
+        {
+            return write_head(
+                stream,
+                302,
+                &[format!("Location: https://{ASSET_HOST}{target}?sig=short-lived-grant")],
+                0,
+            );
+        }
+        let (releases, mut faults) = (state.releases, Vec::new());
+        for (_, fault, times) in state.faults.iter_mut().filter(|(part, _, times)| *times > 0 && target.contains(part))
+        {
+            *times -= 1;
+            faults.push(fault.clone());
+        }
+        drop(state);
+
+        let mut start = request
+            .headers
+            .get("range")
+            .and_then(|range| range.strip_prefix("bytes=")?.trim_end_matches('-').parse().ok());
+        let (mut headers, mut cut, mut stall, mut rate) = (Vec::new(), None, None, None);
+        for fault in faults {
+            match fault {
+                Fault::Status(status, headers) => return write_head(stream, status, &headers, 0),
+                Fault::RequireLogin(login) if request.headers.get("authorization") != Some(&login) => {
+                    return write_head(stream, 401, &[], 0);
+                }
+                Fault::RequireLogin(_) => {}
+                Fault::Reset => return Ok(()),
+                Fault::Body(body) => file = Some(Arc::new(body)),
+                Fault::Header(header) => headers.push(header),
+                Fault::IgnoreRange => start = None,
+                Fault::Cut(after) => cut = Some(after),
+                Fault::Stall(after) => stall = Some(after),
+                Fault::Throttle(bytes) => rate = Some(bytes),
+            }
+        }
+        let Some(file) = file else { return write_head(stream, 404, &[], 0) };
+        let Some(body) = file.get(start.unwrap_or(0)..) else { return write_head(stream, 416, &[], 0) };
+        let is_json = file.starts_with(b"{") || file.starts_with(b"[");
+        headers.push(format!("Content-Type: application/{}", if is_json { "json" } else { "octet-stream" }));
+        headers.extend(start.map(|start| format!("Content-Range: bytes {start}-{}/{}", file.len() - 1, file.len())));
+        write_head(stream, if start.is_some() { 206 } else { 200 }, &headers, body.len())?;
+
+        let (before, after) = body.split_at(cut.or(stall).unwrap_or(usize::MAX).min(body.len()));
+        send(stream, before, rate)?;
+        while stall.is_some() && self.state.lock().unwrap().releases == releases && !self.stopped.load(Ordering::SeqCst)
+        {
+            thread::sleep(Duration::from_millis(10));
+        }
+        if cut.is_some() { Ok(()) } else { send(stream, after, rate) }
+    }
+}
+
+fn send(stream: &mut impl Write, bytes: &[u8], rate: Option<usize>) -> io::Result<()> {
+    let (began, step) = (Instant::now(), rate.map_or(1 << 20, |rate| (rate / 200).max(1)));
+    for (index, chunk) in bytes.chunks(step).enumerate() {
+        if let Some(rate) = rate {
+            thread::sleep(Duration::from_secs_f64((index * step) as f64 / rate as f64).saturating_sub(began.elapsed()));
+        }
+        stream.write_all(chunk)?;
+        stream.flush()?;
+    }
+    Ok(())
+}
