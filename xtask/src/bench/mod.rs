@@ -1,0 +1,59 @@
+//! Benchmarks of the release build, interleaved with its peers. They report, and never fail for being slow.
+
+mod install;
+mod measure;
+mod peers;
+mod providers;
+mod scale;
+mod shim;
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::Result;
+use iacup_shims::platform::detect_host;
+use iacup_testkit::Binaries;
+
+use crate::e2e::PROVIDERS;
+use crate::{dist, real_tools, workspace};
+
+const TERRAFORM: &str = "1.15.5";
+/// Set, to the floor program, in the run that is inside the namespace.
+const INSIDE: &str = "IACUP_BENCH_FLOOR";
+
+type Benchmark = (&'static str, fn(&Setup) -> Result<()>);
+
+const BENCHMARKS: [Benchmark; 7] = [
+    ("shim", shim::run),
+    ("install", install::run),
+    ("init", providers::init),
+    ("lock", providers::lock),
+    ("large-provider", providers::large),
+    ("full-store", providers::full_store),
+    ("monorepo", scale::run),
+];
+
+pub struct Setup {
+    binaries: Binaries,
+    floor: PathBuf,
+}
+
+pub fn run(filter: Option<String>) -> Result<()> {
+    let host = detect_host()?;
+    if let Some(floor) = std::env::var_os(INSIDE) {
+        let setup = Setup { binaries: Binaries(dist::built(host)), floor: floor.into() };
+        let mut chosen =
+            BENCHMARKS.iter().filter(|(name, _)| filter.as_ref().is_none_or(|filter| name.contains(filter)));
+        return chosen.try_for_each(|(_, benchmark)| benchmark(&setup));
+    }
+    // All that needs the network comes first.
+    dist::build_platform(host)?;
+    let floor = dist::build_program(host, &workspace::root().join("xtask/programs/floor.rs"))?;
+    real_tools::executable("terraform", TERRAFORM)?;
+    PROVIDERS.iter().try_for_each(|(name, version)| real_tools::provider(name, version).map(drop))?;
+    peers::Peer::ALL.iter().try_for_each(|peer| peer.program().map(drop))?;
+
+    let mut inside = Command::new("unshare");
+    inside.args(["--map-root-user", "--net", "sh", "-c", "busybox ip link set lo up && exec \"$@\"", "-"]);
+    workspace::run(inside.arg(std::env::current_exe()?).arg("bench").args(filter).env(INSIDE, floor))
+}

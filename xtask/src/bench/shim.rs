@@ -1,0 +1,80 @@
+//! What a warm shim adds to a program that does nothing.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+use iacup_testkit::Sandbox;
+use iacup_testkit::executables::host;
+
+use super::measure::{case, compare, time};
+use super::peers::Peer;
+use super::{Setup, TERRAFORM};
+use crate::e2e::TEAM;
+use crate::workspace;
+
+const DEEP: &str = "a/b/c/d/e/f";
+/// `exit(0)` with no C library, so that the tool hides none of the shim's cost.
+const NOTHING: &str = "#include <sys/syscall.h>\n.globl _start\n_start:\n#ifdef __x86_64__\nxor %edi,%edi; mov $SYS_exit,%eax; syscall\n#else\nmov x0,0; mov x8,SYS_exit; svc 0\n#endif\n";
+
+pub fn run(setup: &Setup) -> Result<()> {
+    let mut sandbox = Sandbox::new(&setup.binaries).set_up();
+    let (source, nothing) = (sandbox.write("../nothing.S", NOTHING), sandbox.root.join("nothing"));
+    workspace::run(Command::new("cc").args(["-static", "-nostdlib", "-s", "-o"]).arg(&nothing).arg(source))?;
+    sandbox.vendor.publish_real("terraform", TERRAFORM, &std::fs::read(&nothing)?);
+    sandbox.set("FLOOR_TARGET", nothing);
+
+    sandbox.write("iacup.toml", format!("platforms = {TEAM:?}\n[tools]\nterraform = \"{TERRAFORM}\"\n"));
+    sandbox.write(format!("{DEEP}/main.tf"), "");
+    for minor in 0..19 {
+        sandbox.vendor.publish_for("terraform", &format!("0.{minor}.0"), &TEAM);
+        sandbox.write(format!("others/{minor}/.terraform-version"), format!("0.{minor}.0"));
+    }
+    sandbox.iacup("lock --recursive").ok();
+    assert_eq!(sandbox.read("iacup.lock").matches("[tools.").count(), 20);
+    sandbox.iacup("install").ok();
+    let resource = |index| {
+        format!("resource \"aws_instance\" \"it_{index}\" {{\n  ami  = var.ami\n  tags = {{ Name = \"it\" }}\n}}\n\n")
+    };
+    (0..49).for_each(|index| {
+        drop(sandbox.write(format!("../module/{index}.tf"), (0..20).map(resource).collect::<String>()))
+    });
+    sandbox.write("../module/versions.tf", "terraform {\n  required_version = \"~> 1.15.0\"\n}\n");
+
+    let mut others = Vec::new();
+    for peer in Peer::ALL {
+        let mut own = Sandbox::with_vendor(&setup.binaries, sandbox.vendor.clone());
+        own.write(format!("{DEEP}/main.tf"), "");
+        peer.configure(&mut own);
+        time(&mut peer.install(&own)?)?;
+        others.push(own);
+    }
+    let repeat = |name, mut command: Command| case(name, move || time(&mut command));
+    let deep = |mut command: Command, sandbox: &Sandbox| {
+        command.current_dir(sandbox.path(DEEP));
+        command
+    };
+    let reading = |folder: &str, until: &Path, files: Vec<PathBuf>| {
+        let start = sandbox.path(folder).canonicalize()?;
+        let folders = start.ancestors().take_while(|dir| dir.starts_with(until)).map(|dir| dir.join(""));
+        let own = ["iacup-home.toml", "config.toml"].map(|name| sandbox.home.join(name));
+        let mut command = sandbox.command(&setup.floor);
+        command.env("FLOOR_READS", std::env::join_paths(folders.chain(own).chain(files))?);
+        anyhow::Ok(command)
+    };
+    let receipt = sandbox.home.join(format!("receipts/tools/terraform/{TERRAFORM}/{}.toml", host()));
+    let module = std::fs::read_dir(sandbox.root.join("module"))?.flatten().map(|entry| entry.path()).collect();
+    let cases = vec![
+        repeat("floor", deep(sandbox.command(&setup.floor), &sandbox)),
+        repeat("iacup, exact pin and a 20-entry lock", sandbox.line(DEEP, "terraform")),
+        repeat("iacup, required_version in 50 files", sandbox.line("../module", "terraform")),
+        repeat(
+            "floor, reading what the pin takes",
+            reading(DEEP, &sandbox.project, vec![sandbox.path("iacup.toml"), sandbox.path("iacup.lock"), receipt])?,
+        ),
+        repeat("floor, reading what the module takes", reading("../module", Path::new("/"), module)?),
+        repeat("mise", deep(Peer::Mise.shim(&others[0])?, &others[0])),
+        repeat("aqua", deep(Peer::Aqua.shim(&others[1])?, &others[1])),
+    ];
+    compare("Warm shim, the pin six directories up", 300, cases)
+}

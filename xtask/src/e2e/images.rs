@@ -1,0 +1,160 @@
+//! Exports in real images, and the shim under real Ansible.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+use iacup_shims::platform::{Header, Platform};
+use iacup_testkit::{Run, Sandbox, archives};
+
+use super::manual::{self, sh};
+use super::providers::THREE_PROVIDERS;
+use super::{Scenario, World};
+use crate::{dist, workspace};
+
+pub const CROSS_BUILT: &str = "images: an arm64 export holds only arm64 programs, and its shim runs under qemu";
+
+pub const SCENARIOS: &[Scenario] = &[
+    ("images: buildah builds the Dockerfile, and Terraform applies in it as a plain user with no network", dockerfile),
+    (CROSS_BUILT, arm64_export),
+    ("images: Ansible drives the shim from a looped task on a cold home", ansible),
+];
+
+/// Puts a platform's release archive where the Dockerfile looks for it.
+fn add_release(sandbox: &Sandbox, platform: &str) -> Result<()> {
+    let program = fs::read(dist::build_platform(platform.parse()?)?.join("iacup"))?;
+    sandbox.write(format!(".iacup/iacup-0.0.0-{platform}.tar.gz"), archives::tar_gz(&[("iacup", &program)]));
+    Ok(())
+}
+
+/// A shell, and the loader that conda-forge's builds of Terraform and the providers name.
+const MAKE_BASE: &str = r#"
+    mkdir -p ../base/bin
+    cp /bin/busybox ../base/bin/
+    for name in sh tar mkdir chmod id touch; do ln -s busybox ../base/bin/$name; done
+    cp -L --parents /lib64/ld-linux-x86-64.so.2 ../base
+    buildah from --name base scratch && buildah add -q base ../base / && buildah commit -q base base
+"#;
+
+fn dockerfile(world: &World) -> Result<()> {
+    world.publish_providers()?;
+    let mut sandbox = world.sandbox(&[("terraform", "1.15.5")])?;
+    add_release(&sandbox, "linux_amd64")?;
+    sandbox.write("Dockerfile", fs::read(workspace::root().join("dist/Dockerfile"))?);
+    sandbox.write("iacup.toml", "platforms = [\"linux_amd64\"]\n[tools]\nterraform = \"1.15\"\n");
+    sandbox.write("main.tf", THREE_PROVIDERS);
+    sandbox.iacup("lock").ok();
+    let [_, build, check] = manual::commands("ci-images.md")?;
+    sh(&sandbox, &check).ok();
+
+    sandbox.write("vendor.asc", sandbox.vendor.signer.armored());
+    let trust = "terraform = [\"/src/vendor.asc\"]\n\"registry.terraform.io/hashicorp\" = [\"/src/vendor.asc\"]";
+    let config =
+        sandbox.write("../build.toml", format!("mirror = \"{}\"\n[trust]\n{trust}\n", sandbox.vendor.mirror_url()));
+    let root = sandbox.root.display().to_string();
+    let storage = sandbox.write(
+        "../storage.conf",
+        format!("[storage]\ndriver = \"vfs\"\nrunroot = \"{root}/run\"\ngraphroot = \"{root}/images\"\n"),
+    );
+    sandbox.set("CONTAINERS_STORAGE_CONF", storage);
+    sandbox.set("BUILDAH_ISOLATION", "chroot");
+    sandbox.set("CONFIG", config);
+    ["BUILDER", "BASE"].into_iter().for_each(|name| sandbox.set(name, "localhost/base"));
+    sh(&sandbox, MAKE_BASE).ok();
+    sh(&sandbox, &build).ok();
+
+    sandbox.vendor.forget_requests();
+    // A network namespace of its own has no way out, and the home is mounted read-only.
+    let prepare = "buildah from -q --name job localhost/toolchain >/dev/null; image=$(buildah mount job)
+        cp main.tf iacup.toml iacup.lock .terraform.lock.hcl $image/work/
+        run() { unshare -n buildah run --env CHECKPOINT_DISABLE=1 -v $image/opt/iacup:/opt/iacup:ro job -- \"$@\"; }";
+    let job = "run id -u; run sh -c '! touch /opt/iacup/x'; run terraform init; run terraform apply -auto-approve";
+    sh(&sandbox, &format!("{prepare}\n{job}")).ok().shows("65532").shows("3 added");
+
+    sandbox.set("BASE", "scratch");
+    sh(&sandbox, &format!("buildah rm job; {build}\n{prepare}\nrun iacup status")).ok().shows("installed, locked");
+    Ok(())
+}
+
+fn programs_below(folder: &Path) -> Vec<(PathBuf, Header)> {
+    let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let found = paths.flat_map(|path| {
+        if path.is_dir() {
+            programs_below(&path)
+        } else {
+            Header::read(&path).map(|header| (path, header)).into_iter().collect()
+        }
+    });
+    found.filter(|(_, header)| *header != Header::Other).collect()
+}
+
+fn arm64_export(world: &World) -> Result<()> {
+    let arm64: Platform = "linux_arm64".parse()?;
+    let mut sandbox = Sandbox::new(&world.binaries).set_up();
+    sandbox.add_system_path();
+    add_release(&sandbox, "linux_arm64")?;
+    // conda-forge has no arm64 Terraform to be had here, so this one is the stand-in.
+    let stand_in = fs::read(dist::build_program(arm64, &workspace::root().join("tests/kit/stand_in.rs"))?)?;
+    sandbox.vendor.publish_programs(
+        "terraform",
+        "1.9.8",
+        &[("linux_arm64", iacup_testkit::executables::labelled(&stand_in, "on arm64"))],
+    );
+    sandbox.vendor.publish_provider("registry.terraform.io/hashicorp/aws", "3.74.0");
+    sandbox.write("iacup.toml", "[tools]\nterraform = \"1.9\"\n[providers]\n\"hashicorp/aws\" = \"3.74.0\"\n");
+    let [export, ..] = manual::commands::<3>("ci-images.md")?;
+    sh(&sandbox, &format!("{export}\nmkdir ../image; tar -xf ../toolchain.tar -C ../image"))
+        .ok()
+        .never_mentions("libc");
+
+    let programs = programs_below(&sandbox.root.join("image"));
+    ensure!(programs.len() == 6 && programs.iter().all(|(_, header)| header.suits(arm64)), "{programs:?}");
+    sandbox.vendor.stop();
+    sandbox.env.remove("IACUP_HOME");
+    let machine = dist::Machine::start(arm64)?.ok_or_else(|| anyhow::anyhow!("arm64 programs cannot be run here"))?;
+    Run::of(&mut machine.command(&sandbox, &sandbox.root.join("image/opt/iacup/bin/terraform"))).prints("on arm64");
+    Ok(())
+}
+
+const PLAYBOOK: &str = r#"
+- hosts: localhost
+  gather_facts: false
+  vars:
+    roots: {old: 1.5.7, new: 1.15.5}
+  tasks:
+    - command: {cmd: terraform version -json, chdir: "{{ item }}"}
+      loop: "{{ roots | list }}"
+      register: versions
+    - assert:
+        that: ["(item.stdout | from_json).terraform_version == roots[item.item]", "item.stderr == ''"]
+      loop: "{{ versions.results }}"
+    - command: "terraform -chdir={{ item }} plan -detailed-exitcode"
+      loop: "{{ roots | list }}"
+      register: plan
+      failed_when: plan.rc != 2
+"#;
+
+fn ansible(world: &World) -> Result<()> {
+    let environment = workspace::target_dir().join("real-tools/ansible");
+    let playbook = environment.join("bin/ansible-playbook");
+    if !playbook.exists() {
+        workspace::run(Command::new("python3").args(["-m", "venv"]).arg(&environment))?;
+        workspace::run(Command::new(environment.join("bin/pip")).args([
+            "install",
+            "--quiet",
+            "--disable-pip-version-check",
+            "ansible-core>=2.18,<2.20",
+        ]))?;
+    }
+    let mut sandbox = world.sandbox(&[("terraform", "1.5.7"), ("terraform", "1.15.5")])?;
+    for (root, version) in [("old", "1.5.7"), ("new", "1.15.5")] {
+        sandbox.write(format!("{root}/.terraform-version"), version);
+        sandbox.write(format!("{root}/main.tf"), "resource \"terraform_data\" \"it\" {}\n");
+    }
+    sandbox.write("play.yml", PLAYBOOK);
+    sandbox.set("LC_ALL", "C.UTF-8");
+    Run::of(sandbox.command(playbook).arg("play.yml")).ok().shows("ok=3").shows("failed=0");
+    ensure!(sandbox.vendor.count(".zip") == 2);
+    Ok(())
+}

@@ -1,0 +1,73 @@
+//! Development tasks: `cargo xtask <task>`.
+
+mod bench;
+mod conformance;
+mod demo;
+mod dist;
+mod e2e;
+mod fuzz;
+mod real_tools;
+mod reference;
+mod stress;
+mod tally;
+mod workspace;
+
+use std::path::PathBuf;
+
+use clap::Parser;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Show the main job in a scratch home, against a vendor on loopback
+    Demo {
+        /// Open a shell there instead, to try iacup by hand
+        #[arg(long)]
+        shell: bool,
+    },
+    /// Measure iacup beside mise, aqua and the floor, with only loopback
+    Bench {
+        /// Run only the benchmarks whose names contain this
+        filter: Option<String>,
+    },
+    /// Kill, crowd and starve iacup, and check the home after every round
+    Stress(stress::Arguments),
+    /// Fuzz iacup's own parsers with cargo-fuzz
+    Fuzz {
+        targets: Vec<String>,
+        /// For each target
+        #[arg(long, default_value_t = 600)]
+        seconds: u32,
+    },
+    /// Build the release archives
+    Dist(dist::Arguments),
+    /// Drive real Terraform, OpenTofu, Terragrunt and Kustomize through the shims
+    E2e {
+        /// Run only the scenarios whose names contain this
+        filter: Option<String>,
+        /// Skip the scenario that must first build iacup for arm64
+        #[arg(long)]
+        native_only: bool,
+    },
+    /// Run iacup's verifier and parsers over a folder of real vendors' files
+    Conformance { dir: PathBuf },
+    /// Write docs/commands.md from the command line's own definition
+    Reference {
+        /// Change nothing, and fail if it is stale
+        #[arg(long)]
+        check: bool,
+    },
+}
+
+fn main() -> anyhow::Result<()> {
+    match Task::parse() {
+        Task::Demo { shell } => demo::run(shell),
+        Task::Bench { filter } => bench::run(filter),
+        Task::Stress(arguments) => stress::run(arguments),
+        Task::Fuzz { targets, seconds } => fuzz::run(&targets, seconds),
+        Task::Dist(arguments) => dist::run(&arguments),
+        Task::E2e { filter, native_only } => e2e::run(filter, native_only),
+        Task::Conformance { dir } => conformance::run(&dir),
+        Task::Reference { check } => reference::run(check),
+    }
+}

@@ -1,0 +1,49 @@
+//! Real programs from conda-forge, kept under `target/`.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result};
+use iacup_testkit::{Release, Vendor};
+
+use crate::workspace;
+
+pub const POWERSHELL: &str = "7.6.6";
+
+/// The folder that holds `package` at `version`, fetched on first use.
+pub fn package(package: &str, version: &str, with_dependencies: bool) -> Result<PathBuf> {
+    let prefix = workspace::target_dir().join("real-tools").join(format!("{package}-{version}"));
+    let done = prefix.join(".complete");
+    if !done.exists() {
+        eprintln!("fetching {package} {version} from conda-forge");
+        let _ = fs::remove_dir_all(&prefix);
+        let mut command = Command::new("micromamba");
+        command
+            .args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"])
+            .arg(&prefix);
+        command
+            .args((!with_dependencies).then_some("--no-deps"))
+            .arg(format!("{package}={version}"))
+            .stdout(Stdio::null());
+        workspace::run(&mut command)
+            .with_context(|| format!("{package} {version} comes from conda-forge, through micromamba"))?;
+        fs::write(done, "")?;
+    }
+    Ok(prefix)
+}
+
+pub fn executable(tool: &str, version: &str) -> Result<PathBuf> {
+    Ok(package(if tool == "tofu" { "opentofu" } else { tool }, version, false)?.join("bin").join(tool))
+}
+
+pub fn publish(vendor: &Vendor, tool: &str, version: &str) -> Result<Release> {
+    Ok(vendor.publish_real(tool, version, &fs::read(executable(tool, version)?)?))
+}
+
+pub fn provider(name: &str, version: &str) -> Result<PathBuf> {
+    let (package_name, platform) = (format!("terraform-provider-{name}"), iacup_testkit::executables::host());
+    let inside =
+        format!("plugins/registry.terraform.io/hashicorp/{name}/{version}/{platform}/{package_name}_v{version}");
+    Ok(package(&package_name, version, false)?.join(inside))
+}

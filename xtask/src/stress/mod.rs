@@ -1,0 +1,67 @@
+//! Seeded, bounded fault runs. After every round, what counts as installed must be whole, the user's files must be
+//! undamaged, and the next command must work at once.
+
+mod crowds;
+mod guards;
+mod kills;
+mod limits;
+mod starvation;
+mod subject;
+
+use anyhow::Result;
+use iacup_shims::platform::detect_host;
+use iacup_testkit::Binaries;
+
+use crate::dist;
+use crate::tally::Tally;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Run only the checks whose names contain this
+    filter: Option<String>,
+    /// A tenth of the random rounds
+    #[arg(long)]
+    short: bool,
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
+    /// A folder with `iacup` and `iacup-shim`, in place of the release build
+    #[arg(long, value_name = "DIR")]
+    binaries: Option<std::path::PathBuf>,
+}
+
+pub struct Plan {
+    binaries: Binaries,
+    seed: u64,
+    short: bool,
+}
+
+impl Plan {
+    fn rounds(&self, full: usize) -> usize {
+        if self.short { full.div_ceil(10) } else { full }
+    }
+}
+
+type Check = (&'static str, fn(&Plan) -> Result<()>);
+
+const CHECKS: [Check; 12] = [
+    ("the shim has no network dependency", guards::no_network_dependency),
+    ("a warm shim neither writes nor connects", guards::warm_path_only_reads),
+    ("kill -9 at random points of every command that writes", kills::at_random),
+    ("kill -9 before each step of publishing", kills::at_each_step),
+    ("128 processes use, install and uninstall on one home", crowds::one_home),
+    ("the same where locks are unsupported", crowds::without_locks),
+    ("two users share a home", crowds::two_users),
+    ("a read-only home runs what it has", starvation::read_only_home),
+    ("the disk fills at each step", starvation::full_at_each_step),
+    ("a really full disk, of each size", starvation::small_disks),
+    ("a server with random faults", starvation::bad_server),
+    ("input past each limit, under a cap on memory and time", limits::past_each),
+];
+
+pub fn run(Arguments { filter, short, seed, binaries }: Arguments) -> Result<()> {
+    let binaries =
+        binaries.map_or_else(|| dist::build_platform(detect_host()?), |folder| Ok(folder.canonicalize()?))?;
+    let (plan, mut tally) = (Plan { binaries: Binaries(binaries), seed, short }, Tally::only(filter));
+    CHECKS.iter().for_each(|(name, check)| tally.check(name, || check(&plan)));
+    tally.finish("stress")
+}
