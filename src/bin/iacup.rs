@@ -7,6 +7,13 @@ use iacup::Origin;
 #[global_allocator]
 static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;
 
+#[cfg(unix)]
+#[allow(unsafe_code, reason = "only the system's loader can run a function before Rust's runtime")]
+#[cfg_attr(target_os = "macos", unsafe(link_section = "__DATA,__mod_init_func,mod_init_funcs"))]
+#[cfg_attr(not(target_os = "macos"), unsafe(link_section = ".init_array"))]
+#[used]
+static BEFORE_MAIN: extern "C" fn() = iacup_shims::launch::remember_sigpipe;
+
 fn main() {
     #[cfg(windows)]
     load_only_system_libraries();

@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::ffi::OsString;
 
 use iacup_shims::context::Context;
-use iacup_shims::launch::{CANNOT_START, Invocation, Plan, SIGPIPE_IGNORED};
+use iacup_shims::launch::{CANNOT_START, Invocation, Plan};
 use iacup_shims::pins::Search;
 use iacup_shims::{Error, Result};
 
@@ -16,7 +16,6 @@ use crate::terminal::Terminal;
 
 struct Caller {
     is_shim: bool,
-    ignores_sigpipe: bool,
     /// `--offline` should hold for the shims that the tool calls in turn.
     passes_offline: bool,
 }
@@ -26,7 +25,7 @@ pub fn run(manager: &Manager, arguments: Exec, offline: bool) -> Error {
     let start = || {
         let (tool, request) = Spec::parse(&arguments.spec, &manager.context.config)?.into_tool()?;
         let invocation = Invocation::new(&manager.context, tool, request, arguments.arguments);
-        start(manager, invocation, Caller { is_shim: false, ignores_sigpipe: false, passes_offline: offline })
+        start(manager, invocation, Caller { is_shim: false, passes_offline: offline })
     };
     let Err(error) = start();
     error
@@ -35,17 +34,13 @@ pub fn run(manager: &Manager, arguments: Exec, offline: bool) -> Error {
 pub fn for_shim(arguments: &[OsString]) -> i32 {
     let terminal = Terminal::for_shim();
     let start = || {
-        let [sigpipe, tool, arguments @ ..] = arguments else {
+        let [tool, arguments @ ..] = arguments else {
             return Err(Error::new("the shim and iacup do not agree").help("run `iacup setup` again"));
         };
         let manager = Manager::new(Context::capture()?, terminal.clone(), false)?;
         let tool = manager.context.config.tool(&tool.to_string_lossy())?;
         let invocation = Invocation::parse(&manager.context, tool, arguments.to_vec())?;
-        start(
-            &manager,
-            invocation,
-            Caller { is_shim: true, ignores_sigpipe: sigpipe == SIGPIPE_IGNORED, passes_offline: false },
-        )
+        start(&manager, invocation, Caller { is_shim: true, passes_offline: false })
     };
     let Err(error) = start();
     terminal.error(&error);
@@ -65,7 +60,6 @@ fn start(manager: &Manager, invocation: Invocation, caller: Caller) -> Result<In
         } else if caller.is_shim {
             manager.store.remember_project(&plan.invocation.dir, Scope::Alone);
         }
-        launch.ignore_sigpipe = Some(caller.ignores_sigpipe);
         if caller.passes_offline {
             launch.set("IACUP_OFFLINE", "true");
         }

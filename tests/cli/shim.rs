@@ -162,10 +162,19 @@ mod on_unix {
         for (trap, expected) in [("trap '' PIPE;", Some(0)), ("", None)] {
             let sandbox = with_terraform(&[]);
             sandbox.vendor.publish_real("terraform", "1.5.7", &std::fs::read("/bin/sh").unwrap());
-            for _cold_then_warm in 0..2 {
-                let script = format!("{trap} exec terraform +1.5.7 -c 'kill -s PIPE $$; exit 0'");
-                let status = Run::of(sandbox.command("/bin/sh").args(["-c", &script])).output.status;
-                assert_eq!((status.code(), status.signal()), (expected, expected.is_none().then_some(13)));
+            // Under a tool's name, the manager serves as the shim.
+            std::os::unix::fs::symlink(sandbox.shim("iacup"), sandbox.path("terraform")).unwrap();
+            for start in ["terraform +1.5.7", "./terraform +1.5.7", "iacup exec terraform@1.5.7 --"] {
+                for _cold_then_warm in 0..2 {
+                    let script = format!("{trap} exec {start} -c 'kill -s PIPE $$; exit 0'");
+                    let status = Run::of(sandbox.command("/bin/sh").args(["-c", &script])).output.status;
+                    assert_eq!(
+                        (status.code(), status.signal()),
+                        (expected, expected.is_none().then_some(13)),
+                        "{script}"
+                    );
+                }
+                sandbox.iacup("uninstall terraform@1.5.7").ok();
             }
         }
     }

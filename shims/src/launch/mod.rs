@@ -15,6 +15,8 @@ pub use invocation::{Invocation, data_dir};
 pub use plan::{Launch, Plan};
 #[cfg(unix)]
 use unix as os;
+#[cfg(unix)]
+pub use unix::remember_sigpipe;
 #[cfg(windows)]
 use windows as os;
 
@@ -27,11 +29,10 @@ use crate::{Error, Result};
 
 /// Never 1 or 2, which `plan -detailed-exitcode` gives meanings.
 pub const CANNOT_START: i32 = 125;
-/// The manager's first argument when a shim passes it a call: then the state of SIGPIPE, the tool and its arguments.
+/// The manager's first argument when a shim passes it a call: then the tool and its arguments.
 pub const HANDOVER: &str = "--shim-handover";
 /// iacup's own folder inside a project's data directory, once `init` has used the store there.
 pub const PRIVATE_DIR: &str = "iacup";
-pub const SIGPIPE_IGNORED: &str = "sigpipe-ignored";
 
 /// The whole of the shim. It returns only if the tool could not be started.
 pub fn shim_main(arguments: Vec<OsString>) -> i32 {
@@ -58,8 +59,7 @@ fn run_shim(mut arguments: Vec<OsString>) -> Result<std::convert::Infallible> {
         }
         _ => {}
     }
-    let sigpipe = if os::is_sigpipe_ignored() { SIGPIPE_IGNORED } else { "sigpipe-default" };
-    let mut launch = Launch::new(manager(&context)?, [HANDOVER, sigpipe, tool.name()].map(OsString::from).to_vec());
+    let mut launch = Launch::new(manager(&context)?, [HANDOVER, tool.name()].map(OsString::from).to_vec());
     launch.forward(arguments);
     Err(launch.attempt())
 }

@@ -29,8 +29,6 @@ pub struct Launch {
     /// Changes to the environment; `None` removes a variable.
     pub variables: Vec<(OsString, Option<OsString>)>,
     pub dir: Option<PathBuf>,
-    /// The state to give SIGPIPE, if it is no longer the caller's: Rust ignores it before the manager's `main`.
-    pub ignore_sigpipe: Option<bool>,
 }
 
 impl Plan {
@@ -101,7 +99,7 @@ impl Plan {
 
 impl Launch {
     pub fn new(program: PathBuf, arguments: Vec<OsString>) -> Self {
-        Self { program, arguments, forwarded: 0, variables: Vec::new(), dir: None, ignore_sigpipe: None }
+        Self { program, arguments, forwarded: 0, variables: Vec::new(), dir: None }
     }
 
     /// Appends the arguments that end this process's own command line.

@@ -4,16 +4,21 @@
 use std::ffi::{CString, OsStr, OsString};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use super::Launch;
 
-pub fn is_sigpipe_ignored() -> bool {
+/// Whether the caller ignored SIGPIPE. It stays unset in the small shim, which never changes that.
+static CALLER_IGNORES_SIGPIPE: OnceLock<bool> = OnceLock::new();
+
+/// For a program to run before Rust's runtime, which ignores SIGPIPE. The tool then gets it as the caller had it.
+pub extern "C" fn remember_sigpipe() {
     // SAFETY: all zeroes is a valid `sigaction`, and a null new action only reads the current one.
-    unsafe {
+    CALLER_IGNORES_SIGPIPE.get_or_init(|| unsafe {
         let mut current: libc::sigaction = std::mem::zeroed();
         libc::sigaction(libc::SIGPIPE, std::ptr::null(), &mut current) == 0 && current.sa_sigaction == libc::SIG_IGN
-    }
+    });
 }
 
 fn c_strings<T: AsRef<OsStr>>(values: impl Iterator<Item = T>) -> io::Result<Vec<CString>> {
@@ -46,9 +51,9 @@ fn exec(launch: &Launch) -> io::Result<std::convert::Infallible> {
     if let Some(dir) = &launch.dir {
         std::env::set_current_dir(dir)?;
     }
-    if let Some(ignore) = launch.ignore_sigpipe {
-        // SAFETY: neither state installs a handler.
-        unsafe { libc::signal(libc::SIGPIPE, if ignore { libc::SIG_IGN } else { libc::SIG_DFL }) };
+    if CALLER_IGNORES_SIGPIPE.get() == Some(&false) {
+        // SAFETY: this installs no handler.
+        unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
     }
     let mut pause = Duration::from_millis(5);
     loop {

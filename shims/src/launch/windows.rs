@@ -19,10 +19,6 @@ use windows_sys::core::BOOL;
 
 use super::Launch;
 
-pub fn is_sigpipe_ignored() -> bool {
-    false
-}
-
 pub fn hand_over(launch: &Launch) -> io::Error {
     let job = Job::join();
     leave_interrupts_to_the_tool(true);
