@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use iacup_shims::Result;
 use iacup_shims::error::{IoContext, is_absent};
-pub use replace::{Replacement, replace};
+pub use replace::{Replacement, leftovers, refuse_special, replace};
 
 /// On Windows a scanner holds new files open for a while, and operations on them are denied until it lets go.
 fn patiently<T>(operation: impl Fn() -> io::Result<T>) -> io::Result<T> {

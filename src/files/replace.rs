@@ -5,11 +5,13 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use iacup_shims::Result;
 use iacup_shims::error::IoContext;
+use iacup_shims::text::shown;
+use iacup_shims::{Error, Result};
 use tempfile::NamedTempFile;
 
 const TEMPORARY: &str = ".iacup-tmp-";
+const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
 
 /// A file being written beside its destination. Dropped without `commit`, it leaves no trace.
 pub struct Replacement {
@@ -20,11 +22,24 @@ pub struct Replacement {
 impl Replacement {
     /// A symbolic link is followed, so that it stays one. The file keeps its owner and permissions.
     pub fn begin(path: &Path) -> Result<Self> {
+        refuse_special(path)?;
         let destination =
             if path.is_symlink() { path.canonicalize().cannot("follow the link", path)? } else { path.to_owned() };
+        Self::at(destination, path)
+    }
+
+    /// Like `begin`, but a symbolic link is itself replaced, and the file that it leads to stays as it is.
+    pub fn begin_over_link(path: &Path) -> Result<Self> {
+        refuse_special(path)?;
+        Self::at(path.to_owned(), path)
+    }
+
+    fn at(destination: PathBuf, path: &Path) -> Result<Self> {
         let folder = folder_of(&destination);
-        sweep(folder);
-        let old = fs::metadata(&destination).ok();
+        for leftover in leftovers(folder).filter(|leftover| super::is_older_than(leftover, ABANDONED_AFTER)) {
+            let _ = fs::remove_file(leftover);
+        }
+        let old = fs::symlink_metadata(&destination).ok().filter(fs::Metadata::is_file);
         let temporary = tempfile::Builder::new()
             .prefix(TEMPORARY)
             .make_in(folder, |path| create(path, old.is_some()))
@@ -83,12 +98,19 @@ fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
-/// Removes what a killed process left here.
-fn sweep(folder: &Path) {
-    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-        let ours = entry.file_name().as_encoded_bytes().starts_with(TEMPORARY.as_bytes());
-        if ours && super::is_older_than(&entry.path(), Duration::from_secs(3600)) {
-            let _ = fs::remove_file(entry.path());
+/// The replacements in `folder` that were never committed: their writers are still at work, or were killed.
+pub fn leftovers(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let ours = entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(TEMPORARY.as_bytes()));
+    ours.map(|entry| entry.path())
+}
+
+/// A rename would put a plain file in place of a pipe or, as root, of a device such as /dev/null.
+pub fn refuse_special(path: &Path) -> Result<()> {
+    match fs::metadata(path) {
+        Ok(found) if !found.is_file() => {
+            Err(Error::new(format!("{} is not a plain file", shown(path))).help("name a file, or move that away"))
         }
+        _ => Ok(()),
     }
 }

@@ -26,10 +26,13 @@ pub fn empty_home(manager: &Manager) -> Result<Vec<PathBuf>> {
         files::remove(&installed.folder())?;
     }
     for records in Records::ALL {
-        records.list(root).try_for_each(|(path, _)| files::remove(&path))?;
+        let folder = root.join(records.folder());
+        let mut ours = records.list(root).map(|(path, _)| path).chain(files::leftovers(&folder));
+        ours.try_for_each(|path| files::remove(&path))?;
         // This fails, as it should, if the user has something there.
-        let _ = fs::remove_dir(root.join(records.folder()));
+        let _ = fs::remove_dir(folder);
     }
+    files::leftovers(root).try_for_each(|path| files::remove(&path))?;
     remove_program(manager, &store.program(SHIM))?;
     remove_program(manager, &store.program(MANAGER))?;
     files::remove(&root.join(MARKER))?;

@@ -28,6 +28,10 @@ fn the_placed_iacup_removes_its_whole_home() {
     for own in ["config.toml", "vendor.asc"] {
         fs::remove_file(sandbox.home.join(own)).unwrap();
     }
+    // What a kill leaves of a file that was being written.
+    for folder in ["", "keys", "projects", "cache/versions"] {
+        sandbox.write(sandbox.home.join(folder).join(".iacup-tmp-Ab3dE9"), "half");
+    }
     Run::of(sandbox.command(sandbox.shim("iacup")).args(["self", "uninstall", "--yes"])).ok().never_mentions("kept");
     assert!(!sandbox.home.exists());
 }

@@ -27,11 +27,10 @@ fn lines(contents: &[u8]) -> Vec<&[u8]> {
 }
 
 fn read(path: &Path) -> Result<Option<Vec<u8>>> {
-    match fs::metadata(path) {
+    files::refuse_special(path)?;
+    match fs::read(path) {
         Err(cause) if is_absent(&cause) => Ok(None),
-        // Such as a link to /dev/null, which a rename would replace.
-        Ok(file) if !file.is_file() => Err(Error::new(format!("{} is not a plain file", path.display()))),
-        _ => fs::read(path).map(Some).cannot("read", path),
+        contents => contents.map(Some).cannot("read", path),
     }
 }
 
