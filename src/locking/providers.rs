@@ -1,6 +1,7 @@
 //! Providers in locks: `[providers]` in `iacup.lock`, and every root's `.terraform.lock.hcl`.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 
 use iacup_shims::home::{Package, Receipt};
 use iacup_shims::launch::data_dir;
@@ -10,7 +11,7 @@ use iacup_shims::provider::Address;
 use iacup_shims::text::{joined, shown};
 use iacup_shims::tool::Tool;
 use iacup_shims::version::Version;
-use iacup_shims::{Error, Result};
+use iacup_shims::{Error, Result, real_path};
 
 use super::{Change, Options, Plan};
 use crate::cli::Spec;
@@ -32,9 +33,11 @@ pub struct Root<'a> {
     pub pins: Vec<Want>,
 }
 
-/// A root's lock file with its versions chosen, waiting for their hashes.
+/// A lock file with its versions chosen, waiting for their hashes.
 struct Draft<'a> {
-    root: &'a Root<'a>,
+    path: PathBuf,
+    engine: &'a Engine,
+    builds: BTreeSet<Platform>,
     lock: LockFile,
     /// Each has the version to lock, and whether `--upgrade` covers it.
     wants: Vec<(Want, Version, bool)>,
@@ -107,18 +110,27 @@ impl Manager {
     }
 
     pub(super) fn plan_provider_locks(&self, roots: &[Root<'_>], options: &Options, plan: &mut Plan) {
-        let roots: Vec<&Root<'_>> = roots.iter().filter(|root| !root.engine.is_legacy()).collect();
+        // Roots may share one file through links, and it must then suit them all.
+        let mut sharing: BTreeMap<PathBuf, Vec<&Root<'_>>> = BTreeMap::new();
+        for root in roots.iter().filter(|root| !root.engine.is_legacy()) {
+            match file_behind(root.directory.path.join(FILE_NAME)) {
+                Ok(path) => sharing.entry(path).or_default().push(root),
+                Err(error) => plan.errors.push(error),
+            }
+        }
         let mut drafts = Vec::new();
-        for draft in concurrent::map(&roots, |root| self.choose_versions(root, options)) {
+        for draft in
+            concurrent::map(&Vec::from_iter(sharing), |(path, roots)| self.choose_versions(path, roots, options))
+        {
             draft.map(|draft| drafts.extend(draft)).unwrap_or_else(|errors| plan.errors.extend(errors));
         }
         // Each package is hashed once, however many roots use it.
         let mut packages: BTreeMap<Package, (&Want, &Tool)> = BTreeMap::new();
-        for Draft { root, wants, .. } in &drafts {
+        for Draft { engine, builds, wants, .. } in &drafts {
             for ((want, version, _), build) in
-                wants.iter().flat_map(|want| root.builds.values().map(move |build| (want, build)))
+                wants.iter().flat_map(|want| builds.iter().map(move |build| (want, build)))
             {
-                packages.entry(want.product().package(version, *build)).or_insert((want, &root.engine.tool));
+                packages.entry(want.product().package(version, *build)).or_insert((want, &engine.tool));
             }
         }
         let packages: Vec<_> = packages.into_iter().collect();
@@ -135,21 +147,26 @@ impl Manager {
         }
     }
 
-    fn choose_versions<'a>(&self, root: &'a Root<'a>, options: &Options) -> Result<Option<Draft<'a>>, Vec<Error>> {
+    fn choose_versions<'a>(
+        &self,
+        path: &Path,
+        roots: &[&'a Root<'a>],
+        options: &Options,
+    ) -> Result<Option<Draft<'a>>, Vec<Error>> {
+        let (root, mut configuration) = (roots[0], Configuration::default());
         let (dir, tool) = (&root.directory.path, &root.engine.tool);
         let found = LockFile::read(dir).map_err(|error| vec![error])?;
-        let data_dir = data_dir(dir, &self.context.env);
-        let configuration = Configuration::read(dir, tool, &data_dir, false).map_err(|error| vec![error])?;
+        for Root { directory: Directory { path: dir, .. }, engine, .. } in roots {
+            let needs = Configuration::read(dir, &engine.tool, &data_dir(dir, &self.context.env), false);
+            configuration.add(needs.map_err(|error| vec![error])?);
+        }
         let whole = configuration.is_complete();
         let lacking = found
             .as_ref()
             .is_none_or(|lock| configuration.providers.keys().any(|address| !lock.entries.contains_key(address)));
         if let Some(gap) = configuration.gaps.first().filter(|_| lacking) {
             let what = if found.is_some() { "add providers to" } else { "create" };
-            self.terminal.warn(format!(
-                "cannot {what} {}: {gap}; run `{tool} get` or `init` there first",
-                shown(&dir.join(FILE_NAME))
-            ));
+            self.terminal.warn(format!("cannot {what} {}: {gap}; run `{tool} get` or `init` there first", shown(path)));
         }
         let lock = found.unwrap_or_else(|| LockFile::empty(tool));
         // As in `terraform providers lock`, an entry that no module needs is left as it is.
@@ -176,7 +193,11 @@ impl Manager {
                 Err(error) => errors.push(error.note(format!("in {}", shown(dir)))),
             }
         }
-        if errors.is_empty() { Ok((!wants.is_empty()).then_some(Draft { root, lock, wants })) } else { Err(errors) }
+        if !errors.is_empty() {
+            return Err(errors);
+        }
+        let builds = roots.iter().flat_map(|root| root.builds.values().copied()).collect();
+        Ok((!wants.is_empty()).then(|| Draft { path: path.to_owned(), engine: &root.engine, builds, lock, wants }))
     }
 
     fn choose_version(
@@ -226,8 +247,19 @@ impl Manager {
     }
 }
 
+/// The file that a root's lock file is, or is a link to. A repository could commit a link that leads anywhere.
+fn file_behind(path: PathBuf) -> Result<PathBuf> {
+    match path.is_symlink().then(|| real_path(&path)).flatten() {
+        Some(target) if target.extension().is_none_or(|ending| ending != "hcl") => {
+            Err(Error::new(format!("{} is a link to {}, which is not an .hcl file", shown(&path), target.display()))
+                .help("remove the link, or rename that file if it is a lock file"))
+        }
+        target => Ok(target.unwrap_or(path)),
+    }
+}
+
 fn complete(
-    Draft { root, mut lock, wants }: Draft<'_>,
+    Draft { path, builds, mut lock, wants, .. }: Draft<'_>,
     hashed: &BTreeMap<Package, Result<Receipt>>,
 ) -> Result<Option<Change>> {
     let mut details = Vec::new();
@@ -236,7 +268,7 @@ fn complete(
         let kept = old.filter(|old| old.version == version).map(|old| old.hashes.clone()).unwrap_or_default();
         let (mut hashes, mut fresh, mut trust) = (kept.clone(), Hashes::default(), BTreeSet::new());
         for (package, receipt) in
-            root.builds.values().filter_map(|build| hashed.get_key_value(&want.product().package(&version, *build)))
+            builds.iter().filter_map(|build| hashed.get_key_value(&want.product().package(&version, *build)))
         {
             let receipt = receipt.as_ref().map_err(Clone::clone)?;
             // `h1:` hashes alone may be other platforms', but `zh:` hashes are of the whole release.
@@ -253,17 +285,12 @@ fn complete(
         }
         hashes.0.extend(fresh.0);
         let entry = Entry { version: version.clone(), constraints: want.constraint, hashes };
-        let builds = joined(root.builds.values().collect::<BTreeSet<_>>());
         details.extend(match old {
             Some(old) if *old == entry => None,
             Some(old) if old.version != version => Some(format!("{}: {} -> {version}", want.address, old.version)),
-            _ => Some(format!("{}: {version} for {builds} ({})", want.address, joined(trust))),
+            _ => Some(format!("{}: {version} for {} ({})", want.address, joined(&builds), joined(trust))),
         });
         lock.entries.insert(want.address, entry);
     }
-    Ok((!details.is_empty()).then(|| Change {
-        path: root.directory.path.join(FILE_NAME),
-        contents: lock.render(),
-        details,
-    }))
+    Ok((!details.is_empty()).then(|| Change { path, contents: lock.render(), details }))
 }

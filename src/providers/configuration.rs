@@ -75,6 +75,15 @@ struct Call {
 }
 
 impl Configuration {
+    /// Takes in another root's needs.
+    pub fn add(&mut self, other: Self) {
+        for (address, required) in other.providers {
+            self.providers.entry(address).or_default().0.extend(required.0);
+        }
+        self.gaps.extend(other.gaps);
+        self.calls_remote_modules |= other.calls_remote_modules;
+    }
+
     /// Remote modules are read from `data_dir`, if they were fetched for the configuration as it is now, which
     /// `just_fetched` vouches for.
     pub fn read(root: &Path, engine: &Tool, data_dir: &Path, just_fetched: bool) -> Result<Self> {

@@ -342,3 +342,70 @@ fn init_touches_nothing_behind_a_link_that_a_repository_committed() {
         );
     }
 }
+
+/// Roots whose `.terraform.lock.hcl` is a link to one file, as monorepos have.
+#[cfg(unix)]
+mod with_a_linked_lock_file {
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    const SHARED: &str = "shared.lock.hcl";
+    const ROOTS: [(&str, &str, &str); 3] = [("a", AWS, "< 3.75"), ("b", AWS, ">= 3"), ("c", PRIVATE, ">= 1")];
+
+    fn sharing() -> Sandbox {
+        let sandbox = with_terraform(&["1.5.7"]);
+        sandbox.vendor.publish_provider(AWS, "3.73.0");
+        sandbox.vendor.publish_provider(PRIVATE, "1.0.0");
+        sandbox.write("iacup.toml", "[tools]\nterraform = \"1.5.7\"\n");
+        sandbox.write(SHARED, "# For every root.\n");
+        for (root, source, constraint) in ROOTS {
+            sandbox.write(format!("{root}/main.tf"), needing(source, constraint));
+            symlink(format!("../{SHARED}"), sandbox.path(root).join(LOCK)).unwrap();
+        }
+        sandbox
+    }
+
+    #[test]
+    fn lock_writes_it_once_for_all_of_them() {
+        let sandbox = sharing();
+        let holds = |versions: [&str; 2]| {
+            let text = sandbox.read(SHARED);
+            assert!(versions.iter().all(|version| text.contains(&format!("= \"{version}\"\n"))), "{text}");
+            assert!(ROOTS.iter().all(|(root, ..)| sandbox.path(root).join(LOCK).is_symlink()));
+            sandbox.iacup("lock --recursive --check").ok();
+        };
+        assert_eq!(sandbox.iacup("lock --recursive").ok().stderr.matches(&format!("updated {SHARED}")).count(), 1);
+        holds(["3.73.0", "1.0.0"]);
+        for (address, version) in [(AWS, "3.74.0"), (AWS, "3.75.0"), (PRIVATE, "2.0.0")] {
+            sandbox.vendor.publish_provider(address, version);
+        }
+        sandbox.iacup("lock --recursive --upgrade hashicorp/aws@3.75.0").exits(1).says("a/main.tf:3 requires < 3.75");
+        sandbox.iacup("lock --recursive --upgrade").ok();
+        holds(["3.74.0", "2.0.0"]);
+    }
+
+    #[test]
+    fn init_replaces_the_link_as_terraform_does_and_so_moves_no_other_root() {
+        let sandbox = sharing();
+        sandbox.iacup("lock --recursive").ok();
+        let (before, own) = (sandbox.read(SHARED), sandbox.path("b").join(LOCK));
+        sandbox.run_in("b", "terraform init").ok();
+        assert!(own.is_symlink());
+        sandbox.vendor.publish_provider(AWS, "3.75.0");
+        sandbox.run_in("b", "terraform init -upgrade").ok();
+        assert!(!own.is_symlink() && sandbox.read(&own).contains("3.75.0"));
+        assert_eq!(sandbox.read(SHARED), before);
+    }
+
+    #[test]
+    fn a_link_to_some_other_file_of_the_users_is_not_written_through() {
+        let sandbox = sharing();
+        let profile = sandbox.write(sandbox.user.join(".profile"), "# Nothing yet.\n");
+        std::fs::remove_file(sandbox.path(SHARED)).unwrap();
+        symlink(&profile, sandbox.path(SHARED)).unwrap();
+        sandbox.iacup("lock --recursive").exits(1).says(".profile, which is not an .hcl file");
+        sandbox.run_in("a", "terraform init").ok();
+        assert_eq!(sandbox.read(profile), "# Nothing yet.\n");
+    }
+}

@@ -10,12 +10,13 @@ use iacup_shims::tool::Tool;
 use iacup_shims::{Error, Result};
 
 use super::Init;
+use crate::concurrent;
+use crate::files::Replacement;
 use crate::install::Options;
 use crate::providers::cli_config::Way;
 use crate::providers::constraint::ProviderConstraint;
 use crate::providers::lock_file::{Entry, FILE_NAME, Hashes, LockFile};
 use crate::providers::{Configuration, Cover, Required, Want};
-use crate::{concurrent, files};
 
 /// The packages to link, each of which the lock file now has the `h1:` of.
 pub(super) fn serve(init: &Init<'_>, configuration: &Configuration) -> Result<Vec<Installed>> {
@@ -43,8 +44,10 @@ pub(super) fn serve(init: &Init<'_>, configuration: &Configuration) -> Result<Ve
         }
     }
     if lock.entries != before {
-        // From a local folder Terraform would record one hash; from the registry, these.
-        match files::replace(&init.root().join(FILE_NAME), &lock.render()) {
+        // From a local folder Terraform would record one hash; from the registry, these. It too replaces a link, so
+        // the other roots that share the file keep their versions.
+        let replacement = Replacement::begin_over_link(&init.root().join(FILE_NAME));
+        match replacement.and_then(|file| file.write(&lock.render())?.commit()) {
             Err(_) if !init.sealed => return Ok(Vec::new()),
             outcome => outcome?,
         }
