@@ -96,8 +96,11 @@ mod on_linux_amd64 {
     fn arch_is_refused_unless_the_machine_can_run_it() {
         let sandbox = with_terraform(&["1.5.7"]);
         sandbox.iacup("pin terraform@1.5.7 --arch arm64").ok();
+        // The kernel starts even a bare header if an emulator is registered for it.
+        let header = sandbox.write_program("arm64", iacup_testkit::executables::header("linux_arm64"));
+        let has_emulator = sandbox.command(header).output().is_ok();
         let run = sandbox.iacup("install");
-        if std::path::Path::new("/proc/sys/fs/binfmt_misc/qemu-aarch64").exists() || run.output.status.success() {
+        if has_emulator {
             run.ok().says("is not native");
         } else {
             run.exits(1).says("machine cannot run terraform 1.5.7 (linux_arm64)");

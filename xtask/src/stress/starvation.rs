@@ -59,7 +59,8 @@ pub fn small_disks(plan: &Plan) -> Result<()> {
     let (sandbox, mut outcomes) = (project(plan), [0, 0]);
     let script = r#"mount -t tmpfs -o "size=$1k" none ../tmp; export IACUP_WRITABLE_HOME=../tmp
         if ! iacup install terraform@1.9.8; then
-            [ -z "$(ls ../tmp/staging)" ] && ! iacup which terraform@1.9.8
+            for left in ../tmp/staging/*; do [ ! -e "$left" ]; done
+            if iacup which terraform@1.9.8; then exit 1; fi
             echo full; mount -o remount,size=16m ../tmp
         fi
         terraform +1.9.8"#;
