@@ -267,7 +267,7 @@ pub struct Export {
     /// The image's platform
     #[arg(long)]
     pub platform: String,
-    /// The tar to write
+    /// The tar to write, or - for stdout
     #[arg(short, long, value_name = "FILE")]
     pub output: PathBuf,
     /// Cover every root module, terragrunt unit and pin below this directory

@@ -1,6 +1,7 @@
 //! `iacup export`.
 
 use std::collections::BTreeMap;
+use std::io::{self, IsTerminal};
 use std::path::Path;
 
 use iacup_shims::config::Config;
@@ -11,19 +12,20 @@ use iacup_shims::text::{Limit, TextFile, shown};
 use iacup_shims::{Error, Result};
 use serde_json::json;
 
-use super::Failures;
+use super::{Failures, counted, summaries};
 use crate::cli::{Export, Spec};
-use crate::concurrent;
 use crate::export::{Image, Programs};
 use crate::install::{Batch, Options};
 use crate::manager::Manager;
 use crate::project::Survey;
 use crate::project::edit::{BuildEdit, Draft};
 use crate::terminal::print_json;
+use crate::{concurrent, files};
 
 /// The context's platform is the image's.
 pub fn run(manager: &Manager, arguments: &Export, json: bool) -> Result<Failures> {
     let (context, platform) = (&manager.context, manager.context.host);
+    let output = output(&arguments.output, json)?;
     let search = Search::new(context);
     let specs = Spec::parse_all(&arguments.specs, &context.config)?;
     let programs = Programs::find(manager, arguments.with_iacup.as_deref(), platform)?;
@@ -59,7 +61,7 @@ pub fn run(manager: &Manager, arguments: &Export, json: bool) -> Result<Failures
     }
     // An image that lacks something would fail later, and farther away.
     if !failures.is_empty() {
-        return Ok(failures);
+        return if json { report(None, &[], failures) } else { Ok(failures) };
     }
 
     let image = Image {
@@ -70,19 +72,36 @@ pub fn run(manager: &Manager, arguments: &Export, json: bool) -> Result<Failures
         packages: packages.into_values().collect(),
         programs,
     };
-    image.write(&arguments.output)?;
-    manager.terminal.step(format!(
-        "wrote {} with {} packages for {platform}",
-        shown(&arguments.output),
-        image.packages.len()
-    ));
-    if json {
-        let describe = |Installed { package, .. }: &Installed| json!({ "name": package.product.to_string(), "version": package.version, "platform": package.platform });
-        print_json(
-            &json!({ "output": arguments.output.to_string_lossy(), "packages": image.packages.iter().map(describe).collect::<Vec<_>>() }),
-        )?;
+    let name = match output {
+        Some(path) => image.save(path).map(|()| shown(path))?,
+        None => image.write(io::stdout().lock(), Path::new("stdout")).map(|()| "the tar".to_owned())?,
+    };
+    manager.terminal.step(format!("wrote {name} with {} for {platform}", counted(image.packages.len(), "package")));
+    if json { report(output, &image.packages, failures) } else { Ok(failures) }
+}
+
+/// `None` for stdout. It is checked before anything is downloaded.
+fn output(path: &Path, json: bool) -> Result<Option<&Path>> {
+    if path != Path::new("-") {
+        let to_pipe = |error: Error| error.help("`--output -` writes to stdout");
+        return files::refuse_special(path).map(|()| Some(path)).map_err(to_pipe);
     }
-    Ok(Failures::new())
+    let obstacle = match (json, io::stdout().is_terminal()) {
+        (true, _) => "takes the report of --json",
+        (_, true) => "is a terminal",
+        _ => return Ok(None),
+    };
+    Err(Error::new(format!("the tar cannot go to stdout, which {obstacle}")).help("give --output a file").misuse())
+}
+
+fn report(output: Option<&Path>, packages: &[Installed], failures: Failures) -> Result<Failures> {
+    let describe = |Installed { package, .. }: &Installed| json!({ "name": package.product.to_string(), "version": package.version, "platform": package.platform });
+    print_json(&json!({
+        "output": output.map(Path::to_string_lossy),
+        "packages": packages.iter().map(describe).collect::<Vec<_>>(),
+        "errors": summaries(&failures),
+    }))?;
+    Ok(failures)
 }
 
 /// The image's `config.toml`: the `given` file, with defaults for the tools that it has none for.

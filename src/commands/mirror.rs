@@ -10,7 +10,7 @@ use iacup_shims::version::Version;
 use iacup_shims::{Error, Result};
 use serde_json::{Map, Value, json};
 
-use super::{Failures, platforms, summaries};
+use super::{Failures, counted, platforms, summaries};
 use crate::cli::{Mirror, Spec};
 use crate::concurrent;
 use crate::install::Batch;
@@ -82,10 +82,12 @@ pub fn run(manager: &Manager, arguments: &Mirror, json: bool) -> Result<Failures
         manager.terminal.warn("nothing is pruned, since not all that is needed could be worked out");
     }
     let summary = folder.finish(arguments.prune && failures.is_empty())?;
-    let (count, written, removed) = (summary.packages.len(), summary.written, summary.removed);
-    manager
-        .terminal
-        .step(format!("{} holds {count} packages; {written} files written, {removed} removed", shown(&root)));
+    let (packages, written, removed) = (counted(summary.packages.len(), "package"), summary.written, summary.removed);
+    manager.terminal.step(format!(
+        "{} holds {packages}; {} written, {removed} removed",
+        shown(&root),
+        counted(written, "file")
+    ));
     if summary.needs_signing {
         manager.terminal.warn(format!(
             "clients with mirror_key keep to the last signed state until you run: minisign -Sm {}",

@@ -45,14 +45,19 @@ pub fn main(arguments: Vec<OsString>) -> i32 {
     {
         return launch::shim_main(arguments);
     }
-    let cli = match Cli::try_parse_from(&arguments).map_err(habits::explain) {
+    let cli = match Cli::try_parse_from(&arguments) {
         Ok(cli) => cli,
         Err(error) => {
+            let command = Cli::lenient_command_name(&arguments);
+            let error = habits::explain(error, command.as_deref());
             // With the stream closed there is nobody to tell.
             let _ = error.print();
             // Exit 2 from `iacup exec ... plan -detailed-exitcode` would read as "changes are pending".
-            let is_exec = || Cli::lenient_command_name(&arguments).as_deref() == Some("exec");
-            return if error.use_stderr() && is_exec() { CANNOT_START } else { error.exit_code() };
+            return if error.use_stderr() && command.as_deref() == Some("exec") {
+                CANNOT_START
+            } else {
+                error.exit_code()
+            };
         }
     };
     let is_exec = matches!(cli.command, Command::Exec(_));
@@ -119,4 +124,8 @@ fn platforms(names: &[String]) -> Result<Vec<Platform>> {
 
 fn summaries(failures: &[Error]) -> BTreeSet<String> {
     failures.iter().map(Error::summary).collect()
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

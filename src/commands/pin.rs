@@ -12,7 +12,7 @@ use iacup_shims::version::Request;
 use iacup_shims::{Error, Result, real_path};
 use serde_json::json;
 
-use super::Failures;
+use super::{Failures, summaries};
 use crate::cli::{Build, Pin, Spec};
 use crate::locking;
 use crate::manager::Manager;
@@ -76,12 +76,14 @@ pub fn run(manager: &Manager, arguments: &Pin, json: bool) -> Result<Failures> {
     }
 
     let saved = drafts.0.iter().try_for_each(Draft::save).map_err(|error| vec![error]);
-    if let Err(mut failures) = saved.and_then(|()| update_lock(manager, &pinned)) {
+    let mut failures = saved.and_then(|()| update_lock(manager, &pinned)).err().unwrap_or_default();
+    if failures.is_empty() {
+        manager.store.remember_project(&context.cwd, Scope::Alone);
+    } else {
         failures.extend(drafts.0.iter().filter_map(|draft| draft.restore().err()));
+        pinned.clear();
         manager.terminal.step("nothing was pinned");
-        return Ok(failures);
     }
-    manager.store.remember_project(&context.cwd, Scope::Alone);
     for Pinned { product, request, file } in &pinned {
         manager.terminal.step(format!("pinned {product} {request} in {}", shown(file)));
         if let Product::Tool(tool) = product {
@@ -90,9 +92,11 @@ pub fn run(manager: &Manager, arguments: &Pin, json: bool) -> Result<Failures> {
     }
     if json {
         let describe = |pin: &Pinned| json!({ "name": pin.product.to_string(), "request": pin.request, "file": pin.file.to_string_lossy() });
-        print_json(&json!({ "pinned": pinned.iter().map(describe).collect::<Vec<_>>() }))?;
+        print_json(
+            &json!({ "pinned": pinned.iter().map(describe).collect::<Vec<_>>(), "errors": summaries(&failures) }),
+        )?;
     }
-    Ok(Failures::new())
+    Ok(failures)
 }
 
 fn pin_tool(

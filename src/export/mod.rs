@@ -37,9 +37,16 @@ fn slashed(path: &Path) -> String {
 }
 
 impl Image {
-    pub fn write(&self, output: &Path) -> Result<()> {
-        let mut replacement = Replacement::begin(output)?;
-        let mut tarball = Tarball::new(BufWriter::new(replacement.file()), &self.prefix, self.time, output);
+    /// The file appears whole, or not at all.
+    pub fn save(&self, path: &Path) -> Result<()> {
+        let mut replacement = Replacement::begin(path)?;
+        self.write(replacement.file(), path)?;
+        replacement.commit()
+    }
+
+    /// `name` is for messages.
+    pub fn write(&self, output: impl Write, name: &Path) -> Result<()> {
+        let mut tarball = Tarball::new(BufWriter::new(output), &self.prefix, self.time, name);
         tarball.add(home::MARKER, 0o644, marker_text().as_bytes())?;
         tarball.add(CONFIG, 0o644, self.config.as_bytes())?;
 
@@ -55,8 +62,7 @@ impl Image {
         tools.iter().try_for_each(|tool| tarball.link(&program(tool.name()), &program(SHIM)))?;
 
         self.packages.iter().try_for_each(|installed| add_package(&mut tarball, installed))?;
-        tarball.finish()?;
-        replacement.commit()
+        tarball.finish()
     }
 }
 

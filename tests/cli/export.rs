@@ -103,9 +103,36 @@ fn nothing_is_written_unless_all_of_it_is_right() {
     export(&sandbox, &format!("terraform@1.5.7 {there} --with-iacup ../wrong"))
         .exits(1)
         .says(&format!("is built for {}", host()));
-    export(&sandbox, &format!("terraform@1.5.7 terraform@9.9.9 {here}")).exits(1).says("was not found");
+    let failed = export(&sandbox, &format!("terraform@1.5.7 terraform@9.9.9 {here} --json")).exits(1);
+    let report = failed.says("was not found").json();
+    assert!(report["output"].is_null() && report["errors"][0].as_str().unwrap().contains("9.9.9"), "{report}");
     export(&sandbox, &format!("terraform@1.5.7 {here} --prefix ../up")).exits(2);
     sandbox.write(sandbox.home.join("tools/terraform/1.5.7").join(host()).join("added"), "later");
     export(&sandbox, &format!("terraform@1.5.7 {here}")).exits(1).says("differs from its receipt");
     assert!(!sandbox.path("../out.tar").exists());
+}
+
+#[test]
+fn a_dash_is_stdout() {
+    let sandbox = repository();
+    let arguments = format!("terraform@1.5.7 --platform {}", host());
+    export(&sandbox, &arguments).ok();
+    let streamed = sandbox.iacup(&format!("export --output - {arguments}")).ok().output.stdout;
+    assert!(streamed == fs::read(sandbox.path("../out.tar")).unwrap() && !sandbox.path("-").exists());
+    sandbox.iacup(&format!("export --output - --json {arguments}")).exits(2).says("stdout");
+}
+
+#[test]
+#[cfg(unix)]
+fn an_output_that_is_no_plain_file_is_not_replaced() {
+    use std::os::unix::fs::{FileTypeExt, symlink};
+
+    let sandbox = repository();
+    assert!(std::process::Command::new("mkfifo").arg(sandbox.path("pipe")).status().unwrap().success());
+    symlink("pipe", sandbox.path("link")).unwrap();
+    for output in ["pipe", "link", "a"] {
+        let line = format!("export terraform@1.5.7 --platform {} --output {output}", host());
+        sandbox.iacup(&line).exits(1).says(&format!("{output} is not a plain file"));
+    }
+    assert!(fs::metadata(sandbox.path("link")).unwrap().file_type().is_fifo());
 }

@@ -86,7 +86,9 @@ fn an_existing_lock_follows_the_pin_or_neither_changes() {
     sandbox.iacup("pin terraform@1.9").ok();
     sandbox.iacup("lock --check").ok();
     let before = (sandbox.read("iacup.toml"), sandbox.read("iacup.lock"));
-    sandbox.iacup("pin terraform@9.9.9").exits(1).says("was not found").says("nothing was pinned");
+    let report =
+        sandbox.iacup("pin terraform@9.9.9 --json").exits(1).says("was not found").says("nothing was pinned").json();
+    assert!(report["pinned"][0].is_null() && report["errors"][0].as_str().unwrap().contains("9.9.9"), "{report}");
     assert_eq!((sandbox.read("iacup.toml"), sandbox.read("iacup.lock")), before);
 }
 

@@ -4,9 +4,8 @@ use iacup_shims::text::printable;
 use iacup_shims::{Error, Result};
 use serde_json::json;
 
-use super::counted;
 use crate::cli::upkeep::Doctor;
-use crate::commands::Failures;
+use crate::commands::{Failures, counted};
 use crate::doctor::{self, Severity};
 use crate::manager::Manager;
 use crate::terminal::{print, print_json};

@@ -22,7 +22,3 @@ pub fn run(manager: &Manager, command: &Upkeep, json: bool) -> Result<Failures> 
         Upkeep::Completions(arguments) => completions::run(arguments),
     }
 }
-
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}

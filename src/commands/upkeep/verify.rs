@@ -13,10 +13,10 @@ use iacup_shims::tool::Tool;
 use iacup_shims::{Error, Result};
 use serde_json::json;
 
-use super::{counted, holdings};
+use super::holdings;
 use crate::cli::upkeep::Verify;
 use crate::commands::list::describe;
-use crate::commands::{Failures, summaries};
+use crate::commands::{Failures, counted, summaries};
 use crate::manager::Manager;
 use crate::providers::lock_file::Hashes;
 use crate::providers::{Cover, Want};

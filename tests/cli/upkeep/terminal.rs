@@ -85,4 +85,7 @@ fn another_managers_command_is_answered_with_ours() {
     sandbox.iacup("use 1.5.7").exits(2).says("iacup pin").says("iacup default").never_mentions("self");
     sandbox.iacup("list-remote").exits(2).says("iacup list TOOL --remote");
     sandbox.iacup("instal").exits(2).says("install");
+    sandbox.iacup("self remove").exits(2).says("iacup self uninstall").never_mentions("iacup uninstall");
+    sandbox.iacup("self upgrade").exits(2).says("iacup self update").never_mentions("lock");
+    sandbox.iacup("self use").exits(2).never_mentions("pin");
 }

@@ -14,10 +14,10 @@ use indicatif::HumanBytes;
 use serde_json::json;
 use wanted::Wanted;
 
-use super::{counted, holdings};
+use super::holdings;
 use crate::cli::upkeep::Prune;
 use crate::commands::list::describe;
-use crate::commands::{Failures, summaries};
+use crate::commands::{Failures, counted, summaries};
 use crate::files;
 use crate::manager::Manager;
 use crate::store::projects::{KnownProject, Presence, Scope};
