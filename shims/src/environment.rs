@@ -1,7 +1,7 @@
 //! The process's variables as a value, so that resolution reads nothing global.
 
 use std::ffi::{OsStr, OsString};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use crate::{Error, Result};
@@ -26,6 +26,17 @@ impl Environment {
 
     pub fn path(&self, name: &str) -> Option<PathBuf> {
         self.get(name).map(PathBuf::from)
+    }
+
+    /// The user's own home directory, as against iacup's home.
+    pub fn user_folder(&self) -> Option<PathBuf> {
+        self.path("HOME").or_else(std::env::home_dir)
+    }
+
+    /// A path from a setting, which starts from the user's folder after `~/`, and otherwise from `base`.
+    pub fn expand(&self, text: &str, base: &Path) -> PathBuf {
+        let in_user_folder = text.strip_prefix("~/").and_then(|rest| Some(self.user_folder()?.join(rest)));
+        in_user_folder.unwrap_or_else(|| base.join(text))
     }
 
     pub fn text(&self, name: &str) -> Result<Option<&str>> {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use iacup_shims::home::PROVIDERS;
 use iacup_shims::launch::data_dir;
 use iacup_shims::pins::{Origin, Pin, Search};
 use iacup_shims::real_path;
@@ -73,7 +74,7 @@ fn plugin_cache(manager: &Manager, engine: &Tool) -> Option<Finding> {
         }
     };
     let real_cache = real_path(&cache).unwrap_or_else(|| cache.clone());
-    let mut stores = context.home.layers().filter_map(real_path).map(|layer| layer.join("providers"));
+    let mut stores = context.home.layers().filter_map(real_path).map(|layer| layer.join(PROVIDERS));
     let harm = match stores.any(|store| real_cache.starts_with(store)) {
         true => "that is iacup's own store, where Terraform would overwrite verified packages",
         false => "two inits that share it can corrupt each other's providers",

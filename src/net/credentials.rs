@@ -115,7 +115,7 @@ fn configured(node: Node<'_>, env: &Environment) -> Result<Secret> {
 }
 
 fn from_netrc(env: &Environment) -> BTreeMap<String, Result<Secret>> {
-    let in_home = |name: &str| Some(env.path("HOME").or_else(std::env::home_dir)?.join(name));
+    let in_home = |name: &str| Some(env.user_folder()?.join(name));
     let paths = env.path("NETRC").map_or_else(|| vec![in_home(".netrc"), in_home("_netrc")], |path| vec![Some(path)]);
     let file = paths.into_iter().flatten().find_map(|path| TextFile::read(&path, Limit::PIN).ok());
     // The first entry for a host wins.

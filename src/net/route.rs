@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use iacup_shims::config::Setting;
 use iacup_shims::context::Context;
+use iacup_shims::environment::Environment;
 use iacup_shims::text::toml::Document;
 use iacup_shims::{Error, Result};
 use percent_encoding::percent_decode_str;
@@ -41,10 +42,9 @@ fn safe_path(encoded: &str, url: &Url) -> Result<String> {
 }
 
 impl Place {
-    fn parse(text: &str, base: &Path) -> Result<Self> {
+    fn parse(text: &str, base: &Path, env: &Environment) -> Result<Self> {
         if !text.contains("://") {
-            let in_home = text.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
-            return Ok(Self::File(in_home.unwrap_or_else(|| base.join(text))));
+            return Ok(Self::File(env.expand(text, base)));
         }
         let place = Url::parse(text).ok().and_then(|url| match url.scheme() {
             "http" | "https" => Some(Self::Web(url)),
@@ -91,7 +91,7 @@ pub struct Routes {
 impl Routes {
     pub fn read(context: &Context) -> Result<Self> {
         let setting = |Setting { value, source, base }: &Setting| {
-            Place::parse(value, &context.cwd.join(base)).map_err(|error| error.within(source))
+            Place::parse(value, &context.cwd.join(base), &context.env).map_err(|error| error.within(source))
         };
         let mirror = context.config.mirror.as_ref().map(setting).transpose()?;
         let mut rewrites = Vec::new();
@@ -102,13 +102,14 @@ impl Routes {
                         node.blame(Error::new("a [rewrite] key is the start of a URL").help("begin it with https://"))
                     );
                 }
-                let place = Place::parse(node.text()?, file.path.parent().unwrap_or(&context.cwd));
+                let place = Place::parse(node.text()?, file.path.parent().unwrap_or(&context.cwd), &context.env);
                 rewrites.push((node.key.to_owned(), place.map_err(|error| node.blame(error))?));
             }
         }
         rewrites.sort_by_key(|(prefix, _)| std::cmp::Reverse(prefix.len()));
         if let (None, Some(remote)) = (&mirror, context.env.text("TFENV_REMOTE")?) {
-            let place = Place::parse(remote, &context.cwd).map_err(|error| error.within("TFENV_REMOTE"))?;
+            let place =
+                Place::parse(remote, &context.cwd, &context.env).map_err(|error| error.within("TFENV_REMOTE"))?;
             rewrites.push(("https://releases.hashicorp.com/terraform/".to_owned(), place.join("terraform")));
         }
         Ok(Self { rewrites, mirror })

@@ -96,7 +96,7 @@ impl Survey {
 
 /// The top of the repository that `dir` is in. A home directory under version control is not a project.
 pub fn repository_top<'a>(context: &Context, dir: &'a Path) -> Option<&'a Path> {
-    repository_root(dir).filter(|top| Some(*top) != context.env.path("HOME").as_deref())
+    repository_root(dir).filter(|top| Some(*top) != context.env.user_folder().as_deref())
 }
 
 fn survey(search: &Search<'_>, dir: &Path, is_top: bool, purpose: Purpose) -> Directory {

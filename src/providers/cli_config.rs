@@ -55,8 +55,7 @@ fn texts(node: Option<&Node>) -> Vec<String> {
 /// The configuration files in the order that they are read, and the folders that may hold plugins.
 fn locations(context: &Context, engine: &Tool) -> (Vec<PathBuf>, Vec<PathBuf>) {
     let env = &context.env;
-    let home = if cfg!(windows) { env.path("APPDATA") } else { env.path("HOME").or_else(std::env::home_dir) }
-        .unwrap_or_default();
+    let home = if cfg!(windows) { env.path("APPDATA") } else { env.user_folder() }.unwrap_or_default();
     let [tofurc, terraformrc, folder] = if cfg!(windows) {
         ["tofu.rc", "terraform.rc", "terraform.d"]
     } else {

@@ -21,7 +21,7 @@ fn global_files(env: &Environment, tool: &Tool) -> Vec<PathBuf> {
         _ => return Vec::new(),
     };
     let variable = |suffix: &str| env.path(&format!("{}_{suffix}", manager.to_ascii_uppercase()));
-    let in_home = |relative: &str| Some(env.path("HOME").or_else(std::env::home_dir)?.join(relative));
+    let in_home = |relative: &str| Some(env.user_folder()?.join(relative));
     let own = [
         variable("CONFIG_DIR"),
         variable("ROOT"),

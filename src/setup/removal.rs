@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use iacup_shims::Result;
-use iacup_shims::home::{Home, MARKER};
+use iacup_shims::home::{Home, MARKER, PROVIDERS, TOOLS};
 
 use crate::files;
 use crate::manager::Manager;
@@ -36,7 +36,7 @@ pub fn empty_home(manager: &Manager) -> Result<Vec<PathBuf>> {
     remove_program(manager, &store.program(SHIM))?;
     remove_program(manager, &store.program(MANAGER))?;
     files::remove(&root.join(MARKER))?;
-    for folder in [root.join("tools"), root.join("providers"), home.bin()] {
+    for folder in [root.join(TOOLS), root.join(PROVIDERS), home.bin()] {
         remove_if_hollow(&folder);
     }
     let _ = fs::remove_dir(root);

@@ -6,6 +6,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use iacup_shims::home::{CACHE, PROVIDERS, RECEIPTS, TOOLS, VERSION_LISTS};
+
 /// How many hex digits of a hash name a lock. Few, for Windows' limit on the length of a path.
 pub(super) const LOCK_DIGITS: usize = 16;
 pub(super) const PROJECT_DIGITS: usize = 32;
@@ -35,8 +37,8 @@ impl Records {
 
     pub fn folder(self) -> &'static str {
         match self {
-            Self::Receipts => "receipts",
-            Self::Cache => "cache",
+            Self::Receipts => RECEIPTS,
+            Self::Cache => CACHE,
             Self::Keys => "keys",
             Self::Projects => "projects",
             Self::Staging => "staging",
@@ -47,8 +49,8 @@ impl Records {
 
     pub(super) fn owns(self, name: &str) -> bool {
         match self {
-            Self::Receipts => matches!(name, "tools" | "providers"),
-            Self::Cache => matches!(name, "versions" | "receipts"),
+            Self::Receipts => matches!(name, TOOLS | PROVIDERS),
+            Self::Cache => matches!(name, VERSION_LISTS | RECEIPTS),
             Self::Keys => name.strip_suffix(".asc").is_some_and(|stem| is_hex(stem, 40) || is_hex(stem, 64)),
             Self::Projects => is_hex(name, PROJECT_DIGITS),
             Self::Staging => name.split_once('.').is_some_and(|(lock, _)| lock == UNGUARDED || Self::Locks.owns(lock)),

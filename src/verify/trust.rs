@@ -25,9 +25,7 @@ impl Trust {
                     false => context.config.tool(node.key).map_err(|error| node.blame(error))?.to_string(),
                 };
                 for item in node.one_or_many()? {
-                    let text = item.text()?;
-                    let in_home = text.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
-                    let path = in_home.unwrap_or_else(|| file.path.with_file_name("").join(text));
+                    let path = context.env.expand(item.text()?, &file.path.with_file_name(""));
                     files.entry(subject.clone()).or_default().push((path, item.location()));
                 }
             }

@@ -204,3 +204,12 @@ fn a_stale_github_token_is_dropped_and_goes_only_to_the_api() {
     sandbox.run("GITHUB_TOKEN=old iacup list terragrunt --remote").ok().shows("1.0.6").says("going on without it");
     assert_eq!(logins(&sandbox, "github.com"), [None, Some("Bearer old".to_owned()), None]);
 }
+
+#[test]
+fn a_path_in_the_configuration_may_start_from_the_users_folder() {
+    let sandbox = published();
+    sandbox.iacup("mirror ../user/carried terraform@1.5.7").ok();
+    sandbox.write(sandbox.user.join("ours.asc"), sandbox.vendor.signer.armored());
+    sandbox.write(sandbox.home.join("config.toml"), "mirror = \"~/carried\"\n[trust]\nterraform = [\"~/ours.asc\"]\n");
+    sandbox.iacup(&format!("{INSTALL} --offline")).ok().says("signed by");
+}

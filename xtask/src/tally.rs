@@ -1,7 +1,6 @@
 //! Runs named checks, and reports as a test runner does.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
@@ -19,9 +18,13 @@ impl Tally {
         Self { filter, ..Self::default() }
     }
 
+    fn is_filtered_out(&self, name: &str) -> bool {
+        self.filter.as_ref().is_some_and(|filter| !name.contains(filter))
+    }
+
     /// A check fails by returning an error or by panicking, as the test kit's assertions do.
     pub fn check(&mut self, name: &str, check: impl FnOnce() -> Result<()>) {
-        if self.filter.as_ref().is_some_and(|filter| !name.contains(filter)) {
+        if self.is_filtered_out(name) {
             return;
         }
         let began = Instant::now();
@@ -39,6 +42,9 @@ impl Tally {
     }
 
     pub fn skip(&mut self, name: &str, reason: &str) {
+        if self.is_filtered_out(name) {
+            return;
+        }
         self.skipped += 1;
         println!("SKIPPED {name}: {reason}");
     }

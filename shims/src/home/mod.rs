@@ -21,6 +21,12 @@ pub const MARKER: &str = "iacup-home.toml";
 pub const FORMAT: u32 = 1;
 pub const CONFIG: &str = "config.toml";
 pub const BIN: &str = "bin";
+pub const TOOLS: &str = "tools";
+pub const PROVIDERS: &str = "providers";
+pub const RECEIPTS: &str = "receipts";
+pub const CACHE: &str = "cache";
+/// Inside the cache.
+pub const VERSION_LISTS: &str = "versions";
 
 #[derive(Debug, Clone)]
 pub struct Home {
@@ -67,7 +73,7 @@ fn default_location(env: &Environment) -> Result<PathBuf> {
         env.path("LOCALAPPDATA").or_else(dirs::data_local_dir)
     } else {
         let xdg = env.path("XDG_DATA_HOME").filter(|path| path.is_absolute());
-        xdg.or_else(|| Some(env.path("HOME").or_else(dirs::home_dir)?.join(".local/share")))
+        xdg.or_else(|| Some(env.user_folder()?.join(".local/share")))
     };
     data.map(|data| data.join("iacup"))
         .ok_or_else(|| Error::new("cannot tell where this user's home directory is").help("set IACUP_HOME"))
@@ -139,9 +145,9 @@ impl Home {
 
     /// Every product that has a folder.
     pub fn products(&self) -> Vec<Product> {
-        let tools = self.names_in(Path::new("tools"));
+        let tools = self.names_in(Path::new(TOOLS));
         let mut products: Vec<Product> = tools.iter().filter_map(|name| name.parse().ok()).map(Product::Tool).collect();
-        let providers = Path::new("providers");
+        let providers = Path::new(PROVIDERS);
         for host in self.names_in(providers) {
             for namespace in self.names_in(&providers.join(&host)) {
                 for name in self.names_in(&providers.join(&host).join(&namespace)) {
@@ -160,7 +166,7 @@ impl Home {
 
     /// The cached list of a tool's releases: a line that names its source, then a version a line.
     pub fn version_list_file(&self, tool: &Tool) -> PathBuf {
-        self.root.join("cache").join("versions").join(format!("{tool}.txt"))
+        self.root.join(CACHE).join(VERSION_LISTS).join(format!("{tool}.txt"))
     }
 
     /// The cached list's source and versions, however old.

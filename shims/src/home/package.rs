@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use super::{PROVIDERS, RECEIPTS, TOOLS};
 use crate::platform::Platform;
 use crate::provider::Address;
 use crate::tool::Tool;
@@ -34,8 +35,8 @@ impl Product {
     /// Relative to the home.
     pub fn folder(&self) -> PathBuf {
         match self {
-            Self::Tool(tool) => Path::new("tools").join(tool.name()),
-            Self::Provider(address) => Path::new("providers").join(address.folder()),
+            Self::Tool(tool) => Path::new(TOOLS).join(tool.name()),
+            Self::Provider(address) => Path::new(PROVIDERS).join(address.folder()),
         }
     }
 
@@ -52,7 +53,7 @@ impl Package {
 
     /// Relative to the home. Terraform hashes a provider's whole folder, so nothing of ours may be inside it.
     pub fn receipt_file(&self) -> PathBuf {
-        Path::new("receipts").join(self.folder()).with_extension("toml")
+        Path::new(RECEIPTS).join(self.folder()).with_extension("toml")
     }
 }
 

@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use iacup_shims::home::{Home, Installed};
+use iacup_shims::home::{Home, Installed, RECEIPTS};
 use iacup_shims::platform::Platform;
 
 /// Every package of one layer that has a folder or a receipt. `Home::builds` gives only those that have both.
 pub fn in_layer(layer: &Path) -> Vec<Installed> {
     let mut packages = BTreeSet::new();
     // The receipts' folders are laid out as the packages' are.
-    for tree in [layer.to_owned(), layer.join("receipts")].map(Home::at) {
+    for tree in [layer.to_owned(), layer.join(RECEIPTS)].map(Home::at) {
         for product in tree.products() {
             for version in tree.versions(&product) {
                 packages.extend(Platform::ALL.map(|platform| product.package(&version, platform)));

@@ -6,7 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use iacup_shims::error::IoContext;
-use iacup_shims::home::{Installed, MARKER, Product};
+use iacup_shims::home::{Installed, MARKER, PROVIDERS, Product};
 use iacup_shims::launch::PRIVATE_DIR;
 use iacup_shims::text::shown;
 use iacup_shims::{Error, Result};
@@ -67,9 +67,8 @@ impl Links {
 
     fn is_ours(&self, link: &Path, target: &Path) -> bool {
         // A link whose home has moved or gone is as much in Terraform's way.
-        let is_store = |home: &Path| {
-            home.join(MARKER).exists() || (!target.exists() && target.starts_with(home.join("providers")))
-        };
+        let is_store =
+            |home: &Path| home.join(MARKER).exists() || (!target.exists() && target.starts_with(home.join(PROVIDERS)));
         link.starts_with(self.private_dir()) || target.ancestors().skip(DEPTH + 1).take(2).any(is_store)
     }
 

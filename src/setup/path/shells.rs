@@ -52,7 +52,7 @@ struct StartFile {
 }
 
 fn user_folder(env: &Environment) -> Option<PathBuf> {
-    env.path("HOME").or_else(std::env::home_dir).filter(|folder| folder.is_absolute())
+    env.user_folder().filter(|folder| folder.is_absolute())
 }
 
 fn is_login_shell(env: &Environment, shell: &str) -> bool {
