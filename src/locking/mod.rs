@@ -16,7 +16,7 @@ use iacup_shims::platform::Platform;
 use iacup_shims::resolve::Demand;
 use iacup_shims::text::{Limit, TextFile, joined, shown};
 use iacup_shims::version::Request;
-use iacup_shims::{Error, Result};
+use iacup_shims::{Error, Result, real_path};
 
 use crate::cli::Spec;
 use crate::concurrent;
@@ -77,9 +77,13 @@ impl Options {
 /// The lock that covers `dir`: the nearest, or a new one at the top of the repository.
 pub fn lock_path(search: &Search<'_>, dir: &Path) -> PathBuf {
     let context = search.context;
-    search
-        .lock_path(dir)
-        .unwrap_or_else(|| repository_top(context, &context.cwd).unwrap_or(&context.cwd).join(lockfile::FILE_NAME))
+    let new = || repository_top(context, &context.cwd).unwrap_or(&context.cwd).join(lockfile::FILE_NAME);
+    search.lock_path(dir).map_or_else(new, behind_link)
+}
+
+/// Directories may share a lock file through links, and it must then be written once, for them all.
+fn behind_link(path: PathBuf) -> PathBuf {
+    path.is_symlink().then(|| real_path(&path)).flatten().unwrap_or(path)
 }
 
 impl Manager {

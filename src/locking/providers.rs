@@ -11,9 +11,9 @@ use iacup_shims::provider::Address;
 use iacup_shims::text::{joined, shown};
 use iacup_shims::tool::Tool;
 use iacup_shims::version::Version;
-use iacup_shims::{Error, Result, real_path};
+use iacup_shims::{Error, Result};
 
-use super::{Change, Options, Plan};
+use super::{Change, Options, Plan, behind_link};
 use crate::cli::Spec;
 use crate::concurrent;
 use crate::manager::Manager;
@@ -110,10 +110,9 @@ impl Manager {
     }
 
     pub(super) fn plan_provider_locks(&self, roots: &[Root<'_>], options: &Options, plan: &mut Plan) {
-        // Roots may share one file through links, and it must then suit them all.
         let mut sharing: BTreeMap<PathBuf, Vec<&Root<'_>>> = BTreeMap::new();
         for root in roots.iter().filter(|root| !root.engine.is_legacy()) {
-            match file_behind(root.directory.path.join(FILE_NAME)) {
+            match lock_file_of(&root.directory.path) {
                 Ok(path) => sharing.entry(path).or_default().push(root),
                 Err(error) => plan.errors.push(error),
             }
@@ -247,15 +246,18 @@ impl Manager {
     }
 }
 
-/// The file that a root's lock file is, or is a link to. A repository could commit a link that leads anywhere.
-fn file_behind(path: PathBuf) -> Result<PathBuf> {
-    match path.is_symlink().then(|| real_path(&path)).flatten() {
-        Some(target) if target.extension().is_none_or(|ending| ending != "hcl") => {
-            Err(Error::new(format!("{} is a link to {}, which is not an .hcl file", shown(&path), target.display()))
-                .help("remove the link, or rename that file if it is a lock file"))
-        }
-        target => Ok(target.unwrap_or(path)),
+/// A repository could commit a link that leads anywhere, and a file of only comments reads as an empty lock.
+fn lock_file_of(dir: &Path) -> Result<PathBuf> {
+    let path = behind_link(dir.join(FILE_NAME));
+    if path.extension().is_some_and(|ending| ending == "hcl") {
+        return Ok(path);
     }
+    Err(Error::new(format!(
+        "{} is a link to {}, which is not an .hcl file",
+        shown(&dir.join(FILE_NAME)),
+        path.display()
+    ))
+    .help("remove the link, or rename that file if it is a lock file"))
 }
 
 fn complete(

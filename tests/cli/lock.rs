@@ -210,3 +210,19 @@ fn an_exact_pin_is_held_to_the_lock_however_that_is_laid_out() {
     sandbox.write("iacup.lock", format!("format = 1\n{other}<<<<<<< HEAD\n"));
     sandbox.run("terraform +1.5.7").exits(125).says("iacup.lock:5");
 }
+
+#[test]
+#[cfg(unix)]
+fn a_link_to_a_lock_is_that_lock_and_loses_it_no_entry() {
+    let sandbox = with_terraform(&["1.5.7", "1.9.8"]);
+    sandbox.write("a/.terraform-version", "1.5.7");
+    sandbox.write("b/.terraform-version", "1.9.8");
+    sandbox.write("iacup.lock", "format = 1\n");
+    std::os::unix::fs::symlink("../iacup.lock", sandbox.path("b/iacup.lock")).unwrap();
+    for dir in ["", "b"] {
+        sandbox.run_in(dir, "iacup lock --recursive").ok();
+        assert_eq!(sandbox.read("iacup.lock").matches("[tools.").count(), 2, "from `{dir}`");
+    }
+    sandbox.iacup("lock --recursive --check").ok();
+    assert!(sandbox.path("b/iacup.lock").is_symlink());
+}
