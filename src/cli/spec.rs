@@ -1,5 +1,7 @@
 //! `TOOL[@REQUEST]`, where a name with a slash is a provider.
 
+use std::collections::BTreeSet;
+
 use iacup_shims::config::Config;
 use iacup_shims::home::Product;
 use iacup_shims::provider::Source;
@@ -31,6 +33,19 @@ impl Spec {
 
     pub fn parse_all(texts: &[String], config: &Config) -> Result<Vec<Self>> {
         texts.iter().map(|text| Self::parse(text, config)).collect()
+    }
+
+    /// For commands that give each name one request, where the last would silently win.
+    pub fn parse_distinct(texts: &[String], config: &Config) -> Result<Vec<Self>> {
+        let (specs, mut seen) = (Self::parse_all(texts, config)?, BTreeSet::new());
+        let name = |spec: &Self| match spec {
+            Self::Tool(tool, _) => tool.to_string(),
+            Self::Provider(source, _) => source.to_string().to_ascii_lowercase(),
+        };
+        match specs.iter().map(name).find(|name| !seen.insert(name.clone())) {
+            Some(name) => Err(Error::new(format!("{name} is named twice")).help("give it one version").misuse()),
+            None => Ok(specs),
+        }
     }
 
     /// Whether it names this release. A provider with no host is either public registry's.

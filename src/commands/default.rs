@@ -25,7 +25,7 @@ pub fn run(manager: &Manager, arguments: &SetDefault, json: bool) -> Result<()> 
         return show(manager, json);
     }
     let mut defaults = Vec::new();
-    for spec in Spec::parse_all(&arguments.specs, &context.config)? {
+    for spec in Spec::parse_distinct(&arguments.specs, &context.config)? {
         let (tool, request) = spec.into_tool()?;
         let request = match request {
             _ if arguments.unset => None,

@@ -60,7 +60,7 @@ impl Drafts {
 
 pub fn run(manager: &Manager, arguments: &Pin, json: bool) -> Result<Failures> {
     let context = &manager.context;
-    let specs = Spec::parse_all(&arguments.specs, &context.config)?;
+    let specs = Spec::parse_distinct(&arguments.specs, &context.config)?;
     let search = Search::new(context);
     let _lock = manager.store.lock_for_editing(&locking::lock_path(&search, &context.cwd));
     // A manifest that cannot be read, perhaps because it is a newer iacup's, is left alone.

@@ -128,3 +128,14 @@ fn default_with_no_spec_shows_the_defaults_and_changes_none() {
     assert_eq!(sandbox.iacup("default").ok().stdout, "kustomize@5.4.1\nterraform@1.5\n");
     assert_eq!(sandbox.iacup("default --json").ok().json()["defaults"]["terraform"], "1.5");
 }
+
+#[test]
+fn two_versions_for_one_name_are_refused() {
+    let sandbox = bare();
+    for line in ["pin tofu@1.6.0 opentofu@1.9.1", "pin a/b@1.0.0 A/B@2.0.0", "default terraform@1.5 terraform@1.9"] {
+        sandbox.iacup(line).exits(2).says("is named twice");
+    }
+    assert!(
+        !sandbox.path("iacup.toml").exists() && !sandbox.read(sandbox.home.join("config.toml")).contains("defaults")
+    );
+}
