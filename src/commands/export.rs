@@ -19,7 +19,7 @@ use crate::install::{Batch, Options};
 use crate::manager::Manager;
 use crate::project::Survey;
 use crate::project::edit::{BuildEdit, Draft};
-use crate::terminal::print_json;
+use crate::terminal::{Results, print_json};
 use crate::{concurrent, files};
 
 /// The context's platform is the image's.
@@ -74,7 +74,7 @@ pub fn run(manager: &Manager, arguments: &Export, json: bool) -> Result<Failures
     };
     let name = match output {
         Some(path) => image.save(path).map(|()| shown(path))?,
-        None => image.write(io::stdout().lock(), Path::new("stdout")).map(|()| "the tar".to_owned())?,
+        None => image.write(Results, Path::new("stdout")).map(|()| "the tar".to_owned())?,
     };
     manager.terminal.step(format!("wrote {name} with {} for {platform}", counted(image.packages.len(), "package")));
     if json { report(output, &image.packages, failures) } else { Ok(failures) }

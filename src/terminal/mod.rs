@@ -89,15 +89,26 @@ fn label(style: Style, text: &str) -> String {
     if plain { text.to_owned() } else { style.for_stderr().apply_to(text).to_string() }
 }
 
-/// Writes a result to stdout. A reader that has had enough, such as `head`, is not an error.
-pub fn print(bytes: impl AsRef<[u8]>) -> Result<()> {
-    let mut stdout = io::stdout().lock();
-    match stdout.write_all(bytes.as_ref()).and_then(|()| stdout.flush()) {
-        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Error::new(format!("cannot write to stdout: {cause}")).help("check where it is redirected"))
-        }
-        _ => Ok(()),
+/// Stdout, where a reader that has had enough, such as `head`, is not an error.
+pub struct Results;
+
+fn unless_closed<T>(outcome: io::Result<T>, then: T) -> io::Result<T> {
+    outcome.or_else(|cause| if cause.kind() == io::ErrorKind::BrokenPipe { Ok(then) } else { Err(cause) })
+}
+
+impl Write for Results {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        unless_closed(io::stdout().write(bytes), bytes.len())
     }
+
+    fn flush(&mut self) -> io::Result<()> {
+        unless_closed(io::stdout().flush(), ())
+    }
+}
+
+pub fn print(bytes: impl AsRef<[u8]>) -> Result<()> {
+    let outcome = Results.write_all(bytes.as_ref()).and_then(|()| Results.flush());
+    outcome.map_err(|cause| Error::new(format!("cannot write to stdout: {cause}")).help("check where it is redirected"))
 }
 
 pub fn print_json(report: &impl Serialize) -> Result<()> {

@@ -43,6 +43,9 @@ fn a_closed_pipe_is_not_an_error() {
         let (_, writer) = std::io::pipe().unwrap();
         Run::of(sandbox.line("", &format!("iacup {arguments}")).stdout(writer)).prints("");
     }
+    let (_, writer) = std::io::pipe().unwrap();
+    let export = format!("iacup export --platform {} --output -", iacup_testkit::executables::host());
+    Run::of(sandbox.line("", &export).stdout(writer)).ok().never_mentions("pipe");
 }
 
 #[test]
