@@ -34,9 +34,9 @@ impl Environment {
     }
 
     /// A path from a setting, which starts from the user's folder after `~/`, and otherwise from `base`.
-    pub fn expand(&self, text: &str, base: &Path) -> PathBuf {
-        let in_user_folder = text.strip_prefix("~/").and_then(|rest| Some(self.user_folder()?.join(rest)));
-        in_user_folder.unwrap_or_else(|| base.join(text))
+    pub fn expand(&self, path: impl AsRef<Path>, base: &Path) -> PathBuf {
+        let in_user_folder = path.as_ref().strip_prefix("~").ok().and_then(|rest| Some(self.user_folder()?.join(rest)));
+        in_user_folder.unwrap_or_else(|| base.join(path))
     }
 
     pub fn text(&self, name: &str) -> Result<Option<&str>> {

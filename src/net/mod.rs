@@ -184,7 +184,7 @@ impl Network {
             has_next_page,
         };
         match place {
-            Place::File(path) => Ok(reply(url, read_bounded(open_file(path)?.0, place)?, false)),
+            Place::File(path) => Ok(reply(url, read_bounded(self.open_file(path)?.0, place)?, false)),
             Place::Web(target) => self.client.with_retries(|| {
                 let direct = target == url;
                 let request =
@@ -202,7 +202,7 @@ impl Network {
     /// Starts streaming a large file.
     pub fn open(&self, url: &Url) -> Result<Download<'_>, Failure> {
         let open = |place: Place| match place {
-            Place::File(path) => open_file(&path).map(|(file, length)| Download::of_file(path, file, length)),
+            Place::File(path) => self.open_file(&path).map(|(file, length)| Download::of_file(path, file, length)),
             Place::Web(target) => Download::start(&self.client, target != *url, target),
         };
         let signed = self.signed_hash(url)?;
@@ -215,17 +215,26 @@ impl Network {
         download.signed = signed;
         Ok(download)
     }
-}
 
-fn open_file(path: &Path) -> Result<(File, u64), Failure> {
-    let absent = || Failure::absent(&path.display().to_string(), "it is not in the mirror");
-    match path
-        .metadata()
-        .and_then(|metadata| metadata.is_file().then(|| Ok((File::open(path)?, metadata.len()))).transpose())
-    {
-        Ok(opened) => opened.ok_or_else(absent),
-        Err(cause) if is_absent(&cause) => Err(absent()),
-        Err(cause) => Err(Error::io("read", path, &cause).into()),
+    fn open_file(&self, path: &Path) -> Result<(File, u64), Failure> {
+        let absent = || match self.routes.mirror() {
+            // Otherwise a mistyped mirror would look like a release that does not exist.
+            Some(Place::File(mirror)) if path.starts_with(mirror) && !mirror.is_dir() => {
+                Error::new(format!("the mirror {} is not a directory", mirror.display()))
+                    .help("correct `mirror` or IACUP_MIRROR, or mount that disk; a URL begins with https://")
+                    .unavailable()
+                    .into()
+            }
+            _ => Failure::absent(&path.display().to_string(), "it is not in the mirror"),
+        };
+        match path
+            .metadata()
+            .and_then(|metadata| metadata.is_file().then(|| Ok((File::open(path)?, metadata.len()))).transpose())
+        {
+            Ok(opened) => opened.ok_or_else(absent),
+            Err(cause) if is_absent(&cause) => Err(absent()),
+            Err(cause) => Err(Error::io("read", path, &cause).into()),
+        }
     }
 }
 

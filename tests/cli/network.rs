@@ -213,3 +213,12 @@ fn a_path_in_the_configuration_may_start_from_the_users_folder() {
     sandbox.write(sandbox.home.join("config.toml"), "mirror = \"~/carried\"\n[trust]\nterraform = [\"~/ours.asc\"]\n");
     sandbox.iacup(&format!("{INSTALL} --offline")).ok().says("signed by");
 }
+
+#[test]
+fn a_mirror_that_is_not_there_is_not_taken_for_a_missing_release() {
+    let sandbox = published();
+    for spec in ["terraform@1.5.7", "terraform@latest", "hashicorp/aws@3.74.0"] {
+        let run = sandbox.run(&format!("IACUP_MIRROR=mirror.example/iacup iacup install {spec}")).exits(1);
+        run.says("mirror.example/iacup is not a directory").says("https://").never_mentions("not found");
+    }
+}

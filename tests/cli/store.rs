@@ -126,3 +126,12 @@ fn what_is_installed_is_readable_by_all_whatever_the_umask() {
     );
     assert_eq!(mode(format!("receipts/{folder}.toml")), 0o644);
 }
+
+#[test]
+fn a_tilde_that_no_shell_expanded_is_still_the_users_folder() {
+    let sandbox = with_terraform(&["1.5.7"]);
+    sandbox.run("IACUP_HOME=~/main iacup setup --no-modify-path").ok();
+    sandbox.run("IACUP_WRITABLE_HOME=~/upper terraform +1.5.7").prints("terraform 1.5.7");
+    assert!(sandbox.user.join("main/bin").is_dir() && sandbox.user.join("upper/tools").is_dir());
+    assert!(!sandbox.path("~").exists());
+}

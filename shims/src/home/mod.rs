@@ -82,7 +82,8 @@ fn default_location(env: &Environment) -> Result<PathBuf> {
 impl Home {
     pub fn locate(env: &Environment, cwd: &Path, executable: Option<&Path>) -> Result<Self> {
         let checked = |folder: PathBuf| {
-            let folder = cwd.join(folder);
+            // Dockerfiles and CI files set variables with no shell to expand a `~`.
+            let folder = env.expand(folder, cwd);
             is_marked(&folder).map(|_| folder)
         };
         let main = match (env.path("IACUP_HOME"), executable.and_then(|path| path.parent()?.parent())) {
