@@ -266,6 +266,33 @@ fn lock_says_when_it_cannot_read_the_whole_configuration() {
 }
 
 #[test]
+fn an_import_needs_a_provider_unless_its_resource_has_a_block_that_says_which() {
+    let sandbox = bare();
+    let needed = ["bare", "first", "indexed", "named", "of-module", "of-resource", "second"];
+    for name in needed {
+        sandbox.vendor.publish_provider(&format!("registry.terraform.io/hashicorp/{name}"), "1.0.0");
+    }
+    let imports = [
+        "to = bare_it.a",
+        "to = indexed_it.a[each.key]",
+        "to = unused_it.a\n  provider = named.west",
+        "to = unused_it.b[0]",
+        "to = module.m.unused_it.c",
+        "to = terraform_data.a",
+    ];
+    sandbox.write("imports.tf", imports.map(|body| format!("import {{\n  {body}\n  id = \"x\"\n}}\n")).concat());
+    sandbox
+        .write("more.tf.json", r#"{"import": [{"to": "first_it.a[0]"}, {"to": "unused_it.d", "provider": "second"}]}"#);
+    let resource = |name, provider| format!("resource \"unused_it\" \"{name}\" {{\n  provider = {provider}\n}}\n");
+    sandbox.write("main.tf", resource("b", "of-resource") + "module \"m\" {\n  source = \"./m\"\n}\n");
+    sandbox.write("m/main.tf", resource("c", "of-module"));
+    sandbox.iacup("lock").ok();
+    let lock = sandbox.read(LOCK);
+    let locked = lock.lines().filter_map(|line| line.strip_suffix("\" {")?.rsplit('/').next());
+    assert_eq!(locked.collect::<Vec<_>>(), needed);
+}
+
+#[test]
 fn a_lock_file_that_cannot_be_read_or_holds_more_than_is_known_is_left_alone() {
     let sandbox = bare();
     sandbox.write("main.tf", needing("hashicorp/aws", ">= 3"));

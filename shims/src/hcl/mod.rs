@@ -6,7 +6,7 @@ mod outline;
 
 use std::path::Path;
 
-pub use hcl_edit::expr::Expression;
+pub use hcl_edit::expr::{Expression, TraversalOperator};
 pub use native::evaluate;
 
 use crate::text::{Limit, Location, TextFile};
@@ -33,11 +33,14 @@ pub enum Value {
 }
 
 impl Node {
-    /// The members. JSON may spread those of a block over a list of objects.
-    pub fn members(&self) -> impl Iterator<Item = &Node> {
+    /// The members of each block that it stands for. JSON may give several, as a list of objects.
+    pub fn bodies(&self) -> impl Iterator<Item = &[Node]> {
         let objects = if let Value::List(values) = &self.value { values } else { std::slice::from_ref(&self.value) };
-        let members = objects.iter().flat_map(|value| if let Value::Object(nodes) = value { &nodes[..] } else { &[] });
-        members.filter(|node| node.key != "//")
+        objects.iter().map(|value| if let Value::Object(nodes) = value { &nodes[..] } else { &[] })
+    }
+
+    pub fn members(&self) -> impl Iterator<Item = &Node> {
+        self.bodies().flatten().filter(|node| node.key != "//")
     }
 
     pub fn named<'a>(&'a self, key: &'a str) -> impl Iterator<Item = &'a Node> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
-use iacup_shims::hcl::{Expression, Node, Source, Value, Wanted};
+use iacup_shims::hcl::{Expression, Node, Source, TraversalOperator, Value, Wanted};
 use iacup_shims::module::module_files;
 use iacup_shims::provider::{self, Address};
 use iacup_shims::text::Location;
@@ -15,8 +15,8 @@ use super::Required;
 
 /// Blocks whose first label is a type that begins with its provider's local name.
 const RESOURCES: [&str; 4] = ["resource", "data", "ephemeral", "action"];
-const KINDS: [&str; 8] =
-    ["terraform", "provider", "module", "check", RESOURCES[0], RESOURCES[1], RESOURCES[2], RESOURCES[3]];
+const KINDS: [&str; 9] =
+    ["terraform", "provider", "module", "check", "import", RESOURCES[0], RESOURCES[1], RESOURCES[2], RESOURCES[3]];
 
 pub struct Call {
     pub source: Option<String>,
@@ -32,7 +32,9 @@ pub struct Module {
     /// By local name: the source and the constraint of `required_providers`.
     declared: BTreeMap<String, (Option<Placed>, Option<Placed>)>,
     /// By block: the local name that it uses, and the constraint of an old-style `provider` block.
-    uses: BTreeMap<String, (Placed, Option<Placed>)>,
+    uses: BTreeMap<String, (String, Option<Placed>)>,
+    /// By the resource that an `import` block makes: the local name that it uses, unless that resource has a block.
+    imports: BTreeMap<String, String>,
     pub calls: BTreeMap<String, Call>,
 }
 
@@ -60,25 +62,37 @@ impl Module {
             "provider" => {
                 for block in item.members() {
                     let alias = block.get("alias").and_then(Node::text).unwrap_or_default();
-                    let name = (block.key.clone(), source.location(block));
-                    let entry = self.uses.entry(format!("provider.{}.{alias}", block.key)).or_insert((name, None));
+                    let entry =
+                        self.uses.entry(format!("provider.{}.{alias}", block.key)).or_insert((block.key.clone(), None));
                     entry.1 = block.get("version").and_then(placed).or(entry.1.take());
                 }
             }
             "module" => item.members().for_each(|block| self.add_call(source, block.key.clone(), block)),
             "check" => item.members().flat_map(|check| check.named("data")).for_each(|data| self.add(source, data)),
+            "import" => item.bodies().for_each(|body| self.add_import(body)),
             kind => {
                 for (of_type, block) in
                     item.members().flat_map(|of_type| of_type.members().map(move |block| (of_type, block)))
                 {
-                    let implied = of_type.key.split('_').next().unwrap_or_default().to_owned();
                     let key = format!("{kind}.{}.{}", of_type.key, block.key);
-                    let entry = self.uses.entry(key).or_insert(((implied, source.location(block)), None));
-                    if let Some(name) = block.get("provider").and_then(referenced_name) {
-                        entry.0.0 = name;
+                    let entry = self.uses.entry(key).or_insert((implied_by(&of_type.key), None));
+                    if let Some(name) = block.get("provider").and_then(|node| referenced_names(node).into_iter().next())
+                    {
+                        entry.0 = name;
                     }
                 }
             }
+        }
+    }
+
+    fn add_import(&mut self, body: &[Node]) {
+        let names = |key: &str| body.iter().find(|node| node.key == key).map(referenced_names).unwrap_or_default();
+        // A resource in another module has its block there.
+        if let [of_type, name, ..] = &names("to")[..]
+            && of_type != "module"
+        {
+            let provider = names("provider").into_iter().next().unwrap_or_else(|| implied_by(of_type));
+            self.imports.insert(format!("resource.{of_type}.{name}"), provider);
         }
     }
 
@@ -110,7 +124,9 @@ impl Module {
 
     pub fn add_providers_to(&self, providers: &mut BTreeMap<Address, Required>, engine: &Tool) -> Result<()> {
         let declared = self.declared.iter().map(|(name, (_, version))| (name, version));
-        for (name, version) in declared.chain(self.uses.values().map(|((name, _), version)| (name, version))) {
+        let used = self.uses.values().map(|(name, version)| (name, version));
+        let imported = self.imports.iter().filter(|(resource, _)| !self.uses.contains_key(*resource));
+        for (name, version) in declared.chain(used).chain(imported.map(|(_, name)| (name, &None))) {
             let source: provider::Source = match self.declared.get(name).and_then(|(source, _)| source.as_ref()) {
                 Some((text, location)) => text.parse().map_err(|error: Error| error.within(location))?,
                 None if name == "terraform" => continue,
@@ -128,15 +144,26 @@ impl Module {
     }
 }
 
-/// The `aws` of `provider = aws.west`.
-fn referenced_name(node: &Node) -> Option<String> {
-    let root = match &node.value {
-        Value::Text(text) => return text.split(['.', '[']).next().map(str::to_owned),
+/// The `aws` of `aws_instance`.
+fn implied_by(resource_type: &str) -> String {
+    resource_type.split('_').next().unwrap_or_default().to_owned()
+}
+
+/// The names in a reference, up to any index: `aws` and `west` of `provider = aws.west`.
+fn referenced_names(node: &Node) -> Vec<String> {
+    let (root, steps) = match &node.value {
+        Value::Text(text) => {
+            return text.split('[').take(1).flat_map(|path| path.split('.')).map(str::to_owned).collect();
+        }
         Value::Expression(expression) => match &**expression {
-            Expression::Traversal(traversal) => &traversal.expr,
-            other => other,
+            Expression::Traversal(traversal) => (&traversal.expr, &traversal.operators[..]),
+            other => (other, &[][..]),
         },
-        _ => return None,
+        _ => return Vec::new(),
     };
-    root.as_variable().map(|name| name.as_str().to_owned())
+    let attributes = steps.iter().map(|step| match step.value() {
+        TraversalOperator::GetAttr(name) => Some(name.value()),
+        _ => None,
+    });
+    std::iter::once(root.as_variable()).chain(attributes).map_while(|name| Some(name?.as_str().to_owned())).collect()
 }

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use iacup_testkit::{Sandbox, archives, executables};
+use iacup_testkit::{Run, Sandbox, archives, executables};
 
 use super::providers::{ENGINES, LOCK, plain};
 use super::{Scenario, TEAM, World};
@@ -61,7 +61,7 @@ impl Twins<'_> {
         fs::read_to_string(self.sandbox.path(dir).join(LOCK)).unwrap_or_default()
     }
 
-    fn ours(&self, variables: &str, arguments: &str) -> iacup_testkit::Run {
+    fn ours(&self, variables: &str, arguments: &str) -> Run {
         let mirror =
             if self.mirrored { format!("IACUP_MIRROR={}", self.sandbox.vendor.mirror_url()) } else { String::new() };
         self.sandbox
@@ -201,6 +201,21 @@ fn compare(world: &World, engine: (&str, &str), mirrored: bool) -> Result<()> {
     plain(sandbox, engine, &root.dirs()[1], "providers lock -platform=darwin_arm64")?.ok();
     root.write(LOCK, &root.lock(&root.dirs()[1])).init("", "", true)?;
     ensure!(root.is_linked(".terraform", "a"));
+
+    let root = case("import");
+    root.write("import.tf", "import {\n  to = imported_thing.x\n  id = \"x\"\n}\n");
+    vendor.publish_provider_for(&format!("{host}/hashicorp/imported"), "1.0.0", &TEAM, None);
+    root.init("", "", true)?;
+    ensure!(root.lock(&root.dirs()[0]).contains("hashicorp/imported"));
+
+    let root = case("linked-lock");
+    let header = good_lock.split_inclusive('\n').take(2).collect::<String>();
+    root.write("shared.hcl", &header);
+    for dir in root.dirs() {
+        Run::of(sandbox.command("ln").args(["-s", "shared.hcl", LOCK]).current_dir(sandbox.path(dir))).ok();
+    }
+    root.init("", "", true)?;
+    ensure!(root.dirs().iter().all(|dir| sandbox.read(format!("{dir}/shared.hcl")) == header));
 
     for (name, hash) in
         [("wrong-zh", format!("zh:{}", "0".repeat(64))), ("wrong-h1", format!("h1:{}=", "A".repeat(43)))]
