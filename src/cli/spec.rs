@@ -38,26 +38,34 @@ impl Spec {
     /// For commands that give each name one request, where the last would silently win.
     pub fn parse_distinct(texts: &[String], config: &Config) -> Result<Vec<Self>> {
         let (specs, mut seen) = (Self::parse_all(texts, config)?, BTreeSet::new());
-        let name = |spec: &Self| match spec {
-            Self::Tool(tool, _) => tool.to_string(),
-            Self::Provider(source, _) => source.to_string().to_ascii_lowercase(),
-        };
-        match specs.iter().map(name).find(|name| !seen.insert(name.clone())) {
+        match specs.iter().map(Self::name).find(|name| !seen.insert(name.to_ascii_lowercase())) {
             Some(name) => Err(Error::new(format!("{name} is named twice")).help("give it one version").misuse()),
             None => Ok(specs),
         }
     }
 
-    /// Whether it names this release. A provider with no host is either public registry's.
-    pub fn matches(&self, product: &Product, version: &Version) -> bool {
+    /// A provider with no host is either public registry's.
+    pub fn names(&self, product: &Product) -> bool {
         match (self, product) {
-            (Self::Tool(tool, request), Product::Tool(other)) => {
-                tool == other && request.as_ref().is_none_or(|request| request.admits(version))
-            }
-            (Self::Provider(source, request), Product::Provider(address)) => {
-                source.names(address) && request.as_ref().is_none_or(|request| request.admits(version))
-            }
+            (Self::Tool(tool, _), Product::Tool(other)) => tool == other,
+            (Self::Provider(source, _), Product::Provider(address)) => source.names(address),
             _ => false,
+        }
+    }
+
+    /// Whether it names this release.
+    pub fn matches(&self, product: &Product, version: &Version) -> bool {
+        self.names(product)
+            && match self {
+                Self::Tool(_, request) => request.as_ref().is_none_or(|request| request.admits(version)),
+                Self::Provider(_, request) => request.as_ref().is_none_or(|request| request.admits(version)),
+            }
+    }
+
+    pub fn name(&self) -> String {
+        match self {
+            Self::Tool(tool, _) => tool.to_string(),
+            Self::Provider(source, _) => source.to_string(),
         }
     }
 

@@ -33,6 +33,12 @@ pub fn run(manager: &Manager, arguments: &Lock, json: bool) -> Result<Failures> 
     let survey = Survey::of(&search, &context.cwd, arguments.recursive, Purpose::Lock);
     let plan = manager.plan_locks(&search, &survey, &options);
     let mut failures = [survey.problems(), plan.errors].concat();
+    // A mistyped name would otherwise pass for an upgrade with nothing to do.
+    for spec in options.upgrade.iter().flatten().filter(|_| failures.is_empty()) {
+        if !plan.products.iter().any(|product| spec.names(product)) {
+            manager.terminal.warn(format!("nothing here uses {}, so it is not upgraded", spec.name()));
+        }
+    }
 
     if writes {
         manager.store.remember_project(&context.cwd, Scope::of(arguments.recursive));

@@ -53,6 +53,8 @@ pub struct Use<'a> {
 pub struct Plan {
     pub changes: Vec<Change>,
     pub errors: Vec<Error>,
+    /// All that the directories were found to use, changed or not.
+    pub products: BTreeSet<Product>,
 }
 
 impl Options {
@@ -127,6 +129,7 @@ impl Manager {
             entries.extend(concurrent::map(&pins, |((_, key), (want, roots))| {
                 (key.clone(), self.lock_provider_pin(want, roots, options, prune))
             }));
+            plan.products.extend(entries.iter().map(|(key, _)| key.product.clone()));
             match rewrite(&path, entries, options, prune, &mut plan.errors) {
                 Ok(change) => plan.changes.extend(change),
                 Err(error) => plan.errors.push(error),

@@ -132,6 +132,7 @@ impl Manager {
                 packages.entry(want.product().package(version, *build)).or_insert((want, &engine.tool));
             }
         }
+        plan.products.extend(packages.keys().map(|package| package.product.clone()));
         let packages: Vec<_> = packages.into_iter().collect();
         let hashed: BTreeMap<Package, Result<Receipt>> = concurrent::map(&packages, |(package, (want, engine))| {
             let keep = options.writes && package.platform == self.context.host;

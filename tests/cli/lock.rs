@@ -107,6 +107,8 @@ fn only_upgrade_moves_a_floating_pin() {
     sandbox.iacup("lock --refresh").ok().says("up to date");
     sandbox.iacup("lock --upgrade terraform@1.10.0").exits(1).says("iacup.toml:2");
     sandbox.iacup("lock --upgrade terraform@1.9.7").ok().says("1.9.6 -> 1.9.7").never_mentions("kustomize");
+    let unused = sandbox.iacup("lock --upgrade tofu hashicorp/awz terraform@1.9.7").ok();
+    unused.says("nothing here uses tofu").says("nothing here uses hashicorp/awz").never_mentions("uses terraform");
     sandbox.iacup("lock --upgrade").ok().says("1.9.7 -> 1.9.8").says("5.4.1 -> 5.8.1");
 }
 

@@ -208,7 +208,7 @@ fn install_and_status_follow_the_lock_file_and_a_wrong_hash_is_refused() {
     for command in ["install", "status", "lock", "which hashicorp/aws"] {
         sandbox.iacup(command).exits(1).says("matches none of the hashes").says("locked: zh:000").says("found: h1:");
     }
-    sandbox.iacup("lock --upgrade hashicorp/aws").ok();
+    sandbox.iacup("lock --upgrade hashicorp/aws").ok().never_mentions("nothing here uses");
     assert!(!sandbox.read(LOCK).contains("zh:000"));
 }
 
