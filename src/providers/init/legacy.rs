@@ -10,8 +10,8 @@ use iacup_shims::pins::{Origin, Search};
 use iacup_shims::provider::Address;
 use iacup_shims::{Error, Result};
 
-use super::Init;
 use super::links::Links;
+use super::{Init, state};
 use crate::install::Options;
 use crate::providers::{Configuration, Want};
 use crate::{concurrent, files};
@@ -32,7 +32,7 @@ pub(super) fn prepare(
     };
 
     let mut wants = Want::of_manifests(search, init.root(), &engine.tool)?;
-    let in_state = init.in_local_state();
+    let in_state = state::providers(init);
     wants.retain(|want| {
         required(&want.address).is_some() || !configuration.is_complete() || in_state.contains(&want.address)
     });

@@ -9,7 +9,7 @@ use iacup_shims::text::shown;
 use iacup_shims::tool::Tool;
 use iacup_shims::{Error, Result};
 
-use super::Init;
+use super::{Init, state};
 use crate::concurrent;
 use crate::files::Replacement;
 use crate::install::Options;
@@ -78,7 +78,7 @@ fn wants(init: &Init<'_>, configuration: &Configuration, lock: &LockFile) -> Vec
         }
         wants.insert(want.address.clone(), want);
     }
-    let in_state = if may_choose { init.in_local_state() } else { Default::default() };
+    let in_state = if may_choose { state::providers(init) } else { Default::default() };
     for address in configuration
         .providers
         .keys()

@@ -7,8 +7,8 @@ mod flags;
 mod legacy;
 pub mod links;
 mod locked;
+mod state;
 
-use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -18,7 +18,6 @@ use iacup_shims::home::Installed;
 use iacup_shims::launch::{Invocation, Launch, Plan};
 use iacup_shims::pins::Search;
 use iacup_shims::platform::Header;
-use iacup_shims::provider::Address;
 use iacup_shims::resolve::Choice;
 use iacup_shims::{Error, Result};
 use links::Links;
@@ -160,26 +159,6 @@ impl Init<'_> {
         let flag = |folder: PathBuf| [OsString::from("-plugin-dir"), folder.into()].join("=".as_ref());
         launch.arguments = through_init.iter().cloned().chain(folders.into_iter().map(flag)).collect();
         launch.forward(rest.to_vec());
-    }
-
-    /// The providers that a local state file names, which Terraform installs even if no module uses them any more.
-    fn in_local_state(&self) -> BTreeSet<Address> {
-        #[derive(serde::Deserialize)]
-        struct State {
-            resources: Vec<Resource>,
-        }
-        #[derive(serde::Deserialize)]
-        struct Resource {
-            provider: String,
-        }
-        let has_backend = self.data_dir.join("terraform.tfstate").exists();
-        let file = std::fs::File::open(self.root().join("terraform.tfstate")).ok().filter(|_| !has_backend);
-        let state: Option<State> = file.and_then(|file| serde_json::from_reader(std::io::BufReader::new(file)).ok());
-        let addresses = state
-            .iter()
-            .flat_map(|state| &state.resources)
-            .filter_map(|resource| resource.provider.split('"').nth_back(1)?.parse().ok());
-        addresses.filter(|address: &Address| !address.is_built_in()).collect()
     }
 
     /// What to do about a provider that could not be had. A failed check is never passed over: Terraform's own

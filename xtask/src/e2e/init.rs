@@ -184,6 +184,14 @@ fn compare(world: &World, engine: (&str, &str), mirrored: bool) -> Result<()> {
         r#"{{"version":4,"terraform_version":"1.5.7","serial":1,"lineage":"x","outputs":{{}},"resources":[{resource}]}}"#
     );
     case("state").write("terraform.tfstate", &state).write(LOCK, &good_lock).init("", "", true)?;
+    let in_workspace = "terraform.tfstate.d/other/terraform.tfstate";
+    case("workspace").write(in_workspace, &state).write(LOCK, &good_lock).init("TF_WORKSPACE=other", "", true)?;
+    let root = case("selected-workspace");
+    root.write(in_workspace, &state)
+        .write(".terraform/environment", "other")
+        .write(LOCK, &good_lock)
+        .init("", "", true)?;
+    ensure!(root.is_linked(".terraform", "b"));
     if !mirrored {
         let backend = "terraform {\n  backend \"local\" {\n    path = \"elsewhere.json\"\n  }\n}\n";
         case("backend")
