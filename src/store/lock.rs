@@ -2,9 +2,11 @@
 //!
 //! A lock file is never removed: a waiter would lock the old file while a newcomer locked a new one.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
 use iacup_shims::error::IoContext;
@@ -22,9 +24,25 @@ const GIVE_UP_AFTER: Duration = Duration::from_secs(3600);
 
 pub struct Lock {
     /// `None` where the file system has no locks.
-    file: Option<File>,
+    file: Option<Arc<File>>,
     /// Staging folders begin with this, which is how a sweep finds out whether their owner lives.
     pub(super) name: String,
+}
+
+/// The locks that this process has taken, by name. To wait for another of its own threads is nothing to announce.
+#[derive(Default)]
+pub(super) struct Taken(Mutex<BTreeMap<String, Weak<File>>>);
+
+impl Taken {
+    fn add(&self, name: &str, file: File) -> Arc<File> {
+        let file = Arc::new(file);
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(name.to_owned(), Arc::downgrade(&file));
+        file
+    }
+
+    fn is_held(&self, name: &str) -> bool {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).get(name).is_some_and(|file| file.strong_count() > 0)
+    }
 }
 
 pub(super) enum Attempt {
@@ -67,14 +85,14 @@ impl Store {
     pub fn lock(&self, subject: &str) -> Result<Lock> {
         let name = hashing::of_bytes(subject).to_string()[..LOCK_DIGITS].to_owned();
         let path = self.folder(Records::Locks.folder())?.join(&name);
-        let (began, mut announced) = (Instant::now(), false);
+        let (began, mut is_explained) = (Instant::now(), false);
         loop {
             match attempt(&path).cannot("open", &path)? {
                 Attempt::Held(mut file) => {
                     // The note is a courtesy to those who wait, and another user's file may not take it.
                     let _ = files::set_mode(&path, self.folder_mode() & 0o666);
                     let _ = file.set_len(0).and_then(|()| write!(file, "process {}\n{subject}\n", std::process::id()));
-                    return Ok(Lock { file: Some(file), name });
+                    return Ok(Lock { file: Some(self.taken.add(&name, file)), name });
                 }
                 Attempt::Unsupported(cause) => {
                     self.terminal
@@ -93,7 +111,8 @@ impl Store {
                 return Err(Error::new(format!("{} has been working on {subject} for over an hour", holder()))
                     .help("resume or end that process, and try again"));
             }
-            if waited > ANNOUNCE_AFTER && !std::mem::replace(&mut announced, true) {
+            is_explained |= self.taken.is_held(&name);
+            if waited > ANNOUNCE_AFTER && !std::mem::replace(&mut is_explained, true) {
                 self.terminal.step(format!("waiting for {}, which is working on {subject}", holder()));
             }
             std::thread::sleep((waited / 4).clamp(Duration::from_millis(2), Duration::from_millis(50)));

@@ -27,12 +27,13 @@ pub struct Store {
     pub home: Home,
     terminal: Terminal,
     prepared: OnceLock<Result<()>>,
+    taken: lock::Taken,
 }
 
 impl Store {
     /// Touches nothing until there is something to write.
     pub fn new(home: Home, terminal: Terminal) -> Self {
-        Self { home, terminal, prepared: OnceLock::new() }
+        Self { home, terminal, prepared: OnceLock::new(), taken: lock::Taken::default() }
     }
 
     /// Creates the home if need be, and clears what dead processes left in it.

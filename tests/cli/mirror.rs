@@ -84,6 +84,15 @@ fn a_killed_run_shows_no_half_file_and_the_next_goes_on_from_it() {
 }
 
 #[test]
+fn a_run_does_not_report_waiting_for_itself() {
+    let sandbox = repository();
+    sandbox.vendor.fail_always(".zip", Fault::Throttle(200_000));
+    let line = format!("mirror ../mirror terraform@1.9 terraform@1.9.8 --platform {}", host());
+    sandbox.iacup(&line).ok().never_mentions("waiting");
+    assert_eq!(sandbox.vendor.count(".zip"), 1);
+}
+
+#[test]
 fn verify_names_what_changed_and_another_run_mends_it() {
     let sandbox = repository();
     sandbox.iacup("mirror ../mirror terraform@1.5.7").ok();
