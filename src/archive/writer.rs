@@ -1,9 +1,9 @@
-//! Writes one unpacked file, hashing it and starting its way to disk while the next part is being inflated.
+//! Writes one unpacked file, hashing it and syncing it to disk while the next part is being inflated.
 
 use std::fs::File;
 use std::io::{Read, Write};
 use std::path::Path;
-use std::sync::mpsc;
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 
 use iacup_shims::Result;
@@ -15,7 +15,9 @@ use crate::concurrent;
 use crate::verify::hashing::Hasher;
 
 const CHUNK: usize = 512 << 10;
-const WRITE_BACK_EVERY: u64 = 4 << 20;
+const SYNC_EVERY: u64 = 4 << 20;
+/// Only Linux is known to let writes go on during a sync.
+const SYNCS_EARLY: bool = cfg!(target_os = "linux");
 
 pub struct Written {
     pub size: u64,
@@ -25,7 +27,7 @@ pub struct Written {
 
 struct Sink<'a> {
     path: &'a Path,
-    file: File,
+    file: &'a File,
     size: u64,
     sha256: Hasher,
     crc32: crc32fast::Hasher,
@@ -37,10 +39,29 @@ impl Sink<'_> {
         self.crc32.update(chunk);
         self.file.write_all(chunk).cannot("write", self.path)?;
         self.size += chunk.len() as u64;
-        if self.size.is_multiple_of(WRITE_BACK_EVERY) {
-            start_write_back(&self.file);
-        }
         Ok(())
+    }
+
+    /// Takes chunks until there are no more, and hands each back. Meanwhile another thread syncs, so that the sync
+    /// before publishing finds little left. A mere hint to write back would leave it all in the disk's own cache.
+    fn drain(&mut self, full: Receiver<Vec<u8>>, spare: Sender<Vec<u8>>) -> Result<()> {
+        let (file, path) = (self.file, self.path);
+        thread::scope(|scope| {
+            let (ask, asked) = mpsc::sync_channel::<()>(1);
+            let sync = move || asked.iter().try_for_each(|()| file.sync_data());
+            let syncer = SYNCS_EARLY.then(|| thread::Builder::new().spawn_scoped(scope, sync).ok()).flatten();
+            for chunk in full {
+                self.accept(&chunk)?;
+                if self.size.is_multiple_of(SYNC_EVERY) {
+                    // A request that is already waiting covers these bytes too.
+                    let _ = ask.try_send(());
+                }
+                let _ = spare.send(chunk);
+            }
+            drop(ask);
+            // The kernel reports a failed write to one sync only, so a later one would not show it.
+            syncer.map_or(Ok(()), concurrent::join).cannot("write", path)
+        })
     }
 }
 
@@ -60,7 +81,7 @@ fn refill(chunk: &mut Vec<u8>, contents: &mut impl Read) -> Result<()> {
 
 pub fn write(path: &Path, contents: &mut impl Read) -> Result<Written> {
     let file = File::create_new(path).cannot("create", path)?;
-    let mut sink = Sink { path, file, size: 0, sha256: Hasher::default(), crc32: crc32fast::Hasher::new() };
+    let mut sink = Sink { path, file: &file, size: 0, sha256: Hasher::default(), crc32: crc32fast::Hasher::new() };
     let mut chunk = Vec::new();
     refill(&mut chunk, contents)?;
     if chunk.len() < CHUNK {
@@ -68,9 +89,7 @@ pub fn write(path: &Path, contents: &mut impl Read) -> Result<Written> {
     } else {
         thread::scope(|scope| {
             let ((send_full, full), (send_spare, spare)) = (mpsc::sync_channel::<Vec<u8>>(4), mpsc::channel());
-            let sink = &mut sink;
-            let drain =
-                move || full.iter().try_for_each(|chunk| sink.accept(&chunk).map(|()| drop(send_spare.send(chunk))));
+            let drain = || sink.drain(full, send_spare);
             let writer = thread::Builder::new().spawn_scoped(scope, drain).cannot("start a thread to write", path)?;
             // A failed send means that the writer has stopped, with an error of its own to report.
             while !chunk.is_empty() && send_full.send(chunk).is_ok() {
@@ -83,15 +102,3 @@ pub fn write(path: &Path, contents: &mut impl Read) -> Result<Written> {
     }
     Ok(Written { size: sink.size, sha256: sink.sha256.finish(), crc32: sink.crc32.finalize() })
 }
-
-/// Only a hint: it leaves less for the sync before publishing to wait for.
-#[cfg(target_os = "linux")]
-#[allow(unsafe_code, reason = "std cannot start write-back without waiting for it")]
-fn start_write_back(file: &File) {
-    use std::os::fd::AsRawFd;
-    // SAFETY: the descriptor is open for as long as `file` is borrowed, and no memory is passed.
-    unsafe { libc::sync_file_range(file.as_raw_fd(), 0, 0, libc::SYNC_FILE_RANGE_WRITE) };
-}
-
-#[cfg(not(target_os = "linux"))]
-fn start_write_back(_: &File) {}

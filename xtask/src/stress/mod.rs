@@ -43,7 +43,7 @@ impl Plan {
 
 type Check = (&'static str, fn(&Plan) -> Result<()>);
 
-const CHECKS: [Check; 12] = [
+const CHECKS: [Check; 13] = [
     ("the shim has no network dependency", guards::no_network_dependency),
     ("a warm shim neither writes nor connects", guards::warm_path_only_reads),
     ("kill -9 at random points of every command that writes", kills::at_random),
@@ -53,6 +53,7 @@ const CHECKS: [Check; 12] = [
     ("two users share a home", crowds::two_users),
     ("a read-only home runs what it has", starvation::read_only_home),
     ("the disk fills at each step", starvation::full_at_each_step),
+    ("it fills during an early sync", starvation::failed_early_sync),
     ("a really full disk, of each size", starvation::small_disks),
     ("a server with random faults", starvation::bad_server),
     ("input past each limit, under a cap on memory and time", limits::past_each),

@@ -1,7 +1,7 @@
 //! No room, no right to write, and no decent server.
 
 use anyhow::{Context, Result, ensure};
-use iacup_testkit::executables::PLATFORMS;
+use iacup_testkit::executables::{PLATFORMS, host, program};
 use iacup_testkit::{Fault, Run};
 use rand::prelude::{Rng, SeedableRng, StdRng};
 
@@ -52,6 +52,18 @@ pub fn full_at_each_step(plan: &Plan) -> Result<()> {
     }
     println!("        {failures} commands failed, and left all whole");
     ensure!(failures > 0);
+    Ok(())
+}
+
+/// A large file is synced while it is written, and the kernel reports a lost write only once.
+pub fn failed_early_sync(plan: &Plan) -> Result<()> {
+    let sandbox = project(plan);
+    sandbox.vendor.publish_real("terraform", "1.6.0", &program(&host(), &"large".repeat(2 << 20)));
+    let install = "iacup install terraform@1.6.0";
+    Run::of(&mut injecting(&sandbox, "fdatasync", "error=ENOSPC", install)).exits(1).says("No space left");
+    sandbox.iacup("which terraform@1.6.0").exits(1).says("is not installed");
+    ensure!(sandbox.staging_is_empty());
+    sandbox.run(install).ok();
     Ok(())
 }
 
