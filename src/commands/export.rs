@@ -47,7 +47,7 @@ pub fn run(manager: &Manager, arguments: &Export, json: bool) -> Result<Failures
             .transpose()
     });
     let providers = concurrent::map(&batch.providers, |(want, engine)| {
-        let version = want.version.clone().map_or_else(|| manager.newest_provider(want, engine), Ok)?;
+        let version = manager.fixed_or_newest_provider(want, engine)?;
         manager.install_provider(want, &version, engine, Options::default()).map(Some)
     });
     let (mut packages, mut failures) = (BTreeMap::<Package, Installed>::new(), batch.errors.clone());

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use iacup_shims::home::Home;
 
 use super::{Check, Finding};
+use crate::store::Records;
 
 /// Down to a provider's versions, which is as deep as an install adds to existing folders.
 const DEPTH: usize = 5;
@@ -53,7 +54,7 @@ fn someone_elses(folder: &Path, user: u32, depth: usize) -> Option<(PathBuf, u32
     // A package is replaced whole and never written to, and staging folders are their owners' own.
     let is_shared = |path: &PathBuf| {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        name.parse::<iacup_shims::platform::Platform>().is_err() && !folder.ends_with("staging")
+        name.parse::<iacup_shims::platform::Platform>().is_err() && !folder.ends_with(Records::Staging.folder())
     };
     let below = depth.checked_sub(1)?;
     let entries = fs::read_dir(folder).ok()?.flatten().map(|entry| entry.path());

@@ -16,7 +16,7 @@ pub use programs::Programs;
 pub use tarball::Prefix;
 use tarball::Tarball;
 
-use crate::files::Replacement;
+use crate::files::{Replacement, slashed};
 use crate::store::shims::{MANAGER, SHIM};
 use crate::store::{marker_text, render_receipt};
 use crate::verify::hashing;
@@ -30,10 +30,6 @@ pub struct Image {
     pub config: String,
     /// Sorted, and each once.
     pub packages: Vec<Installed>,
-}
-
-fn slashed(path: &Path) -> String {
-    path.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/")
 }
 
 impl Image {

@@ -110,3 +110,8 @@ pub fn is_older_than(path: &Path, age: Duration) -> bool {
         .and_then(|metadata| metadata.modified())
         .is_ok_and(|time| time.elapsed().is_ok_and(|elapsed| elapsed > age))
 }
+
+/// A relative path as tars and tree hashes spell it, on every system.
+pub fn slashed(path: &Path) -> String {
+    path.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/")
+}

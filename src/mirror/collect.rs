@@ -62,7 +62,7 @@ impl Manager {
     }
 
     pub fn mirror_provider(&self, folder: &Folder, want: &Want, engine: &Engine) -> Result<()> {
-        let version = want.version.clone().map_or_else(|| self.newest_provider(want, engine), Ok)?;
+        let version = self.fixed_or_newest_provider(want, engine)?;
         let package = want.product().package(&version, engine.platform);
         want.check_covered(&self.context, &package)?;
         let artifact = self.provider_artifact(want, &package, &engine.tool)?;

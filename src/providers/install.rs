@@ -83,6 +83,11 @@ impl Manager {
             })
     }
 
+    /// The locked version, else the newest published, as Terraform chooses: what is installed has no say.
+    pub fn fixed_or_newest_provider(&self, want: &Want, engine: &Engine) -> Result<Version> {
+        want.version.clone().map_or_else(|| self.newest_provider(want, engine), Ok)
+    }
+
     /// The locked version, else the newest installed match, else the newest published.
     pub fn settle_provider(&self, want: &Want, engine: &Engine) -> Result<Version> {
         let installed = || want.installed(&self.context, engine.platform).map(|installed| installed.package.version);

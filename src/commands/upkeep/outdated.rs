@@ -79,7 +79,7 @@ fn providers_of(manager: &Manager, search: &Search<'_>, directory: &Directory) -
     let mut wants = Want::of_directory(search, dir, &engine)?;
     // Before 0.13 a module names a provider without its namespace, so its address would be a guess.
     for address in configuration.providers.keys().filter(|_| !engine.is_before(13)) {
-        if !address.is_built_in() && wants.iter().all(|want| want.address != *address) {
+        if wants.iter().all(|want| want.address != *address) {
             wants.push(Want::new(address.clone(), configuration.providers[address].combined(), Origin::CommandLine));
         }
     }

@@ -78,8 +78,7 @@ fn damage_of(build: &Installed) -> Option<String> {
 fn compare(build: &Installed, receipt: &Receipt) -> io::Result<Option<String>> {
     let (folder, mut hashes) = (build.folder(), BTreeMap::new());
     for (path, metadata) in holdings::files_below(&folder)? {
-        let parts = path.strip_prefix(&folder).unwrap_or(&path).iter().map(|part| part.to_string_lossy());
-        let name = parts.collect::<Vec<_>>().join("/");
+        let name = files::slashed(path.strip_prefix(&folder).unwrap_or(&path));
         // No package holds a link, and reading a named pipe would wait forever.
         if !metadata.is_file() {
             return Ok(Some(format!("{name} is not a regular file")));

@@ -122,7 +122,7 @@ fn wants(init: &Init<'_>, configuration: &Configuration, lock: &LockFile) -> Vec
 /// The package and its lock entry, or `None` to leave it to Terraform.
 fn serve_one(init: &Init<'_>, want: &Want, lock: &LockFile) -> Result<Option<(Installed, Entry)>> {
     let manager = init.manager;
-    let version = want.version.clone().map_or_else(|| manager.newest_provider(want, &init.engine), Ok)?;
+    let version = manager.fixed_or_newest_provider(want, &init.engine)?;
     let kept = lock.entries.get(&want.address).filter(|entry| entry.version == version);
     let mut want = want.clone();
     match kept {
