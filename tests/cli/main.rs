@@ -16,6 +16,8 @@ mod self_command;
 mod setup;
 mod shim;
 mod signatures;
+#[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+mod snapshots;
 mod store;
 mod terragrunt;
 mod upkeep;

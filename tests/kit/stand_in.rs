@@ -33,6 +33,9 @@ fn main() -> io::Result<()> {
         #[cfg(windows)]
         "trust" => trust(&std::fs::read(text(1))?),
         "signals" => count_signals()?,
+        "init" if std::env::var_os("STAND_IN_DESCRIBES_INIT").is_some() => {
+            println!("{}\nin {}\nwith {all:?}", label()?, std::env::current_dir()?.display());
+        }
         _ => println!("{}", label()?),
     }
     Ok(())
