@@ -12,6 +12,8 @@ mod pin_command;
 mod pins;
 mod platforms;
 mod providers;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod released;
 mod self_command;
 mod setup;
 mod shim;

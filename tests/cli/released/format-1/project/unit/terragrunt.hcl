@@ -1,0 +1,1 @@
+terragrunt_version_constraint = ">= 1.0, < 2"
