@@ -2,13 +2,11 @@
 
 use std::path::Path;
 
-use iacup_shims::config::Config;
-use iacup_shims::hcl::{Source, Wanted};
-use iacup_shims::lockfile::Lockfile;
-use iacup_shims::pins::{Manifest, tool_versions, version_file};
-use iacup_shims::text::{TextFile, printable};
-use iacup_shims::tool::Tool;
-use iacup_shims::version::{Constraint, Request, Version};
+use iacup_shims::base::hcl::{HclFile, ItemFilter};
+use iacup_shims::base::{TextFile, printable};
+use iacup_shims::model::{Constraint, Request, Tool, Version};
+use iacup_shims::project::{IacupLock, ProjectFile, tool_versions, version_file};
+use iacup_shims::settings::Config;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -20,7 +18,7 @@ fn version() -> impl Strategy<Value = Version> {
     VERSION.prop_map(|text| text.parse().unwrap())
 }
 
-fn file(name: &str, bytes: Vec<u8>) -> iacup_shims::Result<TextFile> {
+fn file(name: &str, bytes: Vec<u8>) -> iacup_shims::base::Result<TextFile> {
     TextFile::decode(Path::new(name), bytes)
 }
 
@@ -87,9 +85,9 @@ proptest! {
             Ok(file) => vec![
                 version_file::read(&file).err(),
                 tool_versions::read(&file, &Tool::TERRAFORM).err(),
-                Manifest::parse(&file, &Config::default()).err(),
-                Lockfile::parse(&file).err(),
-                Source(file).items(Wanted { kinds: &["terraform"], matters: &|_| true }).err(),
+                ProjectFile::parse(&file, &Config::default()).err(),
+                IacupLock::parse(&file).err(),
+                HclFile(file).items(ItemFilter { kinds: &["terraform"], matters: &|_| true }).err(),
             ],
         };
         for error in errors.into_iter().flatten() {

@@ -1,6 +1,6 @@
-//! The manager's executable, and what a release build puts into it.
+//! The `iacup` executable, and what a release build puts into it.
 
-use iacup::Origin;
+use iacup::ReleaseSite;
 
 /// The C library's allocator maps and unmaps memory for each chunk of a download.
 #[cfg(target_os = "linux")]
@@ -21,7 +21,7 @@ fn main() {
     #[cfg(carries_shim)]
     std::hint::black_box(include_bytes!(env!("IACUP_FRAMED_SHIM")).as_slice());
     if let (Some(url), Some(key)) = (option_env!("IACUP_RELEASE_URL"), option_env!("IACUP_RELEASE_KEY")) {
-        Origin::declare(url, key);
+        ReleaseSite::declare(url, key);
     }
     std::process::exit(iacup::main(std::env::args_os().collect()))
 }

@@ -4,9 +4,8 @@ use std::io::{self, Read};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-use iacup_shims::context::Context;
-use iacup_shims::environment::Environment;
-use iacup_shims::{Error, Result};
+use iacup_shims::base::{Environment, Error, Result};
+use iacup_shims::settings::Settings;
 use reqwest::StatusCode;
 use reqwest::blocking::Response;
 use reqwest::header::{
@@ -15,8 +14,8 @@ use reqwest::header::{
 use url::Url;
 
 use super::credentials::{Credentials, Secret};
-use super::{Failure, FailureKind, redacted, roots};
-use crate::terminal::Terminal;
+use super::{Failure, FailureKind, certificates, redacted};
+use crate::sys::Terminal;
 
 const MOST_REDIRECTS: usize = 10;
 /// A body that brings less than this in one timeout has stalled, though bytes still trickle in.
@@ -43,14 +42,14 @@ pub struct Request<'a> {
 }
 
 impl Client {
-    pub fn new(context: &Context, terminal: &Terminal) -> Result<Self> {
+    pub fn new(settings: &Settings, terminal: &Terminal) -> Result<Self> {
         Ok(Self {
-            env: context.env.clone(),
+            env: settings.env.clone(),
             terminal: terminal.clone(),
-            credentials: Credentials::read(context)?,
-            offline: context.config.offline,
-            timeout: Duration::from_secs(context.env.number("IACUP_TIMEOUT")?.unwrap_or(30).max(1).into()),
-            retries: context.env.number("IACUP_RETRIES")?.unwrap_or(3),
+            credentials: Credentials::read(settings)?,
+            offline: settings.config.offline,
+            timeout: Duration::from_secs(settings.env.number("IACUP_TIMEOUT")?.unwrap_or(30).max(1).into()),
+            retries: settings.env.number("IACUP_RETRIES")?.unwrap_or(3),
             connectors: Default::default(),
         })
     }
@@ -71,7 +70,7 @@ impl Client {
                 .connect_timeout(self.timeout)
                 // The blocking client applies this to each read, not to the whole body.
                 .timeout(self.timeout)
-                .use_preconfigured_tls(roots::tls_config(tls.then_some(&self.env))?)
+                .use_preconfigured_tls(certificates::tls_config(tls.then_some(&self.env))?)
                 .build()
                 .map_err(|cause| {
                     Error::new(format!("cannot set up HTTP: {}", cause.without_url())).help("check the proxy variables")
@@ -92,7 +91,7 @@ impl Client {
 
     /// Waits before another attempt, or gives the failure back if there is to be none.
     pub fn pause_after(&self, mut failure: Failure, failures: &mut u32) -> Result<(), Failure> {
-        let FailureKind::Passing(asked) = failure.kind else { return Err(failure) };
+        let FailureKind::Retryable(asked) = failure.kind else { return Err(failure) };
         *failures += 1;
         if *failures > self.retries {
             if *failures > 1 {
@@ -111,9 +110,8 @@ impl Client {
     pub fn send(&self, request: &Request<'_>) -> Result<Body, Failure> {
         let (first, place) = (request.url, redacted(request.url));
         if self.offline {
-            return Err(Error::new(format!("cannot fetch {place}: iacup is offline"))
+            return Err(Error::unavailable(format!("cannot fetch {place}: iacup is offline"))
                 .help("drop --offline and IACUP_OFFLINE, or set IACUP_MIRROR to a directory that has it")
-                .unavailable()
                 .into());
         }
         let (mut url, mut redirects) = (first.clone(), 0);
@@ -190,11 +188,8 @@ impl Body {
     }
 
     pub fn has_next_page(&self) -> bool {
-        self.response
-            .headers()
-            .get_all(LINK)
-            .iter()
-            .any(|link| link.to_str().is_ok_and(|link| link.contains("rel=\"next\"")))
+        let links = self.response.headers().get_all(LINK);
+        links.iter().any(|link| link.to_str().is_ok_and(|link| link.contains("rel=\"next\"")))
     }
 
     /// What identifies this edition of the file. `If-Range` takes no weak tag.
@@ -208,16 +203,8 @@ impl Body {
         if self.response.status() == StatusCode::OK {
             return Some(0);
         }
-        self.response
-            .headers()
-            .get(CONTENT_RANGE)?
-            .to_str()
-            .ok()?
-            .strip_prefix("bytes ")?
-            .split('-')
-            .next()?
-            .parse()
-            .ok()
+        let range = self.response.headers().get(CONTENT_RANGE)?.to_str().ok()?;
+        range.strip_prefix("bytes ")?.split('-').next()?.parse().ok()
     }
 }
 

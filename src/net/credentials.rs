@@ -4,11 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use iacup_shims::context::Context;
-use iacup_shims::environment::Environment;
-use iacup_shims::text::toml::{Document, Node};
-use iacup_shims::text::{Limit, TextFile};
-use iacup_shims::{Error, Result};
+use iacup_shims::base::toml::Node;
+use iacup_shims::base::{Environment, Error, Limit, Result, TextFile};
+use iacup_shims::settings::Settings;
 use percent_encoding::percent_decode_str;
 use reqwest::header::HeaderValue;
 use url::Url;
@@ -49,19 +47,18 @@ pub struct Credentials {
 }
 
 impl Credentials {
-    pub fn read(context: &Context) -> Result<Self> {
-        let mut hosts = from_netrc(&context.env);
-        for file in &context.config.files {
-            for node in Document::parse(file)?.root().section("credentials")? {
-                node.allow_only(&["username", "password", "password_env", "token", "token_env"])?;
-                if node.key.contains('/') {
-                    return Err(node
-                        .blame(Error::new("[credentials] is keyed by host").help("leave out https:// and the path")));
-                }
-                hosts.insert(node.key.to_ascii_lowercase(), configured(node, &context.env));
+    pub fn read(settings: &Settings) -> Result<Self> {
+        let mut hosts = from_netrc(&settings.env);
+        for node in settings.config.section("credentials")? {
+            node.allow_only(&["username", "password", "password_env", "token", "token_env"])?;
+            if node.key.contains('/') {
+                return Err(
+                    node.locate(Error::new("[credentials] is keyed by host").help("leave out https:// and the path"))
+                );
             }
+            hosts.insert(node.key.to_ascii_lowercase(), configured(node, &settings.env));
         }
-        let github = context.env.text("GITHUB_TOKEN").ok().flatten().and_then(|token| Secret::bearer(token).ok());
+        let github = settings.env.text("GITHUB_TOKEN").ok().flatten().and_then(|token| Secret::bearer(token).ok());
         Ok(Self { hosts, github, github_refused: AtomicBool::new(false) })
     }
 
@@ -97,7 +94,7 @@ impl Credentials {
 fn configured(node: Node<'_>, env: &Environment) -> Result<Secret> {
     let value = |key: &str| match (node.optional_text(key)?, node.optional_text(&format!("{key}_env"))?) {
         (None, Some(name)) => env.text(name)?.map(|value| Some(value.to_owned())).ok_or_else(|| {
-            node.blame(
+            node.locate(
                 Error::new(format!("the {key} for {} is to come from {name}, which is not set", node.key))
                     .help("set it"),
             )
@@ -105,12 +102,10 @@ fn configured(node: Node<'_>, env: &Environment) -> Result<Secret> {
         (written, _) => Ok(written.map(str::to_owned)),
     };
     match (value("token")?, node.optional_text("username")?, value("password")?) {
-        (Some(token), None, None) => Secret::bearer(&token).map_err(|error| node.blame(error)),
+        (Some(token), None, None) => Secret::bearer(&token).map_err(|error| node.locate(error)),
         (None, Some(user), Some(password)) => Secret::basic(user, &password),
-        _ => {
-            Err(node
-                .blame(Error::new("this login is incomplete").help("give a `token`, or a `username` and a `password`")))
-        }
+        _ => Err(node
+            .locate(Error::new("this login is incomplete").help("give a `token`, or a `username` and a `password`"))),
     }
 }
 

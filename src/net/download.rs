@@ -4,16 +4,15 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::PathBuf;
 
-use iacup_shims::digest::Sha256;
-use iacup_shims::error::IoContext;
-use iacup_shims::{Error, Result};
+use iacup_shims::base::{Error, IoContext, Result};
+use iacup_shims::model::Sha256;
 use reqwest::header::HeaderValue;
 use url::Url;
 
 use super::client::{Body, Client, Request};
 use super::{Failure, redacted, signed_mirror};
 
-/// A connection that brought this much new data was worth making, and does not count against the retries.
+/// A connection that brought this much new data does not count against the retries.
 const WORTHWHILE: u64 = 1 << 20;
 
 pub struct Download<'a> {
@@ -22,10 +21,10 @@ pub struct Download<'a> {
     pub length: Option<u64>,
     /// The hash that a signed mirror's manifest gives for it.
     pub(super) signed: Option<Sha256>,
-    source: Source<'a>,
+    stream: Stream<'a>,
 }
 
-enum Source<'a> {
+enum Stream<'a> {
     File(PathBuf, File),
     Web(Box<Transfer<'a>>),
 }
@@ -43,7 +42,7 @@ struct Transfer<'a> {
 
 impl<'a> Download<'a> {
     pub(super) fn of_file(path: PathBuf, file: File, length: u64) -> Self {
-        Self { place: path.display().to_string(), length: Some(length), signed: None, source: Source::File(path, file) }
+        Self { place: path.display().to_string(), length: Some(length), signed: None, stream: Stream::File(path, file) }
     }
 
     pub(super) fn start(client: &'a Client, chosen_by_user: bool, url: Url) -> Result<Self, Failure> {
@@ -52,7 +51,7 @@ impl<'a> Download<'a> {
         let (place, length, validator) = (redacted(&url), body.length(), body.validator());
         let transfer =
             Transfer { client, url, chosen_by_user, body: Some(body), validator, offset: 0, failed_at: 0, failures: 0 };
-        Ok(Self { place, length, signed: None, source: Source::Web(Box::new(transfer)) })
+        Ok(Self { place, length, signed: None, stream: Stream::Web(Box::new(transfer)) })
     }
 
     /// Passes on the hash of all that was read, unless a signed manifest says otherwise.
@@ -63,9 +62,9 @@ impl<'a> Download<'a> {
     }
 
     pub fn read(&mut self, buffer: &mut [u8]) -> Result<usize> {
-        let transfer = match &mut self.source {
-            Source::File(path, file) => return file.read(buffer).cannot("read", path),
-            Source::Web(transfer) => transfer,
+        let transfer = match &mut self.stream {
+            Stream::File(path, file) => return file.read(buffer).cannot("read", path),
+            Stream::Web(transfer) => transfer,
         };
         loop {
             let mut failure = match transfer.read(buffer, &self.place) {

@@ -1,8 +1,9 @@
 //! Why a fetch failed, in the kinds that callers act on.
 
+use std::io;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use iacup_shims::Error;
+use iacup_shims::base::{Error, ErrorKind};
 use reqwest::StatusCode;
 use reqwest::header::{HeaderMap, RETRY_AFTER};
 
@@ -14,7 +15,7 @@ pub enum FailureKind {
     Absent,
     Denied,
     /// Worth another try, after the pause that the server named, if any.
-    Passing(Option<Duration>),
+    Retryable(Option<Duration>),
     Final,
 }
 
@@ -26,16 +27,12 @@ pub struct Failure {
 
 impl Failure {
     fn new(kind: FailureKind, place: &str, cause: &str, help: &str) -> Self {
-        Self { kind, error: Error::new(format!("cannot fetch {place}: {cause}")).help(help).unavailable() }
+        Self { kind, error: Error::unavailable(format!("cannot fetch {place}: {cause}")).help(help) }
     }
 
     pub(super) fn absent(place: &str, cause: &str) -> Self {
-        Self::new(
-            FailureKind::Absent,
-            place,
-            cause,
-            "check the version and, if you use a mirror, that it has this file",
-        )
+        let help = "check the version and, if you use a mirror, that it has this file";
+        Self::new(FailureKind::Absent, place, cause, help)
     }
 
     pub fn is_absent(&self) -> bool {
@@ -64,51 +61,52 @@ impl Failure {
                 let until =
                     reset.map(|reset: u64| format!(" for {} more minutes", reset.saturating_sub(now).div_ceil(60)));
                 let cause = format!("the API rate limit is used up{}", until.unwrap_or_default());
-                Self::new(
-                    FailureKind::Final,
-                    place,
-                    &cause,
-                    "set GITHUB_TOKEN, or pin an exact version, which needs no list",
-                )
+                let help = "set GITHUB_TOKEN, or pin an exact version, which needs no list";
+                Self::new(FailureKind::Final, place, &cause, help)
             }
             (403 | 429 | 503, Some(pause)) if pause > LONGEST_WAIT => {
                 let cause = format!("{cause} and asks to wait {} seconds", pause.as_secs());
                 Self::new(FailureKind::Final, place, &cause, "try again after that")
             }
             (403, Some(_)) | (408 | 429 | 500 | 502..=599, _) => {
-                Self::new(FailureKind::Passing(pause), place, &cause, "try again later")
+                Self::new(FailureKind::Retryable(pause), place, &cause, "try again later")
             }
-            (401 | 403, _) => Self::new(
-                FailureKind::Denied,
-                place,
-                &cause,
-                "check this host's login in [credentials], .netrc or TF_TOKEN_*",
-            ),
+            (401 | 403, _) => Self::new(FailureKind::Denied, place, &cause, HOST_LOGIN),
             (407, _) => Self::new(FailureKind::Final, place, &cause, PROXY_LOGIN),
             _ => Self::new(FailureKind::Final, place, &cause, "check the mirror and proxy settings"),
         }
     }
 
     pub(super) fn of_transport(place: &str, error: &(dyn std::error::Error + 'static)) -> Self {
-        let chain: Vec<String> =
-            std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string).collect();
-        let (cause, all) = (chain.last().map_or("", String::as_str), chain.join(": ").to_ascii_lowercase());
-        if all.contains("certificate") {
+        // An `io::Error` hides the error that it wraps from `source`.
+        let causes = std::iter::successors(Some(error), |error| match error.downcast_ref::<io::Error>() {
+            Some(wrapper) => wrapper.get_ref().map(|inner| inner as _),
+            None => error.source(),
+        });
+        let causes: Vec<_> = causes.collect();
+        let cause = &causes.last().map(ToString::to_string).unwrap_or_default();
+        let is_timeout = |error: &&(dyn std::error::Error + 'static)| {
+            error.downcast_ref().is_some_and(reqwest::Error::is_timeout)
+                || error.downcast_ref().is_some_and(|error: &io::Error| error.kind() == io::ErrorKind::TimedOut)
+        };
+        if causes.iter().any(|error| matches!(error.downcast_ref(), Some(rustls::Error::InvalidCertificate(_)))) {
             let help =
                 "if your network inspects TLS, put its CA in the system's trust store or name it in SSL_CERT_FILE";
-            Self::new(FailureKind::Final, place, cause, help)
-        } else if all.contains("proxy auth") {
+            Self::new(FailureKind::Final, place, cause, help).error.with_kind(ErrorKind::UntrustedServer).into()
+        } else if cause == "proxy authorization required" {
+            // `hyper-util` does not export the type of this error, so only its text identifies it.
             Self::new(FailureKind::Final, place, cause, PROXY_LOGIN)
-        } else if all.contains("timed out") {
+        } else if causes.iter().any(is_timeout) {
             let help = "check the network, or allow more seconds with IACUP_TIMEOUT";
-            Self::new(FailureKind::Passing(None), place, "timed out: the server stalled or did not answer", help)
+            Self::new(FailureKind::Retryable(None), place, "timed out: the server stalled or did not answer", help)
         } else {
             let help = "check the network and HTTPS_PROXY, or set IACUP_MIRROR to a source that can be reached";
-            Self::new(FailureKind::Passing(None), place, cause, help)
+            Self::new(FailureKind::Retryable(None), place, cause, help)
         }
     }
 }
 
+const HOST_LOGIN: &str = "check this host's login in [credentials], .netrc or TF_TOKEN_*";
 const PROXY_LOGIN: &str = "give the proxy's login in HTTPS_PROXY, as http://USER:PASSWORD@HOST:PORT";
 
 impl From<Error> for Failure {

@@ -1,15 +1,16 @@
 //! Fetching by the vendor's URL, from wherever the user's settings say that it is.
 
+mod certificates;
 mod client;
 mod credentials;
 mod download;
 mod failure;
+pub mod manifest;
 pub mod netrc;
-mod roots;
 mod route;
 mod signed_mirror;
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::Read;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
@@ -18,21 +19,16 @@ use client::{Client, Request};
 pub use credentials::Secret;
 pub use download::Download;
 pub use failure::{Failure, FailureKind};
-use iacup_shims::config::Setting;
-use iacup_shims::context::Context;
-use iacup_shims::digest::Sha256;
-use iacup_shims::error::is_absent;
-use iacup_shims::home::Assurance;
-use iacup_shims::{Error, Result};
+use iacup_shims::base::{Error, Result, is_absent};
+use iacup_shims::model::{Assurance, Sha256};
+use iacup_shims::settings::{Setting, Settings};
 use route::Routes;
 pub use route::{Place, mirror_path, redacted};
 use signed_mirror::SignedState;
 use url::Url;
 
-use crate::mirror::manifest;
-use crate::terminal::Terminal;
-use crate::verify::hashing;
-use crate::verify::minisign::MinisignKey;
+use crate::sys::{Once, Terminal};
+use crate::trust::{MinisignKey, hashing};
 
 const LARGEST_REPLY: u64 = 64 << 20;
 
@@ -41,6 +37,7 @@ pub struct Network {
     client: Client,
     mirror_key: Option<MinisignKey>,
     signed: OnceLock<Result<SignedState>>,
+    replies: Once<Url, Result<Reply, Failure>>,
     terminal: Terminal,
 }
 
@@ -58,13 +55,14 @@ pub struct Reply {
 }
 
 impl Network {
-    pub fn new(context: &Context, terminal: &Terminal) -> Result<Self> {
-        let parse = |key: &Setting| key.value.parse().map_err(|error: Error| error.within(&key.source));
+    pub fn new(settings: &Settings, terminal: &Terminal) -> Result<Self> {
+        let parse = |key: &Setting| key.value.parse().map_err(|error: Error| error.at(&key.source));
         Ok(Self {
-            routes: Routes::read(context)?,
-            client: Client::new(context, terminal)?,
-            mirror_key: context.config.mirror_key.as_ref().map(parse).transpose()?,
+            routes: Routes::read(settings)?,
+            client: Client::new(settings, terminal)?,
+            mirror_key: settings.config.mirror_key.as_ref().map(parse).transpose()?,
             signed: OnceLock::new(),
+            replies: Once::default(),
             terminal: terminal.clone(),
         })
     }
@@ -85,13 +83,11 @@ impl Network {
             }
             Ok(state)
         };
-        self.mirror_key
-            .as_ref()
-            .map(|key| self.signed.get_or_init(|| load(key)).as_ref().map_err(Clone::clone))
-            .transpose()
+        let state = self.mirror_key.as_ref().map(|key| self.signed.get_or_init(|| load(key)));
+        state.map(|state| state.as_ref().map_err(Clone::clone)).transpose()
     }
 
-    /// The hash that the signed manifest gives for `url`, if there is one to ask.
+    /// The hash that the signed manifest gives for `url`, or `None` without `mirror_key`.
     pub fn signed_hash(&self, url: &Url) -> Result<Option<Sha256>, Failure> {
         self.signed_state()?.map(|state| state.hash(&mirror_path(url)?)).transpose()
     }
@@ -100,8 +96,8 @@ impl Network {
         self.routes.mirror().is_some()
     }
 
-    /// What vouches for a file that was read, counting the signed manifest that it was held to.
-    pub fn raise(&self, assurance: Assurance) -> Assurance {
+    /// At least `MirrorKey` when the mirror is signed, since every file was then checked against its manifest.
+    pub fn with_mirror_signature(&self, assurance: Assurance) -> Assurance {
         if self.mirror_key.is_some() { assurance.max(Assurance::MirrorKey) } else { assurance }
     }
 
@@ -114,18 +110,28 @@ impl Network {
         !self.client.is_offline() || matches!(self.place(url), Ok(Place::File(_)))
     }
 
+    /// Whether iacup is offline with no directory for a mirror.
+    pub fn has_no_source(&self) -> bool {
+        self.client.is_offline() && !matches!(self.routes.mirror(), Some(Place::File(_)))
+    }
+
     pub fn get(&self, url: &Url) -> Result<Reply, Failure> {
         self.get_with_token(url, None)
     }
 
+    /// Like `get`, for a document that several packages share.
+    pub fn get_once(&self, url: &Url) -> Result<Reply, Failure> {
+        self.replies.get(url.clone(), || self.get(url))
+    }
+
     /// `token` is a registry's, and goes only to that URL's own host.
     pub fn get_with_token(&self, url: &Url, token: Option<&Secret>) -> Result<Reply, Failure> {
-        self.held_to(self.signed_hash(url)?, || self.read(url, &self.place(url)?, token).and_then(not_a_web_page))
+        self.checked(self.signed_hash(url)?, || self.read(url, &self.place(url)?, token).and_then(not_a_web_page))
     }
 
     /// Like `get`, where HTML is a proper answer.
     pub fn get_page(&self, url: &Url) -> Result<Reply, Failure> {
-        self.held_to(self.signed_hash(url)?, || self.read(url, &self.place(url)?, None))
+        self.checked(self.signed_hash(url)?, || self.read(url, &self.place(url)?, None))
     }
 
     /// The first of `urls` that exists.
@@ -143,28 +149,26 @@ impl Network {
     /// A file of the mirror's own, such as `_iacup/versions/terraform.json`.
     pub fn get_from_mirror(&self, path: &str) -> Option<Result<Reply, Failure>> {
         let read = || {
-            self.held_to(self.signed_state()?.map(|state| state.hash(path)).transpose()?, || {
+            self.checked(self.signed_state()?.map(|state| state.hash(path)).transpose()?, || {
                 self.read_mirror_file(path)
             })
         };
         self.has_mirror().then(read)
     }
 
-    /// A file that a refresh has replaced is still there under its hash, until the refresh is signed.
-    fn held_to(&self, signed: Option<Sha256>, read: impl FnOnce() -> Result<Reply, Failure>) -> Result<Reply, Failure> {
+    /// Checks a reply against the signed manifest. Until a refreshed mirror is signed again, it keeps the earlier
+    /// contents of each changed file under their hash.
+    fn checked(&self, signed: Option<Sha256>, read: impl FnOnce() -> Result<Reply, Failure>) -> Result<Reply, Failure> {
         let Some(signed) = signed else { return read() };
         let reply = read().map_err(|failure| Failure { kind: FailureKind::Final, ..failure })?;
         let found = hashing::of_bytes(&reply.body);
         if found == signed {
             return Ok(reply);
         }
-        let earlier = self
-            .read_mirror_file(&manifest::replaced(signed))
-            .ok()
-            .filter(|earlier| hashing::of_bytes(&earlier.body) == signed);
-        earlier
-            .map(|earlier| Reply { body: earlier.body, ..reply.clone() })
-            .ok_or_else(|| signed_mirror::differs(&reply.place, signed, found).into())
+        match self.read_mirror_file(&manifest::replaced(signed)) {
+            Ok(earlier) if hashing::of_bytes(&earlier.body) == signed => Ok(Reply { body: earlier.body, ..reply }),
+            _ => Err(signed_mirror::differs(&reply.place, signed, found).into()),
+        }
     }
 
     fn read_mirror_file(&self, path: &str) -> Result<Reply, Failure> {
@@ -220,17 +224,14 @@ impl Network {
         let absent = || match self.routes.mirror() {
             // Otherwise a mistyped mirror would look like a release that does not exist.
             Some(Place::File(mirror)) if path.starts_with(mirror) && !mirror.is_dir() => {
-                Error::new(format!("the mirror {} is not a directory", mirror.display()))
+                Error::unavailable(format!("the mirror {} is not a directory", mirror.display()))
                     .help("correct `mirror` or IACUP_MIRROR, or mount that disk; a URL begins with https://")
-                    .unavailable()
                     .into()
             }
             _ => Failure::absent(&path.display().to_string(), "it is not in the mirror"),
         };
-        match path
-            .metadata()
-            .and_then(|metadata| metadata.is_file().then(|| Ok((File::open(path)?, metadata.len()))).transpose())
-        {
+        let open = |metadata: fs::Metadata| metadata.is_file().then(|| Ok((File::open(path)?, metadata.len())));
+        match path.metadata().and_then(|metadata| open(metadata).transpose()) {
             Ok(opened) => opened.ok_or_else(absent),
             Err(cause) if is_absent(&cause) => Err(absent()),
             Err(cause) => Err(Error::io("read", path, &cause).into()),

@@ -3,11 +3,8 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use iacup_shims::config::Setting;
-use iacup_shims::context::Context;
-use iacup_shims::environment::Environment;
-use iacup_shims::text::toml::Document;
-use iacup_shims::{Error, Result};
+use iacup_shims::base::{Environment, Error, Result};
+use iacup_shims::settings::{Setting, Settings};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
@@ -89,27 +86,25 @@ pub struct Routes {
 }
 
 impl Routes {
-    pub fn read(context: &Context) -> Result<Self> {
+    pub fn read(settings: &Settings) -> Result<Self> {
         let setting = |Setting { value, source, base }: &Setting| {
-            Place::parse(value, &context.cwd.join(base), &context.env).map_err(|error| error.within(source))
+            Place::parse(value, &settings.cwd.join(base), &settings.env).map_err(|error| error.at(source))
         };
-        let mirror = context.config.mirror.as_ref().map(setting).transpose()?;
+        let mirror = settings.config.mirror.as_ref().map(setting).transpose()?;
         let mut rewrites = Vec::new();
-        for file in context.config.files.iter().rev() {
-            for node in Document::parse(file)?.root().section("rewrite")? {
-                if !node.key.starts_with("https://") && !node.key.starts_with("http://") {
-                    return Err(
-                        node.blame(Error::new("a [rewrite] key is the start of a URL").help("begin it with https://"))
-                    );
-                }
-                let place = Place::parse(node.text()?, file.path.parent().unwrap_or(&context.cwd), &context.env);
-                rewrites.push((node.key.to_owned(), place.map_err(|error| node.blame(error))?));
+        // Strongest first, which the stable sort keeps among prefixes of one length.
+        for node in settings.config.section("rewrite")?.into_iter().rev() {
+            if !node.key.starts_with("https://") && !node.key.starts_with("http://") {
+                return Err(
+                    node.locate(Error::new("a [rewrite] key is the start of a URL").help("begin it with https://"))
+                );
             }
+            let place = Place::parse(node.text()?, node.folder(), &settings.env);
+            rewrites.push((node.key.to_owned(), place.map_err(|error| node.locate(error))?));
         }
         rewrites.sort_by_key(|(prefix, _)| std::cmp::Reverse(prefix.len()));
-        if let (None, Some(remote)) = (&mirror, context.env.text("TFENV_REMOTE")?) {
-            let place =
-                Place::parse(remote, &context.cwd, &context.env).map_err(|error| error.within("TFENV_REMOTE"))?;
+        if let (None, Some(remote)) = (&mirror, settings.env.text("TFENV_REMOTE")?) {
+            let place = Place::parse(remote, &settings.cwd, &settings.env).map_err(|error| error.at("TFENV_REMOTE"))?;
             rewrites.push(("https://releases.hashicorp.com/terraform/".to_owned(), place.join("terraform")));
         }
         Ok(Self { rewrites, mirror })

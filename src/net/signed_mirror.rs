@@ -1,13 +1,13 @@
 //! With `mirror_key`, the mirror's signed manifest decides what may be read, and what its bytes must be.
 
+use super::manifest::{LAST_SIGNED, MANIFEST, MirrorManifest, SIGNATURE};
 use std::collections::BTreeMap;
 
-use iacup_shims::digest::Sha256;
-use iacup_shims::{Error, Result};
+use iacup_shims::base::{Error, ErrorKind, Result};
+use iacup_shims::model::Sha256;
 
 use super::{Failure, FailureKind, Reply};
-use crate::mirror::manifest::{LAST_SIGNED, MANIFEST, Manifest, SIGNATURE};
-use crate::verify::minisign::MinisignKey;
+use crate::trust::MinisignKey;
 
 #[derive(Debug)]
 pub struct SignedState {
@@ -21,7 +21,10 @@ impl SignedState {
     pub fn load(key: &MinisignKey, fetch: impl Fn(&str) -> Result<Reply, Failure>) -> Result<Self> {
         let required = |path| {
             fetch(path).map_err(|failure| {
-                Error::new("mirror_key is set, and the mirror's signed manifest cannot be read")
+                // This is never `Unavailable`, which would let `init` leave the providers to Terraform.
+                let is_untrusted = failure.is_absent() || failure.error.kind() == ErrorKind::UntrustedServer;
+                let kind = if is_untrusted { ErrorKind::Untrusted } else { ErrorKind::Invalid };
+                Error::of_kind(kind, "mirror_key is set, and the mirror's signed manifest cannot be read")
                     .note(failure.error.message())
                     .help(format!("whoever runs the mirror signs it with `minisign -Sm {MANIFEST}`"))
             })
@@ -34,28 +37,27 @@ impl SignedState {
                 match fetch(LAST_SIGNED).ok().filter(|last| key.verify(&last.body, &signature.body).is_ok()) {
                     Some(last) => (last, true),
                     None => {
-                        return Err(Error::new(format!("bad signature on {}: {cause}", current.place)).help(
+                        return Err(Error::untrusted(format!("bad signature on {}: {cause}", current.place)).help(
                             "nothing is taken from this mirror; check mirror_key, and tell whoever runs the mirror",
                         ));
                     }
                 }
             }
         };
-        Ok(Self { files: Manifest::parse(&signed.body, &signed.place)?.files, is_superseded })
+        Ok(Self { files: MirrorManifest::parse(&signed.body, &signed.place)?.files, is_superseded })
     }
 
     pub fn hash(&self, path: &str) -> Result<Sha256, Failure> {
         self.files.get(path).copied().ok_or_else(|| Failure {
             kind: FailureKind::Absent,
-            error: Error::new(format!("{path} is not covered by the mirror's signed manifest"))
-                .help("ask whoever runs the mirror to add it, and to sign the manifest again")
-                .unavailable(),
+            error: Error::unavailable(format!("{path} is not covered by the mirror's signed manifest"))
+                .help("ask whoever runs the mirror to add it, and to sign the manifest again"),
         })
     }
 }
 
 pub fn differs(place: &str, signed: Sha256, found: Sha256) -> Error {
-    Error::new(format!("{place} differs from the mirror's signed manifest"))
+    Error::untrusted(format!("{place} differs from the mirror's signed manifest"))
         .note(format!("signed: {signed}"))
         .note(format!("found: {found}"))
         .help("it was refused; tell whoever runs the mirror, who can check it with `iacup mirror --verify`")

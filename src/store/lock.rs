@@ -9,27 +9,26 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
-use iacup_shims::error::IoContext;
-use iacup_shims::home::Package;
-use iacup_shims::{Error, Result};
+use iacup_shims::base::{Error, IoContext, Result};
+use iacup_shims::model::Package;
 
 use super::records::LOCK_DIGITS;
 use super::{Records, Store};
-use crate::files;
-use crate::verify::hashing;
+use crate::sys::files;
+use crate::trust::hashing;
 
 const ANNOUNCE_AFTER: Duration = Duration::from_millis(300);
 /// Longer than any download, which gives up by itself when it stalls. Only a stopped process holds a lock this long.
 const GIVE_UP_AFTER: Duration = Duration::from_secs(3600);
 
-pub struct Lock {
+pub struct FileLock {
     /// `None` where the file system has no locks.
     file: Option<Arc<File>>,
-    /// Staging folders begin with this, which is how a sweep finds out whether their owner lives.
+    /// Staging folders begin with this, so a sweep can tell from the lock whether their process is running.
     pub(super) name: String,
 }
 
-/// The locks that this process has taken, by name. To wait for another of its own threads is nothing to announce.
+/// The locks that this process has taken, by name. A wait for one of its own threads is not announced.
 #[derive(Default)]
 pub(super) struct Taken(Mutex<BTreeMap<String, Weak<File>>>);
 
@@ -51,7 +50,7 @@ pub(super) enum Attempt {
     Unsupported(io::Error),
 }
 
-impl Lock {
+impl FileLock {
     pub(super) fn is_exclusive(&self) -> bool {
         self.file.is_some()
     }
@@ -72,32 +71,33 @@ pub(super) fn attempt(path: &Path) -> io::Result<Attempt> {
 }
 
 impl Store {
-    pub fn lock_package(&self, package: &Package) -> Result<Lock> {
+    pub fn lock_package(&self, package: &Package) -> Result<FileLock> {
         self.lock(&package.to_string())
     }
 
     /// Serialises edits of a user's file. With a home that cannot be written, the edit goes ahead unguarded.
-    pub fn lock_for_editing(&self, path: &Path) -> Option<Lock> {
+    pub fn lock_for_editing(&self, path: &Path) -> Option<FileLock> {
         self.lock(&path.display().to_string()).ok()
     }
 
-    /// Waits for the exclusive right to work on `subject`.
-    pub fn lock(&self, subject: &str) -> Result<Lock> {
+    /// Waits for the exclusive right to work on `subject`. The lock file is named after that text, and other releases
+    /// of iacup may share the home, so a subject must never be reworded.
+    pub fn lock(&self, subject: &str) -> Result<FileLock> {
         let name = hashing::of_bytes(subject).to_string()[..LOCK_DIGITS].to_owned();
         let path = self.folder(Records::Locks.folder())?.join(&name);
         let (began, mut is_explained) = (Instant::now(), false);
         loop {
             match attempt(&path).cannot("open", &path)? {
                 Attempt::Held(mut file) => {
-                    // The note is a courtesy to those who wait, and another user's file may not take it.
+                    // This only tells waiting processes who holds the lock, so a failure to write it does not matter.
                     let _ = files::set_mode(&path, self.folder_mode() & 0o666);
                     let _ = file.set_len(0).and_then(|()| write!(file, "process {}\n{subject}\n", std::process::id()));
-                    return Ok(Lock { file: Some(self.taken.add(&name, file)), name });
+                    return Ok(FileLock { file: Some(self.taken.add(&name, file)), name });
                 }
                 Attempt::Unsupported(cause) => {
                     self.terminal
                         .warn(format!("cannot lock {} ({cause}); parallel runs may repeat a download", path.display()));
-                    return Ok(Lock { file: None, name });
+                    return Ok(FileLock { file: None, name });
                 }
                 Attempt::Busy => {}
             }

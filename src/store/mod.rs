@@ -1,27 +1,39 @@
-//! Every write to the home. Staging, sync and rename carry correctness; locks only save duplicate work.
+//! Every write to the home: download, check, unpack and publish.
+//!
+//! Staging, sync and rename keep the home correct after a crash. File locks only save duplicate work.
 
+pub mod archive;
+pub mod contents;
+mod embedded_shim;
+mod emulation;
+mod known_hashes;
 mod lock;
-pub mod projects;
+mod projects;
 mod publish;
 mod records;
-pub mod shims;
+mod shims;
 mod staging;
+mod verified;
 
-use std::fs;
-use std::io::ErrorKind;
+use std::env::consts::EXE_SUFFIX;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+use std::{fs, io};
 
-use iacup_shims::Result;
-use iacup_shims::error::IoContext;
-use iacup_shims::home::{self, Home};
-pub use lock::Lock;
-pub use publish::render_receipt;
+pub use embedded_shim::{carried_shim, framed_shim};
+pub use emulation::check_runnable;
+use iacup_shims::base::{IoContext, Result};
+use iacup_shims::settings::{HOME_FORMAT, Home, MARKER};
+pub use known_hashes::{known_hashes, remember_hashes};
+pub use lock::FileLock;
+pub use projects::{KnownProject, Presence, Usage, known_projects, remember_project};
+pub use publish::{install_artifact, remove_package, render_receipt};
 pub use records::Records;
+pub use shims::{IACUP, SHIM, ensure_shim, place_programs};
 pub use staging::Staging;
+pub use verified::{Artifact, Contents, Expected, Verified, hash_of_download};
 
-use crate::files::{self, Replacement};
-use crate::terminal::Terminal;
+use crate::sys::{Terminal, files};
 
 pub struct Store {
     pub home: Home,
@@ -36,6 +48,11 @@ impl Store {
         Self { home, terminal, prepared: OnceLock::new(), taken: lock::Taken::default() }
     }
 
+    /// Where the program called `name` goes in the writable home.
+    pub fn program(&self, name: &str) -> PathBuf {
+        self.home.bin().join(format!("{name}{EXE_SUFFIX}"))
+    }
+
     /// Creates the home if need be, and clears what dead processes left in it.
     pub fn prepare(&self) -> Result<()> {
         let prepare = || {
@@ -45,7 +62,7 @@ impl Store {
                 // If this fails, someone else has just made it.
                 let _ = files::set_mode(root, files::mode_of(root).unwrap_or(0) | 0o755);
             }
-            let marker = root.join(home::MARKER);
+            let marker = root.join(MARKER);
             if !marker.exists() {
                 write_readable(&marker, marker_text().as_bytes())?;
             }
@@ -72,7 +89,7 @@ impl Store {
                     let _ = files::set_mode(&path, self.folder_mode());
                     files::sync_folder(path.parent().unwrap_or(&path));
                 }
-                Err(error) if error.kind() == ErrorKind::AlreadyExists || path.is_dir() => {}
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists || path.is_dir() => {}
                 Err(error) => return Err(error).cannot("create", &path),
             }
         }
@@ -88,11 +105,11 @@ impl Store {
 }
 
 pub fn marker_text() -> String {
-    format!("# This folder is an iacup home.\nformat = {}\n", home::FORMAT)
+    format!("# This folder is an iacup home.\nformat = {HOME_FORMAT}\n")
 }
 
 fn write_readable(path: &Path, contents: &[u8]) -> Result<()> {
-    let replacement = Replacement::begin(path)?.write(contents)?;
+    let replacement = files::Replacement::begin(path)?.write(contents)?;
     // Some file systems have no permissions to set.
     let _ = replacement.set_mode(0o644);
     replacement.commit()

@@ -1,26 +1,25 @@
-//! The directories that have used this home, which is how `prune` knows what is still wanted.
+//! The directories that have used this home, which is how `prune` knows what is still in use.
 
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use iacup_shims::error::{IoContext, is_absent};
-use iacup_shims::{Error, Result};
+use iacup_shims::base::{Error, IoContext, Result, is_absent};
 
 use super::records::PROJECT_DIGITS;
 use super::{Records, Store};
-use crate::verify::hashing;
+use crate::trust::hashing;
 
 /// How much of a directory is known to use the home.
 #[derive(Clone, Copy)]
-pub enum Scope<'a> {
+pub enum Usage<'a> {
     Alone,
     WithAllBelow,
     /// `init` has put links in this data directory.
     Linked(&'a Path),
 }
 
-impl Scope<'_> {
+impl Usage<'_> {
     pub fn of(recursive: bool) -> Self {
         if recursive { Self::WithAllBelow } else { Self::Alone }
     }
@@ -52,54 +51,50 @@ fn path_of(bytes: &[u8]) -> PathBuf {
     OsString::from(String::from_utf8_lossy(bytes).into_owned()).into()
 }
 
-impl Store {
-    /// A record is the device, the scope and the paths, separated by NUL. A home that cannot be written keeps none.
-    pub fn remember_project(&self, dir: &Path, scope: Scope<'_>) {
-        let mut fields = vec![
-            if matches!(scope, Scope::WithAllBelow) { b"tree" } else { b"flat" },
-            dir.as_os_str().as_encoded_bytes(),
-        ];
-        if let Scope::Linked(data_dir) = scope {
-            fields.push(data_dir.as_os_str().as_encoded_bytes());
-        }
-        let paths = fields.join(&0);
-        let contents = [device_of(dir).unwrap_or_default().to_string().as_bytes(), &paths].join(&0);
-        let name = &hashing::of_bytes(&paths).to_string()[..PROJECT_DIGITS];
-        let record = self.home.root().join(Records::Projects.folder()).join(name);
-        if fs::read(&record).is_ok_and(|found| found == contents) {
-            return;
-        }
-        if let Err(error) = self.write(&record, &contents) {
-            self.terminal.detail(error.message());
-        }
+/// A record is the device, the usage and the paths, separated by NUL. A home that cannot be written keeps none.
+pub fn remember_project(store: &Store, dir: &Path, usage: Usage<'_>) {
+    let mut fields =
+        vec![if matches!(usage, Usage::WithAllBelow) { b"tree" } else { b"flat" }, dir.as_os_str().as_encoded_bytes()];
+    if let Usage::Linked(data_dir) = usage {
+        fields.push(data_dir.as_os_str().as_encoded_bytes());
     }
+    let paths = fields.join(&0);
+    let contents = [device_of(dir).unwrap_or_default().to_string().as_bytes(), &paths].join(&0);
+    let name = &hashing::of_bytes(&paths).to_string()[..PROJECT_DIGITS];
+    let record = store.home.root().join(Records::Projects.folder()).join(name);
+    if fs::read(&record).is_ok_and(|found| found == contents) {
+        return;
+    }
+    if let Err(error) = store.write(&record, &contents) {
+        store.terminal.detail(error.message());
+    }
+}
 
-    /// A record that cannot be read is an error: passing over it would let its project's packages be removed.
-    pub fn known_projects(&self) -> Result<Vec<KnownProject>> {
-        let folder = self.home.root().join(Records::Projects.folder());
-        let entries = match fs::read_dir(&folder) {
-            Err(cause) if is_absent(&cause) => return Ok(Vec::new()),
-            entries => entries.cannot("read", &folder)?,
-        };
-        let mut projects = Vec::new();
-        for entry in entries {
-            let entry = entry.cannot("read", &folder)?;
-            if !Records::Projects.owns(&entry.file_name().to_string_lossy()) {
-                continue;
-            }
-            let record = entry.path();
-            let contents = match fs::read(&record) {
-                Err(cause) if is_absent(&cause) => continue,
-                contents => contents.cannot("read", &record)?,
-            };
-            projects.push(KnownProject::parse(&contents, &record).ok_or_else(|| {
-                Error::new(format!("{} is a damaged record of a project", record.display()))
-                    .help("remove it, and name the folders that hold your projects with `iacup prune DIR`")
-            })?);
+/// A record that cannot be read is an error: passing over it would let its project's packages be removed.
+pub fn known_projects(store: &Store) -> Result<Vec<KnownProject>> {
+    let folder = store.home.root().join(Records::Projects.folder());
+    let entries = match fs::read_dir(&folder) {
+        Err(cause) if is_absent(&cause) => return Ok(Vec::new()),
+        entries => entries.cannot("read", &folder)?,
+    };
+    let mut projects = Vec::new();
+    for entry in entries {
+        let entry = entry.cannot("read", &folder)?;
+        if !Records::Projects.owns(&entry.file_name().to_string_lossy()) {
+            continue;
         }
-        projects.sort_by(|left, right| left.dir.cmp(&right.dir));
-        Ok(projects)
+        let record = entry.path();
+        let contents = match fs::read(&record) {
+            Err(cause) if is_absent(&cause) => continue,
+            contents => contents.cannot("read", &record)?,
+        };
+        projects.push(KnownProject::parse(&contents, &record).ok_or_else(|| {
+            Error::new(format!("{} is a damaged record of a project", record.display()))
+                .help("remove it, and name the folders that hold your projects with `iacup prune DIR`")
+        })?);
     }
+    projects.sort_by(|left, right| left.dir.cmp(&right.dir));
+    Ok(projects)
 }
 
 pub enum Presence {

@@ -1,95 +1,110 @@
 //! Putting a verified package into the store, and taking one out.
 
-use std::fs;
-use std::io::ErrorKind;
 use std::path::Path;
+use std::{fs, io};
 
-use iacup_shims::error::{IoContext, is_absent};
-use iacup_shims::home::{Home, Installed, Product, Receipt};
-use iacup_shims::{Error, Result};
+use iacup_shims::base::{Error, IoContext, Result, is_absent};
+use iacup_shims::model::{Assurance, Installed, Receipt};
+use iacup_shims::settings::Home;
 use toml_edit::{Array, DocumentMut, value};
 
-use super::{Staging, Store};
-use crate::files;
-use crate::verify::Verified;
+use super::{Artifact, FileLock, Staging, Store, Verified};
+use crate::net::Network;
+use crate::sys::files;
 
-impl Store {
-    /// A package is installed once both its folder and its receipt are there. The receipt goes first, and never stands
-    /// beside other bytes than its own, so a kill at any point leaves a whole package or none.
-    pub fn publish(&self, verified: &Verified, staging: &Staging<'_>, replace: bool) -> Result<Installed> {
-        let (package, tree) = (verified.package(), verified.tree());
-        let installed = Installed { package: package.clone(), layer: self.home.root().to_owned() };
-        let destination = installed.folder();
-        // Terraform can unzip through a project's link, so a provider's folders are read-only too.
-        let folder_mode = if matches!(package.product, Product::Provider(_)) {
-            self.folder_mode() & !0o200
-        } else {
-            self.folder_mode()
-        };
-        // Some file systems have no permissions to set.
-        for (path, executable) in tree.files() {
-            let _ = files::set_mode(&path, if executable { 0o555 } else { 0o444 });
-            files::sync_file(&path)?;
-        }
-        for path in tree.folders() {
-            let _ = files::set_mode(&path, folder_mode);
-            files::sync_folder(&path);
-        }
-        let _ = files::set_mode(tree.root(), self.folder_mode());
-        files::sync_folder(tree.root());
-        let staged_receipt = staging.path().join("receipt");
-        fs::write(&staged_receipt, render_receipt(verified.receipt())).cannot("write", &staged_receipt)?;
-        let _ = files::set_mode(&staged_receipt, 0o644);
-        files::sync_file(&staged_receipt)?;
+/// Downloads, verifies and publishes a package of any kind.
+pub fn install_artifact(
+    store: &Store,
+    network: &Network,
+    artifact: &Artifact,
+    lock: &FileLock,
+    replace: bool,
+) -> Result<Installed> {
+    let staging = store.stage(lock)?;
+    let verified = Verified::fetch(network, &store.terminal, artifact, staging.path())?;
+    let installed = publish(store, &verified, &staging, replace)?;
+    let how = match (&artifact.signer, artifact.assurance) {
+        (Some(signer), _) => format!("signed by {signer}"),
+        (None, Assurance::GivenHash) => "matching the given hash".to_owned(),
+        (None, Assurance::MirrorKey) => "covered by the mirror's signature".to_owned(),
+        (None, _) => "matching an unsigned checksum".to_owned(),
+    };
+    store.terminal.step(format!("installed {}, {how}", artifact.package));
+    Ok(installed)
+}
 
-        let is_published = || Home::at(installed.layer.clone()).find(package).is_some();
-        // Without locks, another process may have got here first, which is as good.
-        if !replace && is_published() {
-            return Ok(installed);
-        }
-        if replace || (destination.exists() && !is_published()) {
-            take_away(&installed, staging)?;
-        }
-        self.move_in(&staged_receipt, &package.receipt_file())?;
-        match self.move_in(tree.root(), &package.folder()) {
-            Err(_) if is_published() => return Ok(installed),
-            outcome => outcome?,
-        }
-        // macOS refuses to move a read-only folder, so this comes last.
-        let _ = files::set_mode(&destination, folder_mode);
-        Ok(installed)
+/// A package is installed once both its folder and its receipt are there. The receipt goes first, and is never
+/// left beside another build's files, so a kill at any point leaves a whole package or none.
+fn publish(store: &Store, verified: &Verified, staging: &Staging<'_>, replace: bool) -> Result<Installed> {
+    let (package, tree) = (verified.package(), verified.tree());
+    let installed = Installed { package: package.clone(), layer: store.home.root().to_owned() };
+    let destination = installed.folder();
+    // Terraform can unzip through a project's link, so a provider's folders are read-only too.
+    let folder_mode =
+        if package.name.as_provider().is_some() { store.folder_mode() & !0o200 } else { store.folder_mode() };
+    // Some file systems have no permissions to set.
+    for (path, executable) in tree.files() {
+        let _ = files::set_mode(&path, if executable { 0o555 } else { 0o444 });
+        files::sync_file(&path)?;
     }
+    for path in tree.folders() {
+        let _ = files::set_mode(&path, folder_mode);
+        files::sync_folder(&path);
+    }
+    let _ = files::set_mode(tree.root(), store.folder_mode());
+    files::sync_folder(tree.root());
+    let staged_receipt = staging.path().join("receipt");
+    fs::write(&staged_receipt, render_receipt(verified.receipt())).cannot("write", &staged_receipt)?;
+    let _ = files::set_mode(&staged_receipt, 0o644);
+    files::sync_file(&staged_receipt)?;
 
-    /// Renames `staged` to a path relative to the home, durably.
-    fn move_in(&self, staged: &Path, relative: &Path) -> Result<()> {
-        let (destination, mut attempts) = (self.home.root().join(relative), 0);
-        loop {
-            attempts += 1;
-            let moved =
-                self.folder(parent(relative)).and_then(|folder| files::rename(staged, &destination).map(|()| folder));
-            match moved {
-                // Removing the version's last other build has just taken its empty folder away.
-                Err(_) if attempts < 3 && !destination.exists() => {}
-                moved => return moved.map(|folder| files::sync_folder(&folder)),
-            }
+    let is_published = || Home::at(installed.layer.clone()).find(package).is_some();
+    // Without locks, another process may have published the same package first.
+    if !replace && is_published() {
+        return Ok(installed);
+    }
+    if replace || (destination.exists() && !is_published()) {
+        move_out(&installed, staging)?;
+    }
+    move_in(store, &staged_receipt, &package.receipt_file())?;
+    match move_in(store, tree.root(), &package.folder()) {
+        Err(_) if is_published() => return Ok(installed),
+        outcome => outcome?,
+    }
+    // macOS refuses to move a read-only folder, so this comes last.
+    let _ = files::set_mode(&destination, folder_mode);
+    Ok(installed)
+}
+
+/// Renames `staged` to a path relative to the home, durably.
+fn move_in(store: &Store, staged: &Path, relative: &Path) -> Result<()> {
+    let (destination, mut attempts) = (store.home.root().join(relative), 0);
+    loop {
+        attempts += 1;
+        let moved =
+            store.folder(parent(relative)).and_then(|folder| files::rename(staged, &destination).map(|()| folder));
+        match moved {
+            // Removing the version's last other build has just taken its empty folder away.
+            Err(_) if attempts < 3 && !destination.exists() => {}
+            moved => return moved.map(|folder| files::sync_folder(&folder)),
         }
     }
+}
 
-    pub fn remove(&self, installed: &Installed) -> Result<()> {
-        let Installed { package, layer } = installed;
-        if layer != self.home.root() {
-            return Err(Error::new(format!("{package} is in the read-only home {}", layer.display()))
-                .help("unset IACUP_WRITABLE_HOME to change that home"));
-        }
-        let lock = self.lock_package(package)?;
-        take_away(installed, &self.stage(&lock)?)?;
-        files::remove(&layer.join(package.receipt_file()))?;
-        for path in [package.folder(), package.receipt_file()] {
-            // It stays if it holds another build.
-            let _ = fs::remove_dir(layer.join(parent(&path)));
-        }
-        Ok(())
+pub fn remove_package(store: &Store, installed: &Installed) -> Result<()> {
+    let Installed { package, layer } = installed;
+    if layer != store.home.root() {
+        return Err(Error::new(format!("{package} is in the read-only home {}", layer.display()))
+            .help("unset IACUP_WRITABLE_HOME to change that home"));
     }
+    let lock = store.lock_package(package)?;
+    move_out(installed, &store.stage(&lock)?)?;
+    files::remove(&installed.receipt_file())?;
+    for path in [package.folder(), package.receipt_file()] {
+        // It stays if it holds another build.
+        let _ = fs::remove_dir(layer.join(parent(&path)));
+    }
+    Ok(())
 }
 
 fn parent(path: &Path) -> &Path {
@@ -97,7 +112,7 @@ fn parent(path: &Path) -> &Path {
 }
 
 /// Moves a package out in one step, so that nobody sees half of it. A tool that is running goes on running.
-fn take_away(installed: &Installed, staging: &Staging<'_>) -> Result<()> {
+fn move_out(installed: &Installed, staging: &Staging<'_>) -> Result<()> {
     let folder = &installed.folder();
     if let Some(mode) = files::mode_of(folder) {
         let _ = files::set_mode(folder, mode | 0o200);
@@ -105,8 +120,8 @@ fn take_away(installed: &Installed, staging: &Staging<'_>) -> Result<()> {
     match files::try_rename(folder, &staging.path().join("removed")) {
         Err(error) if is_absent(&error) => Ok(()),
         // A folder from a lower layer of an image cannot be renamed. Without its receipt, half of it does not count.
-        Err(error) if error.kind() == ErrorKind::CrossesDevices => {
-            files::remove(&installed.layer.join(installed.package.receipt_file())).and_then(|()| files::remove(folder))
+        Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
+            files::remove(&installed.receipt_file()).and_then(|()| files::remove(folder))
         }
         outcome => outcome.cannot("remove", folder),
     }

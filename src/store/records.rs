@@ -6,7 +6,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use iacup_shims::home::{CACHE, PROVIDERS, RECEIPTS, TOOLS, VERSION_LISTS};
+use iacup_shims::model::{PackageName, RECEIPTS};
+use iacup_shims::settings::{CACHE, VERSION_LISTS};
 
 /// How many hex digits of a hash name a lock. Few, for Windows' limit on the length of a path.
 pub(super) const LOCK_DIGITS: usize = 16;
@@ -49,7 +50,7 @@ impl Records {
 
     pub(super) fn owns(self, name: &str) -> bool {
         match self {
-            Self::Receipts => matches!(name, TOOLS | PROVIDERS),
+            Self::Receipts => PackageName::SECTIONS.iter().any(|(section, _)| *section == name),
             Self::Cache => matches!(name, VERSION_LISTS | RECEIPTS),
             Self::Keys => name.strip_suffix(".asc").is_some_and(|stem| is_hex(stem, 40) || is_hex(stem, 64)),
             Self::Projects => is_hex(name, PROJECT_DIGITS),

@@ -3,21 +3,20 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use iacup_shims::Result;
-use iacup_shims::error::IoContext;
+use iacup_shims::base::{IoContext, Result};
 
 use super::lock::{self, Attempt};
 use super::records::UNGUARDED;
-use super::{Lock, Records, Store};
-use crate::files;
+use super::{FileLock, Records, Store};
+use crate::sys::files;
 
-/// Where there are no locks, only age can tell that a folder's owner is gone.
+/// On a file system without locks, a folder this old is taken to be left by a dead process.
 const ABANDONED_AFTER: Duration = Duration::from_secs(24 * 3600);
 
 /// Removed when dropped. It exists only while its lock is held, so whoever gets the lock may clear older ones.
 pub struct Staging<'a> {
     path: PathBuf,
-    _lock: &'a Lock,
+    _lock: &'a FileLock,
 }
 
 impl Staging<'_> {
@@ -34,7 +33,7 @@ impl Drop for Staging<'_> {
 }
 
 impl Store {
-    pub fn stage<'a>(&self, lock: &'a Lock) -> Result<Staging<'a>> {
+    pub fn stage<'a>(&self, lock: &'a FileLock) -> Result<Staging<'a>> {
         let folder = self.folder(Records::Staging.folder())?;
         let owner = if lock.is_exclusive() { &lock.name } else { UNGUARDED };
         // The holder that this process waited for may have been killed since the first sweep.

@@ -2,20 +2,14 @@
 
 use std::path::Path;
 
+use iacup::Catalog;
 use iacup::archive::{self, Packing, Tree, early};
-use iacup::catalog::Catalog;
-use iacup::providers::constraint::ProviderConstraint;
-use iacup::providers::lock_file::LockFile;
-use iacup::verify::checksums::Checksums;
-use iacup_shims::config::Config;
-use iacup_shims::hcl::{Source, Wanted};
-use iacup_shims::lockfile::Lockfile;
-use iacup_shims::pins::{Manifest, mise, tool_versions, version_file};
-use iacup_shims::platform::Platform;
-use iacup_shims::provider::Address;
-use iacup_shims::text::TextFile;
-use iacup_shims::tool::Tool;
-use iacup_shims::version::{Constraint, Request, Version};
+use iacup::trust::Checksums;
+use iacup_shims::base::TextFile;
+use iacup_shims::base::hcl::{HclFile, ItemFilter};
+use iacup_shims::model::{Constraint, Platform, ProviderAddress, ProviderConstraint, Request, Tool, Version};
+use iacup_shims::project::{IacupLock, ProjectFile, TerraformLock, mise, tool_versions, version_file};
+use iacup_shims::settings::Config;
 
 fn file(name: &str, data: &[u8]) -> Option<TextFile> {
     TextFile::decode(Path::new(name), data.to_vec()).ok()
@@ -36,7 +30,7 @@ pub fn versions(data: &[u8]) {
         .map(|constraint| (constraint.verdict(&version), constraint.exact(), constraint.edges().count()));
     let _ = prints_stably::<Request>(text).map(|request| (request.admits(&version), request.edges()));
     let _ = prints_stably::<ProviderConstraint>(text).map(|constraint| constraint.admits(&version));
-    let _ = (ProviderConstraint::of_request(text), prints_stably::<Address>(text), prints_stably::<Tool>(text));
+    let _ = (ProviderConstraint::of_request(text), prints_stably::<ProviderAddress>(text), prints_stably::<Tool>(text));
 }
 
 pub fn pins(data: &[u8]) {
@@ -46,24 +40,24 @@ pub fn pins(data: &[u8]) {
         tool_versions::read(&file, &Tool::TOFU),
         mise::read(&file, &Tool::TERRAFORM, Platform::ALL[0]),
     );
-    let _ = Manifest::parse(&file, &Config::default());
+    let _ = ProjectFile::parse(&file, &Config::default());
     // The shim's short cut through a lock must lose nothing about the version that it is asked for.
-    for (key, entry) in Lockfile::parse(&file).iter().flat_map(|lock| &lock.entries) {
-        assert_eq!(Lockfile::parse_about(&file, &entry.version).unwrap().entries.get(key), Some(entry));
+    for (key, entry) in IacupLock::parse(&file).iter().flat_map(|lock| &lock.entries) {
+        assert_eq!(IacupLock::parse_about(&file, &entry.version).unwrap().entries.get(key), Some(entry));
     }
     let mut config = Config::default();
     let _ = config.add_file(file).and_then(|()| Catalog::load(&config));
 }
 
 pub fn hcl(data: &[u8]) {
-    for source in ["main.tf", "main.tf.json"].into_iter().filter_map(|name| file(name, data)).map(Source) {
-        let _ = source.items(Wanted {
+    for source in ["main.tf", "main.tf.json"].into_iter().filter_map(|name| file(name, data)).map(HclFile) {
+        let _ = source.items(ItemFilter {
             kinds: &["terraform", "module"],
-            matters: &|text| iacup_shims::hcl::sets(text, "required_version"),
+            matters: &|text| iacup_shims::base::hcl::sets(text, "required_version"),
         });
     }
-    if let Some(lock) = file("lock.hcl", data).and_then(|file| LockFile::parse(file).ok()) {
-        let again = file("lock.hcl", &lock.render()).and_then(|file| LockFile::parse(file).ok());
+    if let Some(lock) = file("lock.hcl", data).and_then(|file| TerraformLock::parse(file).ok()) {
+        let again = file("lock.hcl", &lock.render()).and_then(|file| TerraformLock::parse(file).ok());
         assert_eq!(again.map(|again| again.entries), Some(lock.entries));
     }
 }
@@ -71,7 +65,7 @@ pub fn hcl(data: &[u8]) {
 pub fn replies(data: &[u8]) {
     static CATALOG: std::sync::OnceLock<Catalog> = std::sync::OnceLock::new();
     let catalog = CATALOG.get_or_init(|| Catalog::load(&Config::default()).unwrap());
-    let _ = iacup::release::index::parse(data, catalog.get(&Tool::KUSTOMIZE).unwrap());
+    let _ = iacup::parse_version_list(data, catalog.get(&Tool::KUSTOMIZE).unwrap());
     let _ = (Checksums::parse(data, "list"), iacup::netrc::machines(&String::from_utf8_lossy(data)));
 }
 

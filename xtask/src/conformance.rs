@@ -5,18 +5,15 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use iacup::catalog::{Catalog, EMBEDDED_KEYS};
-use iacup::providers::constraint::ProviderConstraint;
-use iacup::providers::lock_file::LockFile;
-use iacup::providers::registry::Download;
-use iacup::release::index;
-use iacup::verify::checksums::Checksums;
-use iacup::verify::openpgp::{Keyring, Refusal};
-use iacup_shims::config::Config;
-use iacup_shims::platform::Platform;
-use iacup_shims::text::TextFile;
-use iacup_shims::tool::Tool;
-use iacup_shims::version::{Constraint, Verdict, Version};
+use iacup::trust::{Checksums, EMBEDDED_KEYS, Keyring, Refusal};
+use iacup::{Catalog, DownloadReply, parse_version_list};
+use iacup_shims::base::TextFile;
+use iacup_shims::model::{
+    Constraint, Origin, PackageName, Platform, ProviderConstraint, Request, Tool, Verdict, Version,
+};
+use iacup_shims::project::TerraformLock;
+use iacup_shims::resolve::{Dependency, best_match};
+use iacup_shims::settings::Config;
 use iacup_testkit::Vendor;
 
 use crate::tally::Tally;
@@ -86,9 +83,10 @@ impl Data {
     /// The platforms whose asset, as the catalog names it, is in a checksum list.
     fn platforms(&self, tool: &Tool, version: &str, list: &[u8]) -> Result<Vec<String>> {
         let (version, checksums) = (version.parse()?, Checksums::parse(list, "the list")?);
-        let era = self.catalog.get(tool)?.era(&version).context("no era")?;
+        let layout = self.catalog.get(tool)?.layout(&version).context("no era")?;
         let is_listed = |platform: &Platform| {
-            era.asset(&version, *platform)
+            layout
+                .asset(&version, *platform)
                 .is_ok_and(|url| checksums.get(url.path().rsplit('/').next().unwrap_or_default()).is_some())
         };
         Ok(Platform::ALL.iter().filter(|platform| is_listed(platform)).map(ToString::to_string).collect())
@@ -149,12 +147,13 @@ impl Data {
         ensure!(self.keys("opentofu")?.verify(&list, &self.read("opentofu/tofu_1.6.0_SHA256SUMS.sig")?).is_err());
 
         let (release, version) = (self.text("api/github-opentofu-release-v1.6.0.json")?, Version::new(1, 6, 0));
-        let (era, platform) = (self.catalog.get(&Tool::TOFU)?.era(&version).context("no era")?, "linux_arm64".parse()?);
-        for url in era
+        let (layout, platform) =
+            (self.catalog.get(&Tool::TOFU)?.layout(&version).context("no era")?, "linux_arm64".parse()?);
+        for url in layout
             .signatures(&version, platform)?
             .into_iter()
-            .chain(era.checksums(&version, platform)?)
-            .chain([era.asset(&version, platform)?])
+            .chain(layout.checksums(&version, platform)?)
+            .chain([layout.asset(&version, platform)?])
         {
             ensure!(release.contains(&format!("\"{url}\"")), "{url} is not in the real release");
         }
@@ -162,7 +161,7 @@ impl Data {
     }
 
     fn versions(&self, tool: &Tool, body: &[u8]) -> Result<BTreeSet<Version>> {
-        index::parse(body, self.catalog.get(tool)?).context("it was not read as a list")
+        parse_version_list(body, self.catalog.get(tool)?).context("it was not read as a list")
     }
 
     fn indexes(&self) -> Result<()> {
@@ -175,8 +174,8 @@ impl Data {
             ensure!(versions.len() == count, "{name}: {versions:?}");
         }
         let (index, version) = (self.text("api/hashicorp-terraform-1.7.0-index.json")?, Version::new(1, 7, 0));
-        let era = self.catalog.get(&Tool::TERRAFORM)?.era(&version).context("no era")?;
-        let url = era.asset(&version, "windows_386".parse()?)?;
+        let layout = self.catalog.get(&Tool::TERRAFORM)?.layout(&version).context("no era")?;
+        let url = layout.asset(&version, "windows_386".parse()?)?;
         ensure!(index.contains(url.as_str()), "{url} is not in the real index");
         Ok(())
     }
@@ -204,11 +203,15 @@ impl Data {
     }
 
     fn provider_constraints(&self) -> Result<()> {
+        let name = PackageName::Provider("registry.terraform.io/hashicorp/aws".parse()?);
+        let provider = |constraint: &ProviderConstraint| {
+            Dependency::new(name.clone(), Request::Provider(constraint.clone()), Origin::CommandLine)
+        };
         for row in self.rows("provider-constraint-cases.tsv")? {
             let available: Vec<Version> = row[1].split(' ').map(str::parse).collect::<Result<_, _>>()?;
             let found = match row[0]
                 .parse::<ProviderConstraint>()
-                .map(|constraint| (constraint.newest(&available), constraint))
+                .map(|constraint| (best_match(&provider(&constraint), &available), constraint))
             {
                 Ok((Some(selected), constraint)) => [selected.to_string(), constraint.to_string()],
                 Ok((None, _)) => ["none".to_owned(), String::new()],
@@ -220,14 +223,14 @@ impl Data {
     }
 
     fn lock_file(&self, name: &str) -> Result<()> {
-        let lock = LockFile::parse(TextFile::decode(Path::new(name), self.read(name)?)?)?;
+        let lock = TerraformLock::parse(TextFile::decode(Path::new(name), self.read(name)?)?)?;
         ensure!(lock.render() == self.read(name)?, "it became:\n{}", String::from_utf8_lossy(&lock.render()));
         Ok(())
     }
 
     fn registry_replies(&self) -> Result<()> {
         for (registry, tool) in [("terraform-io", Tool::TERRAFORM), ("opentofu-org", Tool::TOFU)] {
-            let reply: Download =
+            let reply: DownloadReply =
                 serde_json::from_slice(&self.read(&format!("api/registry-{registry}-null-3.2.1-download.json"))?)?;
             let fingerprint = self.catalog.get(&tool)?.fingerprint.as_ref().context("no fingerprint")?;
             ensure!(

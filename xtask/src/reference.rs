@@ -18,7 +18,7 @@ pub fn run(check: bool) -> Result<()> {
 }
 
 fn page() -> Result<String> {
-    let mut top = iacup::cli::Cli::command();
+    let mut top = iacup::Cli::command();
     top.build();
     let commands = leaves(&top);
     let mut page = "<!-- Written by `cargo xtask reference` from src/cli. Edit that, not this. -->\n\n".to_owned();

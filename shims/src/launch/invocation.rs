@@ -1,13 +1,12 @@
-//! The little that iacup reads from a tool's command line.
+//! The parts that iacup reads of a tool's command line.
 
 use std::ffi::{OsStr, OsString};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use crate::context::Context;
-use crate::environment::Environment;
-use crate::tool::Tool;
-use crate::version::Request;
-use crate::{Error, Result, real_path};
+use crate::base::{Environment, Error, Result, real_path};
+use crate::model::{Request, Tool};
+use crate::project::data_dir;
+use crate::settings::Settings;
 
 #[derive(Debug, Clone)]
 pub struct Invocation {
@@ -18,32 +17,32 @@ pub struct Invocation {
     pub arguments: Vec<OsString>,
     /// Where the tool will work, after `-chdir=` or `--working-dir`.
     pub dir: PathBuf,
-    /// False if it names a directory that does not exist, which is the tool's to report.
+    /// False if it names a directory that does not exist, which the tool itself reports.
     pub has_its_directory: bool,
 }
 
 impl Invocation {
-    pub fn parse(context: &Context, tool: Tool, mut arguments: Vec<OsString>) -> Result<Self> {
+    pub fn parse(settings: &Settings, tool: Tool, mut arguments: Vec<OsString>) -> Result<Self> {
         let stated = arguments.first().and_then(|first| first.to_str()?.strip_prefix('+'));
         let request =
-            stated.map(|text| text.parse().map_err(|error: Error| error.within(format!("+{text}")))).transpose()?;
+            stated.map(|text| text.parse().map_err(|error: Error| error.at(format!("+{text}")))).transpose()?;
         if request.is_some() {
             arguments.remove(0);
         }
-        Ok(Self::new(context, tool, request, arguments))
+        Ok(Self::new(settings, tool, request, arguments))
     }
 
-    pub fn new(context: &Context, tool: Tool, request: Option<Request>, arguments: Vec<OsString>) -> Self {
-        let mut invocation = Self { tool, request, arguments, dir: context.cwd.clone(), has_its_directory: true };
+    pub fn new(settings: &Settings, tool: Tool, request: Option<Request>, arguments: Vec<OsString>) -> Self {
+        let mut invocation = Self { tool, request, arguments, dir: settings.cwd.clone(), has_its_directory: true };
         let moved_to = if invocation.tool.is_engine() {
             invocation.global_options().iter().rev().find_map(|option| value_after(option, "-chdir="))
         } else if invocation.tool == Tool::TERRAGRUNT {
-            let variable = || context.env.get("TG_WORKING_DIR").or(context.env.get("TERRAGRUNT_WORKING_DIR"));
+            let variable = || settings.env.get("TG_WORKING_DIR").or(settings.env.get("TERRAGRUNT_WORKING_DIR"));
             invocation.option(&["working-dir", "terragrunt-working-dir"]).or_else(variable)
         } else {
             None
         };
-        match moved_to.map(|dir| real_path(&context.cwd.join(dir))) {
+        match moved_to.map(|dir| real_path(&settings.cwd.join(dir))) {
             Some(Some(dir)) => invocation.dir = dir,
             Some(None) => invocation.has_its_directory = false,
             None => {}
@@ -75,11 +74,6 @@ impl Invocation {
             })
         })
     }
-}
-
-/// Where Terraform keeps the modules and providers of the root in `dir`.
-pub fn data_dir(dir: &Path, env: &Environment) -> PathBuf {
-    dir.join(env.get("TF_DATA_DIR").unwrap_or(".terraform".as_ref()))
 }
 
 fn value_after<'a>(argument: &'a OsStr, prefix: &str) -> Option<&'a OsStr> {

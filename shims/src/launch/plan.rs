@@ -4,22 +4,23 @@ use std::ffi::OsString;
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
-use super::{Invocation, PRIVATE_DIR, os};
-use crate::pins::Search;
-use crate::resolve::{Choice, Demand, Purpose, Query, steering, under_terragrunt};
-use crate::tool::Tool;
-use crate::{Error, Result};
+use super::{Invocation, PRIVATE_DIR, os, terragrunt};
+use crate::base::{Error, Result};
+use crate::model::{Origin, Pin, Request, Tool};
+use crate::project::ProjectReader;
+use crate::resolve::{Choice, Dependency, Query, locate, unit_dependency};
+use crate::settings::Settings;
 
 /// Counts hand-overs to PATH, where another manager's shim may pass the call straight back.
 const BOUNCES: &str = "IACUP_PATH_BOUNCES";
 const MOST_BOUNCES: u32 = 10;
 
-pub struct Plan {
+pub struct LaunchPlan {
     pub invocation: Invocation,
-    pub demand: Demand,
+    pub dependency: Dependency,
 }
 
-/// A program to become.
+/// A program that replaces this process.
 #[derive(Debug, Clone)]
 pub struct Launch {
     pub program: PathBuf,
@@ -31,41 +32,42 @@ pub struct Launch {
     pub dir: Option<PathBuf>,
 }
 
-impl Plan {
-    pub fn make(search: &Search<'_>, mut invocation: Invocation) -> Result<Self> {
+impl LaunchPlan {
+    pub fn make(reader: &ProjectReader<'_>, mut invocation: Invocation) -> Result<Self> {
         if invocation.tool.is_engine() && invocation.request.is_none() {
-            invocation.tool = steering::engine(search, &invocation)?;
+            invocation.tool = terragrunt::engine(reader, &invocation)?;
         }
-        let purpose = if invocation.is_engine_command("fmt") { Purpose::Format } else { Purpose::Run };
-        let query =
-            Query { request: invocation.request.clone(), purpose, ..Query::new(&invocation.tool, &invocation.dir) };
-        let mut demand = under_terragrunt::demand(search, query)?;
-        if purpose == Purpose::Format {
-            demand = demand.or_newest_installed(search.context);
-        }
-        Ok(Self { invocation, demand })
-    }
-
-    /// Whether this is an `init` for which providers must be linked, or the links of an earlier one removed.
-    pub fn needs_manager(&self, search: &Search<'_>) -> Result<bool> {
-        let has_links = || self.invocation.data_dir(&search.context.env).join(PRIVATE_DIR).exists();
-        Ok(self.invocation.is_engine_command("init") && (self.uses_provider_store(search)? || has_links()))
-    }
-
-    pub fn uses_provider_store(&self, search: &Search<'_>) -> Result<bool> {
-        let config = &search.context.config;
-        Ok(match config.provider_store {
-            Some(chosen) => chosen,
-            None => config.mirror.is_some() || config.offline || !search.manifests(&self.invocation.dir)?.is_empty(),
+        let (request, is_fmt) = (invocation.request.clone(), invocation.is_engine_command("fmt"));
+        let query = Query { request, is_fmt, ..Query::new(&invocation.tool, &invocation.dir) };
+        let dependency = unit_dependency(reader, query)?;
+        Ok(Self {
+            invocation,
+            dependency: if is_fmt { any_installed(dependency, reader.settings) } else { dependency },
         })
     }
 
-    pub fn launch(&self, search: &Search<'_>, choice: &Choice) -> Result<Launch> {
-        let (context, tool) = (search.context, &self.invocation.tool);
+    /// Whether this is an `init` for which providers must be linked, or the links of an earlier one removed.
+    pub fn needs_iacup(&self, reader: &ProjectReader<'_>) -> Result<bool> {
+        let has_links = || self.invocation.data_dir(&reader.settings.env).join(PRIVATE_DIR).exists();
+        Ok(self.invocation.is_engine_command("init") && (self.uses_provider_store(reader)? || has_links()))
+    }
+
+    pub fn uses_provider_store(&self, reader: &ProjectReader<'_>) -> Result<bool> {
+        let config = &reader.settings.config;
+        Ok(match config.provider_store {
+            Some(chosen) => chosen,
+            None => {
+                config.mirror.is_some() || config.offline || !reader.project_files(&self.invocation.dir)?.is_empty()
+            }
+        })
+    }
+
+    pub fn launch(&self, reader: &ProjectReader<'_>, choice: &Choice) -> Result<Launch> {
+        let (settings, tool) = (reader.settings, &self.invocation.tool);
         let mut launch = match choice {
             Choice::Installed(installed) => {
-                if installed.package.platform != context.host && io::stderr().is_terminal() {
-                    let (package, host) = (&installed.package, context.host);
+                if installed.package.platform != settings.host && io::stderr().is_terminal() {
+                    let (package, host) = (&installed.package, settings.host);
                     let _ = writeln!(
                         io::stderr(),
                         "iacup: warning: {package} is not native to this {host} machine and may be slow"
@@ -74,7 +76,7 @@ impl Plan {
                 Launch::new(installed.path(), Vec::new())
             }
             Choice::OnPath(path) => {
-                let bounces = context.env.number(BOUNCES)?.unwrap_or(0);
+                let bounces = settings.env.number(BOUNCES)?.unwrap_or(0);
                 if bounces >= MOST_BOUNCES {
                     return Err(Error::new(format!("{} keeps handing the call back to iacup's shim", path.display()))
                         .help(format!("remove it from PATH, or pin a version with `iacup pin {tool}@VERSION`")));
@@ -83,18 +85,35 @@ impl Plan {
                 launch.set(BOUNCES, (bounces + 1).to_string());
                 launch
             }
-            Choice::Missing(_) | Choice::Unsettled => {
-                return Err(Error::new(format!("{} is not installed", self.demand.key)).help("run `iacup install`"));
+            Choice::Missing(_) | Choice::NeedsReleaseList => {
+                return Err(
+                    Error::new(format!("{} is not installed", self.dependency.key())).help("run `iacup install`")
+                );
             }
         };
         launch.forward(self.invocation.arguments.clone());
         if *tool == Tool::TERRAGRUNT {
             let user_chose = self.invocation.option(&["tf-path", "terragrunt-tfpath"]).is_some();
-            let variables = steering::variables(search, &self.invocation.dir, user_chose);
+            let variables = terragrunt::variables(reader, &self.invocation.dir, user_chose);
             launch.variables.extend(variables.into_iter().map(|(name, value)| (name.into(), value)));
         }
         Ok(launch)
     }
+}
+
+/// For `fmt` with no pin. Any installed version can format, and an editor must not wait for a download.
+fn any_installed(dependency: Dependency, settings: &Settings) -> Dependency {
+    let is_ready = |dependency: &Dependency| {
+        matches!(locate(dependency, settings, settings.host), Ok(Choice::Installed(_) | Choice::OnPath(_)))
+    };
+    match dependency.pin.origin {
+        Origin::Path => {}
+        Origin::Default(_) if !is_ready(&dependency) => {}
+        _ => return dependency,
+    }
+    let versions = settings.home.versions(&dependency.name).into_iter().rev();
+    let pins = versions.map(|version| Pin { request: Request::Exact(version), origin: Origin::NewestInstalled });
+    pins.map(|pin| Dependency { pin, ..dependency.clone() }).find(is_ready).unwrap_or(dependency)
 }
 
 impl Launch {

@@ -1,13 +1,20 @@
-//! The one resolver behind the shim, `which`, `status`, `exec` and `install`. It reads files and nothing else.
+//! Which version of a package applies in a directory, for the shim and for every command.
 //!
-//! `Demand::find` works out what a directory asks for; `Demand::choose` says what that comes to on this machine.
+//! `tool_dependency` applies the order of precedence, `select` picks a version, and `locate` finds it in the store.
 
-mod choice;
-mod demand;
+mod dependency;
+mod engine;
+mod locate;
 mod on_path;
-pub mod steering;
-pub mod under_terragrunt;
+mod precedence;
+mod select;
+mod terragrunt;
 
-pub use choice::Choice;
-pub use demand::{Demand, Purpose, Query};
+pub use dependency::{Dependency, LockedHashes};
+pub(crate) use engine::pinned_engine;
+pub use engine::{Engine, choose_engine};
+pub use locate::{Choice, locate};
 pub use on_path::{is_shim, programs_on_path};
+pub use precedence::{Query, Scope, tool_dependency};
+pub use select::{Candidates, Prefer, Selection, best_match, fixed_version, select};
+pub(crate) use terragrunt::{STARTED_IN, possible_units, project_top, unit_dependency, unknown_unit};

@@ -3,14 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::context::Context;
-use crate::environment::Environment;
-use crate::error::IoContext;
-use crate::home::MARKER;
-use crate::pins::BuildChoice;
-use crate::platform::Header;
-use crate::tool::Tool;
-use crate::{Error, Result};
+use crate::base::{Environment, Error, IoContext, Result};
+use crate::model::{BuildChoice, Header, Platform};
+use crate::settings::{MARKER, Settings};
 
 /// Every executable called `name` on PATH, in order. Relative entries are left out, or a repository could supply one.
 pub fn programs_on_path(env: &Environment, name: &str) -> Vec<PathBuf> {
@@ -46,12 +41,12 @@ fn is_same_file(left: &Path, right: &Path) -> bool {
 }
 
 /// The first `tool` on PATH that is not a shim. One built for a CPU that was not asked for is an error.
-pub fn next_program(context: &Context, tool: &Tool, build: BuildChoice) -> Result<Option<PathBuf>> {
-    let mut programs = programs_on_path(&context.env, tool.name()).into_iter();
-    let Some(path) = programs.find(|path| !is_shim(path, context.executable.as_deref())) else { return Ok(None) };
+pub fn next_program(settings: &Settings, tool: &str, build: BuildChoice, target: Platform) -> Result<Option<PathBuf>> {
+    let mut programs = programs_on_path(&settings.env, tool).into_iter();
+    let Some(path) = programs.find(|path| !is_shim(path, settings.executable.as_deref())) else { return Ok(None) };
     let header = Header::read(&path).cannot("read", &path)?;
-    if build.candidates(context.host).into_iter().all(|platform| header.is_foreign_to(platform)) {
-        return Err(Error::new(format!("{} is {header}, and this machine is {}", path.display(), context.host)));
+    if build.candidates(target).into_iter().all(|platform| header.is_foreign_to(platform)) {
+        return Err(Error::new(format!("{} is {header}, and this machine is {}", path.display(), target)));
     }
     Ok(Some(path))
 }

@@ -69,3 +69,14 @@ fn prune_knows_which_files_make_up_each_package() {
         assert_same_files(&stored("mirror").join(host), &mirror.join(host));
     }
 }
+
+#[test]
+fn doctor_calls_a_changed_file_in_it_untrusted() {
+    let mut sandbox = with_mirror().set_up();
+    sandbox.set("IACUP_MIRROR", sandbox.root.join("mirror"));
+    sandbox.set("IACUP_MIRROR_KEY", mirror_key());
+    sandbox.iacup("doctor").ok();
+    sandbox.write("../mirror/releases.hashicorp.com/terraform/1.9.8/terraform_1.9.8_SHA256SUMS", "changed");
+    let report = sandbox.iacup("doctor --json").exits(1).shows("differs from the mirror's signed manifest").json();
+    assert_eq!(report["findings"][0]["check"], "source-untrusted");
+}

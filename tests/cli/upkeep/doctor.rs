@@ -270,3 +270,13 @@ fn an_untrusted_certificate_or_signature() {
     sandbox.write(sandbox.home.join("vendor.asc"), sandbox.vendor.signer.armored());
     finds_nothing(&sandbox);
 }
+
+#[test]
+fn a_missing_provider_is_unreachable_whatever_its_name() {
+    for name in ["certificate", "signature", "fingerprint"] {
+        let sandbox = healthy();
+        sandbox.vendor.publish_provider(AWS, "3.74.0");
+        sandbox.write(".terraform.lock.hcl", locking_aws("1.0.0").replace("hashicorp/aws", &format!("acme/{name}")));
+        finds(&sandbox, "source-unreachable", "problem", &format!("acme/{name} 1.0.0 was not found"), "--remote");
+    }
+}

@@ -11,7 +11,7 @@ pub fn commands() -> Vec<String> {
         true => command.get_subcommands().map(|inner| format!("{} {}", command.get_name(), inner.get_name())).collect(),
         false => vec![command.get_name().to_owned()],
     };
-    iacup::cli::Cli::command().get_subcommands().flat_map(names).collect()
+    iacup::Cli::command().get_subcommands().flat_map(names).collect()
 }
 
 #[test]

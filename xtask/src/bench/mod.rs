@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::Result;
-use iacup_shims::platform::detect_host;
+use iacup_shims::model::detect_host;
 use iacup_testkit::Binaries;
 
 use crate::e2e::PROVIDERS;

@@ -4,8 +4,8 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use iacup_shims::platform::Platform;
-use iacup_shims::text::joined;
+use iacup_shims::base::joined;
+use iacup_shims::model::Platform;
 use iacup_testkit::Binaries;
 
 use super::normalise;

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use iacup_shims::platform::{Arch, Header, Os, Platform};
+use iacup_shims::model::{Arch, Header, Os, Platform};
 use object::read::elf::{FileHeader, ProgramHeader};
 use object::read::macho::{LoadCommandVariant, MachHeader};
 use object::read::pe::{ImageNtHeaders, ImageOptionalHeader, PeFile};

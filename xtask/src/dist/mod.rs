@@ -12,8 +12,7 @@ use std::fs;
 
 use anyhow::Result;
 pub use compile::{build_platform, build_program, build_updatable, built};
-use iacup_shims::platform::Platform;
-use iacup_shims::version::Version;
+use iacup_shims::model::{Platform, Version};
 use signing::{ReleaseOrigin, Signer};
 pub use smoke::Machine;
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use anyhow::{Context, Result, ensure};
-use iacup_shims::platform::Os;
+use iacup_shims::model::Os;
 use object::read::macho::MachHeader;
 use object::{Endianness, macho, pe};
 use sha2::{Digest, Sha256};

@@ -7,8 +7,7 @@ use anyhow::{Context, Result};
 use clap::CommandFactory;
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use iacup_shims::platform::{Os, Platform};
-use iacup_shims::version::Version;
+use iacup_shims::model::{Os, Platform, Version};
 use zip::write::SimpleFileOptions;
 
 use super::signing::ReleaseOrigin;
@@ -32,7 +31,7 @@ fn from_checkout(folder: &str, name: &str) -> Result<NamedFile> {
 /// The licences, the README and a manual page for each command.
 pub fn documents() -> Result<Vec<NamedFile>> {
     let folder = tempfile::tempdir()?;
-    clap_mangen::generate_to(iacup::cli::Cli::command(), folder.path())?;
+    clap_mangen::generate_to(iacup::Cli::command(), folder.path())?;
     let mut files = Vec::new();
     for name in ["LICENSE-APACHE", "LICENSE-MIT", "README.md"] {
         files.push(from_checkout("", name)?);

@@ -4,7 +4,7 @@ use std::fs;
 
 use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use iacup_shims::version::Version;
+use iacup_shims::model::Version;
 use iacup_testkit::sha256;
 use minisign::{KeyPair, PublicKey, SecretKey, SecretKeyBox};
 
@@ -28,7 +28,7 @@ impl ReleaseOrigin {
             [Some(url), Some(key)] => {
                 let is_plain = url.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\'');
                 ensure!(is_plain, "IACUP_RELEASE_URL goes into scripts, so percent-encode its quotes and spaces");
-                Ok(Some(Self { key: iacup::Origin::parse(&url, &key)?.key.text, url }))
+                Ok(Some(Self { key: iacup::ReleaseSite::parse(&url, &key)?.key.text, url }))
             }
             [None, None] => {
                 eprintln!("warning: with no IACUP_RELEASE_URL and IACUP_RELEASE_KEY, iacup cannot update itself");

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use iacup_shims::platform::{Arch, Os, Platform};
+use iacup_shims::model::{Arch, Os, Platform};
 
 use crate::{real_tools, workspace};
 

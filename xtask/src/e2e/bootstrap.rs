@@ -7,7 +7,7 @@ use std::fs;
 use std::sync::OnceLock;
 
 use anyhow::{Result, anyhow};
-use iacup_shims::platform::{Platform, detect_host};
+use iacup_shims::model::{Platform, detect_host};
 use iacup_testkit::{Binaries, Sandbox, executables};
 
 use super::Scenario;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Result, ensure};
-use iacup_shims::platform::{Header, Platform};
+use iacup_shims::model::{Header, Platform};
 use iacup_testkit::{Run, Sandbox, archives};
 
 use super::manual::{self, sh};

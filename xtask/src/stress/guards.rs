@@ -8,10 +8,11 @@ use super::subject::{project, through};
 use crate::workspace;
 
 /// Naming what is allowed catches a network crate that nobody thought to forbid.
-const SHIM_DEPENDENCIES: [&str; 15] = [
+const SHIM_DEPENDENCIES: [&str; 16] = [
     "iacup-shims",
     "base64",
     "dirs",
+    "encoding_rs",
     "hcl-edit",
     "hex",
     "libc",

@@ -9,7 +9,7 @@ mod starvation;
 mod subject;
 
 use anyhow::Result;
-use iacup_shims::platform::detect_host;
+use iacup_shims::model::detect_host;
 use iacup_testkit::Binaries;
 
 use crate::dist;

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::Result;
-use iacup_shims::platform::{Arch, Os, Platform, detect_host};
+use iacup_shims::model::{Arch, Os, Platform, detect_host};
 use iacup_testkit::Sandbox;
 
 use super::wine::Wine;

@@ -9,8 +9,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use flate2::read::GzDecoder;
-use iacup_shims::platform::{Arch, Os, Platform};
-use iacup_shims::version::Version;
+use iacup_shims::model::{Arch, Os, Platform, Version};
 use iacup_testkit::executables::{self, PLATFORMS};
 use iacup_testkit::{Binaries, Release, Run, Sandbox};
 pub use machine::Machine;

@@ -4,7 +4,7 @@ use std::fs;
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use iacup_shims::platform::{Platform, detect_host};
+use iacup_shims::model::{Platform, detect_host};
 use iacup_testkit::{Run, Sandbox};
 
 use super::{Publisher, RELEASES, append, archive_of, newest, publish};

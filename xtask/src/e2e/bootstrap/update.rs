@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
 use anyhow::{Context, Result};
-use iacup_shims::platform::detect_host;
+use iacup_shims::model::detect_host;
 use iacup_testkit::{Run, Sandbox, Spawned, executables};
 
 use super::{Publisher, RELEASES, append, archive_of, newest, publish};

@@ -1,0 +1,153 @@
+//! The one error type: what failed, the facts behind it, and what to do next.
+
+use std::fmt::{self, Display};
+use std::io;
+use std::path::Path;
+
+use super::{printable, shown};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Error(Box<Parts>);
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+struct Parts {
+    message: String,
+    notes: Vec<String>,
+    help: Vec<String>,
+    kind: ErrorKind,
+}
+
+/// Set where an error is made, so that no caller has to read its message.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// A file, a setting or a reply is wrong. This is the default.
+    Invalid,
+    /// The command line is wrong, which exits 2.
+    Usage,
+    /// Something could not be fetched or stored.
+    Unavailable,
+    /// A server's TLS certificate was refused, so nothing was fetched from it.
+    UntrustedServer,
+    /// A signature, key or hash failed its check.
+    Untrusted,
+    /// `[allow]` or locked mode forbids it.
+    Denied,
+    /// It may be valid, but iacup cannot evaluate it.
+    Unsupported,
+}
+
+impl Error {
+    pub fn new(message: impl Display) -> Self {
+        Self::of_kind(ErrorKind::Invalid, message)
+    }
+
+    pub fn usage(message: impl Display) -> Self {
+        Self::of_kind(ErrorKind::Usage, message)
+    }
+
+    pub fn unavailable(message: impl Display) -> Self {
+        Self::of_kind(ErrorKind::Unavailable, message)
+    }
+
+    pub fn untrusted(message: impl Display) -> Self {
+        Self::of_kind(ErrorKind::Untrusted, message)
+    }
+
+    pub fn of_kind(kind: ErrorKind, message: impl Display) -> Self {
+        Self(Box::new(Parts { message: message.to_string(), notes: Vec::new(), help: Vec::new(), kind }))
+    }
+
+    /// A failed file operation, with the advice that its cause calls for.
+    pub fn io(verb: &str, path: &Path, cause: &io::Error) -> Self {
+        let error = Self::unavailable(format!("cannot {verb} {}: {cause}", shown(path)));
+        error.help(match cause.kind() {
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => "free some disk space and try again",
+            io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => {
+                "check its owner and permissions; a read-only iacup home takes additions through IACUP_WRITABLE_HOME"
+            }
+            _ => "check that path and try again",
+        })
+    }
+
+    pub fn note(mut self, note: impl Display) -> Self {
+        self.0.notes.push(note.to_string());
+        self
+    }
+
+    /// Adds a line of advice.
+    pub fn help(mut self, help: impl Display) -> Self {
+        self.0.help.push(help.to_string());
+        self
+    }
+
+    /// Puts the file, line or variable at fault before the message.
+    pub fn at(mut self, place: impl Display) -> Self {
+        self.0.message = format!("{place}: {}", self.0.message);
+        self
+    }
+
+    pub fn with_kind(mut self, kind: ErrorKind) -> Self {
+        self.0.kind = kind;
+        self
+    }
+
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// Whether nothing was received or stored. Only then may a caller try another way; never after a failed check.
+    pub fn is_unavailable(&self) -> bool {
+        matches!(self.0.kind, ErrorKind::Unavailable | ErrorKind::UntrustedServer)
+    }
+
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    pub fn advice(&self) -> &[String] {
+        &self.0.help
+    }
+
+    /// The message and its notes on one line, for tables and JSON.
+    pub fn summary(&self) -> String {
+        [std::slice::from_ref(&self.0.message), &self.0.notes].concat().join("; ")
+    }
+
+    /// The text for a terminal. It may quote a server or a repository, so control characters are escaped.
+    pub fn render(&self, error_label: &str, help_label: &str) -> String {
+        let mut text = format!("{error_label} {}", printable(&self.0.message));
+        for note in &self.0.notes {
+            text += &format!("\n  {}", printable(note));
+        }
+        for (index, help) in self.0.help.iter().enumerate() {
+            text += &format!("\n{} {}", if index == 0 { help_label } else { "     " }, printable(help));
+        }
+        text
+    }
+}
+
+impl Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.render("error:", "help:"))
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Names the operation and the path of a failed file operation.
+pub trait IoContext<T> {
+    fn cannot(self, verb: &str, path: &Path) -> Result<T>;
+}
+
+impl<T> IoContext<T> for io::Result<T> {
+    fn cannot(self, verb: &str, path: &Path) -> Result<T> {
+        self.map_err(|cause| Error::io(verb, path, &cause))
+    }
+}
+
+/// Whether a path is simply not there, which includes a file standing where a folder should.
+pub fn is_absent(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+}

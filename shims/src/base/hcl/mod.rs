@@ -1,0 +1,141 @@
+//! Terraform's two syntaxes, HCL and JSON, read into one kind of tree.
+
+mod json;
+mod native;
+mod outline;
+
+use std::path::Path;
+
+pub use hcl_edit::expr::{Expression, TraversalOperator};
+pub use native::evaluate;
+
+use super::{Error, Limit, Location, Result, TextFile};
+
+const DEEPEST: usize = 128;
+
+/// An attribute, a block or an object's member. A block's labels nest, as they do in JSON.
+#[derive(Debug, Clone)]
+pub struct Node {
+    pub key: String,
+    pub line: usize,
+    pub value: Value,
+}
+
+#[derive(Debug, Clone)]
+pub enum Value {
+    Null,
+    Text(String),
+    Object(Vec<Node>),
+    List(Vec<Value>),
+    /// Not a constant.
+    Expression(Box<Expression>),
+}
+
+impl Node {
+    /// The members of each block that it stands for. JSON may give several, as a list of objects.
+    pub fn bodies(&self) -> impl Iterator<Item = &[Node]> {
+        let objects = if let Value::List(values) = &self.value { values } else { std::slice::from_ref(&self.value) };
+        objects.iter().map(|value| if let Value::Object(nodes) = value { &nodes[..] } else { &[] })
+    }
+
+    pub fn members(&self) -> impl Iterator<Item = &Node> {
+        self.bodies().flatten().filter(|node| node.key != "//")
+    }
+
+    pub fn named<'a>(&'a self, key: &'a str) -> impl Iterator<Item = &'a Node> {
+        self.members().filter(move |node| node.key == key)
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Node> {
+        self.members().find(|node| node.key == key)
+    }
+
+    pub fn text(&self) -> Option<&str> {
+        if let Value::Text(text) = &self.value { Some(text) } else { None }
+    }
+}
+
+/// Which top-level items to parse. The rest of a file is only skimmed, and may be broken.
+#[derive(Clone, Copy)]
+pub struct ItemFilter<'a> {
+    /// None at all means every kind.
+    pub kinds: &'a [&'a str],
+    /// Whether a syntax error in this text matters. Others are left for Terraform to report in its own words.
+    pub matters: &'a dyn Fn(&str) -> bool,
+}
+
+impl ItemFilter<'_> {
+    fn includes(&self, kind: &str) -> bool {
+        self.kinds.is_empty() || self.kinds.contains(&kind)
+    }
+}
+
+pub struct HclFile(pub TextFile);
+
+impl HclFile {
+    pub fn read(path: &Path) -> Result<Self> {
+        TextFile::read(path, Limit::SOURCE).map(Self)
+    }
+
+    pub fn mentions(&self, word: &str) -> bool {
+        memchr::memmem::find(self.0.text.as_bytes(), word.as_bytes()).is_some()
+    }
+
+    pub fn location(&self, node: &Node) -> Location {
+        self.0.line(node.line)
+    }
+
+    pub fn all_items(&self) -> Result<Vec<Node>> {
+        self.items(ItemFilter { kinds: &[], matters: &|_| true })
+    }
+
+    pub fn items(&self, wanted: ItemFilter<'_>) -> Result<Vec<Node>> {
+        if self.0.path.extension().is_some_and(|ending| ending == "json") {
+            json::items(&self.0, wanted)
+        } else {
+            native::items(&self.0, wanted)
+        }
+    }
+}
+
+/// Whether a line of `text` that is not a comment seems to set `name`. For text that does not parse.
+pub fn sets(text: &str, name: &str) -> bool {
+    text.lines().filter_map(|line| line.split_once(name)).any(|(before, after)| {
+        let commented = before.contains('#') || before.trim_start().starts_with(['/', '*']);
+        let whole_word = !before.ends_with(is_name_character) && !after.starts_with(is_name_character);
+        !commented && whole_word
+    })
+}
+
+fn is_name_character(c: char) -> bool {
+    c.is_alphanumeric() || c == '_' || c == '-'
+}
+
+fn syntax_error(place: Location, cause: &str) -> Error {
+    Error::new(format!("syntax error: {cause}")).at(place).help("correct the file")
+}
+
+fn too_deep(place: Location) -> Error {
+    Error::new(format!("nested more than {DEEPEST} levels deep, which is the limit")).at(place).help("simplify it")
+}
+
+/// Turns offsets into line numbers in time that grows with the file, given offsets that mostly ascend.
+struct Lines<'a> {
+    text: &'a [u8],
+    offset: usize,
+    line: usize,
+}
+
+impl<'a> Lines<'a> {
+    fn new(text: &'a str) -> Self {
+        Self { text: text.as_bytes(), offset: 0, line: 1 }
+    }
+
+    fn at(&mut self, offset: usize) -> usize {
+        let offset = offset.min(self.text.len());
+        let between = memchr::memchr_iter(b'\n', &self.text[offset.min(self.offset)..offset.max(self.offset)]).count();
+        self.line = if offset < self.offset { self.line - between } else { self.line + between };
+        self.offset = offset;
+        self.line
+    }
+}

@@ -1,0 +1,36 @@
+//! The types that text is parsed into: versions, platforms, names, hashes, pins and receipts.
+
+mod digest;
+mod package;
+mod pin;
+mod platform;
+mod provider;
+mod receipt;
+mod spec;
+mod tool;
+mod version;
+
+pub use digest::{Hashes, Sha256, TreeHash};
+pub use package::{Installed, PROVIDERS, Package, PackageName, RECEIPTS, TOOLS};
+pub use pin::{BuildChoice, Origin, Pin, PinEntry};
+pub use platform::{Arch, Header, Os, Platform, detect_host};
+pub use provider::{ProviderAddress, ProviderSpec, default_registry};
+pub use receipt::{Assurance, Receipt};
+pub use spec::{Spec, SpecName};
+pub use tool::Tool;
+pub use version::{Constraint, ProviderConstraint, Request, Verdict, Version};
+
+use crate::base::Result;
+
+/// Serializes types as the text that `Display` gives, which is how every file and report spells them.
+macro_rules! serialize_as_text {
+    ($($type:ty),+) => {$(
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+    )+};
+}
+
+serialize_as_text!(Assurance, Constraint, PackageName, Platform, Request, Sha256, Tool, TreeHash, Version);

@@ -1,0 +1,125 @@
+//! `iacup.lock`.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use crate::base::toml::{Document, Node};
+use crate::base::{Error, Limit, Result, TextFile, shown};
+use crate::model::{Package, PackageName, Platform, Sha256, Version};
+
+pub const IACUP_LOCK: &str = "iacup.lock";
+pub const LOCK_FORMAT: u32 = 1;
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct LockKey {
+    pub name: PackageName,
+    /// The request, then ` with ` and the module's constraints if there are any; both in normal form. Stored locks are
+    /// looked up by this text, so changing it would silently unlock their entries.
+    pub request: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct LockEntry {
+    pub version: Version,
+    /// The team's machines. They differ from the keys of `hashes` where one runs a foreign build.
+    pub platforms: BTreeSet<Platform>,
+    pub hashes: BTreeMap<Platform, Sha256>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct IacupLock {
+    pub path: PathBuf,
+    /// The platforms last given with `--platform`, which later runs keep to.
+    pub platforms: Option<Vec<Platform>>,
+    pub entries: BTreeMap<LockKey, LockEntry>,
+}
+
+impl IacupLock {
+    pub fn read(path: &Path) -> Result<Self> {
+        Self::parse(&TextFile::read(path, Limit::LOCK)?)
+    }
+
+    /// Like `parse`, but may skip the entries of other versions. Parsing them would be most of the shim's time.
+    pub fn parse_about(whole: &TextFile, version: &Version) -> Result<Self> {
+        let (own, mut text) = (version.to_string(), String::new());
+        let mut start = 0;
+        for end in memchr::memmem::find_iter(whole.text.as_bytes(), b"\n[").map(|at| at + 1).chain([whole.text.len()]) {
+            let section = &whole.text[std::mem::replace(&mut start, end)..end];
+            if !is_about_another(section.as_bytes(), own.as_bytes()) {
+                text += section;
+            }
+        }
+        // An error is reported from the whole file, so that its line number is right.
+        Self::parse(&TextFile { path: whole.path.clone(), text, style: whole.style }).or_else(|_| Self::parse(whole))
+    }
+
+    pub fn parse(file: &TextFile) -> Result<Self> {
+        let document = Document::parse(file)?;
+        let root = document.root();
+        root.check_format(LOCK_FORMAT)?;
+        let sections = PackageName::SECTIONS.map(|(section, _)| section);
+        root.allow_only(&[&["format", "platforms"], &sections[..]].concat())?;
+        let mut entries = BTreeMap::new();
+        for section in sections {
+            for group in root.section(section)? {
+                let name = PackageName::parse_in(section, group.key).map_err(|error| group.locate(error))?;
+                for entry in group.entries()? {
+                    entries.insert(LockKey { name: name.clone(), request: entry.key.to_owned() }, locked(entry)?);
+                }
+            }
+        }
+        Ok(Self { path: file.path.clone(), platforms: root.list("platforms")?, entries })
+    }
+
+    /// Every hash that the lock holds for a package, under whichever request.
+    pub fn hashes(&self, package: &Package) -> impl Iterator<Item = Sha256> {
+        let of_release =
+            self.entries.iter().filter(|(key, entry)| key.name == package.name && entry.version == package.version);
+        of_release.filter_map(|(_, entry)| entry.hashes.get(&package.platform).copied())
+    }
+
+    /// Refuses a hash that differs from the lock's. `what` says where it was found.
+    pub fn check(&self, package: &Package, found: Sha256, what: &str) -> Result<()> {
+        let Some(locked) = self.hashes(package).find(|locked| *locked != found) else { return Ok(()) };
+        let Package { name, version, .. } = package;
+        Err(Error::untrusted(format!("{package} differs from {}", shown(&self.path)))
+            .note(format!("locked: {locked}"))
+            .note(format!("{what}: {found}"))
+            .help(format!(
+                "`iacup install --force {name}@{version}` fetches it again. If the vendor has republished it,"
+            ))
+            .help(format!("confirm that, then accept the new bytes with `iacup lock --upgrade {name}`")))
+    }
+}
+
+/// Only a section laid out as `iacup lock` writes it is known to be about another version than `own`.
+fn is_about_another(section: &[u8], own: &[u8]) -> bool {
+    // What follows each line break.
+    let mut lines = memchr::memchr_iter(b'\n', section).map(|at| &section[at + 1..]);
+    let names_another = |line: &[u8]| {
+        line.strip_prefix(b"version = \"").is_some_and(|rest| {
+            let (version, end) =
+                rest.split_at(rest.iter().take_while(|byte| matches!(byte, b'0'..=b'9' | b'.')).count());
+            version != own && end.starts_with(b"\"\n")
+        })
+    };
+    let is_plain = |line: &[u8]| {
+        matches!(line, [] | [b'\n', ..]) || line.starts_with(b"sha256.") || line.starts_with(b"platforms = ")
+    };
+    section.starts_with(b"[") && lines.next().is_some_and(names_another) && lines.all(is_plain)
+}
+
+fn locked(entry: Node<'_>) -> Result<LockEntry> {
+    entry.allow_only(&["version", "platforms", "sha256"])?;
+    let hashes = entry.section("sha256")?.into_iter().map(|node| Ok((node.parsed_key()?, node.parsed()?)));
+    let hashes: BTreeMap<Platform, Sha256> = hashes.collect::<Result<_>>()?;
+    let platforms = entry.list("platforms")?.map_or_else(|| hashes.keys().copied().collect(), BTreeSet::from_iter);
+    Ok(LockEntry { version: entry.required("version")?, platforms, hashes })
+}
+
+impl fmt::Display for LockKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.name, self.request)
+    }
+}

@@ -1,0 +1,93 @@
+//! The constraints that a module puts on a tool's version.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use super::reader;
+use crate::base::{Location, Result};
+use crate::model::{Constraint, Tool, Verdict, Version};
+use crate::project::Unit;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(in crate::project) enum Enforcer {
+    /// Terraform, or OpenTofu of any version.
+    Engine,
+    /// OpenTofu before 1.12. Later ones take `required_version` in a `.tf` file to be about Terraform.
+    OlderTofu,
+    Terragrunt,
+}
+
+#[derive(Debug, Clone)]
+pub struct Requirement {
+    pub constraint: Constraint,
+    pub location: Location,
+    pub(in crate::project) enforcer: Enforcer,
+}
+
+impl Requirement {
+    pub fn admits(&self, version: &Version) -> bool {
+        (self.enforcer == Enforcer::OlderTofu && version.numbers() >= [1, 12, 0]) || self.admits_as_written(version)
+    }
+
+    fn admits_as_written(&self, version: &Version) -> bool {
+        match self.enforcer {
+            Enforcer::Terragrunt => self.constraint.admits(&version.without_prerelease()),
+            _ => self.constraint.verdict(version) == Verdict::Match,
+        }
+    }
+}
+
+impl fmt::Display for Requirement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} requires {}", self.location, self.constraint)
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Requirements {
+    pub all: Vec<Requirement>,
+    /// Includes whose path could not be worked out, and which may hold more.
+    pub unfollowed: Vec<Location>,
+    /// The folders of the local modules that were read besides the directory's own.
+    pub called: Vec<PathBuf>,
+}
+
+impl Requirements {
+    /// Those of the module in `dir`, of the local modules that it calls, and of its terragrunt configuration.
+    pub fn read(dir: &Path, tool: &Tool) -> Result<Self> {
+        let mut found = Self::default();
+        if !tool.is_engine() && *tool != Tool::TERRAGRUNT {
+            return Ok(found);
+        }
+        let mut modules = vec![dir.to_owned()];
+        if let Some(unit) = Unit::read(dir, tool)? {
+            found.all.extend(unit.requirement(tool)?);
+            modules.extend(unit.local_source());
+            found.unfollowed = unit.unfollowed;
+        }
+        if tool.is_engine() {
+            let (requirements, folders) = reader::read(modules, tool)?;
+            found.all.extend(requirements);
+            found.called = folders.into_iter().filter(|folder| folder != dir).collect();
+        }
+        Ok(found)
+    }
+
+    pub fn admits(&self, version: &Version) -> bool {
+        self.all.iter().all(|requirement| requirement.admits(version))
+    }
+
+    /// Like `admits`, but also holds OpenTofu 1.12 to the constraints that it would ignore.
+    pub fn admits_as_written(&self, version: &Version) -> bool {
+        self.all.iter().all(|requirement| requirement.admits_as_written(version))
+    }
+
+    pub fn has_upper_bound(&self) -> bool {
+        self.all.iter().any(|requirement| requirement.constraint.has_upper_bound())
+    }
+
+    /// All of them as one constraint, in normal form.
+    pub fn combined(&self) -> Option<Constraint> {
+        Constraint::all_of(self.all.iter().map(|requirement| &requirement.constraint))
+    }
+}

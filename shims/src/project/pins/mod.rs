@@ -1,0 +1,16 @@
+//! The pin files of other version managers. `ProjectReader::files_in` gives their order.
+
+pub(super) mod listing;
+pub mod mise;
+pub mod tool_versions;
+pub mod version_file;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum PinFormat {
+    /// `iacup.toml`.
+    ProjectFile,
+    /// `.terraform-version`, `.tfswitchrc` and the like.
+    VersionFile,
+    Mise,
+    ToolVersions,
+}

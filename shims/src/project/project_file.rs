@@ -1,0 +1,80 @@
+//! `iacup.toml`.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::base::toml::{Document, Node};
+use crate::base::{Error, Location, Result, TextFile, closest, unknown};
+use crate::model::{PinEntry, Platform, ProviderConstraint, ProviderSpec, Tool};
+use crate::settings::{Config, check_required_iacup};
+
+pub const PROJECT_FILE: &str = "iacup.toml";
+
+#[derive(Debug, Clone)]
+pub struct ProviderPin {
+    pub source: ProviderSpec,
+    /// A mistake in it fails only what needs providers, and cannot stop a tool.
+    pub request: Result<ProviderConstraint>,
+    pub location: Location,
+}
+
+#[derive(Debug)]
+pub struct ProjectFile {
+    pub platforms: Option<Vec<Platform>>,
+    /// One tool's unreadable pin does not stop another tool, nor the `iacup pin` that mends it.
+    pub tools: BTreeMap<Tool, Result<PinEntry>>,
+    /// Tools that this user has not defined, though a teammate may have.
+    pub undefined: Vec<Error>,
+    pub providers: Vec<ProviderPin>,
+}
+
+impl ProjectFile {
+    pub fn parse(file: &TextFile, config: &Config) -> Result<Self> {
+        let document = Document::parse(file)?;
+        let root = document.root();
+        check_required_iacup(root)?;
+        if let Some(stray) = root.entries()?.find(|node| config.find_tool(node.key).is_some()) {
+            let error = Error::new(format!("`{}` is outside the [tools] table", stray.key));
+            return Err(stray.locate(error.help("put the line `[tools]` above it")));
+        }
+        root.allow_only(&["requires_iacup", "platforms", "tools", "providers"])?;
+
+        let platforms = root.list("platforms")?.filter(|platforms| !platforms.is_empty());
+        let mut project = Self { platforms, tools: BTreeMap::new(), undefined: Vec::new(), providers: Vec::new() };
+        for node in root.section("tools")? {
+            project.add_tool(node, config)?;
+        }
+        let mut sources = BTreeSet::new();
+        for node in root.section("providers")? {
+            let source: ProviderSpec = node.parsed_key()?;
+            if !sources.insert(source.clone()) {
+                return Err(pinned_twice(node, &source.to_string()));
+            }
+            project.providers.push(ProviderPin {
+                source,
+                request: ProviderConstraint::of_request(node.text()?).map_err(|error| node.locate(error)),
+                location: node.location(),
+            });
+        }
+        Ok(project)
+    }
+
+    fn add_tool(&mut self, node: Node<'_>, config: &Config) -> Result<()> {
+        const MEANT: [&str; 6] = ["terraform", "tofu", "opentofu", "terragrunt", "kustomize", "platforms"];
+        match config.tool(node.key) {
+            Ok(tool) if self.tools.contains_key(&tool) => return Err(pinned_twice(node, tool.name())),
+            Ok(tool) => drop(self.tools.insert(tool, PinEntry::read(node))),
+            Err(_) if matches!(node.key, "platforms" | "requires_iacup") => {
+                let error = Error::new(format!("`{}` is inside the [tools] table", node.key));
+                return Err(node.locate(error.help("move it to the top of the file")));
+            }
+            // Passing over a misspelt name would run some other version.
+            Err(_) if closest(node.key, &MEANT).is_some() => return Err(node.locate(unknown("tool", node.key, &MEANT))),
+            Err(error) => self.undefined.push(node.locate(error)),
+        }
+        Ok(())
+    }
+}
+
+fn pinned_twice(node: Node<'_>, name: &str) -> Error {
+    node.locate(Error::new(format!("{name} is pinned twice, under two spellings")).help("remove one of them"))
+}

@@ -1,0 +1,167 @@
+//! What one module's own files say: the providers that they name or imply, and the modules that they call.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+
+use super::RequiredProvider;
+use crate::base::hcl::{Expression, HclFile, ItemFilter, Node, TraversalOperator, Value};
+use crate::base::{Error, Location, Result};
+use crate::model::{ProviderAddress, ProviderSpec, Tool};
+use crate::project::module_files;
+
+/// Blocks whose first label is a type that begins with its provider's local name.
+const RESOURCES: [&str; 4] = ["resource", "data", "ephemeral", "action"];
+const KINDS: [&str; 9] =
+    ["terraform", "provider", "module", "check", "import", RESOURCES[0], RESOURCES[1], RESOURCES[2], RESOURCES[3]];
+
+pub struct Call {
+    pub source: Option<String>,
+    pub version: Option<String>,
+    pub location: Location,
+}
+
+type Placed = (String, Location);
+
+/// One module. Each map's key is what an override file replaces by.
+#[derive(Default)]
+pub struct Module {
+    /// By local name: the source and the constraint of `required_providers`.
+    declared: BTreeMap<String, (Option<Placed>, Option<Placed>)>,
+    /// By block: the local name that it uses, and the constraint of an old-style `provider` block.
+    uses: BTreeMap<String, (String, Option<Placed>)>,
+    /// By the resource that an `import` block makes: the local name that it uses, unless that resource has a block.
+    imports: BTreeMap<String, String>,
+    pub calls: BTreeMap<String, Call>,
+}
+
+impl Module {
+    pub fn read(dir: &Path, engine: &Tool) -> Result<Self> {
+        let mut module = Self::default();
+        for file in module_files(dir, engine)? {
+            let source = HclFile::read(&file.path)?;
+            for item in source.items(ItemFilter { kinds: &KINDS, matters: &|_| true })? {
+                module.add(&source, &item);
+            }
+        }
+        Ok(module)
+    }
+
+    fn add(&mut self, source: &HclFile, item: &Node) {
+        let placed = |node: &Node| Some((node.text()?.to_owned(), source.location(node)));
+        match item.key.as_str() {
+            "terraform" => {
+                for node in item.named("required_providers").flat_map(Node::members) {
+                    let version = placed(node).or_else(|| placed(node.get("version")?));
+                    self.declared.insert(node.key.clone(), (node.get("source").and_then(placed), version));
+                }
+            }
+            "provider" => {
+                for block in item.members() {
+                    let alias = block.get("alias").and_then(Node::text).unwrap_or_default();
+                    let entry =
+                        self.uses.entry(format!("provider.{}.{alias}", block.key)).or_insert((block.key.clone(), None));
+                    entry.1 = block.get("version").and_then(placed).or(entry.1.take());
+                }
+            }
+            "module" => item.members().for_each(|block| self.add_call(source, block.key.clone(), block)),
+            "check" => item.members().flat_map(|check| check.named("data")).for_each(|data| self.add(source, data)),
+            "import" => item.bodies().for_each(|body| self.add_import(body)),
+            kind => {
+                for (of_type, block) in
+                    item.members().flat_map(|of_type| of_type.members().map(move |block| (of_type, block)))
+                {
+                    let key = format!("{kind}.{}.{}", of_type.key, block.key);
+                    let entry = self.uses.entry(key).or_insert((implied_by(&of_type.key), None));
+                    if let Some(name) = block.get("provider").and_then(|node| referenced_names(node).into_iter().next())
+                    {
+                        entry.0 = name;
+                    }
+                }
+            }
+        }
+    }
+
+    fn add_import(&mut self, body: &[Node]) {
+        let names = |key: &str| body.iter().find(|node| node.key == key).map(referenced_names).unwrap_or_default();
+        // A resource in another module has its block there.
+        if let [of_type, name, ..] = &names("to")[..]
+            && of_type != "module"
+        {
+            let provider = names("provider").into_iter().next().unwrap_or_else(|| implied_by(of_type));
+            self.imports.insert(format!("resource.{of_type}.{name}"), provider);
+        }
+    }
+
+    fn add_call(&mut self, source: &HclFile, name: String, block: &Node) {
+        let text = |key: &str| block.get(key).map(|node| node.text().map(str::to_owned));
+        let call =
+            self.calls.entry(name).or_insert(Call { source: None, version: None, location: source.location(block) });
+        call.source = text("source").unwrap_or(call.source.take());
+        call.version = text("version").unwrap_or(call.version.take());
+    }
+
+    /// `init` also installs what the modules that tests run need.
+    pub fn add_tests(&mut self, root: &Path) -> Result<()> {
+        for (folder, prefix) in [(root.to_owned(), "test"), (root.join("tests"), "test.tests")] {
+            for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+                let name = entry.file_name().to_string_lossy().into_owned();
+                let endings = [".tftest.hcl", ".tftest.json", ".tofutest.hcl"];
+                let Some(stem) = endings.iter().find_map(|ending| name.strip_suffix(ending)) else { continue };
+                let source = HclFile::read(&entry.path())?;
+                for run in
+                    source.items(ItemFilter { kinds: &["run"], matters: &|_| true })?.iter().flat_map(Node::members)
+                {
+                    run.named("module")
+                        .for_each(|block| self.add_call(&source, format!("{prefix}.{stem}.{}", run.key), block));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn add_to(&self, providers: &mut BTreeMap<ProviderAddress, RequiredProvider>, engine: &Tool) -> Result<()> {
+        let declared = self.declared.iter().map(|(name, (_, version))| (name, version));
+        let used = self.uses.values().map(|(name, version)| (name, version));
+        let imported = self.imports.iter().filter(|(resource, _)| !self.uses.contains_key(*resource));
+        for (name, version) in declared.chain(used).chain(imported.map(|(_, name)| (name, &None))) {
+            let source: ProviderSpec = match self.declared.get(name).and_then(|(source, _)| source.as_ref()) {
+                Some((text, location)) => text.parse().map_err(|error: Error| error.at(location))?,
+                None if name == "terraform" => continue,
+                None => name.parse()?,
+            };
+            let address = source.for_engine(engine);
+            if !address.is_built_in() {
+                let required = providers.entry(address).or_default();
+                if let Some((text, location)) = version {
+                    required.0.push((text.parse().map_err(|error: Error| error.at(location))?, location.clone()));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The `aws` of `aws_instance`.
+fn implied_by(resource_type: &str) -> String {
+    resource_type.split('_').next().unwrap_or_default().to_owned()
+}
+
+/// The names in a reference, up to any index: `aws` and `west` of `provider = aws.west`.
+fn referenced_names(node: &Node) -> Vec<String> {
+    let (root, steps) = match &node.value {
+        Value::Text(text) => {
+            return text.split('[').take(1).flat_map(|path| path.split('.')).map(str::to_owned).collect();
+        }
+        Value::Expression(expression) => match &**expression {
+            Expression::Traversal(traversal) => (&traversal.expr, &traversal.operators[..]),
+            other => (other, &[][..]),
+        },
+        _ => return Vec::new(),
+    };
+    let attributes = steps.iter().map(|step| match step.value() {
+        TraversalOperator::GetAttr(name) => Some(name.value()),
+        _ => None,
+    });
+    std::iter::once(root.as_variable()).chain(attributes).map_while(|name| Some(name?.as_str().to_owned())).collect()
+}

@@ -1,0 +1,158 @@
+//! The walk from a directory upward, to the nearest pin and the nearest lock.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::pins::listing::Listing;
+use super::{IACUP_LOCK, IacupLock, PROJECT_FILE, PinFormat, ProjectFile, mise, tool_versions, version_file};
+use crate::base::{Limit, Result, TextFile};
+use crate::model::{BuildChoice, Origin, Pin, PinEntry, Platform, Request, Tool};
+use crate::settings::Settings;
+
+/// Remembers what it has read, so that a monorepo's shared files are read once. Make a new one after writing a pin.
+pub struct ProjectReader<'a> {
+    pub settings: &'a Settings,
+    /// The machine that the tools are for. mise can pin another version for each system.
+    pub target: Platform,
+    /// The shim resolves one tool in one directory, so it reads as little as it can.
+    is_for_one_call: bool,
+    listings: Cache<Rc<Listing>>,
+    project_files: Cache<Result<Option<Rc<ProjectFile>>>>,
+    locks: Cache<Result<Arc<IacupLock>>>,
+}
+
+/// By a path's bytes, which compare far faster than its components.
+type Cache<T> = RefCell<BTreeMap<OsString, T>>;
+
+fn cached<T: Clone>(cache: &Cache<T>, path: &Path, read: impl FnOnce() -> T) -> T {
+    if let Some(known) = cache.borrow().get(path.as_os_str()) {
+        return known.clone();
+    }
+    cache.borrow_mut().entry(path.into()).or_insert_with(read).clone()
+}
+
+impl<'a> ProjectReader<'a> {
+    pub fn new(settings: &'a Settings, target: Platform) -> Self {
+        Self {
+            settings,
+            target,
+            is_for_one_call: false,
+            listings: RefCell::default(),
+            project_files: RefCell::default(),
+            locks: RefCell::default(),
+        }
+    }
+
+    pub fn for_one_call(settings: &'a Settings) -> Self {
+        Self { is_for_one_call: true, ..Self::new(settings, settings.host) }
+    }
+
+    fn listing(&self, dir: &Path) -> Rc<Listing> {
+        cached(&self.listings, dir, || Rc::new(Listing::read(dir, self.is_for_one_call)))
+    }
+
+    /// Looks for one name, without listing a directory only for that.
+    fn find(&self, dir: &Path, name: &str) -> Option<PathBuf> {
+        match self.listings.borrow().get(dir.as_os_str()) {
+            Some(listing) => listing.find(name),
+            None => Some(dir.join(name)).filter(|path| path.symlink_metadata().is_ok()),
+        }
+    }
+
+    pub fn project_file_in(&self, dir: &Path) -> Result<Option<Rc<ProjectFile>>> {
+        cached(&self.project_files, dir, || {
+            let read = |path: PathBuf| ProjectFile::parse(&TextFile::read(&path, Limit::PIN)?, &self.settings.config);
+            self.find(dir, PROJECT_FILE).map(|path| read(path).map(Rc::new)).transpose()
+        })
+    }
+
+    /// Every `iacup.toml` from `dir` upward.
+    pub fn project_files(&self, dir: &Path) -> Result<Vec<Rc<ProjectFile>>> {
+        dir.ancestors().filter_map(|dir| self.project_file_in(dir).transpose()).collect()
+    }
+
+    pub fn lock_path(&self, dir: &Path) -> Option<PathBuf> {
+        dir.ancestors().find_map(|dir| self.find(dir, IACUP_LOCK))
+    }
+
+    /// The nearest `platforms` in an `iacup.toml`.
+    pub fn platforms(&self, dir: &Path) -> Result<Option<Vec<Platform>>> {
+        Ok(self.project_files(dir)?.iter().find_map(|file| file.platforms.clone()))
+    }
+
+    pub fn lock(&self, dir: &Path) -> Result<Option<Arc<IacupLock>>> {
+        let read = |path: PathBuf| cached(&self.locks, &path, || IacupLock::read(&path).map(Arc::new));
+        self.lock_path(dir).map(read).transpose()
+    }
+
+    /// The lock. For the shim with an exact request, only the entries of that version.
+    pub fn lock_for(&self, dir: &Path, request: &Request) -> Result<Option<Arc<IacupLock>>> {
+        match request.exact().filter(|_| self.is_for_one_call) {
+            Some(version) => {
+                let read = |path: PathBuf| IacupLock::parse_about(&TextFile::read(&path, Limit::LOCK)?, version);
+                self.lock_path(dir).map(|path| read(path).map(Arc::new)).transpose()
+            }
+            None => self.lock(dir),
+        }
+    }
+
+    fn entry(&self, dir: &Path, tool: &Tool) -> Result<Option<PinEntry>> {
+        self.project_file_in(dir)?.and_then(|project| project.tools.get(tool).cloned()).transpose()
+    }
+
+    /// The files in `dir` that could pin `tool`, strongest first.
+    pub fn files_in(&self, dir: &Path, tool: &Tool) -> Vec<(PinFormat, PathBuf)> {
+        let listing = self.listing(dir);
+        let found = |format, name: &str| listing.find(name).map(|path| (format, path));
+        let mut files = Vec::new();
+        if listing.is_empty() {
+            return files;
+        }
+        files.extend(found(PinFormat::ProjectFile, PROJECT_FILE));
+        files.extend(found(PinFormat::VersionFile, &tool.version_file()));
+        files.extend(tool.aliases().switch_file.and_then(|name| found(PinFormat::VersionFile, name)));
+        files.extend(mise::files(&listing, self.settings).into_iter().map(|path| (PinFormat::Mise, path)));
+        files.extend(found(PinFormat::ToolVersions, tool_versions::FILE_NAME));
+        files
+    }
+
+    pub fn read_pin(&self, format: PinFormat, path: &Path, tool: &Tool) -> Result<Option<Pin>> {
+        let file = || TextFile::read(path, Limit::PIN);
+        match format {
+            PinFormat::ProjectFile => Ok(self
+                .entry(path.parent().unwrap_or(path), tool)?
+                .and_then(|entry| Some(Pin { request: entry.request?, origin: Origin::File(entry.location) }))),
+            PinFormat::VersionFile => version_file::read(&file()?).map(Some),
+            PinFormat::Mise => mise::read(&file()?, tool, self.target),
+            PinFormat::ToolVersions => tool_versions::read(&file()?, tool),
+        }
+    }
+
+    /// The pins of `tool` in `dir` itself, strongest first. Each is read only when it is asked for.
+    pub fn pins_in(&self, dir: &Path, tool: &Tool) -> impl Iterator<Item = Result<Pin>> {
+        let files = self.files_in(dir, tool).into_iter();
+        files.filter_map(move |(format, path)| self.read_pin(format, &path, tool).transpose())
+    }
+
+    /// The nearest pin, and the directory that it is in.
+    pub fn nearest_pin<'d>(&self, dir: &'d Path, tool: &Tool) -> Result<Option<(Pin, &'d Path)>> {
+        dir.ancestors().find_map(|dir| Some(self.pins_in(dir, tool).next()?.map(|pin| (pin, dir)))).transpose()
+    }
+
+    /// `emulate` and `arch` from the nearest `iacup.toml` that names the tool. Those written beside a version belong
+    /// to it, and are hidden with it by a nearer pin in `pinned_in`.
+    pub fn build_choice(&self, dir: &Path, tool: &Tool, pinned_in: Option<&Path>) -> Result<Option<BuildChoice>> {
+        for dir in dir.ancestors() {
+            let hidden = pinned_in.is_some_and(|pinned| pinned != dir && pinned.starts_with(dir));
+            match self.entry(dir, tool)? {
+                Some(entry) if entry.request.is_none() || !hidden => return Ok(Some(entry.build)),
+                _ => {}
+            }
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,112 @@
+//! The order of precedence: the command line, variables, the nearest pin, the module's constraints, the default.
+
+use std::path::Path;
+
+use super::Dependency;
+use crate::base::{Error, Result};
+use crate::model::{BuildChoice, Origin, PackageName, Pin, Request, Tool, Version};
+use crate::project::{ProjectReader, Requirements};
+use crate::settings::Settings;
+
+/// Whose choices count.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Scope {
+    /// What runs for this user, with their variables and defaults.
+    User,
+    /// What the repository asks of everyone, whatever this user's variables say.
+    Repository,
+}
+
+#[derive(Debug, Clone)]
+pub struct Query<'a> {
+    pub tool: &'a Tool,
+    pub dir: &'a Path,
+    /// From the command line.
+    pub request: Option<Request>,
+    pub scope: Scope,
+    /// Any version can run `fmt`, so without a pin the module's constraints are not read.
+    pub is_fmt: bool,
+}
+
+impl<'a> Query<'a> {
+    pub fn new(tool: &'a Tool, dir: &'a Path) -> Self {
+        Self { tool, dir, request: None, scope: Scope::User, is_fmt: false }
+    }
+}
+
+pub fn tool_dependency(reader: &ProjectReader<'_>, query: Query<'_>) -> Result<Dependency> {
+    let Query { tool, dir, request, scope, is_fmt } = query;
+    let settings = reader.settings;
+    let stated = match request {
+        Some(request) => Some(Pin { request, origin: Origin::CommandLine }),
+        None if scope == Scope::Repository => None,
+        None => from_variables(settings, tool)?,
+    };
+    let (pin, pinned_in) = match stated {
+        Some(pin) => (Some(pin), None),
+        None => reader.nearest_pin(dir, tool)?.unzip(),
+    };
+    let reads_module = pin.as_ref().map_or(!is_fmt, |pin| pin.request.is_floating());
+    let requirements = if reads_module { Requirements::read(dir, tool)? } else { Requirements::default() };
+
+    let default = if pin.is_none() { settings.config.defaults.get(tool).cloned().transpose()? } else { None };
+    let default_build = default.as_ref().map(|entry| entry.build);
+    let default =
+        default.and_then(|entry| Some(Pin { request: entry.request?, origin: Origin::Default(entry.location) }));
+    let (pin, default) = match (pin, requirements.all.first()) {
+        (Some(pin), _) => (pin, None),
+        (None, Some(first)) => (
+            Pin { request: Request::LatestAllowed, origin: Origin::Module(first.location.clone()) },
+            default.filter(|default| can_satisfy(&default.request, &requirements)),
+        ),
+        (None, None) => (default.unwrap_or(Pin { request: Request::System, origin: Origin::Path }), None),
+    };
+
+    let uses_default = default.is_some() || matches!(pin.origin, Origin::Default(_));
+    let written = reader.build_choice(dir, tool, pinned_in)?;
+    let build = match scope {
+        Scope::Repository => written.unwrap_or_default(),
+        Scope::User => {
+            with_variables(settings, tool, written.or(default_build.filter(|_| uses_default)).unwrap_or_default())?
+        }
+    };
+    let lock_request = match requirements.combined() {
+        Some(constraints) => format!("{} with {constraints}", pin.request),
+        None => pin.request.to_string(),
+    };
+    if pin.request == Request::MinRequired && requirements.all.is_empty() {
+        return Err(Error::new(format!("{tool} is `min-required`, but nothing here constrains its version"))
+            .note(&pin.origin)
+            .help("add a version constraint to the module, or pin a version"));
+    }
+    let (name, lock) = (PackageName::Tool(tool.clone()), reader.lock_for(dir, &pin.request)?.into());
+    let allowed = settings.config.allow.get(tool).cloned();
+    Ok(Dependency { name, pin, default, build, requirements, allowed, lock, lock_request, engine: None })
+}
+
+fn can_satisfy(request: &Request, requirements: &Requirements) -> bool {
+    let edges = requirements.all.iter().flat_map(|requirement| requirement.constraint.edges());
+    let mut samples = edges.chain(request.edges()).chain([Version::new(0, 0, 0)]);
+    *request == Request::System || samples.any(|version| request.admits(&version) && requirements.admits(&version))
+}
+
+fn from_variables(settings: &Settings, tool: &Tool) -> Result<Option<Pin>> {
+    let own = tool.version_variable();
+    let spelt_out = (*tool == Tool::TOFU).then_some("IACUP_OPENTOFU_VERSION");
+    for name in [Some(own.as_str()), spelt_out, tool.aliases().version_variable].into_iter().flatten() {
+        if let Some(request) = settings.env.parsed(name)? {
+            return Ok(Some(Pin { request, origin: Origin::Variable(name.to_owned()) }));
+        }
+    }
+    Ok(None)
+}
+
+/// `IACUP_ARCH` and `IACUP_EMULATE` override the files. `TFENV_ARCH` and the like apply only if the files say nothing.
+fn with_variables(settings: &Settings, tool: &Tool, written: BuildChoice) -> Result<BuildChoice> {
+    let emulate = settings.env.flag("IACUP_EMULATE")?.unwrap_or(written.emulate);
+    let arch = match (settings.env.parsed("IACUP_ARCH")?.or(written.arch), tool.aliases().variable_prefix) {
+        (None, Some(prefix)) if !emulate => settings.env.parsed(&format!("{prefix}_ARCH"))?,
+        (arch, _) => arch,
+    };
+    Ok(BuildChoice { emulate, arch })
+}

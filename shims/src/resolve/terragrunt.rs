@@ -1,0 +1,112 @@
+//! Keeps each terragrunt unit on its own pins, wherever terragrunt runs it.
+
+use std::path::{Path, PathBuf};
+
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use sha1::{Digest, Sha1};
+
+use super::{Dependency, Query, tool_dependency};
+use crate::base::{Error, Result, shown};
+use crate::model::{Origin, Tool};
+use crate::project::{ProjectReader, Requirements, TERRAGRUNT_CACHE, is_unit, repository_top, units_below};
+
+/// Where terragrunt was started. It tells children where to look for units, and chooses no version.
+pub const STARTED_IN: &str = "IACUP_TERRAGRUNT_DIR";
+
+/// Like `tool_dependency`, but in terragrunt's copy of a unit's code, the unit's own pins apply.
+pub fn unit_dependency(reader: &ProjectReader<'_>, query: Query<'_>) -> Result<Dependency> {
+    let (tool, working_dir) = (query.tool, query.dir);
+    let env = &reader.settings.env;
+    let overridden = query.request.is_some() || env.get(&tool.version_variable()).is_some();
+    let units = if tool.is_engine() { possible_units(reader, working_dir, tool)? } else { None };
+    let Some(units) = units.filter(|units| !(units.is_empty() && overridden)) else {
+        return tool_dependency(reader, query);
+    };
+
+    let mut agreed: Option<Dependency> = None;
+    for dir in &units {
+        let dependency = tool_dependency(reader, Query { dir, ..query.clone() })?;
+        let outcome = |dependency: &Dependency| (dependency.key(), dependency.build, dependency.locked().cloned());
+        match &agreed {
+            Some(first) if outcome(first) != outcome(&dependency) => {
+                let said = |dependency: &Dependency| format!("{}: {}", dependency.key(), dependency.pin.origin);
+                return Err(unknown_unit(working_dir).note(said(first)).note(said(&dependency)));
+            }
+            Some(_) => {}
+            None => agreed = Some(dependency),
+        }
+    }
+    let mut dependency = agreed.ok_or_else(|| unknown_unit(working_dir))?;
+    if matches!(dependency.pin.origin, Origin::Path | Origin::Default(_))
+        && !Requirements::read(working_dir, tool)?.all.is_empty()
+    {
+        // The unit has no pin, so the constraints of the module that it fetched apply.
+        return tool_dependency(reader, query);
+    }
+    if dependency.pin.request.is_floating() && dependency.locked().is_none() {
+        dependency.requirements.all.extend(Requirements::read(working_dir, tool)?.all);
+    }
+    Ok(dependency)
+}
+
+pub fn unknown_unit(working_dir: &Path) -> Error {
+    Error::new(format!("cannot tell which terragrunt unit {} belongs to, and so which pin applies", shown(working_dir)))
+        .help("run terragrunt through iacup's shim, and keep its download directory in the unit (the default)")
+}
+
+/// The units that `dir` may be working for, or `None` if it is an ordinary directory.
+pub fn possible_units(reader: &ProjectReader<'_>, dir: &Path, tool: &Tool) -> Result<Option<Vec<PathBuf>>> {
+    let env = &reader.settings.env;
+    let hash = unit_hash_in(dir);
+    let holder =
+        dir.ancestors().find(|dir| dir.ends_with(TERRAGRUNT_CACHE)).and_then(Path::parent).filter(|dir| is_unit(dir));
+    let started_in = env.path(STARTED_IN);
+    if let Some(unit) = holder.filter(|unit| hash.is_none_or(|hash| is_hash_of(hash, unit)) || started_in.is_none()) {
+        return Ok(Some(vec![unit.to_owned()]));
+    }
+    // Terragrunt passes on the PWD of the shell that started it, which serves when our shim did not.
+    let started_in = started_in.or_else(|| hash.and(env.path("PWD")));
+    let Some(started_in) = started_in else { return Ok(hash.map(|_| Vec::new())) };
+    let top = project_top(reader, &started_in);
+    if hash.is_none() {
+        let has_own_pin = reader.nearest_pin(dir, tool)?.is_some_and(|(_, pinned_in)| !top.starts_with(pinned_in));
+        if dir.starts_with(top) || is_unit(dir) || has_own_pin {
+            return Ok(None);
+        }
+    }
+    if hash.is_some_and(|hash| is_hash_of(hash, &started_in)) {
+        return Ok(Some(vec![started_in]));
+    }
+    let mut units = units_below(top);
+    // Terragrunt's copy of a unit holds a `terragrunt.hcl` too, and is not a unit.
+    units.retain(|unit| unit_hash_in(unit).is_none());
+    let named = units.iter().find(|unit| hash.is_some_and(|hash| is_hash_of(hash, unit))).cloned();
+    Ok(Some(named.or(holder.map(Path::to_owned)).map_or(units, |unit| vec![unit])))
+}
+
+/// Terragrunt works in `<download dir>/<hash of the unit's path>/<hash of the source>`.
+fn unit_hash_in(dir: &Path) -> Option<&str> {
+    fn hash(dir: &Path) -> Option<&str> {
+        let name = dir.file_name()?.to_str()?;
+        // Ordinary names can have the right length and alphabet, but not also the right padding bits and capitals.
+        let looks_random = name.len() == 27 && name.contains(|c: char| c.is_ascii_uppercase());
+        (looks_random && BASE64_URL_SAFE_NO_PAD.decode(name).is_ok()).then_some(name)
+    }
+    dir.ancestors().find_map(|dir| hash(dir).and(hash(dir.parent()?)))
+}
+
+fn is_hash_of(hash: &str, unit: &Path) -> bool {
+    let path = unit.to_string_lossy();
+    let spellings = [path.to_string(), path.trim_start_matches(r"\\?\").replace('\\', "/")];
+    spellings.iter().any(|path| BASE64_URL_SAFE_NO_PAD.encode(Sha1::digest(path)) == hash)
+}
+
+/// The repository, or without one the folder of the root configuration or of the nearest pin.
+pub fn project_top<'d>(reader: &ProjectReader<'_>, dir: &'d Path) -> &'d Path {
+    let (env, user_home) = (&reader.settings.env, reader.settings.env.user_folder());
+    let holds_root = |dir: &&Path| dir.join("root.hcl").is_file() || is_unit(dir);
+    let pinned = || [Tool::TERRAFORM, Tool::TOFU].iter().find_map(|tool| Some(reader.nearest_pin(dir, tool).ok()??.1));
+    let configured = || dir.ancestors().filter(holds_root).chain(pinned()).min_by_key(|dir| dir.components().count());
+    let is_project = |top: &&Path| top.parent().is_some() && Some(*top) != user_home.as_deref();
+    repository_top(env, dir).filter(is_project).or_else(|| configured().filter(is_project)).unwrap_or(dir)
+}

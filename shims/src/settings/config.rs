@@ -1,0 +1,145 @@
+//! The user's settings: `config.toml`, with the environment laid over it.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use super::{CONFIG, Home};
+use crate::base::toml::{Document, Node};
+use crate::base::{Environment, Error, Limit, Location, Result, TextFile};
+use crate::model::{Constraint, PinEntry, Tool, Version};
+
+const KEYS: [&str; 13] = [
+    "requires_iacup",
+    "mirror",
+    "mirror_key",
+    "offline",
+    "auto_install",
+    "provider_store",
+    "locked",
+    "defaults",
+    "allow",
+    "rewrite",
+    "trust",
+    "credentials",
+    "tool",
+];
+
+/// A text setting, with its source for messages and the folder that a relative path in it starts from.
+#[derive(Debug, Clone)]
+pub struct Setting {
+    pub value: String,
+    pub source: String,
+    pub base: PathBuf,
+}
+
+#[derive(Debug, Default)]
+pub struct Config {
+    pub mirror: Option<Setting>,
+    pub mirror_key: Option<Setting>,
+    pub offline: bool,
+    pub auto_install: Option<bool>,
+    pub provider_store: Option<bool>,
+    pub locked: bool,
+    /// A default that cannot be read fails only when it is needed, so that `iacup default` can replace it.
+    pub defaults: BTreeMap<Tool, Result<PinEntry>>,
+    pub allow: BTreeMap<Tool, (Constraint, Location)>,
+    own_tools: Vec<Tool>,
+    /// The parsed files, weakest first.
+    documents: Vec<Document<'static>>,
+}
+
+impl Config {
+    pub fn load(home: &Home, env: &Environment) -> Result<Self> {
+        let mut config = Self::default();
+        for layer in home.layers().rev() {
+            if let Some(file) = TextFile::read_if_present(&layer.join(CONFIG), Limit::PIN)? {
+                config.add_file(file)?;
+            }
+        }
+        for (name, setting) in [("IACUP_MIRROR", &mut config.mirror), ("IACUP_MIRROR_KEY", &mut config.mirror_key)] {
+            if let Some(value) = env.text(name)? {
+                *setting = Some(Setting { value: value.to_owned(), source: name.to_owned(), base: PathBuf::new() });
+            }
+        }
+        config.offline = env.flag("IACUP_OFFLINE")?.unwrap_or(config.offline);
+        config.locked = env.flag("IACUP_LOCKED")?.unwrap_or(config.locked);
+        config.auto_install = env.flag("IACUP_AUTO_INSTALL")?.or(config.auto_install);
+        config.provider_store = env.flag("IACUP_PROVIDER_STORE")?.or(config.provider_store);
+        Ok(config)
+    }
+
+    pub fn add_file(&mut self, file: TextFile) -> Result<()> {
+        // A document borrows its text, and the settings last as long as the process.
+        let document = Document::parse(Box::leak(Box::new(file)))?;
+        self.add(document.root())?;
+        self.documents.push(document);
+        Ok(())
+    }
+
+    /// The entries of a table from every layer, weakest first. The shim does not use `[tool]`, `[rewrite]`, `[trust]` or
+    /// `[credentials]`, so the code that does checks their values, and a mistake there cannot stop an installed tool.
+    pub fn section(&self, name: &str) -> Result<Vec<Node<'_>>> {
+        let sections = self.documents.iter().map(|document| document.root().section(name));
+        Ok(sections.collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    fn add(&mut self, root: Node<'_>) -> Result<()> {
+        check_required_iacup(root)?;
+        root.allow_only(&KEYS)?;
+        for (key, setting) in [("mirror", &mut self.mirror), ("mirror_key", &mut self.mirror_key)] {
+            if let Some(node) = root.get(key) {
+                let (value, source) = (node.text()?.trim().to_owned(), node.location().to_string());
+                *setting = (!value.is_empty()).then(|| Setting { value, source, base: node.folder().to_owned() });
+            }
+        }
+        self.offline = root.optional_flag("offline")?.unwrap_or(self.offline);
+        self.locked = root.optional_flag("locked")?.unwrap_or(self.locked);
+        self.auto_install = root.optional_flag("auto_install")?.or(self.auto_install);
+        self.provider_store = root.optional_flag("provider_store")?.or(self.provider_store);
+        for node in root.section("tool")? {
+            let tool: Tool = node.parsed_key()?;
+            if Tool::BUILT_IN.contains(&tool) {
+                let error = Error::new(format!("{tool} is built in and cannot be redefined"));
+                return Err(node.locate(error.help("use [rewrite] for another source, and [trust] for another key")));
+            }
+            self.own_tools.push(tool);
+        }
+        for node in root.section("defaults")? {
+            self.defaults.insert(self.tool_of(node)?, PinEntry::read(node));
+        }
+        for node in root.section("allow")? {
+            self.allow.insert(self.tool_of(node)?, (node.parsed()?, node.location()));
+        }
+        Ok(())
+    }
+
+    fn tool_of(&self, node: Node<'_>) -> Result<Tool> {
+        self.tool(node.key).map_err(|error| node.locate(error))
+    }
+
+    /// The built-in tools, then the user's own.
+    pub fn tools(&self) -> Vec<Tool> {
+        let mut own = self.own_tools.clone();
+        own.sort();
+        own.dedup();
+        [&Tool::BUILT_IN[..], &own].concat()
+    }
+
+    pub fn find_tool(&self, name: &str) -> Option<Tool> {
+        name.parse().ok().filter(|tool| Tool::BUILT_IN.contains(tool) || self.own_tools.contains(tool))
+    }
+
+    pub fn tool(&self, name: &str) -> Result<Tool> {
+        Tool::among(name, &self.tools())
+    }
+}
+
+/// Checks `requires_iacup` first, so that a file with newer keys asks for an update and not for a spelling fix.
+pub fn check_required_iacup(root: Node<'_>) -> Result<()> {
+    let Some(node) = root.get("requires_iacup") else { return Ok(()) };
+    let (required, own) = (node.parsed::<Constraint>()?, Version::of_iacup());
+    if required.admits(&own.without_prerelease()) {
+        return Ok(());
+    }
+    Err(node.locate(Error::new(format!("this file needs iacup {required}, and this is {own}")).help("update iacup")))
+}

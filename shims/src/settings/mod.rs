@@ -1,0 +1,44 @@
+//! Everything outside the repository that decides what runs: the machine, the home and `config.toml`, each read once.
+
+mod config;
+mod home;
+
+use std::path::PathBuf;
+
+pub use config::{Config, Setting, check_required_iacup};
+pub use home::{BIN, CACHE, CONFIG, HOME_FORMAT, Home, MARKER, VERSION_LISTS};
+
+use crate::base::{Environment, Error, Result};
+use crate::model::{Platform, detect_host};
+
+#[derive(Debug)]
+pub struct Settings {
+    pub env: Environment,
+    pub cwd: PathBuf,
+    /// The running program, where the system tells.
+    pub executable: Option<PathBuf>,
+    /// The machine's platform, which may differ from this program's own. `--platform` never changes it.
+    pub host: Platform,
+    pub home: Home,
+    pub config: Config,
+}
+
+impl Settings {
+    pub fn capture() -> Result<Self> {
+        let host = detect_host()?;
+        let env = Environment::capture();
+        let cwd = std::env::current_dir().map_err(|cause| {
+            Error::new(format!("cannot tell the working directory: {cause}")).help("change to a directory that exists")
+        })?;
+        let executable = running_executable();
+        let home = Home::locate(&env, &cwd, executable.as_deref())?;
+        let config = Config::load(&home, &env)?;
+        Ok(Self { env, cwd, executable, host, home, config })
+    }
+}
+
+fn running_executable() -> Option<PathBuf> {
+    let path = std::env::current_exe().ok()?;
+    // Only macOS reports the symbolic link that the program was started through.
+    if cfg!(target_os = "macos") { path.canonicalize().ok() } else { Some(path) }
+}

@@ -1,0 +1,203 @@
+//! Each report as text, for when `--json` is not given.
+
+use iacup_shims::base::{Result, counted, joined, printable, shown};
+use iacup_shims::model::{Package, Version};
+use indicatif::HumanBytes;
+
+use super::stdout::print;
+use super::table::Table;
+use crate::ops::{
+    InstalledPackage, default, describe_assurance, doctor, export, install, list, lock, mirror, outdated, pin, prune,
+    self_uninstall, self_update, setup, status, uninstall, verify, which,
+};
+use crate::sys::Terminal;
+
+pub trait Text {
+    /// Most commands that change something have shown their progress, and print nothing more.
+    fn print(&self, _terminal: &Terminal) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl Text for export::Report {}
+impl Text for install::Report {}
+impl Text for mirror::Report {}
+impl Text for mirror::VerifyReport {}
+impl Text for pin::Report {}
+impl Text for self_uninstall::Report {}
+impl Text for setup::Report {}
+impl Text for uninstall::Report {}
+
+/// Prints `table`, or says `otherwise` on stderr if it has no rows.
+fn print_table(table: &Table, terminal: &Terminal, otherwise: &str) -> Result<()> {
+    if table.is_empty() {
+        terminal.step(otherwise);
+        return Ok(());
+    }
+    print(table.render())
+}
+
+fn package_row(Package { name, version, platform }: &Package, more: &[&str]) -> Vec<String> {
+    [name.to_string(), version.to_string(), platform.to_string()]
+        .into_iter()
+        .chain(more.iter().map(ToString::to_string))
+        .collect()
+}
+
+fn version_or_dash(version: &Option<Version>) -> String {
+    version.as_ref().map_or("-".to_owned(), Version::to_string)
+}
+
+impl Text for default::Report {
+    fn print(&self, terminal: &Terminal) -> Result<()> {
+        if self.defaults.is_empty() {
+            terminal.step("there is no default; set one with `iacup default terraform@VERSION`");
+        }
+        let defaults = self.defaults.iter().filter_map(|(tool, request)| Some((tool, request.as_ref()?.to_string())));
+        print(defaults.map(|(tool, request)| format!("{tool}@{}\n", printable(&request))).collect::<String>())
+    }
+}
+
+impl Text for which::Report {
+    /// The path is for another program to use, so its bytes go out as they are.
+    fn print(&self, _: &Terminal) -> Result<()> {
+        let path = match self {
+            Self::Installed(installed) => &installed.path,
+            Self::OnPath { path, .. } => path,
+        };
+        print([path.0.as_os_str().as_encoded_bytes(), b"\n"].concat())
+    }
+}
+
+impl Text for list::InstalledReport {
+    fn print(&self, terminal: &Terminal) -> Result<()> {
+        let mut table = Table::new(&["NAME", "VERSION", "PLATFORM", "VERIFIED BY"]);
+        for InstalledPackage { package, verified, .. } in &self.packages {
+            table.row(package_row(package, &[verified.map_or("(its receipt cannot be read)", describe_assurance)]));
+        }
+        print_table(&table, terminal, "nothing is installed")
+    }
+}
+
+impl Text for list::PublishedReport {
+    fn print(&self, _: &Terminal) -> Result<()> {
+        print(self.versions.iter().map(|version| format!("{version}\n")).collect::<String>())
+    }
+}
+
+impl Text for status::Report {
+    fn print(&self, terminal: &Terminal) -> Result<()> {
+        let skipped = usize::from(!self.recursive);
+        let mut table = Table::new(&["DIRECTORY", "NAME", "VERSION", "STATE", "CHOSEN BY"][skipped..]);
+        for status::Directory { directory, tools, providers } in &self.directories {
+            let place = shown(&directory.0);
+            for row in tools.iter().chain(providers) {
+                let state = match row.state {
+                    status::State::Installed => "installed",
+                    status::State::Missing => "not installed",
+                    status::State::System => "system",
+                    status::State::Error => "error",
+                };
+                let state = format!("{state}{}", if row.locked { ", locked" } else { "" });
+                let cells = [place.clone(), row.name.clone(), version_or_dash(&row.version), state, row.reason.clone()];
+                table.row(cells.into_iter().skip(skipped));
+                row.notes.iter().for_each(|note| table.text(&format!("  {note}")));
+                row.warnings.iter().for_each(|warning| table.text(&format!("  warning: {warning}")));
+                row.errors.iter().for_each(|error| table.text(&format!("  error: {error}")));
+            }
+        }
+        print_table(
+            &table,
+            terminal,
+            "nothing is pinned here, and there is no default; try `iacup pin terraform@VERSION`",
+        )
+    }
+}
+
+impl Text for lock::Report {
+    fn print(&self, _: &Terminal) -> Result<()> {
+        let mut text = String::new();
+        for change in self.changes.iter().filter(|_| self.is_dry_run) {
+            text += &format!("would update {}\n", printable(&shown(&change.file.0)));
+            text.extend(change.details.iter().map(|detail| format!("  {}\n", printable(detail))));
+        }
+        print(text)
+    }
+}
+
+impl Text for outdated::Report {
+    fn print(&self, terminal: &Terminal) -> Result<()> {
+        const MOST_NAMED: usize = 3;
+        let columns = if self.recursive { 5 } else { 4 };
+        let mut table = Table::new(&["NAME", "CURRENT", "ALLOWED", "NEWEST", "DIRECTORIES"][..columns]);
+        for row in &self.versions {
+            let outdated::Versions { name, current, allowed, newest } = &row.versions;
+            let marked = |version, is_marked| version_or_dash(version) + if is_marked { " *" } else { "" };
+            let (allowed, newest) =
+                (marked(allowed, row.allowed_changes_licence), marked(newest, row.newest_changes_licence));
+            let mut places = joined(row.directories.iter().take(MOST_NAMED).map(|dir| shown(&dir.0)));
+            if row.directories.len() > MOST_NAMED {
+                places += &format!(" and {} more", row.directories.len() - MOST_NAMED);
+            }
+            table.row([name.to_string(), version_or_dash(current), allowed, newest, places].into_iter().take(columns));
+        }
+        if self.versions.iter().any(|row| row.newest_changes_licence) {
+            let last = outdated::LAST_OPEN_TERRAFORM;
+            table.text("");
+            table.text(&format!("* changes the licence: Terraform after {last} is BUSL-1.1, not MPL-2.0"));
+        }
+        print_table(&table, terminal, "nothing is pinned here, and there is no default; --recursive looks below too")
+    }
+}
+
+impl Text for doctor::Report {
+    fn print(&self, _: &Terminal) -> Result<()> {
+        if self.findings.is_empty() {
+            let unchecked = if self.sources_checked { "" } else { "; offline, so no source was checked" };
+            return print(format!("no problems found on this {} machine{unchecked}\n", self.platform));
+        }
+        let describe = |finding: &doctor::Finding| {
+            let severity = if finding.severity == doctor::Severity::Problem { "problem" } else { "warning" };
+            format!("{severity}: {}\n    fix: {}\n", printable(&finding.message), printable(&finding.fix))
+        };
+        print(self.findings.iter().map(describe).collect::<Vec<_>>().join("\n"))
+    }
+}
+
+impl Text for verify::Report {
+    fn print(&self, _: &Terminal) -> Result<()> {
+        let mut table = Table::new(&["NAME", "VERSION", "PLATFORM", "STATE", "FOUND"]);
+        for verify::Row { installed, state, damage } in &self.packages {
+            let state = if *state == verify::State::Repaired { "repaired" } else { "damaged" };
+            damage.iter().for_each(|damage| table.row(package_row(&installed.package, &[state, damage])));
+        }
+        let intact = || format!("checked {}: all intact\n", counted(self.packages.len(), "package"));
+        print(if table.is_empty() { intact() } else { table.render() })
+    }
+}
+
+impl Text for prune::Report {
+    fn print(&self, _: &Terminal) -> Result<()> {
+        if self.removed.is_empty() {
+            return print(format!("nothing was removed; {} kept\n", counted(self.kept.len(), "package")));
+        }
+        let mut table = Table::new(&["NAME", "VERSION", "PLATFORM", "SIZE"]);
+        for prune::Removed { installed, bytes } in &self.removed {
+            table.row(package_row(&installed.package, &[&HumanBytes(*bytes).to_string()]));
+        }
+        let (remove, free) = if self.dry_run { ("would remove", "free") } else { ("removed", "freed") };
+        let (count, size) = (counted(self.removed.len(), "package"), HumanBytes(self.freed_bytes));
+        print(format!("{}\n{remove} {count} and {free} {size}; {} kept\n", table.render(), self.kept.len()))
+    }
+}
+
+impl Text for self_update::Report {
+    fn print(&self, _: &Terminal) -> Result<()> {
+        let Self { current, offered, updated } = self;
+        print(match updated {
+            true => format!("updated iacup from {current} to {offered}\n"),
+            false if offered > current => format!("iacup {offered} is available; this is {current}\n"),
+            false => format!("iacup {current} is up to date\n"),
+        })
+    }
+}

@@ -1,0 +1,87 @@
+//! A ready home for any platform, as a tar whose bytes depend only on what is in it.
+
+use std::collections::BTreeMap;
+use std::io::{BufWriter, Write};
+use std::path::Path;
+
+use iacup_shims::base::{Error, IoContext, Result};
+use iacup_shims::model::{Header, Installed, Platform, Receipt, Tool};
+use iacup_shims::settings::{BIN, CONFIG, MARKER};
+use walkdir::WalkDir;
+
+use super::programs::Programs;
+use super::tarball::{Prefix, Tarball};
+use crate::store::{IACUP, SHIM, marker_text, render_receipt};
+use crate::sys::files;
+use crate::trust::hashing;
+
+pub struct Image {
+    pub platform: Platform,
+    pub prefix: Prefix,
+    /// Every entry's time, in seconds since 1970.
+    pub time: u64,
+    pub programs: Programs,
+    pub config: String,
+    /// Sorted, and each once.
+    pub packages: Vec<Installed>,
+}
+
+impl Image {
+    /// The file appears whole, or not at all.
+    pub fn save(&self, path: &Path) -> Result<()> {
+        let mut replacement = files::Replacement::begin(path)?;
+        self.write(replacement.file(), path)?;
+        replacement.commit()
+    }
+
+    /// `name` is for messages.
+    pub fn write(&self, output: impl Write, name: &Path) -> Result<()> {
+        let mut tarball = Tarball::new(BufWriter::new(output), &self.prefix, self.time, name);
+        tarball.add(MARKER, 0o644, marker_text().as_bytes())?;
+        tarball.add(CONFIG, 0o644, self.config.as_bytes())?;
+
+        let program = |name: &str| format!("{BIN}/{name}{}", self.platform.os.executable_suffix());
+        tarball.add(&program(IACUP), 0o755, &self.programs.iacup)?;
+        tarball.add(&program(SHIM), 0o755, &self.programs.shim)?;
+        let mut tools = Tool::ALWAYS_SHIMMED.to_vec();
+        tools.extend(self.packages.iter().filter_map(|installed| installed.package.name.as_tool().cloned()));
+        tools.sort();
+        tools.dedup();
+        tools.iter().try_for_each(|tool| tarball.link(&program(tool.name()), &program(SHIM)))?;
+
+        self.packages.iter().try_for_each(|installed| add_package(&mut tarball, installed))?;
+        tarball.finish()
+    }
+}
+
+/// The files are hashed again on their way in: the image will trust them as it finds them.
+fn add_package(tarball: &mut Tarball<'_, impl Write>, installed: &Installed) -> Result<()> {
+    let (package, receipt, folder) = (&installed.package, installed.receipt()?, installed.folder());
+    let mut hashes = BTreeMap::new();
+    for entry in WalkDir::new(&folder).sort_by_file_name() {
+        let path = entry
+            .map_err(|cause| Error::new(format!("cannot read {package}: {cause}")).help("run `iacup verify --repair`"))?
+            .into_path();
+        if !path.is_dir() {
+            let name = files::slashed(path.strip_prefix(&folder).unwrap_or(&path));
+            // Not from the file's mode, which a store on Windows does not have.
+            let is_program = Header::read(&path).cannot("read", &path)? != Header::Other;
+            let hash = tarball.add_file(
+                &format!("{}/{name}", files::slashed(&package.folder())),
+                if is_program { 0o555 } else { 0o444 },
+                &path,
+            )?;
+            hashes.insert(name, hash);
+        }
+    }
+    if hashing::of_tree(&hashes) != receipt.tree {
+        return Err(Error::new(format!("the installed {package} differs from its receipt"))
+            .help("run `iacup verify --repair`, and export again"));
+    }
+    // The URL would make the image depend on this machine's mirror.
+    tarball.add(
+        &files::slashed(&package.receipt_file()),
+        0o644,
+        render_receipt(&Receipt { source: String::new(), ..receipt }).as_bytes(),
+    )
+}

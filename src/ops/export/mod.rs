@@ -1,0 +1,129 @@
+//! `iacup export`.
+
+mod image;
+mod programs;
+mod tarball;
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::path::Path;
+
+use iacup_shims::base::{Error, Limit, Result, TextFile, counted, shown};
+use iacup_shims::model::{BuildChoice, Installed, Origin, Package, Platform, Spec};
+use iacup_shims::project::ProjectReader;
+use iacup_shims::resolve::{Prefer, Scope};
+use iacup_shims::settings::{CONFIG, Config};
+use image::Image;
+use programs::Programs;
+use serde::Serialize;
+pub use tarball::Prefix;
+
+use super::{BuildEdit, Completed, Draft, ReportPath, Services, install};
+use crate::plan::{DependencySet, Planned, inventory, make_plan};
+
+pub struct Options<'a> {
+    pub specs: Vec<Spec>,
+    pub recursive: bool,
+    pub target: Platform,
+    pub prefix: Prefix,
+    pub config: Option<&'a Path>,
+    pub with_iacup: Option<&'a Path>,
+}
+
+pub enum Output<'a> {
+    File(&'a Path),
+    Stdout(&'a mut dyn Write),
+}
+
+#[derive(Default, Serialize)]
+pub struct Report {
+    output: Option<ReportPath>,
+    packages: Vec<Package>,
+}
+
+pub fn run(services: &Services, options: Options<'_>, output: Output<'_>) -> Result<Completed<Report>> {
+    let (Services { settings, sources, .. }, target) = (services, options.target);
+    let programs = Programs::find(services, options.with_iacup, target)?;
+    let (reader, mut dependencies) = (ProjectReader::new(settings, target), DependencySet::default());
+    dependencies.add_specs(&reader, &options.specs);
+    if options.specs.is_empty() || options.recursive {
+        let inventory = inventory(&reader, &settings.cwd, options.recursive, Scope::User);
+        dependencies.errors.extend(inventory.problems());
+        inventory.roots.iter().for_each(|root| dependencies.add_root_for_offline_use(sources, root, target));
+    }
+    if dependencies.is_empty() {
+        return Err(
+            Error::new(format!("nothing here is pinned for {target}")).help("name what to export, or add --recursive")
+        );
+    }
+    let plan = make_plan(sources, dependencies, Prefer::Published);
+    let (mut packages, mut errors) = (BTreeMap::new(), plan.errors);
+    for outcome in install::install_all(services, &plan.packages, Default::default()) {
+        match outcome {
+            Ok(outcome) => drop(packages.insert(outcome.installed.package.clone(), outcome.installed)),
+            Err(error) => errors.push(error),
+        }
+    }
+    // An image that lacks something would fail later, where it is harder to mend.
+    if !errors.is_empty() {
+        return Ok(Completed { report: Report::default(), errors });
+    }
+
+    let image = Image {
+        platform: target,
+        prefix: options.prefix,
+        time: settings.env.number("SOURCE_DATE_EPOCH")?.unwrap_or(0).into(),
+        config: config(services, options.config, &plan.packages, &packages)?,
+        packages: packages.values().cloned().collect(),
+        programs,
+    };
+    let (name, output) = match output {
+        Output::File(path) => image.save(path).map(|()| (shown(path), Some(ReportPath(path.to_owned()))))?,
+        Output::Stdout(stdout) => image.write(stdout, Path::new("stdout")).map(|()| ("the tar".to_owned(), None))?,
+    };
+    services.terminal.step(format!("wrote {name} with {} for {target}", counted(packages.len(), "package")));
+    Ok(Completed { report: Report { output, packages: packages.into_keys().collect() }, errors })
+}
+
+/// The image's `config.toml`: the `given` file, with defaults for the tools that it has none for.
+fn config(
+    services: &Services,
+    given: Option<&Path>,
+    planned: &[Planned],
+    packages: &BTreeMap<Package, Installed>,
+) -> Result<String> {
+    let empty = || TextFile::decode(Path::new(CONFIG), Vec::new());
+    let file = given.map_or_else(empty, |path| TextFile::read(path, Limit::PIN))?;
+    let mut stated = Config::default();
+    stated.add_file(file.clone())?;
+    let mut draft = Draft::of(file);
+    if stated.provider_store.is_none() && packages.keys().any(|package| package.name.as_provider().is_some()) {
+        draft.file.text.insert_str(0, "provider_store = true\n");
+    }
+    for tool in services.settings.config.tools() {
+        let exported: Vec<&Package> = packages.keys().filter(|package| package.name.as_tool() == Some(&tool)).collect();
+        if stated.tool(tool.name()).is_err() {
+            if exported.is_empty() {
+                continue;
+            }
+            return Err(Error::new(format!("{tool} is a tool of your own, and the image would not know it"))
+                .help(format!("give a file with its [tool.{tool}] to --config")));
+        }
+        let users = services.settings.config.defaults.get(&tool).cloned().transpose()?;
+        let users = users.and_then(|entry| Some((entry.request?, entry.build)));
+        let is_exported =
+            users.as_ref().is_some_and(|(request, _)| exported.iter().any(|package| request.admits(&package.version)));
+        // A tool that was asked for by name should run without a pin, in the version that the image has.
+        let is_named = |Planned { dependency, .. }: &&Planned| {
+            dependency.name.as_tool() == Some(&tool) && dependency.pin.origin == Origin::CommandLine
+        };
+        let named = planned.iter().rfind(is_named).filter(|_| !is_exported);
+        let named = named.map(|named| (named.version.to_string(), named.dependency.build));
+        let default: Option<(String, BuildChoice)> =
+            named.or(users.map(|(request, build)| (request.to_string(), build)));
+        if let Some((request, build)) = default.filter(|_| !stated.defaults.contains_key(&tool)) {
+            draft.set_entry("defaults", &tool, Some(&request), BuildEdit::Set(build))?;
+        }
+    }
+    Ok(draft.file.text)
+}

@@ -1,0 +1,105 @@
+//! Installing one package, of any kind.
+
+use iacup_shims::base::{Error, Result};
+use iacup_shims::model::{Assurance, Installed, PackageName, Sha256};
+use iacup_shims::resolve::{Choice, Dependency, locate};
+use iacup_shims::settings::Settings;
+
+use crate::ops::Services;
+use crate::plan::{Planned, check_given_hash, choose_artifact, choose_for_shim};
+use crate::store::{check_runnable, install_artifact};
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct InstallOptions {
+    pub force: bool,
+    pub sha256: Option<Sha256>,
+}
+
+/// An installed package, and whether this run installed it.
+pub struct Outcome {
+    pub installed: Installed,
+    pub is_new: bool,
+}
+
+/// What runs for a tool on this machine, which is installed first if need be. Only a shim obeys `auto_install`.
+pub fn provide(services: &Services, dependency: &Dependency, for_shim: bool) -> Result<Choice> {
+    let settings = &services.settings;
+    let known = match locate(dependency, settings, settings.host)? {
+        Choice::Missing(version) => Some(version),
+        Choice::NeedsReleaseList => None,
+        ready => return Ok(ready),
+    };
+    if for_shim && !may_auto_install(settings, &dependency.name)? {
+        let what =
+            known.map_or_else(|| dependency.key().to_string(), |version| format!("{} {version}", dependency.name));
+        let error = Error::new(format!("{what} is not installed, and automatic installation is off"));
+        return Err(dependency.explain(error).help("run `iacup install`"));
+    }
+    let version = known.map_or_else(|| choose_for_shim(&services.sources, dependency), Ok)?;
+    let planned = Planned::new(dependency, version, settings.host);
+    Ok(Choice::Installed(install_package(services, &planned, InstallOptions::default())?.installed))
+}
+
+/// `TFENV_AUTO_INSTALL` and the like apply if `auto_install` is not set.
+fn may_auto_install(settings: &Settings, name: &PackageName) -> Result<bool> {
+    match (settings.config.auto_install, name.as_tool().and_then(|tool| tool.aliases().variable_prefix)) {
+        (None, Some(prefix)) => Ok(settings.env.flag(&format!("{prefix}_AUTO_INSTALL"))?.unwrap_or(true)),
+        (own, _) => Ok(own.unwrap_or(true)),
+    }
+}
+
+/// Installs the build that the machine should run, unless it is there, and checks it against the project's lock.
+pub fn install_package(services: &Services, planned: &Planned, options: InstallOptions) -> Result<Outcome> {
+    let outcome = fetch_into_store(services, planned, options)?;
+    let (installed, package) = (&outcome.installed, &outcome.installed.package);
+    planned.dependency.check_locked_mode(&services.settings.config, &package.version, &[package.platform])?;
+    planned.dependency.check_installed(installed)?;
+    if options.sha256.is_some() {
+        check_given_hash(package, options.sha256, installed.receipt()?.sha256)?;
+    }
+    Ok(outcome)
+}
+
+/// Like `install_package`, but the caller must check the result against the lock.
+pub fn fetch_into_store(services: &Services, planned: &Planned, options: InstallOptions) -> Result<Outcome> {
+    let Services { settings, sources, store, network, .. } = services;
+    let (dependency, version, target) = (&planned.dependency, &planned.version, planned.target);
+    let (source, builds) = (sources.of(&dependency.name), dependency.build.candidates(target));
+    dependency.check_locked_mode(&settings.config, version, &builds)?;
+    let preferred = dependency.name.package(version, builds[0]);
+    // A copy that only another project's lock vouched for is not enough where a signature is the rule.
+    let needs_signature =
+        source.requires_signature(&dependency.name) && !dependency.has_hash(&preferred) && options.sha256.is_none();
+    let is_unsigned = |found: Installed| found.receipt().is_ok_and(|receipt| receipt.assurance == Assurance::GivenHash);
+    let replace = options.force || (needs_signature && settings.home.find(&preferred).is_some_and(is_unsigned));
+    let already =
+        |found: Option<Installed>| found.filter(|_| !replace).map(|installed| Outcome { installed, is_new: false });
+
+    if let Some(outcome) = already(dependency.installed(&settings.home, version, target)?) {
+        return Ok(outcome);
+    }
+    // A provider may come from a `host` block or a network mirror, so its source has to be asked.
+    if !dependency.is_provider() && !source.is_reachable(&preferred) {
+        let error = dependency.explain(Error::new(format!("{preferred} is not installed, and iacup is offline")));
+        return Err(error.help("run `iacup install` with a network, or set IACUP_MIRROR to a directory that has it"));
+    }
+    // With the file lock taken before the first request, only one of many processes fetches even the checksum list.
+    let mut lock = store.lock_package(&preferred)?;
+    if let Some(outcome) = already(dependency.installed(&settings.home, version, target)?) {
+        return Ok(outcome);
+    }
+    let artifact = choose_artifact(sources, planned, options.sha256)?;
+    dependency.check_locked_mode(&settings.config, version, &[artifact.package.platform])?;
+    if artifact.package != preferred {
+        drop(lock);
+        lock = store.lock_package(&artifact.package)?;
+    }
+    // A provider has the CPU of its engine, which has passed this check.
+    if target == settings.host && !dependency.is_provider() {
+        check_runnable(store, target, &artifact.package, &lock).map_err(|error| dependency.explain(error))?;
+    }
+    match already(settings.home.find(&artifact.package)) {
+        Some(outcome) => Ok(outcome),
+        None => Ok(Outcome { installed: install_artifact(store, network, &artifact, &lock, replace)?, is_new: true }),
+    }
+}

@@ -1,0 +1,129 @@
+//! `iacup mirror`: a static folder that holds each URL as `HOST/PATH`, and is a provider network mirror too.
+
+mod copy;
+mod folder;
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use folder::{Folder, Summary};
+use iacup_shims::base::{Error, Result, counted, shown};
+use iacup_shims::model::{PackageName, Platform, Spec};
+use iacup_shims::project::ProjectReader;
+use iacup_shims::resolve::{Prefer, Scope};
+use serde::Serialize;
+
+use super::{Completed, Services};
+use crate::net::manifest;
+use crate::plan::{DependencySet, inventory, make_plan, working_root};
+use crate::sys::concurrent;
+
+#[derive(Serialize)]
+pub struct Report {
+    packages: Vec<Row>,
+    written: usize,
+    removed: usize,
+    needs_signing: bool,
+}
+
+/// As text, since a newer iacup may have put other kinds of package in the manifest.
+#[derive(Serialize)]
+struct Row {
+    name: String,
+    version: String,
+    platform: String,
+}
+
+#[derive(Serialize)]
+pub struct VerifyReport {
+    checked: usize,
+}
+
+pub fn verify(Services { settings, network, terminal, .. }: &Services, dir: &Path) -> Result<Completed<VerifyReport>> {
+    let (checked, errors) = Folder::open(&settings.cwd.join(dir))?.verify(network.mirror_key())?;
+    let signature = match network.mirror_key() {
+        Some(_) => "and its signature",
+        None => "but not its signature, as no mirror_key is set",
+    };
+    terminal.step(format!("checked the {checked} files of the manifest, {signature}"));
+    Ok(Completed { report: VerifyReport { checked }, errors })
+}
+
+pub fn run(
+    services: &Services,
+    dir: &Path,
+    specs: &[Spec],
+    recursive: bool,
+    platforms: &[Platform],
+    prune: bool,
+) -> Result<Completed<Report>> {
+    let Services { settings, sources, store, terminal, .. } = services;
+    let dependencies = dependencies(services, specs, recursive, platforms)?;
+    if dependencies.is_empty() {
+        return Err(Error::new("nothing is pinned here to mirror").help("name what to mirror, or add --recursive"));
+    }
+    let root = settings.cwd.join(dir);
+    let _lock = store.lock(&format!("the mirror {}", root.display()))?;
+    let folder = Folder::open(&root)?;
+    folder.keep_signed_state()?;
+    let plan = make_plan(sources, dependencies, Prefer::Published);
+    let mut errors = plan.errors;
+    let outcomes = concurrent::map(&plan.packages, |planned| copy::copy_package(services, &folder, planned));
+    errors.extend(outcomes.into_iter().filter_map(Result::err));
+    // A package that failed may need a file that would be pruned.
+    if prune && !errors.is_empty() {
+        terminal.warn("nothing is pruned, since not all that is needed could be worked out");
+    }
+    let Summary { packages, written, removed, needs_signing } = folder.finish(sources, prune && errors.is_empty())?;
+    let (held, files) = (counted(packages.len(), "package"), counted(written, "file"));
+    terminal.step(format!("{} holds {held}; {files} written, {removed} removed", shown(&root)));
+    if needs_signing {
+        let file = shown(&root.join(manifest::MANIFEST));
+        terminal
+            .warn(format!("clients with mirror_key keep to the last signed state until you run: minisign -Sm {file}"));
+    }
+    let row = |key: &String| {
+        let mut words = key.split(' ');
+        let [name, version, platform] = [(); 3].map(|()| words.next().unwrap_or_default().to_owned());
+        Row { name, version, platform }
+    };
+    let report = Report { packages: packages.iter().map(row).collect(), written, removed, needs_signing };
+    Ok(Completed { report, errors })
+}
+
+/// What each of the team's machines needs.
+fn dependencies(services: &Services, specs: &[Spec], recursive: bool, platforms: &[Platform]) -> Result<DependencySet> {
+    let Services { settings, sources, .. } = services;
+    let (reader, mut dependencies) = (ProjectReader::new(settings, settings.host), DependencySet::default());
+    if !specs.is_empty() {
+        for machine in working_root(&reader).team_platforms(platforms)?.unwrap_or(vec![settings.host]) {
+            dependencies.add_specs(&ProjectReader::new(settings, machine), specs);
+        }
+        if !recursive {
+            return Ok(dependencies);
+        }
+    }
+    let inventory = inventory(&reader, &settings.cwd, recursive, Scope::Repository);
+    dependencies.errors.extend(inventory.problems());
+    for root in &inventory.roots {
+        match root.team_platforms(platforms) {
+            Ok(Some(machines)) => {
+                machines.iter().for_each(|machine| dependencies.add_root_for_offline_use(sources, root, *machine))
+            }
+            // With none stated, a tool is mirrored wherever its lock covers, and providers for this machine.
+            Ok(None) => {
+                for tool in root.tool_dependencies() {
+                    let machines = tool.locked().into_iter().flat_map(|locked| &locked.platforms);
+                    machines.for_each(|machine| dependencies.add(tool.clone(), *machine));
+                }
+                dependencies.add_root_for_offline_use(sources, root, settings.host);
+            }
+            Err(error) => dependencies.errors.push(error),
+        }
+    }
+    // Every machine that gets a tool needs iacup too.
+    let own: Vec<Spec> = specs.iter().filter(|spec| spec.names(&PackageName::Iacup)).cloned().collect();
+    let machines: BTreeSet<Platform> = dependencies.distinct().iter().map(|(_, machine)| *machine).collect();
+    machines.into_iter().for_each(|machine| dependencies.add_specs(&ProjectReader::new(settings, machine), &own));
+    Ok(dependencies)
+}

@@ -1,0 +1,56 @@
+//! One file or folder for each command. Each does its work, shows progress on stderr, and returns a report.
+//!
+//! A report's fields are what `--json` prints, so their names are part of the stable interface.
+
+pub mod default;
+pub mod doctor;
+mod edit;
+pub mod exec;
+pub mod export;
+pub mod install;
+mod links;
+pub mod list;
+pub mod lock;
+pub mod mirror;
+pub mod outdated;
+pub mod pin;
+pub mod prune;
+mod report;
+pub mod self_uninstall;
+pub mod self_update;
+pub mod setup;
+pub mod status;
+pub mod uninstall;
+pub mod verify;
+pub mod which;
+
+use std::sync::Arc;
+
+pub use crate::plan::LockOptions;
+pub use edit::BuildEdit;
+pub(crate) use edit::Draft;
+use iacup_shims::base::Result;
+use iacup_shims::settings::Settings;
+pub(crate) use links::Links;
+pub use report::{Completed, InstalledPackage, ReportPath, describe_assurance};
+
+use crate::net::Network;
+use crate::sources::Sources;
+use crate::store::Store;
+use crate::sys::Terminal;
+
+/// What every command works with.
+pub struct Services {
+    pub settings: Arc<Settings>,
+    pub terminal: Terminal,
+    pub network: Arc<Network>,
+    pub store: Arc<Store>,
+    pub sources: Sources,
+}
+
+/// With `refresh`, cached lists of versions are ignored.
+pub fn start_services(settings: Settings, terminal: Terminal, refresh: bool) -> Result<Services> {
+    let sources = Sources::new(settings, terminal.clone(), refresh)?;
+    let (settings, network, store) = (sources.settings.clone(), sources.network.clone(), sources.store.clone());
+    Ok(Services { settings, terminal, network, store, sources })
+}

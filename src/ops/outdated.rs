@@ -1,0 +1,147 @@
+//! `iacup outdated`.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use iacup_shims::base::{Error, Result};
+use iacup_shims::model::{Origin, PackageName, Pin, ProviderAddress, ProviderConstraint, Request, Tool, Version};
+use iacup_shims::project::{ProjectReader, RequiredProvider};
+use iacup_shims::resolve::{Dependency, Scope, best_match, fixed_version};
+use iacup_shims::settings::Settings;
+use serde::Serialize;
+
+use super::{Completed, ReportPath, Services};
+use crate::plan::{Root, ToolUse, inventory};
+use crate::sources::Sources;
+use crate::sys::concurrent;
+
+/// The last Terraform under the Mozilla Public License.
+pub const LAST_OPEN_TERRAFORM: Version = Version::new(1, 5, 7);
+
+#[derive(Serialize)]
+pub struct Report {
+    pub versions: Vec<Row>,
+    #[serde(skip)]
+    pub recursive: bool,
+}
+
+/// Directories whose versions are the same share a row.
+#[derive(Serialize)]
+pub struct Row {
+    kind: &'static str,
+    #[serde(flatten)]
+    pub versions: Versions,
+    outdated: bool,
+    pub allowed_changes_licence: bool,
+    pub newest_changes_licence: bool,
+    pub directories: BTreeSet<ReportPath>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Versions {
+    pub name: PackageName,
+    pub current: Option<Version>,
+    pub allowed: Option<Version>,
+    pub newest: Option<Version>,
+}
+
+/// One root's use of a package.
+struct Subject {
+    current: Result<Option<Version>>,
+    /// Everything that limits an upgrade. An exact pin does not, since it is the thing to change.
+    limits: Dependency,
+}
+
+pub fn run(Services { settings, sources, .. }: &Services, recursive: bool) -> Completed<Report> {
+    let inventory = inventory(&ProjectReader::new(settings, settings.host), &settings.cwd, recursive, Scope::User);
+    let (mut subjects, mut errors) = (Vec::new(), inventory.problems());
+    for root in &inventory.roots {
+        subjects.extend(root.tools.iter().filter_map(|used| tool(settings, used)).map(|subject| (root, subject)));
+        match providers(sources, root) {
+            Ok(providers) => subjects.extend(providers.into_iter().map(|subject| (root, subject))),
+            Err(error) => errors.push(error),
+        }
+    }
+    let mut rows: BTreeMap<Versions, BTreeSet<ReportPath>> = BTreeMap::new();
+    for (root, (versions, error)) in
+        concurrent::map(&subjects, |(root, subject)| (*root, versions_of(sources, subject)))
+    {
+        errors.extend(error);
+        rows.entry(versions).or_default().insert(ReportPath(root.path.clone()));
+    }
+    let versions = rows.into_iter().map(|(versions, directories)| row(versions, directories)).collect();
+    Completed { report: Report { versions, recursive }, errors }
+}
+
+fn current_version(settings: &Settings, dependency: &Dependency) -> Result<Option<Version>> {
+    let mut installed = settings.home.versions(&dependency.name);
+    installed.retain(|version| matches!(dependency.installed(&settings.home, version, settings.host), Ok(Some(_))));
+    Ok(fixed_version(dependency)?.or_else(|| best_match(dependency, &installed)))
+}
+
+fn tool(settings: &Settings, used: &ToolUse) -> Option<Subject> {
+    let dependency = used.dependency.as_ref().ok().filter(|dependency| !dependency.uses_path())?;
+    let mut limits = dependency.clone();
+    if dependency.deciding_pin().request.exact().is_some() {
+        limits.default = Some(Pin { request: Request::Latest, origin: Origin::CommandLine });
+        limits.requirements = used.requirements.clone();
+    }
+    Some(Subject { current: current_version(settings, dependency), limits })
+}
+
+/// The providers that `root` locks or pins, and those that its module needs and has yet to lock.
+fn providers(sources: &Sources, root: &Root) -> Result<Vec<Subject>> {
+    let (engine, required) = (root.engine_offline(&sources.settings), root.required_providers()?);
+    let (pinned, mut subjects) = (root.providers(&engine)?, Vec::new());
+    let mut add = |address: &ProviderAddress, current, own: Option<&ProviderConstraint>| {
+        let of_modules = required.providers.get(address).map(RequiredProvider::combined);
+        let request = Request::Provider(ProviderConstraint::all_of(of_modules.iter().chain(own)));
+        subjects
+            .push(Subject { current, limits: Dependency::provider(address, request, Origin::CommandLine, &engine) });
+    };
+    for (dependency, address) in pinned.iter().filter_map(|found| Some((found, found.name.as_provider()?))) {
+        let own = match &dependency.pin.request {
+            Request::Provider(constraint) => Some(constraint).filter(|constraint| constraint.exact().is_none()),
+            // A lock file's copy of the constraints may be stale, but it knows of modules that have not been fetched.
+            _ if required.is_complete() => None,
+            _ => root.terraform_lock()?.and_then(|lock| lock.entries.get(address)).map(|entry| &entry.constraints),
+        };
+        add(address, current_version(&sources.settings, dependency), own);
+    }
+    // Before 0.13 a module names a provider without its namespace, so its address would be a guess.
+    for (address, provider) in required.providers.iter().filter(|_| !engine.is_before(13)) {
+        if pinned.iter().all(|dependency| dependency.name.as_provider() != Some(address)) {
+            add(address, Ok(provider.combined().exact().cloned()), None);
+        }
+    }
+    subjects.retain(|subject| !sources.is_in_own_folder(&subject.limits));
+    Ok(subjects)
+}
+
+/// A source that cannot be asked still leaves a row, with what is known.
+fn versions_of(sources: &Sources, Subject { current, limits }: &Subject) -> (Versions, Option<Error>) {
+    let releases = current.clone().and_then(|_| sources.of(&limits.name).releases(limits));
+    let published = || releases.iter().flat_map(|releases| releases.iter());
+    let versions = Versions {
+        name: limits.name.clone(),
+        current: current.clone().ok().flatten(),
+        allowed: best_match(limits, published()),
+        newest: best_match(&Dependency::new(limits.name.clone(), Request::Latest, Origin::CommandLine), published()),
+    };
+    (versions, releases.err())
+}
+
+fn row(versions: Versions, directories: BTreeSet<ReportPath>) -> Row {
+    let Versions { name, current, allowed, newest } = &versions;
+    let from = current.as_ref().or(allowed.as_ref()).filter(|_| name.as_tool() == Some(&Tool::TERRAFORM));
+    let changes_licence = |to: &Option<Version>| {
+        from.zip(to.as_ref()).is_some_and(|(from, to)| *from <= LAST_OPEN_TERRAFORM && LAST_OPEN_TERRAFORM < *to)
+    };
+    Row {
+        kind: name.kind(),
+        outdated: current.is_some() && current < newest.max(allowed),
+        allowed_changes_licence: changes_licence(allowed),
+        newest_changes_licence: changes_licence(newest),
+        versions,
+        directories,
+    }
+}

@@ -1,0 +1,179 @@
+//! `iacup pin`.
+
+use std::path::{Path, PathBuf};
+
+use iacup_shims::base::{Error, Result, real_path, shown};
+use iacup_shims::model::{BuildChoice, Origin, PackageName, ProviderSpec, Request, Spec, SpecName, Tool};
+use iacup_shims::project::{PROJECT_FILE, PinFormat, ProjectReader};
+use iacup_shims::resolve::{Prefer, Query, Scope, tool_dependency};
+use serde::Serialize;
+
+use super::{BuildEdit, Completed, Draft, LockOptions, ReportPath, Services, lock};
+use crate::plan::{choose_version, inventory, lock_file_for, plan_locks, spec_dependency, working_root};
+use crate::store::{Usage, ensure_shim, remember_project};
+
+#[derive(Serialize)]
+pub struct Report {
+    pinned: Vec<Pinned>,
+}
+
+#[derive(Serialize)]
+struct Pinned {
+    name: PackageName,
+    request: Request,
+    file: ReportPath,
+}
+
+/// The files of one `pin`, which are saved together.
+#[derive(Default)]
+struct Drafts(Vec<Draft>);
+
+impl Drafts {
+    fn open(&mut self, path: &Path, dir: &Path) -> Result<&mut Draft> {
+        if let Some(target) = real_path(path).filter(|target| path.is_symlink() && !target.starts_with(dir)) {
+            let error =
+                Error::new(format!("{} is a link to {}, outside this directory", shown(path), target.display()));
+            return Err(error.help("run `iacup pin` there to change it for all who share it, or remove the link first"));
+        }
+        let index = self.0.iter().position(|draft| draft.path() == path).unwrap_or(self.0.len());
+        if index == self.0.len() {
+            self.0.push(Draft::open(path)?);
+        }
+        Ok(&mut self.0[index])
+    }
+}
+
+pub fn run(services: &Services, specs: &[Spec], build: BuildEdit) -> Result<Completed<Report>> {
+    let Services { settings, store, terminal, .. } = services;
+    let reader = ProjectReader::new(settings, settings.host);
+    let _lock = store.lock_for_editing(&lock_file_for(settings, reader.lock_path(&settings.cwd)));
+    // An `iacup.toml` that cannot be read, perhaps because it is a newer iacup's, is left alone.
+    reader.project_file_in(&settings.cwd)?;
+    let (mut drafts, mut pinned) = (Drafts::default(), Vec::new());
+    for spec in specs {
+        pinned.push(match &spec.name {
+            SpecName::Provider(source) => pin_provider(services, &reader, &mut drafts, spec, source)?,
+            SpecName::Package(_) => {
+                pin_tool(&reader, &mut drafts, spec.tool()?, request_of(services, &reader, spec)?, build)?
+            }
+        });
+    }
+
+    let saved = drafts.0.iter().try_for_each(Draft::save).map_err(|error| vec![error]);
+    let mut errors = saved.and_then(|()| update_lock(services, &pinned)).err().unwrap_or_default();
+    if errors.is_empty() {
+        remember_project(store, &settings.cwd, Usage::Alone);
+    } else {
+        errors.extend(drafts.0.iter().filter_map(|draft| draft.restore().err()));
+        pinned.clear();
+        terminal.step("nothing was pinned");
+    }
+    for Pinned { name, request, file } in &pinned {
+        terminal.step(format!("pinned {name} {request} in {}", shown(&file.0)));
+        name.as_tool().into_iter().for_each(|tool| warn_of_conflicts(services, tool));
+    }
+    Ok(Completed { report: Report { pinned }, errors })
+}
+
+/// The request in `spec`. For a bare name, the exact version that applies here, or else the newest.
+pub(super) fn request_of(services: &Services, reader: &ProjectReader<'_>, spec: &Spec) -> Result<Request> {
+    let current =
+        || choose_version(&services.sources, &spec_dependency(reader, spec)?, Some(reader.target), Prefer::Installed);
+    spec.request.clone().map_or_else(|| current().map(Request::Exact), Ok)
+}
+
+fn pin_tool(
+    reader: &ProjectReader<'_>,
+    drafts: &mut Drafts,
+    tool: &Tool,
+    request: Request,
+    build: BuildEdit,
+) -> Result<Pinned> {
+    let (dir, text) = (&reader.settings.cwd, request.to_string());
+    let project_file = dir.join(PROJECT_FILE);
+    let (format, file) =
+        file_for(reader, dir, tool, &request).unwrap_or((PinFormat::ProjectFile, project_file.clone()));
+    match format {
+        PinFormat::ProjectFile => drafts.open(&file, dir)?.set_entry("tools", tool, Some(&text), build)?,
+        PinFormat::VersionFile => drafts.open(&file, dir)?.set_only_value(&text),
+        PinFormat::ToolVersions => drafts.open(&file, dir)?.set_in_tool_versions(tool, &text),
+        PinFormat::Mise => drafts.open(&file, dir)?.set_in_mise(tool, &text)?,
+    }
+    let has_options =
+        matches!(build, BuildEdit::Set(choice) if choice != BuildChoice::default() || project_file.exists());
+    if format != PinFormat::ProjectFile && has_options {
+        drafts.open(&project_file, dir)?.set_entry("tools", tool, None, build)?;
+    }
+    Ok(Pinned { name: PackageName::Tool(tool.clone()), request, file: ReportPath(file) })
+}
+
+fn pin_provider(
+    services: &Services,
+    reader: &ProjectReader<'_>,
+    drafts: &mut Drafts,
+    spec: &Spec,
+    source: &ProviderSpec,
+) -> Result<Pinned> {
+    let Services { settings, terminal, .. } = services;
+    let (name, request) = (spec_dependency(reader, spec)?.name, request_of(services, reader, spec)?);
+    let (engine, file) = (working_root(reader).engine_offline(settings), settings.cwd.join(PROJECT_FILE));
+    let address = |spec: &ProviderSpec| spec.for_engine(&engine.tool);
+    let is_same = |key: &str| key.parse().is_ok_and(|other| address(&other) == address(source));
+    drafts.open(&file, &settings.cwd)?.set_provider(is_same, &source.to_string(), &request.to_string())?;
+    if !engine.is_legacy() {
+        terminal.warn("from Terraform 0.14 on, providers are pinned by .terraform.lock.hcl alone; this pin only fills the store and images");
+        terminal.step(format!("to move the lock file, run `iacup lock --upgrade {source}@{request}`"));
+    }
+    Ok(Pinned { name, request, file: ReportPath(file) })
+}
+
+/// The file here that pins the tool, else one that pins others, so that teammates on another manager see the change.
+fn file_for(reader: &ProjectReader<'_>, dir: &Path, tool: &Tool, request: &Request) -> Option<(PinFormat, PathBuf)> {
+    let files = reader.files_in(dir, tool);
+    let pins_it = |(format, path): &&(PinFormat, PathBuf)| !matches!(reader.read_pin(*format, path, tool), Ok(None));
+    let is_shared = |(_, path): &&(PinFormat, PathBuf)| !path.to_string_lossy().ends_with(".local.toml");
+    let found = files.iter().find(pins_it).or_else(|| files.iter().find(is_shared))?;
+    // asdf and mise could not read a constraint or a keyword of tfenv's.
+    let is_plain = matches!(request, Request::Exact(_) | Request::Prefix(_) | Request::Latest | Request::System);
+    (is_plain || !matches!(found.0, PinFormat::Mise | PinFormat::ToolVersions)).then(|| found.clone())
+}
+
+fn update_lock(services: &Services, pinned: &[Pinned]) -> Result<(), Vec<Error>> {
+    let (settings, dir) = (&services.settings, &services.settings.cwd);
+    let reader = ProjectReader::new(settings, settings.host);
+    if reader.lock(dir).map_err(|error| vec![error])?.is_none() {
+        return Ok(());
+    }
+    let options = LockOptions { only: Some(pinned.iter().map(|pin| pin.name.clone()).collect()), ..Default::default() };
+    let mut inventory = inventory(&reader, dir, true, Scope::Repository);
+    // Only the roots that take a version from this directory are affected.
+    inventory.roots.retain(|root| {
+        let is_from_here = |tool| matches!(reader.nearest_pin(&root.path, tool), Ok(Some((_, from))) if from == dir);
+        pinned.iter().any(|pin| pin.name.as_tool().is_none_or(is_from_here))
+    });
+    let plan = plan_locks(&services.sources, &inventory, &options);
+    if !plan.errors.is_empty() {
+        return Err(plan.errors);
+    }
+    plan.changes.iter().try_for_each(|change| lock::apply(services, change)).map_err(|error| vec![error])
+}
+
+/// Says what the new pin hides, what hides it, and which constraints refuse it.
+fn warn_of_conflicts(Services { settings, store, terminal, .. }: &Services, tool: &Tool) {
+    let reader = ProjectReader::new(settings, settings.host);
+    if let Some(Ok(Some((hidden, _)))) = settings.cwd.parent().map(|parent| reader.nearest_pin(parent, tool)) {
+        terminal.warn(format!("this hides {tool} {}, {}", hidden.request, hidden.origin));
+    }
+    if let Ok(Origin::Variable(name)) =
+        tool_dependency(&reader, Query::new(tool, &settings.cwd)).map(|found| found.pin.origin)
+    {
+        terminal.warn(format!("{name} is set, and overrides this pin"));
+    }
+    for used in inventory(&reader, &settings.cwd, false, Scope::Repository).tools().filter(|used| used.tool == *tool) {
+        used.warnings.iter().for_each(|warning| terminal.warn(warning));
+        used.conflicts.iter().for_each(|conflict| terminal.warn(conflict.message()));
+    }
+    if let Err(error) = ensure_shim(store, tool) {
+        terminal.warn(format!("{tool} has no shim yet: {}", error.message()));
+    }
+}

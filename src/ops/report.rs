@@ -1,0 +1,72 @@
+//! The parts that several commands' reports share.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use iacup_shims::base::{Error, Result};
+use iacup_shims::model::{Assurance, Installed, Package, Sha256};
+use serde::{Serialize, Serializer};
+
+/// What a command did. A command goes on after an error where it can, so that one bad directory does not hide the
+/// others' results; it then fails after its report is printed.
+#[derive(Serialize)]
+pub struct Completed<R> {
+    #[serde(flatten)]
+    pub report: R,
+    #[serde(serialize_with = "summaries")]
+    pub errors: Vec<Error>,
+}
+
+/// One line each, sorted, and without repeats.
+fn summaries<S: Serializer>(errors: &[Error], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(errors.iter().map(Error::summary).collect::<BTreeSet<_>>())
+}
+
+/// A path that can be written as JSON even if it is not UTF-8.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ReportPath(pub PathBuf);
+
+impl Serialize for ReportPath {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.0.to_string_lossy())
+    }
+}
+
+/// A package in the store. The last four fields are `None` if its receipt cannot be read.
+#[derive(Serialize)]
+pub struct InstalledPackage {
+    kind: &'static str,
+    #[serde(flatten)]
+    pub package: Package,
+    pub path: ReportPath,
+    sha256: Option<Sha256>,
+    pub verified: Option<Assurance>,
+    signer: Option<String>,
+    source: Option<String>,
+}
+
+impl InstalledPackage {
+    pub fn of(installed: &Installed) -> Self {
+        let receipt = installed.receipt().ok();
+        Self {
+            kind: installed.package.name.kind(),
+            package: installed.package.clone(),
+            path: ReportPath(installed.path()),
+            sha256: receipt.as_ref().map(|receipt| receipt.sha256),
+            verified: receipt.as_ref().map(|receipt| receipt.assurance),
+            signer: receipt.as_ref().and_then(|receipt| receipt.signer.clone()),
+            source: receipt.map(|receipt| receipt.source),
+        }
+    }
+}
+
+pub fn describe_assurance(assurance: Assurance) -> &'static str {
+    match assurance {
+        Assurance::Signed => "signature",
+        Assurance::MirrorKey => "the mirror's signature",
+        Assurance::GivenHash => "a given hash",
+        Assurance::SignedWithoutVersion => "signature, which does not cover the version number",
+        Assurance::RegistryKey => "the registry's own key: as trustworthy as the registry",
+        Assurance::Checksum => "unsigned checksum: as trustworthy as its source",
+    }
+}

@@ -1,0 +1,61 @@
+//! `iacup self update`.
+
+use std::fs;
+use std::path::Path;
+
+use iacup_shims::base::{Error, IoContext, Result, real_path};
+use iacup_shims::model::{Origin, PackageName, Request, Version};
+use iacup_shims::resolve::Dependency;
+use serde::Serialize;
+
+use super::{Services, setup};
+use crate::plan::{Planned, choose_artifact, choose_listed_version};
+use crate::store::{IACUP, Verified, carried_shim, place_programs};
+
+#[derive(Serialize)]
+pub struct Report {
+    pub current: Version,
+    pub offered: Version,
+    pub updated: bool,
+}
+
+/// Moves to the `wanted` release, or to the newest. With `only_check` it changes nothing.
+pub fn run(services: &Services, wanted: Option<Version>, allow_downgrade: bool, only_check: bool) -> Result<Report> {
+    let (dependency, host) = (release_of_iacup(wanted), services.settings.host);
+    let (current, offered) = (Version::of_iacup(), choose_listed_version(&services.sources, &dependency, host)?);
+    let updated = offered != current && !only_check;
+    if updated {
+        if offered < current && !allow_downgrade {
+            return Err(Error::new(format!("refusing to go back from iacup {current} to {offered}"))
+                .help(format!("if that is what you want: iacup self update {offered} --allow-downgrade")));
+        }
+        require_running_from_home(services)?;
+        let lock = services.store.lock_package(&dependency.name.package(&offered, host))?;
+        let planned = Planned { dependency, version: offered.clone(), target: host };
+        let program = download(services, &planned, services.store.stage(&lock)?.path())?;
+        let (shim, tools) = (carried_shim(&program).unwrap_or(&program), setup::shimmed_tools(services, &[]));
+        place_programs(&services.store, &program, shim, &tools)?;
+    }
+    Ok(Report { current, offered, updated })
+}
+
+pub(super) fn release_of_iacup(version: Option<Version>) -> Dependency {
+    Dependency::new(PackageName::Iacup, version.map_or(Request::LatestPre, Request::Exact), Origin::CommandLine)
+}
+
+/// The executable of a release, verified in `staging` as any other package is.
+pub(super) fn download(services: &Services, planned: &Planned, staging: &Path) -> Result<Vec<u8>> {
+    let artifact = choose_artifact(&services.sources, planned, None)?;
+    let verified = Verified::fetch(&services.network, &services.terminal, &artifact, staging)?;
+    fs::read(verified.executable()).cannot("read", verified.executable())
+}
+
+/// Another copy may have another version than the home's, or belong to a package manager.
+fn require_running_from_home(services: &Services) -> Result<()> {
+    let (running, placed) = (setup::running_program(&services.settings)?, services.store.program(IACUP));
+    if real_path(running).is_some_and(|running| Some(running) == real_path(&placed)) {
+        return Ok(());
+    }
+    Err(Error::new(format!("only {} updates itself, and this is {}", placed.display(), running.display()))
+        .help("run that one, after `iacup setup` if it is missing"))
+}

@@ -1,0 +1,214 @@
+//! `iacup status`.
+
+use std::path::PathBuf;
+
+use iacup_shims::base::{Error, Location};
+use iacup_shims::model::{Assurance, Constraint, Installed, Origin, PackageName, Platform, Request, Version};
+use iacup_shims::project::ProjectReader;
+use iacup_shims::resolve::{Choice, Dependency, Query, Scope, fixed_version, locate, tool_dependency};
+use iacup_shims::settings::Settings;
+use serde::Serialize;
+
+use super::{Completed, ReportPath, Services, describe_assurance};
+use crate::plan::{Root, ToolUse, find_installed, inventory};
+
+#[derive(Serialize)]
+pub struct Report {
+    platform: Platform,
+    home: ReportPath,
+    pub directories: Vec<Directory>,
+    #[serde(skip)]
+    pub recursive: bool,
+}
+
+#[derive(Serialize)]
+pub struct Directory {
+    pub directory: ReportPath,
+    pub tools: Vec<Row>,
+    pub providers: Vec<Row>,
+}
+
+#[derive(Default, Serialize)]
+pub struct Row {
+    pub name: String,
+    request: Option<Request>,
+    source: Option<ChosenBy>,
+    pub version: Option<Version>,
+    platform: Option<Platform>,
+    pub state: State,
+    path: Option<ReportPath>,
+    emulated: bool,
+    pub locked: bool,
+    verified: Option<Assurance>,
+    constraints: Vec<ConstraintAt>,
+    pub warnings: Vec<String>,
+    pub errors: Vec<String>,
+    /// `request` and `source` in words.
+    #[serde(skip)]
+    pub reason: String,
+    #[serde(skip)]
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Copy, Default, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    Installed,
+    #[default]
+    Missing,
+    System,
+    Error,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+enum ChosenBy {
+    Variable { variable: String },
+    Pin(FileLine),
+    Constraint(FileLine),
+    Default(FileLine),
+    None,
+}
+
+#[derive(Serialize)]
+struct FileLine {
+    file: ReportPath,
+    line: usize,
+}
+
+#[derive(Serialize)]
+struct ConstraintAt {
+    constraint: Constraint,
+    #[serde(flatten)]
+    place: FileLine,
+}
+
+fn file_line(location: &Location) -> FileLine {
+    FileLine { file: ReportPath(location.path.clone()), line: location.line }
+}
+
+pub fn run(Services { settings, .. }: &Services, recursive: bool) -> Completed<Report> {
+    let reader = ProjectReader::new(settings, settings.host);
+    let inventory = inventory(&reader, &settings.cwd, recursive, Scope::User);
+    let (mut directories, mut errors) = (Vec::new(), inventory.problems());
+    for root in &inventory.roots {
+        let mut tools: Vec<Row> = root.tools.iter().map(|used| tool_row(settings, used, &mut errors)).collect();
+        if !recursive {
+            tools.extend(rows_from_path(&reader, root));
+        }
+        let providers = match root.providers(&root.engine_offline(settings)) {
+            Ok(providers) => providers.iter().map(|provider| provider_row(settings, provider)).collect(),
+            Err(error) => vec![Row::failed("providers".to_owned(), &error)],
+        };
+        for problem in providers.iter().flat_map(|row| &row.errors) {
+            errors.push(Error::new(problem).help("correct it, or run `iacup install` there for more detail"));
+        }
+        directories.push(Directory { directory: ReportPath(root.path.clone()), tools, providers });
+    }
+    let home = ReportPath(settings.home.root().into());
+    Completed { report: Report { platform: settings.host, home, directories, recursive }, errors }
+}
+
+/// The tools that nothing pins, for which a shim would run the program on PATH.
+fn rows_from_path(reader: &ProjectReader<'_>, root: &Root) -> Vec<Row> {
+    let tools =
+        reader.settings.config.tools().into_iter().filter(|tool| root.tools.iter().all(|used| used.tool != *tool));
+    let dependencies = tools.filter_map(|tool| tool_dependency(reader, Query::new(&tool, &root.path)).ok());
+    let rows = dependencies.filter(|dependency| dependency.pin.origin == Origin::Path).filter_map(|dependency| {
+        let Ok(Choice::OnPath(path)) = locate(&dependency, reader.settings, reader.target) else { return None };
+        let mut row = Row::new(&dependency.name, None, &Origin::Path);
+        row.set_on_path(path);
+        Some(row)
+    });
+    rows.collect()
+}
+
+fn tool_row(settings: &Settings, used: &ToolUse, errors: &mut Vec<Error>) -> Row {
+    let (dependency, host) = match &used.dependency {
+        Ok(dependency) => (dependency, settings.host),
+        Err(error) => return Row::failed(used.tool.to_string(), error),
+    };
+    let pin = if dependency.locked().is_some() { &dependency.pin } else { dependency.deciding_pin() };
+    let mut row = Row::new(&dependency.name, Some(&pin.request), &pin.origin);
+    row.locked = dependency.locked().is_some();
+    row.warnings.clone_from(&used.warnings);
+    row.errors.extend(used.conflicts.iter().map(Error::summary));
+    for requirement in &used.requirements.all {
+        let constraint = requirement.constraint.clone();
+        row.constraints.push(ConstraintAt { constraint, place: file_line(&requirement.location) });
+        row.notes.extend(pin.request.is_floating().then(|| requirement.to_string()));
+    }
+    match locate(dependency, settings, host) {
+        Ok(Choice::Installed(installed)) => row.set_installed(&installed),
+        Ok(Choice::OnPath(path)) => row.set_on_path(path),
+        Ok(Choice::Missing(version)) => {
+            (row.version, row.platform) = (Some(version), Some(dependency.likely_build(host)))
+        }
+        Ok(Choice::NeedsReleaseList) => {}
+        Err(error) => {
+            row.set_failed(&error);
+            errors.push(error);
+        }
+    }
+    if let Some(build) = row.platform.filter(|build| *build != host) {
+        row.emulated = true;
+        row.warnings.push(format!("the {build} build is not native to this {host} machine and may be slow"));
+    }
+    row
+}
+
+fn provider_row(settings: &Settings, dependency: &Dependency) -> Row {
+    let (Dependency { name, pin, .. }, build) = (dependency, dependency.likely_build(settings.host));
+    let mut row = Row::new(name, Some(&pin.request), &pin.origin);
+    (row.version, row.platform) = (fixed_version(dependency).ok().flatten(), Some(build));
+    row.locked = row.version.as_ref().is_some_and(|version| dependency.has_hash(&name.package(version, build)));
+    row.emulated = build != settings.host;
+    let checked = find_installed(settings, dependency, settings.host).and_then(|found| {
+        let Some(installed) = found else { return Ok(()) };
+        row.set_installed(&installed);
+        installed.receipt().and_then(|_| dependency.check_installed(&installed))
+    });
+    checked.unwrap_or_else(|error| row.set_failed(&error));
+    row
+}
+
+impl Row {
+    fn new(name: &PackageName, request: Option<&Request>, origin: &Origin) -> Self {
+        let source = Some(match origin {
+            Origin::Variable(name) => ChosenBy::Variable { variable: name.clone() },
+            Origin::File(location) => ChosenBy::Pin(file_line(location)),
+            Origin::Module(location) => ChosenBy::Constraint(file_line(location)),
+            Origin::Default(location) => ChosenBy::Default(file_line(location)),
+            Origin::CommandLine | Origin::NewestInstalled | Origin::Path => ChosenBy::None,
+        });
+        let reason = match (request, origin) {
+            (_, Origin::Module(_)) => "the module's constraints".to_owned(),
+            (Some(request), _) => format!("{request}, {origin}"),
+            (None, _) => origin.to_string(),
+        };
+        Self { name: name.to_string(), request: request.cloned(), source, reason, ..Self::default() }
+    }
+
+    fn failed(name: String, error: &Error) -> Self {
+        Self { name, state: State::Error, errors: vec![error.summary()], reason: "-".to_owned(), ..Self::default() }
+    }
+
+    fn set_failed(&mut self, error: &Error) {
+        self.state = State::Error;
+        self.errors.push(error.summary());
+    }
+
+    fn set_installed(&mut self, installed: &Installed) {
+        (self.state, self.verified) = (State::Installed, installed.receipt().ok().map(|receipt| receipt.assurance));
+        (self.version, self.platform) = (Some(installed.package.version.clone()), Some(installed.package.platform));
+        self.path = Some(ReportPath(installed.path()));
+        if let Some(weak) = self.verified.filter(|assurance| !assurance.is_independent_of_source() && !self.locked) {
+            self.notes.push(format!("verified by {}; `iacup lock` fixes its hash", describe_assurance(weak)));
+        }
+    }
+
+    fn set_on_path(&mut self, path: PathBuf) {
+        self.notes.push(format!("{} runs, and is not verified", path.display()));
+        (self.state, self.path) = (State::System, Some(ReportPath(path)));
+    }
+}

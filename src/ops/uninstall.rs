@@ -1,0 +1,48 @@
+//! `iacup uninstall`.
+
+use std::collections::BTreeSet;
+
+use iacup_shims::base::{Error, joined};
+use iacup_shims::model::{Platform, Request, Spec};
+use serde::Serialize;
+
+use super::{Completed, InstalledPackage, Services, list};
+use crate::store::remove_package;
+
+#[derive(Default, Serialize)]
+pub struct Report {
+    removed: Vec<InstalledPackage>,
+}
+
+pub fn run(services: &Services, specs: &[Spec], platform: Option<Platform>) -> Completed<Report> {
+    let Services { settings, store, terminal, .. } = services;
+    let (mut report, mut errors) = (Report::default(), Vec::new());
+    for spec in specs {
+        let (mut builds, text) = (list::matching(&settings.home, Some(spec)), &spec.text);
+        builds.retain(|build| platform.is_none_or(|platform| platform == build.package.platform));
+        let versions: BTreeSet<_> = builds.iter().map(|build| &build.package.version).collect();
+        // A prefix or a constraint says which ones; a bare name or a keyword does not.
+        let is_precise = match &spec.request {
+            Some(Request::Provider(constraint)) => !constraint.is_empty(),
+            request => matches!(request, Some(Request::Exact(_) | Request::Prefix(_) | Request::Constraint(_))),
+        };
+        if builds.is_empty() {
+            errors.push(Error::new(format!("{text} is not installed")).help("`iacup list` shows what is"));
+        } else if versions.len() > 1 && !is_precise {
+            let error = Error::new(format!("{text} could mean any of {}", joined(&versions)));
+            errors.push(error.help("name a version, or '@>= 0' for all"));
+            continue;
+        }
+        for build in &builds {
+            let described = InstalledPackage::of(build);
+            match remove_package(store, build) {
+                Ok(()) => {
+                    terminal.step(format!("removed {}", build.package));
+                    report.removed.push(described);
+                }
+                Err(error) => errors.push(error),
+            }
+        }
+    }
+    Completed { report, errors }
+}

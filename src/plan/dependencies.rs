@@ -1,0 +1,191 @@
+//! The packages that `install`, `mirror` and `export` must get, and the version of each.
+
+use std::collections::BTreeSet;
+
+use iacup_shims::base::{Error, Result, joined, shown};
+use iacup_shims::model::{Origin, PackageName, Platform, Request, Spec, SpecName, Version};
+use iacup_shims::project::{ProjectReader, RequiredProviders, TERRAFORM_LOCK};
+use iacup_shims::resolve::{Dependency, LockedHashes, Prefer, Query, fixed_version, locate, tool_dependency};
+
+use super::{Root, choose_version, engine_on, working_root};
+use crate::sources::Sources;
+use crate::sys::concurrent;
+
+/// Dependencies, each with the machine that it is for, and what could not be worked out.
+#[derive(Default)]
+pub struct DependencySet {
+    items: Vec<(Dependency, Platform)>,
+    pub errors: Vec<Error>,
+}
+
+pub struct Plan {
+    pub packages: Vec<Planned>,
+    pub errors: Vec<Error>,
+}
+
+/// A dependency whose version is chosen, and the machine that it is for.
+pub struct Planned {
+    pub dependency: Dependency,
+    pub version: Version,
+    pub target: Platform,
+}
+
+impl Planned {
+    pub fn new(dependency: &Dependency, version: Version, target: Platform) -> Self {
+        Self { dependency: dependency.clone(), version, target }
+    }
+}
+
+/// What a SPEC means in the working directory. A bare name is what applies there, or else the newest release.
+pub fn spec_dependency(reader: &ProjectReader<'_>, spec: &Spec) -> Result<Dependency> {
+    let (settings, request) = (reader.settings, spec.request.clone());
+    let source = match &spec.name {
+        SpecName::Provider(source) => source,
+        SpecName::Package(PackageName::Tool(tool)) => {
+            let find = |request| tool_dependency(reader, Query { request, ..Query::new(tool, &settings.cwd) });
+            let dependency = find(request)?;
+            return if dependency.pin.origin == Origin::Path { find(Some(Request::Latest)) } else { Ok(dependency) };
+        }
+        SpecName::Package(name) => {
+            return Ok(Dependency::new(name.clone(), request.unwrap_or(Request::LatestPre), Origin::CommandLine));
+        }
+    };
+    // A provider takes the registry and the build of the engine here, and this directory's lock if it has that version.
+    let root = working_root(reader);
+    let engine = root.engine_offline(settings);
+    let address = source.for_engine(&engine.tool);
+    let fits = |pinned: &Dependency| {
+        let version = fixed_version(pinned).ok().flatten();
+        let is_asked_for = |request: &Request| version.is_some() && request.exact() == version.as_ref();
+        pinned.name.as_provider() == Some(&address) && request.as_ref().is_none_or(is_asked_for)
+    };
+    let pinned = root.providers(&engine)?.into_iter().find(fits);
+    Ok(pinned.unwrap_or_else(|| {
+        Dependency::provider(&address, request.unwrap_or(Request::Latest), Origin::CommandLine, &engine)
+    }))
+}
+
+impl DependencySet {
+    pub fn is_empty(&self) -> bool {
+        self.items.is_empty() && self.errors.is_empty()
+    }
+
+    pub fn add(&mut self, dependency: Dependency, target: Platform) {
+        self.items.push((dependency, target));
+    }
+
+    fn add_all(&mut self, dependencies: Result<Vec<Dependency>>, target: Platform) {
+        match dependencies {
+            Ok(dependencies) => dependencies.into_iter().for_each(|dependency| self.add(dependency, target)),
+            Err(error) => self.errors.push(error),
+        }
+    }
+
+    pub fn add_specs(&mut self, reader: &ProjectReader<'_>, specs: &[Spec]) {
+        for spec in specs {
+            self.add_all(spec_dependency(reader, spec).map(|dependency| vec![dependency]), reader.target);
+        }
+    }
+
+    /// Adds the tools of `root`, and the providers that it locks or pins.
+    pub fn add_root(&mut self, sources: &Sources, root: &Root, target: Platform) {
+        self.add_all(Ok(root.tool_dependencies().cloned().collect()), target);
+        // Choosing the engine's version may take the network, and a root with no providers does not need it.
+        if !root.providers(&root.any_engine(target)).is_ok_and(|providers| providers.is_empty()) {
+            let providers = engine_on(sources, root, target).and_then(|engine| root.providers(&engine));
+            self.add_all(providers.map(|providers| fetchable(sources, providers)), target);
+        }
+    }
+
+    /// For a mirror or an image: like `add_root`, with the providers that no lock names yet.
+    pub fn add_root_for_offline_use(&mut self, sources: &Sources, root: &Root, target: Platform) {
+        if let Some(platforms) = root.platforms.iter().flatten().find(|platforms| !platforms.contains(&target)) {
+            let (dir, platforms) = (shown(&root.path), joined(platforms));
+            return sources.terminal.warn(format!("skipping {dir} for {target}: its platforms are {platforms}"));
+        }
+        self.add_root(sources, root, target);
+        if root.is_module {
+            self.add_all(unlocked_providers(sources, root, target).map(|found| fetchable(sources, found)), target);
+        }
+    }
+
+    /// Tools first, and each dependency once for each lock that it must match.
+    pub fn distinct(&self) -> Vec<&(Dependency, Platform)> {
+        let mut seen = BTreeSet::new();
+        let mut items: Vec<_> = self.items.iter().collect();
+        items.retain(|(dependency, target)| {
+            let lock = match &dependency.lock {
+                LockedHashes::Terraform(_, hashes) => (None, Some(hashes)),
+                _ => (dependency.iacup_lock().map(|lock| &lock.path), None),
+            };
+            seen.insert((dependency.key(), dependency.build, lock, *target))
+        });
+        items.sort_by_key(|(dependency, target)| (*target, dependency.name.as_tool().is_none()));
+        items
+    }
+}
+
+fn fetchable(sources: &Sources, mut providers: Vec<Dependency>) -> Vec<Dependency> {
+    providers.retain(|provider| !sources.is_in_own_folder(provider));
+    providers
+}
+
+/// The providers that the modules of `root` need, and that no lock or pin gives a fitting version of.
+fn unlocked_providers(sources: &Sources, root: &Root, target: Platform) -> Result<Vec<Dependency>> {
+    let engine = engine_on(sources, root, target)?;
+    let pinned = root.providers(&engine)?;
+    let has_lock_file = !engine.is_legacy() && root.path.join(TERRAFORM_LOCK).exists();
+    let required = match root.required_providers() {
+        Err(error) if has_lock_file || engine.is_legacy() => &RequiredProviders::unreadable(error),
+        required => required?,
+    };
+    if let Some(gap) = required.gaps.first().filter(|_| !has_lock_file) {
+        sources.terminal.warn(format!("{} may need more providers than are known: {gap}", shown(&root.path)));
+    }
+    let unlocked = required.providers.iter().filter(|(address, required)| {
+        !pinned.iter().any(|other| {
+            let fits =
+                || fixed_version(other).ok().flatten().is_some_and(|fixed| required.combined().holds_for(&fixed));
+            let is_same = other.name.as_provider().is_some_and(|other| engine.is_same_provider(address, other));
+            is_same && (engine.is_legacy() || fits())
+        })
+    });
+    Ok(unlocked
+        .map(|(address, required)| Dependency::provider(address, required.request(), required.origin(), &engine))
+        .collect())
+}
+
+/// Chooses every version before anything is installed, so that the result does not depend on which download ends first.
+pub fn make_plan(sources: &Sources, dependencies: DependencySet, prefer: Prefer<'_>) -> Plan {
+    let items = dependencies.distinct();
+    let versions = concurrent::map(&items, |(dependency, target)| version_to_get(sources, dependency, *target, prefer));
+    let mut plan = Plan { packages: Vec::new(), errors: dependencies.errors.clone() };
+    for ((dependency, target), version) in items.into_iter().cloned().zip(versions) {
+        match version {
+            Ok(version) => plan.packages.extend(version.map(|version| Planned { dependency, version, target })),
+            Err(error) => plan.errors.push(error),
+        }
+    }
+    plan
+}
+
+/// `None` for a program on PATH.
+fn version_to_get(
+    sources: &Sources,
+    dependency: &Dependency,
+    target: Platform,
+    prefer: Prefer<'_>,
+) -> Result<Option<Version>> {
+    let is_install = prefer == Prefer::Installed;
+    if dependency.uses_path() {
+        return is_install.then(|| locate(dependency, &sources.settings, target)).transpose().map(|_| None);
+    }
+    let (config, is_tool_install) = (&sources.settings.config, is_install && !dependency.is_provider());
+    if is_tool_install {
+        dependency.check_request_is_locked(config, dependency.key())?;
+    }
+    // Someone who types `terraform@latest` means the vendor's latest, not the newest that they already have.
+    let is_typed = dependency.pin.origin == Origin::CommandLine && !sources.network.has_no_source();
+    let version = choose_version(sources, dependency, Some(target), if is_typed { Prefer::Published } else { prefer })?;
+    dependency.check_locked_mode(config, &version, &dependency.build.candidates(target)).map(|()| Some(version))
+}

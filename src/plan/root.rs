@@ -1,0 +1,142 @@
+//! One directory in which tools run, and the tools and providers that it asks for.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::{Arc, OnceLock};
+
+use iacup_shims::base::{Error, Result};
+use iacup_shims::model::{Installed, Origin, Platform, ProviderAddress, Request, Tool};
+use iacup_shims::project::{
+    IacupLock, ProjectFile, ProjectReader, ProviderPin, RequiredProviders, Requirements, TERRAFORM_LOCK, TerraformLock,
+    data_dir,
+};
+use iacup_shims::resolve::{Choice, Dependency, Engine, LockedHashes, fixed_version, locate};
+use iacup_shims::settings::Settings;
+
+/// A tool that a root uses.
+pub struct ToolUse {
+    pub tool: Tool,
+    pub dependency: Result<Dependency>,
+    /// The module's constraints, read here even under an exact pin.
+    pub requirements: Requirements,
+    /// An exact pin that the module's constraints refuse, or constraints that cannot be read.
+    pub conflicts: Vec<Error>,
+    pub warnings: Vec<String>,
+}
+
+/// A root module, a terragrunt unit, or a directory that only holds pins.
+pub struct Root {
+    pub path: PathBuf,
+    /// The machine that it was read for.
+    pub target: Platform,
+    /// Terraform or OpenTofu, whichever runs its module.
+    pub engine: Tool,
+    pub is_module: bool,
+    pub tools: Vec<ToolUse>,
+    /// The nearest `platforms` in an `iacup.toml`.
+    pub platforms: Result<Option<Vec<Platform>>>,
+    /// The nearest `iacup.lock`.
+    pub lock_path: Option<PathBuf>,
+    pub data_dir: PathBuf,
+    iacup_lock: Result<Option<Arc<IacupLock>>>,
+    /// The `[providers]` of every `iacup.toml` above it, nearest last.
+    provider_pins: Result<Vec<ProviderPin>>,
+    /// These two take parsing HCL, so they are read only for the commands that ask.
+    terraform_lock: OnceLock<Result<Option<TerraformLock>>>,
+    required_providers: OnceLock<Result<RequiredProviders>>,
+}
+
+impl Root {
+    /// One with no `tools` yet.
+    pub fn new(reader: &ProjectReader<'_>, dir: &Path, engine: Tool, is_module: bool) -> Self {
+        let pins =
+            |files: Vec<_>| files.iter().rev().flat_map(|file: &Rc<ProjectFile>| file.providers.clone()).collect();
+        Self {
+            path: dir.to_owned(),
+            target: reader.target,
+            engine,
+            is_module,
+            tools: Vec::new(),
+            platforms: reader.platforms(dir),
+            lock_path: reader.lock_path(dir),
+            data_dir: data_dir(dir, &reader.settings.env),
+            iacup_lock: reader.lock(dir),
+            provider_pins: reader.project_files(dir).map(pins),
+            terraform_lock: OnceLock::new(),
+            required_providers: OnceLock::new(),
+        }
+    }
+
+    /// The tools whose pins could be read.
+    pub fn tool_dependencies(&self) -> impl Iterator<Item = &Dependency> {
+        self.tools.iter().filter_map(|used| used.dependency.as_ref().ok())
+    }
+
+    pub fn engine_dependency(&self) -> Option<&Dependency> {
+        self.tool_dependencies().find(|dependency| dependency.name.as_tool() == Some(&self.engine))
+    }
+
+    /// Its engine with no version, which counts as one that reads `.terraform.lock.hcl`.
+    pub fn any_engine(&self, platform: Platform) -> Engine {
+        Engine { tool: self.engine.clone(), version: None, platform }
+    }
+
+    /// Its engine's version and build, as far as they can be told without the network.
+    pub fn engine_offline(&self, settings: &Settings) -> Engine {
+        let Some(dependency) = self.engine_dependency() else { return self.any_engine(self.target) };
+        let (version, platform) = match locate(dependency, settings, self.target) {
+            Ok(Choice::Installed(Installed { package, .. })) => (Some(package.version), package.platform),
+            _ => (fixed_version(dependency).ok().flatten(), dependency.likely_build(self.target)),
+        };
+        Engine { version, ..self.any_engine(platform) }
+    }
+
+    /// The team's platforms: `given` with `--platform`, else `platforms`, else those that the lock was last given.
+    pub fn team_platforms(&self, given: &[Platform]) -> Result<Option<Vec<Platform>>> {
+        if !given.is_empty() {
+            return Ok(Some(given.to_vec()));
+        }
+        Ok(self.platforms.clone()?.or(self.iacup_lock.clone()?.and_then(|lock| lock.platforms.clone())))
+    }
+
+    pub fn terraform_lock(&self) -> Result<Option<&TerraformLock>> {
+        let lock = self.terraform_lock.get_or_init(|| TerraformLock::read(&self.path));
+        lock.as_ref().map(Option::as_ref).map_err(Clone::clone)
+    }
+
+    pub fn required_providers(&self) -> Result<&RequiredProviders> {
+        let read = || RequiredProviders::read(&self.path, &self.engine, &self.data_dir, false);
+        self.required_providers.get_or_init(read).as_ref().map_err(Clone::clone)
+    }
+
+    /// The entry of `.terraform.lock.hcl` for `address`.
+    pub fn locked_provider(&self, address: &ProviderAddress, engine: &Engine) -> Option<Dependency> {
+        let lock = self.terraform_lock().ok()??;
+        let (entry, origin) = (lock.entries.get(address)?, Origin::File(lock.locations.get(address)?.clone()));
+        let lock = LockedHashes::Terraform(self.path.join(TERRAFORM_LOCK), entry.hashes.clone());
+        Some(Dependency {
+            lock,
+            ..Dependency::provider(address, Request::Exact(entry.version.clone()), origin, engine)
+        })
+    }
+
+    /// From `[providers]`, where the nearest `iacup.toml` to name one wins.
+    pub fn pinned_providers(&self, engine: &Engine) -> Result<Vec<Dependency>> {
+        let mut providers = BTreeMap::new();
+        for pin in self.provider_pins.as_ref().map_err(Clone::clone)? {
+            let (address, request) = (pin.source.for_engine(&engine.tool), Request::Provider(pin.request.clone()?));
+            let dependency = Dependency::provider(&address, request, Origin::File(pin.location.clone()), engine);
+            providers.insert(address, Dependency { lock: self.iacup_lock.clone()?.into(), ..dependency });
+        }
+        Ok(providers.into_values().collect())
+    }
+
+    /// Those in `.terraform.lock.hcl`, if the engine reads one, and then those in `[providers]`.
+    pub fn providers(&self, engine: &Engine) -> Result<Vec<Dependency>> {
+        let lock = if engine.is_legacy() { None } else { self.terraform_lock()? };
+        let locked = lock.iter().flat_map(|lock| lock.entries.keys());
+        let locked = locked.filter_map(|address| self.locked_provider(address, engine));
+        Ok(locked.chain(self.pinned_providers(engine)?).collect())
+    }
+}

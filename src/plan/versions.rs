@@ -1,0 +1,102 @@
+//! Calls `select`, and fetches the list of releases when it asks for one.
+
+use std::borrow::Cow;
+
+use iacup_shims::base::{Error, Result};
+use iacup_shims::model::{Installed, Origin, Platform, Request, Version};
+use iacup_shims::resolve::{Candidates, Dependency, Prefer, Selection, select};
+use iacup_shims::settings::Settings;
+
+use crate::sources::Sources;
+
+/// How many of the best tags may turn out to have no release.
+const MOST_EMPTY_TAGS: usize = 3;
+
+/// The version of `dependency`. With no `target`, an installed build for any platform counts as installed.
+pub fn choose_version(
+    sources: &Sources,
+    dependency: &Dependency,
+    target: Option<Platform>,
+    prefer: Prefer<'_>,
+) -> Result<Version> {
+    let (settings, source, name) = (&*sources.settings, sources.of(&dependency.name), &dependency.name);
+    let known = Candidates { settings, target, published: None };
+    let cannot_move = |request: &Request| {
+        let error = Error::new(format!("cannot move `{}` to {request}", dependency.key()));
+        dependency.explain(error).help("change the pin or the constraint first")
+    };
+    match (select(dependency, known, prefer)?, prefer) {
+        (Selection::Version(version), _) => return Ok(version),
+        (Selection::NoMatch, Prefer::Upgrade(Some(request))) => return Err(cannot_move(request)),
+        _ => {}
+    }
+    // Offline, or behind a mirror that lacks it, an installed version is better than none.
+    let installed =
+        || select(dependency, known, Prefer::Installed).ok()?.version().filter(|_| prefer == Prefer::Published);
+    let releases = match source.releases(dependency).map_err(|error| dependency.explain(error)) {
+        Err(error) if settings.config.offline => return installed().ok_or(error),
+        releases => releases?,
+    };
+    let mut published = Cow::Borrowed(&*releases);
+    for _ in 0..MOST_EMPTY_TAGS {
+        let selection = select(dependency, Candidates { published: Some(&published), ..known }, prefer)?;
+        let Some(version) = selection.version() else { break };
+        let is_installed = dependency.installed(&settings.home, &version, target.unwrap_or(settings.host));
+        if matches!(is_installed, Ok(Some(_))) || source.is_released(name, &version)? {
+            return Ok(version);
+        }
+        sources.terminal.warn(format!("{name} {version} is tagged, but has no release; passing over it"));
+        published.to_mut().remove(&version);
+    }
+    match prefer {
+        Prefer::Upgrade(Some(request)) => Err(cannot_move(request)),
+        _ => installed().filter(|_| sources.network.has_mirror()).ok_or_else(|| source.no_match(dependency, &releases)),
+    }
+}
+
+/// The newest published version, as Terraform chooses a provider that no lock names. Terraform looks even an exact
+/// constraint up in the list, and checks it against the other constraints.
+pub fn choose_listed_version(sources: &Sources, dependency: &Dependency, target: Platform) -> Result<Version> {
+    let (source, version) =
+        (sources.of(&dependency.name), choose_version(sources, dependency, Some(target), Prefer::Published)?);
+    let is_installed = || matches!(dependency.installed(&sources.settings.home, &version, target), Ok(Some(_)));
+    match source.releases(dependency) {
+        Err(_) if sources.settings.config.offline && is_installed() => Ok(version),
+        Err(error) => Err(error),
+        Ok(releases) => {
+            let is_there = releases.contains(&version) || (sources.network.has_mirror() && is_installed());
+            if is_there && dependency.pin.request.admits(&version) {
+                Ok(version)
+            } else {
+                Err(source.no_match(dependency, &releases))
+            }
+        }
+    }
+}
+
+/// For a tool that is about to run with no version installed. A newer Terraform can upgrade state irreversibly, so a
+/// module's constraints alone choose a version only if they have an upper bound.
+pub fn choose_for_shim(sources: &Sources, dependency: &Dependency) -> Result<Version> {
+    let (tool, requirements) = (&dependency.name, &dependency.requirements);
+    let is_unpinned = matches!(dependency.deciding_pin().origin, Origin::Module(_));
+    let unbounded = |why: &str| {
+        dependency
+            .explain(Error::new(format!("no installed {tool} suits this module, and {why}")))
+            .help(format!("a newer {tool} can upgrade state for good, so iacup does not guess. Choose with"))
+            .help(format!("`iacup pin {tool}@VERSION`, or take the newest with `iacup install`"))
+    };
+    if is_unpinned && !requirements.has_upper_bound() {
+        return Err(unbounded("its constraints have no upper bound"));
+    }
+    let version = choose_version(sources, dependency, Some(sources.settings.host), Prefer::Installed)?;
+    if is_unpinned && !requirements.admits_as_written(&version) {
+        return Err(unbounded("its constraints are about Terraform"));
+    }
+    Ok(version)
+}
+
+/// The installed package that `dependency` selects, not yet checked against any lock.
+pub fn find_installed(settings: &Settings, dependency: &Dependency, target: Platform) -> Result<Option<Installed>> {
+    let version = select(dependency, Candidates::installed(settings, target), Prefer::Installed)?.version();
+    version.map_or(Ok(None), |version| dependency.installed(&settings.home, &version, target))
+}

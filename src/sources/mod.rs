@@ -1,0 +1,153 @@
+//! What is published, and where. Each kind of package has a folder here, and implements `Source`.
+
+mod iacup;
+mod provider;
+mod signature;
+mod tool;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use iacup::IacupSource;
+pub use iacup::ReleaseSite;
+use iacup_shims::base::{Error, Result};
+use iacup_shims::model::{Hashes, Package, PackageName, Platform, Tool, TreeHash, Version};
+use iacup_shims::resolve::Dependency;
+use iacup_shims::settings::Settings;
+use provider::ProviderSource;
+pub use provider::{CliConfig, DownloadReply, InstallationMethod};
+use tool::ToolSource;
+pub use tool::{Catalog, parse_version_list};
+use url::Url;
+
+use crate::net::{Network, Reply, manifest, mirror_path};
+use crate::store::{Artifact, Store};
+use crate::sys::Terminal;
+use crate::trust::TrustedKeys;
+
+pub type Releases = Arc<BTreeSet<Version>>;
+
+/// Each method is called only with the names that `Sources::of` gives to that source.
+pub trait Source: Sync {
+    fn releases(&self, dependency: &Dependency) -> Result<Releases>;
+
+    /// Where `package` is and which hash it must have, or `None` if the release has no such build. `trusted` are hashes
+    /// from a lock or from `--sha256`, for a source that has none of its own.
+    fn artifact(&self, dependency: &Dependency, package: &Package, trusted: &Hashes) -> Result<Option<Artifact>>;
+
+    /// The error for a request that none of `releases` matches.
+    fn no_match(&self, dependency: &Dependency, releases: &Releases) -> Error;
+
+    /// The error for a release that has no build that `dependency` accepts on `target`.
+    fn no_build(&self, dependency: &Dependency, version: &Version, target: Platform) -> Error;
+
+    /// Whether `package` can be fetched at all. Offline, only a directory can be read.
+    fn is_reachable(&self, package: &Package) -> bool;
+
+    /// Whether a listed version has been released. A Git tag may have no release.
+    fn is_released(&self, _name: &PackageName, _version: &Version) -> Result<bool> {
+        Ok(true)
+    }
+
+    /// The URL of `package`, if its release has no checksums, so that a hash must come from elsewhere.
+    fn url_without_checksum(&self, _package: &Package) -> Result<Option<Url>> {
+        Ok(None)
+    }
+
+    /// Whether a package must have a signature when no lock has its hash.
+    fn requires_signature(&self, _name: &PackageName) -> bool {
+        false
+    }
+
+    /// What a mirror needs besides the archive. `h1` is known for a package that Terraform hashes.
+    fn mirror_files(&self, dependency: &Dependency, artifact: &Artifact, h1: Option<TreeHash>) -> Result<MirrorFiles>;
+
+    /// The path and contents of each list of versions for a mirror. They name only what it holds.
+    fn mirror_lists(&self, manifest: &manifest::MirrorManifest) -> Result<Vec<(String, String)>>;
+}
+
+#[derive(Default)]
+pub struct MirrorFiles {
+    /// Paths in the mirror and contents, in the order to write them.
+    pub documents: Vec<(String, Vec<u8>)>,
+    pub provider: Option<manifest::ProviderFacts>,
+}
+
+impl MirrorFiles {
+    /// A signature is fetched last and written first, so that a client never finds a list without it.
+    fn of(replies: &[Reply], body: impl Fn(&Reply) -> Vec<u8>) -> Result<Self> {
+        let documents = replies.iter().rev().map(|reply| Ok((mirror_path(&reply.url)?, body(reply))));
+        Ok(Self { documents: documents.collect::<Result<_>>()?, provider: None })
+    }
+}
+
+/// What the sources, and the plans that are made from them, work with.
+#[derive(Clone)]
+pub struct Clients {
+    pub settings: Arc<Settings>,
+    pub terminal: Terminal,
+    pub network: Arc<Network>,
+    pub store: Arc<Store>,
+    keys: Arc<TrustedKeys>,
+    catalog: Arc<Catalog>,
+    /// Ignore cached lists of versions.
+    refresh: bool,
+}
+
+/// Every source. Each remembers what it has fetched during this run.
+pub struct Sources {
+    clients: Clients,
+    tools: ToolSource,
+    providers: ProviderSource,
+    iacup: IacupSource,
+}
+
+impl std::ops::Deref for Sources {
+    type Target = Clients;
+
+    fn deref(&self) -> &Clients {
+        &self.clients
+    }
+}
+
+impl Sources {
+    pub fn new(settings: Settings, terminal: Terminal, refresh: bool) -> Result<Self> {
+        let catalog = Catalog::load(&settings.config)?.into();
+        let (network, keys) = (Network::new(&settings, &terminal)?.into(), TrustedKeys::read(&settings)?.into());
+        let store = Store::new(settings.home.clone(), terminal.clone()).into();
+        let clients = Clients { settings: settings.into(), terminal, network, store, keys, catalog, refresh };
+        Ok(Self {
+            tools: ToolSource { clients: clients.clone(), fetched: Default::default() },
+            providers: ProviderSource { clients: clients.clone(), fetched: Default::default() },
+            iacup: IacupSource { network: clients.network.clone() },
+            clients,
+        })
+    }
+
+    pub fn of(&self, name: &PackageName) -> &dyn Source {
+        match name {
+            PackageName::Tool(_) => &self.tools,
+            PackageName::Provider(_) => &self.providers,
+            PackageName::Iacup => &self.iacup,
+        }
+    }
+
+    pub fn all(&self) -> [&dyn Source; 3] {
+        [&self.tools, &self.providers, &self.iacup]
+    }
+
+    pub fn cli_config(&self, engine: &Tool) -> Arc<CliConfig> {
+        self.providers.cli_config(engine)
+    }
+
+    /// Whether the user keeps this provider in a folder of their own, so that iacup has nothing to fetch.
+    pub fn is_in_own_folder(&self, dependency: &Dependency) -> bool {
+        let provider = dependency.name.as_provider().zip(dependency.engine.as_ref());
+        provider.is_some_and(|(address, engine)| self.cli_config(engine).is_in_own_folder(address, engine))
+    }
+}
+
+/// For a package that was given to the wrong source, which `Sources::of` rules out.
+fn wrong_source(name: &PackageName) -> Error {
+    Error::new(format!("{name} was looked for in the wrong source")).help("report this as a bug in iacup")
+}

@@ -1,0 +1,122 @@
+//! Providers in a mirror, which serves them as a registry and as a network mirror.
+
+use std::collections::BTreeMap;
+
+use iacup_shims::base::{Error, Result};
+use iacup_shims::model::{Platform, ProviderAddress, TreeHash, Version};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::registry::{Registry, Target, discovery_url};
+use crate::net::{Reply, manifest, mirror_path, redacted};
+use crate::sources::MirrorFiles;
+use crate::store::Artifact;
+use crate::sys::files;
+
+const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+/// The links in a registry's replies.
+const LINKS: [&str; 4] = ["providers.v1", "download_url", "shasums_url", "shasums_signature_url"];
+
+#[derive(Serialize)]
+struct Versions<T> {
+    versions: T,
+}
+
+/// One version in a network mirror's `index.json`.
+#[derive(Serialize)]
+struct NoDetails {}
+
+#[derive(Default, Serialize)]
+struct MirrorRelease {
+    archives: BTreeMap<Platform, MirrorArchive>,
+}
+
+#[derive(Serialize)]
+struct MirrorArchive {
+    url: String,
+    hashes: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct RegistryRelease<'a> {
+    version: Version,
+    protocols: &'a [String],
+    platforms: Vec<Target>,
+}
+
+#[derive(Deserialize)]
+struct Protocols {
+    protocols: Vec<String>,
+}
+
+/// A registry's reply with its links made absolute, since a mirror has no redirects for them to be relative to, and
+/// without the queries that may grant access. Any other document is kept byte for byte.
+fn portable(reply: &Reply) -> Vec<u8> {
+    let Ok(Value::Object(mut fields)) = serde_json::from_slice(&reply.body) else { return reply.body.to_vec() };
+    for (_, link) in fields.iter_mut().filter(|(key, _)| LINKS.contains(&key.as_str())) {
+        if let Some(url) = link.as_str().filter(|text| !text.is_empty()).and_then(|text| reply.base.join(text).ok()) {
+            *link = redacted(&url).into();
+        }
+    }
+    Value::Object(fields).to_string().into_bytes()
+}
+
+pub fn files_of(
+    address: &ProviderAddress,
+    registry: Option<&Registry>,
+    artifact: &Artifact,
+    tree: TreeHash,
+) -> Result<MirrorFiles> {
+    let mut documents = MirrorFiles::of(&artifact.documents, portable)?.documents;
+    if let Some(registry) = registry.filter(|registry| registry.discovery.is_none()) {
+        // A `host` block replaced discovery on this machine, and the mirror's clients have no such block.
+        let services = BTreeMap::from([("providers.v1", redacted(&registry.base))]);
+        let contents = serde_json::to_vec(&services).map_err(Error::new)?;
+        documents.push((mirror_path(&discovery_url(address.host())?)?, contents));
+    }
+    let protocols = artifact.documents.iter().find_map(|reply| serde_json::from_slice::<Protocols>(&reply.body).ok());
+    let facts = manifest::ProviderFacts {
+        h1: tree.to_string(),
+        versions_file: registry.map(|registry| mirror_path(&registry.versions_url(address)?)).transpose()?,
+        protocols: protocols.map_or(Vec::new(), |found| found.protocols),
+    };
+    Ok(MirrorFiles { documents, provider: Some(facts) })
+}
+
+/// A version's file comes before the index that names it.
+pub fn lists(manifest: &manifest::MirrorManifest) -> Result<Vec<(String, String)>> {
+    let mut providers: BTreeMap<ProviderAddress, BTreeMap<Version, Vec<_>>> = BTreeMap::new();
+    for (address, version, platform, mirrored) in manifest.packages_named() {
+        let Some(facts) = &mirrored.provider else { continue };
+        providers.entry(address).or_default().entry(version).or_default().push((platform, &mirrored.archive, facts));
+    }
+    let mut lists = Vec::new();
+    for (address, releases) in providers {
+        let (folder, mut for_registry) = (address.to_string().replace(':', "_"), Vec::new());
+        for (version, builds) in &releases {
+            let (mut release, mut platforms) = (MirrorRelease::default(), Vec::new());
+            for (platform, archive, facts) in builds {
+                let zh = manifest.files.get(*archive).map(|hash| format!("zh:{hash}"));
+                let url = format!("../../../{}", utf8_percent_encode(archive, IN_PATH));
+                release.archives.insert(
+                    *platform,
+                    MirrorArchive { url, hashes: [facts.h1.clone()].into_iter().chain(zh).collect() },
+                );
+                platforms.push(Target { os: platform.os.name().into(), arch: platform.arch.name().into() });
+            }
+            lists.push((format!("{folder}/{version}.json"), files::sorted_json(&release)?));
+            for_registry.push(RegistryRelease {
+                version: version.clone(),
+                protocols: &builds[0].2.protocols,
+                platforms,
+            });
+        }
+        let index: BTreeMap<_, _> = releases.keys().map(|version| (version, NoDetails {})).collect();
+        lists.push((format!("{folder}/index.json"), files::sorted_json(&Versions { versions: index })?));
+        if let Some(path) = releases.values().flatten().find_map(|(.., facts)| facts.versions_file.clone()) {
+            lists.push((path, files::sorted_json(&Versions { versions: for_registry })?));
+        }
+    }
+    Ok(lists)
+}

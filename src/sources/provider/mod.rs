@@ -1,0 +1,159 @@
+//! Providers, from a registry or from a network mirror.
+
+mod cli_config;
+mod mirror;
+mod network_mirror;
+mod registry;
+
+use std::sync::Arc;
+
+pub use cli_config::{CliConfig, InstallationMethod};
+use iacup_shims::base::{Error, Result, joined};
+use iacup_shims::model::{
+    Hashes, Package, PackageName, Platform, ProviderAddress, Tool, TreeHash, Version, default_registry,
+};
+use iacup_shims::resolve::Dependency;
+pub use registry::DownloadReply;
+use registry::{Listing, Registry, below, is_hashicorps};
+use url::Url;
+
+use super::{Clients, MirrorFiles, Releases, Source, wrong_source};
+use crate::net::{Failure, manifest};
+use crate::store::Artifact;
+use crate::sys::Once;
+
+pub struct ProviderSource {
+    pub clients: Clients,
+    pub fetched: Fetched,
+}
+
+#[derive(Default)]
+pub struct Fetched {
+    cli_configs: Once<Tool, Arc<CliConfig>>,
+    registries: Once<(String, Tool), Result<Registry, Failure>>,
+    listings: Once<ProviderAddress, Result<Arc<Listing>>>,
+    artifacts: Once<Package, Result<Option<Artifact>>>,
+}
+
+enum ProviderEndpoint {
+    Registry(Box<Registry>),
+    /// The provider's own folder in a network mirror.
+    NetworkMirror(Url),
+}
+
+/// Its address, and the tool whose CLI configuration applies. Outside any root, the registry tells which that is.
+fn address_and_engine(dependency: &Dependency) -> Result<(&ProviderAddress, Tool)> {
+    let address = dependency.name.as_provider().ok_or_else(|| wrong_source(&dependency.name))?;
+    let by_registry = if address.host() == default_registry(&Tool::TOFU) { Tool::TOFU } else { Tool::TERRAFORM };
+    Ok((address, dependency.engine.clone().unwrap_or(by_registry)))
+}
+
+impl ProviderSource {
+    pub fn cli_config(&self, engine: &Tool) -> Arc<CliConfig> {
+        self.fetched.cli_configs.get(engine.clone(), || Arc::new(CliConfig::read(&self.clients.settings, engine)))
+    }
+
+    fn endpoint(&self, address: &ProviderAddress, engine: &Tool) -> Result<ProviderEndpoint> {
+        if let (false, Some(InstallationMethod::NetworkMirror(base))) =
+            (self.clients.network.has_mirror(), self.cli_config(engine).method_for(address, engine))
+        {
+            return below(&base, &address.to_string()).map(ProviderEndpoint::NetworkMirror);
+        }
+        match registry::discover(self, address.host(), engine) {
+            // By the mirror rule, that is where `terraform providers mirror` puts it.
+            Err(failure) if failure.may_be_absent() && self.clients.network.has_mirror() => {
+                Url::parse(&format!("https://{address}"))
+                    .map(ProviderEndpoint::NetworkMirror)
+                    .map_err(|_| failure.error)
+            }
+            registry => Ok(ProviderEndpoint::Registry(Box::new(registry?))),
+        }
+    }
+
+    fn listing(&self, dependency: &Dependency) -> Result<Arc<Listing>> {
+        let (address, engine) = address_and_engine(dependency)?;
+        let fetch = || match self.endpoint(address, &engine)? {
+            ProviderEndpoint::Registry(registry) => registry::versions(self, &registry, address),
+            ProviderEndpoint::NetworkMirror(folder) => network_mirror::versions(self, &folder, &engine),
+        };
+        self.fetched.listings.get(address.clone(), || {
+            fetch().map(Arc::new).map_err(|error| error.at(format!("cannot list the versions of {address}")))
+        })
+    }
+}
+
+impl Source for ProviderSource {
+    fn releases(&self, dependency: &Dependency) -> Result<Releases> {
+        Ok(Arc::new(self.listing(dependency)?.keys().cloned().collect()))
+    }
+
+    fn artifact(&self, dependency: &Dependency, package: &Package, trusted: &Hashes) -> Result<Option<Artifact>> {
+        let (address, engine) = address_and_engine(dependency)?;
+        let found = self.endpoint(address, &engine).and_then(|endpoint| match endpoint {
+            ProviderEndpoint::Registry(registry) => {
+                self.fetched.artifacts.get(package.clone(), || registry::artifact(self, &registry, address, package))
+            }
+            ProviderEndpoint::NetworkMirror(folder) => {
+                network_mirror::artifact(self, &folder, &engine, address, package, trusted)
+            }
+        });
+        found.map_err(|error| error.at(format!("cannot get {package}")))
+    }
+
+    fn no_match(&self, Dependency { name, pin, .. }: &Dependency, releases: &Releases) -> Error {
+        Error::unavailable(format!("no release of {name} matches {}", pin.request))
+            .note(format!("the newest are: {}", joined(releases.iter().rev().take(5))))
+            .help(format!("see `iacup list {name} --remote`"))
+    }
+
+    fn no_build(&self, dependency: &Dependency, version: &Version, target: Platform) -> Error {
+        let (name, origin, build) = (&dependency.name, &dependency.pin.origin, dependency.likely_build(target));
+        let listing = self.listing(dependency).unwrap_or_default();
+        let Some(platforms) = listing.get(version) else {
+            return Error::unavailable(format!("{name} {version} was not found"))
+                .note(origin)
+                .help(format!("`iacup list {name} --remote` shows the versions that the source has"));
+        };
+        let mut error = Error::new(format!("{name} {version} has no build for {build}")).note(origin);
+        if let Some(platforms) = platforms {
+            let having = listing.iter().filter(|(_, all)| all.as_ref().is_some_and(|all| all.contains(&build)));
+            let having: Vec<&Version> = having.map(|(version, _)| version).collect();
+            // The versions around this one are the likeliest to fit the module.
+            let nearest = having.iter().skip(having.partition_point(|other| *other < version).saturating_sub(3));
+            let versions = if having.is_empty() { "none".to_owned() } else { joined(nearest.take(8)) };
+            error = error
+                .note(format!("published for: {}", joined(platforms)))
+                .note(format!("versions that have one: {versions}"));
+        }
+        let foreign = build.emulated().find(|foreign| platforms.as_ref().is_none_or(|all| all.contains(foreign)));
+        match foreign.zip(address_and_engine(dependency).ok()) {
+            Some((foreign, (_, engine))) => error
+                .help(format!(
+                    "use a version that has one, or run {engine} and all its providers as {foreign}, which is slower:"
+                ))
+                .help(format!("iacup pin {engine} --arch {}", foreign.arch.name())),
+            None => error.help("use a version that has one"),
+        }
+    }
+
+    fn is_reachable(&self, package: &Package) -> bool {
+        let host = package.name.as_provider().map_or("", ProviderAddress::host);
+        registry::discovery_url(host).is_ok_and(|url| self.clients.network.can_reach(&url))
+    }
+
+    fn requires_signature(&self, name: &PackageName) -> bool {
+        name.as_provider().is_some_and(is_hashicorps)
+    }
+
+    fn mirror_files(&self, dependency: &Dependency, artifact: &Artifact, h1: Option<TreeHash>) -> Result<MirrorFiles> {
+        let (address, engine) = address_and_engine(dependency)?;
+        let tree = h1.ok_or_else(|| Error::new(format!("{} was not hashed", artifact.package)))?;
+        // A provider from a network mirror has no documents, and no registry.
+        let registry = (!artifact.documents.is_empty()).then(|| registry::discover(self, address.host(), &engine));
+        mirror::files_of(address, registry.transpose()?.as_ref(), artifact, tree)
+    }
+
+    fn mirror_lists(&self, manifest: &manifest::MirrorManifest) -> Result<Vec<(String, String)>> {
+        mirror::lists(manifest)
+    }
+}

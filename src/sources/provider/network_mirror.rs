@@ -1,0 +1,107 @@
+//! Terraform's provider network mirror protocol, in which nothing is signed.
+
+use std::collections::BTreeMap;
+
+use iacup_shims::base::{Error, Result};
+use iacup_shims::model::{Assurance, Hashes, Package, ProviderAddress, Tool};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use url::Url;
+
+use super::ProviderSource;
+use super::registry::{Listing, archive_name, below, check_list, contents, decode, is_hashicorps, link};
+use crate::net::{Failure, Reply};
+use crate::store::{Artifact, Expected};
+use crate::trust::{Checksums, Keyring};
+
+#[derive(Deserialize)]
+struct Index {
+    versions: BTreeMap<String, IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+struct Release {
+    archives: BTreeMap<String, Archive>,
+}
+
+#[derive(Deserialize)]
+struct Archive {
+    url: String,
+    hashes: Option<Vec<String>>,
+}
+
+/// `folder` is the provider's own folder in the mirror.
+fn document(source: &ProviderSource, folder: &Url, name: &str, engine: &Tool) -> Result<Reply, Failure> {
+    let token = source.cli_config(engine).token(&source.clients.settings.env, folder.authority())?;
+    source.clients.network.get_with_token(&below(folder, name)?, token.as_ref())
+}
+
+pub fn versions(source: &ProviderSource, folder: &Url, engine: &Tool) -> Result<Listing> {
+    let index: Index = decode(&document(source, folder, "index.json", engine)?)?;
+    Ok(index.versions.keys().filter_map(|version| Some((version.parse().ok()?, None))).collect())
+}
+
+/// `locked` holds the hashes that the project already trusts, and takes the place of the mirror's own.
+pub fn artifact(
+    source: &ProviderSource,
+    folder: &Url,
+    engine: &Tool,
+    address: &ProviderAddress,
+    package: &Package,
+    locked: &Hashes,
+) -> Result<Option<Artifact>> {
+    let (version, platform) = (&package.version, package.platform);
+    let reply = match document(source, folder, &format!("{version}.json"), engine) {
+        Err(failure) if failure.is_absent() => return Ok(None),
+        reply => reply?,
+    };
+    let Some(archive) = decode::<Release>(&reply)?.archives.remove(&platform.to_string()) else { return Ok(None) };
+    let mut artifact = Artifact {
+        package: package.clone(),
+        url: link(&reply, &archive.url)?,
+        expected: Expected::AnyOf(locked.clone()),
+        assurance: Assurance::GivenHash,
+        signer: None,
+        published: Vec::new(),
+        listed: Vec::new(),
+        contents: contents(address),
+        documents: Vec::new(),
+    };
+    if !locked.0.is_empty() {
+        return Ok(Some(artifact));
+    }
+    if is_hashicorps(address) {
+        return signed_by_hashicorp(source, artifact, address).map(Some).map_err(|error| {
+            error.note(format!(
+                "{} is a network mirror, which signs nothing, and no lock file covers {address}",
+                reply.place
+            ))
+        });
+    }
+    let hashes = archive.hashes.filter(|hashes| !hashes.is_empty()).ok_or_else(|| {
+        Error::unavailable(format!("{} gives no hash for {}, so nothing vouches for it", reply.place, artifact.package))
+            .help("commit a .terraform.lock.hcl that covers it, or give its hash with `iacup install --sha256`")
+    })?;
+    artifact.expected = Expected::AnyOf(Hashes(hashes.into_iter().collect()));
+    artifact.assurance = source.clients.network.with_mirror_signature(Assurance::Checksum);
+    Ok(Some(artifact))
+}
+
+/// HashiCorp's providers must verify under its key wherever they come from, and its release site has their lists.
+fn signed_by_hashicorp(source: &ProviderSource, mut artifact: Artifact, address: &ProviderAddress) -> Result<Artifact> {
+    let (name, version) = (format!("terraform-provider-{}", address.name()), &artifact.package.version);
+    let url = |ending: &str| {
+        Url::parse(&format!("https://releases.hashicorp.com/{name}/{version}/{name}_{version}_SHA256SUMS{ending}"))
+            .map_err(Error::new)
+    };
+    let list = source.clients.network.get_once(&url("")?)?;
+    let (assurance, signer, _) = check_list(source, address, &list, &url(".72D7468F.sig")?, Keyring::default())?;
+    let checksums = Checksums::parse(&list.body, &list.place)?;
+    let sha256 = checksums.get(&archive_name(address, version, artifact.package.platform));
+    let sha256 = sha256.ok_or_else(|| {
+        Error::new(format!("{} does not list {}", list.place, artifact.package)).help("tell whoever runs the mirror")
+    })?;
+    (artifact.expected, artifact.assurance, artifact.signer) = (Expected::Archive(sha256), assurance, Some(signer));
+    artifact.listed = checksums.hashes().collect();
+    Ok(artifact)
+}

@@ -1,0 +1,248 @@
+//! The provider registry protocol: discovery, versions, and where to download a build.
+
+use crate::sources::signature::{bad_signature, missing_signature};
+use std::collections::BTreeMap;
+
+use iacup_shims::base::{Error, Result};
+use iacup_shims::model::{Assurance, Package, Platform, ProviderAddress, Tool, Version};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use super::ProviderSource;
+use crate::net::{Failure, Reply, Secret};
+use crate::store::{Artifact, Contents, Expected};
+use crate::trust::{Checksums, Keyring, Refusal, Verifier};
+
+/// Each version, with its platforms where the source lists them.
+pub type Listing = BTreeMap<Version, Option<Vec<Platform>>>;
+
+/// A registry's provider service.
+#[derive(Clone)]
+pub struct Registry {
+    pub base: Url,
+    token: Option<Secret>,
+    pub discovery: Option<Reply>,
+}
+
+#[derive(Deserialize)]
+struct Versions {
+    versions: Option<Vec<Listed>>,
+}
+
+#[derive(Deserialize)]
+struct Listed {
+    version: String,
+    platforms: Option<Vec<Target>>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Target {
+    pub os: String,
+    pub arch: String,
+}
+
+#[derive(Deserialize)]
+pub struct DownloadReply {
+    #[serde(flatten)]
+    target: Target,
+    pub filename: String,
+    download_url: String,
+    shasums_url: String,
+    shasums_signature_url: Option<String>,
+    shasum: String,
+    signing_keys: Option<SigningKeys>,
+}
+
+#[derive(Deserialize)]
+struct SigningKeys {
+    gpg_public_keys: Option<Vec<SigningKey>>,
+}
+
+#[derive(Deserialize)]
+struct SigningKey {
+    ascii_armor: String,
+}
+
+impl Target {
+    fn platform(&self) -> Option<Platform> {
+        format!("{}_{}", self.os, self.arch).parse().ok()
+    }
+}
+
+impl DownloadReply {
+    pub fn keys(&self) -> impl Iterator<Item = Result<Keyring, String>> {
+        let keys = self.signing_keys.iter().flat_map(|keys| keys.gpg_public_keys.iter().flatten());
+        keys.map(|key| Keyring::parse(key.ascii_armor.as_bytes()))
+    }
+}
+
+fn malformed(reply: &Reply, problem: impl std::fmt::Display) -> Error {
+    Error::new(format!("{} is not a proper reply: {problem}", reply.place)).help("tell whoever runs that source")
+}
+
+pub fn decode<T: DeserializeOwned>(reply: &Reply) -> Result<T> {
+    serde_json::from_slice(&reply.body).map_err(|cause| malformed(reply, cause))
+}
+
+/// A link in a reply, which may be relative to it.
+pub fn link(reply: &Reply, text: &str) -> Result<Url> {
+    let url = reply.base.join(text).ok().filter(|url| matches!(url.scheme(), "https" | "http"));
+    url.ok_or_else(|| malformed(reply, "an address in it is not a web address"))
+}
+
+pub fn below(base: &Url, path: &str) -> Result<Url> {
+    let mut url = base.clone();
+    url.path_segments_mut()
+        .map_err(|()| Error::new(format!("{base} is not a web address")).help("correct it"))?
+        .pop_if_empty()
+        .extend(path.split('/'));
+    Ok(url)
+}
+
+pub fn discovery_url(host: &str) -> Result<Url> {
+    Url::parse(&format!("https://{host}/.well-known/terraform.json"))
+        .map_err(|_| Error::new(format!("`{host}` is not a host")).help("correct the provider's address"))
+}
+
+pub fn is_hashicorps(address: &ProviderAddress) -> bool {
+    (address.host(), address.namespace()) == ("registry.terraform.io", "hashicorp")
+}
+
+pub fn archive_name(address: &ProviderAddress, version: &Version, platform: Platform) -> String {
+    format!("terraform-provider-{}_{version}_{platform}.zip", address.name())
+}
+
+pub fn contents(address: &ProviderAddress) -> Contents {
+    Contents::Provider { prefix: format!("terraform-provider-{}", address.name()) }
+}
+
+impl Registry {
+    pub fn versions_url(&self, address: &ProviderAddress) -> Result<Url> {
+        below(&self.base, &format!("{}/{}/versions", address.namespace(), address.name()))
+    }
+}
+
+pub fn discover(source: &ProviderSource, host: &str, engine: &Tool) -> Result<Registry, Failure> {
+    source.fetched.registries.get((host.to_owned(), engine.clone()), || {
+        let config = source.cli_config(engine);
+        let token = config.token(&source.clients.settings.env, host)?;
+        if let Some(base) = config.service(host) {
+            return Ok(Registry { base: base.clone(), token, discovery: None });
+        }
+        let url = discovery_url(host)?;
+        let reply = source.clients.network.get_with_token(&url, token.as_ref())?;
+        let services: BTreeMap<String, serde_json::Value> = decode(&reply)?;
+        let path = services
+            .get("providers.v1")
+            .and_then(|path| path.as_str())
+            .ok_or_else(|| malformed(&reply, "it offers no providers"))?;
+        let base = link(&reply, path)?;
+        // A host's token is not sent to another host, even if its discovery document names one.
+        Ok(Registry { token: token.filter(|_| base.origin() == url.origin()), base, discovery: Some(reply) })
+    })
+}
+
+pub fn versions(source: &ProviderSource, registry: &Registry, address: &ProviderAddress) -> Result<Listing> {
+    let reply =
+        source.clients.network.get_with_token(&registry.versions_url(address)?, registry.token.as_ref()).map_err(
+            |failure| match failure.is_absent() {
+                true => Error::unavailable(format!("there is no provider {address}"))
+                    .note(failure.error.message())
+                    .help("check the address, and that a mirror has it"),
+                false => failure.error,
+            },
+        )?;
+    let listed = decode::<Versions>(&reply)?.versions.unwrap_or_default().into_iter();
+    let platforms = |targets: Vec<Target>| targets.iter().filter_map(Target::platform).collect();
+    Ok(listed.filter_map(|listed| Some((listed.version.parse().ok()?, listed.platforms.map(platforms)))).collect())
+}
+
+/// `None` if the registry has no such build.
+pub fn artifact(
+    source: &ProviderSource,
+    registry: &Registry,
+    address: &ProviderAddress,
+    package: &Package,
+) -> Result<Option<Artifact>> {
+    let (version, platform) = (&package.version, package.platform);
+    let path = format!(
+        "{}/{}/{version}/download/{}/{}",
+        address.namespace(),
+        address.name(),
+        platform.os.name(),
+        platform.arch.name()
+    );
+    let reply = match source.clients.network.get_with_token(&below(&registry.base, &path)?, registry.token.as_ref()) {
+        Err(failure) if failure.is_absent() => return Ok(None),
+        reply => reply?,
+    };
+    let download: DownloadReply = decode(&reply)?;
+    if download.target.platform() != Some(platform) {
+        return Err(malformed(&reply, format!("it is about {}_{}", download.target.os, download.target.arch)));
+    }
+    // Only the name ties a signed hash to this provider, version and platform.
+    let is_named = download.filename.eq_ignore_ascii_case(&archive_name(address, version, platform));
+    if is_hashicorps(address) && !is_named {
+        return Err(malformed(&reply, format!("it offers {} instead", download.filename)));
+    }
+    let list = source.clients.network.get_once(&link(&reply, &download.shasums_url)?)?;
+    let mut registry_keys = Keyring::lenient();
+    download.keys().flatten().for_each(|keys| registry_keys.add(keys));
+    let mut documents: Vec<Reply> = registry.discovery.iter().cloned().chain([reply.clone(), list.clone()]).collect();
+
+    // OpenTofu's registry alone has providers with no key.
+    let is_unsigned = address.host() == "registry.opentofu.org"
+        && download.keys().next().is_none()
+        && !source.clients.keys.has_keys_for(&address.to_string());
+    let (mut assurance, mut signer) = (Assurance::Checksum, None);
+    if !is_unsigned {
+        let url = download.shasums_signature_url.as_deref().filter(|url| !url.is_empty());
+        let url = url.ok_or_else(|| missing_signature(&list, Error::new("the registry names none")))?;
+        let (found, fingerprint, signature) = check_list(source, address, &list, &link(&reply, url)?, registry_keys)?;
+        assurance = if found == Assurance::Signed && !is_named { Assurance::SignedWithoutVersion } else { found };
+        signer = Some(fingerprint);
+        documents.push(signature);
+    }
+    let checksums = Checksums::parse(&list.body, &list.place)?;
+    let listed = checksums.get(&download.filename).filter(|listed| download.shasum.parse() == Ok(*listed));
+    let sha256 = listed.ok_or_else(|| {
+        malformed(&reply, format!("its checksum of {} is not the one in {}", download.filename, list.place))
+    })?;
+    Ok(Some(Artifact {
+        package: package.clone(),
+        url: link(&reply, &download.download_url)?,
+        expected: Expected::Archive(sha256),
+        assurance: source.clients.network.with_mirror_signature(assurance),
+        signer,
+        published: Vec::new(),
+        listed: checksums.hashes().collect(),
+        contents: contents(address),
+        documents,
+    }))
+}
+
+/// Checks a checksum list against the keys that we trust for `address`, or else against the registry's own.
+pub fn check_list(
+    source: &ProviderSource,
+    address: &ProviderAddress,
+    list: &Reply,
+    signature: &Url,
+    registry_keys: Keyring,
+) -> Result<(Assurance, String, Reply)> {
+    let signature = source.clients.network.get_once(signature).map_err(|failure| match failure.may_be_absent() {
+        true => missing_signature(list, failure.error),
+        false => failure.error,
+    })?;
+    let vendor = source.clients.catalog.get(&Tool::TERRAFORM)?.fingerprint.as_ref().filter(|_| is_hashicorps(address));
+    let verify = |keys| Verifier::OpenPgp(keys).verify(&list.body, &signature.body);
+    let outcome = match verify(source.clients.keys.keys_for(&address.to_string(), vendor)?) {
+        Err(Refusal::UnknownKey(_)) if vendor.is_none() => {
+            verify(registry_keys).map(|proof| (Assurance::RegistryKey, proof))
+        }
+        outcome => outcome.map(|proof| (Assurance::Signed, proof)),
+    };
+    let subject = format!("{}/{}", address.host(), address.namespace());
+    let (assurance, proof) = outcome.map_err(|refusal| bad_signature(list, &signature, &refusal, &subject))?;
+    Ok((assurance, proof.identity, signature))
+}

@@ -1,0 +1,28 @@
+//! The errors for a checksum list whose signature is bad or missing.
+
+use iacup_shims::base::Error;
+
+use crate::net::Reply;
+use crate::trust::Refusal;
+
+/// `subject` is the key of `[trust]` under which another OpenPGP key could be accepted.
+pub fn bad_signature(list: &Reply, signature: &Reply, refusal: &Refusal, subject: &str) -> Error {
+    let advice = match refusal {
+        Refusal::UnknownKey(_) => {
+            format!("if these are your own builds, list their key under [trust] for \"{subject}\"")
+        }
+        Refusal::Expired(_) => {
+            format!("if the key has been extended, update iacup or list it under [trust] for \"{subject}\"")
+        }
+        Refusal::Invalid(_) => "tell whoever runs that source".to_owned(),
+    };
+    Error::untrusted(format!("bad signature on {}: {refusal}", list.place))
+        .note(format!("the signature is {}", signature.place))
+        .help(format!("nothing was installed; {advice}"))
+}
+
+pub fn missing_signature(list: &Reply, cause: Error) -> Error {
+    Error::untrusted(format!("the signature of {} is missing", list.place))
+        .note(cause.message())
+        .help("this release is signed, so it is not installed without; a mirror must carry the signature too")
+}

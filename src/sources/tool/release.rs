@@ -1,0 +1,152 @@
+//! One release of a tool: which builds it has, and their hashes. It takes no index and no API call.
+
+use crate::sources::signature::missing_signature;
+use std::sync::Arc;
+
+use iacup_shims::base::{Error, Result};
+use iacup_shims::model::{Assurance, PackageName, Platform, Sha256, Tool, Version};
+use percent_encoding::percent_decode_str;
+use url::Url;
+
+use super::ToolSource;
+use super::definition::{Definition, ReleaseLayout};
+use super::signature::check_signature;
+use crate::net::{Failure, Reply};
+use crate::store::{Artifact, Contents, Expected};
+use crate::trust::Checksums;
+
+/// A checksum list whose signature, if the release has one, is good.
+pub struct SignedList {
+    checksums: Checksums,
+    signer: Option<String>,
+    documents: Vec<Reply>,
+}
+
+pub struct ToolRelease<'a> {
+    source: &'a ToolSource,
+    definition: &'a Definition,
+    layout: &'a ReleaseLayout,
+    pub version: Version,
+}
+
+fn no_such_release(tool: &Tool, version: &Version, cause: Option<Error>) -> Error {
+    let error = Error::unavailable(format!("{tool} {version} was not found"));
+    cause
+        .iter()
+        .fold(error, |error, cause| error.note(cause.message()))
+        .help(format!("`iacup list {tool} --remote` shows the versions that the source has"))
+}
+
+fn file_name(url: &Url) -> String {
+    percent_decode_str(url.path().rsplit('/').next().unwrap_or_default()).decode_utf8_lossy().into_owned()
+}
+
+impl<'a> ToolRelease<'a> {
+    pub fn new(source: &'a ToolSource, name: &PackageName, version: &Version) -> Result<Self> {
+        let definition = source.definition(name)?;
+        let layout = definition.layout(version).ok_or_else(|| no_such_release(&definition.tool, version, None))?;
+        Ok(Self { source, definition, layout, version: version.clone() })
+    }
+
+    pub fn url(&self, platform: Platform) -> Result<Url> {
+        self.layout.asset(&self.version, platform)
+    }
+
+    /// Whether each platform has a checksum file of its own, so that a missing one means a missing build.
+    fn has_list_per_platform(&self) -> Result<bool> {
+        Ok(self.layout.checksums(&self.version, Platform::ALL[0])?
+            != self.layout.checksums(&self.version, Platform::ALL[7])?)
+    }
+
+    fn list(&self, platform: Platform) -> Result<Option<Arc<SignedList>>, Failure> {
+        let Some(url) = self.layout.checksums(&self.version, platform)? else { return Ok(None) };
+        match self.source.fetched.checksum_lists.get(url.clone(), || self.fetch_list(&url, platform).map(Arc::new)) {
+            Err(failure) if failure.is_absent() && self.layout.checksums_optional => Ok(None),
+            outcome => outcome.map(Some),
+        }
+    }
+
+    fn fetch_list(&self, url: &Url, platform: Platform) -> Result<SignedList, Failure> {
+        let network = &self.source.clients.network;
+        let list = network.get(url)?;
+        let signatures = self.layout.signatures(&self.version, platform)?;
+        let (mut signer, mut documents) = (None, vec![list.clone()]);
+        if !signatures.is_empty() {
+            let signature = network.get_first(&signatures).map_err(|failure| match failure.is_absent() {
+                true => missing_signature(&list, failure.error),
+                false => failure.error,
+            })?;
+            signer = Some(check_signature(self.source, self.definition, &list, &signature)?.identity);
+            documents.push(signature);
+        }
+        Ok(SignedList { checksums: Checksums::parse(&list.body, &list.place)?, signer, documents })
+    }
+
+    /// A tag can exist before its release does, or without one.
+    pub fn is_absent(&self) -> bool {
+        self.has_list_per_platform() == Ok(false)
+            && self.list(Platform::ALL[0]).is_err_and(|failure| failure.is_absent())
+    }
+
+    /// Whether the source publishes checksums for this release. Without them, a hash must come from the user.
+    pub fn has_checksums(&self) -> Result<bool> {
+        Ok(self.has_list_per_platform()? || self.required_list(Platform::ALL[0])?.is_some())
+    }
+
+    fn required_list(&self, platform: Platform) -> Result<Option<Arc<SignedList>>> {
+        match self.list(platform) {
+            Err(failure) if failure.is_absent() && self.has_list_per_platform()? => Ok(None),
+            Err(failure) if failure.is_absent() => {
+                Err(no_such_release(&self.definition.tool, &self.version, Some(failure.error)))
+            }
+            outcome => Ok(outcome?),
+        }
+    }
+
+    /// The published hash of a build, or `None` if the checksum list does not have that build.
+    pub fn hash(&self, platform: Platform) -> Result<Option<Sha256>> {
+        let name = file_name(&self.url(platform)?);
+        Ok(self.required_list(platform)?.and_then(|list| list.checksums.get(&name)))
+    }
+
+    /// The supported platforms in the checksum list.
+    pub fn platforms(&self) -> Result<Vec<Platform>> {
+        Platform::ALL
+            .into_iter()
+            .filter_map(|platform| self.hash(platform).map(|hash| hash.map(|_| platform)).transpose())
+            .collect()
+    }
+
+    /// The build for `platform`, with its published hash, or else with the `trusted` one.
+    pub fn artifact(&self, platform: Platform, trusted: Option<Sha256>) -> Result<Option<Artifact>> {
+        let (tool, version, url) = (&self.definition.tool, &self.version, self.url(platform)?);
+        let list = self.required_list(platform)?;
+        let hash = if self.has_checksums()? {
+            self.hash(platform)?
+        } else {
+            trusted.or_else(|| self.source.clients.network.signed_hash(&url).ok()?)
+        };
+        let Some(sha256) = hash else { return Ok(None) };
+        let assurance = match list.as_ref().map(|list| &list.signer) {
+            None => Assurance::GivenHash,
+            Some(None) => Assurance::Checksum,
+            Some(Some(_)) if file_name(&url).contains(&version.to_string()) => Assurance::Signed,
+            Some(Some(_)) => Assurance::SignedWithoutVersion,
+        };
+        let knows_platforms = list.is_some() && !self.has_list_per_platform()?;
+        Ok(Some(Artifact {
+            package: PackageName::Tool(tool.clone()).package(version, platform),
+            url,
+            expected: Expected::Archive(sha256),
+            listed: Vec::new(),
+            assurance: self.source.clients.network.with_mirror_signature(assurance),
+            signer: list.as_ref().and_then(|list| list.signer.clone()),
+            published: if knows_platforms { self.platforms()? } else { Vec::new() },
+            contents: Contents::Tool {
+                paths: self.layout.executables(tool, version, platform),
+                name: tool.executable_name(platform.os),
+            },
+            documents: list.map(|list| list.documents.clone()).unwrap_or_default(),
+        }))
+    }
+}

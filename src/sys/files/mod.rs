@@ -1,0 +1,122 @@
+//! File operations that survive a crash, a second user and an antivirus scanner.
+
+mod replace;
+
+use std::fs::{self, File};
+use std::io;
+use std::path::Path;
+use std::time::Duration;
+
+use iacup_shims::base::{Error, IoContext, Result, is_absent};
+use serde::Serialize;
+
+pub use replace::{Replacement, leftovers, refuse_special, replace};
+
+/// On Windows a scanner holds new files open for a while, and operations on them are denied until it lets go.
+fn with_retries<T>(operation: impl Fn() -> io::Result<T>) -> io::Result<T> {
+    const SHARING_VIOLATION: Option<i32> = Some(32);
+    let is_in_use = |error: &io::Error| {
+        error.kind() == io::ErrorKind::PermissionDenied || error.raw_os_error() == SHARING_VIOLATION
+    };
+    let mut pause = Duration::from_millis(10);
+    loop {
+        match operation() {
+            Err(error) if cfg!(windows) && pause < Duration::from_secs(8) && is_in_use(&error) => {
+                std::thread::sleep(pause);
+                pause *= 2;
+            }
+            outcome => return outcome,
+        }
+    }
+}
+
+pub fn try_rename(from: &Path, to: &Path) -> io::Result<()> {
+    with_retries(|| fs::rename(from, to))
+}
+
+pub fn rename(from: &Path, to: &Path) -> Result<()> {
+    try_rename(from, to).cannot("put in place", to)
+}
+
+/// Sets Unix permissions. Windows has none that matter here.
+pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
+    #[cfg(unix)]
+    return fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(mode));
+    #[cfg(not(unix))]
+    {
+        let _ = mode;
+        fs::metadata(path).map(drop)
+    }
+}
+
+pub fn mode_of(path: &Path) -> Option<u32> {
+    #[cfg(unix)]
+    return fs::metadata(path).ok().map(|metadata| std::os::unix::fs::MetadataExt::mode(&metadata) & 0o7777);
+    #[cfg(not(unix))]
+    path.exists().then_some(0o755)
+}
+
+/// Makes a folder's entries durable, where the system can.
+pub fn sync_folder(path: &Path) {
+    // Windows cannot open a folder this way, and some file systems refuse to sync one.
+    let _ = File::open(path).and_then(|folder| folder.sync_all());
+}
+
+pub fn sync_file(path: &Path) -> Result<()> {
+    // Windows syncs only what is open for writing.
+    File::options().read(true).write(cfg!(windows)).open(path).and_then(|file| file.sync_all()).cannot("write", path)
+}
+
+/// Removes a file, a link or a folder with its read-only contents. One that is already gone is no error.
+pub fn remove(path: &Path) -> Result<()> {
+    let outcome = with_retries(|| {
+        let kind = fs::symlink_metadata(path)?.file_type();
+        if kind.is_dir() {
+            make_folders_writable(path);
+            fs::remove_dir_all(path)
+        } else {
+            // Windows removes a junction as a folder.
+            fs::remove_file(path).or_else(|error| if kind.is_symlink() { fs::remove_dir(path) } else { Err(error) })
+        }
+    });
+    match outcome {
+        Err(error) if is_absent(&error) => Ok(()),
+        outcome => outcome.cannot("remove", path),
+    }
+}
+
+/// Removes the folders above `path` that it has left empty, up to but not including `top`.
+pub fn remove_empty_parents(path: &Path, top: &Path) {
+    let mut folders = path.ancestors().skip(1).take_while(|folder| folder.starts_with(top) && *folder != top);
+    // Removing a folder that is not empty fails, which stops the loop.
+    let _ = folders.try_for_each(fs::remove_dir);
+}
+
+fn make_folders_writable(path: &Path) {
+    if let Some(mode) = mode_of(path).filter(|mode| mode & 0o700 != 0o700) {
+        // If this fails, so will the removal, with the better message.
+        let _ = set_mode(path, mode | 0o700);
+    }
+    for entry in fs::read_dir(path).into_iter().flatten().flatten() {
+        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            make_folders_writable(&entry.path());
+        }
+    }
+}
+
+pub fn is_older_than(path: &Path, age: Duration) -> bool {
+    fs::symlink_metadata(path)
+        .and_then(|metadata| metadata.modified())
+        .is_ok_and(|time| time.elapsed().is_ok_and(|elapsed| elapsed > age))
+}
+
+/// A relative path as tars and tree hashes spell it, on every system.
+pub fn slashed(path: &Path) -> String {
+    path.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/")
+}
+
+/// Indented JSON with its keys sorted, so that the bytes do not depend on the order of a struct's fields.
+pub fn sorted_json(value: &impl Serialize) -> Result<String> {
+    let value = serde_json::to_value(value).map_err(|cause| Error::new(format!("cannot write JSON: {cause}")))?;
+    Ok(format!("{value:#}\n"))
+}

@@ -1,0 +1,63 @@
+//! Which keys may sign what: the vendor's, by compiled-in fingerprint, and those under `[trust]`.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::PathBuf;
+
+use iacup_shims::base::{Error, Limit, Location, Result, TextFile};
+use iacup_shims::settings::Settings;
+
+use super::openpgp::{Fingerprint, Keyring};
+
+/// Both editions of HashiCorp's key: the one of 2021, and its extension of 2026.
+pub const EMBEDDED_KEYS: &[u8] = include_bytes!("hashicorp.asc");
+
+/// The key files of `[trust]`, by a tool's name or the start of a provider's address.
+pub struct TrustedKeys(BTreeMap<String, Vec<(PathBuf, Location)>>);
+
+impl TrustedKeys {
+    pub fn read(settings: &Settings) -> Result<Self> {
+        let mut files: BTreeMap<String, Vec<_>> = BTreeMap::new();
+        for node in settings.config.section("trust")? {
+            let subject = match node.key.contains(['/', '.', ':']) {
+                true => node.key.trim_end_matches(['*', '/']).to_ascii_lowercase(),
+                false => settings.config.tool(node.key).map_err(|error| node.locate(error))?.to_string(),
+            };
+            for item in node.one_or_many()? {
+                let path = settings.env.expand(item.text()?, node.folder());
+                files.entry(subject.clone()).or_default().push((path, item.location()));
+            }
+        }
+        Ok(Self(files))
+    }
+
+    fn files_for(&self, subject: &str) -> impl Iterator<Item = &(PathBuf, Location)> {
+        let covers =
+            move |key: &str| subject.strip_prefix(key).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
+        self.0.iter().filter(move |(key, _)| covers(key)).flat_map(|(_, files)| files)
+    }
+
+    pub fn has_keys_for(&self, subject: &str) -> bool {
+        self.files_for(subject).next().is_some()
+    }
+
+    /// The keys that the user trusts for a tool or a provider, and the vendor's if it is embedded.
+    pub fn keys_for(&self, subject: &str, vendor: Option<&Fingerprint>) -> Result<Keyring> {
+        let embedded = vendor.and_then(|fingerprint| Keyring::parse(EMBEDDED_KEYS).ok()?.only(fingerprint));
+        let mut ring = embedded.unwrap_or_default();
+        for (path, named_at) in self.files_for(subject) {
+            let file = TextFile::read(path, Limit::PIN);
+            // An armored key may have been saved in any encoding; a binary one is not text at all.
+            let bytes = match file {
+                Ok(file) if file.text.contains("-----BEGIN") => Ok(file.text.into_bytes()),
+                _ => fs::read(path).map_err(|cause| Error::io("read", path, &cause).at(named_at)),
+            };
+            ring.add(Keyring::parse(&bytes?).map_err(|cause| {
+                Error::untrusted(format!("cannot trust {}: {cause}", path.display()))
+                    .at(named_at)
+                    .help("export the key with `gpg --armor --export`")
+            })?);
+        }
+        Ok(ring)
+    }
+}

@@ -1,0 +1,14 @@
+//! Hashes, checksum lists and signatures. It is given bytes and fetches nothing, and no check can be turned off.
+
+mod checksums;
+pub mod hashing;
+mod keys;
+mod minisign;
+mod openpgp;
+mod verifier;
+
+pub use checksums::Checksums;
+pub use keys::{EMBEDDED_KEYS, TrustedKeys};
+pub use minisign::MinisignKey;
+pub use openpgp::{Fingerprint, Keyring};
+pub use verifier::{Proof, Refusal, Verifier};
