@@ -3,6 +3,7 @@
 mod archives;
 mod constraints;
 mod export;
+mod getting_started;
 mod install;
 mod lock;
 mod mirror;
