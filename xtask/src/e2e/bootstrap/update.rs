@@ -65,7 +65,7 @@ pub fn bad(_: &World) -> Result<()> {
     };
     publish_with(&publisher.signer, &small)?;
     append(&sandbox, &archive_of("99.0.0", host)?, b"\0");
-    refused("", "was signed")?;
+    refused("", "checksum mismatch")?;
     append(&sandbox, &newest("SHA256SUMS"), b"\n");
     refused("", "does not match the contents")?;
     vendor.remove(".minisig");
