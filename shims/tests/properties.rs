@@ -87,7 +87,7 @@ proptest! {
                 tool_versions::read(&file, &Tool::TERRAFORM).err(),
                 ProjectFile::parse(&file, &Config::default()).err(),
                 IacupLock::parse(&file).err(),
-                HclFile(file).items(ItemFilter { kinds: &["terraform"], matters: &|_| true }).err(),
+                HclFile::new(file).items(ItemFilter { paths: &["terraform"], matters: &|_| true }).err(),
             ],
         };
         for error in errors.into_iter().flatten() {

@@ -18,8 +18,8 @@ use super::arguments::{Build, Command, Export};
 use super::stdout::{Stdout, print, print_json};
 use super::text::Text;
 use crate::ops::{
-    BuildEdit, Completed, LockOptions, default, doctor, exec, export, install, list, lock, mirror, outdated, pin,
-    prune, self_uninstall, self_update, setup, start_services, status, uninstall, verify, which,
+    BuildEdit, Completed, LockOptions, default, doctor, exec, export, gap_warnings, install, list, lock, mirror,
+    outdated, pin, prune, self_uninstall, self_update, setup, start_services, status, uninstall, verify, which,
 };
 use crate::sys::{Terminal, files};
 
@@ -128,8 +128,9 @@ impl Printer<'_> {
     }
 
     fn finish(&self, completed: Completed<impl Text + Serialize>) -> Result<Vec<Error>> {
-        if self.json { print_json(&completed) } else { completed.report.print(self.terminal) }
-            .map(|()| completed.errors)
+        if self.json { print_json(&completed) } else { completed.report.print(self.terminal) }?;
+        gap_warnings(&completed.gaps, &completed.errors).iter().for_each(|gap| self.terminal.warn_with_help(gap));
+        Ok(completed.errors)
     }
 }
 

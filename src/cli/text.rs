@@ -1,7 +1,7 @@
 //! Each report as text, for when `--json` is not given.
 
 use iacup_shims::base::{Result, counted, joined, printable, shown};
-use iacup_shims::model::{Package, Version};
+use iacup_shims::model::{Package, Tool, Version};
 use indicatif::HumanBytes;
 
 use super::stdout::print;
@@ -89,7 +89,7 @@ impl Text for status::Report {
     fn print(&self, terminal: &Terminal) -> Result<()> {
         let skipped = usize::from(!self.recursive);
         let mut table = Table::new(&["DIRECTORY", "NAME", "VERSION", "STATE", "CHOSEN BY"][skipped..]);
-        for status::Directory { directory, tools, providers } in &self.directories {
+        for status::Directory { directory, tools, providers, .. } in &self.directories {
             let place = shown(&directory.0);
             for row in tools.iter().chain(providers) {
                 let state = match row.state {
@@ -106,10 +106,11 @@ impl Text for status::Report {
                 row.errors.iter().for_each(|error| table.text(&format!("  error: {error}")));
             }
         }
+        let engine = self.directories.first().map_or(&Tool::TERRAFORM, |top| &top.engine);
         print_table(
             &table,
             terminal,
-            "nothing is pinned here, and there is no default; try `iacup pin terraform@VERSION`",
+            &format!("nothing is pinned here, and there is no default; try `iacup pin {engine}@VERSION`"),
         )
     }
 }
@@ -146,7 +147,8 @@ impl Text for outdated::Report {
             table.text("");
             table.text(&format!("* changes the licence: Terraform after {last} is BUSL-1.1, not MPL-2.0"));
         }
-        print_table(&table, terminal, "nothing is pinned here, and there is no default; --recursive looks below too")
+        let advice = if self.recursive { "" } else { "; --recursive looks below too" };
+        print_table(&table, terminal, &format!("nothing is pinned here, and there is no default{advice}"))
     }
 }
 

@@ -3,7 +3,7 @@
 use iacup_shims::base::Result;
 use iacup_shims::model::{Installed, Origin, PackageName, Request, Spec, SpecName, Version};
 use iacup_shims::project::ProjectReader;
-use iacup_shims::resolve::Dependency;
+use iacup_shims::resolve::{Dependency, Scope};
 use iacup_shims::settings::Home;
 use serde::Serialize;
 
@@ -36,7 +36,8 @@ pub fn published(Services { settings, sources, .. }: &Services, spec: &Spec) -> 
     let dependency = match &spec.name {
         SpecName::Package(name) => Dependency::new(name.clone(), Request::Latest, Origin::CommandLine),
         SpecName::Provider(source) => {
-            let engine = working_root(&ProjectReader::new(settings, settings.host)).any_engine(settings.host);
+            let engine =
+                working_root(&ProjectReader::new(settings, settings.host), Scope::User).any_engine(settings.host);
             Dependency::provider(&source.for_engine(&engine.tool), Request::Latest, Origin::CommandLine, &engine)
         }
     };

@@ -2,11 +2,10 @@
 
 use iacup_shims::base::{Error, Result, shown};
 use iacup_shims::project::ProjectReader;
-use iacup_shims::resolve::Scope;
 use serde::Serialize;
 
 use super::{Completed, LockOptions, ReportPath, Services};
-use crate::plan::{Change, inventory, lock_file_for, plan_locks};
+use crate::plan::{Change, GapsFor, gaps_of, is_ignored_here, lock_file_for, plan_locks, team_inventory};
 use crate::store::{Usage, remember_project};
 use crate::sys::files;
 
@@ -27,10 +26,10 @@ pub struct ChangedFile {
 pub fn run(services: &Services, options: &LockOptions) -> Completed<Report> {
     let Services { settings, sources, store, terminal, .. } = services;
     let (writes, check, recursive) = (options.writes, options.check, options.prune_below.is_some());
-    let reader = || ProjectReader::new(settings, settings.host);
-    let _lock = writes.then(|| store.lock_for_editing(&lock_file_for(settings, reader().lock_path(&settings.cwd))));
-    // A new reader, since whoever held the file lock may have written `iacup.lock` meanwhile.
-    let inventory = inventory(&reader(), &settings.cwd, recursive, Scope::Repository);
+    let found = ProjectReader::new(settings, settings.host).lock_path(&settings.cwd);
+    let _lock = writes.then(|| store.lock_for_editing(&lock_file_for(settings, found)));
+    // Read only now, since whoever held the file lock may have written `iacup.lock` meanwhile.
+    let inventory = team_inventory(settings, recursive, &options.platforms);
     let plan = plan_locks(sources, &inventory, options);
     let mut errors = [inventory.problems(), plan.errors].concat();
     // A mistyped name would otherwise pass for an upgrade with nothing to do.
@@ -49,20 +48,30 @@ pub fn run(services: &Services, options: &LockOptions) -> Completed<Report> {
         let flag = if recursive { " --recursive" } else { "" };
         errors.push(error.help(format!("run `iacup lock{flag}`, and commit the result")));
     }
+    let gaps = [gaps_of(sources, &inventory, GapsFor::Locking), plan.gaps].concat();
     if plan.changes.is_empty() && errors.is_empty() {
-        terminal.step(match inventory.roots.iter().any(|root| root.is_module || !root.tools.is_empty()) {
+        terminal.step(match inventory.roots.iter().any(|root| root.runs_engine() || !root.tools.is_empty()) {
+            _ if !gaps.is_empty() => "nothing to change in what iacup can see, but the locks may be incomplete",
             true => "the locks are up to date",
+            false if recursive => "nothing is pinned here or below",
             false => "nothing is pinned here; --recursive looks below too",
         });
     }
     let changes =
         plan.changes.into_iter().map(|change| ChangedFile { file: ReportPath(change.path), details: change.details });
-    Completed { report: Report { written: writes, changes: changes.collect(), is_dry_run: !writes && !check }, errors }
+    Completed {
+        report: Report { written: writes, changes: changes.collect(), is_dry_run: !writes && !check },
+        errors,
+        gaps,
+    }
 }
 
 pub(super) fn apply(services: &Services, change: &Change) -> Result<()> {
     files::replace(&change.path, &change.contents)?;
     services.terminal.step(format!("updated {}", shown(&change.path)));
     change.details.iter().for_each(|detail| services.terminal.step(format!("  {detail}")));
+    if is_ignored_here(&change.path) {
+        services.terminal.warn(format!("Git ignores {}, so teammates and CI will not get it", shown(&change.path)));
+    }
     Ok(())
 }

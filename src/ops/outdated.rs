@@ -10,7 +10,7 @@ use iacup_shims::settings::Settings;
 use serde::Serialize;
 
 use super::{Completed, ReportPath, Services};
-use crate::plan::{Root, ToolUse, inventory};
+use crate::plan::{GapsFor, Root, ToolUse, gaps_of, inventory};
 use crate::sources::Sources;
 use crate::sys::concurrent;
 
@@ -69,7 +69,7 @@ pub fn run(Services { settings, sources, .. }: &Services, recursive: bool) -> Co
         rows.entry(versions).or_default().insert(ReportPath(root.path.clone()));
     }
     let versions = rows.into_iter().map(|(versions, directories)| row(versions, directories)).collect();
-    Completed { report: Report { versions, recursive }, errors }
+    Completed { report: Report { versions, recursive }, errors, gaps: gaps_of(sources, &inventory, GapsFor::Comparing) }
 }
 
 fn current_version(settings: &Settings, dependency: &Dependency) -> Result<Option<Version>> {
@@ -90,7 +90,7 @@ fn tool(settings: &Settings, used: &ToolUse) -> Option<Subject> {
 
 /// The providers that `root` locks or pins, and those that its module needs and has yet to lock.
 fn providers(sources: &Sources, root: &Root) -> Result<Vec<Subject>> {
-    let (engine, required) = (root.engine_offline(&sources.settings), root.required_providers()?);
+    let (engine, required) = (root.engine_offline(&sources.settings), root.required_providers(&sources.settings.env)?);
     let (pinned, mut subjects) = (root.providers(&engine)?, Vec::new());
     let mut add = |address: &ProviderAddress, current, own: Option<&ProviderConstraint>| {
         let of_modules = required.providers.get(address).map(RequiredProvider::combined);

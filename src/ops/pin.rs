@@ -9,7 +9,9 @@ use iacup_shims::resolve::{Prefer, Query, Scope, tool_dependency};
 use serde::Serialize;
 
 use super::{BuildEdit, Completed, Draft, LockOptions, ReportPath, Services, lock};
-use crate::plan::{choose_version, inventory, lock_file_for, plan_locks, spec_dependency, working_root};
+use crate::plan::{
+    choose_version, inventory, lock_file_for, plan_locks, spec_dependency, team_inventory, working_root,
+};
 use crate::store::{Usage, ensure_shim, remember_project};
 
 #[derive(Serialize)]
@@ -72,13 +74,19 @@ pub fn run(services: &Services, specs: &[Spec], build: BuildEdit) -> Result<Comp
         terminal.step(format!("pinned {name} {request} in {}", shown(&file.0)));
         name.as_tool().into_iter().for_each(|tool| warn_of_conflicts(services, tool));
     }
-    Ok(Completed { report: Report { pinned }, errors })
+    Ok(Completed { report: Report { pinned }, errors, gaps: Vec::new() })
 }
 
 /// The request in `spec`. For a bare name, the exact version that applies here, or else the newest.
 pub(super) fn request_of(services: &Services, reader: &ProjectReader<'_>, spec: &Spec) -> Result<Request> {
-    let current =
-        || choose_version(&services.sources, &spec_dependency(reader, spec)?, Some(reader.target), Prefer::Installed);
+    let current = || {
+        choose_version(
+            &services.sources,
+            &spec_dependency(reader, spec, Scope::User)?,
+            Some(reader.target),
+            Prefer::Installed,
+        )
+    };
     spec.request.clone().map_or_else(|| current().map(Request::Exact), Ok)
 }
 
@@ -115,8 +123,8 @@ fn pin_provider(
     source: &ProviderSpec,
 ) -> Result<Pinned> {
     let Services { settings, terminal, .. } = services;
-    let (name, request) = (spec_dependency(reader, spec)?.name, request_of(services, reader, spec)?);
-    let (engine, file) = (working_root(reader).engine_offline(settings), settings.cwd.join(PROJECT_FILE));
+    let (name, request) = (spec_dependency(reader, spec, Scope::User)?.name, request_of(services, reader, spec)?);
+    let (engine, file) = (working_root(reader, Scope::User).engine_offline(settings), settings.cwd.join(PROJECT_FILE));
     let address = |spec: &ProviderSpec| spec.for_engine(&engine.tool);
     let is_same = |key: &str| key.parse().is_ok_and(|other| address(&other) == address(source));
     drafts.open(&file, &settings.cwd)?.set_provider(is_same, &source.to_string(), &request.to_string())?;
@@ -145,7 +153,7 @@ fn update_lock(services: &Services, pinned: &[Pinned]) -> Result<(), Vec<Error>>
         return Ok(());
     }
     let options = LockOptions { only: Some(pinned.iter().map(|pin| pin.name.clone()).collect()), ..Default::default() };
-    let mut inventory = inventory(&reader, dir, true, Scope::Repository);
+    let mut inventory = team_inventory(settings, true, &[]);
     // Only the roots that take a version from this directory are affected.
     inventory.roots.retain(|root| {
         let is_from_here = |tool| matches!(reader.nearest_pin(&root.path, tool), Ok(Some((_, from))) if from == dir);

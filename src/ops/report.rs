@@ -1,11 +1,13 @@
 //! The parts that several commands' reports share.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use iacup_shims::base::{Error, Result};
+use iacup_shims::base::{Error, Result, shown};
 use iacup_shims::model::{Assurance, Installed, Package, Sha256};
 use serde::{Serialize, Serializer};
+
+use crate::plan::{Gap, GapKind};
 
 /// What a command did. A command goes on after an error where it can, so that one bad directory does not hide the
 /// others' results; it then fails after its report is printed.
@@ -15,6 +17,43 @@ pub struct Completed<R> {
     pub report: R,
     #[serde(serialize_with = "summaries")]
     pub errors: Vec<Error>,
+    #[serde(serialize_with = "gap_rows")]
+    pub gaps: Vec<Gap>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+struct GapRow {
+    directory: ReportPath,
+    kind: GapKind,
+    file: Option<ReportPath>,
+    line: Option<usize>,
+    message: String,
+    fix: String,
+}
+
+pub(super) fn gap_rows<S: Serializer>(gaps: &[Gap], serializer: S) -> Result<S::Ok, S::Error> {
+    let rows = gaps.iter().map(|Gap { kind, directory, location, error }| GapRow {
+        directory: ReportPath(directory.clone()),
+        kind: *kind,
+        file: location.as_ref().map(|location| ReportPath(location.path.clone())),
+        line: location.as_ref().map(|location| location.line),
+        message: error.summary(),
+        fix: error.advice().join(" "),
+    });
+    serializer.collect_seq(rows.collect::<BTreeSet<_>>())
+}
+
+/// One warning for each cause, with all its places. A cause that is already among `errors` is left out.
+pub fn gap_warnings(gaps: &[Gap], errors: &[Error]) -> Vec<Error> {
+    let mut causes: BTreeMap<String, (&Error, BTreeSet<String>)> = BTreeMap::new();
+    for Gap { directory, location, error, .. } in gaps.iter().filter(|gap| !errors.contains(&gap.error)) {
+        let place = location.as_ref().map_or(format!("in {}", shown(directory)), |location| {
+            let is_own = location.path.parent() == Some(directory);
+            if is_own { format!("at {location}") } else { format!("at {location}, for {}", shown(directory)) }
+        });
+        causes.entry(error.to_string()).or_insert((error, BTreeSet::new())).1.insert(place);
+    }
+    causes.into_values().map(|(error, places)| places.iter().fold(error.clone(), Error::note)).collect()
 }
 
 /// One line each, sorted, and without repeats.

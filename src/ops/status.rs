@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 
 use iacup_shims::base::{Error, Location};
-use iacup_shims::model::{Assurance, Constraint, Installed, Origin, PackageName, Platform, Request, Version};
+use iacup_shims::model::{Assurance, Constraint, Installed, Origin, PackageName, Platform, Request, Tool, Version};
 use iacup_shims::project::ProjectReader;
-use iacup_shims::resolve::{Choice, Dependency, Query, Scope, fixed_version, locate, tool_dependency};
+use iacup_shims::resolve::{Choice, Dependency, EngineBasis, Query, Scope, fixed_version, locate, tool_dependency};
 use iacup_shims::settings::Settings;
 use serde::Serialize;
 
 use super::{Completed, ReportPath, Services, describe_assurance};
-use crate::plan::{Root, ToolUse, find_installed, inventory};
+use crate::plan::{GapsFor, Root, ToolUse, find_installed, gaps_of, inventory};
 
 #[derive(Serialize)]
 pub struct Report {
@@ -24,6 +24,8 @@ pub struct Report {
 #[derive(Serialize)]
 pub struct Directory {
     pub directory: ReportPath,
+    pub engine: Tool,
+    engine_guessed: bool,
     pub tools: Vec<Row>,
     pub providers: Vec<Row>,
 }
@@ -87,40 +89,54 @@ fn file_line(location: &Location) -> FileLine {
     FileLine { file: ReportPath(location.path.clone()), line: location.line }
 }
 
-pub fn run(Services { settings, .. }: &Services, recursive: bool) -> Completed<Report> {
+pub fn run(Services { settings, sources, .. }: &Services, recursive: bool) -> Completed<Report> {
     let reader = ProjectReader::new(settings, settings.host);
     let inventory = inventory(&reader, &settings.cwd, recursive, Scope::User);
+    let gaps = gaps_of(sources, &inventory, GapsFor::Using);
     let (mut directories, mut errors) = (Vec::new(), inventory.problems());
     for root in &inventory.roots {
         let mut tools: Vec<Row> = root.tools.iter().map(|used| tool_row(settings, used, &mut errors)).collect();
-        if !recursive {
-            tools.extend(rows_from_path(&reader, root));
-        }
-        let providers = match root.providers(&root.engine_offline(settings)) {
+        tools.extend(unpinned_rows(&reader, root, recursive));
+        let engine = root.engine_offline(settings);
+        let mut providers = match root.providers(&engine) {
             Ok(providers) => providers.iter().map(|provider| provider_row(settings, provider)).collect(),
             Err(error) => vec![Row::failed("providers".to_owned(), &error)],
         };
         for problem in providers.iter().flat_map(|row| &row.errors) {
             errors.push(Error::new(problem).help("correct it, or run `iacup install` there for more detail"));
         }
-        directories.push(Directory { directory: ReportPath(root.path.clone()), tools, providers });
+        // Modules that cannot be read are a gap.
+        let unlocked = root.unlocked_providers(&engine, &settings.env).unwrap_or_default();
+        providers.extend(unlocked.iter().map(|provider| unlocked_row(settings, provider)));
+        let (engine, engine_guessed) = (engine.tool, root.engine_choice.basis != EngineBasis::Directory);
+        directories.push(Directory {
+            directory: ReportPath(root.path.clone()),
+            engine,
+            engine_guessed,
+            tools,
+            providers,
+        });
     }
     let home = ReportPath(settings.home.root().into());
-    Completed { report: Report { platform: settings.host, home, directories, recursive }, errors }
+    Completed { report: Report { platform: settings.host, home, directories, recursive }, errors, gaps }
 }
 
-/// The tools that nothing pins, for which a shim would run the program on PATH.
-fn rows_from_path(reader: &ProjectReader<'_>, root: &Root) -> Vec<Row> {
-    let tools =
-        reader.settings.config.tools().into_iter().filter(|tool| root.tools.iter().all(|used| used.tool != *tool));
-    let dependencies = tools.filter_map(|tool| tool_dependency(reader, Query::new(&tool, &root.path)).ok());
-    let rows = dependencies.filter(|dependency| dependency.pin.origin == Origin::Path).filter_map(|dependency| {
-        let Ok(Choice::OnPath(path)) = locate(&dependency, reader.settings, reader.target) else { return None };
+/// The tools that nothing pins: the root's engine, and in a report on one directory, any other that is on PATH.
+fn unpinned_rows(reader: &ProjectReader<'_>, root: &Root, recursive: bool) -> Vec<Row> {
+    let mut rows = Vec::new();
+    for tool in reader.settings.config.tools().iter().filter(|tool| root.tools.iter().all(|used| used.tool != **tool)) {
+        let is_needed = *tool == root.engine && root.has_no_version();
+        let dependency = (is_needed || !recursive).then(|| tool_dependency(reader, Query::new(tool, &root.path)).ok());
+        let Some(dependency) = dependency.flatten().filter(|found| found.pin.origin == Origin::Path) else { continue };
         let mut row = Row::new(&dependency.name, None, &Origin::Path);
-        row.set_on_path(path);
-        Some(row)
-    });
-    rows.collect()
+        match locate(&dependency, reader.settings, reader.target) {
+            Ok(Choice::OnPath(path)) => row.set_on_path(path),
+            _ if is_needed => row.notes.push(format!("choose a version with `iacup pin {tool}@VERSION`")),
+            _ => continue,
+        }
+        rows.push(row);
+    }
+    rows
 }
 
 fn tool_row(settings: &Settings, used: &ToolUse, errors: &mut Vec<Error>) -> Row {
@@ -169,6 +185,18 @@ fn provider_row(settings: &Settings, dependency: &Dependency) -> Row {
         installed.receipt().and_then(|_| dependency.check_installed(&installed))
     });
     checked.unwrap_or_else(|error| row.set_failed(&error));
+    row
+}
+
+/// Its version is not chosen until `init` or `lock` runs.
+fn unlocked_row(settings: &Settings, dependency: &Dependency) -> Row {
+    let mut row = Row::new(&dependency.name, Some(&dependency.pin.request), &dependency.pin.origin);
+    (row.version, row.platform) =
+        (fixed_version(dependency).ok().flatten(), Some(dependency.likely_build(settings.host)));
+    row.reason = format!("{}, which no lock holds", dependency.pin.request);
+    if let (Some(_), Ok(Some(installed))) = (&row.version, find_installed(settings, dependency, settings.host)) {
+        row.set_installed(&installed);
+    }
     row
 }
 

@@ -44,5 +44,5 @@ pub fn run(services: &Services, specs: &[Spec], platform: Option<Platform>) -> C
             }
         }
     }
-    Completed { report, errors }
+    Completed { report, errors, gaps: Vec::new() }
 }

@@ -56,7 +56,7 @@ pub fn run(services: &Services, should_repair: bool) -> Completed<Report> {
         let error = Error::new(format!("found {}", counted(damaged, "damaged package")));
         errors.push(error.help("`iacup verify --repair` installs again what differs"));
     }
-    Completed { report, errors }
+    Completed { report, errors, gaps: Vec::new() }
 }
 
 /// How a package differs from its receipt, if it does.

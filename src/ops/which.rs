@@ -3,7 +3,7 @@
 use iacup_shims::base::{Error, Result};
 use iacup_shims::model::Spec;
 use iacup_shims::project::ProjectReader;
-use iacup_shims::resolve::{Choice, Prefer, Query, fixed_version, locate, tool_dependency};
+use iacup_shims::resolve::{Choice, Prefer, Query, Scope, fixed_version, locate, unit_dependency};
 use serde::Serialize;
 
 use super::install::{InstallOptions, install_package, provide};
@@ -23,9 +23,9 @@ pub fn run(services: &Services, spec: &Spec, may_install: bool) -> Result<Report
     let (reader, host) = (ProjectReader::new(settings, settings.host), settings.host);
     let dependency = match spec.tool() {
         Ok(tool) => {
-            tool_dependency(&reader, Query { request: spec.request.clone(), ..Query::new(tool, &settings.cwd) })?
+            unit_dependency(&reader, Query { request: spec.request.clone(), ..Query::new(tool, &settings.cwd) })?
         }
-        Err(_) => spec_dependency(&reader, spec)?,
+        Err(_) => spec_dependency(&reader, spec, Scope::User)?,
     };
     let choice = if !dependency.is_provider() {
         if may_install { provide(services, &dependency, false)? } else { locate(&dependency, settings, host)? }

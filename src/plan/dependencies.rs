@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use iacup_shims::base::{Error, Result, joined, shown};
-use iacup_shims::model::{Origin, PackageName, Platform, Request, Spec, SpecName, Version};
-use iacup_shims::project::{ProjectReader, RequiredProviders, TERRAFORM_LOCK};
-use iacup_shims::resolve::{Dependency, LockedHashes, Prefer, Query, fixed_version, locate, tool_dependency};
+use iacup_shims::model::{Origin, PackageName, Platform, Request, Spec, SpecName, Tool, Version};
+use iacup_shims::project::{ProjectReader, TERRAFORM_LOCK};
+use iacup_shims::resolve::{Dependency, LockedHashes, Prefer, Query, Scope, fixed_version, locate, unit_dependency};
 
-use super::{Root, choose_version, engine_on, working_root};
+use super::{Gap, Root, choose_version, engine_on, working_root};
 use crate::sources::Sources;
 use crate::sys::concurrent;
 
@@ -16,11 +16,13 @@ use crate::sys::concurrent;
 pub struct DependencySet {
     items: Vec<(Dependency, Platform)>,
     pub errors: Vec<Error>,
+    pub gaps: Vec<Gap>,
 }
 
 pub struct Plan {
     pub packages: Vec<Planned>,
     pub errors: Vec<Error>,
+    pub gaps: Vec<Gap>,
 }
 
 /// A dependency whose version is chosen, and the machine that it is for.
@@ -37,12 +39,12 @@ impl Planned {
 }
 
 /// What a SPEC means in the working directory. A bare name is what applies there, or else the newest release.
-pub fn spec_dependency(reader: &ProjectReader<'_>, spec: &Spec) -> Result<Dependency> {
+pub fn spec_dependency(reader: &ProjectReader<'_>, spec: &Spec, scope: Scope) -> Result<Dependency> {
     let (settings, request) = (reader.settings, spec.request.clone());
     let source = match &spec.name {
         SpecName::Provider(source) => source,
         SpecName::Package(PackageName::Tool(tool)) => {
-            let find = |request| tool_dependency(reader, Query { request, ..Query::new(tool, &settings.cwd) });
+            let find = |request| unit_dependency(reader, Query { request, scope, ..Query::new(tool, &settings.cwd) });
             let dependency = find(request)?;
             return if dependency.pin.origin == Origin::Path { find(Some(Request::Latest)) } else { Ok(dependency) };
         }
@@ -51,7 +53,7 @@ pub fn spec_dependency(reader: &ProjectReader<'_>, spec: &Spec) -> Result<Depend
         }
     };
     // A provider takes the registry and the build of the engine here, and this directory's lock if it has that version.
-    let root = working_root(reader);
+    let root = working_root(reader, scope);
     let engine = root.engine_offline(settings);
     let address = source.for_engine(&engine.tool);
     let fits = |pinned: &Dependency| {
@@ -70,6 +72,10 @@ impl DependencySet {
         self.items.is_empty() && self.errors.is_empty()
     }
 
+    pub fn tools(&self) -> impl Iterator<Item = &Tool> {
+        self.items.iter().filter_map(|(dependency, _)| dependency.name.as_tool())
+    }
+
     pub fn add(&mut self, dependency: Dependency, target: Platform) {
         self.items.push((dependency, target));
     }
@@ -81,9 +87,20 @@ impl DependencySet {
         }
     }
 
-    pub fn add_specs(&mut self, reader: &ProjectReader<'_>, specs: &[Spec]) {
+    /// Those in the user's own folders are left to the engine.
+    fn add_providers(&mut self, sources: &Sources, root: &Root, providers: Result<Vec<Dependency>>, target: Platform) {
+        let split = providers.map(|all| all.into_iter().partition(|provider| sources.is_in_own_folder(provider)));
+        let (own, fetched): (Vec<_>, _) = split.unwrap_or_else(|error| {
+            self.errors.push(error);
+            Default::default()
+        });
+        self.gaps.extend(own.iter().map(|provider| Gap::own_provider(root, &provider.name)));
+        self.add_all(Ok(fetched), target);
+    }
+
+    pub fn add_specs(&mut self, reader: &ProjectReader<'_>, specs: &[Spec], scope: Scope) {
         for spec in specs {
-            self.add_all(spec_dependency(reader, spec).map(|dependency| vec![dependency]), reader.target);
+            self.add_all(spec_dependency(reader, spec, scope).map(|dependency| vec![dependency]), reader.target);
         }
     }
 
@@ -93,7 +110,7 @@ impl DependencySet {
         // Choosing the engine's version may take the network, and a root with no providers does not need it.
         if !root.providers(&root.any_engine(target)).is_ok_and(|providers| providers.is_empty()) {
             let providers = engine_on(sources, root, target).and_then(|engine| root.providers(&engine));
-            self.add_all(providers.map(|providers| fetchable(sources, providers)), target);
+            self.add_providers(sources, root, providers, target);
         }
     }
 
@@ -104,8 +121,16 @@ impl DependencySet {
             return sources.terminal.warn(format!("skipping {dir} for {target}: its platforms are {platforms}"));
         }
         self.add_root(sources, root, target);
-        if root.is_module {
-            self.add_all(unlocked_providers(sources, root, target).map(|found| fetchable(sources, found)), target);
+        if root.runs_engine() {
+            let unlocked = engine_on(sources, root, target).and_then(|engine| {
+                let has_lock_file = root.path.join(TERRAFORM_LOCK).exists();
+                match root.unlocked_providers(&engine, &sources.settings.env) {
+                    // The lock file or the pins say what is needed, and the module is reported as a gap.
+                    Err(_) if has_lock_file || engine.is_legacy() => Ok(Vec::new()),
+                    unlocked => unlocked,
+                }
+            });
+            self.add_providers(sources, root, unlocked, target);
         }
     }
 
@@ -125,41 +150,11 @@ impl DependencySet {
     }
 }
 
-fn fetchable(sources: &Sources, mut providers: Vec<Dependency>) -> Vec<Dependency> {
-    providers.retain(|provider| !sources.is_in_own_folder(provider));
-    providers
-}
-
-/// The providers that the modules of `root` need, and that no lock or pin gives a fitting version of.
-fn unlocked_providers(sources: &Sources, root: &Root, target: Platform) -> Result<Vec<Dependency>> {
-    let engine = engine_on(sources, root, target)?;
-    let pinned = root.providers(&engine)?;
-    let has_lock_file = !engine.is_legacy() && root.path.join(TERRAFORM_LOCK).exists();
-    let required = match root.required_providers() {
-        Err(error) if has_lock_file || engine.is_legacy() => &RequiredProviders::unreadable(error),
-        required => required?,
-    };
-    if let Some(gap) = required.gaps.first().filter(|_| !has_lock_file) {
-        sources.terminal.warn(format!("{} may need more providers than are known: {gap}", shown(&root.path)));
-    }
-    let unlocked = required.providers.iter().filter(|(address, required)| {
-        !pinned.iter().any(|other| {
-            let fits =
-                || fixed_version(other).ok().flatten().is_some_and(|fixed| required.combined().holds_for(&fixed));
-            let is_same = other.name.as_provider().is_some_and(|other| engine.is_same_provider(address, other));
-            is_same && (engine.is_legacy() || fits())
-        })
-    });
-    Ok(unlocked
-        .map(|(address, required)| Dependency::provider(address, required.request(), required.origin(), &engine))
-        .collect())
-}
-
 /// Chooses every version before anything is installed, so that the result does not depend on which download ends first.
 pub fn make_plan(sources: &Sources, dependencies: DependencySet, prefer: Prefer<'_>) -> Plan {
     let items = dependencies.distinct();
     let versions = concurrent::map(&items, |(dependency, target)| version_to_get(sources, dependency, *target, prefer));
-    let mut plan = Plan { packages: Vec::new(), errors: dependencies.errors.clone() };
+    let mut plan = Plan { packages: Vec::new(), errors: dependencies.errors.clone(), gaps: dependencies.gaps.clone() };
     for ((dependency, target), version) in items.into_iter().cloned().zip(versions) {
         match version {
             Ok(version) => plan.packages.extend(version.map(|version| Planned { dependency, version, target })),
@@ -187,5 +182,13 @@ fn version_to_get(
     // Someone who types `terraform@latest` means the vendor's latest, not the newest that they already have.
     let is_typed = dependency.pin.origin == Origin::CommandLine && !sources.network.has_no_source();
     let version = choose_version(sources, dependency, Some(target), if is_typed { Prefer::Published } else { prefer })?;
+    let is_open = fixed_version(dependency)?.is_none()
+        && !matches!(dependency.pin.origin, Origin::CommandLine | Origin::Default(_));
+    if !is_install && is_open {
+        let warning = Error::new(format!("no lock holds `{}`, so {version} is taken", dependency.key()));
+        sources
+            .terminal
+            .warn_with_help(&warning.help("run `iacup lock` first: a later one may choose a version that this lacks"));
+    }
     dependency.check_locked_mode(config, &version, &dependency.build.candidates(target)).map(|()| Some(version))
 }

@@ -1,13 +1,19 @@
 //! The directories of a monorepo that hold a module, a terragrunt unit or a pin.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use iacup_shims::base::Error;
-use iacup_shims::project::{GENERATED_FOLDERS, PROJECT_FILE, UNIT_FILES, is_module_file, tool_versions};
+use iacup_shims::base::{Error, Location, Result};
+use iacup_shims::project::{
+    GENERATED_FOLDERS, PROJECT_FILE, ProjectReader, UNIT_FILES, is_module_file, is_stack_file, tool_versions,
+};
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+
+use super::{Gap, GapKind};
 
 fn is_module_or_pin(name: &str) -> bool {
     is_module_file(name)
+        || is_stack_file(name)
         || UNIT_FILES.contains(&name)
         || [PROJECT_FILE, tool_versions::FILE_NAME, ".tfswitchrc", ".tgswitchrc", ".rtx.toml"].contains(&name)
         || (name.starts_with('.') && name.ends_with("-version"))
@@ -15,8 +21,8 @@ fn is_module_or_pin(name: &str) -> bool {
 }
 
 /// `top`, then in order each directory below it with a module, a terragrunt unit or a pin; and what could not be read.
-pub fn directories(top: &Path) -> (Vec<PathBuf>, Vec<Error>) {
-    let (mut found, mut errors) = (BTreeSet::from([top.to_owned()]), Vec::new());
+pub fn directories(top: &Path) -> (Vec<PathBuf>, Vec<Gap>) {
+    let (mut found, mut gaps) = (BTreeSet::from([top.to_owned()]), Vec::new());
     // Only committed ignore rules count, so that every machine finds the same directories.
     let walk = ignore::WalkBuilder::new(top)
         .standard_filters(false)
@@ -37,10 +43,51 @@ pub fn directories(top: &Path) -> (Vec<PathBuf>, Vec<Error>) {
                 }
             }
             Err(error) if error.is_io() => {
-                errors.push(Error::new(format!("cannot search {error}")).help("check its permissions"))
+                let dir = if let ignore::Error::WithPath { path, .. } = &error { path } else { top };
+                let cause = Error::new(format!("cannot search {error}")).help("check its permissions");
+                gaps.push(Gap::new(GapKind::UnreadableFolder, dir, cause));
             }
             Err(_) => {}
         }
     }
-    (found.into_iter().collect(), errors)
+    (found.into_iter().collect(), gaps)
+}
+
+/// Reads `exclude` in the `iacup.toml` files of a repository, each once.
+#[derive(Default)]
+pub struct Excludes(BTreeMap<PathBuf, Gitignore>);
+
+impl Excludes {
+    /// The nearest `iacup.toml` that has a pattern for `dir` decides.
+    pub fn covers(&mut self, reader: &ProjectReader<'_>, dir: &Path) -> Result<bool> {
+        for above in dir.ancestors() {
+            // A file that cannot be read is reported with the pins.
+            let Some(file) = reader.project_file_in(above).ok().flatten().filter(|file| !file.exclude.is_empty())
+            else {
+                continue;
+            };
+            if !self.0.contains_key(above) {
+                self.0.insert(above.to_owned(), compile(above, &file.exclude)?);
+            }
+            // `modules/**` names what is in `modules`, and so the module in that folder too.
+            let patterns = &self.0[above];
+            let found =
+                patterns.matched_path_or_any_parents(dir, true).or(patterns.matched(dir.join("main.tf"), false));
+            if !found.is_none() {
+                return Ok(found.is_ignore());
+            }
+        }
+        Ok(false)
+    }
+}
+
+fn compile(dir: &Path, patterns: &[(String, Location)]) -> Result<Gitignore> {
+    let invalid = |cause: ignore::Error| Error::new(format!("`exclude`: {cause}")).help("write it as in .gitignore");
+    let mut builder = GitignoreBuilder::new(dir);
+    for (pattern, location) in patterns {
+        // Git would match nothing with a leading `./`, which people write for "from this folder".
+        let pattern = pattern.strip_prefix('.').filter(|rest| rest.starts_with('/')).unwrap_or(pattern);
+        builder.add_line(None, pattern).map_err(|cause| invalid(cause).at(location))?;
+    }
+    builder.build().map_err(invalid)
 }

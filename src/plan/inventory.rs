@@ -1,34 +1,24 @@
 //! What a repository needs: its roots, their tools, and what could not be read. Every command starts from this.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use iacup_shims::base::{Error, ErrorKind, Result};
-use iacup_shims::model::{Origin, Tool};
-use iacup_shims::project::{ProjectReader, Requirements, TERRAFORM_LOCK, is_unit, module_files};
-use iacup_shims::resolve::{Dependency, Query, Scope, choose_engine, tool_dependency};
+use iacup_shims::base::{Environment, Error, ErrorKind, Result};
+use iacup_shims::model::{Origin, Platform, Request, Tool};
+use iacup_shims::project::{
+    ModuleFiles, ProjectReader, Requirements, TERRAFORM_LOCK, UNIT_FILES, Unit, is_unit, stack_modules, unit_hash_in,
+    units_below,
+};
+use iacup_shims::resolve::{Dependency, Query, Scope, choose_engine, possible_units, tool_dependency, unit_dependency};
+use iacup_shims::settings::Settings;
 
-use super::{Root, ToolUse, discover};
+use super::{Gap, GapKind, Root, RootKind, ToolUse, discover, git};
+use crate::sys::concurrent;
 
 pub struct Inventory {
     pub roots: Vec<Root>,
+    /// Those that belong to no one root. They fail every command; `gaps_of` gives the others.
     pub gaps: Vec<Gap>,
-}
-
-/// Something that the inventory lacks, and that belongs to no one tool of one root.
-#[derive(Debug, Clone, PartialEq)]
-pub enum Gap {
-    /// A folder that could not be searched for roots.
-    UnreadableFolder(Error),
-    /// A pin of a tool that this user has not defined.
-    UndefinedTool(Error),
-}
-
-impl Gap {
-    pub fn error(&self) -> &Error {
-        let (Self::UnreadableFolder(error) | Self::UndefinedTool(error)) = self;
-        error
-    }
 }
 
 impl Inventory {
@@ -36,62 +26,181 @@ impl Inventory {
         self.roots.iter().flat_map(|root| &root.tools)
     }
 
+    /// The engine to name in advice about the whole of it.
+    pub fn engine(&self) -> &Tool {
+        self.roots.first().map_or(&Tool::TERRAFORM, |top| &top.engine)
+    }
+
     /// The gaps, the pins that cannot be read, and those that conflict with a module; each once.
     pub fn problems(&self) -> Vec<Error> {
         let of_tools = self.tools().flat_map(|used| used.dependency.as_ref().err().into_iter().chain(&used.conflicts));
         let mut seen = BTreeSet::new();
-        self.gaps.iter().map(Gap::error).chain(of_tools).filter(|error| seen.insert(error.summary())).cloned().collect()
+        self.gaps
+            .iter()
+            .map(|gap| &gap.error)
+            .chain(of_tools)
+            .filter(|error| seen.insert(error.summary()))
+            .cloned()
+            .collect()
     }
 }
 
 /// Reads `top`, and if `recursive`, every root module, terragrunt unit and pin below it. It uses no network.
 pub fn inventory(reader: &ProjectReader<'_>, top: &Path, recursive: bool, scope: Scope) -> Inventory {
-    let (paths, errors) = if recursive { discover::directories(top) } else { (vec![top.to_owned()], Vec::new()) };
-    let mut roots: Vec<Root> = paths.iter().map(|path| read_root(reader, path, path == top, scope)).collect();
+    let (paths, mut gaps) = if recursive { discover::directories(top) } else { (vec![top.to_owned()], Vec::new()) };
+    let mut roots: Vec<Root> =
+        paths.iter().map(|path| read_root(reader, path, kind_of(reader, path), path == top, scope)).collect();
+    if recursive {
+        roots = without_parts_of_others(reader, roots, top, scope);
+        let (mut excludes, mut invalid) = (discover::Excludes::default(), Vec::new());
+        let mut is_kept = |dir: &Path| {
+            dir == top
+                || !excludes.covers(reader, dir).unwrap_or_else(|error| {
+                    invalid.push(Gap::new(GapKind::UnreadableFolder, dir, error));
+                    false
+                })
+        };
+        gaps.retain(|gap| is_kept(&gap.directory));
+        roots.retain(|root| is_kept(&root.path));
+        gaps.extend(invalid.into_iter().take(1));
+    }
 
-    // A module that another calls is covered by its caller, unless it is set up to be run by itself too.
-    let called: BTreeSet<PathBuf> = roots.iter().flat_map(called_modules).collect();
-    roots.retain(|Root { path, engine, .. }| {
-        let stands_alone =
-            || !reader.files_in(path, engine).is_empty() || is_unit(path) || path.join(TERRAFORM_LOCK).exists();
-        path == top || !called.contains(path) || stands_alone()
-    });
-
-    let project_files = roots.iter().flat_map(|root| reader.project_files(&root.path).unwrap_or_default());
-    let undefined = project_files.flat_map(|file| file.undefined.clone());
-    let undefined = undefined.map(|error| Gap::UndefinedTool(error.help("or define it as [tool.NAME] in config.toml")));
-    let mut gaps: Vec<Gap> = errors.into_iter().map(Gap::UnreadableFolder).chain(undefined).collect();
-    gaps.dedup();
+    let mut seen = BTreeSet::new();
+    for root in &roots {
+        let undefined =
+            reader.project_files(&root.path).unwrap_or_default().into_iter().flat_map(|file| file.undefined.clone());
+        for error in undefined.filter(|error| seen.insert(error.summary())) {
+            gaps.push(Gap::new(
+                GapKind::UndefinedTool,
+                &root.path,
+                error.help("or define it as [tool.NAME] in config.toml"),
+            ));
+        }
+    }
     Inventory { roots, gaps }
 }
 
-/// The working directory alone, as the user would run it.
-pub fn working_root(reader: &ProjectReader<'_>) -> Root {
-    read_root(reader, &reader.settings.cwd, true, Scope::User)
+/// The repository as every machine of the team reads it. Where a pin differs by system, as mise's `os` lets it, each
+/// root is there once for each machine, so that the result does not depend on who asks.
+pub fn team_inventory(settings: &Settings, recursive: bool, given: &[Platform]) -> Inventory {
+    let reader = ProjectReader::new(settings, settings.host);
+    let mut team = inventory(&reader, &settings.cwd, recursive, Scope::Repository);
+    if reader.depends_on_target() {
+        team.roots.clear();
+        for machine in Platform::ALL {
+            let roots =
+                inventory(&ProjectReader::new(settings, machine), &settings.cwd, recursive, Scope::Repository).roots;
+            let is_used =
+                |root: &Root| root.team_platforms(given).ok().flatten().is_none_or(|team| team.contains(&machine));
+            for mut root in roots.into_iter().filter(is_used) {
+                root.only_for = Some(machine);
+                team.roots.push(root);
+            }
+        }
+    }
+    team
 }
 
-/// The local modules that `root` calls, directly or not.
-fn called_modules(root: &Root) -> Vec<PathBuf> {
-    match root.tools.iter().find(|used| used.tool == root.engine) {
-        Some(used) => used.requirements.called.clone(),
-        None => Requirements::read(&root.path, &root.engine).unwrap_or_default().called,
+/// The working directory alone.
+pub fn working_root(reader: &ProjectReader<'_>, scope: Scope) -> Root {
+    let dir = &reader.settings.cwd;
+    read_root(reader, dir, kind_of(reader, dir), true, scope)
+}
+
+fn kind_of(reader: &ProjectReader<'_>, dir: &Path) -> RootKind {
+    let has_files = ModuleFiles::in_dir(dir, &Tool::TOFU).is_ok_and(|module| !module.files.is_empty());
+    match Unit::read(dir, &Tool::TERRAFORM, &reader.settings.env) {
+        Ok(Some(unit)) if !has_files && unit.may_be_shared_configuration() && units_below(dir).len() > 1 => {
+            RootKind::Other
+        }
+        Ok(Some(_)) | Err(_) => RootKind::Unit,
+        Ok(None) if has_files => RootKind::Module,
+        Ok(None) if stack_modules(dir).is_some() => RootKind::Stack,
+        Ok(None) => RootKind::Other,
     }
 }
 
-fn read_root(reader: &ProjectReader<'_>, dir: &Path, is_top: bool, scope: Scope) -> Root {
-    let files = module_files(dir, &Tool::TOFU).unwrap_or_default();
-    let is_module = !files.is_empty();
-    let engine = choose_engine(reader, dir, files.iter().any(|file| file.is_tofu));
-    let mut root = Root::new(reader, dir, engine.clone(), is_module);
+/// The folders and files that `root` is made from.
+fn parts_of(root: &Root, env: &Environment) -> BTreeSet<PathBuf> {
+    let mut parts = BTreeSet::from_iter(match root.tools.iter().find(|used| used.tool == root.engine) {
+        Some(used) => used.requirements.called.clone(),
+        None => Requirements::read(&root.path, &root.engine, env).unwrap_or_default().called,
+    });
+    match root.kind {
+        RootKind::Unit => {
+            parts.extend(Unit::read(&root.path, &root.engine, env).ok().flatten().iter().flat_map(Unit::used_paths))
+        }
+        RootKind::Stack => parts.extend(stack_modules(&root.path).unwrap_or_default()),
+        _ => {}
+    }
+    // An example that a test runs is a root too. A helper module of the tests is not.
+    let tests = root.path.join("tests");
+    let of_tests = tests
+        .is_dir()
+        .then(|| root.required_providers(env).ok())
+        .flatten()
+        .into_iter()
+        .flat_map(|found| &found.test_modules);
+    parts.extend(of_tests.filter(|folder| folder.starts_with(&tests)).cloned());
+    parts
+}
+
+/// Leaves out each module that another root calls, unless it is set up to be run by itself too. A directory whose files
+/// are only included or pasted in by terragrunt units keeps its pins, and runs no engine.
+fn without_parts_of_others(reader: &ProjectReader<'_>, roots: Vec<Root>, top: &Path, scope: Scope) -> Vec<Root> {
+    let env = &reader.settings.env;
+    let parts: BTreeMap<PathBuf, BTreeSet<PathBuf>> =
+        concurrent::map(&roots, |root| (root.path.clone(), parts_of(root, env))).into_iter().collect();
+    // Modules that call each other in a circle stay, so that the circle is reported.
+    let one_way = parts
+        .iter()
+        .flat_map(|(user, used)| used.iter().filter(|part| parts.get(*part).is_none_or(|back| !back.contains(user))));
+    let used: BTreeSet<&PathBuf> = one_way.collect();
+    let kept = roots.into_iter().filter_map(|root| {
+        let Root { path, engine, kind, .. } = &root;
+        let has_pin = || !reader.files_in(path, engine).is_empty();
+        let is_only_included = match kind {
+            RootKind::Unit | RootKind::Other => UNIT_FILES.iter().any(|name| used.contains(&path.join(name))),
+            RootKind::Module if used.iter().any(|file| file.parent() == Some(path) && file.is_file()) => {
+                ModuleFiles::in_dir(path, &Tool::TOFU)
+                    .is_ok_and(|module| module.files.iter().all(|file| used.contains(&file.path)))
+            }
+            _ => false,
+        };
+        if is_only_included {
+            return (path == top || has_pin()).then(|| read_root(reader, path, RootKind::Other, path == top, scope));
+        }
+        // A pre-commit hook's `init` leaves a lock file in child modules too, which Git then ignores.
+        let lock = path.join(TERRAFORM_LOCK);
+        let stands_alone = || has_pin() || *kind == RootKind::Unit || (lock.exists() && !git::is_ignored(&lock));
+        (path == top || !used.contains(path) || stands_alone()).then_some(root)
+    });
+    kept.collect()
+}
+
+fn read_root(reader: &ProjectReader<'_>, dir: &Path, kind: RootKind, is_top: bool, scope: Scope) -> Root {
+    // In terragrunt's working copy of a unit, that unit decides, as it does for the shim.
+    let units = is_top.then(|| possible_units(reader, dir, &Tool::TERRAFORM).ok().flatten()).flatten();
+    let unit = units.as_deref().and_then(<[_]>::first).filter(|_| unit_hash_in(dir).is_some());
+    let mut root = Root::new(reader, dir, choose_engine(reader, unit.map_or(dir, PathBuf::as_path)), kind);
+    let (engine, is_module) = (root.engine.clone(), root.runs_engine());
     for tool in reader.settings.config.tools() {
-        let dependency = tool_dependency(reader, Query { scope, ..Query::new(&tool, dir) });
+        let query = Query { scope, ..Query::new(&tool, dir) };
+        let dependency = if is_top { unit_dependency(reader, query) } else { tool_dependency(reader, query) };
         let runs_here = !tool.is_engine() || tool == engine;
         let is_used = match dependency.as_ref().map(|dependency| &dependency.pin.origin) {
-            Err(_) => runs_here || !matches!(reader.nearest_pin(dir, &tool), Ok(None)),
+            Err(_) => match reader.nearest_pin(dir, &tool) {
+                // It is meant for the modules below, whose constraints give it a meaning.
+                Ok(Some((pin, _))) if pin.request == Request::MinRequired && tool.is_engine() => is_module && runs_here,
+                Ok(Some((pin, _))) if pin.request == Request::MinRequired && tool == Tool::TERRAGRUNT => {
+                    kind == RootKind::Unit
+                }
+                pin => runs_here || !matches!(pin, Ok(None)),
+            },
             Ok(Origin::File(_)) => true,
             Ok(Origin::Module(_)) => runs_here,
             Ok(Origin::Variable(_)) => is_top || (runs_here && tool.is_engine()),
-            Ok(Origin::Default(_)) if scope == Scope::User => {
+            Ok(Origin::Default(_)) if scope != Scope::Repository => {
                 (is_top && (runs_here || !is_module))
                     || (tool == engine && is_module)
                     || (tool == Tool::TERRAGRUNT && is_unit(dir))
@@ -117,7 +226,7 @@ fn check_pin(
     };
     requirements = read.clone();
     if let Some(version) = pin.request.exact().filter(|_| runs_here) {
-        match Requirements::read(dir, &tool) {
+        match Requirements::read(dir, &tool, &reader.settings.env) {
             Ok(read) => requirements = read,
             // Terragrunt itself can evaluate what iacup cannot.
             Err(error) if error.kind() == ErrorKind::Unsupported => warnings.push(error.message().to_owned()),
@@ -129,9 +238,6 @@ fn check_pin(
                     .help("change one of them; the pin is what runs, and the tool will refuse"),
             );
         }
-    }
-    for place in &requirements.unfollowed {
-        warnings.push(format!("{place}: cannot follow this include, so any constraint in it is not seen"));
     }
     if let (Origin::File(_), Ok(Some((_, pinned_in)))) = (&pin.origin, reader.nearest_pin(dir, &tool)) {
         for other in reader.pins_in(pinned_in, &tool).skip(1).flatten().filter(|other| other.request != pin.request) {

@@ -5,14 +5,20 @@
 mod artifacts;
 mod dependencies;
 mod discover;
+mod gaps;
+mod git;
 mod inventory;
 mod lock;
 mod root;
+mod state;
 mod versions;
 
 pub use artifacts::{check_given_hash, choose_artifact, engine_on};
 pub use dependencies::{DependencySet, Planned, make_plan, spec_dependency};
-pub use inventory::{Gap, Inventory, inventory, working_root};
+pub use gaps::{Gap, GapKind, GapsFor, gaps_of};
+pub use git::is_ignored_here;
+pub use inventory::{Inventory, inventory, team_inventory, working_root};
 pub use lock::{Change, LockOptions, lock_file_for, plan_locks};
-pub use root::{Root, ToolUse};
+pub use root::{Root, RootKind, ToolUse};
+pub use state::providers_in_state;
 pub use versions::{choose_for_shim, choose_listed_version, choose_version, find_installed};

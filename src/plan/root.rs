@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::{Arc, OnceLock};
 
-use iacup_shims::base::{Error, Result};
+use iacup_shims::base::{Environment, Error, Result};
 use iacup_shims::model::{Installed, Origin, Platform, ProviderAddress, Request, Tool};
 use iacup_shims::project::{
-    IacupLock, ProjectFile, ProjectReader, ProviderPin, RequiredProviders, Requirements, TERRAFORM_LOCK, TerraformLock,
-    data_dir,
+    IacupLock, ModuleGap, ProjectFile, ProjectReader, ProviderPin, RequiredProvider, RequiredProviders, Requirements,
+    TERRAFORM_LOCK, TerraformLock, Unit, data_dir,
 };
-use iacup_shims::resolve::{Choice, Dependency, Engine, LockedHashes, fixed_version, locate};
+use iacup_shims::resolve::{Choice, Dependency, Engine, EngineChoice, LockedHashes, fixed_version, locate};
 use iacup_shims::settings::Settings;
 
 /// A tool that a root uses.
@@ -25,14 +25,27 @@ pub struct ToolUse {
     pub warnings: Vec<String>,
 }
 
-/// A root module, a terragrunt unit, or a directory that only holds pins.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum RootKind {
+    Module,
+    /// A terragrunt unit.
+    Unit,
+    /// A Terraform Stack, or a `terragrunt.stack.hcl`.
+    Stack,
+    /// A directory in which no engine runs. It may hold pins.
+    Other,
+}
+
 pub struct Root {
     pub path: PathBuf,
     /// The machine that it was read for.
     pub target: Platform,
     /// Terraform or OpenTofu, whichever runs its module.
     pub engine: Tool,
-    pub is_module: bool,
+    pub engine_choice: EngineChoice,
+    pub kind: RootKind,
+    /// Set if its pins differ by system. It then stands for this machine alone, and other copies for the others.
+    pub only_for: Option<Platform>,
     pub tools: Vec<ToolUse>,
     /// The nearest `platforms` in an `iacup.toml`.
     pub platforms: Result<Option<Vec<Platform>>>,
@@ -49,14 +62,16 @@ pub struct Root {
 
 impl Root {
     /// One with no `tools` yet.
-    pub fn new(reader: &ProjectReader<'_>, dir: &Path, engine: Tool, is_module: bool) -> Self {
+    pub fn new(reader: &ProjectReader<'_>, dir: &Path, engine_choice: EngineChoice, kind: RootKind) -> Self {
         let pins =
             |files: Vec<_>| files.iter().rev().flat_map(|file: &Rc<ProjectFile>| file.providers.clone()).collect();
         Self {
             path: dir.to_owned(),
             target: reader.target,
-            engine,
-            is_module,
+            engine: engine_choice.tool.clone(),
+            engine_choice,
+            kind,
+            only_for: None,
             tools: Vec::new(),
             platforms: reader.platforms(dir),
             lock_path: reader.lock_path(dir),
@@ -66,6 +81,19 @@ impl Root {
             terraform_lock: OnceLock::new(),
             required_providers: OnceLock::new(),
         }
+    }
+
+    pub fn runs_engine(&self) -> bool {
+        self.kind != RootKind::Other
+    }
+
+    /// Whether an engine runs in it, and nothing says which version.
+    pub fn has_no_version(&self) -> bool {
+        self.runs_engine() && self.tools.iter().all(|used| used.tool != self.engine)
+    }
+
+    pub fn serves(&self, machine: Platform) -> bool {
+        self.only_for.is_none_or(|only| only == machine)
     }
 
     /// The tools whose pins could be read.
@@ -105,8 +133,16 @@ impl Root {
         lock.as_ref().map(Option::as_ref).map_err(Clone::clone)
     }
 
-    pub fn required_providers(&self) -> Result<&RequiredProviders> {
-        let read = || RequiredProviders::read(&self.path, &self.engine, &self.data_dir, false);
+    pub fn required_providers(&self, env: &Environment) -> Result<&RequiredProviders> {
+        let (path, engine) = (&self.path, &self.engine);
+        let read = || match self.kind {
+            RootKind::Other => Ok(RequiredProviders::default()),
+            RootKind::Stack => Ok(RequiredProviders { gaps: vec![ModuleGap::Stack], ..RequiredProviders::default() }),
+            RootKind::Module | RootKind::Unit => match Unit::read(path, engine, env)? {
+                Some(unit) if self.kind == RootKind::Unit => RequiredProviders::of_unit(&unit, engine, &self.data_dir),
+                _ => RequiredProviders::read(path, engine, &self.data_dir, false),
+            },
+        };
         self.required_providers.get_or_init(read).as_ref().map_err(Clone::clone)
     }
 
@@ -119,6 +155,38 @@ impl Root {
             lock,
             ..Dependency::provider(address, Request::Exact(entry.version.clone()), origin, engine)
         })
+    }
+
+    /// A provider that the modules need and no lock names. After a change of engine it keeps the version that was locked
+    /// for the other registry, as `tofu init` does.
+    pub fn unlocked_provider(
+        &self,
+        address: &ProviderAddress,
+        required: &RequiredProvider,
+        engine: &Engine,
+    ) -> Dependency {
+        let earlier = address
+            .in_other_registry()
+            .and_then(|other| self.locked_provider(&other, engine))
+            .map(|earlier| earlier.pin);
+        let default =
+            earlier.filter(|pin| pin.request.exact().is_some_and(|version| required.combined().holds_for(version)));
+        Dependency { default, ..Dependency::provider(address, required.request(), required.origin(), engine) }
+    }
+
+    /// The providers that its modules need, and that no lock or pin gives a fitting version of.
+    pub fn unlocked_providers(&self, engine: &Engine, env: &Environment) -> Result<Vec<Dependency>> {
+        let (pinned, required) = (self.providers(engine)?, self.required_providers(env)?);
+        let unlocked = required.providers.iter().filter(|(address, required)| {
+            !pinned.iter().any(|other| {
+                let fits =
+                    || fixed_version(other).ok().flatten().is_some_and(|fixed| required.combined().holds_for(&fixed));
+                let is_same = other.name.as_provider().is_some_and(|other| engine.is_same_provider(address, other));
+                // From 0.14 on, Terraform takes no notice of `[providers]`.
+                is_same && (engine.is_legacy() || (matches!(other.lock, LockedHashes::Terraform(..)) && fits()))
+            })
+        });
+        Ok(unlocked.map(|(address, required)| self.unlocked_provider(address, required, engine)).collect())
     }
 
     /// From `[providers]`, where the nearest `iacup.toml` to name one wins.

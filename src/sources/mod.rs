@@ -142,8 +142,16 @@ impl Sources {
 
     /// Whether the user keeps this provider in a folder of their own, so that iacup has nothing to fetch.
     pub fn is_in_own_folder(&self, dependency: &Dependency) -> bool {
-        let provider = dependency.name.as_provider().zip(dependency.engine.as_ref());
-        provider.is_some_and(|(address, engine)| self.cli_config(engine).is_in_own_folder(address, engine))
+        let Some((address, engine)) = dependency.name.as_provider().zip(dependency.engine.as_ref()) else {
+            return false;
+        };
+        let config = self.cli_config(engine);
+        // The plugin cache may be that same folder. What its registry lists there is only a cached copy.
+        let is_cached = || {
+            config.is_in_plugin_cache(address, engine, &self.settings.env)
+                && self.providers.releases(dependency).is_ok()
+        };
+        config.is_in_own_folder(address, engine) && !is_cached()
     }
 }
 

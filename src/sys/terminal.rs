@@ -1,7 +1,9 @@
 //! Progress, warnings and errors, on stderr.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use console::Style;
 use iacup_shims::base::{Error, printable};
@@ -22,13 +24,15 @@ pub struct Terminal {
     /// Before each line of a shim, so that it is not taken for the tool's.
     prefix: &'static str,
     bars: MultiProgress,
+    /// Many roots can have one cause, so each warning is shown once.
+    warned: Arc<Mutex<BTreeSet<String>>>,
 }
 
 impl Terminal {
     pub fn new(verbosity: Verbosity) -> Self {
         let shown = verbosity >= Verbosity::Normal && io::stderr().is_terminal();
         let target = if shown { ProgressDrawTarget::stderr() } else { ProgressDrawTarget::hidden() };
-        Self { verbosity, prefix: "", bars: MultiProgress::with_draw_target(target) }
+        Self { verbosity, prefix: "", bars: MultiProgress::with_draw_target(target), warned: Arc::default() }
     }
 
     pub fn for_shim() -> Self {
@@ -55,8 +59,19 @@ impl Terminal {
     }
 
     pub fn warn(&self, text: impl Display) {
-        if self.verbosity >= Verbosity::Quiet {
-            self.write(format!("{} {}", label(Style::new().yellow().bold(), "warning:"), printable(&text.to_string())));
+        self.warn_with_help(&Error::new(text));
+    }
+
+    /// A warning laid out as an error is, with its notes and advice.
+    pub fn warn_with_help(&self, warning: &Error) {
+        let is_new = self.warned.lock().unwrap_or_else(PoisonError::into_inner).insert(warning.summary());
+        if is_new && self.verbosity >= Verbosity::Quiet {
+            self.write(
+                warning.render(
+                    &label(Style::new().yellow().bold(), "warning:"),
+                    &label(Style::new().cyan().bold(), "help:"),
+                ),
+            );
         }
     }
 

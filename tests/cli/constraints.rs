@@ -224,5 +224,9 @@ fn terragrunts_constraints_are_followed_through_includes() {
     sandbox.write("unit/.terraform-version", "1.5.7");
     sandbox.run_in("unit", "iacup status").ok().shows("cannot evaluate");
     sandbox.write("unit/terragrunt.hcl", "include {\n  path = get_env(\"X\")\n}\n");
-    sandbox.run_in("unit", "iacup status").ok().shows("terragrunt.hcl:1: cannot follow this include");
+    sandbox
+        .run_in("unit", "iacup status")
+        .ok()
+        .says("cannot evaluate a terragrunt `include`")
+        .says("at terragrunt.hcl:1");
 }

@@ -1,6 +1,7 @@
 //! Black-box tests of the built binaries, against the loopback vendor.
 
 mod archives;
+mod complete;
 mod constraints;
 mod export;
 mod getting_started;

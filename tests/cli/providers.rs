@@ -254,7 +254,7 @@ fn lock_says_when_it_cannot_read_the_whole_configuration() {
         sandbox.write(".terraform/modules/modules.json", record.replace("\"V\"", &format!("\"{fetched}\"")));
         let run = sandbox.iacup("lock").ok();
         assert_eq!(
-            (sandbox.path(LOCK).exists(), !run.stderr.contains("the module at main.tf:1 has not been fetched")),
+            (sandbox.path(LOCK).exists(), !run.stderr.contains("a remote module has not been fetched")),
             (complete, complete)
         );
     }

@@ -50,9 +50,9 @@ pub fn pins(data: &[u8]) {
 }
 
 pub fn hcl(data: &[u8]) {
-    for source in ["main.tf", "main.tf.json"].into_iter().filter_map(|name| file(name, data)).map(HclFile) {
+    for source in ["main.tf", "main.tf.json"].into_iter().filter_map(|name| file(name, data)).map(HclFile::new) {
         let _ = source.items(ItemFilter {
-            kinds: &["terraform", "module"],
+            paths: &["terraform", "module"],
             matters: &|text| iacup_shims::base::hcl::sets(text, "required_version"),
         });
     }

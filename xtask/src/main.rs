@@ -49,6 +49,14 @@ enum Task {
         #[arg(long)]
         native_only: bool,
     },
+    /// Generate small repositories, and check their locks and mirrors against the real tools
+    Repositories {
+        #[arg(long, default_value_t = 500)]
+        cases: u64,
+        /// The seed of the first case; each of the others has the next
+        #[arg(long, default_value_t = 0)]
+        seed: u64,
+    },
     /// Run iacup's verifier and parsers over a folder of real vendors' files
     Conformance { dir: PathBuf },
     /// Write docs/commands.md from the command line's own definition
@@ -67,6 +75,7 @@ fn main() -> anyhow::Result<()> {
         Task::Fuzz { targets, seconds } => fuzz::run(&targets, seconds),
         Task::Dist(arguments) => dist::run(&arguments),
         Task::E2e { filter, native_only } => e2e::run(filter, native_only),
+        Task::Repositories { cases, seed } => e2e::generated::run(&e2e::World::new()?, seed..seed + cases),
         Task::Conformance { dir } => conformance::run(&dir),
         Task::Reference { check } => reference::run(check),
     }

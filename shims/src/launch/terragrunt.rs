@@ -1,4 +1,4 @@
-//! Makes terragrunt run the tool that each unit pins, unless the user chose one.
+//! Makes terragrunt run the engine that `choose_engine` gives for each unit, unless the user chose one.
 //!
 //! Left alone, terragrunt takes `tofu` for every unit if there is one on PATH, and `terraform` otherwise. TG_TF_PATH
 //! corrects that, but for all units and over their own `terraform_binary`, so where units differ the two shims
@@ -11,18 +11,22 @@ use super::Invocation;
 use crate::base::Result;
 use crate::model::Tool;
 use crate::project::{ProjectReader, Unit, is_unit, units_below};
-use crate::resolve::{STARTED_IN, is_shim, pinned_engine, possible_units, programs_on_path, project_top, unknown_unit};
+use crate::resolve::{
+    EngineBasis, EngineChoice, STARTED_IN, choose_engine, is_shim, possible_units, programs_on_path, project_top,
+    unknown_unit,
+};
 
 /// `all` where TG_TF_PATH is ours, `each` where the shims decide.
 const MODE: &str = "IACUP_TERRAGRUNT_STEERING";
 const BINARY: &str = "TG_TF_PATH";
 
-/// The tool whose pin is nearer, unless the unit names a binary of its own or a variable asks for the other tool.
+/// The engine that the repository says, unless the unit names a binary of its own or a variable asks for the other.
 fn engine_to_set(reader: &ProjectReader<'_>, dir: &Path) -> Option<Tool> {
-    let pinned = pinned_engine(reader, dir)?;
-    let other = if pinned == Tool::TOFU { Tool::TERRAFORM } else { Tool::TOFU };
-    let names_binary = Unit::read(dir, &pinned).ok().flatten().is_some_and(|unit| unit.names_its_binary());
-    (!names_binary && reader.settings.env.get(&other.version_variable()).is_none()).then_some(pinned)
+    let (EngineChoice { tool, basis, .. }, settings) = (choose_engine(reader, dir), reader.settings);
+    let other = if tool == Tool::TOFU { Tool::TERRAFORM } else { Tool::TOFU };
+    let names_binary = Unit::read(dir, &tool, &settings.env).ok().flatten().is_some_and(|unit| unit.names_its_binary());
+    (basis != EngineBasis::Machine && !names_binary && settings.env.get(&other.version_variable()).is_none())
+        .then_some(tool)
 }
 
 /// The variables to start terragrunt with; `None` removes one.

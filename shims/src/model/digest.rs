@@ -76,6 +76,11 @@ impl Hashes {
         self.0.iter().any(|hash| hash.starts_with("zh:"))
     }
 
+    /// A lock file has one `h1:` for each platform that it was completed for, and does not say which.
+    pub fn count_trees(&self) -> usize {
+        self.0.iter().filter(|hash| hash.starts_with("h1:")).count()
+    }
+
     pub fn first_archive(&self) -> Option<Sha256> {
         self.0.iter().find_map(|hash| hash.strip_prefix("zh:")?.parse().ok())
     }

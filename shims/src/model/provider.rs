@@ -42,6 +42,13 @@ impl ProviderAddress {
         [&self.host.replace(':', "_"), &self.namespace, &self.name].iter().collect()
     }
 
+    /// The provider of the same name in the other public registry, if this one is in either.
+    pub fn in_other_registry(&self) -> Option<Self> {
+        let hosts = [Tool::TERRAFORM, Tool::TOFU].map(|engine| default_registry(&engine));
+        let other = hosts[1 - hosts.iter().position(|host| *host == self.host)?];
+        Some(Self { host: other.to_owned(), ..self.clone() })
+    }
+
     pub fn is_built_in(&self) -> bool {
         self.host == "terraform.io" && self.namespace == "builtin"
     }

@@ -1,5 +1,6 @@
 //! The folders of a repository: its top, its terragrunt units, and those that tools generate.
 
+use std::collections::{BTreeSet, VecDeque};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -24,18 +25,21 @@ pub fn repository_top<'a>(env: &Environment, dir: &'a Path) -> Option<&'a Path> 
     repository_root(dir).filter(|top| Some(*top) != env.user_folder().as_deref())
 }
 
-/// Every terragrunt unit at or below `top`. Units that Git ignores count, since terragrunt runs those too.
+/// `top` and the folders below it, nearest first. Those that Git ignores count, since terragrunt runs units there too.
+pub fn folders_below(top: &Path) -> impl Iterator<Item = PathBuf> {
+    let mut pending = VecDeque::from([top.to_owned()]);
+    std::iter::from_fn(move || {
+        let dir = pending.pop_front()?;
+        let is_searched = |entry: &fs::DirEntry| {
+            let is_skipped = GENERATED_FOLDERS.iter().chain(&["node_modules"]).any(|name| entry.file_name() == *name);
+            !is_skipped && entry.file_type().is_ok_and(|kind| kind.is_dir())
+        };
+        let entries = fs::read_dir(&dir).into_iter().flatten().flatten();
+        pending.extend(entries.filter(is_searched).map(|entry| entry.path()).collect::<BTreeSet<_>>());
+        Some(dir)
+    })
+}
+
 pub fn units_below(top: &Path) -> Vec<PathBuf> {
-    let (mut units, mut pending) = (Vec::new(), vec![top.to_owned()]);
-    while let Some(dir) = pending.pop() {
-        for entry in fs::read_dir(&dir).into_iter().flatten().flatten() {
-            let skipped = GENERATED_FOLDERS.iter().chain(&["node_modules"]).any(|name| entry.file_name() == *name);
-            if !skipped && entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                pending.push(entry.path());
-            }
-        }
-        units.extend(is_unit(&dir).then_some(dir));
-    }
-    units.sort();
-    units
+    Vec::from_iter(folders_below(top).filter(|dir| is_unit(dir)).collect::<BTreeSet<_>>())
 }

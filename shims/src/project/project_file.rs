@@ -20,6 +20,8 @@ pub struct ProviderPin {
 #[derive(Debug)]
 pub struct ProjectFile {
     pub platforms: Option<Vec<Platform>>,
+    /// gitignore patterns of the folders that are not roots.
+    pub exclude: Vec<(String, Location)>,
     /// One tool's unreadable pin does not stop another tool, nor the `iacup pin` that mends it.
     pub tools: BTreeMap<Tool, Result<PinEntry>>,
     /// Tools that this user has not defined, though a teammate may have.
@@ -36,10 +38,14 @@ impl ProjectFile {
             let error = Error::new(format!("`{}` is outside the [tools] table", stray.key));
             return Err(stray.locate(error.help("put the line `[tools]` above it")));
         }
-        root.allow_only(&["requires_iacup", "platforms", "tools", "providers"])?;
+        root.allow_only(&["requires_iacup", "platforms", "exclude", "tools", "providers"])?;
 
         let platforms = root.list("platforms")?.filter(|platforms| !platforms.is_empty());
-        let mut project = Self { platforms, tools: BTreeMap::new(), undefined: Vec::new(), providers: Vec::new() };
+        let exclude = root.get("exclude").map_or(Ok(Vec::new()), |list| {
+            list.items()?.map(|item| Ok((item.text()?.to_owned(), item.location()))).collect::<Result<_>>()
+        })?;
+        let mut project =
+            Self { platforms, exclude, tools: BTreeMap::new(), undefined: Vec::new(), providers: Vec::new() };
         for node in root.section("tools")? {
             project.add_tool(node, config)?;
         }
@@ -60,15 +66,17 @@ impl ProjectFile {
 
     fn add_tool(&mut self, node: Node<'_>, config: &Config) -> Result<()> {
         const MEANT: [&str; 6] = ["terraform", "tofu", "opentofu", "terragrunt", "kustomize", "platforms"];
+        // A longer name, such as `terraformer`, is another tool.
+        let is_misspelt = closest(node.key, &MEANT).is_some_and(|meant| !node.key.starts_with(meant));
         match config.tool(node.key) {
             Ok(tool) if self.tools.contains_key(&tool) => return Err(pinned_twice(node, tool.name())),
             Ok(tool) => drop(self.tools.insert(tool, PinEntry::read(node))),
-            Err(_) if matches!(node.key, "platforms" | "requires_iacup") => {
+            Err(_) if matches!(node.key, "platforms" | "requires_iacup" | "exclude") => {
                 let error = Error::new(format!("`{}` is inside the [tools] table", node.key));
                 return Err(node.locate(error.help("move it to the top of the file")));
             }
             // Passing over a misspelt name would run some other version.
-            Err(_) if closest(node.key, &MEANT).is_some() => return Err(node.locate(unknown("tool", node.key, &MEANT))),
+            Err(_) if is_misspelt => return Err(node.locate(unknown("tool", node.key, &MEANT))),
             Err(error) => self.undefined.push(node.locate(error)),
         }
         Ok(())

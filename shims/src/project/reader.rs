@@ -1,6 +1,6 @@
 //! The walk from a directory upward, to the nearest pin and the nearest lock.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use super::pins::listing::Listing;
 use super::{IACUP_LOCK, IacupLock, PROJECT_FILE, PinFormat, ProjectFile, mise, tool_versions, version_file};
-use crate::base::{Limit, Result, TextFile};
+use crate::base::{Limit, Result, TextFile, hcl};
 use crate::model::{BuildChoice, Origin, Pin, PinEntry, Platform, Request, Tool};
 use crate::settings::Settings;
 
@@ -23,6 +23,8 @@ pub struct ProjectReader<'a> {
     listings: Cache<Rc<Listing>>,
     project_files: Cache<Result<Option<Rc<ProjectFile>>>>,
     locks: Cache<Result<Arc<IacupLock>>>,
+    engines: Cache<(Option<Tool>, bool)>,
+    saw_os_condition: Cell<bool>,
 }
 
 /// By a path's bytes, which compare far faster than its components.
@@ -44,6 +46,8 @@ impl<'a> ProjectReader<'a> {
             listings: RefCell::default(),
             project_files: RefCell::default(),
             locks: RefCell::default(),
+            engines: RefCell::default(),
+            saw_os_condition: Cell::new(false),
         }
     }
 
@@ -73,6 +77,16 @@ impl<'a> ProjectReader<'a> {
     /// Every `iacup.toml` from `dir` upward.
     pub fn project_files(&self, dir: &Path) -> Result<Vec<Rc<ProjectFile>>> {
         dir.ancestors().filter_map(|dir| self.project_file_in(dir).transpose()).collect()
+    }
+
+    /// Whether a pin that it has read would be different for another target.
+    pub fn depends_on_target(&self) -> bool {
+        self.saw_os_condition.get()
+    }
+
+    /// Remembers what `read` says about the engines of the repository at `top`.
+    pub fn engines_below(&self, top: &Path, read: impl FnOnce(&Path) -> (Option<Tool>, bool)) -> (Option<Tool>, bool) {
+        cached(&self.engines, top, || read(top))
     }
 
     pub fn lock_path(&self, dir: &Path) -> Option<PathBuf> {
@@ -127,7 +141,15 @@ impl<'a> ProjectReader<'a> {
                 .entry(path.parent().unwrap_or(path), tool)?
                 .and_then(|entry| Some(Pin { request: entry.request?, origin: Origin::File(entry.location) }))),
             PinFormat::VersionFile => version_file::read(&file()?).map(Some),
-            PinFormat::Mise => mise::read(&file()?, tool, self.target),
+            PinFormat::Mise => {
+                let file = file()?;
+                let pin = mise::read(&file, tool, self.target)?;
+                let differs = |other: Platform| mise::read(&file, tool, other).ok().as_ref() != Some(&pin);
+                let may_differ = !self.is_for_one_call && !self.saw_os_condition.get() && hcl::sets(&file.text, "os");
+                self.saw_os_condition
+                    .set(self.saw_os_condition.get() || (may_differ && Platform::ALL.into_iter().any(differs)));
+                Ok(pin)
+            }
             PinFormat::ToolVersions => tool_versions::read(&file()?, tool),
         }
     }

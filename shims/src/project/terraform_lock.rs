@@ -20,6 +20,8 @@ pub struct TerraformLockEntry {
 pub struct TerraformLock {
     pub entries: BTreeMap<ProviderAddress, TerraformLockEntry>,
     pub locations: BTreeMap<ProviderAddress, Location>,
+    /// The `constraints` that are not in normal form, as they are written. Terraform refuses such a file.
+    pub misspelt: BTreeMap<ProviderAddress, String>,
     /// The comments at the top.
     header: String,
     style: SaveFormat,
@@ -30,7 +32,13 @@ impl TerraformLock {
         let header = format!(
             "# This file is maintained automatically by \"{engine} init\".\n# Manual edits may be lost in future updates.\n"
         );
-        Self { entries: BTreeMap::new(), locations: BTreeMap::new(), header, style: SaveFormat::default() }
+        Self {
+            entries: BTreeMap::new(),
+            locations: BTreeMap::new(),
+            misspelt: BTreeMap::new(),
+            header,
+            style: SaveFormat::default(),
+        }
     }
 
     pub fn read(dir: &Path) -> Result<Option<Self>> {
@@ -40,8 +48,14 @@ impl TerraformLock {
     pub fn parse(file: TextFile) -> Result<Self> {
         let header =
             file.text.lines().take_while(|line| line.starts_with('#')).map(|line| format!("{line}\n")).collect();
-        let mut lock = Self { entries: BTreeMap::new(), locations: BTreeMap::new(), header, style: file.style };
-        let source = HclFile(file);
+        let mut lock = Self {
+            entries: BTreeMap::new(),
+            locations: BTreeMap::new(),
+            misspelt: BTreeMap::new(),
+            header,
+            style: file.style,
+        };
+        let source = HclFile::new(file);
         for item in source.all_items()? {
             let located = |error: Error| error.at(source.location(&item));
             let Some(block) = item.members().next().filter(|_| item.key == "provider") else {
@@ -54,6 +68,11 @@ impl TerraformLock {
             let address: ProviderAddress = block.key.parse().map_err(located)?;
             if lock.entries.insert(address.clone(), entry(block).map_err(located)?).is_some() {
                 return Err(located(Error::new(format!("{address} is locked twice")).help("remove one of the blocks")));
+            }
+            let written = block.get("constraints").and_then(Node::text);
+            if let Some(written) = written.filter(|written| *written != lock.entries[&address].constraints.to_string())
+            {
+                lock.misspelt.insert(address.clone(), written.to_owned());
             }
             lock.locations.insert(address, source.location(block));
         }

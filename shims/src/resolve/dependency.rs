@@ -82,9 +82,23 @@ impl Dependency {
         if let LockedHashes::Iacup(lock) = &self.lock { Some(lock) } else { None }
     }
 
-    /// Its entry in `iacup.lock`.
-    pub fn locked(&self) -> Option<&LockEntry> {
+    /// The entry of `iacup.lock` that has its request and its constraints.
+    pub fn own_entry(&self) -> Option<&LockEntry> {
         self.iacup_lock()?.entries.get(&self.key())
+    }
+
+    /// Its own entry, or else the newest that fits of those for the same request under other constraints. So a called
+    /// module's folder runs its caller's version, and editing `required_version` does not unlock a root.
+    pub fn locked(&self) -> Option<&LockEntry> {
+        self.own_entry().or_else(|| {
+            // What `min-required` means changes with the constraints.
+            let request = Some(&self.pin.request).filter(|request| !matches!(request, Request::MinRequired))?;
+            let (entries, text) = (self.iacup_lock()?.entries.iter(), request.to_string());
+            let same =
+                entries.filter(|(key, _)| key.name == self.name && key.request.split(" with ").next() == Some(&text));
+            let fits = |entry: &&LockEntry| request.admits(&entry.version) && self.requirements.admits(&entry.version);
+            same.map(|(_, entry)| entry).filter(fits).max_by_key(|entry| &entry.version)
+        })
     }
 
     /// The request that picks the version when no lock does.

@@ -11,10 +11,10 @@ mod select;
 mod terragrunt;
 
 pub use dependency::{Dependency, LockedHashes};
-pub(crate) use engine::pinned_engine;
-pub use engine::{Engine, choose_engine};
+pub use engine::{Engine, EngineBasis, EngineChoice, choose_engine};
 pub use locate::{Choice, locate};
 pub use on_path::{is_shim, programs_on_path};
 pub use precedence::{Query, Scope, tool_dependency};
 pub use select::{Candidates, Prefer, Selection, best_match, fixed_version, select};
-pub(crate) use terragrunt::{STARTED_IN, possible_units, project_top, unit_dependency, unknown_unit};
+pub(crate) use terragrunt::{STARTED_IN, project_top, unknown_unit};
+pub use terragrunt::{possible_units, unit_dependency};

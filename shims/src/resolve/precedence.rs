@@ -13,6 +13,8 @@ use crate::settings::Settings;
 pub enum Scope {
     /// What runs for this user, with their variables and defaults.
     User,
+    /// What runs on another machine that gets this user's defaults, and none of their variables.
+    Defaults,
     /// What the repository asks of everyone, whatever this user's variables say.
     Repository,
 }
@@ -39,7 +41,7 @@ pub fn tool_dependency(reader: &ProjectReader<'_>, query: Query<'_>) -> Result<D
     let settings = reader.settings;
     let stated = match request {
         Some(request) => Some(Pin { request, origin: Origin::CommandLine }),
-        None if scope == Scope::Repository => None,
+        None if scope != Scope::User => None,
         None => from_variables(settings, tool)?,
     };
     let (pin, pinned_in) = match stated {
@@ -47,7 +49,8 @@ pub fn tool_dependency(reader: &ProjectReader<'_>, query: Query<'_>) -> Result<D
         None => reader.nearest_pin(dir, tool)?.unzip(),
     };
     let reads_module = pin.as_ref().map_or(!is_fmt, |pin| pin.request.is_floating());
-    let requirements = if reads_module { Requirements::read(dir, tool)? } else { Requirements::default() };
+    let requirements =
+        if reads_module { Requirements::read(dir, tool, &settings.env)? } else { Requirements::default() };
 
     let default = if pin.is_none() { settings.config.defaults.get(tool).cloned().transpose()? } else { None };
     let default_build = default.as_ref().map(|entry| entry.build);
@@ -64,11 +67,11 @@ pub fn tool_dependency(reader: &ProjectReader<'_>, query: Query<'_>) -> Result<D
 
     let uses_default = default.is_some() || matches!(pin.origin, Origin::Default(_));
     let written = reader.build_choice(dir, tool, pinned_in)?;
+    let or_default = written.or(default_build.filter(|_| uses_default)).unwrap_or_default();
     let build = match scope {
         Scope::Repository => written.unwrap_or_default(),
-        Scope::User => {
-            with_variables(settings, tool, written.or(default_build.filter(|_| uses_default)).unwrap_or_default())?
-        }
+        Scope::Defaults => or_default,
+        Scope::User => with_variables(reader, tool, or_default)?,
     };
     let lock_request = match requirements.combined() {
         Some(constraints) => format!("{} with {constraints}", pin.request),
@@ -101,11 +104,15 @@ fn from_variables(settings: &Settings, tool: &Tool) -> Result<Option<Pin>> {
     Ok(None)
 }
 
-/// `IACUP_ARCH` and `IACUP_EMULATE` override the files. `TFENV_ARCH` and the like apply only if the files say nothing.
-fn with_variables(settings: &Settings, tool: &Tool, written: BuildChoice) -> Result<BuildChoice> {
+/// `IACUP_ARCH` and `IACUP_EMULATE` override the files. `TFENV_ARCH` and the like apply only if the files say nothing,
+/// and only to this machine.
+fn with_variables(reader: &ProjectReader<'_>, tool: &Tool, written: BuildChoice) -> Result<BuildChoice> {
+    let settings = reader.settings;
     let emulate = settings.env.flag("IACUP_EMULATE")?.unwrap_or(written.emulate);
     let arch = match (settings.env.parsed("IACUP_ARCH")?.or(written.arch), tool.aliases().variable_prefix) {
-        (None, Some(prefix)) if !emulate => settings.env.parsed(&format!("{prefix}_ARCH"))?,
+        (None, Some(prefix)) if !emulate && reader.target == settings.host => {
+            settings.env.parsed(&format!("{prefix}_ARCH"))?
+        }
         (arch, _) => arch,
     };
     Ok(BuildChoice { emulate, arch })

@@ -8,7 +8,9 @@ use sha1::{Digest, Sha1};
 use super::{Dependency, Query, tool_dependency};
 use crate::base::{Error, Result, shown};
 use crate::model::{Origin, Tool};
-use crate::project::{ProjectReader, Requirements, TERRAGRUNT_CACHE, is_unit, repository_top, units_below};
+use crate::project::{
+    ProjectReader, Requirements, TERRAGRUNT_CACHE, is_unit, repository_top, unit_hash_in, units_below,
+};
 
 /// Where terragrunt was started. It tells children where to look for units, and chooses no version.
 pub const STARTED_IN: &str = "IACUP_TERRAGRUNT_DIR";
@@ -38,13 +40,13 @@ pub fn unit_dependency(reader: &ProjectReader<'_>, query: Query<'_>) -> Result<D
     }
     let mut dependency = agreed.ok_or_else(|| unknown_unit(working_dir))?;
     if matches!(dependency.pin.origin, Origin::Path | Origin::Default(_))
-        && !Requirements::read(working_dir, tool)?.all.is_empty()
+        && !Requirements::read(working_dir, tool, env)?.all.is_empty()
     {
         // The unit has no pin, so the constraints of the module that it fetched apply.
         return tool_dependency(reader, query);
     }
-    if dependency.pin.request.is_floating() && dependency.locked().is_none() {
-        dependency.requirements.all.extend(Requirements::read(working_dir, tool)?.all);
+    if dependency.pin.request.is_floating() && dependency.own_entry().is_none() {
+        dependency.requirements.all.extend(Requirements::read(working_dir, tool, env)?.all);
     }
     Ok(dependency)
 }
@@ -82,17 +84,6 @@ pub fn possible_units(reader: &ProjectReader<'_>, dir: &Path, tool: &Tool) -> Re
     units.retain(|unit| unit_hash_in(unit).is_none());
     let named = units.iter().find(|unit| hash.is_some_and(|hash| is_hash_of(hash, unit))).cloned();
     Ok(Some(named.or(holder.map(Path::to_owned)).map_or(units, |unit| vec![unit])))
-}
-
-/// Terragrunt works in `<download dir>/<hash of the unit's path>/<hash of the source>`.
-fn unit_hash_in(dir: &Path) -> Option<&str> {
-    fn hash(dir: &Path) -> Option<&str> {
-        let name = dir.file_name()?.to_str()?;
-        // Ordinary names can have the right length and alphabet, but not also the right padding bits and capitals.
-        let looks_random = name.len() == 27 && name.contains(|c: char| c.is_ascii_uppercase());
-        (looks_random && BASE64_URL_SAFE_NO_PAD.decode(name).is_ok()).then_some(name)
-    }
-    dir.ancestors().find_map(|dir| hash(dir).and(hash(dir.parent()?)))
 }
 
 fn is_hash_of(hash: &str, unit: &Path) -> bool {

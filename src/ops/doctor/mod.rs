@@ -17,8 +17,8 @@ use iacup_shims::project::ProjectReader;
 use iacup_shims::resolve::Scope;
 use serde::Serialize;
 
-use super::{ReportPath, Services};
-use crate::plan::inventory;
+use super::{ReportPath, Services, gap_warnings};
+use crate::plan::{Gap, GapsFor, gaps_of, inventory};
 
 #[derive(Serialize)]
 pub struct Report {
@@ -27,6 +27,8 @@ pub struct Report {
     pub sources_checked: bool,
     /// Problems first, and each once.
     pub findings: Vec<Finding>,
+    #[serde(serialize_with = "super::report::gap_rows")]
+    gaps: Vec<Gap>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -60,6 +62,7 @@ enum Check {
     PluginCache,
     BrokenLink,
     Pins,
+    Gap,
     SourceUnreachable,
     SourceUntrusted,
 }
@@ -109,6 +112,9 @@ pub fn run(services: &Services, recursive: bool) -> Report {
     findings.extend(path::examine(settings));
     findings.extend(cpu::examine(settings, &inventory));
     findings.extend(project::examine(services, &reader, &inventory));
+    let gaps = gaps_of(&services.sources, &inventory, GapsFor::Using);
+    let warnings = gap_warnings(&gaps, &inventory.problems());
+    findings.extend(warnings.iter().map(|warning| Check::Gap.failed_with(warning).only_warning()));
     let sources_checked = !settings.config.offline;
     if sources_checked {
         findings.extend(sources::examine(&services.sources, &inventory));
@@ -116,5 +122,11 @@ pub fn run(services: &Services, recursive: bool) -> Report {
     findings.sort_by_key(|finding| finding.severity);
     let mut seen = BTreeSet::new();
     findings.retain(|finding| seen.insert(finding.message.clone()));
-    Report { platform: settings.host, home: ReportPath(settings.home.root().to_owned()), sources_checked, findings }
+    Report {
+        platform: settings.host,
+        home: ReportPath(settings.home.root().to_owned()),
+        sources_checked,
+        findings,
+        gaps,
+    }
 }

@@ -11,7 +11,7 @@ use std::path::Path;
 use iacup_shims::base::{Error, Limit, Result, TextFile, counted, shown};
 use iacup_shims::model::{BuildChoice, Installed, Origin, Package, Platform, Spec};
 use iacup_shims::project::ProjectReader;
-use iacup_shims::resolve::{Prefer, Scope};
+use iacup_shims::resolve::{Prefer, Query, Scope, tool_dependency};
 use iacup_shims::settings::{CONFIG, Config};
 use image::Image;
 use programs::Programs;
@@ -19,7 +19,7 @@ use serde::Serialize;
 pub use tarball::Prefix;
 
 use super::{BuildEdit, Completed, Draft, ReportPath, Services, install};
-use crate::plan::{DependencySet, Planned, inventory, make_plan};
+use crate::plan::{DependencySet, GapsFor, Planned, gaps_of, inventory, make_plan};
 
 pub struct Options<'a> {
     pub specs: Vec<Spec>,
@@ -45,16 +45,29 @@ pub fn run(services: &Services, options: Options<'_>, output: Output<'_>) -> Res
     let (Services { settings, sources, .. }, target) = (services, options.target);
     let programs = Programs::find(services, options.with_iacup, target)?;
     let (reader, mut dependencies) = (ProjectReader::new(settings, target), DependencySet::default());
-    dependencies.add_specs(&reader, &options.specs);
+    // The image has none of this shell's variables.
+    dependencies.add_specs(&reader, &options.specs, Scope::Defaults);
     if options.specs.is_empty() || options.recursive {
-        let inventory = inventory(&reader, &settings.cwd, options.recursive, Scope::User);
+        let inventory = inventory(&reader, &settings.cwd, options.recursive, Scope::Defaults);
         dependencies.errors.extend(inventory.problems());
+        dependencies.gaps = gaps_of(sources, &inventory, GapsFor::OfflineUse);
         inventory.roots.iter().for_each(|root| dependencies.add_root_for_offline_use(sources, root, target));
     }
     if dependencies.is_empty() {
-        return Err(
-            Error::new(format!("nothing here is pinned for {target}")).help("name what to export, or add --recursive")
-        );
+        let help = if options.recursive {
+            "pin a version, or name what to export"
+        } else {
+            "name what to export, or add --recursive"
+        };
+        dependencies.errors.push(Error::new(format!("nothing here is pinned for {target}")).help(help));
+    }
+    for tool in dependencies.tools() {
+        let here = tool_dependency(&reader, Query::new(tool, &settings.cwd)).map(|found| found.pin.origin);
+        if let Ok(Origin::Variable(name)) = here {
+            services
+                .terminal
+                .warn(format!("{name} does not apply to an export; name {tool}@VERSION to choose a version"));
+        }
     }
     let plan = make_plan(sources, dependencies, Prefer::Published);
     let (mut packages, mut errors) = (BTreeMap::new(), plan.errors);
@@ -66,7 +79,7 @@ pub fn run(services: &Services, options: Options<'_>, output: Output<'_>) -> Res
     }
     // An image that lacks something would fail later, where it is harder to mend.
     if !errors.is_empty() {
-        return Ok(Completed { report: Report::default(), errors });
+        return Ok(Completed { report: Report::default(), errors, gaps: plan.gaps });
     }
 
     let image = Image {
@@ -82,7 +95,7 @@ pub fn run(services: &Services, options: Options<'_>, output: Output<'_>) -> Res
         Output::Stdout(stdout) => image.write(stdout, Path::new("stdout")).map(|()| ("the tar".to_owned(), None))?,
     };
     services.terminal.step(format!("wrote {name} with {} for {target}", counted(packages.len(), "package")));
-    Ok(Completed { report: Report { output, packages: packages.into_keys().collect() }, errors })
+    Ok(Completed { report: Report { output, packages: packages.into_keys().collect() }, errors, gaps: plan.gaps })
 }
 
 /// The image's `config.toml`: the `given` file, with defaults for the tools that it has none for.

@@ -13,7 +13,7 @@ pub(super) use package::{Outcome, fetch_into_store, install_package, provide};
 use serde::Serialize;
 
 use super::{Completed, InstalledPackage, Services};
-use crate::plan::{DependencySet, Planned, inventory, make_plan};
+use crate::plan::{DependencySet, GapsFor, Planned, gaps_of, inventory, make_plan};
 use crate::store::{Usage, ensure_shim, remember_project};
 use crate::sys::concurrent;
 
@@ -41,15 +41,19 @@ pub fn run(
         return Err(Error::usage("--sha256 is the hash of one archive").help("install one SPEC at a time"));
     }
     let (reader, mut dependencies) = (ProjectReader::new(settings, target), DependencySet::default());
-    dependencies.add_specs(&reader, specs);
+    dependencies.add_specs(&reader, specs, Scope::User);
     if specs.is_empty() {
         let inventory = inventory(&reader, &settings.cwd, recursive, Scope::User);
         dependencies.errors = inventory.problems();
         inventory.roots.iter().for_each(|root| dependencies.add_root(sources, root, target));
-    }
-    if dependencies.is_empty() {
-        return Err(Error::new("nothing is pinned here, and there is no default")
-            .help("pin a version with `iacup pin terraform@VERSION`, or name what to install"));
+        // A provider in the user's own folder needs no installing.
+        dependencies.gaps =
+            gaps_of(sources, &inventory, if settings.config.locked { GapsFor::UsingOnlyLocks } else { GapsFor::Using });
+        if dependencies.is_empty() {
+            let help =
+                format!("pin a version with `iacup pin {}@VERSION`, or name what to install", inventory.engine());
+            dependencies.errors.push(Error::new("nothing is pinned here, and there is no default").help(help));
+        }
     }
     let tools: BTreeSet<Tool> =
         dependencies.distinct().iter().filter_map(|(dependency, _)| dependency.name.as_tool().cloned()).collect();
@@ -73,7 +77,7 @@ pub fn run(
     }
     let mut present = tools.iter().filter(|&tool| !settings.home.builds(&PackageName::Tool(tool.clone())).is_empty());
     errors.extend(present.try_for_each(|tool| ensure_shim(store, tool).map(drop)).err());
-    Ok(Completed { report: Report { packages }, errors })
+    Ok(Completed { report: Report { packages }, errors, gaps: plan.gaps })
 }
 
 /// Installs distinct releases in parallel. A release that several roots use is downloaded for the first, and only

@@ -15,10 +15,10 @@ use serde::Serialize;
 
 use super::{Completed, Services};
 use crate::net::manifest;
-use crate::plan::{DependencySet, inventory, make_plan, working_root};
+use crate::plan::{DependencySet, GapKind, GapsFor, gaps_of, make_plan, team_inventory, working_root};
 use crate::sys::concurrent;
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Report {
     packages: Vec<Row>,
     written: usize,
@@ -46,7 +46,7 @@ pub fn verify(Services { settings, network, terminal, .. }: &Services, dir: &Pat
         None => "but not its signature, as no mirror_key is set",
     };
     terminal.step(format!("checked the {checked} files of the manifest, {signature}"));
-    Ok(Completed { report: VerifyReport { checked }, errors })
+    Ok(Completed { report: VerifyReport { checked }, errors, gaps: Vec::new() })
 }
 
 pub fn run(
@@ -60,7 +60,10 @@ pub fn run(
     let Services { settings, sources, store, terminal, .. } = services;
     let dependencies = dependencies(services, specs, recursive, platforms)?;
     if dependencies.is_empty() {
-        return Err(Error::new("nothing is pinned here to mirror").help("name what to mirror, or add --recursive"));
+        let help =
+            if recursive { "pin a version, or name what to mirror" } else { "name what to mirror, or add --recursive" };
+        let errors = vec![Error::new("nothing is pinned here to mirror").help(help)];
+        return Ok(Completed { report: Report::default(), errors, gaps: dependencies.gaps });
     }
     let root = settings.cwd.join(dir);
     let _lock = store.lock(&format!("the mirror {}", root.display()))?;
@@ -71,10 +74,11 @@ pub fn run(
     let outcomes = concurrent::map(&plan.packages, |planned| copy::copy_package(services, &folder, planned));
     errors.extend(outcomes.into_iter().filter_map(Result::err));
     // A package that failed may need a file that would be pruned.
-    if prune && !errors.is_empty() {
+    let is_complete = errors.is_empty() && plan.gaps.iter().all(|gap| gap.kind != GapKind::UnreadableModule);
+    if prune && !is_complete {
         terminal.warn("nothing is pruned, since not all that is needed could be worked out");
     }
-    let Summary { packages, written, removed, needs_signing } = folder.finish(sources, prune && errors.is_empty())?;
+    let Summary { packages, written, removed, needs_signing } = folder.finish(sources, prune && is_complete)?;
     let (held, files) = (counted(packages.len(), "package"), counted(written, "file"));
     terminal.step(format!("{} holds {held}; {files} written, {removed} removed", shown(&root)));
     if needs_signing {
@@ -88,7 +92,7 @@ pub fn run(
         Row { name, version, platform }
     };
     let report = Report { packages: packages.iter().map(row).collect(), written, removed, needs_signing };
-    Ok(Completed { report, errors })
+    Ok(Completed { report, errors, gaps: plan.gaps })
 }
 
 /// What each of the team's machines needs.
@@ -96,27 +100,36 @@ fn dependencies(services: &Services, specs: &[Spec], recursive: bool, platforms:
     let Services { settings, sources, .. } = services;
     let (reader, mut dependencies) = (ProjectReader::new(settings, settings.host), DependencySet::default());
     if !specs.is_empty() {
-        for machine in working_root(&reader).team_platforms(platforms)?.unwrap_or(vec![settings.host]) {
-            dependencies.add_specs(&ProjectReader::new(settings, machine), specs);
+        for machine in working_root(&reader, Scope::Defaults).team_platforms(platforms)?.unwrap_or(vec![settings.host])
+        {
+            dependencies.add_specs(&ProjectReader::new(settings, machine), specs, Scope::Defaults);
         }
         if !recursive {
             return Ok(dependencies);
         }
     }
-    let inventory = inventory(&reader, &settings.cwd, recursive, Scope::Repository);
+    let inventory = team_inventory(settings, recursive, platforms);
+    dependencies.gaps.extend(gaps_of(sources, &inventory, GapsFor::OfflineUse));
     dependencies.errors.extend(inventory.problems());
     for root in &inventory.roots {
         match root.team_platforms(platforms) {
-            Ok(Some(machines)) => {
-                machines.iter().for_each(|machine| dependencies.add_root_for_offline_use(sources, root, *machine))
-            }
+            Ok(Some(machines)) => machines
+                .iter()
+                .filter(|machine| root.serves(**machine))
+                .for_each(|machine| dependencies.add_root_for_offline_use(sources, root, *machine)),
             // With none stated, a tool is mirrored wherever its lock covers, and providers for this machine.
             Ok(None) => {
                 for tool in root.tool_dependencies() {
-                    let machines = tool.locked().into_iter().flat_map(|locked| &locked.platforms);
+                    let machines = tool
+                        .locked()
+                        .into_iter()
+                        .flat_map(|locked| &locked.platforms)
+                        .filter(|machine| root.serves(**machine));
                     machines.for_each(|machine| dependencies.add(tool.clone(), *machine));
                 }
-                dependencies.add_root_for_offline_use(sources, root, settings.host);
+                if root.serves(settings.host) {
+                    dependencies.add_root_for_offline_use(sources, root, settings.host);
+                }
             }
             Err(error) => dependencies.errors.push(error),
         }
@@ -124,6 +137,8 @@ fn dependencies(services: &Services, specs: &[Spec], recursive: bool, platforms:
     // Every machine that gets a tool needs iacup too.
     let own: Vec<Spec> = specs.iter().filter(|spec| spec.names(&PackageName::Iacup)).cloned().collect();
     let machines: BTreeSet<Platform> = dependencies.distinct().iter().map(|(_, machine)| *machine).collect();
-    machines.into_iter().for_each(|machine| dependencies.add_specs(&ProjectReader::new(settings, machine), &own));
+    machines
+        .into_iter()
+        .for_each(|machine| dependencies.add_specs(&ProjectReader::new(settings, machine), &own, Scope::Defaults));
     Ok(dependencies)
 }

@@ -12,7 +12,7 @@ use iacup_shims::resolve::{Dependency, Query, Scope, best_match, fixed_version, 
 use iacup_shims::settings::Settings;
 
 use crate::ops::Links;
-use crate::plan::{Gap, inventory};
+use crate::plan::{GapKind, inventory};
 use crate::sys::running;
 
 /// The packages that something unreadable might refer to.
@@ -123,8 +123,8 @@ impl<'a> UsageReader<'a> {
         // This shell's variables must not hide what the project pins.
         let inventory = inventory(&self.reader, top, recursive, Scope::Repository);
         // A tool that this user has not defined cannot run, so its pin keeps nothing.
-        for gap in inventory.gaps.iter().filter(|gap| !matches!(gap, Gap::UndefinedTool(_))) {
-            self.in_use.keep_all(Affected::Everything, gap.error().summary());
+        for gap in inventory.gaps.iter().filter(|gap| gap.kind != GapKind::UndefinedTool) {
+            self.in_use.keep_all(Affected::Everything, gap.error.summary());
         }
         for root in &inventory.roots {
             let reason = format!("{} uses it", root.path.display());

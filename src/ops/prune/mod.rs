@@ -61,7 +61,7 @@ pub fn run(services: &Services, dirs: &[PathBuf], forget: &[PathBuf], dry_run: b
         }
     }
     report.freed_bytes = report.removed.iter().map(|removed| removed.bytes).sum();
-    Ok(Completed { report, errors })
+    Ok(Completed { report, errors, gaps: Vec::new() })
 }
 
 /// Reads every known project, and brings the list of them up to date.

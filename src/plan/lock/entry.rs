@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use iacup_shims::base::Result;
-use iacup_shims::model::{Hashes, Platform, Request, Sha256, Version};
+use iacup_shims::model::{Hashes, Platform, Sha256, Version};
 use iacup_shims::project::LockEntry;
 use iacup_shims::resolve::{Dependency, Prefer};
 
@@ -30,11 +30,11 @@ struct Target {
 pub fn make(sources: &Sources, uses: &[EntryUse<'_>], options: &LockOptions, prune: bool) -> Result<Option<LockEntry>> {
     let (dependency, host) = (&uses[0].dependency, sources.settings.host);
     let (name, source, old) = (&dependency.name, sources.of(&dependency.name), dependency.locked());
-    if options.check && old.is_none() {
+    if options.check && dependency.own_entry().is_none() {
         return Ok(None);
     }
     let upgrade = options.upgrade_of(name);
-    let version = version_to_lock(sources, dependency, upgrade)?;
+    let version = version_to_lock(sources, dependency, options)?;
     let same_release = old.filter(|old| old.version == version);
     // Other directories, which this run does not see, may need more platforms than these.
     let kept = same_release.filter(|_| !prune && options.platforms.is_empty());
@@ -76,11 +76,17 @@ pub fn make(sources: &Sources, uses: &[EntryUse<'_>], options: &LockOptions, pru
 }
 
 /// What runs here today, unless `upgrade` asks for the newest release, or for the newest within a request.
-fn version_to_lock(sources: &Sources, dependency: &Dependency, upgrade: Option<Option<&Request>>) -> Result<Version> {
+fn version_to_lock(sources: &Sources, dependency: &Dependency, options: &LockOptions) -> Result<Version> {
+    let upgrade = options.upgrade_of(&dependency.name);
     // A default of `system` says nothing about what the team should run.
     let default = dependency.default.clone().filter(|default| !default.request.is_system());
     let dependency = &Dependency { default, ..dependency.clone() };
-    let upgrade = upgrade.filter(|_| dependency.pin.request.is_floating() || dependency.is_provider());
+    if let (Some(None), Some(version), Some(specs)) = (upgrade, dependency.pin.request.exact(), &options.upgrade)
+        && !specs.is_empty()
+    {
+        let Dependency { name, pin, .. } = dependency;
+        sources.terminal.warn(format!("{name} stays at {version}, {}; `iacup pin` moves an exact pin", pin.origin));
+    }
     let prefer = upgrade.map_or(Prefer::Installed, Prefer::Upgrade);
     choose_version(sources, dependency, None, prefer)
 }
@@ -96,7 +102,7 @@ fn targets(sources: &Sources, uses: &[EntryUse<'_>], same_release: Option<&LockE
             false => same_release.map_or(Platform::ALL.to_vec(), locked),
         };
         let is_required = machines.is_some() || dependency.is_provider();
-        for machine in machines.clone().unwrap_or_else(unstated) {
+        for machine in machines.clone().unwrap_or_else(unstated).into_iter().filter(|machine| root.serves(*machine)) {
             let mut build = dependency.build;
             if dependency.is_provider() {
                 build.arch = Some(engine_on(sources, root, machine)?.platform.arch);

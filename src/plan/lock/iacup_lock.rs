@@ -6,17 +6,20 @@ use std::path::Path;
 use iacup_shims::base::{Error, Limit, Result, TextFile, joined, shown};
 use iacup_shims::model::Platform;
 use iacup_shims::project::{IacupLock, LOCK_FORMAT, LockEntry, LockKey};
+use iacup_shims::settings::Config;
 use toml_edit::Key;
 
-use crate::plan::{Change, LockOptions};
+use super::LockChanges;
+use crate::plan::{Change, Gap, GapKind, LockOptions};
 
 /// `None` for an entry means that it is out of date, and that `--check` did not work out what it should be.
 pub fn rewrite(
+    config: &Config,
     path: &Path,
     entries: Vec<(LockKey, Result<Option<LockEntry>>)>,
     options: &LockOptions,
     prune: bool,
-    errors: &mut Vec<Error>,
+    plan: &mut LockChanges,
 ) -> Result<Option<Change>> {
     let file = TextFile::read_if_present(path, Limit::LOCK)?;
     let empty = IacupLock { path: path.to_owned(), platforms: None, entries: BTreeMap::new() };
@@ -26,12 +29,21 @@ pub fn rewrite(
         new.platforms = Some(BTreeSet::from_iter(options.platforms.iter().copied()).into_iter().collect());
     }
     for key in old.entries.keys().filter(|key| prune && !entries.iter().any(|(wanted, _)| wanted == *key)) {
+        // This user cannot see the pins of a tool that only a teammate has defined.
+        if let Some(tool) = key.name.as_tool().filter(|tool| config.find_tool(tool.name()).is_none()) {
+            let error = Error::new(format!(
+                "{tool} is locked, and is not a tool that you have defined, so its entries are left as they are"
+            ));
+            let error = error.help(format!("define it as [tool.{tool}] in config.toml"));
+            plan.gaps.push(Gap::new(GapKind::UndefinedTool, path.parent().unwrap_or(path), error));
+            continue;
+        }
         new.entries.remove(key);
         details.push(format!("{key}: no longer needed"));
     }
     for (key, outcome) in entries {
         match (outcome, old.entries.get(&key)) {
-            (Err(error), _) => errors.push(error),
+            (Err(error), _) => plan.errors.push(error),
             (Ok(None), None) => details.push(format!("{key}: not locked")),
             (Ok(None), Some(_)) => details.push(format!("{key}: locked for other platforms or another version")),
             (Ok(Some(entry)), before) => {

@@ -3,6 +3,7 @@
 mod entry;
 mod hashes;
 mod iacup_lock;
+mod provider_versions;
 mod terraform_lock;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,9 +15,9 @@ use iacup_shims::model::{PackageName, Platform, Request, Spec};
 use iacup_shims::project::{IACUP_LOCK, LockKey, TERRAFORM_LOCK, repository_top};
 use iacup_shims::resolve::{Dependency, Engine};
 use iacup_shims::settings::Settings;
-use terraform_lock::ProviderRoot;
+use provider_versions::ProviderRoot;
 
-use super::{Inventory, Root, engine_on};
+use super::{Gap, Inventory, Root, engine_on};
 use crate::sources::Sources;
 use crate::sys::concurrent;
 
@@ -48,6 +49,7 @@ pub struct Change {
 pub struct LockChanges {
     pub changes: Vec<Change>,
     pub errors: Vec<Error>,
+    pub gaps: Vec<Gap>,
     /// Every package that the roots use, changed or not.
     pub names: BTreeSet<PackageName>,
 }
@@ -91,7 +93,7 @@ pub fn plan_locks(sources: &Sources, inventory: &Inventory, options: &LockOption
         let wanted: Vec<_> = wanted.into_iter().collect();
         let entries = concurrent::map(&wanted, |(key, uses)| (key.clone(), entry::make(sources, uses, options, prune)));
         plan.names.extend(entries.iter().map(|(key, _)| key.name.clone()));
-        match iacup_lock::rewrite(&path, entries, options, prune, &mut plan.errors) {
+        match iacup_lock::rewrite(&sources.settings.config, &path, entries, options, prune, &mut plan) {
             Ok(change) => plan.changes.extend(change),
             Err(error) => plan.errors.push(error),
         }
@@ -122,14 +124,15 @@ fn add_root<'a>(
 
     let mut pins = root.pinned_providers(&root.any_engine(root.target))?;
     pins.retain(is_covered);
-    let has_module = root.is_module || root.path.join(TERRAFORM_LOCK).exists();
+    let has_module = root.runs_engine() || root.path.join(TERRAFORM_LOCK).exists();
     if pins.is_empty() && (!has_module || options.only.is_some()) {
         return Ok(None);
     }
-    let machines = root.team_platforms(&options.platforms)?.unwrap_or(vec![sources.settings.host]);
+    let mut machines = root.team_platforms(&options.platforms)?.unwrap_or(vec![sources.settings.host]);
+    machines.retain(|machine| root.serves(*machine));
     let engines: Result<Vec<Engine>> = machines.iter().map(|machine| engine_on(sources, root, *machine)).collect();
     // If the engine's version cannot be chosen, its own entry reports why.
-    let Ok(engines) = engines else { return Ok(None) };
+    let Some(engines) = engines.ok().filter(|engines| !engines.is_empty()) else { return Ok(None) };
     pins.into_iter().try_for_each(add)?;
     let builds = engines.iter().map(|engine| engine.platform).collect();
     Ok(engines.into_iter().next().map(|engine| ProviderRoot { root, engine, builds }))

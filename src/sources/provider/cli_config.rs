@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use iacup_shims::base::hcl::{self, HclFile, ItemFilter, Node, Value};
-use iacup_shims::base::{Environment, Error, Location, Result};
+use iacup_shims::base::{Environment, Error, Location, Result, real_path};
 use iacup_shims::model::{ProviderAddress, ProviderSpec, Tool, default_registry};
 use iacup_shims::settings::Settings;
 use url::Url;
@@ -93,22 +93,20 @@ impl CliConfig {
     pub fn read(settings: &Settings, engine: &Tool) -> Self {
         let (files, plugin_folders) = locations(settings, engine);
         let mut config = Self { plugin_folders, ..Self::default() };
-        for mut source in files.iter().filter_map(|path| HclFile::read(path).ok()) {
-            if source.0.text.trim_start().starts_with('{') {
-                source.0.path.set_extension("json");
+        for mut file in files.iter().filter_map(|path| HclFile::read(path).ok()) {
+            file.is_json |= file.source.text.trim_start().starts_with('{');
+            let paths = ["credentials", "credentials_helper", "host", "plugin_cache_dir", INSTALLATION];
+            for item in file.items(ItemFilter { paths: &paths, matters: &|_| false }).unwrap_or_default() {
+                config.add(&file, &item, settings, engine);
             }
-            let kinds = ["credentials", "credentials_helper", "host", "plugin_cache_dir", INSTALLATION];
-            for item in source.items(ItemFilter { kinds: &kinds, matters: &|_| false }).unwrap_or_default() {
-                config.add(&source, &item, settings, engine);
-            }
-            if config.blocks.is_none() && hcl::sets(&source.0.text, INSTALLATION) {
+            if config.blocks.is_none() && hcl::sets(&file.source.text, INSTALLATION) {
                 config.blocks = Some(Vec::new());
             }
         }
         config
     }
 
-    fn add(&mut self, source: &HclFile, item: &Node, settings: &Settings, engine: &Tool) {
+    fn add(&mut self, file: &HclFile, item: &Node, settings: &Settings, engine: &Tool) {
         let by_host = |value: fn(&Node) -> Option<&str>| {
             item.members().filter_map(move |block| {
                 Some((block.key.to_ascii_lowercase().trim_end_matches(":443").to_owned(), value(block)?))
@@ -128,7 +126,7 @@ impl CliConfig {
             "plugin_cache_dir" => {
                 let path = item.text().filter(|path| !path.is_empty() && self.plugin_cache.is_none());
                 if let Some(path) = path {
-                    self.plugin_cache = Some((path.to_owned(), source.location(item)));
+                    self.plugin_cache = Some((path.to_owned(), file.location(item)));
                 }
             }
             _ if self.blocks.is_some() => {}
@@ -206,6 +204,24 @@ impl CliConfig {
     /// Whether the user keeps `address` in a folder of their own, which no registry need know of.
     pub fn is_in_own_folder(&self, address: &ProviderAddress, engine: &Tool) -> bool {
         matches!(self.method_for(address, engine), Some(InstallationMethod::Folder(_)))
+    }
+
+    /// Whether that folder is also the plugin cache, which Terraform fills from registries.
+    pub fn is_in_plugin_cache(&self, address: &ProviderAddress, engine: &Tool, env: &Environment) -> bool {
+        let Some(InstallationMethod::Folder(folder)) = self.method_for(address, engine) else { return false };
+        // Terraform expands variables in the setting.
+        let expand = |path: &String| {
+            let variables = env.iter().filter_map(|(name, value)| name.to_str().zip(value.to_str()));
+            let mut variables: Vec<_> = variables.collect();
+            variables.sort_by_key(|(name, _)| std::cmp::Reverse(name.len()));
+            let replace = |path: String, (name, value)| {
+                path.replace(&format!("${{{name}}}"), value).replace(&format!("${name}"), value)
+            };
+            variables.into_iter().fold(path.clone(), replace).into()
+        };
+        let cache =
+            env.path("TF_PLUGIN_CACHE_DIR").or_else(|| self.plugin_cache.as_ref().map(|(path, _)| expand(path)));
+        cache.and_then(|cache| real_path(&cache)).is_some_and(|cache| Some(cache) == real_path(&folder))
     }
 
     /// Where a `host` block says that a registry's provider service is.

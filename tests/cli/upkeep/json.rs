@@ -18,7 +18,8 @@ fn documented(page: &str, heading: &str) -> Fields {
             Some(row) => row.split(" | ").next().unwrap().split('`').skip(1).step_by(2).collect(),
             None => vec![""],
         };
-        let shared = ["Package", "Choice"].into_iter().find(|it| line.contains(&format!("(#{})", it.to_lowercase())));
+        let shared =
+            ["Package", "Choice", "Gap"].into_iter().find(|it| line.contains(&format!("(#{})", it.to_lowercase())));
         for name in names {
             let inner = shared.map_or(Fields::from([String::new()]), |shared| documented(page, shared));
             fields.extend(inner.iter().map(|inner| format!("{name}.{inner}").trim_matches('.').to_owned()));
@@ -49,6 +50,8 @@ fn the_documented_fields_are_the_printed_ones() {
     sandbox.vendor.publish_provider(AWS, "3.0.0");
     sandbox.write("main.tf", requiring("~> 1.5") + &super::needing_aws("3.0.0"));
     sandbox.write(".terraform.lock.hcl", locking_aws("3.0.0"));
+    // Its folder is missing, which is a gap.
+    sandbox.write("call.tf", "module \"it\" {\n  source = \"./absent\"\n}\n");
     let host = executables::host();
     let mut printed: BTreeMap<&str, Fields> = BTreeMap::new();
     for (command, variables, arguments) in [

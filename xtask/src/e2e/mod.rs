@@ -1,11 +1,14 @@
 //! Real programs, published through the loopback vendor and driven through the shims.
 
 mod bootstrap;
+mod complete;
 mod daemon;
+pub mod generated;
 mod images;
 mod init;
 mod manual;
 mod mirrors;
+mod oracle;
 mod pins;
 pub mod providers;
 mod tools;
@@ -38,6 +41,11 @@ pub struct World {
 }
 
 impl World {
+    pub fn new() -> Result<Self> {
+        let vendor = Arc::new(Vendor::signing_with(Signer::for_any_terraform()));
+        Ok(Self { binaries: workspace::build()?, vendor, published: RefCell::default() })
+    }
+
     /// Publishes real providers of HashiCorp's in both public registries, for four platforms.
     fn publish_providers(&self) -> Result<()> {
         for (name, version) in
@@ -67,11 +75,7 @@ impl World {
 }
 
 pub fn run(filter: Option<String>, native_only: bool) -> Result<()> {
-    let world = World {
-        binaries: workspace::build()?,
-        vendor: Arc::new(Vendor::signing_with(Signer::for_any_terraform())),
-        published: RefCell::default(),
-    };
+    let world = World::new()?;
     let mut tally = Tally::only(filter);
     for (name, scenario) in [
         bootstrap::SCENARIOS,
@@ -79,6 +83,8 @@ pub fn run(filter: Option<String>, native_only: bool) -> Result<()> {
         providers::SCENARIOS,
         init::SCENARIOS,
         pins::SCENARIOS,
+        complete::SCENARIOS,
+        generated::SCENARIOS,
         mirrors::SCENARIOS,
         images::SCENARIOS,
         upkeep::SCENARIOS,

@@ -5,8 +5,8 @@ use std::fmt;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::{DEEPEST, ItemFilter, Lines, Node, Value, syntax_error, too_deep};
-use crate::base::{Result, TextFile};
+use super::{DEEPEST, HclFile, ItemFilter, Lines, Node, Value, syntax_error, too_deep};
+use crate::base::Result;
 
 /// An object's members in order, each still a slice of the file.
 struct Members<'a>(Vec<(String, &'a RawValue)>);
@@ -32,14 +32,15 @@ impl<'de> Visitor<'de> for Members<'de> {
     }
 }
 
-pub fn items(file: &TextFile, wanted: ItemFilter<'_>) -> Result<Vec<Node>> {
+pub fn items(hcl: &HclFile, wanted: ItemFilter<'_>) -> Result<Vec<Node>> {
+    let file = &hcl.source;
     if let Some(offset) = too_deep_at(&file.text) {
-        return Err(too_deep(file.location(offset)));
+        return Err(too_deep(hcl.line(file.location(offset).line)));
     }
     let mut converter = Converter { text: &file.text, lines: Lines::new(&file.text) };
     match converter.file(wanted) {
         Ok(nodes) => Ok(nodes),
-        Err(error) if (wanted.matters)(&file.text) => Err(syntax_error(file.line(error.line()), &error.to_string())),
+        Err(error) if (wanted.matters)(&file.text) => Err(syntax_error(hcl.line(error.line()), &error.to_string())),
         Err(_) => Ok(Vec::new()),
     }
 }

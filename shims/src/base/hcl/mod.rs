@@ -7,7 +7,7 @@ mod outline;
 use std::path::Path;
 
 pub use hcl_edit::expr::{Expression, TraversalOperator};
-pub use native::evaluate;
+pub use native::value_of;
 
 use super::{Error, Limit, Location, Result, TextFile};
 
@@ -29,6 +29,8 @@ pub enum Value {
     List(Vec<Value>),
     /// Not a constant.
     Expression(Box<Expression>),
+    /// It could not be parsed.
+    Unknown,
 }
 
 impl Node {
@@ -55,46 +57,56 @@ impl Node {
     }
 }
 
-/// Which top-level items to parse. The rest of a file is only skimmed, and may be broken.
+/// What to parse. The rest of a file is stepped over, and may be broken.
 #[derive(Clone, Copy)]
 pub struct ItemFilter<'a> {
-    /// None at all means every kind.
-    pub kinds: &'a [&'a str],
+    /// Names of blocks, without their labels, and then of an item: `module.source`. `*` is any item.
+    pub paths: &'a [&'a str],
     /// Whether a syntax error in this text matters. Others are left for Terraform to report in its own words.
     pub matters: &'a dyn Fn(&str) -> bool,
 }
 
 impl ItemFilter<'_> {
     fn includes(&self, kind: &str) -> bool {
-        self.kinds.is_empty() || self.kinds.contains(&kind)
+        self.paths.iter().any(|path| *path == "*" || path.split('.').next() == Some(kind))
     }
 }
 
-pub struct HclFile(pub TextFile);
+#[derive(Debug, Clone)]
+pub struct HclFile {
+    pub source: TextFile,
+    pub is_json: bool,
+    /// For text that terragrunt generates, the place that all its lines are reported at.
+    pub generated_at: Option<Location>,
+}
 
 impl HclFile {
+    pub fn new(source: TextFile) -> Self {
+        Self { is_json: source.path.extension().is_some_and(|ending| ending == "json"), source, generated_at: None }
+    }
+
     pub fn read(path: &Path) -> Result<Self> {
-        TextFile::read(path, Limit::SOURCE).map(Self)
+        TextFile::read(path, Limit::SOURCE).map(Self::new)
     }
 
     pub fn mentions(&self, word: &str) -> bool {
-        memchr::memmem::find(self.0.text.as_bytes(), word.as_bytes()).is_some()
+        memchr::memmem::find(self.source.text.as_bytes(), word.as_bytes()).is_some()
+    }
+
+    fn line(&self, line: usize) -> Location {
+        self.generated_at.clone().unwrap_or_else(|| self.source.line(line))
     }
 
     pub fn location(&self, node: &Node) -> Location {
-        self.0.line(node.line)
+        self.line(node.line)
     }
 
     pub fn all_items(&self) -> Result<Vec<Node>> {
-        self.items(ItemFilter { kinds: &[], matters: &|_| true })
+        self.items(ItemFilter { paths: &["*"], matters: &|_| true })
     }
 
     pub fn items(&self, wanted: ItemFilter<'_>) -> Result<Vec<Node>> {
-        if self.0.path.extension().is_some_and(|ending| ending == "json") {
-            json::items(&self.0, wanted)
-        } else {
-            native::items(&self.0, wanted)
-        }
+        if self.is_json { json::items(self, wanted) } else { native::items(self, wanted) }
     }
 }
 
@@ -105,6 +117,12 @@ pub fn sets(text: &str, name: &str) -> bool {
         let whole_word = !before.ends_with(is_name_character) && !after.starts_with(is_name_character);
         !commented && whole_word
     })
+}
+
+/// Whether a template file is simple enough to parse without a larger stack.
+pub fn is_shallow_template(text: &str) -> bool {
+    outline::items(&format!("a = <<END_OF_TEMPLATE\n{text}\nEND_OF_TEMPLATE\n")).all(|item| item.recursion < 12)
+        && !text.contains("END_OF_TEMPLATE")
 }
 
 fn is_name_character(c: char) -> bool {

@@ -1,39 +1,78 @@
 //! HCL's own syntax, parsed by `hcl-edit`.
 
+use std::mem::take;
+use std::ops::Range;
+
 use hcl_edit::Span;
 use hcl_edit::expr::{Expression, ObjectKey};
 use hcl_edit::structure::{Body, Structure};
 use hcl_edit::template::Element;
 
-use super::{DEEPEST, ItemFilter, Lines, Node, Value, is_name_character, outline, syntax_error, too_deep};
-use crate::base::{Result, TextFile};
+use super::{DEEPEST, HclFile, ItemFilter, Lines, Node, Value, is_name_character, outline, syntax_error, too_deep};
+use crate::base::Result;
 
-pub fn items(file: &TextFile, wanted: ItemFilter<'_>) -> Result<Vec<Node>> {
-    let mut lines = Lines::new(&file.text);
-    let mut nodes = Vec::new();
-    for item in outline::items(&file.text) {
-        let start = item.range.start;
-        let text = &file.text[item.range.clone()];
-        let kind = text.trim_start_matches('"').split(|c| !is_name_character(c)).next().unwrap_or_default();
-        // An item that is not closed includes the ones after it.
-        let suspect = || item.range.end == file.text.len() && (wanted.matters)(text);
-        let is_wanted = wanted.includes(kind);
-        if item.nesting > DEEPEST || (item.recursion > DEEPEST && is_wanted) {
-            return Err(too_deep(file.location(start)));
-        }
-        if item.recursion > DEEPEST || !(is_wanted || suspect()) {
-            continue;
-        }
-        match parse(text, item.recursion) {
-            Ok(body) if is_wanted => nodes.extend(Converter { lines: &mut lines, start }.body(body)),
-            // From 64 levels on the parser refuses valid code too, and such an item must not be skipped.
-            Err(error) if (wanted.matters)(text) || (is_wanted && item.recursion >= 64) => {
-                return Err(syntax_error(file.location(start + error.location().offset()), error.message()));
+pub fn items(file: &HclFile, wanted: ItemFilter<'_>) -> Result<Vec<Node>> {
+    let text = &file.source.text;
+    Reader { file, text, lines: Lines::new(text), matters: wanted.matters }.body(0..text.len(), wanted.paths)
+}
+
+struct Reader<'a> {
+    file: &'a HclFile,
+    text: &'a str,
+    lines: Lines<'a>,
+    matters: &'a dyn Fn(&str) -> bool,
+}
+
+impl Reader<'_> {
+    fn body(&mut self, range: Range<usize>, paths: &[&str]) -> Result<Vec<Node>> {
+        let mut nodes = Vec::new();
+        for item in outline::items(&self.text[range.clone()]) {
+            let start = range.start + item.range.start;
+            let text = &self.text[start..range.start + item.range.end];
+            let name = text.trim_start_matches('"').split(|c| !is_name_character(c)).next().unwrap_or_default();
+            let is_whole = paths.iter().any(|path| *path == name || *path == "*");
+            let inner: Vec<&str> = paths.iter().filter_map(|path| path.strip_prefix(name)?.strip_prefix('.')).collect();
+            if item.nesting > DEEPEST {
+                return Err(too_deep(self.file.line(self.lines.at(start))));
             }
-            _ => {}
+            // An item that is not closed includes the ones after it, so it may hide one that is wanted.
+            if item.is_closed && !is_whole && inner.is_empty() {
+                continue;
+            }
+            let body = item.body.filter(|_| item.is_closed && !is_whole);
+            let body = body.map(|body| range.start + body.start..range.start + body.end);
+            let parsed = match &body {
+                Some(body) => self.parse(start, &format!("{}}}", &self.text[start..body.start]), 0),
+                None => self.parse(start, text, item.recursion),
+            };
+            match (parsed, body) {
+                (Ok(block), Some(body)) => {
+                    let mut members = self.body(body, &inner)?;
+                    for structure in block {
+                        nodes.push(
+                            Converter { lines: &mut self.lines, start }.structure(structure, Some(take(&mut members))),
+                        );
+                    }
+                }
+                (Ok(parsed), None) => nodes.extend(Converter { lines: &mut self.lines, start }.body(parsed)),
+                (Err(error), _) if (self.matters)(text) => return Err(error),
+                (Err(_), _) if !item.is_closed => {}
+                (Err(_), _) => {
+                    nodes.push(Node { key: name.to_owned(), line: self.lines.at(start), value: Value::Unknown })
+                }
+            }
         }
+        Ok(nodes)
     }
-    Ok(nodes)
+
+    fn parse(&mut self, start: usize, text: &str, recursion: usize) -> Result<Body> {
+        if recursion > DEEPEST {
+            return Err(too_deep(self.file.line(self.lines.at(start))));
+        }
+        parse(text, recursion).map_err(|error| {
+            syntax_error(self.file.line(self.lines.at(start + error.location().offset())), error.message())
+        })
+    }
 }
 
 fn parse(text: &str, recursion: usize) -> Result<Body, hcl_edit::parser::Error> {
@@ -60,10 +99,11 @@ impl Converter<'_, '_> {
     }
 
     fn body(&mut self, body: Body) -> Vec<Node> {
-        body.into_iter().map(|structure| self.structure(structure)).collect()
+        body.into_iter().map(|structure| self.structure(structure, None)).collect()
     }
 
-    fn structure(&mut self, structure: Structure) -> Node {
+    /// `members` stand for the body of a block that was parsed without it.
+    fn structure(&mut self, structure: Structure, members: Option<Vec<Node>>) -> Node {
         match structure {
             Structure::Attribute(attribute) => {
                 let line = self.line(&attribute.key);
@@ -71,7 +111,7 @@ impl Converter<'_, '_> {
             }
             Structure::Block(block) => {
                 let line = self.line(&block.ident);
-                let mut value = Value::Object(self.body(block.body));
+                let mut value = Value::Object(members.unwrap_or_else(|| self.body(block.body)));
                 for label in block.labels.iter().take(DEEPEST).rev() {
                     value = Value::Object(vec![Node { key: label.as_str().to_owned(), line, value }]);
                 }
@@ -89,36 +129,43 @@ impl Converter<'_, '_> {
                     let line = self.line(value.expr());
                     let key = match key {
                         ObjectKey::Ident(name) => name.as_str().to_owned(),
-                        ObjectKey::Expression(expression) => evaluate(&expression, &|_| None)?,
+                        ObjectKey::Expression(expression) => constant(&expression)?,
                     };
                     Some(Node { key, line, value: self.value(value.into_expr()) })
                 });
                 Value::Object(nodes.collect())
             }
-            other => evaluate(&other, &|_| None).map_or_else(|| Value::Expression(Box::new(other)), Value::Text),
+            other => constant(&other).map_or_else(|| Value::Expression(Box::new(other)), Value::Text),
         }
     }
 }
 
-/// The text of a constant expression. `look_up` may supply variables and function results.
-pub fn evaluate(expression: &Expression, look_up: &dyn Fn(&Expression) -> Option<String>) -> Option<String> {
+/// The text of an expression that has no variables or functions.
+fn constant(expression: &Expression) -> Option<String> {
     let element = |element: &Element| match element {
         Element::Literal(text) => Some(text.to_string()),
-        Element::Interpolation(interpolation) => evaluate(&interpolation.expr, look_up),
+        Element::Interpolation(interpolation) => constant(&interpolation.expr),
         Element::Directive(_) => None,
     };
     match expression {
         Expression::String(text) => Some(text.value().clone()),
         Expression::Number(number) => Some(number.value().to_string()),
         Expression::Bool(flag) => Some(flag.value().to_string()),
-        Expression::Parenthesis(inner) => evaluate(inner.inner(), look_up),
+        Expression::Parenthesis(inner) => constant(inner.inner()),
         Expression::StringTemplate(template) => template.iter().map(element).collect(),
         Expression::HeredocTemplate(heredoc) => heredoc.template.iter().map(element).collect(),
-        Expression::Conditional(choice) => match evaluate(&choice.cond_expr, look_up)?.as_str() {
-            "true" => evaluate(&choice.true_expr, look_up),
-            "false" => evaluate(&choice.false_expr, look_up),
+        // A choice between paths stays an expression: both modules of a terragrunt `source` are in use.
+        Expression::Conditional(choice) => match constant(&choice.cond_expr)?.as_str() {
+            "true" => constant(&choice.true_expr),
+            "false" => constant(&choice.false_expr),
             _ => None,
-        },
-        other => look_up(other),
+        }
+        .filter(|text| !text.contains('/')),
+        _ => None,
     }
+}
+
+/// An expression as a value, in which whatever is not constant is left as an expression.
+pub fn value_of(expression: Expression) -> Value {
+    Converter { lines: &mut Lines::new(""), start: 0 }.value(expression)
 }

@@ -1,7 +1,7 @@
-//! Cuts an HCL file into its top-level items without parsing them.
+//! Cuts an HCL file, or a block's body, into its attributes and blocks without parsing them.
 //!
-//! The real parser recurses and keeps everything it reads. Giving it only the items that matter keeps large files
-//! cheap, keeps a mistake in one block from hiding another, and lets depth be refused before it can exhaust the stack.
+//! The real parser recurses, keeps everything it reads, and refuses some code that Terraform accepts. Giving it only
+//! the attributes that matter keeps large files cheap, and keeps one attribute from hiding another.
 
 use std::ops::Range;
 
@@ -10,6 +10,9 @@ use super::{DEEPEST, is_name_character};
 #[derive(Debug)]
 pub struct Item {
     pub range: Range<usize>,
+    /// For a block, what is between its braces.
+    pub body: Option<Range<usize>>,
+    pub is_closed: bool,
     /// Its greatest nesting of brackets and templates.
     pub nesting: usize,
     /// The same, counting each operator of a chain as a level too, as the parser's stack does.
@@ -54,9 +57,14 @@ impl<'a> Scanner<'a> {
         while self.rest().first()?.is_ascii_whitespace() || self.skip_comment() {
             self.at += self.rest().iter().take_while(|byte| byte.is_ascii_whitespace()).count();
         }
-        let mut item = Item { range: self.at..self.text.len(), nesting: 0, recursion: 0 };
+        let mut item = Item { range: self.at..self.text.len(), body: None, is_closed: false, nesting: 0, recursion: 0 };
+        let (mut is_attribute, mut body_start) = (false, None);
         self.recursion = 0;
         while let Some(&byte) = self.rest().first() {
+            if self.open.is_empty() {
+                is_attribute |= byte == b'=';
+                body_start = body_start.or((byte == b'{' && !is_attribute).then_some(self.at + 1));
+            }
             match self.open.iter().rev().map(|(open, _)| *open).find(|open| *open != Open::Directive) {
                 None if byte == b'\n' => {
                     item.range.end = self.at;
@@ -65,13 +73,16 @@ impl<'a> Scanner<'a> {
                 None | Some(Open::Code(_)) => self.step_in_code(byte),
                 Some(template) => self.step_in_template(byte, template),
             }
+            if self.open.is_empty() && item.body.is_none() {
+                item.body = body_start.map(|start| start..self.at - 1);
+            }
             item.nesting = item.nesting.max(self.open.len());
             item.recursion = item.recursion.max(self.recursion);
             if item.nesting > DEEPEST {
                 self.at = self.text.len();
             }
         }
-        Some(item)
+        Some(Item { is_closed: self.open.is_empty(), ..item })
     }
 
     fn skip_comment(&mut self) -> bool {
@@ -116,6 +127,7 @@ impl<'a> Scanner<'a> {
                 self.at += usize::from(self.rest().starts_with(b"="));
                 self.recursion += 1;
             }
+            b'&' | b'|' if self.rest().starts_with(&[byte]) => {}
             b'-' | b'+' | b'*' | b'/' | b'%' | b'?' | b'&' | b'|' => self.recursion += 1,
             _ if byte.is_ascii_alphabetic() => {
                 self.at +=

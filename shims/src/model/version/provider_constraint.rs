@@ -66,6 +66,11 @@ impl ProviderConstraint {
         }
     }
 
+    /// Without the terms that `version` breaks.
+    pub fn allowing(&self, version: &Version) -> Self {
+        Self(self.0.iter().filter(|term| term.admits(version)).cloned().collect())
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

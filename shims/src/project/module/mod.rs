@@ -1,8 +1,8 @@
 //! What a directory of Terraform code says about versions.
 
-mod files;
+pub(super) mod files;
 mod reader;
 pub(super) mod requirements;
 
-pub use files::{ModuleFile, is_local_source, is_module_file, module_files};
+pub use files::{ModuleFile, ModuleFiles, is_local_source, is_module_file};
 pub use requirements::Requirements;

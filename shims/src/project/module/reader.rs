@@ -1,26 +1,29 @@
 //! Finds `required_version` in a module and in the local modules that it calls.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::requirements::{Enforcer, Requirement};
-use super::{ModuleFile, is_local_source, module_files};
+use super::{ModuleFile, ModuleFiles};
 use crate::base::hcl::{self, HclFile, ItemFilter, Node, Value};
-use crate::base::{Error, Result, real_path};
+use crate::base::{Error, Result};
 use crate::model::{Constraint, Tool};
 
 /// The requirements, and every folder that was read for them.
-pub fn read(roots: Vec<PathBuf>, engine: &Tool) -> Result<(Vec<Requirement>, BTreeSet<PathBuf>)> {
-    let mut seen: BTreeSet<PathBuf> = roots.iter().cloned().collect();
-    let mut queue = VecDeque::from(roots);
+pub fn read(root: ModuleFiles, engine: &Tool) -> Result<(Vec<Requirement>, BTreeSet<PathBuf>)> {
+    let mut seen: BTreeSet<PathBuf> = root.dirs.iter().cloned().collect();
+    let mut queue = VecDeque::from([root]);
     let mut requirements = Vec::new();
-    while let Some(dir) = queue.pop_front() {
-        let module = Module::read(&dir, engine)?;
+    while let Some(files) = queue.pop_front() {
+        let mut module = Module::default();
+        files.files.iter().try_for_each(|file| module.add(file, *engine == Tool::TOFU))?;
         requirements.extend(module.required.into_iter().chain(module.compatible));
         // A module that is not there is Terraform's to report.
-        let called = module.calls.into_values().filter(|source| is_local_source(source));
-        let folders = called.filter_map(|source| real_path(&dir.join(source.replace('\\', "/"))));
-        queue.extend(folders.filter(|folder| seen.insert(folder.clone())));
+        for folder in module.calls.values().filter_map(|source| files.called_folder(source)) {
+            if seen.insert(folder.clone()) {
+                queue.push_back(ModuleFiles::in_dir(&folder, engine)?);
+            }
+        }
     }
     Ok((requirements, seen))
 }
@@ -35,32 +38,24 @@ struct Module {
 }
 
 impl Module {
-    fn read(dir: &Path, engine: &Tool) -> Result<Self> {
-        let mut module = Self::default();
-        for file in module_files(dir, engine)? {
-            module.add(&file, *engine == Tool::TOFU)?;
-        }
-        Ok(module)
-    }
-
     fn add(&mut self, file: &ModuleFile, for_tofu: bool) -> Result<()> {
-        let source = HclFile::read(&file.path)?;
+        let source = file.read()?;
         // Most files have none of these words, and are never parsed.
         let may_call = || file.is_override || source.mentions("./") || source.mentions(".\\");
-        let kinds = [
-            source.mentions("required_version").then_some("terraform"),
-            (for_tofu && source.mentions("compatible_with")).then_some("language"),
-            (source.mentions("module") && may_call()).then_some("module"),
+        let paths = [
+            source.mentions("required_version").then_some("terraform.required_version"),
+            (for_tofu && source.mentions("compatible_with")).then_some("language.compatible_with.opentofu"),
+            (source.mentions("module") && may_call()).then_some("module.source"),
         ];
-        let kinds: Vec<&str> = kinds.into_iter().flatten().collect();
-        if kinds.is_empty() {
+        let paths: Vec<&str> = paths.into_iter().flatten().collect();
+        if paths.is_empty() {
             return Ok(());
         }
         let matters =
             |text: &str| hcl::sets(text, "required_version") || (for_tofu && hcl::sets(text, "compatible_with"));
         let enforcer = if for_tofu && !file.is_tofu { Enforcer::OlderTofu } else { Enforcer::Engine };
         let (mut required, mut compatible) = (Vec::new(), Vec::new());
-        for item in source.items(ItemFilter { kinds: &kinds, matters: &matters })? {
+        for item in source.items(ItemFilter { paths: &paths, matters: &matters })? {
             match item.key.as_str() {
                 "terraform" => {
                     for node in item.named("required_version") {

@@ -4,9 +4,9 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use super::reader;
-use crate::base::{Location, Result};
+use crate::base::{Environment, Location, Result};
 use crate::model::{Constraint, Tool, Verdict, Version};
-use crate::project::Unit;
+use crate::project::{ModuleFiles, Unit};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(in crate::project) enum Enforcer {
@@ -46,27 +46,22 @@ impl fmt::Display for Requirement {
 #[derive(Debug, Clone, Default)]
 pub struct Requirements {
     pub all: Vec<Requirement>,
-    /// Includes whose path could not be worked out, and which may hold more.
-    pub unfollowed: Vec<Location>,
     /// The folders of the local modules that were read besides the directory's own.
     pub called: Vec<PathBuf>,
 }
 
 impl Requirements {
     /// Those of the module in `dir`, of the local modules that it calls, and of its terragrunt configuration.
-    pub fn read(dir: &Path, tool: &Tool) -> Result<Self> {
+    pub fn read(dir: &Path, tool: &Tool, env: &Environment) -> Result<Self> {
         let mut found = Self::default();
         if !tool.is_engine() && *tool != Tool::TERRAGRUNT {
             return Ok(found);
         }
-        let mut modules = vec![dir.to_owned()];
-        if let Some(unit) = Unit::read(dir, tool)? {
-            found.all.extend(unit.requirement(tool)?);
-            modules.extend(unit.local_source());
-            found.unfollowed = unit.unfollowed;
-        }
+        let unit = Unit::read(dir, tool, env)?;
+        found.all.extend(unit.as_ref().map(|unit| unit.requirement(tool)).transpose()?.flatten());
         if tool.is_engine() {
-            let (requirements, folders) = reader::read(modules, tool)?;
+            let files = unit.map_or_else(|| ModuleFiles::in_dir(dir, tool), |unit| Ok(unit.module(tool)?.0))?;
+            let (requirements, folders) = reader::read(files, tool)?;
             found.all.extend(requirements);
             found.called = folders.into_iter().filter(|folder| folder != dir).collect();
         }

@@ -2,19 +2,33 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::Path;
+use std::path::PathBuf;
 
 use super::RequiredProvider;
 use crate::base::hcl::{Expression, HclFile, ItemFilter, Node, TraversalOperator, Value};
 use crate::base::{Error, Location, Result};
 use crate::model::{ProviderAddress, ProviderSpec, Tool};
-use crate::project::module_files;
+use crate::project::ModuleFiles;
 
-/// Blocks whose first label is a type that begins with its provider's local name.
-const RESOURCES: [&str; 4] = ["resource", "data", "ephemeral", "action"];
-const KINDS: [&str; 9] =
-    ["terraform", "provider", "module", "check", "import", RESOURCES[0], RESOURCES[1], RESOURCES[2], RESOURCES[3]];
+/// Only these are parsed. A path that ends in `-` finds a block, and nothing in it.
+pub(in crate::project) const PATHS: [&str; 14] = [
+    "terraform.required_providers.*",
+    "terraform.backend.-",
+    "terraform.cloud.-",
+    "provider.alias",
+    "provider.version",
+    "module.source",
+    "module.version",
+    "import.to",
+    "import.provider",
+    "check.data.provider",
+    "resource.provider",
+    "data.provider",
+    "ephemeral.provider",
+    "action.provider",
+];
 
+#[derive(Clone)]
 pub struct Call {
     pub source: Option<String>,
     pub version: Option<String>,
@@ -33,14 +47,16 @@ pub struct Module {
     /// By the resource that an `import` block makes: the local name that it uses, unless that resource has a block.
     imports: BTreeMap<String, String>,
     pub calls: BTreeMap<String, Call>,
+    /// Its state is kept by a `backend` or by HCP Terraform.
+    pub has_backend: bool,
 }
 
 impl Module {
-    pub fn read(dir: &Path, engine: &Tool) -> Result<Self> {
+    pub fn read(files: &ModuleFiles) -> Result<Self> {
         let mut module = Self::default();
-        for file in module_files(dir, engine)? {
-            let source = HclFile::read(&file.path)?;
-            for item in source.items(ItemFilter { kinds: &KINDS, matters: &|_| true })? {
+        for file in &files.files {
+            let source = file.read()?;
+            for item in source.items(ItemFilter { paths: &PATHS, matters: &|_| true })? {
                 module.add(&source, &item);
             }
         }
@@ -51,6 +67,7 @@ impl Module {
         let placed = |node: &Node| Some((node.text()?.to_owned(), source.location(node)));
         match item.key.as_str() {
             "terraform" => {
+                self.has_backend |= item.members().any(|block| matches!(block.key.as_str(), "backend" | "cloud"));
                 for node in item.named("required_providers").flat_map(Node::members) {
                     let version = placed(node).or_else(|| placed(node.get("version")?));
                     self.declared.insert(node.key.clone(), (node.get("source").and_then(placed), version));
@@ -67,6 +84,7 @@ impl Module {
             "module" => item.members().for_each(|block| self.add_call(source, block.key.clone(), block)),
             "check" => item.members().flat_map(|check| check.named("data")).for_each(|data| self.add(source, data)),
             "import" => item.bodies().for_each(|body| self.add_import(body)),
+            // The type of a resource begins with the local name of its provider.
             kind => {
                 for (of_type, block) in
                     item.members().flat_map(|of_type| of_type.members().map(move |block| (of_type, block)))
@@ -101,23 +119,24 @@ impl Module {
         call.version = text("version").unwrap_or(call.version.take());
     }
 
-    /// `init` also installs what the modules that tests run need.
-    pub fn add_tests(&mut self, root: &Path) -> Result<()> {
-        for (folder, prefix) in [(root.to_owned(), "test"), (root.join("tests"), "test.tests")] {
+    /// The calls in the tests of the module in `dirs`. `init` installs what those modules need too.
+    pub fn of_tests(dirs: &[PathBuf], engine: &Tool) -> Result<Self> {
+        let mut module = Self::default();
+        let endings = &[".tftest.hcl", ".tftest.json", ".tofutest.hcl", ".tofutest.json"]
+            [..if *engine == Tool::TOFU { 4 } else { 2 }];
+        for (folder, prefix) in dirs.iter().flat_map(|dir| [(dir.clone(), "test"), (dir.join("tests"), "test.tests")]) {
             for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
                 let name = entry.file_name().to_string_lossy().into_owned();
-                let endings = [".tftest.hcl", ".tftest.json", ".tofutest.hcl"];
                 let Some(stem) = endings.iter().find_map(|ending| name.strip_suffix(ending)) else { continue };
                 let source = HclFile::read(&entry.path())?;
-                for run in
-                    source.items(ItemFilter { kinds: &["run"], matters: &|_| true })?.iter().flat_map(Node::members)
-                {
-                    run.named("module")
-                        .for_each(|block| self.add_call(&source, format!("{prefix}.{stem}.{}", run.key), block));
+                let paths = &["run.module.source", "run.module.version"];
+                for run in source.items(ItemFilter { paths, matters: &|_| true })?.iter().flat_map(Node::members) {
+                    let key = format!("{prefix}.{stem}.{}", run.key);
+                    run.named("module").for_each(|block| module.add_call(&source, key.clone(), block));
                 }
             }
         }
-        Ok(())
+        Ok(module)
     }
 
     pub fn add_to(&self, providers: &mut BTreeMap<ProviderAddress, RequiredProvider>, engine: &Tool) -> Result<()> {

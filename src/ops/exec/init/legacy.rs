@@ -10,9 +10,9 @@ use iacup_shims::model::{Installed, Origin, Pin, ProviderAddress};
 use iacup_shims::project::RequiredProviders;
 use iacup_shims::resolve::{Dependency, Prefer};
 
-use super::{Init, state};
+use super::Init;
 use crate::ops::Links;
-use crate::plan::{choose_listed_version, choose_version};
+use crate::plan::{choose_listed_version, choose_version, providers_in_state};
 use crate::sys::{concurrent, files};
 
 pub(super) fn prepare(init: &Init<'_>, required: &RequiredProviders, links: &Links, launch: &mut Launch) -> Result<()> {
@@ -25,7 +25,8 @@ pub(super) fn prepare(init: &Init<'_>, required: &RequiredProviders, links: &Lin
         required.providers.iter().find(|(address, _)| is(dependency, address)).map(|(_, required)| required)
     };
 
-    let (mut pinned, in_state) = (init.root.pinned_providers(engine)?, state::providers(init));
+    let (mut pinned, in_state) =
+        (init.root.pinned_providers(engine)?, providers_in_state(&init.root, &init.services.settings.env));
     pinned.retain(|pin| {
         let is_in_state = pin.name.as_provider().is_some_and(|address| in_state.contains(address));
         constraints_on(pin).is_some() || !required.is_complete() || is_in_state

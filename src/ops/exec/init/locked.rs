@@ -9,8 +9,8 @@ use iacup_shims::model::{
 use iacup_shims::project::{RequiredProviders, TERRAFORM_LOCK, TerraformLock, TerraformLockEntry};
 use iacup_shims::resolve::{Dependency, Prefer};
 
-use super::{Init, state};
-use crate::plan::{choose_version, find_installed};
+use super::Init;
+use crate::plan::{choose_version, find_installed, providers_in_state};
 use crate::sources::InstallationMethod;
 use crate::sys::{concurrent, files};
 
@@ -67,14 +67,14 @@ fn providers_to_serve(init: &Init<'_>, required: &RequiredProviders, lock: &Terr
             providers.insert(address.clone(), locked.unwrap_or_else(|| unlocked(address)));
         }
     }
-    let in_state = if may_choose { state::providers(init) } else { BTreeSet::new() };
+    let in_state =
+        if may_choose { providers_in_state(&init.root, &init.services.settings.env) } else { BTreeSet::new() };
     for address in
         required.providers.keys().chain(&in_state).filter(|address| may_choose && !lock.entries.contains_key(address))
     {
         let mut dependency = unlocked(address);
         // OpenTofu keeps the versions of a lock file that Terraform wrote.
-        let terraforms = format!("{}/{}/{}", default_registry(&Tool::TERRAFORM), address.namespace(), address.name());
-        let entry = terraforms.parse().ok().and_then(|other| lock.entries.get(&other));
+        let entry = address.in_other_registry().and_then(|other| lock.entries.get(&other));
         if let Some(entry) = entry.filter(|_| address.host() == default_registry(&Tool::TOFU) && !flags.upgrade) {
             if !init.registry_forbidden {
                 continue;

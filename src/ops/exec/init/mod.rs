@@ -6,7 +6,6 @@
 mod flags;
 mod legacy;
 mod locked;
-mod state;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -17,10 +16,10 @@ use iacup_shims::base::{Error, Result};
 use iacup_shims::launch::{Invocation, Launch, LaunchPlan};
 use iacup_shims::model::{Header, Installed, Origin, ProviderAddress, Request, Version};
 use iacup_shims::project::{ModuleGap, ProjectReader, RequiredProvider, RequiredProviders};
-use iacup_shims::resolve::{Choice, Dependency, Engine};
+use iacup_shims::resolve::{Choice, Dependency, Engine, EngineChoice};
 
 use crate::ops::{Links, Services, install};
-use crate::plan::{Planned, Root};
+use crate::plan::{Planned, Root, RootKind};
 use crate::store::{Usage, remember_project};
 
 struct Init<'a> {
@@ -46,7 +45,7 @@ pub fn prepare(
     }
     let registry_forbidden = services.network.has_mirror() || settings.config.offline || settings.config.locked;
     let engine = engine_of(services, invocation, choice);
-    let root = Root::new(reader, &invocation.dir, invocation.tool.clone(), true);
+    let root = Root::new(reader, &invocation.dir, EngineChoice::stated(invocation.tool.clone()), RootKind::Module);
     let init = Init { services, invocation, root, engine, flags, registry_forbidden };
     let links = Links::in_data_dir(&init.root.data_dir);
     if !plan.uses_provider_store(reader)? || init.flags.brings_own_providers || init.engine.version.is_none() {
@@ -116,11 +115,11 @@ impl Init<'_> {
                 .unwrap_or_else(RequiredProviders::unreadable)
         };
         let mut required = read(false);
-        if self.flags.copies_a_module || (self.flags.upgrade && required.calls_remote_modules) {
+        if self.flags.copies_a_module || (self.flags.upgrade && !required.remote_calls.is_empty()) {
             required.gaps.push(ModuleGap::AboutToChange);
         }
         let must_know = self.registry_forbidden || (self.engine.is_legacy() && !self.engine.is_before(13));
-        if must_know && !required.is_complete() && required.calls_remote_modules && self.flags.gets_modules {
+        if must_know && !required.is_complete() && !required.remote_calls.is_empty() && self.flags.gets_modules {
             // Remote modules can add providers. If this fails, so will init, and say why.
             let mut get = Command::new(&launch.program);
             get.arg("get").args(self.flags.upgrade.then_some("-update")).current_dir(&self.root.path);

@@ -1,0 +1,204 @@
+//! What iacup could not read, evaluate or fetch. No command reports success over a gap without naming it.
+
+use std::collections::BTreeSet;
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+
+use iacup_shims::base::{Error, Location, joined, shown};
+use iacup_shims::model::Tool;
+use iacup_shims::project::{ModuleGap, RequiredProviders, TERRAFORM_LOCK};
+use iacup_shims::resolve::EngineBasis;
+use serde::Serialize;
+
+use super::{Inventory, Root, RootKind};
+use crate::sources::Sources;
+use crate::sys::{Terminal, concurrent};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Gap {
+    pub kind: GapKind,
+    pub directory: PathBuf,
+    pub location: Option<Location>,
+    /// What is missing, and the way out. Gaps that differ only in their place have the same one.
+    pub error: Error,
+}
+
+/// The names are part of the JSON reports.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum GapKind {
+    UnreadableFolder,
+    UndefinedTool,
+    UnreadableModule,
+    RemoteModule,
+    NotEvaluated,
+    Stack,
+    NoVersion,
+    UnlockedProvider,
+    OwnProvider,
+    UnusedProvider,
+}
+
+/// What a command does with the roots, which decides what it can miss.
+#[derive(Clone, Copy, PartialEq)]
+pub enum GapsFor {
+    /// `status`, `doctor` and `install` go by the locks.
+    Using,
+    /// `install --locked`.
+    UsingOnlyLocks,
+    Locking,
+    /// `outdated`.
+    Comparing,
+    /// `mirror` and `export`.
+    OfflineUse,
+}
+
+impl Gap {
+    pub fn new(kind: GapKind, directory: &Path, error: Error) -> Self {
+        Self { kind, directory: directory.to_owned(), location: None, error }
+    }
+
+    fn of(kind: GapKind, root: &Root, location: Option<&Location>, message: impl Display, fix: impl Display) -> Self {
+        Self { location: location.cloned(), ..Self::new(kind, &root.path, Error::new(message).help(fix)) }
+    }
+
+    pub(super) fn of_module(root: &Root, gap: &ModuleGap) -> Self {
+        let fetch = if root.kind == RootKind::Unit {
+            "`terragrunt init`".to_owned()
+        } else {
+            format!("`{} get` or `init`", root.engine)
+        };
+        let unknown = |kind, location, cause: &str, fix: &str| {
+            Self::of(kind, root, location, format!("{cause}, so not all providers are known"), fix)
+        };
+        let keep_lock = format!("run {fetch} there, and commit its {TERRAFORM_LOCK}");
+        match gap {
+            ModuleGap::NotFetched(call) => {
+                unknown(GapKind::RemoteModule, Some(call), "a remote module has not been fetched", &keep_lock)
+            }
+            ModuleGap::RemoteSource(source) => {
+                unknown(GapKind::RemoteModule, Some(source), "a unit's `source` is remote", &keep_lock)
+            }
+            ModuleGap::Missing(call) => unknown(
+                GapKind::UnreadableModule,
+                Some(call),
+                "a local module's folder is not there",
+                "correct its `source`",
+            ),
+            ModuleGap::NotEvaluated(what, place) => {
+                let fix = format!("write it with literals and locals, or {keep_lock}");
+                unknown(
+                    GapKind::NotEvaluated,
+                    Some(place),
+                    &format!("iacup cannot evaluate a terragrunt `{what}`"),
+                    &fix,
+                )
+            }
+            ModuleGap::Stack => {
+                let fix = "run `terraform stacks providers-lock` or `terragrunt stack run init` there, or list it in `exclude`";
+                unknown(GapKind::Stack, None, "iacup does not read stacks", fix)
+            }
+            ModuleGap::Unreadable(error) => Self::new(GapKind::UnreadableModule, &root.path, error.clone()),
+            ModuleGap::AboutToChange => {
+                unknown(GapKind::RemoteModule, None, "init is about to change the modules", &keep_lock)
+            }
+        }
+    }
+
+    pub(super) fn own_provider(root: &Root, name: impl Display) -> Self {
+        let message = format!("{name} comes from a folder of yours, so iacup does not fetch or hash it");
+        Self::of(
+            GapKind::OwnProvider,
+            root,
+            None,
+            message,
+            format!("give every machine that folder; `{} init` records its hash", root.engine),
+        )
+    }
+
+    pub(super) fn unused_provider(root: &Root, name: impl Display, why: &str) -> Self {
+        let message = format!("no module needs {name}, but its lock entry is kept, since {why}");
+        Self::of(
+            GapKind::UnusedProvider,
+            root,
+            None,
+            message,
+            format!("run `{} init` there, which drops it if the state does not need it", root.engine),
+        )
+    }
+}
+
+/// The gaps of every root, after those of the inventory itself. It also warns where the engine is a guess.
+pub fn gaps_of(sources: &Sources, inventory: &Inventory, purpose: GapsFor) -> Vec<Gap> {
+    warn_of_guesses(&sources.terminal, inventory);
+    let of_roots = concurrent::map(&inventory.roots, |root| gaps_of_root(sources, root, purpose));
+    inventory.gaps.iter().cloned().chain(of_roots.into_iter().flatten()).collect()
+}
+
+fn gaps_of_root(sources: &Sources, root: &Root, purpose: GapsFor) -> Vec<Gap> {
+    let (settings, engine) = (&sources.settings, &root.engine);
+    let required = match root.required_providers(&settings.env) {
+        Ok(required) => required,
+        Err(error) => &RequiredProviders::unreadable(error),
+    };
+    let mut gaps: Vec<Gap> = required.gaps.iter().map(|gap| Gap::of_module(root, gap)).collect();
+    if root.has_no_version() && !matches!(purpose, GapsFor::Using | GapsFor::Comparing) {
+        let guess = if root.engine_choice.basis == EngineBasis::Directory { "" } else { ", which is itself a guess" };
+        let message = format!("nothing says which version to run of {engine}{guess}");
+        gaps.push(Gap::of(
+            GapKind::NoVersion,
+            root,
+            None,
+            message,
+            format!("pin one with `iacup pin {engine}@VERSION`"),
+        ));
+    }
+    match purpose {
+        GapsFor::Using | GapsFor::UsingOnlyLocks if !required.providers.is_empty() => {
+            let engine = root.engine_offline(settings);
+            // A lock file that cannot be read is an error of its own.
+            for provider in root.unlocked_providers(&engine, &settings.env).unwrap_or_default() {
+                let message = format!("{} is needed, and no lock has a version of it that fits", provider.name);
+                let fix = if engine.is_legacy() {
+                    format!("run `iacup pin {}`", provider.name)
+                } else {
+                    "run `iacup lock`".to_owned()
+                };
+                gaps.push(Gap::of(GapKind::UnlockedProvider, root, None, message, fix));
+            }
+        }
+        GapsFor::OfflineUse => {
+            let (message, fix) = (
+                "remote modules are not included, so `init` must still fetch them",
+                "keep them in the repository, or let `init` reach their source",
+            );
+            gaps.extend(
+                required.remote_calls.iter().map(|call| Gap::of(GapKind::RemoteModule, root, Some(call), message, fix)),
+            );
+            for tool in root.tool_dependencies().filter(|tool| tool.uses_path()) {
+                let message = format!("{} is `system`, so it is not included", tool.name);
+                gaps.push(Gap::of(GapKind::NoVersion, root, None, message, "pin a version, or put it on PATH there"));
+            }
+        }
+        _ => {}
+    }
+    gaps
+}
+
+/// In a repository with no sign of OpenTofu, Terraform is not worth a warning.
+fn warn_of_guesses(terminal: &Terminal, inventory: &Inventory) {
+    for tool in [Tool::TERRAFORM, Tool::TOFU] {
+        let is_guessed = |Root { engine, engine_choice: choice, .. }: &Root| {
+            *engine == tool
+                && choice.basis != EngineBasis::Directory
+                && (choice.repository_has_tofu || tool == Tool::TOFU)
+        };
+        let roots = inventory.roots.iter().filter(|root| root.runs_engine() && is_guessed(root));
+        let places: BTreeSet<String> = roots.map(|root| shown(&root.path)).collect();
+        if !places.is_empty() {
+            let guess = Error::new(format!("guessed that {tool} runs {}", joined(places)));
+            terminal
+                .warn_with_help(&guess.help(format!("confirm it with `iacup pin {tool}@VERSION`, or pin the other")));
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! Which providers a `.terraform.lock.hcl` should have, and in which versions.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use iacup_shims::base::{Error, Result, shown};
+use iacup_shims::model::{PackageName, Platform, ProviderAddress, ProviderConstraint, Request, Tool, Version};
+use iacup_shims::project::{RequiredProvider, RequiredProviders, TERRAFORM_LOCK, TerraformLock};
+use iacup_shims::resolve::{Dependency, Engine};
+
+use crate::plan::state::providers_in_any_state;
+use crate::plan::{Gap, LockOptions, Root, choose_listed_version, git};
+use crate::sources::Sources;
+
+/// A root, with the builds of its engine that the team's machines run.
+pub struct ProviderRoot<'a> {
+    pub root: &'a Root,
+    pub engine: Engine,
+    pub builds: BTreeSet<Platform>,
+}
+
+/// A lock file whose versions are chosen, and whose hashes are not yet known.
+pub struct Draft {
+    pub path: PathBuf,
+    pub builds: BTreeSet<Platform>,
+    /// Without the entries that are dropped.
+    pub lock: TerraformLock,
+    pub providers: Vec<Chosen>,
+    /// What is already known to differ.
+    pub details: Vec<String>,
+    pub gaps: Vec<Gap>,
+}
+
+pub struct Chosen {
+    pub address: ProviderAddress,
+    /// It has the old entry's hashes if the version stays.
+    pub dependency: Dependency,
+    pub version: Version,
+    pub constraints: ProviderConstraint,
+    pub is_upgrade: bool,
+}
+
+/// Chooses the versions for the lock file at `path`, which `roots` share.
+pub fn draft(
+    sources: &Sources,
+    path: &Path,
+    roots: &[&ProviderRoot<'_>],
+    options: &LockOptions,
+) -> Result<Draft, Vec<Error>> {
+    let ProviderRoot { root, engine, .. } = roots[0];
+    let old = root
+        .terraform_lock()
+        .map_err(|error| vec![error])?
+        .cloned()
+        .unwrap_or_else(|| TerraformLock::empty(&engine.tool));
+    let mut required = RequiredProviders::default();
+    for other in roots {
+        required.add(other.root.required_providers(&sources.settings.env).map_err(|error| vec![error])?.clone());
+    }
+    let builds = roots.iter().flat_map(|root| &root.builds).copied().collect();
+    let misspelt = old.misspelt.iter().map(|(address, written)| {
+        format!("{address}: {} refuses `constraints = \"{written}\"`, which is not in normal form", engine.tool)
+    });
+    let (providers, details, gaps) = (Vec::new(), misspelt.collect(), Vec::new());
+    let mut draft = Draft { path: path.to_owned(), builds, lock: old.clone(), providers, details, gaps };
+
+    let mut errors = Vec::new();
+    for address in required.providers.keys().chain(old.entries.keys()).collect::<BTreeSet<_>>() {
+        let Some(provider) =
+            required.providers.get(address).cloned().or((!required.is_complete()).then(Default::default))
+        else {
+            drop_if_unused(sources, &mut draft, roots, address, &required, options);
+            continue;
+        };
+        let unlocked = root.unlocked_provider(address, &provider, engine);
+        let is_new = !old.entries.contains_key(address);
+        // A version chosen from only some of the constraints could be one that `init` then refuses.
+        let obstacle = match required.gaps.first() {
+            _ if sources.is_in_own_folder(&unlocked) => Some(Gap::own_provider(root, address)),
+            Some(gap) if is_new && unlocked.default.is_none() => Some(Gap::of_module(root, gap)),
+            _ => None,
+        };
+        let package = unlocked.name.package(&Version::new(0, 0, 0), engine.platform);
+        match obstacle {
+            Some(gap) if is_new && !git::is_ignored(path) => {
+                let error = Error::new(format!("{} has no entry for {address}, and iacup cannot add one", shown(path)));
+                let error = gap
+                    .location
+                    .iter()
+                    .fold(error.note(gap.error.message()), |error, place| error.note(format!("at {place}")));
+                errors.push(gap.error.advice().iter().fold(error, Error::help));
+            }
+            Some(gap) => draft.gaps.push(gap),
+            None if is_new && options.check && !sources.of(&package.name).is_reachable(&package) => {
+                draft.details.push(format!("{address}: not locked"));
+            }
+            None => match choose(sources, roots[0], address, provider, required.is_complete(), options) {
+                Ok(chosen) => draft.providers.push(chosen),
+                Err(error) => errors.push(error.note(format!("in {}", shown(&root.path)))),
+            },
+        }
+    }
+    if errors.is_empty() { Ok(draft) } else { Err(errors) }
+}
+
+/// A read-only `init` refuses an entry that neither the modules nor the state need, and needs one that the state does.
+fn drop_if_unused(
+    sources: &Sources,
+    draft: &mut Draft,
+    roots: &[&ProviderRoot<'_>],
+    address: &ProviderAddress,
+    required: &RequiredProviders,
+    options: &LockOptions,
+) {
+    let (root, other) = (roots[0].root, address.in_other_registry());
+    // OpenTofu renames Terraform's providers in a state, so it needs only its own registry's.
+    let is_renamed =
+        root.engine == Tool::TOFU && other.as_ref().is_some_and(|other| required.providers.contains_key(other));
+    let states: Option<Vec<_>> = roots.iter().map(|root| providers_in_any_state(root.root)).collect();
+    let is_shared = options.prune_below.is_none() && root.path.join(TERRAFORM_LOCK).is_symlink();
+    let why = match states {
+        _ if roots.iter().any(|root| !root.root.runs_engine()) => return,
+        _ if is_renamed => None,
+        Some(states) if states.iter().flatten().any(|used| used == address || Some(used) == other.as_ref()) => {
+            let file = shown(&draft.path);
+            return sources
+                .terminal
+                .warn(format!("no module needs {address}, but {file} keeps it, since the state does"));
+        }
+        None => Some("the state cannot be read"),
+        Some(_) if required.has_backend => Some("the state is in a backend and may need it"),
+        Some(_) => is_shared.then_some("other roots may share the file"),
+    };
+    match why {
+        Some(why) => draft.gaps.push(Gap::unused_provider(root, address, why)),
+        None => {
+            draft.lock.entries.remove(address);
+            draft.details.push(format!("{address}: no longer needed"));
+        }
+    }
+}
+
+fn choose(
+    sources: &Sources,
+    ProviderRoot { root, engine, .. }: &ProviderRoot<'_>,
+    address: &ProviderAddress,
+    required: RequiredProvider,
+    is_complete: bool,
+    options: &LockOptions,
+) -> Result<Chosen> {
+    let (constraints, old) = (required.combined(), root.locked_provider(address, engine));
+    let locked = old.as_ref().and_then(|old| old.pin.request.exact());
+    let upgrade = options.upgrade_of(&PackageName::Provider(address.clone()));
+    let asked = if let Some(Some(Request::Provider(asked))) = upgrade { Some(asked) } else { None };
+    // The old entry's constraints include those of the modules that could not be read, and those that have since been
+    // edited. So they guide an upgrade, and never block one.
+    let entry = root.terraform_lock()?.and_then(|lock| lock.entries.get(address)).filter(|_| !is_complete);
+    let recorded = entry.map(|entry| &entry.constraints);
+
+    let mut unlocked = root.unlocked_provider(address, &required, engine);
+    unlocked.default = unlocked.default.filter(|_| upgrade.is_none());
+    unlocked.pin.origin = old.as_ref().map_or(unlocked.pin.origin, |old| old.pin.origin.clone());
+    let newest = |also: Option<&ProviderConstraint>| {
+        let mut narrowed = unlocked.clone();
+        narrowed.pin.request =
+            Request::Provider(ProviderConstraint::all_of([asked, also, Some(&constraints)].into_iter().flatten()));
+        choose_listed_version(sources, &narrowed, engine.platform).map_err(|error| required.explain(error, None))
+    };
+    let version = match (locked.filter(|_| upgrade.is_none()), asked.and_then(ProviderConstraint::exact)) {
+        (Some(locked), _) if constraints.holds_for(locked) => locked.clone(),
+        (Some(locked), _) => {
+            let error = Error::new(format!("{address} is locked at {locked}, which the module no longer allows"));
+            return Err(required.explain(error, Some(locked)).help(format!("run `iacup lock --upgrade {address}`")));
+        }
+        (None, Some(exact)) if !constraints.holds_for(exact) => {
+            let error = Error::new(format!("cannot move {address} to {exact}"));
+            return Err(required.explain(error, Some(exact)).help("change those constraints first"));
+        }
+        (None, _) => newest(recorded).or_else(|error| if recorded.is_some() { newest(None) } else { Err(error) })?,
+    };
+    let constraints = match recorded {
+        Some(recorded) if locked == Some(&version) => recorded.clone(),
+        Some(recorded) => {
+            if !recorded.holds_for(&version) {
+                let dir = shown(&root.path);
+                sources.terminal.warn(format!("{address} {version} is outside \"{recorded}\", which a module of {dir} that was not read may still require"));
+            }
+            ProviderConstraint::all_of([&recorded.allowing(&version), &constraints])
+        }
+        None => constraints,
+    };
+    let dependency = old.clone().filter(|_| locked == Some(&version)).unwrap_or(unlocked);
+    Ok(Chosen { address: address.clone(), dependency, version, constraints, is_upgrade: upgrade.is_some() })
+}
