@@ -59,6 +59,7 @@ fn the_documented_fields_are_the_printed_ones() {
         ("default", "", "terraform@1.5.7"),
         ("pin", "", "terraform@1.5.7"),
         ("install", "", "terraform@1.5.5 terraform@1.5.7 hashicorp/aws@3.0.0"),
+        ("install", "", ""),
         ("which", "", "terraform"),
         ("status", "", ""),
         ("status", "IACUP_TERRAFORM_VERSION=1.5.5", ""),
