@@ -7,7 +7,6 @@ mod suggestions;
 mod table;
 mod text;
 
-use std::collections::BTreeSet;
 use std::ffi::OsString;
 
 pub use arguments::Cli;
@@ -23,6 +22,13 @@ use crate::sys::{Terminal, Verbosity};
 pub fn main(arguments: Vec<OsString>) -> i32 {
     if arguments.get(1).is_some_and(|first| first == HANDOVER) {
         return run_for_shim(&arguments[2..]);
+    }
+    #[cfg(unix)]
+    if let [_, first, tool] = &arguments[..]
+        && first == crate::sys::child::WATCH
+    {
+        crate::sys::child::watch(&tool.to_string_lossy());
+        return 0;
     }
     // Without `iacup-shim`, the shims are copies of `iacup` under the tools' names.
     let called = arguments.first().filter(|called| !program_name(called).is_some_and(|name| name.starts_with("iacup")));
@@ -51,10 +57,7 @@ pub fn main(arguments: Vec<OsString>) -> i32 {
         _ => Terminal::new(Verbosity::Normal),
     };
     let failures = commands::run(cli, &terminal).unwrap_or_else(|error| vec![error]);
-    let mut seen = BTreeSet::new();
-    for error in failures.iter().filter(|error| seen.insert(error.summary())) {
-        terminal.error(error);
-    }
+    failures.iter().for_each(|error| terminal.error_once(error));
     match failures.first() {
         None => 0,
         Some(_) if is_exec => CANNOT_START,

@@ -6,7 +6,7 @@ use std::{fs, io};
 
 use iacup_shims::base::{Error, IoContext, Result, real_path, shown};
 use iacup_shims::launch::PRIVATE_DIR;
-use iacup_shims::model::{Installed, PROVIDERS};
+use iacup_shims::model::{Installed, PROVIDERS, Package, PackageName};
 use iacup_shims::settings::MARKER;
 use walkdir::WalkDir;
 
@@ -26,7 +26,35 @@ impl Links {
         self.0.join(PRIVATE_DIR)
     }
 
-    /// A mirror that holds only what this project is offered. Terraform walks all of a mirror, so it is not the store.
+    /// Where the engine installs providers.
+    pub fn providers(&self) -> PathBuf {
+        self.0.join("providers")
+    }
+
+    pub fn provider_folder(&self, name: &PackageName) -> PathBuf {
+        self.providers().join(name.as_provider().map(ToString::to_string).unwrap_or_default())
+    }
+
+    pub fn place_of(&self, package: &Package) -> PathBuf {
+        self.provider_folder(&package.name).join(package.version.to_string()).join(package.platform.to_string())
+    }
+
+    /// Its folder tells the shim that the root has links. It is a file, since CI systems do not keep empty folders.
+    pub fn marker(&self) -> PathBuf {
+        self.private_dir().join("README")
+    }
+
+    pub fn mark(&self) -> Result<()> {
+        let (folder, marker) = (self.private_dir(), self.marker());
+        self.check_inside(&folder)?;
+        if marker.symlink_metadata().is_ok() {
+            return Ok(());
+        }
+        let text = "The providers of this root are links into iacup's store.\n";
+        fs::create_dir_all(folder).and_then(|()| fs::write(&marker, text)).cannot("write", &marker)
+    }
+
+    /// For Terraform 0.13, a mirror that holds only what this project is offered.
     pub fn mirror(&self) -> PathBuf {
         self.private_dir().join("terraform.d").join("plugins")
     }
@@ -38,7 +66,7 @@ impl Links {
 
     /// Every link in the data directory's provider folders, and where it finally leads.
     pub fn all(&self) -> Vec<(PathBuf, PathBuf)> {
-        let folders = [self.0.join("providers"), self.0.join("plugins"), self.mirror(), self.flat_folder()];
+        let folders = [self.providers(), self.0.join("plugins"), self.mirror(), self.flat_folder()];
         let inside = folders.into_iter().filter(|folder| self.is_inside(folder));
         let entries = inside.flat_map(|folder| WalkDir::new(folder).min_depth(1).max_depth(DEPTH)).flatten();
         let links = entries.filter(walkdir::DirEntry::path_is_symlink).map(walkdir::DirEntry::into_path);
@@ -46,7 +74,7 @@ impl Links {
     }
 
     /// Whether `folder` is reached through no link. A repository could commit one that leads anywhere.
-    fn is_inside(&self, folder: &Path) -> bool {
+    pub fn is_inside(&self, folder: &Path) -> bool {
         !folder.ancestors().take_while(|above| *above != self.0).any(Path::is_symlink)
     }
 
@@ -69,21 +97,47 @@ impl Links {
         link.starts_with(self.private_dir()) || target.ancestors().skip(DEPTH + 1).take(2).any(is_store)
     }
 
+    pub fn leads_to_a_store(&self, link: &Path) -> bool {
+        real_path(link).or_else(|| fs::read_link(link).ok()).is_some_and(|target| self.is_ours(link, &target))
+    }
+
+    /// The links into a store, this home's or another's, that the engine may install a provider over.
+    pub fn ours(&self) -> Vec<PathBuf> {
+        let ours = self.all().into_iter().filter(|(link, target)| self.is_ours(link, target));
+        ours.map(|(link, _)| link).filter(|link| !link.starts_with(self.private_dir())).collect()
+    }
+
+    /// Makes `link` lead to `target`, in place of whatever is there. One that is right is not touched: a plan may be running.
+    pub fn replace(&self, link: &Path, target: &Path) -> Result<()> {
+        self.check_inside(link.parent().unwrap_or(link))?;
+        if fs::read_link(link).is_ok_and(|found| found == target) { Ok(()) } else { files::link(target, link) }
+    }
+
+    pub fn remove(&self, link: &Path) -> Result<()> {
+        self.check_inside(link.parent().unwrap_or(link))?;
+        // Terraform takes a version's empty folder for a broken package.
+        files::remove(link).map(|()| files::remove_empty_parents(link, &self.0))
+    }
+
+    /// An earlier `init` may have left one, whose links would keep its packages from `prune`.
+    pub fn remove_unused_mirror(&self) -> Result<()> {
+        let is_used = |link: &PathBuf| fs::read_link(link).is_ok_and(|target| target.starts_with(self.mirror()));
+        if self.mirror().exists() && !self.ours().iter().any(is_used) { self.remove(&self.mirror()) } else { Ok(()) }
+    }
+
     pub fn clear(&self) -> Result<()> {
         self.replace_with(BTreeMap::new())?;
         files::remove(&self.private_dir())
     }
 
-    /// Makes the mirror hold exactly `packages`. With `installed`, they are also put where Terraform installs them,
-    /// so that it has nothing to do, and leaves a shared plugin cache alone.
-    pub fn offer(&self, packages: &[Installed], installed: bool) -> Result<()> {
+    /// Makes the mirror hold exactly `packages`.
+    pub fn offer(&self, packages: &[Installed]) -> Result<()> {
         let mut wanted = BTreeMap::new();
         for found in packages {
             let Some(address) = found.package.name.as_provider() else { continue };
             let relative = Path::new(address.host()).join(address.namespace()).join(address.name());
             let relative = relative.join(found.package.version.to_string()).join(found.package.platform.to_string());
             wanted.insert(self.mirror().join(&relative), found.folder());
-            wanted.extend(installed.then(|| (self.0.join("providers").join(relative), found.folder())));
         }
         self.check_inside(&self.mirror())?;
         fs::create_dir_all(self.mirror()).cannot("create", &self.mirror())?;

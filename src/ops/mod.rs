@@ -2,6 +2,7 @@
 //!
 //! A report's fields are what `--json` prints, so their names are part of the stable interface.
 
+mod advice;
 pub mod default;
 pub mod doctor;
 mod edit;

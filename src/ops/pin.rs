@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use iacup_shims::base::{Error, Result, real_path, shown};
 use iacup_shims::model::{BuildChoice, Origin, PackageName, ProviderSpec, Request, Spec, SpecName, Tool};
-use iacup_shims::project::{PROJECT_FILE, PinFormat, ProjectReader};
+use iacup_shims::project::{PROJECT_FILE, PinFormat, ProjectReader, tool_versions};
 use iacup_shims::resolve::{Prefer, Query, Scope, tool_dependency};
 use serde::Serialize;
 
@@ -72,7 +72,10 @@ pub fn run(services: &Services, specs: &[Spec], build: BuildEdit) -> Result<Comp
     }
     for Pinned { name, request, file } in &pinned {
         terminal.step(format!("pinned {name} {request} in {}", shown(&file.0)));
-        name.as_tool().into_iter().for_each(|tool| warn_of_conflicts(services, tool));
+        if let Some(tool) = name.as_tool() {
+            unreadable_to_others(tool, request, &file.0).iter().for_each(|warning| terminal.warn_with_help(warning));
+            warn_of_conflicts(services, tool);
+        }
     }
     Ok(Completed { report: Report { pinned }, errors, gaps: Vec::new() })
 }
@@ -164,6 +167,26 @@ fn update_lock(services: &Services, pinned: &[Pinned]) -> Result<(), Vec<Error>>
         return Err(plan.errors);
     }
     plan.changes.iter().try_for_each(|change| lock::apply(services, change)).map_err(|error| vec![error])
+}
+
+/// A request that the file's own manager, which teammates may use, does not understand.
+fn unreadable_to_others(tool: &Tool, request: &Request, file: &Path) -> Option<Error> {
+    let name = file.file_name()?.to_str()?;
+    let is_tfenvs =
+        matches!(request, Request::Latest | Request::Matching(..) | Request::LatestAllowed | Request::MinRequired);
+    let manager = match name {
+        _ if matches!(request, Request::Exact(_)) => return None,
+        ".terraform-version" if !is_tfenvs => "tfenv",
+        ".opentofu-version" if !is_tfenvs => "tofuenv",
+        ".terragrunt-version" if !is_tfenvs => "tgenv",
+        ".tfswitchrc" | ".tgswitchrc" => name.trim_start_matches('.').trim_end_matches("rc"),
+        tool_versions::FILE_NAME if !request.is_system() => "asdf",
+        _ => return None,
+    };
+    Some(
+        Error::new(format!("{manager} cannot read `{request}` in {name}"))
+            .help(format!("if teammates use it, run `iacup pin {tool}`, which writes the exact version")),
+    )
 }
 
 /// Says what the new pin hides, what hides it, and which constraints refuse it.

@@ -9,6 +9,7 @@ use iacup_shims::resolve::{Choice, Dependency, EngineBasis, Query, Scope, fixed_
 use iacup_shims::settings::Settings;
 use serde::Serialize;
 
+use super::advice::{bypassed_pin, store_is_off};
 use super::{Completed, ReportPath, Services, describe_assurance};
 use crate::plan::{GapsFor, Root, ToolUse, find_installed, gaps_of, inventory};
 
@@ -89,10 +90,14 @@ fn file_line(location: &Location) -> FileLine {
     FileLine { file: ReportPath(location.path.clone()), line: location.line }
 }
 
-pub fn run(Services { settings, sources, .. }: &Services, recursive: bool) -> Completed<Report> {
+pub fn run(Services { settings, sources, terminal, .. }: &Services, recursive: bool) -> Completed<Report> {
     let reader = ProjectReader::new(settings, settings.host);
     let inventory = inventory(&reader, &settings.cwd, recursive, Scope::User);
     let gaps = gaps_of(sources, &inventory, GapsFor::Using);
+    bypassed_pin(settings, &inventory)
+        .iter()
+        .chain(&store_is_off(&reader, &inventory))
+        .for_each(|warning| terminal.warn_with_help(warning));
     let (mut directories, mut errors) = (Vec::new(), inventory.problems());
     for root in &inventory.roots {
         let mut tools: Vec<Row> = root.tools.iter().map(|used| tool_row(settings, used, &mut errors)).collect();

@@ -9,7 +9,7 @@ use iacup_shims::resolve::{Dependency, LockedHashes, Prefer, Query, Scope, fixed
 
 use super::{Gap, Root, choose_version, engine_on, working_root};
 use crate::sources::Sources;
-use crate::sys::concurrent;
+use crate::sys::{Terminal, concurrent};
 
 /// Dependencies, each with the machine that it is for, and what could not be worked out.
 #[derive(Default)]
@@ -156,12 +156,24 @@ pub fn make_plan(sources: &Sources, dependencies: DependencySet, prefer: Prefer<
     let versions = concurrent::map(&items, |(dependency, target)| version_to_get(sources, dependency, *target, prefer));
     let mut plan = Plan { packages: Vec::new(), errors: dependencies.errors.clone(), gaps: dependencies.gaps.clone() };
     for ((dependency, target), version) in items.into_iter().cloned().zip(versions) {
+        if let (Ok(Some(version)), Prefer::Published) = (&version, prefer) {
+            warn_if_floating(&sources.terminal, &dependency, version);
+        }
         match version {
             Ok(version) => plan.packages.extend(version.map(|version| Planned { dependency, version, target })),
             Err(error) => plan.errors.push(error),
         }
     }
     plan
+}
+
+fn warn_if_floating(terminal: &Terminal, dependency: &Dependency, version: &Version) {
+    let is_repositorys = !matches!(dependency.pin.origin, Origin::CommandLine | Origin::Default(_));
+    if is_repositorys && fixed_version(dependency) == Ok(None) {
+        let warning = Error::new(format!("no lock holds `{}`, so {version} is taken", dependency.key()));
+        terminal
+            .warn_with_help(&warning.help("run `iacup lock` first: a later one may choose a version that this lacks"));
+    }
 }
 
 /// `None` for a program on PATH.
@@ -182,13 +194,5 @@ fn version_to_get(
     // Someone who types `terraform@latest` means the vendor's latest, not the newest that they already have.
     let is_typed = dependency.pin.origin == Origin::CommandLine && !sources.network.has_no_source();
     let version = choose_version(sources, dependency, Some(target), if is_typed { Prefer::Published } else { prefer })?;
-    let is_open = fixed_version(dependency)?.is_none()
-        && !matches!(dependency.pin.origin, Origin::CommandLine | Origin::Default(_));
-    if !is_install && is_open {
-        let warning = Error::new(format!("no lock holds `{}`, so {version} is taken", dependency.key()));
-        sources
-            .terminal
-            .warn_with_help(&warning.help("run `iacup lock` first: a later one may choose a version that this lacks"));
-    }
     dependency.check_locked_mode(config, &version, &dependency.build.candidates(target)).map(|()| Some(version))
 }

@@ -12,10 +12,10 @@ use iacup::IacupSource;
 pub use iacup::ReleaseSite;
 use iacup_shims::base::{Error, Result};
 use iacup_shims::model::{Hashes, Package, PackageName, Platform, Tool, TreeHash, Version};
-use iacup_shims::resolve::Dependency;
+use iacup_shims::resolve::{Dependency, Engine};
 use iacup_shims::settings::Settings;
 use provider::ProviderSource;
-pub use provider::{CliConfig, DownloadReply, InstallationMethod};
+pub use provider::{CliConfig, ConfigChanges, DownloadReply, HostServices, InstallationMethod, RegistryRelay};
 use tool::ToolSource;
 pub use tool::{Catalog, parse_version_list};
 use url::Url;
@@ -136,22 +136,17 @@ impl Sources {
         [&self.tools, &self.providers, &self.iacup]
     }
 
-    pub fn cli_config(&self, engine: &Tool) -> Arc<CliConfig> {
+    pub fn cli_config(&self, engine: &Tool) -> Result<Arc<CliConfig>> {
         self.providers.cli_config(engine)
     }
 
     /// Whether the user keeps this provider in a folder of their own, so that iacup has nothing to fetch.
     pub fn is_in_own_folder(&self, dependency: &Dependency) -> bool {
-        let Some((address, engine)) = dependency.name.as_provider().zip(dependency.engine.as_ref()) else {
-            return false;
-        };
-        let config = self.cli_config(engine);
-        // The plugin cache may be that same folder. What its registry lists there is only a cached copy.
-        let is_cached = || {
-            config.is_in_plugin_cache(address, engine, &self.settings.env)
-                && self.providers.releases(dependency).is_ok()
-        };
-        config.is_in_own_folder(address, engine) && !is_cached()
+        self.providers.is_in_own_folder(dependency)
+    }
+
+    pub fn relay<'a>(&'a self, engine: &'a Engine) -> RegistryRelay<'a> {
+        RegistryRelay { source: &self.providers, engine }
     }
 }
 

@@ -3,6 +3,7 @@
 //! Staging, sync and rename keep the home correct after a crash. File locks only save duplicate work.
 
 pub mod archive;
+mod archives;
 pub mod contents;
 mod embedded_shim;
 mod emulation;
@@ -20,6 +21,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::{fs, io};
 
+pub use archives::{cached_archives, open_archive};
 pub use embedded_shim::{carried_shim, framed_shim};
 pub use emulation::check_runnable;
 use iacup_shims::base::{IoContext, Result};

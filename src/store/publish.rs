@@ -22,7 +22,17 @@ pub fn install_artifact(
 ) -> Result<Installed> {
     let staging = store.stage(lock)?;
     let verified = Verified::fetch(network, &store.terminal, artifact, staging.path())?;
-    let installed = publish(store, &verified, &staging, replace)?;
+    publish_and_say(store, artifact, &verified, &staging, replace)
+}
+
+pub(super) fn publish_and_say(
+    store: &Store,
+    artifact: &Artifact,
+    verified: &Verified,
+    staging: &Staging<'_>,
+    replace: bool,
+) -> Result<Installed> {
+    let installed = publish(store, verified, staging, replace)?;
     let how = match (&artifact.signer, artifact.assurance) {
         (Some(signer), _) => format!("signed by {signer}"),
         (None, Assurance::GivenHash) => "matching the given hash".to_owned(),
@@ -140,6 +150,9 @@ pub fn render_receipt(receipt: &Receipt) -> String {
     document["published"] = value(receipt.published.iter().map(ToString::to_string).collect::<Array>());
     if !receipt.listed.is_empty() {
         document["listed"] = value(receipt.listed.iter().map(ToString::to_string).collect::<Array>());
+    }
+    if receipt.is_incompatible {
+        document["incompatible"] = value(true);
     }
     document.to_string()
 }

@@ -14,6 +14,7 @@ pub(super) const LOCK_DIGITS: usize = 16;
 pub(super) const PROJECT_DIGITS: usize = 32;
 /// In place of a lock's name, on a staging folder that was made where there are no locks.
 pub(super) const UNGUARDED: &str = "unguarded";
+pub(super) const ARCHIVES: &str = "provider-archives";
 pub(super) const RETIRED_PREFIX: &str = "iacup-";
 
 #[derive(Clone, Copy)]
@@ -51,7 +52,7 @@ impl Records {
     pub(super) fn owns(self, name: &str) -> bool {
         match self {
             Self::Receipts => PackageName::SECTIONS.iter().any(|(section, _)| *section == name),
-            Self::Cache => matches!(name, VERSION_LISTS | RECEIPTS),
+            Self::Cache => matches!(name, VERSION_LISTS | RECEIPTS | ARCHIVES),
             Self::Keys => name.strip_suffix(".asc").is_some_and(|stem| is_hex(stem, 40) || is_hex(stem, 64)),
             Self::Projects => is_hex(name, PROJECT_DIGITS),
             Self::Staging => name.split_once('.').is_some_and(|(lock, _)| lock == UNGUARDED || Self::Locks.owns(lock)),

@@ -29,6 +29,8 @@ pub struct Artifact {
     pub published: Vec<Platform>,
     /// Every hash in a provider's checksum list.
     pub listed: Vec<Sha256>,
+    /// As in `Receipt`.
+    pub is_incompatible: bool,
     pub contents: Contents,
     /// The checksum list, signature and registry replies that it was verified with. A mirror must carry them too.
     pub documents: Vec<Reply>,
@@ -96,6 +98,7 @@ impl Verified {
 
         let refused = |error: Error| error.note(format!("the archive is {source}"));
         let mut tree = Tree::create(staging.join("package"))?;
+        tree.unzips_like_terraform = matches!(artifact.contents, Contents::Provider { .. });
         let executable = match (&artifact.contents, packing) {
             (Contents::Tool { name, .. }, Packing::Bare) => {
                 tree.adopt(name, &archive, 0, sha256, true).map(|()| name.clone())
@@ -120,6 +123,7 @@ impl Verified {
             sha256,
             tree: tree_hash,
             listed: artifact.listed.clone(),
+            is_incompatible: artifact.is_incompatible,
             assurance: artifact.assurance,
             signer: artifact.signer.clone(),
             published: artifact.published.clone(),

@@ -1,10 +1,13 @@
-//! The operating system: crash-safe files, threads, PATH, running processes, and stderr.
+//! The operating system: crash-safe files, threads, PATH, signals, other processes, and stderr.
 
+pub mod child;
 pub mod concurrent;
 pub mod files;
+pub mod interrupt;
 pub mod running;
 pub mod search_path;
 mod terminal;
 
 pub use concurrent::Once;
+pub use interrupt::{Delay, OnInterrupt};
 pub use terminal::{Terminal, Verbosity};

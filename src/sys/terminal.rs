@@ -24,15 +24,15 @@ pub struct Terminal {
     /// Before each line of a shim, so that it is not taken for the tool's.
     prefix: &'static str,
     bars: MultiProgress,
-    /// Many roots can have one cause, so each warning is shown once.
-    warned: Arc<Mutex<BTreeSet<String>>>,
+    /// Many roots can have one cause, so each warning and error is shown once.
+    shown: Arc<Mutex<BTreeSet<(&'static str, String)>>>,
 }
 
 impl Terminal {
     pub fn new(verbosity: Verbosity) -> Self {
         let shown = verbosity >= Verbosity::Normal && io::stderr().is_terminal();
         let target = if shown { ProgressDrawTarget::stderr() } else { ProgressDrawTarget::hidden() };
-        Self { verbosity, prefix: "", bars: MultiProgress::with_draw_target(target), warned: Arc::default() }
+        Self { verbosity, prefix: "", bars: MultiProgress::with_draw_target(target), shown: Arc::default() }
     }
 
     pub fn for_shim() -> Self {
@@ -64,15 +64,25 @@ impl Terminal {
 
     /// A warning laid out as an error is, with its notes and advice.
     pub fn warn_with_help(&self, warning: &Error) {
-        let is_new = self.warned.lock().unwrap_or_else(PoisonError::into_inner).insert(warning.summary());
-        if is_new && self.verbosity >= Verbosity::Quiet {
-            self.write(
-                warning.render(
-                    &label(Style::new().yellow().bold(), "warning:"),
-                    &label(Style::new().cyan().bold(), "help:"),
-                ),
-            );
+        if self.is_new("warning", warning) && self.verbosity >= Verbosity::Quiet {
+            self.warn_even_if_silent(warning);
         }
+    }
+
+    fn is_new(&self, label: &'static str, message: &Error) -> bool {
+        self.shown.lock().unwrap_or_else(PoisonError::into_inner).insert((label, message.summary()))
+    }
+
+    pub fn error_once(&self, error: &Error) {
+        if self.is_new("error", error) {
+            self.error(error);
+        }
+    }
+
+    pub fn warn_even_if_silent(&self, warning: &Error) {
+        let labels = [(Style::new().yellow(), "warning:"), (Style::new().cyan(), "help:")];
+        let [warning_label, help_label] = labels.map(|(style, text)| label(style.bold(), text));
+        self.write(warning.render(&warning_label, &help_label));
     }
 
     pub fn error(&self, error: &Error) {

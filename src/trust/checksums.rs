@@ -9,6 +9,15 @@ use iacup_shims::model::Sha256;
 pub struct Checksums(BTreeMap<String, Sha256>);
 
 impl Checksums {
+    /// Like `parse`, but steps over the lines that hold no hash, as Terraform does in a provider's list. Also returns
+    /// whether there were none.
+    pub fn parse_leniently(body: &[u8], place: &str) -> Result<(Self, bool)> {
+        let text = String::from_utf8_lossy(body);
+        let has_hash = |line: &&str| line.split_whitespace().next().is_some_and(|word| word.parse::<Sha256>().is_ok());
+        let kept: Vec<&str> = text.lines().filter(has_hash).collect();
+        Ok((Self::parse(kept.join("\n").as_bytes(), place)?, kept.len() == text.lines().count()))
+    }
+
     pub fn parse(body: &[u8], place: &str) -> Result<Self> {
         let invalid =
             |problem: String| Error::new(format!("{place} is not a checksum list: {problem}")).help("check the source");

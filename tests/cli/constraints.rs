@@ -172,11 +172,11 @@ fn only_a_syntax_error_that_hides_a_constraint_stops_the_shim() {
         (format!("terraform {{\n  required_version = {}var.v{}\n}}", "[".repeat(60), "]".repeat(60)), "not a constant"),
     ] {
         sandbox.write("main.tf", text);
-        sandbox.run("terraform validate").exits(125).says(cause);
+        sandbox.run("terraform plan").exits(125).says(cause);
     }
     sandbox.write("main.tf", "");
     sandbox.write("main.tf.json", format!("{{\"terraform\": {{\"required_version\": {}", "[".repeat(100_000)));
-    sandbox.run("terraform validate").exits(125).says("128 levels");
+    sandbox.run("terraform plan").exits(125).says("128 levels");
 }
 
 #[test]

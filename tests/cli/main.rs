@@ -1,10 +1,12 @@
 //! Black-box tests of the built binaries, against the loopback vendor.
 
 mod archives;
+mod callers;
 mod complete;
 mod constraints;
 mod export;
 mod getting_started;
+mod init;
 mod install;
 mod lock;
 mod mirror;

@@ -159,6 +159,18 @@ fn tokens_are_found_as_terraform_finds_them_and_go_only_to_the_registrys_api() {
 }
 
 #[test]
+fn a_token_goes_to_the_service_that_its_host_names_but_not_in_the_clear() {
+    let sandbox = bare();
+    sandbox.vendor.publish_provider("api.corp.example/team/thing", "1.0.0");
+    for (scheme, is_sent) in [("https", true), ("http", false)] {
+        let services = format!(r#"{{"providers.v1": "{scheme}://api.corp.example/v1/providers/"}}"#);
+        sandbox.vendor.put("registry.corp.example/.well-known/terraform.json", services);
+        sandbox.run(&format!("TF_TOKEN_registry_corp_example=t0ken iacup list {PRIVATE} --remote")).prints("1.0.0");
+        assert_eq!(sandbox.vendor.requests().last().unwrap().headers.contains_key("authorization"), is_sent);
+    }
+}
+
+#[test]
 fn a_network_mirror_serves_what_something_vouches_for() {
     let sandbox = bare();
     let rc = "provider_installation {\n  network_mirror {\n    url = \"https://artifactory.example/tf/\"\n  }\n}\n";

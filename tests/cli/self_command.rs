@@ -40,6 +40,7 @@ fn the_placed_iacup_removes_its_whole_home() {
 fn uninstall_keeps_what_iacup_did_not_put_there() {
     let sandbox = with_terraform(&["1.5.7"]);
     sandbox.iacup("install terraform@1.5.7").ok();
+    std::fs::remove_file(sandbox.shim("tofu")).unwrap();
     let own = ["bin/tofu", "tools/notes.txt"].map(|name| sandbox.write(sandbox.home.join(name), "mine"));
     sandbox.iacup("self uninstall --yes").ok().says("config.toml");
     assert!(own.iter().all(|path| sandbox.read(path) == "mine") && sandbox.home.join("config.toml").exists());

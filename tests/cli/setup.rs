@@ -6,18 +6,18 @@ use iacup_testkit::Run;
 use crate::{bare, with_terraform};
 
 #[test]
-fn setup_places_two_shims_and_is_safe_to_repeat() {
+fn setup_places_the_shims_and_is_safe_to_repeat() {
     let sandbox = bare().set_up();
     assert!(
         sandbox.shim("terraform").is_file() && sandbox.shim("kustomize").is_file() && sandbox.shim("iacup").is_file()
     );
-    assert!(!sandbox.shim("tofu").exists() && !sandbox.shim("terragrunt").exists());
     sandbox.iacup("setup --no-modify-path").ok().says("is up to date");
 }
 
 #[test]
-fn other_shims_appear_when_their_tool_is_pinned_or_installed() {
+fn a_missing_shim_appears_when_its_tool_is_pinned_or_installed() {
     let sandbox = bare().set_up();
+    ["tofu", "terragrunt"].iter().for_each(|tool| std::fs::remove_file(sandbox.shim(tool)).unwrap());
     sandbox.vendor.publish("terragrunt", "1.0.6");
     sandbox.iacup("pin opentofu@1.9.1").ok();
     sandbox.iacup("install terragrunt@1.0.6").ok();

@@ -59,8 +59,7 @@ fn terragrunt_is_steered_to_the_pinned_tool_unless_the_user_chose() {
         sandbox.run("terragrunt env TG_TF_PATH").prints("(unset)");
         sandbox.run("terragrunt run a tofu version").prints("terraform 1.5.7");
         sandbox.run("terragrunt run b tofu version").prints("tofu 1.9.1");
-        let by_default = if name.ends_with("-version") { "tofu 1.9.1" } else { "terraform 1.5.7" };
-        sandbox.run("terragrunt run b terraform version").prints(by_default);
+        sandbox.run("terragrunt run b terraform version").prints("tofu 1.9.1");
         sandbox.write("b/terragrunt.hcl", "");
     }
 }

@@ -12,6 +12,11 @@ fn label() -> io::Result<String> {
 fn main() -> io::Result<()> {
     let all: Vec<_> = std::env::args_os().skip(1).collect();
     let arguments: Vec<_> = all.iter().skip_while(|argument| argument.as_encoded_bytes().starts_with(b"-")).collect();
+    // `init` can be told to do one of the other things.
+    let instead =
+        std::env::var("STAND_IN_INIT").ok().filter(|_| arguments.first().is_some_and(|first| *first == "init"));
+    let instead: Vec<std::ffi::OsString> = instead.iter().flat_map(|words| words.split(',')).map(Into::into).collect();
+    let arguments = if instead.is_empty() { arguments } else { instead.iter().collect() };
     let text = |index: usize| arguments.get(index).and_then(|argument| argument.to_str()).unwrap_or_default();
     match text(0) {
         "echo" => {

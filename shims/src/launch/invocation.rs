@@ -60,8 +60,42 @@ impl Invocation {
         &self.arguments[..count]
     }
 
-    pub fn is_engine_command(&self, name: &str) -> bool {
-        self.tool.is_engine() && self.arguments.get(self.global_options().len()).is_some_and(|command| command == name)
+    /// Whether Terraform's or OpenTofu's subcommand is these words.
+    pub fn is_engine_command(&self, words: &[&str]) -> bool {
+        let given = &self.arguments[self.global_options().len()..];
+        self.tool.is_engine() && given.get(..words.len()).is_some_and(|given| given.iter().eq(words))
+    }
+
+    /// Not `tofu -version`, which is how terragrunt finds out whether to prefer OpenTofu.
+    pub fn asks_for_version(&self) -> bool {
+        let is_flag =
+            |word: &OsString| word == "--version" || word == "-v" || (word == "-version" && self.tool != Tool::TOFU);
+        let command = self.arguments.get(self.global_options().len());
+        command.map_or_else(|| self.arguments.iter().any(is_flag), |command| command == "version")
+    }
+
+    pub fn only_reads_code(&self) -> bool {
+        let commands: [&[&str]; 5] = [&["fmt"], &["validate"], &["version"], &["metadata"], &["providers", "schema"]];
+        commands.iter().any(|words| self.is_engine_command(words))
+    }
+
+    pub fn may_run_providers(&self) -> bool {
+        let others = ["version", "fmt", "get", "login", "logout", "metadata", "modules"];
+        let command = self.arguments.get(self.global_options().len());
+        self.tool.is_engine() && command.is_some_and(|command| others.iter().all(|other| command != other))
+    }
+
+    /// The local folder that `kustomize build` or `kustomize localize` is given.
+    pub fn kustomization(&self, settings: &Settings) -> Option<PathBuf> {
+        const FLAGS_WITH_VALUE: &str = "-o --output -e --env --mount --network-name --helm-command --helm-api-versions \
+            --helm-kube-version --load-restrictor --load_restrictor --reorder --scope";
+        let takes_value = |word: &OsString| FLAGS_WITH_VALUE.split(' ').any(|flag| word == flag);
+        let words = self.arguments.iter().enumerate().filter(|(index, word)| {
+            !word.as_encoded_bytes().starts_with(b"-") && (*index == 0 || !takes_value(&self.arguments[index - 1]))
+        });
+        let mut words = words.map(|(_, word)| word).filter(|_| self.tool == Tool::KUSTOMIZE);
+        words.next().filter(|command| *command == "build" || *command == "localize")?;
+        real_path(&settings.cwd.join(words.next()?)).filter(|dir| dir.is_dir())
     }
 
     /// The value of an option in any of Go's spellings: one dash or two, then `=` or a space.

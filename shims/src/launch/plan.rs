@@ -1,13 +1,11 @@
 //! What to start for an invocation, and with which arguments and variables.
 
-use std::ffi::OsString;
 use std::io::{self, IsTerminal, Write};
-use std::path::PathBuf;
 
-use super::{Invocation, PRIVATE_DIR, os, terragrunt};
+use super::{Invocation, Launch, PRIVATE_DIR, terragrunt};
 use crate::base::{Error, Result};
 use crate::model::{Origin, Pin, Request, Tool};
-use crate::project::ProjectReader;
+use crate::project::{ProjectReader, dangling_provider_links};
 use crate::resolve::{Choice, Dependency, Query, locate, unit_dependency};
 use crate::settings::Settings;
 
@@ -20,16 +18,15 @@ pub struct LaunchPlan {
     pub dependency: Dependency,
 }
 
-/// A program that replaces this process.
-#[derive(Debug, Clone)]
-pub struct Launch {
-    pub program: PathBuf,
-    pub arguments: Vec<OsString>,
-    /// How many of the last arguments are the caller's own, which Windows passes on exactly as they were typed.
-    pub forwarded: usize,
-    /// Changes to the environment; `None` removes a variable.
-    pub variables: Vec<(OsString, Option<OsString>)>,
-    pub dir: Option<PathBuf>,
+/// What `iacup` must do for a call of an installed tool. The shim cannot, since it never writes or fetches.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Work {
+    /// An `init` that takes providers from the store, or that must not write through the links of an earlier one.
+    Init,
+    /// `providers lock` or `providers mirror`, which may not ask a registry.
+    FetchProviders,
+    /// The root's links lead to packages that this home lacks.
+    RestoreLinks,
 }
 
 impl LaunchPlan {
@@ -37,29 +34,47 @@ impl LaunchPlan {
         if invocation.tool.is_engine() && invocation.request.is_none() {
             invocation.tool = terragrunt::engine(reader, &invocation)?;
         }
-        let (request, is_fmt) = (invocation.request.clone(), invocation.is_engine_command("fmt"));
-        let query = Query { request, is_fmt, ..Query::new(&invocation.tool, &invocation.dir) };
-        let dependency = unit_dependency(reader, query)?;
-        Ok(Self {
-            invocation,
-            dependency: if is_fmt { any_installed(dependency, reader.settings) } else { dependency },
-        })
-    }
-
-    /// Whether this is an `init` for which providers must be linked, or the links of an earlier one removed.
-    pub fn needs_iacup(&self, reader: &ProjectReader<'_>) -> Result<bool> {
-        let has_links = || self.invocation.data_dir(&reader.settings.env).join(PRIVATE_DIR).exists();
-        Ok(self.invocation.is_engine_command("init") && (self.uses_provider_store(reader)? || has_links()))
-    }
-
-    pub fn uses_provider_store(&self, reader: &ProjectReader<'_>) -> Result<bool> {
-        let config = &reader.settings.config;
-        Ok(match config.provider_store {
-            Some(chosen) => chosen,
-            None => {
-                config.mirror.is_some() || config.offline || !reader.project_files(&self.invocation.dir)?.is_empty()
+        // A kustomization with no pin of its own or above it keeps the working directory's.
+        if let Some(dir) = invocation.kustomization(reader.settings)
+            && reader.nearest_pin(&dir, &invocation.tool)?.is_some()
+        {
+            invocation.dir = dir;
+        }
+        let query = Query { request: invocation.request.clone(), ..Query::new(&invocation.tool, &invocation.dir) };
+        let without_module = || unit_dependency(reader, Query { ignores_module: true, ..query.clone() });
+        let dependency = match unit_dependency(reader, query.clone()) {
+            // Any version can format, so only a floating pin is held to the module's constraints.
+            Ok(found) if invocation.is_engine_command(&["fmt"]) && matches!(found.pin.origin, Origin::Module(_)) => {
+                any_installed(without_module()?, reader.settings)
             }
+            Ok(found) if invocation.is_engine_command(&["fmt"]) => any_installed(found, reader.settings),
+            Ok(found) if invocation.asks_for_version() => or_any_installed(found, reader.settings),
+            // An editor runs these on half-typed files, and shows what the tool says of them. None touches a state.
+            Err(error) if invocation.only_reads_code() => {
+                any_installed(without_module().map_err(|_| error)?, reader.settings)
+            }
+            found => found?,
+        };
+        Ok(Self { invocation, dependency })
+    }
+
+    pub fn work_for_iacup(&self, reader: &ProjectReader<'_>, choice: &Choice) -> Result<Option<Work>> {
+        let (invocation, Settings { env, config, host, .. }) = (&self.invocation, reader.settings);
+        let has_links = || invocation.data_dir(env).join(PRIVATE_DIR).exists();
+        Ok(if invocation.is_engine_command(&["init"]) {
+            (self.uses_provider_store(reader)? || has_links()).then_some(Work::Init)
+        } else if ["lock", "mirror"].iter().any(|name| invocation.is_engine_command(&["providers", name])) {
+            let is_restricted = config.mirror.is_some() || config.offline;
+            (is_restricted && self.uses_provider_store(reader)?).then_some(Work::FetchProviders)
+        } else {
+            let platform = if let Choice::Installed(engine) = choice { engine.package.platform } else { *host };
+            let is_broken = || has_links() && !dangling_provider_links(&invocation.data_dir(env), platform).is_empty();
+            (invocation.may_run_providers() && is_broken()).then_some(Work::RestoreLinks)
         })
+    }
+
+    fn uses_provider_store(&self, reader: &ProjectReader<'_>) -> Result<bool> {
+        reader.uses_provider_store(&self.invocation.dir)
     }
 
     pub fn launch(&self, reader: &ProjectReader<'_>, choice: &Choice) -> Result<Launch> {
@@ -93,19 +108,27 @@ impl LaunchPlan {
         };
         launch.forward(self.invocation.arguments.clone());
         if *tool == Tool::TERRAGRUNT {
-            let user_chose = self.invocation.option(&["tf-path", "terragrunt-tfpath"]).is_some();
-            let variables = terragrunt::variables(reader, &self.invocation.dir, user_chose);
+            let version = if let Choice::Installed(found) = choice { Some(&found.package.version) } else { None };
+            let variables = terragrunt::variables(reader, &self.invocation, version);
             launch.variables.extend(variables.into_iter().map(|(name, value)| (name.into(), value)));
         }
         Ok(launch)
     }
 }
 
-/// For `fmt` with no pin. Any installed version can format, and an editor must not wait for a download.
+fn is_ready(dependency: &Dependency, settings: &Settings) -> bool {
+    matches!(locate(dependency, settings, settings.host), Ok(Choice::Installed(_) | Choice::OnPath(_)))
+}
+
+/// Ansible and Atlantis ask for the version outside any project, only to learn that the tool is there.
+fn or_any_installed(dependency: Dependency, settings: &Settings) -> Dependency {
+    let is_unchosen = dependency.pin.origin == Origin::Path && !is_ready(&dependency, settings);
+    if is_unchosen { any_installed(dependency, settings) } else { dependency }
+}
+
+/// With no pin, the newest installed version. An editor must not wait for a download.
 fn any_installed(dependency: Dependency, settings: &Settings) -> Dependency {
-    let is_ready = |dependency: &Dependency| {
-        matches!(locate(dependency, settings, settings.host), Ok(Choice::Installed(_) | Choice::OnPath(_)))
-    };
+    let is_ready = |dependency: &Dependency| is_ready(dependency, settings);
     match dependency.pin.origin {
         Origin::Path => {}
         Origin::Default(_) if !is_ready(&dependency) => {}
@@ -114,34 +137,4 @@ fn any_installed(dependency: Dependency, settings: &Settings) -> Dependency {
     let versions = settings.home.versions(&dependency.name).into_iter().rev();
     let pins = versions.map(|version| Pin { request: Request::Exact(version), origin: Origin::NewestInstalled });
     pins.map(|pin| Dependency { pin, ..dependency.clone() }).find(is_ready).unwrap_or(dependency)
-}
-
-impl Launch {
-    pub fn new(program: PathBuf, arguments: Vec<OsString>) -> Self {
-        Self { program, arguments, forwarded: 0, variables: Vec::new(), dir: None }
-    }
-
-    /// Appends the arguments that end this process's own command line.
-    pub fn forward(&mut self, arguments: Vec<OsString>) {
-        self.forwarded = arguments.len();
-        self.arguments.extend(arguments);
-    }
-
-    pub fn set(&mut self, name: impl Into<OsString>, value: impl Into<OsString>) {
-        self.variables.push((name.into(), Some(value.into())));
-    }
-
-    /// Becomes the program, or on Windows waits for it and exits as it did. Returns only why that failed.
-    pub fn attempt(&self) -> Error {
-        let cause = os::hand_over(self);
-        Error::new(format!("cannot start {}: {cause}", self.program.display())).help(match cause.kind() {
-            io::ErrorKind::PermissionDenied => "check that it is executable, and its file system not mounted noexec",
-            io::ErrorKind::NotFound => "check that the system has the loader and libraries that it was built for",
-            _ => "check that this machine can run that build; `iacup install --force` replaces a damaged one",
-        })
-    }
-
-    pub fn has_vanished(&self) -> bool {
-        !self.program.exists()
-    }
 }

@@ -38,6 +38,10 @@ fn changed_environment(launch: &Launch) -> io::Result<Vec<CString>> {
     c_strings(variables.into_iter().map(|(name, value)| [name, value].join(OsStr::new("="))))
 }
 
+pub fn add_arguments(command: &mut std::process::Command, launch: &Launch) {
+    command.args(&launch.arguments);
+}
+
 pub fn hand_over(launch: &Launch) -> io::Error {
     let Err(error) = exec(launch);
     error
@@ -48,9 +52,6 @@ fn exec(launch: &Launch) -> io::Result<std::convert::Infallible> {
     let arguments = c_strings(program.chain(launch.arguments.iter().map(OsString::as_os_str)))?;
     let environment = (!launch.variables.is_empty()).then(|| changed_environment(launch)).transpose()?;
     let (argv, envp) = (pointers(&arguments), environment.as_deref().map(pointers));
-    if let Some(dir) = &launch.dir {
-        std::env::set_current_dir(dir)?;
-    }
     if CALLER_IGNORES_SIGPIPE.get() == Some(&false) {
         // SAFETY: this installs no handler.
         unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };

@@ -6,7 +6,7 @@ use std::io;
 use std::os::windows::ffi::OsStringExt;
 use std::os::windows::io::{AsRawHandle, HandleOrNull, OwnedHandle};
 use std::os::windows::process::CommandExt;
-use std::process::Command;
+use std::process::{Command, ExitStatus};
 
 use windows_sys::Win32::System::Console::{CTRL_BREAK_EVENT, CTRL_C_EVENT, SetConsoleCtrlHandler};
 use windows_sys::Win32::System::Environment::GetCommandLineW;
@@ -20,42 +20,34 @@ use windows_sys::core::BOOL;
 use super::Launch;
 
 pub fn hand_over(launch: &Launch) -> io::Error {
-    let job = Job::join();
-    leave_interrupts_to_the_tool(true);
-    let status = command(launch).spawn().and_then(|mut tool| {
-        // A working directory cannot be deleted, and the tool may want to. If this fails, only that is lost.
-        let _ = std::env::set_current_dir(std::env::temp_dir());
-        tool.wait()
-    });
-    drop(job);
-    match status {
+    // A working directory cannot be deleted, and the tool may want to. If this fails, only that is lost.
+    let leave_directory = || drop(std::env::set_current_dir(std::env::temp_dir()));
+    match run_in_job(&mut launch.command(), leave_directory) {
         // All 32 bits, which `ExitCode` would cut to 8.
         Ok(status) => std::process::exit(status.code().unwrap_or(super::CANNOT_START)),
-        Err(error) => {
-            leave_interrupts_to_the_tool(false);
-            error
-        }
+        Err(error) => error,
     }
 }
 
-fn command(launch: &Launch) -> Command {
-    let mut command = Command::new(&launch.program);
+/// Runs a tool that gets the console's interrupts, and dies with this process.
+pub fn run_in_job(command: &mut Command, once_started: impl FnOnce()) -> io::Result<ExitStatus> {
+    let _job = Job::join();
+    leave_interrupts_to_the_tool(true);
+    let status = command.spawn().and_then(|mut tool| {
+        once_started();
+        tool.wait()
+    });
+    leave_interrupts_to_the_tool(false);
+    status
+}
+
+pub fn add_arguments(command: &mut Command, launch: &Launch) {
     let (added, forwarded) = launch.arguments.split_at(launch.arguments.len().saturating_sub(launch.forwarded));
     command.args(added);
     match as_typed(forwarded) {
         Some(text) => command.raw_arg(text),
         None => command.args(forwarded),
     };
-    for (name, value) in &launch.variables {
-        match value {
-            Some(value) => command.env(name, value),
-            None => command.env_remove(name),
-        };
-    }
-    if let Some(dir) = &launch.dir {
-        command.current_dir(dir);
-    }
-    command
 }
 
 /// The end of this process's command line, if it is what gave `arguments`. Each program splits its line by its own

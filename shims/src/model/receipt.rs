@@ -74,6 +74,8 @@ pub struct Receipt {
     pub published: Vec<Platform>,
     /// For a provider, every hash in its release's checksum list, which Terraform locks as `zh:`.
     pub listed: Vec<Sha256>,
+    /// For a provider, that Terraform from 0.13 on would not install it from its registry.
+    pub is_incompatible: bool,
 }
 
 impl Receipt {
@@ -96,6 +98,7 @@ impl Receipt {
             signer: root.optional_text("signer")?.map(str::to_owned),
             published: root.list("published")?.unwrap_or_default(),
             listed: root.list("listed")?.unwrap_or_default(),
+            is_incompatible: root.optional_flag("incompatible")?.unwrap_or(false),
         })
     }
 }

@@ -29,7 +29,7 @@ impl Tool {
     pub const TERRAGRUNT: Self = Self(Cow::Borrowed("terragrunt"));
     pub const KUSTOMIZE: Self = Self(Cow::Borrowed("kustomize"));
     pub const BUILT_IN: [Self; 4] = [Self::TERRAFORM, Self::TOFU, Self::TERRAGRUNT, Self::KUSTOMIZE];
-    /// terragrunt prefers any `tofu` on PATH, so the other tools get their shims only when they are needed.
+    /// The shims that every home and image has had from the first release on. `setup` places all of `BUILT_IN`.
     pub const ALWAYS_SHIMMED: [Self; 2] = [Self::TERRAFORM, Self::KUSTOMIZE];
 
     /// The tool called `name`, which must be one of `known`.

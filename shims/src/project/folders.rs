@@ -4,8 +4,9 @@ use std::collections::{BTreeSet, VecDeque};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::is_unit;
+use super::{UNIT_FILES, is_unit};
 use crate::base::Environment;
+use crate::model::Platform;
 
 pub const TERRAGRUNT_CACHE: &str = ".terragrunt-cache";
 /// No walk enters these: they hold copies of code that lives elsewhere.
@@ -14,6 +15,16 @@ pub const GENERATED_FOLDERS: [&str; 3] = [".git", ".terraform", TERRAGRUNT_CACHE
 /// Where Terraform keeps the modules and providers of the root in `dir`.
 pub fn data_dir(dir: &Path, env: &Environment) -> PathBuf {
     dir.join(env.get("TF_DATA_DIR").unwrap_or(".terraform".as_ref()))
+}
+
+/// The links in a data directory to `platform`'s providers that lead nowhere.
+pub fn dangling_provider_links(data_dir: &Path, platform: Platform) -> Vec<PathBuf> {
+    let entries = |dir: PathBuf| fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path());
+    // Host, namespace, type and version.
+    let versions =
+        (0..4).fold(vec![data_dir.join("providers")], |dirs, _| dirs.into_iter().flat_map(entries).collect());
+    let builds = versions.into_iter().map(|version| version.join(platform.to_string()));
+    builds.filter(|build| !build.exists() && build.is_symlink()).collect()
 }
 
 pub(super) fn repository_root(dir: &Path) -> Option<&Path> {
@@ -30,10 +41,6 @@ pub fn folders_below(top: &Path) -> impl Iterator<Item = PathBuf> {
     let mut pending = VecDeque::from([top.to_owned()]);
     std::iter::from_fn(move || {
         let dir = pending.pop_front()?;
-        let is_searched = |entry: &fs::DirEntry| {
-            let is_skipped = GENERATED_FOLDERS.iter().chain(&["node_modules"]).any(|name| entry.file_name() == *name);
-            !is_skipped && entry.file_type().is_ok_and(|kind| kind.is_dir())
-        };
         let entries = fs::read_dir(&dir).into_iter().flatten().flatten();
         pending.extend(entries.filter(is_searched).map(|entry| entry.path()).collect::<BTreeSet<_>>());
         Some(dir)
@@ -42,4 +49,22 @@ pub fn folders_below(top: &Path) -> impl Iterator<Item = PathBuf> {
 
 pub fn units_below(top: &Path) -> Vec<PathBuf> {
     Vec::from_iter(folders_below(top).filter(|dir| is_unit(dir)).collect::<BTreeSet<_>>())
+}
+
+/// Like `units_below`, or `None` if there are more than `most` files and folders to look at.
+pub fn units_in_small_tree(top: &Path, most: usize) -> Option<Vec<PathBuf>> {
+    let (mut pending, mut units, mut seen) = (vec![top.to_owned()], Vec::new(), 0);
+    while let Some(dir) = pending.pop() {
+        for entry in fs::read_dir(&dir).into_iter().flatten().flatten() {
+            seen = Some(seen + 1).filter(|seen| *seen <= most)?;
+            units.extend(UNIT_FILES.iter().any(|name| entry.file_name() == *name).then(|| dir.clone()));
+            pending.extend(is_searched(&entry).then(|| entry.path()));
+        }
+    }
+    Some(units)
+}
+
+fn is_searched(entry: &fs::DirEntry) -> bool {
+    let is_skipped = GENERATED_FOLDERS.iter().chain(&["node_modules"]).any(|name| entry.file_name() == *name);
+    !is_skipped && entry.file_type().is_ok_and(|kind| kind.is_dir())
 }

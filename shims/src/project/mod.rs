@@ -11,7 +11,10 @@ mod stack;
 mod terraform_lock;
 mod terragrunt;
 
-pub use folders::{GENERATED_FOLDERS, TERRAGRUNT_CACHE, data_dir, folders_below, repository_top, units_below};
+pub use folders::{
+    GENERATED_FOLDERS, TERRAGRUNT_CACHE, dangling_provider_links, data_dir, folders_below, repository_top, units_below,
+    units_in_small_tree,
+};
 pub use iacup_lock::{IACUP_LOCK, IacupLock, LOCK_FORMAT, LockEntry, LockKey};
 pub use module::{ModuleFiles, Requirements, is_module_file};
 pub use pins::{PinFormat, mise, tool_versions, version_file};

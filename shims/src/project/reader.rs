@@ -8,7 +8,9 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::pins::listing::Listing;
-use super::{IACUP_LOCK, IacupLock, PROJECT_FILE, PinFormat, ProjectFile, mise, tool_versions, version_file};
+use super::{
+    IACUP_LOCK, IacupLock, PROJECT_FILE, PinFormat, ProjectFile, UNIT_FILES, Unit, mise, tool_versions, version_file,
+};
 use crate::base::{Limit, Result, TextFile, hcl};
 use crate::model::{BuildChoice, Origin, Pin, PinEntry, Platform, Request, Tool};
 use crate::settings::Settings;
@@ -77,6 +79,13 @@ impl<'a> ProjectReader<'a> {
     /// Every `iacup.toml` from `dir` upward.
     pub fn project_files(&self, dir: &Path) -> Result<Vec<Rc<ProjectFile>>> {
         dir.ancestors().filter_map(|dir| self.project_file_in(dir).transpose()).collect()
+    }
+
+    /// Whether `init` in `dir` takes providers from the store.
+    pub fn uses_provider_store(&self, dir: &Path) -> Result<bool> {
+        let config = &self.settings.config;
+        let by_default = || Ok(config.mirror.is_some() || config.offline || !self.project_files(dir)?.is_empty());
+        config.provider_store.map_or_else(by_default, Ok)
     }
 
     /// Whether a pin that it has read would be different for another target.
@@ -157,7 +166,22 @@ impl<'a> ProjectReader<'a> {
     /// The pins of `tool` in `dir` itself, strongest first. Each is read only when it is asked for.
     pub fn pins_in(&self, dir: &Path, tool: &Tool) -> impl Iterator<Item = Result<Pin>> {
         let files = self.files_in(dir, tool).into_iter();
-        files.filter_map(move |(format, path)| self.read_pin(format, &path, tool).transpose())
+        let generated = std::iter::once_with(move || self.generated_pin(dir, tool).transpose()).flatten();
+        files.filter_map(move |(format, path)| self.read_pin(format, &path, tool).transpose()).chain(generated)
+    }
+
+    /// The version file that a terragrunt unit's `generate` block writes before the engine runs.
+    fn generated_pin(&self, dir: &Path, tool: &Tool) -> Result<Option<Pin>> {
+        if !tool.is_engine() || !self.listing(dir).may_have(|name| UNIT_FILES.contains(&name)) {
+            return Ok(None);
+        }
+        // A unit that cannot be read is reported with its constraints.
+        let unit = Unit::read(dir, tool, &self.settings.env).ok().flatten();
+        let Some((block, Some(file))) = unit.and_then(|unit| unit.generated_file(&tool.version_file())) else {
+            return Ok(None);
+        };
+        let request = version_file::read(&file).map_err(|error| error.at(&block))?.request;
+        Ok(Some(Pin { request, origin: Origin::File(block) }))
     }
 
     /// The nearest pin, and the directory that it is in.

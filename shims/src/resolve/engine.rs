@@ -2,9 +2,9 @@
 
 use std::cmp::Ordering;
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::{Query, Scope, programs_on_path, tool_dependency};
+use super::{Query, Scope, is_shim, programs_on_path, tool_dependency};
 use crate::base::{Limit, TextFile};
 use crate::model::{Platform, ProviderAddress, Tool, Version, default_registry};
 use crate::project::{ModuleFiles, ProjectReader, TERRAFORM_LOCK, Unit, folders_below, repository_top};
@@ -90,9 +90,12 @@ pub fn choose_engine(reader: &ProjectReader<'_>, dir: &Path) -> EngineChoice {
         reader.engines_below(top.as_deref().unwrap_or(dir), |top| read_repository(reader, top));
     let settings =
         |tool: &Tool| (env.get(&tool.version_variable()).is_some(), reader.settings.config.defaults.contains_key(tool));
-    // Left alone, terragrunt runs any `tofu` on PATH.
+    // Left alone, terragrunt runs any `tofu` on PATH that answers. Our shim does if the user has chosen a version.
+    let is_program = |path: &PathBuf| !is_shim(path, reader.settings.executable.as_deref());
     let prefers_tofu = match unit {
-        Some(_) => !programs_on_path(env, Tool::TOFU.name()).is_empty(),
+        Some(_) => {
+            settings(&Tool::TOFU) != (false, false) || programs_on_path(env, Tool::TOFU.name()).iter().any(is_program)
+        }
         None => settings(&Tool::TOFU) > settings(&Tool::TERRAFORM),
     };
     let basis = if of_repository.is_some() { EngineBasis::Repository } else { EngineBasis::Machine };

@@ -26,18 +26,18 @@ pub struct Query<'a> {
     /// From the command line.
     pub request: Option<Request>,
     pub scope: Scope,
-    /// Any version can run `fmt`, so without a pin the module's constraints are not read.
-    pub is_fmt: bool,
+    /// Leaves the module's constraints unread.
+    pub ignores_module: bool,
 }
 
 impl<'a> Query<'a> {
     pub fn new(tool: &'a Tool, dir: &'a Path) -> Self {
-        Self { tool, dir, request: None, scope: Scope::User, is_fmt: false }
+        Self { tool, dir, request: None, scope: Scope::User, ignores_module: false }
     }
 }
 
 pub fn tool_dependency(reader: &ProjectReader<'_>, query: Query<'_>) -> Result<Dependency> {
-    let Query { tool, dir, request, scope, is_fmt } = query;
+    let Query { tool, dir, request, scope, ignores_module } = query;
     let settings = reader.settings;
     let stated = match request {
         Some(request) => Some(Pin { request, origin: Origin::CommandLine }),
@@ -48,7 +48,7 @@ pub fn tool_dependency(reader: &ProjectReader<'_>, query: Query<'_>) -> Result<D
         Some(pin) => (Some(pin), None),
         None => reader.nearest_pin(dir, tool)?.unzip(),
     };
-    let reads_module = pin.as_ref().map_or(!is_fmt, |pin| pin.request.is_floating());
+    let reads_module = !ignores_module && pin.as_ref().is_none_or(|pin| pin.request.is_floating());
     let requirements =
         if reads_module { Requirements::read(dir, tool, &settings.env)? } else { Requirements::default() };
 
@@ -56,7 +56,7 @@ pub fn tool_dependency(reader: &ProjectReader<'_>, query: Query<'_>) -> Result<D
     let default_build = default.as_ref().map(|entry| entry.build);
     let default =
         default.and_then(|entry| Some(Pin { request: entry.request?, origin: Origin::Default(entry.location) }));
-    let (pin, default) = match (pin, requirements.all.first()) {
+    let (mut pin, default) = match (pin, requirements.all.first()) {
         (Some(pin), _) => (pin, None),
         (None, Some(first)) => (
             Pin { request: Request::LatestAllowed, origin: Origin::Module(first.location.clone()) },
@@ -77,7 +77,9 @@ pub fn tool_dependency(reader: &ProjectReader<'_>, query: Query<'_>) -> Result<D
         Some(constraints) => format!("{} with {constraints}", pin.request),
         None => pin.request.to_string(),
     };
-    if pin.request == Request::MinRequired && requirements.all.is_empty() {
+    if pin.request == Request::MinRequired && ignores_module {
+        pin = Pin { request: Request::System, origin: Origin::Path };
+    } else if pin.request == Request::MinRequired && requirements.all.is_empty() {
         return Err(Error::new(format!("{tool} is `min-required`, but nothing here constrains its version"))
             .note(&pin.origin)
             .help("add a version constraint to the module, or pin a version"));

@@ -6,10 +6,10 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use sha1::{Digest, Sha1};
 
 use super::{Dependency, Query, tool_dependency};
-use crate::base::{Error, Result, shown};
+use crate::base::{Environment, Error, Result, shown};
 use crate::model::{Origin, Tool};
 use crate::project::{
-    ProjectReader, Requirements, TERRAGRUNT_CACHE, is_unit, repository_top, unit_hash_in, units_below,
+    ProjectReader, Requirements, TERRAGRUNT_CACHE, Unit, is_unit, repository_top, unit_hash_in, units_below,
 };
 
 /// Where terragrunt was started. It tells children where to look for units, and chooses no version.
@@ -25,6 +25,10 @@ pub fn unit_dependency(reader: &ProjectReader<'_>, query: Query<'_>) -> Result<D
         return tool_dependency(reader, query);
     };
 
+    if has_generated_pin(working_dir, &units, tool, env) {
+        return tool_dependency(reader, query);
+    }
+
     let mut agreed: Option<Dependency> = None;
     for dir in &units {
         let dependency = tool_dependency(reader, Query { dir, ..query.clone() })?;
@@ -39,6 +43,9 @@ pub fn unit_dependency(reader: &ProjectReader<'_>, query: Query<'_>) -> Result<D
         }
     }
     let mut dependency = agreed.ok_or_else(|| unknown_unit(working_dir))?;
+    if query.ignores_module {
+        return Ok(dependency);
+    }
     if matches!(dependency.pin.origin, Origin::Path | Origin::Default(_))
         && !Requirements::read(working_dir, tool, env)?.all.is_empty()
     {
@@ -49,6 +56,13 @@ pub fn unit_dependency(reader: &ProjectReader<'_>, query: Query<'_>) -> Result<D
         dependency.requirements.all.extend(Requirements::read(working_dir, tool, env)?.all);
     }
     Ok(dependency)
+}
+
+/// Whether terragrunt has written a version file that iacup could not evaluate beforehand.
+fn has_generated_pin(working_dir: &Path, units: &[PathBuf], tool: &Tool, env: &Environment) -> bool {
+    let (name, [unit]) = (tool.version_file(), units) else { return false };
+    let is_unknown = |unit: Unit<'_>| matches!(unit.generated_file(&name), Some((_, None)));
+    working_dir.join(&name).exists() && Unit::read(unit, tool, env).ok().flatten().is_some_and(is_unknown)
 }
 
 pub fn unknown_unit(working_dir: &Path) -> Error {

@@ -22,9 +22,7 @@ pub fn tls_config(env: Option<&Environment>) -> Result<ClientConfig> {
         roots.add_parsable_certificates(keychain::certificates());
         roots.add_parsable_certificates(named_certificates(env)?);
     }
-    #[allow(deprecated, reason = "ring is the provider that all eight release targets are built with")]
-    let provider = rustls::crypto::ring::default_provider();
-    let builder = ClientConfig::builder_with_provider(Arc::new(provider));
+    let builder = ClientConfig::builder_with_provider(Arc::new(cryptography()));
     let builder = builder
         .with_safe_default_protocol_versions()
         .map_err(|cause| Error::new(format!("cannot set up TLS: {cause}")))?;
@@ -81,4 +79,9 @@ fn system_certificates() -> Vec<CertificateDer<'static>> {
     let Ok(store) = CertStore::open_current_user("ROOT") else { return Vec::new() };
     let usable = store.certs().filter(is_for_servers).filter(|found| found.is_time_valid().unwrap_or(false));
     usable.map(|certificate| CertificateDer::from(certificate.to_der().to_vec())).collect()
+}
+
+#[allow(deprecated, reason = "ring is the provider that all eight release targets are built with")]
+pub fn cryptography() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
 }

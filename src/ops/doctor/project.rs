@@ -8,6 +8,7 @@ use iacup_shims::project::ProjectReader;
 use iacup_shims::resolve::locate;
 
 use super::{Check, Finding};
+use crate::ops::advice::{bypassed_pin, store_is_off};
 use crate::ops::{Links, Services};
 use crate::plan::{Inventory, Root, ToolUse};
 
@@ -19,6 +20,10 @@ pub fn examine(services: &Services, reader: &ProjectReader<'_>, inventory: &Inve
         findings.extend(unreadable.map(|error| Check::Pins.failed_with(&error)));
         findings.extend(broken_links(root));
     }
+    findings.extend(
+        bypassed_pin(reader.settings, inventory).map(|warning| Check::Bypassed.failed_with(&warning).only_warning()),
+    );
+    findings.extend(store_is_off(reader, inventory).map(|advice| Check::StoreOff.failed_with(&advice).only_warning()));
     let engines = inventory.roots.iter().map(|root| &root.engine).chain([&Tool::TERRAFORM]);
     findings.extend(BTreeSet::from_iter(engines).into_iter().filter_map(|engine| plugin_cache(services, engine)));
     findings
@@ -65,7 +70,10 @@ fn plugin_cache(services: &Services, engine: &Tool) -> Option<Finding> {
     let (cache, setting, remedy) = match settings.env.path(VARIABLE) {
         Some(cache) => (cache, VARIABLE.to_owned(), format!("unset {VARIABLE}")),
         None => {
-            let (cache, location) = services.sources.cli_config(engine).plugin_cache.clone()?;
+            let (cache, location) = match services.sources.cli_config(engine) {
+                Ok(config) => config.plugin_cache.clone()?,
+                Err(error) => return Some(Check::CliConfig.failed_with(&error)),
+            };
             (cache.into(), format!("{location}: plugin_cache_dir"), "remove that line".to_owned())
         }
     };

@@ -1,11 +1,15 @@
 //! `iacup exec`, and the calls that a shim could not serve alone.
 
+mod call;
 mod init;
+mod on_demand;
+mod restore;
 
 use std::convert::Infallible;
 
+use call::EngineCall;
 use iacup_shims::base::Result;
-use iacup_shims::launch::{Invocation, LaunchPlan};
+use iacup_shims::launch::{Invocation, LaunchPlan, Work};
 use iacup_shims::project::ProjectReader;
 
 use super::{Services, install};
@@ -28,15 +32,21 @@ pub fn run(services: &Services, invocation: Invocation, caller: Caller) -> Resul
     loop {
         let choice = install::provide(services, &plan.dependency, is_shim)?;
         let mut launch = plan.launch(&reader, &choice)?;
-        if plan.needs_iacup(&reader)? {
-            init::prepare(services, &reader, &plan, &choice, &mut launch)?;
-        } else if is_shim {
-            remember_project(&services.store, &plan.invocation.dir, Usage::Alone);
-        }
         if matches!(caller, Caller::Exec { offline: true }) {
             launch.set("IACUP_OFFLINE", "true");
         }
-        let failure = launch.attempt();
+        let call = || EngineCall::new(services, &reader, &plan.invocation, &choice);
+        let Err(failure) = match plan.work_for_iacup(&reader, &choice)?.filter(|_| plan.invocation.has_its_directory) {
+            Some(Work::Init) => init::run(&call(), reader.uses_provider_store(&plan.invocation.dir)?, launch.clone()),
+            Some(Work::FetchProviders) => on_demand::run_providers_command(&call(), launch.clone()),
+            Some(Work::RestoreLinks) => restore::links(&call()).and_then(|()| Err(launch.attempt())),
+            None => {
+                if is_shim {
+                    remember_project(&services.store, &plan.invocation.dir, Usage::Alone);
+                }
+                Err(launch.attempt())
+            }
+        };
         attempts += 1;
         // Someone may have uninstalled it between the install and the start.
         if !launch.has_vanished() || attempts == MOST_ATTEMPTS {

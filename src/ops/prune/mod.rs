@@ -11,7 +11,9 @@ use in_use::{InUse, UsageReader};
 use serde::Serialize;
 
 use super::{Completed, InstalledPackage, Services};
-use crate::store::{KnownProject, Presence, Usage, contents, known_projects, remember_project, remove_package};
+use crate::store::{
+    KnownProject, Presence, Usage, cached_archives, contents, known_projects, remember_project, remove_package,
+};
 use crate::sys::files;
 
 #[derive(Default, Serialize)]
@@ -60,6 +62,7 @@ pub fn run(services: &Services, dirs: &[PathBuf], forget: &[PathBuf], dry_run: b
             _ => report.removed.push(Removed { installed, bytes }),
         }
     }
+    errors.extend((!dry_run).then(|| files::remove(&cached_archives(&services.store))).and_then(Result::err));
     report.freed_bytes = report.removed.iter().map(|removed| removed.bytes).sum();
     Ok(Completed { report, errors, gaps: Vec::new() })
 }

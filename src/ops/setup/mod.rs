@@ -71,12 +71,12 @@ pub(super) fn running_program(settings: &Settings) -> Result<&Path> {
     settings.executable.as_deref().ok_or_else(unknown)
 }
 
-/// The tools that get a shim: those that have one, are installed, pinned here or have a default, and `also`.
+/// The tools that get a shim: those that are built in, have one, are installed, pinned here or have a default, and `also`.
 pub(super) fn shimmed_tools(Services { settings, store, .. }: &Services, also: &[Tool]) -> Vec<Tool> {
     let reader = ProjectReader::new(settings, settings.host);
     let mut tools = settings.config.tools();
     tools.retain(|tool| {
-        Tool::ALWAYS_SHIMMED.contains(tool)
+        Tool::BUILT_IN.contains(tool)
             || also.contains(tool)
             || store.program(tool.name()).exists()
             || settings.config.defaults.contains_key(tool)

@@ -75,8 +75,11 @@ pub fn draft(
         let unlocked = root.unlocked_provider(address, &provider, engine);
         let is_new = !old.entries.contains_key(address);
         // A version chosen from only some of the constraints could be one that `init` then refuses.
+        let locked = root.locked_provider(address, engine).filter(|locked| options.upgrade_of(&locked.name).is_none());
         let obstacle = match required.gaps.first() {
-            _ if sources.is_in_own_folder(&unlocked) => Some(Gap::own_provider(root, address)),
+            _ if sources.is_in_own_folder(locked.as_ref().unwrap_or(&unlocked)) => {
+                Some(Gap::own_provider(root, address))
+            }
             Some(gap) if is_new && unlocked.default.is_none() => Some(Gap::of_module(root, gap)),
             _ => None,
         };

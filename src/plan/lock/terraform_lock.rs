@@ -96,6 +96,11 @@ fn complete(
                 }
             }
             let receipt = receipt.as_ref().map_err(Clone::clone)?;
+            if receipt.is_incompatible {
+                return Err(Error::new(format!("Terraform and OpenTofu do not install {package} from its registry"))
+                    .note("it speaks neither plugin protocol 5 nor 6, or its signature is ASCII-armored")
+                    .help("use another version of it"));
+            }
             // `h1:` hashes alone may be other platforms', but `zh:` hashes are of the whole release.
             if kept.has_any_archive() && !kept.accept(receipt.sha256, receipt.tree) {
                 if !is_upgrade {

@@ -82,6 +82,7 @@ impl Source for IacupSource {
             signer: Some(signer),
             published: Vec::new(),
             listed: Vec::new(),
+            is_incompatible: false,
             contents: Contents::Tool { paths: vec![executable.clone()], name: executable },
             documents,
         }))

@@ -8,15 +8,13 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::registry::{Registry, Target, discovery_url};
+use super::registry::{LINKS, Registry, SERVICE, Target, discovery_url};
 use crate::net::{Reply, manifest, mirror_path, redacted};
 use crate::sources::MirrorFiles;
 use crate::store::Artifact;
 use crate::sys::files;
 
 const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
-/// The links in a registry's replies.
-const LINKS: [&str; 4] = ["providers.v1", "download_url", "shasums_url", "shasums_signature_url"];
 
 #[derive(Serialize)]
 struct Versions<T> {
@@ -54,7 +52,7 @@ struct Protocols {
 /// without the queries that may grant access. Any other document is kept byte for byte.
 fn portable(reply: &Reply) -> Vec<u8> {
     let Ok(Value::Object(mut fields)) = serde_json::from_slice(&reply.body) else { return reply.body.to_vec() };
-    for (_, link) in fields.iter_mut().filter(|(key, _)| LINKS.contains(&key.as_str())) {
+    for (_, link) in fields.iter_mut().filter(|(key, _)| *key == SERVICE || LINKS.contains(&key.as_str())) {
         if let Some(url) = link.as_str().filter(|text| !text.is_empty()).and_then(|text| reply.base.join(text).ok()) {
             *link = redacted(&url).into();
         }
@@ -71,7 +69,7 @@ pub fn files_of(
     let mut documents = MirrorFiles::of(&artifact.documents, portable)?.documents;
     if let Some(registry) = registry.filter(|registry| registry.discovery.is_none()) {
         // A `host` block replaced discovery on this machine, and the mirror's clients have no such block.
-        let services = BTreeMap::from([("providers.v1", redacted(&registry.base))]);
+        let services = BTreeMap::from([(SERVICE, redacted(&registry.base))]);
         let contents = serde_json::to_vec(&services).map_err(Error::new)?;
         documents.push((mirror_path(&discovery_url(address.host())?)?, contents));
     }

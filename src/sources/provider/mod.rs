@@ -4,21 +4,23 @@ mod cli_config;
 mod mirror;
 mod network_mirror;
 mod registry;
+mod relay;
 
 use std::sync::Arc;
 
-pub use cli_config::{CliConfig, InstallationMethod};
+pub use cli_config::{CliConfig, ConfigChanges, HostServices, InstallationMethod};
 use iacup_shims::base::{Error, Result, joined};
 use iacup_shims::model::{
     Hashes, Package, PackageName, Platform, ProviderAddress, Tool, TreeHash, Version, default_registry,
 };
-use iacup_shims::resolve::Dependency;
+use iacup_shims::resolve::{Dependency, best_match};
 pub use registry::DownloadReply;
 use registry::{Listing, Registry, below, is_hashicorps};
+pub use relay::RegistryRelay;
 use url::Url;
 
 use super::{Clients, MirrorFiles, Releases, Source, wrong_source};
-use crate::net::{Failure, manifest};
+use crate::net::{Failure, Reply, manifest};
 use crate::store::Artifact;
 use crate::sys::Once;
 
@@ -29,8 +31,10 @@ pub struct ProviderSource {
 
 #[derive(Default)]
 pub struct Fetched {
-    cli_configs: Once<Tool, Arc<CliConfig>>,
+    cli_configs: Once<Tool, Result<Arc<CliConfig>>>,
     registries: Once<(String, Tool), Result<Registry, Failure>>,
+    /// The replies that were asked for with a token.
+    replies: Once<Url, Result<Reply, Failure>>,
     listings: Once<ProviderAddress, Result<Arc<Listing>>>,
     artifacts: Once<Package, Result<Option<Artifact>>>,
 }
@@ -49,35 +53,91 @@ fn address_and_engine(dependency: &Dependency) -> Result<(&ProviderAddress, Tool
 }
 
 impl ProviderSource {
-    pub fn cli_config(&self, engine: &Tool) -> Arc<CliConfig> {
-        self.fetched.cli_configs.get(engine.clone(), || Arc::new(CliConfig::read(&self.clients.settings, engine)))
+    pub fn cli_config(&self, engine: &Tool) -> Result<Arc<CliConfig>> {
+        self.fetched.cli_configs.get(engine.clone(), || CliConfig::read(&self.clients.settings, engine).map(Arc::new))
     }
 
-    fn endpoint(&self, address: &ProviderAddress, engine: &Tool) -> Result<ProviderEndpoint> {
-        if let (false, Some(InstallationMethod::NetworkMirror(base))) =
-            (self.clients.network.has_mirror(), self.cli_config(engine).method_for(address, engine))
-        {
-            return below(&base, &address.to_string()).map(ProviderEndpoint::NetworkMirror);
+    /// Where iacup may fetch `address`, in order. An iacup mirror takes the place of them all.
+    fn endpoints(&self, address: &ProviderAddress, engine: &Tool) -> Result<Vec<ProviderEndpoint>> {
+        let (mut methods, has_mirror) =
+            (self.cli_config(engine)?.methods_for(address), self.clients.network.has_mirror());
+        if has_mirror {
+            methods = vec![InstallationMethod::Direct];
         }
-        match registry::discover(self, address.host(), engine) {
-            // By the mirror rule, that is where `terraform providers mirror` puts it.
-            Err(failure) if failure.may_be_absent() && self.clients.network.has_mirror() => {
-                Url::parse(&format!("https://{address}"))
-                    .map(ProviderEndpoint::NetworkMirror)
-                    .map_err(|_| failure.error)
+        let endpoints = methods.into_iter().filter_map(|method| match method {
+            InstallationMethod::Folder(..) => None,
+            InstallationMethod::Unsupported(error) => Some(Err(error)),
+            InstallationMethod::NetworkMirror(base) => {
+                Some(below(&base, &address.to_string()).map(ProviderEndpoint::NetworkMirror))
             }
-            registry => Ok(ProviderEndpoint::Registry(Box::new(registry?))),
+            InstallationMethod::Direct => Some(match registry::discover(self, address.host(), engine) {
+                // By the mirror rule, that is where `terraform providers mirror` puts it.
+                Err(failure) if failure.may_be_absent() && has_mirror => Url::parse(&format!("https://{address}"))
+                    .map(ProviderEndpoint::NetworkMirror)
+                    .map_err(|_| failure.error),
+                Err(failure) => Err(failure.error),
+                Ok(registry) => Ok(ProviderEndpoint::Registry(Box::new(registry))),
+            }),
+        });
+        let endpoints: Vec<_> = endpoints.collect::<Result<_>>()?;
+        if endpoints.is_empty() {
+            return Err(Error::unavailable(format!(
+                "{engine}'s CLI configuration lets no registry or network mirror supply it"
+            ))
+            .help("change `include` or `exclude` in its provider_installation block, or set IACUP_MIRROR"));
         }
+        Ok(endpoints)
     }
 
+    /// The versions of all its endpoints together.
     fn listing(&self, dependency: &Dependency) -> Result<Arc<Listing>> {
         let (address, engine) = address_and_engine(dependency)?;
-        let fetch = || match self.endpoint(address, &engine)? {
-            ProviderEndpoint::Registry(registry) => registry::versions(self, &registry, address),
-            ProviderEndpoint::NetworkMirror(folder) => network_mirror::versions(self, &folder, &engine),
+        let fetch = || {
+            let (mut all, mut absence) = (Listing::new(), None);
+            for endpoint in self.endpoints(address, &engine)?.iter().rev() {
+                match match endpoint {
+                    ProviderEndpoint::Registry(registry) => registry::versions(self, registry, address),
+                    ProviderEndpoint::NetworkMirror(folder) => network_mirror::versions(self, folder, &engine),
+                } {
+                    Err(failure) if failure.is_absent() => absence = Some(failure.error),
+                    listing => all.extend(listing?),
+                }
+            }
+            absence.filter(|_| all.is_empty()).map_or(Ok(Arc::new(all)), Err)
         };
         self.fetched.listings.get(address.clone(), || {
-            fetch().map(Arc::new).map_err(|error| error.at(format!("cannot list the versions of {address}")))
+            fetch().map_err(|error: Error| error.at(format!("cannot list the versions of {address}")))
+        })
+    }
+
+    /// Whether the engine would take this provider from a folder of the user's, so that iacup has nothing to fetch.
+    pub fn is_in_own_folder(&self, dependency: &Dependency) -> bool {
+        let Some((address, engine)) = dependency.name.as_provider().zip(dependency.engine.as_ref()) else {
+            return false;
+        };
+        // A configuration that cannot be read is an error for whoever fetches.
+        let Ok(config) = self.cli_config(engine) else { return false };
+        let methods = config.methods_for(address);
+        let Some(InstallationMethod::Folder(folder, versions)) = methods.iter().find(|method| method.is_folder())
+        else {
+            return false;
+        };
+        // What its registry lists is only a cached copy there.
+        if config.is_plugin_cache(folder, &self.clients.settings.env) && self.listing(dependency).is_ok() {
+            return false;
+        }
+        if config.is_only_in_folders(address) {
+            return true;
+        }
+        let published = || self.listing(dependency).unwrap_or_default();
+        let chosen = dependency
+            .pin
+            .request
+            .exact()
+            .cloned()
+            .or_else(|| best_match(dependency, published().keys().chain(versions)));
+        chosen.is_some_and(|chosen| {
+            versions.contains(&chosen) && (methods[0].is_folder() || !published().contains_key(&chosen))
         })
     }
 }
@@ -89,15 +149,21 @@ impl Source for ProviderSource {
 
     fn artifact(&self, dependency: &Dependency, package: &Package, trusted: &Hashes) -> Result<Option<Artifact>> {
         let (address, engine) = address_and_engine(dependency)?;
-        let found = self.endpoint(address, &engine).and_then(|endpoint| match endpoint {
+        let ask = |endpoint: &ProviderEndpoint, has_others: bool| match endpoint {
             ProviderEndpoint::Registry(registry) => {
-                self.fetched.artifacts.get(package.clone(), || registry::artifact(self, &registry, address, package))
+                self.fetched.artifacts.get(package.clone(), || registry::artifact(self, registry, address, package))
             }
             ProviderEndpoint::NetworkMirror(folder) => {
-                network_mirror::artifact(self, &folder, &engine, address, package, trusted)
+                if has_others {
+                    network_mirror::check_has_version(self, folder, &engine, &package.version)?;
+                }
+                network_mirror::artifact(self, folder, &engine, address, package, trusted)
             }
-        });
-        found.map_err(|error| error.at(format!("cannot get {package}")))
+        };
+        let first = |endpoints: Vec<_>| {
+            endpoints.iter().find_map(|endpoint| ask(endpoint, endpoints.len() > 1).transpose()).transpose()
+        };
+        self.endpoints(address, &engine).and_then(first).map_err(|error| error.at(format!("cannot get {package}")))
     }
 
     fn no_match(&self, Dependency { name, pin, .. }: &Dependency, releases: &Releases) -> Error {

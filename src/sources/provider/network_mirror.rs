@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use iacup_shims::base::{Error, Result};
-use iacup_shims::model::{Assurance, Hashes, Package, ProviderAddress, Tool};
+use iacup_shims::model::{Assurance, Hashes, Package, ProviderAddress, Tool, Version};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use url::Url;
@@ -32,11 +32,18 @@ struct Archive {
 
 /// `folder` is the provider's own folder in the mirror.
 fn document(source: &ProviderSource, folder: &Url, name: &str, engine: &Tool) -> Result<Reply, Failure> {
-    let token = source.cli_config(engine).token(&source.clients.settings.env, folder.authority())?;
-    source.clients.network.get_with_token(&below(folder, name)?, token.as_ref())
+    let token = source.cli_config(engine)?.token(&source.clients.settings.env, folder.authority())?;
+    let url = below(folder, name)?;
+    source.fetched.replies.get(url.clone(), || source.clients.network.get_with_token(&url, token.as_ref()))
 }
 
-pub fn versions(source: &ProviderSource, folder: &Url, engine: &Tool) -> Result<Listing> {
+/// Terraform goes on to its next installation method if a mirror lacks a platform, but not if it lacks the version.
+pub fn check_has_version(source: &ProviderSource, folder: &Url, engine: &Tool, version: &Version) -> Result<()> {
+    let lacking = |failure: Failure| failure.error.help("or `exclude` the provider from that network_mirror");
+    document(source, folder, &format!("{version}.json"), engine).map(drop).map_err(lacking)
+}
+
+pub fn versions(source: &ProviderSource, folder: &Url, engine: &Tool) -> Result<Listing, Failure> {
     let index: Index = decode(&document(source, folder, "index.json", engine)?)?;
     Ok(index.versions.keys().filter_map(|version| Some((version.parse().ok()?, None))).collect())
 }
@@ -64,6 +71,7 @@ pub fn artifact(
         signer: None,
         published: Vec::new(),
         listed: Vec::new(),
+        is_incompatible: false,
         contents: contents(address),
         documents: Vec::new(),
     };
@@ -96,7 +104,7 @@ fn signed_by_hashicorp(source: &ProviderSource, mut artifact: Artifact, address:
     };
     let list = source.clients.network.get_once(&url("")?)?;
     let (assurance, signer, _) = check_list(source, address, &list, &url(".72D7468F.sig")?, Keyring::default())?;
-    let checksums = Checksums::parse(&list.body, &list.place)?;
+    let (checksums, _) = Checksums::parse_leniently(&list.body, &list.place)?;
     let sha256 = checksums.get(&archive_name(address, version, artifact.package.platform));
     let sha256 = sha256.ok_or_else(|| {
         Error::new(format!("{} does not list {}", list.place, artifact.package)).help("tell whoever runs the mirror")

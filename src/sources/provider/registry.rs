@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::ProviderSource;
+use super::{HostServices, ProviderSource};
 use crate::net::{Failure, Reply, Secret};
 use crate::store::{Artifact, Contents, Expected};
 use crate::trust::{Checksums, Keyring, Refusal, Verifier};
@@ -51,6 +51,7 @@ pub struct DownloadReply {
     shasums_url: String,
     shasums_signature_url: Option<String>,
     shasum: String,
+    protocols: Option<Vec<String>>,
     signing_keys: Option<SigningKeys>,
 }
 
@@ -119,43 +120,75 @@ pub fn contents(address: &ProviderAddress) -> Contents {
 
 impl Registry {
     pub fn versions_url(&self, address: &ProviderAddress) -> Result<Url> {
-        below(&self.base, &format!("{}/{}/versions", address.namespace(), address.name()))
+        below(&self.base, &versions_path(address))
     }
+}
+
+/// The links in the reply about a build.
+pub const LINKS: [&str; 3] = ["download_url", "shasums_url", "shasums_signature_url"];
+pub const SERVICE: &str = "providers.v1";
+
+/// The host's own list of its services, with absolute URLs.
+pub fn discover_services(
+    source: &ProviderSource,
+    host: &str,
+    token: Option<&Secret>,
+) -> Result<(HostServices, Reply), Failure> {
+    let url = discovery_url(host)?;
+    let reply = source.fetched.replies.get(url.clone(), || source.clients.network.get_with_token(&url, token))?;
+    let services = decode::<BTreeMap<String, serde_json::Value>>(&reply)?.into_iter();
+    let absolute = services.filter_map(|(id, url)| Some((id, link(&reply, url.as_str()?).ok()?.to_string())));
+    Ok((absolute.collect(), reply))
 }
 
 pub fn discover(source: &ProviderSource, host: &str, engine: &Tool) -> Result<Registry, Failure> {
     source.fetched.registries.get((host.to_owned(), engine.clone()), || {
-        let config = source.cli_config(engine);
+        let config = source.cli_config(engine)?;
         let token = config.token(&source.clients.settings.env, host)?;
-        if let Some(base) = config.service(host) {
-            return Ok(Registry { base: base.clone(), token, discovery: None });
-        }
-        let url = discovery_url(host)?;
-        let reply = source.clients.network.get_with_token(&url, token.as_ref())?;
-        let services: BTreeMap<String, serde_json::Value> = decode(&reply)?;
-        let path = services
-            .get("providers.v1")
-            .and_then(|path| path.as_str())
-            .ok_or_else(|| malformed(&reply, "it offers no providers"))?;
-        let base = link(&reply, path)?;
-        // A host's token is not sent to another host, even if its discovery document names one.
-        Ok(Registry { token: token.filter(|_| base.origin() == url.origin()), base, discovery: Some(reply) })
+        let base_of = |services: HostServices| Url::parse(services.get(SERVICE)?).ok();
+        let of_block = config.services(host).and_then(base_of).map(|base| Registry {
+            base,
+            token: token.clone(),
+            discovery: None,
+        });
+        // A mirror files a registry's replies by its own discovery, whatever this machine's `host` block says.
+        let (services, reply) = match of_block {
+            Some(registry) if !source.clients.network.has_mirror() => return Ok(registry),
+            Some(registry) => match discover_services(source, host, token.as_ref()) {
+                Err(failure) if failure.may_be_absent() => return Ok(registry),
+                discovered => discovered?,
+            },
+            None => discover_services(source, host, token.as_ref())?,
+        };
+        let base = base_of(services).ok_or_else(|| malformed(&reply, "it offers no providers"))?;
+        // The token goes to the service that the host names, as Terraform sends it, but never in the clear.
+        Ok(Registry { token: token.filter(|_| base.scheme() == "https"), base, discovery: Some(reply) })
     })
 }
 
-pub fn versions(source: &ProviderSource, registry: &Registry, address: &ProviderAddress) -> Result<Listing> {
-    let reply =
-        source.clients.network.get_with_token(&registry.versions_url(address)?, registry.token.as_ref()).map_err(
-            |failure| match failure.is_absent() {
-                true => Error::unavailable(format!("there is no provider {address}"))
-                    .note(failure.error.message())
-                    .help("check the address, and that a mirror has it"),
-                false => failure.error,
-            },
-        )?;
+/// A reply of the registry's API, which is asked for once in a run.
+pub fn ask(source: &ProviderSource, registry: &Registry, path: &str) -> Result<Reply, Failure> {
+    let url = below(&registry.base, path)?;
+    source.fetched.replies.get(url.clone(), || source.clients.network.get_with_token(&url, registry.token.as_ref()))
+}
+
+pub fn versions(source: &ProviderSource, registry: &Registry, address: &ProviderAddress) -> Result<Listing, Failure> {
+    let reply = ask(source, registry, &versions_path(address)).map_err(|failure| match failure.is_absent() {
+        true => Failure {
+            error: Error::unavailable(format!("there is no provider {address}"))
+                .note(failure.error.message())
+                .help("check the address, and that a mirror has it"),
+            ..failure
+        },
+        false => failure,
+    })?;
     let listed = decode::<Versions>(&reply)?.versions.unwrap_or_default().into_iter();
     let platforms = |targets: Vec<Target>| targets.iter().filter_map(Target::platform).collect();
     Ok(listed.filter_map(|listed| Some((listed.version.parse().ok()?, listed.platforms.map(platforms)))).collect())
+}
+
+pub fn versions_path(address: &ProviderAddress) -> String {
+    format!("{}/{}/versions", address.namespace(), address.name())
 }
 
 /// `None` if the registry has no such build.
@@ -173,7 +206,7 @@ pub fn artifact(
         platform.os.name(),
         platform.arch.name()
     );
-    let reply = match source.clients.network.get_with_token(&below(&registry.base, &path)?, registry.token.as_ref()) {
+    let reply = match ask(source, registry, &path) {
         Err(failure) if failure.is_absent() => return Ok(None),
         reply => reply?,
     };
@@ -196,15 +229,19 @@ pub fn artifact(
         && download.keys().next().is_none()
         && !source.clients.keys.has_keys_for(&address.to_string());
     let (mut assurance, mut signer) = (Assurance::Checksum, None);
+    let protocols = download.protocols.as_deref().unwrap_or_default();
+    let is_current = |protocol: &String| matches!(protocol.split('.').next(), Some("5" | "6"));
+    let mut is_incompatible = !protocols.is_empty() && !protocols.iter().any(is_current);
     if !is_unsigned {
         let url = download.shasums_signature_url.as_deref().filter(|url| !url.is_empty());
         let url = url.ok_or_else(|| missing_signature(&list, Error::new("the registry names none")))?;
         let (found, fingerprint, signature) = check_list(source, address, &list, &link(&reply, url)?, registry_keys)?;
         assurance = if found == Assurance::Signed && !is_named { Assurance::SignedWithoutVersion } else { found };
         signer = Some(fingerprint);
+        is_incompatible |= signature.body.starts_with(b"-----");
         documents.push(signature);
     }
-    let checksums = Checksums::parse(&list.body, &list.place)?;
+    let (checksums, is_plain) = Checksums::parse_leniently(&list.body, &list.place)?;
     let listed = checksums.get(&download.filename).filter(|listed| download.shasum.parse() == Ok(*listed));
     let sha256 = listed.ok_or_else(|| {
         malformed(&reply, format!("its checksum of {} is not the one in {}", download.filename, list.place))
@@ -216,7 +253,9 @@ pub fn artifact(
         assurance: source.clients.network.with_mirror_signature(assurance),
         signer,
         published: Vec::new(),
-        listed: checksums.hashes().collect(),
+        // Terraform takes no other hash from a list that has a line without one.
+        listed: if is_plain { checksums.hashes().collect() } else { vec![sha256] },
+        is_incompatible,
         contents: contents(address),
         documents,
     }))

@@ -139,6 +139,7 @@ impl<'a> ToolRelease<'a> {
             url,
             expected: Expected::Archive(sha256),
             listed: Vec::new(),
+            is_incompatible: false,
             assurance: self.source.clients.network.with_mirror_signature(assurance),
             signer: list.as_ref().and_then(|list| list.signer.clone()),
             published: if knows_platforms { self.platforms()? } else { Vec::new() },

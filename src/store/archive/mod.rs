@@ -68,7 +68,7 @@ fn unzip(file: BufReader<File>, tree: &mut Tree, mut inflated: early::Inflated) 
     if zip.len() > MOST_ENTRIES {
         return Err(too_many_entries());
     }
-    if zip.has_duplicate_names() {
+    if zip.has_duplicate_names() && !tree.unzips_like_terraform {
         return Err(refused("two of its entries have the same name"));
     }
     if zip.decompressed_size().is_some_and(|size| size > LARGEST_TREE.into()) {
@@ -77,7 +77,8 @@ fn unzip(file: BufReader<File>, tree: &mut Tree, mut inflated: early::Inflated) 
     for index in 0..zip.len() {
         let mut entry = zip.by_index(index).map_err(damaged)?;
         let (name, mode) = (entry.name().map_err(damaged)?.into_owned(), entry.unix_mode().unwrap_or(0));
-        if !matches!(mode & 0o170_000, 0 | 0o100_000 | 0o040_000) {
+        let is_link_as_file = tree.unzips_like_terraform && entry.is_symlink();
+        if !matches!(mode & 0o170_000, 0 | 0o100_000 | 0o040_000) && !is_link_as_file {
             return Err(not_a_file(&name));
         }
         let (size, executable) = (entry.size(), mode & 0o111 != 0);

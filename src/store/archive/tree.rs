@@ -20,18 +20,25 @@ pub struct Tree {
     /// The files' paths in lower case, since two that differ only in case collide on macOS and Windows.
     folded: BTreeSet<String>,
     size: u64,
+    /// A provider must come to the files that Terraform would hash. So a link becomes a file that holds its target, the
+    /// last of two entries with one name wins, and a name need only suit this system.
+    pub unzips_like_terraform: bool,
 }
 
 /// The name without `.` parts, if it stays inside the tree and means the same on every system.
-fn clean(name: &str) -> Result<String> {
+fn clean(name: &str, only_for_this_system: bool) -> Result<String> {
+    let is_strict = cfg!(windows) || !only_for_this_system;
     const DEVICES: [&str; 4] = ["con", "prn", "aux", "nul"];
     let parts: Vec<&str> = name.split('/').filter(|part| !part.is_empty() && *part != ".").collect();
-    if name.starts_with('/') || name.contains(['\\', ':']) || parts.contains(&"..") {
+    if name.starts_with('/')
+        || (is_strict && name.contains(['\\', ':']))
+        || name.split(['/', '\\']).any(|part| part == "..")
+    {
         return Err(refused(format!("the path `{name}` could lead outside its folder")));
     }
     let is_odd =
         |part: &&str| part.ends_with(['.', ' ']) || DEVICES.iter().any(|device| part.eq_ignore_ascii_case(device));
-    if name.contains(char::is_control) || parts.iter().any(is_odd) || parts.len() > 32 {
+    if name.contains(char::is_control) || (is_strict && parts.iter().any(is_odd)) || parts.len() > 32 {
         return Err(refused(format!("`{name}` is not a usable file name")));
     }
     Ok(parts.join("/"))
@@ -40,7 +47,14 @@ fn clean(name: &str) -> Result<String> {
 impl Tree {
     pub fn create(root: PathBuf) -> Result<Self> {
         fs::create_dir(&root).cannot("create", &root)?;
-        Ok(Self { root, files: BTreeMap::new(), folders: BTreeSet::new(), folded: BTreeSet::new(), size: 0 })
+        Ok(Self {
+            root,
+            files: BTreeMap::new(),
+            folders: BTreeSet::new(),
+            folded: BTreeSet::new(),
+            size: 0,
+            unzips_like_terraform: false,
+        })
     }
 
     pub fn root(&self) -> &Path {
@@ -66,9 +80,9 @@ impl Tree {
     }
 
     pub fn add_folder(&mut self, name: &str) -> Result<()> {
-        let name = clean(name)?;
+        let name = clean(name, self.unzips_like_terraform)?;
         for end in name.match_indices('/').map(|(end, _)| end).chain([name.len()]).filter(|&end| end > 0) {
-            if self.folded.contains(&name[..end].to_lowercase()) {
+            if self.folded.contains(&self.fold(&name[..end])) {
                 return Err(refused(format!("`{}` is both a file and a folder", &name[..end])));
             }
             self.folders.insert(name[..end].to_owned());
@@ -77,12 +91,20 @@ impl Tree {
         fs::create_dir_all(&path).cannot("create", &path)
     }
 
+    fn fold(&self, name: &str) -> String {
+        if self.unzips_like_terraform { name.to_owned() } else { name.to_lowercase() }
+    }
+
     /// Reserves a name and room for a file.
     fn admit(&mut self, name: &str, size: u64) -> Result<String> {
-        let name = clean(name)?;
+        let name = clean(name, self.unzips_like_terraform)?;
+        if self.unzips_like_terraform && self.files.remove(&name).is_some() {
+            self.folded.remove(&name);
+            files::remove(&self.root.join(&name))?;
+        }
         self.size = self.size.checked_add(size).filter(|total| *total <= LARGEST_TREE).ok_or_else(too_large)?;
         self.add_folder(name.rsplit_once('/').map_or("", |(folder, _)| folder))?;
-        if !self.folded.insert(name.to_lowercase()) || self.root.join(&name).exists() {
+        if !self.folded.insert(self.fold(&name)) || self.root.join(&name).exists() {
             return Err(refused(format!("it holds `{name}` twice")));
         }
         Ok(name)

@@ -38,6 +38,29 @@ pub fn rename(from: &Path, to: &Path) -> Result<()> {
     try_rename(from, to).cannot("put in place", to)
 }
 
+/// Makes `link` a symbolic link to `target`, in place of any file or link. It fails, and changes nothing, where the file
+/// system or the user's privileges allow no links.
+pub fn link(target: &Path, link: &Path) -> Result<()> {
+    let folder = link.parent().unwrap_or(link);
+    fs::create_dir_all(folder).cannot("create", folder)?;
+    let create = |path: &Path| {
+        #[cfg(unix)]
+        return std::os::unix::fs::symlink(target, path);
+        #[cfg(windows)]
+        match folder.join(target).is_dir() {
+            true => std::os::windows::fs::symlink_dir(target, path),
+            false => std::os::windows::fs::symlink_file(target, path),
+        }
+    };
+    let made =
+        tempfile::Builder::new().prefix(".iacup-link-").make_in(folder, create).cannot("create the link", link)?;
+    // A rename replaces neither a folder nor, on Windows, a link to one.
+    if cfg!(windows) || !link.is_symlink() {
+        remove(link)?;
+    }
+    rename(made.path(), link)
+}
+
 /// Sets Unix permissions. Windows has none that matter here.
 pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
     #[cfg(unix)]

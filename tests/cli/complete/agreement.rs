@@ -6,7 +6,7 @@ use super::{NULL, PIN, calling, gaps, repository};
 
 #[test]
 fn status_install_and_doctor_name_a_provider_that_no_lock_has() {
-    let sandbox = repository(&[PIN, ("main.tf", NULL)]);
+    let sandbox = repository(&[PIN, ("iacup.toml", ""), ("main.tf", NULL)]);
     sandbox.iacup("status").ok().shows("hashicorp/null").says("no lock has a version");
     sandbox.iacup("install").ok().says("hashicorp/null");
     sandbox.iacup("doctor").ok().shows("hashicorp/null").never_mentions("no problems");

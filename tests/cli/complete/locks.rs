@@ -74,7 +74,8 @@ fn check_passes_offline_on_a_fresh_home_and_fails_on_what_it_can_see() {
 #[test]
 fn a_provider_in_the_users_own_folder_is_a_gap_and_must_have_an_entry() {
     let sandbox = repository(&[PIN, ("main.tf", NULL)]);
-    sandbox.write(sandbox.user.join(".terraform.d/plugins/registry.terraform.io/hashicorp/null/9.0.0/x"), "");
+    sandbox
+        .write(sandbox.user.join(".terraform.d/plugins/registry.terraform.io/hashicorp/null/9.0.0/linux_amd64/x"), "");
     sandbox.iacup("lock").exits(1).says("has no entry").says("terraform init");
     sandbox.write(LOCK, "provider \"registry.terraform.io/hashicorp/null\" {\n  version = \"9.0.0\"\n}\n");
     for command in ["lock --check", "mirror ../mirror"] {

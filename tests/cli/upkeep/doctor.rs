@@ -169,6 +169,7 @@ fn stale_and_missing_shims() {
     }
     sandbox.vendor.publish("terragrunt", "1.0.6");
     sandbox.write(".terragrunt-version", "1.0.6\n");
+    fs::remove_file(sandbox.shim("terragrunt")).unwrap();
     mend("no shim for terragrunt");
 
     fs::hard_link(sandbox.shim("terraform"), sandbox.shim("packer")).unwrap();

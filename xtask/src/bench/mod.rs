@@ -23,10 +23,12 @@ const INSIDE: &str = "IACUP_BENCH_FLOOR";
 
 type Benchmark = (&'static str, fn(&Setup) -> Result<()>);
 
-const BENCHMARKS: [Benchmark; 7] = [
+const BENCHMARKS: [Benchmark; 9] = [
     ("shim", shim::run),
+    ("shim-terragrunt", shim::terragrunt),
     ("install", install::run),
     ("init", providers::init),
+    ("first-use", providers::unlocked),
     ("lock", providers::lock),
     ("large-provider", providers::large),
     ("full-store", providers::full_store),

@@ -96,6 +96,31 @@ pub fn init(setup: &Setup) -> Result<()> {
     Ok(())
 }
 
+/// The two ways in which the shim supplies providers, where only a remote module says which are needed.
+pub fn unlocked(setup: &Setup) -> Result<()> {
+    let sandbox = project(setup, false)?;
+    sandbox
+        .vendor
+        .put("modules.example/m.zip", iacup_testkit::archives::zip(&[("main.tf", THREE_PROVIDERS.as_bytes())]));
+    sandbox.write("root/main.tf", "module \"m\" {\n  source = \"https://modules.example/m.zip\"\n}\n");
+    sandbox.run_in("root", "terraform init").ok();
+    let afresh = |mut init: Command| {
+        shell(&sandbox, &format!("rm -rf root/.terraform root/{LOCK}"));
+        time(&mut init)
+    };
+    let cases = vec![
+        case("iacup, ahead of Terraform", || afresh(sandbox.line("root", "terraform init"))),
+        // With this variable iacup is sure of no provider.
+        case("iacup, on demand", || afresh(sandbox.line("root", "TF_REATTACH_PROVIDERS={} terraform init"))),
+        case("plain Terraform", || {
+            let mut init = plain(&sandbox, "root")?;
+            init.arg("init");
+            afresh(init)
+        }),
+    ];
+    compare("A first init with a remote module and no lock, its three providers in the store", 3, cases)
+}
+
 pub fn lock(setup: &Setup) -> Result<()> {
     let sandbox = project(setup, true)?;
     let roots = roots(&sandbox, 200);

@@ -10,20 +10,42 @@ use iacup_testkit::executables::host;
 use super::measure::{case, compare, time};
 use super::peers::Peer;
 use super::{Setup, TERRAFORM};
-use crate::e2e::TEAM;
+use crate::e2e::{TEAM, TERRAGRUNT};
 use crate::workspace;
 
 const DEEP: &str = "a/b/c/d/e/f";
 /// `exit(0)` with no C library, so that the tool hides none of the shim's cost.
 const NOTHING: &str = "#include <sys/syscall.h>\n.globl _start\n_start:\n#ifdef __x86_64__\nxor %edi,%edi; mov $SYS_exit,%eax; syscall\n#else\nmov x0,0; mov x8,SYS_exit; svc 0\n#endif\n";
 
-pub fn run(setup: &Setup) -> Result<()> {
+/// A machine whose vendor has a release of `tool` that does nothing.
+fn with_idle(setup: &Setup, tool: &str, version: &str) -> Result<Sandbox> {
     let mut sandbox = Sandbox::new(&setup.binaries).set_up();
     let (source, nothing) = (sandbox.write("../nothing.S", NOTHING), sandbox.root.join("nothing"));
     workspace::run(Command::new("cc").args(["-static", "-nostdlib", "-s", "-o"]).arg(&nothing).arg(source))?;
-    sandbox.vendor.publish_real("terraform", TERRAFORM, &std::fs::read(&nothing)?);
+    sandbox.vendor.publish_real(tool, version, &std::fs::read(&nothing)?);
     sandbox.set("FLOOR_TARGET", nothing);
+    Ok(sandbox)
+}
 
+pub fn terragrunt(setup: &Setup) -> Result<()> {
+    let sandbox = with_idle(setup, "terragrunt", TERRAGRUNT)?;
+    sandbox.write("iacup.toml", format!("[tools]\nterraform = \"{TERRAFORM}\"\nterragrunt = \"{TERRAGRUNT}\"\n"));
+    sandbox.iacup("install terragrunt").ok();
+    sandbox.write(".git/HEAD", "");
+    sandbox.write(".gitignore", "ignored\n");
+    sandbox.write("live/app/terragrunt.hcl", "");
+    (0..20_000).try_for_each(|index| std::fs::create_dir_all(sandbox.path(format!("ignored/{index}"))))?;
+    let repeat = |name, mut command: Command| case(name, move || time(&mut command));
+    let cases = vec![
+        repeat("floor", sandbox.command(&setup.floor)),
+        repeat("iacup, in a unit", sandbox.line("live/app", "terragrunt plan")),
+        repeat("iacup, at the top", sandbox.line("", "terragrunt run --all plan")),
+    ];
+    compare("Terragrunt's warm shim, in a repository of 20,000 folders", 300, cases)
+}
+
+pub fn run(setup: &Setup) -> Result<()> {
+    let sandbox = with_idle(setup, "terraform", TERRAFORM)?;
     sandbox.write("iacup.toml", format!("platforms = {TEAM:?}\n[tools]\nterraform = \"{TERRAFORM}\"\n"));
     sandbox.write(format!("{DEEP}/main.tf"), "");
     for minor in 0..19 {

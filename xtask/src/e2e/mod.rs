@@ -11,6 +11,7 @@ mod mirrors;
 mod oracle;
 mod pins;
 pub mod providers;
+mod terragrunt;
 mod tools;
 mod upkeep;
 
@@ -83,6 +84,7 @@ pub fn run(filter: Option<String>, native_only: bool) -> Result<()> {
         providers::SCENARIOS,
         init::SCENARIOS,
         pins::SCENARIOS,
+        terragrunt::SCENARIOS,
         complete::SCENARIOS,
         generated::SCENARIOS,
         mirrors::SCENARIOS,

@@ -35,10 +35,13 @@ impl Listing {
     }
 }
 
-/// Every pin file, and every folder that holds one, begins in one of these ways.
+/// Every pin file, every folder that holds one, and a unit that may generate one, begins in one of these ways.
 fn candidate(name: &[u8]) -> Option<String> {
     let begins = |start: &[u8]| name.get(..start.len()).is_some_and(|found| found.eq_ignore_ascii_case(start));
-    let possible = (begins(b".") && name != b"." && name != b"..") || begins(b"iacup") || begins(b"mise");
+    let possible = (begins(b".") && name != b"." && name != b"..")
+        || begins(b"iacup")
+        || begins(b"mise")
+        || begins(b"terragrunt.");
     possible.then(|| String::from_utf8_lossy(name).to_ascii_lowercase())
 }
 

@@ -6,29 +6,53 @@ use std::rc::Rc;
 use super::evaluate::{Scoped, UNKNOWN};
 use super::{ConfigFile, Unit};
 use crate::base::hcl::{HclFile, ItemFilter, Node, Value};
-use crate::base::{Location, SaveFormat, TextFile};
+use crate::base::{Location, Result, SaveFormat, TextFile};
+use crate::model::Tool;
 use crate::project::module::files::FilesByName;
 use crate::project::providers::module::PATHS;
 use crate::project::{ModuleGap, is_module_file};
 
+/// A block, with the file that it is evaluated in and its place.
+type Block = (Rc<ConfigFile>, Node, Location);
+
+/// Each block, or the place of some that cannot be evaluated.
 /// A block in the unit's own file replaces an included one of the same name, as in a deep merge. Terragrunt refuses
 /// such a pair in any other.
-pub fn add_files(unit: &Unit<'_>, files: &mut FilesByName, gaps: &mut Vec<ModuleGap>) {
-    let mut seen = BTreeSet::new();
+fn blocks(unit: &Unit<'_>) -> Vec<Result<Block, Location>> {
+    let (mut seen, mut all) = (BTreeSet::new(), Vec::new());
     for (file, item) in unit.files.iter().flat_map(|file| file.named("generate").map(move |item| (file, item))) {
-        let mut add_gap = |node: &Node| gaps.push(ModuleGap::NotEvaluated("generate", file.hcl.location(node)));
         // It may be an attribute, such as `generate = local.common.generate`.
         let Some(Scoped(scope, Value::Object(blocks))) = unit.evaluator.force(Scoped(file.clone(), item.value.clone()))
         else {
-            add_gap(item);
+            all.push(Err(file.hcl.location(item)));
             continue;
         };
-        for block in blocks.iter().filter(|block| seen.insert(block.key.clone())) {
-            if add_file(unit, &scope, block, file.hcl.location(block), files).is_none() {
-                add_gap(block);
-            }
+        for block in blocks.into_iter().filter(|block| seen.insert(block.key.clone())) {
+            let location = file.hcl.location(&block);
+            all.push(Ok((scope.clone(), block, location)));
         }
     }
+    all
+}
+
+pub fn add_files(unit: &Unit<'_>, files: &mut FilesByName, gaps: &mut Vec<ModuleGap>) {
+    let unknown = blocks(unit).into_iter().filter_map(|block| match block {
+        Ok((scope, block, location)) => {
+            add_file(unit, &scope, &block, location.clone(), files).is_none().then_some(location)
+        }
+        Err(location) => Some(location),
+    });
+    gaps.extend(unknown.map(|location| ModuleGap::NotEvaluated("generate", location)));
+}
+
+/// The place of the block that writes the file called `name`, and its contents if they can be evaluated.
+pub fn file_named(unit: &Unit<'_>, name: &str) -> Option<(Location, Option<TextFile>)> {
+    blocks(unit).into_iter().flatten().find_map(|(scope, block, location)| {
+        let text = |key: &str| unit.evaluator.text(&scope, &block.get(key)?.value);
+        let is_written = text("path")?.trim_start_matches("./") == name && text("disable").as_deref() != Some("true");
+        let file = |text| TextFile { path: unit.dir().join(name), text, style: SaveFormat::default() };
+        is_written.then(|| (location, text("contents").map(file)))
+    })
 }
 
 /// `None` if not all that matters is known of what the block writes.
@@ -42,6 +66,9 @@ fn add_file(
     let text = |key: &str| block.get(key).map_or(Some(String::new()), |node| unit.evaluator.text(scope, &node.value));
     let path = unit.evaluator.text(scope, &block.get("path")?.value)?;
     let name = path.trim_start_matches("./");
+    if [Tool::TERRAFORM, Tool::TOFU].iter().any(|engine| name == engine.version_file()) {
+        return text("contents").map(drop);
+    }
     if name.contains('/') || !is_module_file(name) {
         return Some(());
     }

@@ -16,7 +16,7 @@ use super::module::files;
 use super::module::requirements::{Enforcer, Requirement};
 use super::{ModuleFiles, ModuleGap};
 use crate::base::hcl::{self, HclFile, ItemFilter, Node, Value};
-use crate::base::{Environment, Error, ErrorKind, Location, Result, real_path};
+use crate::base::{Environment, Error, ErrorKind, Location, Result, TextFile, real_path};
 use crate::model::Tool;
 
 pub const UNIT_FILES: [&str; 2] = ["terragrunt.hcl", "terragrunt.hcl.json"];
@@ -129,6 +129,11 @@ impl<'a> Unit<'a> {
         let (file, node) = self.attribute(BINARY)?;
         let binary = self.evaluator.text(file, &node.value)?;
         Path::new(&binary).file_stem()?.to_str()?.parse().ok().filter(Tool::is_engine)
+    }
+
+    /// The `generate` block that writes the file called `name`, and the file if iacup can evaluate it.
+    pub fn generated_file(&self, name: &str) -> Option<(Location, Option<TextFile>)> {
+        generate::file_named(self, name)
     }
 
     pub fn has_remote_state(&self) -> bool {

@@ -10,6 +10,9 @@ pub struct Flags {
     pub readonly: bool,
     pub gets_modules: bool,
     pub copies_a_module: bool,
+    /// `-var` or `-var-file`, which a module's `source` or `version` may use.
+    pub sets_variables: bool,
+    pub moves_tests: bool,
     /// `-plugin-dir`, or the old `-get-plugins=false`.
     pub brings_own_providers: bool,
 }
@@ -32,6 +35,8 @@ impl Flags {
                 "upgrade" => flags.upgrade = is_on,
                 "get" => flags.gets_modules = is_on,
                 "from-module" => flags.copies_a_module = true,
+                "var" | "var-file" => flags.sets_variables = true,
+                "test-directory" => flags.moves_tests = true,
                 "lockfile" => flags.readonly = value.or(words.get(index + 1).map(String::as_str)) == Some("readonly"),
                 "plugin-dir" => flags.brings_own_providers = true,
                 "get-plugins" => flags.brings_own_providers |= !is_on,

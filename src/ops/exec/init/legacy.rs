@@ -1,6 +1,7 @@
 //! `init` for Terraform before 0.14, which has no lock file, so that `[providers]` decides.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -10,13 +11,19 @@ use iacup_shims::model::{Installed, Origin, Pin, ProviderAddress};
 use iacup_shims::project::RequiredProviders;
 use iacup_shims::resolve::{Dependency, Prefer};
 
-use super::Init;
-use crate::ops::Links;
+use super::EngineCall;
 use crate::plan::{choose_listed_version, choose_version, providers_in_state};
+use crate::sources::CliConfig;
 use crate::sys::{concurrent, files};
 
-pub(super) fn prepare(init: &Init<'_>, required: &RequiredProviders, links: &Links, launch: &mut Launch) -> Result<()> {
-    let (sources, engine, host) = (&init.services.sources, &init.engine, init.services.settings.host);
+pub(super) fn prepare(
+    call: &EngineCall<'_>,
+    config: &CliConfig,
+    required: &RequiredProviders,
+    launch: &mut Launch,
+) -> Result<()> {
+    let links = call.links();
+    let (sources, engine, host) = (&call.services.sources, &call.engine, call.services.settings.host);
     let flat = engine.is_before(13);
     let is = |dependency: &Dependency, address: &ProviderAddress| {
         dependency.name.as_provider().is_some_and(|own| engine.is_same_provider(own, address))
@@ -26,20 +33,20 @@ pub(super) fn prepare(init: &Init<'_>, required: &RequiredProviders, links: &Lin
     };
 
     let (mut pinned, in_state) =
-        (init.root.pinned_providers(engine)?, providers_in_state(&init.root, &init.services.settings.env));
+        (call.root.pinned_providers(engine)?, providers_in_state(&call.root, &call.services.settings.env));
     pinned.retain(|pin| {
         let is_in_state = pin.name.as_provider().is_some_and(|address| in_state.contains(address));
         constraints_on(pin).is_some() || !required.is_complete() || is_in_state
     });
-    if pinned.is_empty() && !init.registry_forbidden {
+    if pinned.is_empty() && !call.registry_forbidden {
         return links.clear();
     }
     let unpinned =
         required.providers.keys().chain(&in_state).filter(|address| !pinned.iter().any(|pin| is(pin, address)));
     let unpinned: Vec<_> =
-        unpinned.map(|address| init.unlocked(address, constraints_on(&init.unlocked(address, None)))).collect();
+        unpinned.map(|address| call.unlocked(address, constraints_on(&call.unlocked(address, None)))).collect();
     // `-plugin-dir` is all or nothing. Before 0.13 there is another way, for when Terraform must fetch some itself.
-    let exclusive = init.registry_forbidden || !flat || (unpinned.is_empty() && required.is_complete());
+    let exclusive = call.registry_forbidden || !flat || (unpinned.is_empty() && required.is_complete());
     let unpinned = unpinned.into_iter().filter(|provider| exclusive && !sources.is_in_own_folder(provider));
     let providers: Vec<Dependency> = pinned.into_iter().chain(unpinned).collect();
 
@@ -53,19 +60,19 @@ pub(super) fn prepare(init: &Init<'_>, required: &RequiredProviders, links: &Lin
             let error = Error::new(format!("{name} {version} is {origin}, but the module refuses it"));
             return Err(required.explain(error, Some(&version)).help("change one of them"));
         }
-        let installed = init.fetch(dependency, &version)?;
+        let installed = call.fetch(dependency, &version)?;
         dependency.check_installed(&installed).map(|()| installed)
     };
     let packages: Vec<Installed> = concurrent::map(&providers, install).into_iter().collect::<Result<_>>()?;
     if !flat {
-        links.offer(&packages, false)?;
-        init.restrict_to([vec![links.mirror()], sources.cli_config(&engine.tool).folders()].concat(), launch);
+        links.offer(&packages)?;
+        call.add_flags(launch, [links.mirror()].into_iter().chain(config.folders()).map(plugin_dir));
         return Ok(());
     }
     let folder = if exclusive {
         links.flat_folder()
     } else {
-        init.root.data_dir.join("plugins").join(engine.platform.to_string())
+        call.root.data_dir.join("plugins").join(engine.platform.to_string())
     };
     [&folder, &links.flat_folder()].into_iter().try_for_each(|folder| links.check_inside(folder))?;
     fs::create_dir_all(links.flat_folder()).cannot("create", &folder)?;
@@ -83,9 +90,14 @@ pub(super) fn prepare(init: &Init<'_>, required: &RequiredProviders, links: &Lin
     }
     links.replace_with(wanted)?;
     if exclusive {
-        init.restrict_to(vec![folder], launch);
+        call.add_flags(launch, [plugin_dir(folder)]);
     }
     Ok(())
+}
+
+/// With this flag, Terraform takes providers from the folders that it names and from nowhere else.
+fn plugin_dir(folder: PathBuf) -> OsString {
+    [OsString::from("-plugin-dir"), folder.into()].join("=".as_ref())
 }
 
 fn named(folder: &Path, prefix: &str) -> impl Iterator<Item = PathBuf> {

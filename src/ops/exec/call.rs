@@ -1,0 +1,89 @@
+//! One call of Terraform or OpenTofu for which iacup supplies providers.
+
+use std::ffi::OsString;
+use std::process::{Command, Stdio};
+
+use iacup_shims::base::Result;
+use iacup_shims::launch::{Invocation, Launch};
+use iacup_shims::model::{Header, Installed, Origin, ProviderAddress, Request, Version};
+use iacup_shims::project::{ProjectReader, RequiredProvider, RequiredProviders};
+use iacup_shims::resolve::{Choice, Dependency, Engine, EngineChoice};
+
+use crate::ops::{Links, Services, install};
+use crate::plan::{Planned, Root, RootKind};
+
+pub struct EngineCall<'a> {
+    pub services: &'a Services,
+    pub invocation: &'a Invocation,
+    pub root: Root,
+    pub engine: Engine,
+    /// A mirror, offline mode or locked mode keeps the engine from asking a registry itself.
+    pub registry_forbidden: bool,
+}
+
+impl<'a> EngineCall<'a> {
+    pub fn new(
+        services: &'a Services,
+        reader: &ProjectReader<'_>,
+        invocation: &'a Invocation,
+        choice: &Choice,
+    ) -> Self {
+        let config = &services.settings.config;
+        Self {
+            services,
+            invocation,
+            root: Root::new(reader, &invocation.dir, EngineChoice::stated(invocation.tool.clone()), RootKind::Module),
+            engine: engine_of(services, invocation, choice),
+            registry_forbidden: services.network.has_mirror() || config.offline || config.locked,
+        }
+    }
+
+    /// Fetches a provider for this engine. The caller checks it against the lock.
+    pub fn fetch(&self, dependency: &Dependency, version: &Version) -> Result<Installed> {
+        let planned = Planned::new(dependency, version.clone(), self.root.target);
+        Ok(install::fetch_into_store(self.services, &planned, Default::default())?.installed)
+    }
+
+    /// A provider that no lock or pin names, with the modules' constraints on it.
+    pub fn unlocked(&self, address: &ProviderAddress, required: Option<&RequiredProvider>) -> Dependency {
+        let (request, origin) =
+            required.map_or((Request::Latest, Origin::Path), |found| (found.request(), found.origin()));
+        Dependency::provider(address, request, origin, &self.engine)
+    }
+
+    /// A mistake in the configuration is a gap, and the engine's to report.
+    pub fn read_configuration(&self, just_fetched: bool) -> RequiredProviders {
+        RequiredProviders::read(&self.root.path, &self.engine.tool, &self.root.data_dir, just_fetched)
+            .unwrap_or_else(RequiredProviders::unreadable)
+    }
+
+    pub fn links(&self) -> Links {
+        Links::in_data_dir(&self.root.data_dir)
+    }
+
+    /// Puts `flags` straight after the subcommand, where the user's own can override them.
+    pub fn add_flags(&self, launch: &mut Launch, flags: impl IntoIterator<Item = OsString>) {
+        let rest = launch.arguments.split_off(self.invocation.global_options().len() + 1);
+        launch.arguments.extend(flags);
+        launch.forward(rest);
+    }
+}
+
+fn engine_of(services: &Services, invocation: &Invocation, choice: &Choice) -> Engine {
+    let (version, platform) = match choice {
+        Choice::Installed(Installed { package, .. }) => (Some(package.version.clone()), Some(package.platform)),
+        Choice::OnPath(path) => {
+            let output = Command::new(path).arg("version").env("CHECKPOINT_DISABLE", "1").stdin(Stdio::null()).output();
+            let version = output
+                .ok()
+                .and_then(|output| String::from_utf8_lossy(&output.stdout).split_whitespace().nth(1)?.parse().ok());
+            let platform = match Header::read(path) {
+                Ok(Header::Program(platforms)) if platforms.len() == 1 => Some(platforms[0]),
+                _ => None,
+            };
+            (version, platform)
+        }
+        Choice::Missing(_) | Choice::NeedsReleaseList => (None, None),
+    };
+    Engine { tool: invocation.tool.clone(), version, platform: platform.unwrap_or(services.settings.host) }
+}

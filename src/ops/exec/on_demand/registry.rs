@@ -1,0 +1,93 @@
+//! Stands in for provider registries on loopback. The engine gets each registry's own replies, and judges them itself.
+//! Only the archive is iacup's to give, once it has passed iacup's checks too.
+
+use std::sync::{Mutex, PoisonError};
+
+use iacup_shims::base::{Error, Result};
+use iacup_shims::model::{Origin, Package, Platform, ProviderAddress, Request, Version};
+use iacup_shims::resolve::{Dependency, Engine};
+
+use super::super::call::EngineCall;
+use crate::net::{Answer, Failure, FailureKind};
+use crate::ops::Services;
+use crate::plan::{Planned, choose_artifact};
+use crate::store::open_archive;
+
+pub struct Registry<'a> {
+    pub call: &'a EngineCall<'a>,
+    /// Whether the packages go into the store.
+    pub installs: bool,
+    pub log: Mutex<Requests>,
+}
+
+/// What the engine has asked for.
+#[derive(Default)]
+pub struct Requests {
+    pub count: usize,
+    pub packages: Vec<Package>,
+    /// Why some were refused, which the engine's own message cannot say.
+    pub errors: Vec<Error>,
+}
+
+impl Registry<'_> {
+    pub fn log(&self) -> std::sync::MutexGuard<'_, Requests> {
+        self.log.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// `path` is a host, and then the path below its provider service.
+    pub fn answer(&self, path: &str) -> Answer {
+        self.log().count += 1;
+        self.try_answer(path).unwrap_or_else(|Failure { kind, error }| {
+            let answer = match kind {
+                FailureKind::Absent => Answer::Refusal(404, "Not Found"),
+                FailureKind::Denied => Answer::Refusal(403, "Forbidden"),
+                // Not a 5xx, which the engine would try again after iacup already has.
+                _ => Answer::Refusal(424, "iacup gives the cause below"),
+            };
+            // The engine looks for other providers of the same name to suggest, in the namespace `-`.
+            if kind != FailureKind::Absent || (self.call.registry_forbidden && !path.contains("/-/")) {
+                self.log().errors.push(error);
+            }
+            answer
+        })
+    }
+
+    fn try_answer(&self, path: &str) -> Result<Answer, Failure> {
+        let relay = self.call.services.sources.relay(&self.call.engine);
+        let parts: Vec<&str> = path.split('/').collect();
+        let reply = |end: usize| relay.reply(parts[0], &parts[1..end].join("/"));
+        Ok(match parts[..] {
+            [_, _, _, "versions"] => Answer::Bytes(reply(4)?.body.to_vec()),
+            [_, _, _, _, "download", _, arch] => Answer::Bytes(relay.with_links_below(&reply(7)?, arch)?),
+            [_, _, _, version, "download", os, arch, "download_url"] => {
+                self.archive(&parts[..3].join("/").parse()?, &version.parse()?, format!("{os}_{arch}").parse()?)?
+            }
+            [_, _, _, _, "download", _, _, field] => Answer::Bytes(relay.linked(&reply(7)?, field)?.body.to_vec()),
+            _ => Answer::Refusal(404, "Not Found"),
+        })
+    }
+
+    fn archive(&self, address: &ProviderAddress, version: &Version, platform: Platform) -> Result<Answer> {
+        let Services { settings, sources, store, network, .. } = self.call.services;
+        let engine = Engine { platform, ..self.call.engine.clone() };
+        let locked = self
+            .call
+            .root
+            .locked_provider(address, &engine)
+            .filter(|locked| locked.pin.request.exact() == Some(version));
+        let dependency = locked
+            .unwrap_or_else(|| Dependency::provider(address, Request::Exact(version.clone()), Origin::Path, &engine));
+        if self.installs {
+            dependency.check_locked_mode(&settings.config, version, &[platform])?;
+        }
+        let artifact = choose_artifact(sources, &Planned::new(&dependency, version.clone(), platform), None)?;
+        match open_archive(store, network, &artifact, self.installs) {
+            // The home may be read-only or full. The checksum list has passed, and the engine checks the archive against it.
+            Err(error) if error.is_unavailable() && !self.call.registry_forbidden => Ok(Answer::Redirect(artifact.url)),
+            archive => {
+                self.log().packages.push(artifact.package);
+                archive.map(Answer::File)
+            }
+        }
+    }
+}

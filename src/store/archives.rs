@@ -1,0 +1,45 @@
+//! Providers' archives that Terraform's own installer has asked for. It checks the signed hash of the zip itself, so the
+//! unpacked package in the store is of no use to it, and the next root would need another download.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use iacup_shims::base::{IoContext, Result};
+
+use super::publish::publish_and_say;
+use super::records::ARCHIVES;
+use super::{Artifact, Records, Store, Verified};
+use crate::net::Network;
+use crate::sys::files;
+use crate::trust::hashing;
+
+fn folder() -> PathBuf {
+    Path::new(Records::Cache.folder()).join(ARCHIVES)
+}
+
+/// Opens the verified archive of `artifact`. With `keep`, the package is installed and its archive cached.
+pub fn open_archive(store: &Store, network: &Network, artifact: &Artifact, keep: bool) -> Result<File> {
+    let lock = store.lock_package(&artifact.package)?;
+    let name = format!("{}.zip", hashing::of_bytes(artifact.package.to_string()));
+    let cached = store.home.root().join(folder()).join(&name);
+    let is_current = || hashing::of_file(&cached).is_ok_and(|hash| artifact.expected.is_met_by(hash, None));
+    let is_installed = store.home.find(&artifact.package).is_some();
+    if is_installed && is_current() {
+        return File::open(&cached).cannot("read", &cached);
+    }
+    let staging = store.stage(&lock)?;
+    let verified = Verified::fetch(network, &store.terminal, artifact, staging.path())?;
+    let archive = File::open(&verified.archive).cannot("read", &verified.archive)?;
+    if keep {
+        if !is_installed {
+            publish_and_say(store, artifact, &verified, &staging, false)?;
+        }
+        files::rename(&verified.archive, &store.folder(folder())?.join(name))?;
+    }
+    Ok(archive)
+}
+
+/// The folder of cached archives, all of which `prune` removes.
+pub fn cached_archives(store: &Store) -> PathBuf {
+    store.home.root().join(folder())
+}
