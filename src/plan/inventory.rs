@@ -48,8 +48,7 @@ impl Inventory {
 /// Reads `top`, and if `recursive`, every root module, terragrunt unit and pin below it. It uses no network.
 pub fn inventory(reader: &ProjectReader<'_>, top: &Path, recursive: bool, scope: Scope) -> Inventory {
     let (paths, mut gaps) = if recursive { discover::directories(top) } else { (vec![top.to_owned()], Vec::new()) };
-    let mut roots: Vec<Root> =
-        paths.iter().map(|path| read_root(reader, path, kind_of(reader, path), path == top, scope)).collect();
+    let mut roots = read_roots(reader, &paths, top, scope);
     if recursive {
         roots = without_parts_of_others(reader, roots, top, scope);
         let (mut excludes, mut invalid) = (discover::Excludes::default(), Vec::new());
@@ -78,6 +77,28 @@ pub fn inventory(reader: &ProjectReader<'_>, top: &Path, recursive: bool, scope:
         }
     }
     Inventory { roots, gaps }
+}
+
+/// A reader belongs to one thread and reads the shared files once, so each thread takes one long run of directories.
+fn read_roots(reader: &ProjectReader<'_>, paths: &[PathBuf], top: &Path, scope: Scope) -> Vec<Root> {
+    const FEWEST_PER_THREAD: usize = 32;
+    let read = |reader: &ProjectReader<'_>, paths: &[PathBuf]| {
+        Vec::from_iter(paths.iter().map(|path| read_root(reader, path, kind_of(reader, path), path == top, scope)))
+    };
+    if paths.len() <= FEWEST_PER_THREAD {
+        return read(reader, paths);
+    }
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(4);
+    let (settings, target) = (reader.settings, reader.target);
+    let runs = Vec::from_iter(paths.chunks(paths.len().div_ceil(threads).max(FEWEST_PER_THREAD)));
+    let outcomes = concurrent::map(&runs, |paths| {
+        let own = ProjectReader::new(settings, target);
+        (read(&own, paths), own.depends_on_target())
+    });
+    if outcomes.iter().any(|(_, depends_on_target)| *depends_on_target) {
+        reader.note_os_condition();
+    }
+    outcomes.into_iter().flat_map(|(roots, _)| roots).collect()
 }
 
 /// The repository as every machine of the team reads it. Where a pin differs by system, as mise's `os` lets it, each
@@ -185,9 +206,13 @@ fn read_root(reader: &ProjectReader<'_>, dir: &Path, kind: RootKind, is_top: boo
     let mut root = Root::new(reader, dir, choose_engine(reader, unit.map_or(dir, PathBuf::as_path)), kind);
     let (engine, is_module) = (root.engine.clone(), root.runs_engine());
     for tool in reader.settings.config.tools() {
+        let runs_here = !tool.is_engine() || tool == engine;
+        // Only a pin could make the other engine count, so its view of the module is not worth reading.
+        if !is_top && !runs_here && matches!(reader.nearest_pin(dir, &tool), Ok(None)) {
+            continue;
+        }
         let query = Query { scope, ..Query::new(&tool, dir) };
         let dependency = if is_top { unit_dependency(reader, query) } else { tool_dependency(reader, query) };
-        let runs_here = !tool.is_engine() || tool == engine;
         let is_used = match dependency.as_ref().map(|dependency| &dependency.pin.origin) {
             Err(_) => match reader.nearest_pin(dir, &tool) {
                 // It is meant for the modules below, whose constraints give it a meaning.

@@ -93,6 +93,11 @@ impl<'a> ProjectReader<'a> {
         self.saw_os_condition.get()
     }
 
+    /// For such a pin that another reader has read on this one's behalf.
+    pub fn note_os_condition(&self) {
+        self.saw_os_condition.set(true);
+    }
+
     /// Remembers what `read` says about the engines of the repository at `top`.
     pub fn engines_below(&self, top: &Path, read: impl FnOnce(&Path) -> (Option<Tool>, bool)) -> (Option<Tool>, bool) {
         cached(&self.engines, top, || read(top))

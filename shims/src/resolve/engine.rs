@@ -128,10 +128,11 @@ fn by_files(dir: &Path, unit: Option<&Unit<'_>>) -> Option<Tool> {
 /// Only an entry for this directory's own constraints counts. Any other may have been added by the last `iacup lock`,
 /// and the choice would then change from one run to the next.
 fn by_lock_entry(reader: &ProjectReader<'_>, dir: &Path) -> Option<Tool> {
-    reader.lock(dir).ok()??;
+    let lock = reader.lock(dir).ok()??;
     only(|tool| {
-        let dependency = tool_dependency(reader, Query { scope: Scope::Repository, ..Query::new(tool, dir) });
-        dependency.is_ok_and(|dependency| dependency.own_entry().is_some())
+        let dependency = || tool_dependency(reader, Query { scope: Scope::Repository, ..Query::new(tool, dir) });
+        lock.entries.keys().any(|key| key.name.as_tool() == Some(tool))
+            && dependency().is_ok_and(|dependency| dependency.own_entry().is_some())
     })
 }
 

@@ -59,6 +59,8 @@ fn an_export_does_not_depend_on_this_shells_variables() {
 fn mises_os_is_judged_for_the_target() {
     let tools = "[tools]\nterraform = [{ version = \"1.5.5\", os = [\"macos\"] }, { version = \"1.5.7\" }]\n";
     let sandbox = repository(&[("mise.toml", tools)]);
+    // Enough roots to be read on several threads.
+    (0..70).for_each(|index| drop(sandbox.write(format!("root{index}/main.tf"), "")));
     sandbox.write("../iacup", header("darwin_arm64"));
     sandbox
         .iacup("export --platform darwin_arm64 --output ../out.tar --with-iacup ../iacup --json")
