@@ -7,6 +7,7 @@ use std::{fs, io};
 use iacup_shims::base::{Error, IoContext, Result, real_path, shown};
 use iacup_shims::launch::PRIVATE_DIR;
 use iacup_shims::model::{Installed, PROVIDERS, Package, PackageName};
+use iacup_shims::project::TerraformLock;
 use iacup_shims::settings::MARKER;
 use walkdir::WalkDir;
 
@@ -71,6 +72,18 @@ impl Links {
         let entries = inside.flat_map(|folder| WalkDir::new(folder).min_depth(1).max_depth(DEPTH)).flatten();
         let links = entries.filter(walkdir::DirEntry::path_is_symlink).map(walkdir::DirEntry::into_path);
         links.filter_map(|link| Some((link.clone(), real_path(&link).or_else(|| fs::read_link(&link).ok())?))).collect()
+    }
+
+    /// Like `all`, without those that an upgrade has left behind: the engine runs only the version that the root locks.
+    pub fn current(&self, root: &Path) -> Vec<(PathBuf, PathBuf)> {
+        let locked = TerraformLock::read(root).ok().flatten().map(|lock| lock.entries).unwrap_or_default();
+        let is_superseded = |link: &Path| {
+            locked.iter().any(|(address, entry)| {
+                let folder = self.provider_folder(&PackageName::Provider(address.clone()));
+                link.starts_with(&folder) && !link.starts_with(folder.join(entry.version.to_string()))
+            })
+        };
+        self.all().into_iter().filter(|(link, _)| !is_superseded(link)).collect()
     }
 
     /// Whether `folder` is reached through no link. A repository could commit one that leads anywhere.

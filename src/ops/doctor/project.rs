@@ -57,7 +57,8 @@ fn pins(reader: &ProjectReader<'_>, root: &Root, used: &ToolUse) -> Vec<Finding>
 }
 
 fn broken_links(root: &Root) -> Option<Finding> {
-    let (_, target) = Links::in_data_dir(&root.data_dir).all().into_iter().find(|(link, _)| !link.exists())?;
+    let (_, target) =
+        Links::in_data_dir(&root.data_dir).current(&root.path).into_iter().find(|(link, _)| !link.exists())?;
     Some(Check::BrokenLink.found(
         format!("{} links to {}, which is gone", shown(&root.data_dir), target.display()),
         format!("run `{} init` in {}", root.engine, root.path.display()),

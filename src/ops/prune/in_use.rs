@@ -92,7 +92,7 @@ impl<'a> UsageReader<'a> {
         if let Some(top) = repository_top(&self.reader.settings.env, dir).or(lock.as_deref().and_then(Path::parent)) {
             self.add_roots(top, true);
         }
-        data_dir.into_iter().for_each(|data_dir| self.add_links(data_dir));
+        data_dir.into_iter().for_each(|data_dir| self.add_links(dir, data_dir));
     }
 
     /// Adds what belongs to no project: the defaults, the variables, the working directory and what is running.
@@ -139,7 +139,7 @@ impl<'a> UsageReader<'a> {
             }
             BTreeSet::from([&root.path.join(".terraform"), &root.data_dir])
                 .into_iter()
-                .for_each(|dir| self.add_links(dir));
+                .for_each(|dir| self.add_links(&root.path, dir));
         }
     }
 
@@ -162,11 +162,11 @@ impl<'a> UsageReader<'a> {
         }
     }
 
-    fn add_links(&mut self, data_dir: &Path) {
+    fn add_links(&mut self, root: &Path, data_dir: &Path) {
         if let Some(cause) = fs::read_dir(data_dir).err().filter(|cause| !is_absent(cause)) {
             self.in_use.keep_all(Affected::Providers, Error::io("read", data_dir, &cause).message());
         }
-        for (_, target) in Links::in_data_dir(data_dir).all() {
+        for (_, target) in Links::in_data_dir(data_dir).current(root) {
             self.in_use.add_path(&target, &format!("{} links to it", data_dir.display()));
         }
     }
