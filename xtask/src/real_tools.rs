@@ -15,6 +15,7 @@ pub const POWERSHELL: &str = "7.6.6";
 pub fn package(package: &str, version: &str, with_dependencies: bool) -> Result<PathBuf> {
     let prefix = workspace::target_dir().join("real-tools").join(format!("{package}-{version}"));
     let done = prefix.join(".complete");
+    let _lock = workspace::lock("real-tools")?;
     if !done.exists() {
         eprintln!("fetching {package} {version} from conda-forge");
         let _ = fs::remove_dir_all(&prefix);

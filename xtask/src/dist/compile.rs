@@ -97,15 +97,7 @@ pub fn build_program(platform: Platform, source: &Path) -> Result<PathBuf> {
 
 /// Puts in `folder` debug programs for this machine that take their updates from `url`, signed by `key`.
 pub fn build_updatable(url: &str, key: &str, folder: &Path) -> Result<Binaries> {
-    let origin = [("IACUP_RELEASE_URL", url), ("IACUP_RELEASE_KEY", key)];
-    workspace::run(workspace::cargo().args(["build", "--quiet", "--locked", "--workspace", "--bins"]).envs(origin))?;
-    fs::create_dir_all(folder)?;
-    for name in ["iacup", "iacup-shim"].map(|name| format!("{name}{}", std::env::consts::EXE_SUFFIX)) {
-        fs::copy(workspace::target_dir().join("debug").join(&name), folder.join(name))?;
-    }
-    // The usual debug build must not be left trusting that key.
-    workspace::build()?;
-    Ok(Binaries(folder.to_owned()))
+    workspace::build_into(folder, &[("IACUP_RELEASE_URL", url), ("IACUP_RELEASE_KEY", key)])
 }
 
 /// Lints for platforms of one system.

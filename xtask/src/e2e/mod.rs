@@ -17,10 +17,12 @@ mod upkeep;
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::process::Command;
+use std::sync::{Arc, Mutex};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use iacup_testkit::{Binaries, Sandbox, Signer, Vendor};
+use tempfile::TempDir;
 
 use crate::tally::Tally;
 use crate::{real_tools, workspace};
@@ -34,17 +36,20 @@ pub const TEAM: [&str; 4] = ["darwin_arm64", "linux_amd64", "linux_arm64", "wind
 
 type Scenario = (&'static str, fn(&World) -> Result<()>);
 
-/// One vendor for all scenarios, since packing a real release takes seconds.
+/// One vendor for a group of scenarios, since packing a real release takes seconds.
 pub struct World {
     binaries: Binaries,
     vendor: Arc<Vendor>,
     published: RefCell<BTreeSet<String>>,
+    _folder: TempDir,
 }
 
 impl World {
     pub fn new() -> Result<Self> {
         let vendor = Arc::new(Vendor::signing_with(Signer::for_any_terraform()));
-        Ok(Self { binaries: workspace::build()?, vendor, published: RefCell::default() })
+        let folder = tempfile::tempdir()?;
+        let binaries = workspace::build_into(folder.path(), &[])?;
+        Ok(Self { binaries, vendor, published: RefCell::default(), _folder: folder })
     }
 
     /// Publishes real providers of HashiCorp's in both public registries, for four platforms.
@@ -75,24 +80,26 @@ impl World {
     }
 }
 
+/// The slowest first. The names in a group begin with the same word and a colon.
+const GROUPS: [&[Scenario]; 12] = [
+    bootstrap::SCENARIOS,
+    providers::SCENARIOS,
+    init::SCENARIOS,
+    complete::SCENARIOS,
+    generated::SCENARIOS,
+    pins::SCENARIOS,
+    terragrunt::SCENARIOS,
+    tools::SCENARIOS,
+    images::SCENARIOS,
+    mirrors::SCENARIOS,
+    upkeep::SCENARIOS,
+    terragrunt::OF_KUSTOMIZE,
+];
+
 pub fn run(filter: Option<String>, native_only: bool) -> Result<()> {
-    let world = World::new()?;
-    let mut tally = Tally::only(filter);
-    for (name, scenario) in [
-        bootstrap::SCENARIOS,
-        tools::SCENARIOS,
-        providers::SCENARIOS,
-        init::SCENARIOS,
-        pins::SCENARIOS,
-        terragrunt::SCENARIOS,
-        complete::SCENARIOS,
-        generated::SCENARIOS,
-        mirrors::SCENARIOS,
-        images::SCENARIOS,
-        upkeep::SCENARIOS,
-    ]
-    .concat()
-    {
+    let Some(filter) = filter else { return run_groups(native_only) };
+    let (world, mut tally) = (World::new()?, Tally::only(Some(filter)));
+    for (name, scenario) in GROUPS.concat() {
         if native_only && name == images::CROSS_BUILT {
             tally.skip(name, "it needs a release build for another CPU");
             continue;
@@ -100,4 +107,28 @@ pub fn run(filter: Option<String>, native_only: bool) -> Result<()> {
         tally.check(name, || scenario(&world));
     }
     tally.finish("e2e")
+}
+
+/// Most scenarios keep one core busy at most, so a few groups run at a time, each in a process of its own.
+fn run_groups(native_only: bool) -> Result<()> {
+    const AT_A_TIME: usize = 3;
+    let (pending, passed) = (Mutex::new(GROUPS.iter()), Mutex::new(0));
+    let work = || {
+        for group in std::iter::from_fn(|| pending.lock().unwrap().next()) {
+            let filter = group[0].0.split_inclusive(':').next().unwrap_or_default();
+            ensure!(group.iter().all(|(name, _)| name.starts_with(filter)), "a scenario of `{filter}` lacks that word");
+            let mut command = Command::new(std::env::current_exe()?);
+            let output = command.args(["e2e", filter]).args(native_only.then_some("--native-only")).output()?;
+            print!("{}{}", String::from_utf8_lossy(&output.stderr), String::from_utf8_lossy(&output.stdout));
+            *passed.lock().unwrap() += usize::from(output.status.success());
+        }
+        Ok(())
+    };
+    std::thread::scope(|scope| {
+        [(); AT_A_TIME].map(|()| scope.spawn(work)).into_iter().try_for_each(|it| it.join().unwrap())
+    })?;
+    let passed = passed.into_inner()?;
+    println!("e2e: {passed} of {} groups passed", GROUPS.len());
+    ensure!(passed == GROUPS.len(), "e2e did not pass");
+    Ok(())
 }

@@ -67,7 +67,9 @@ fn parallel_roots(world: &World) -> Result<()> {
         sandbox.write(sandbox.home.join("vendor.asc"), shared.vendor.signer.armored());
         sandbox.iacup(&format!("pin {tool}@{version}")).ok();
 
-        let roots: Vec<String> = (0..32).map(|index| format!("root-{index}")).collect();
+        // The store does not care which engine asks, so one of them is enough for the full crowd.
+        let count = if engine == ENGINES[1] { 32 } else { 4 };
+        let roots: Vec<String> = (0..count).map(|index| format!("root-{index}")).collect();
         for root in roots.iter().map(String::as_str).chain(["reference"]) {
             sandbox.write(format!("{root}/main.tf"), THREE_PROVIDERS);
         }

@@ -9,8 +9,8 @@ use super::{KUSTOMIZE, Scenario, TERRAGRUNT, TOFU, World};
 pub const SCENARIOS: &[Scenario] = &[
     ("terragrunt: 0.67 and 1.0 run each unit's own version", own_versions),
     ("terragrunt: --provider-cache works with the store, and with a mirror", provider_cache),
-    ("kustomize: a folder that is built has its own pin", kustomize),
 ];
+pub const OF_KUSTOMIZE: &[Scenario] = &[("kustomize: a folder that is built has its own pin", kustomize)];
 
 /// One that does not know `TG_TF_PATH`.
 const OLD_TERRAGRUNT: &str = "0.67.16";
