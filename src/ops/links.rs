@@ -80,7 +80,8 @@ impl Links {
         let is_superseded = |link: &Path| {
             locked.iter().any(|(address, entry)| {
                 let folder = self.provider_folder(&PackageName::Provider(address.clone()));
-                link.starts_with(&folder) && !link.starts_with(folder.join(entry.version.to_string()))
+                let locked = folder.join(entry.version.to_string());
+                link.starts_with(&folder) && !link.starts_with(&locked) && locked.exists()
             })
         };
         self.all().into_iter().filter(|(link, _)| !is_superseded(link)).collect()
