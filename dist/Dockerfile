@@ -3,9 +3,9 @@
 #
 # The context is the repository, with iacup's release archives in the folder IACUP_ARCHIVES.
 
-# Needs sh, tar and gzip.
+# Needs sh, tar and gzip; and git, if a full lock has modules in Git and there is no mirror.
 ARG BUILDER=debian:stable-slim
-# iacup needs nothing of it. Terraform needs CA certificates to reach most backends, and git for most modules.
+# iacup needs nothing of it. Terraform needs CA certificates to reach most backends, and git for modules that are not locked.
 ARG BASE=scratch
 
 FROM --platform=$BUILDPLATFORM $BUILDER AS toolchain

@@ -121,7 +121,8 @@ fn no_type_has_its_methods_in_more_than_a_few_files() {
     let mut files: BTreeMap<String, Vec<&str>> = BTreeMap::new();
     for (name, text) in &all {
         // Several modules have a type of their own called `Report`, for example.
-        let is_own = |of: &String| ["struct", "enum"].iter().any(|kind| text.contains(&format!("{kind} {of} ")));
+        let declarations = |of: &String| [format!("struct {of} "), format!("struct {of}<"), format!("enum {of} ")];
+        let is_own = |of: &String| declarations(of).iter().any(|declaration| text.contains(declaration));
         types_with_methods(text)
             .into_iter()
             .filter(|of| !is_own(of))

@@ -74,7 +74,8 @@ pub fn run(Cli { global, command }: Cli, terminal: &Terminal) -> Result<Vec<Erro
         Command::Lock(args) => {
             let (platforms, upgrade) = (platforms(&args.platforms)?, args.upgrade.as_deref().map(specs).transpose()?);
             let (prune_below, writes) = (args.recursive.then(|| settings.cwd.clone()), !args.check && !args.dry_run);
-            let options = LockOptions { platforms, upgrade, prune_below, check: args.check, writes, only: None };
+            let (full, check) = (args.full, args.check);
+            let options = LockOptions { platforms, upgrade, full, prune_below, check, writes, only: None };
             out.finish(lock::run(services, &options))
         }
         Command::Uninstall(args) => {
@@ -177,7 +178,7 @@ fn completions(shell: Shell) -> Result<Vec<Error>> {
 }
 
 fn confirm(root: &Path) -> Result<()> {
-    let loss = format!("iacup and every tool and provider in {}", root.display());
+    let loss = format!("iacup and every tool, provider and module in {}", root.display());
     if !io::stdin().is_terminal() {
         return Err(Error::usage(format!("this would remove {loss}")).help("add --yes to go ahead"));
     }

@@ -30,6 +30,12 @@ pub fn main(arguments: Vec<OsString>) -> i32 {
         crate::sys::child::watch(&tool.to_string_lossy());
         return 0;
     }
+    if arguments.first().is_some_and(|called| exec::is_called_as_git(called)) {
+        return exec::run_as_git(&arguments[1..]).unwrap_or_else(|error| {
+            Terminal::for_shim().error(&error);
+            CANNOT_START
+        });
+    }
     // Without `iacup-shim`, the shims are copies of `iacup` under the tools' names.
     let called = arguments.first().filter(|called| !program_name(called).is_some_and(|name| name.starts_with("iacup")));
     if called.is_some_and(|called| Settings::capture().is_ok_and(|settings| tool_called(&settings, called).is_ok())) {

@@ -1,14 +1,14 @@
 //! Each report as text, for when `--json` is not given.
 
 use iacup_shims::base::{Result, counted, joined, printable, shown};
-use iacup_shims::model::{Package, Tool, Version};
+use iacup_shims::model::Tool;
 use indicatif::HumanBytes;
 
 use super::stdout::print;
 use super::table::Table;
 use crate::ops::{
-    InstalledPackage, default, describe_assurance, doctor, export, install, list, lock, mirror, outdated, pin, prune,
-    self_uninstall, self_update, setup, status, uninstall, verify, which,
+    InstalledPackage, Named, default, describe_assurance, doctor, export, install, list, lock, mirror, outdated, pin,
+    prune, self_uninstall, self_update, setup, status, uninstall, verify, which,
 };
 use crate::sys::Terminal;
 
@@ -37,15 +37,15 @@ fn print_table(table: &Table, terminal: &Terminal, otherwise: &str) -> Result<()
     print(table.render())
 }
 
-fn package_row(Package { name, version, platform }: &Package, more: &[&str]) -> Vec<String> {
+fn package_row(Named { name, version, platform }: &Named, more: &[&str]) -> Vec<String> {
     [name.to_string(), version.to_string(), platform.to_string()]
         .into_iter()
         .chain(more.iter().map(ToString::to_string))
         .collect()
 }
 
-fn version_or_dash(version: &Option<Version>) -> String {
-    version.as_ref().map_or("-".to_owned(), Version::to_string)
+fn version_or_dash(version: &Option<impl ToString>) -> String {
+    version.as_ref().map_or("-".to_owned(), ToString::to_string)
 }
 
 impl Text for default::Report {
@@ -81,7 +81,7 @@ impl Text for list::InstalledReport {
 
 impl Text for list::PublishedReport {
     fn print(&self, _: &Terminal) -> Result<()> {
-        print(self.versions.iter().map(|version| format!("{version}\n")).collect::<String>())
+        print(self.versions.iter().map(|version| format!("{}\n", printable(version))).collect::<String>())
     }
 }
 
@@ -89,21 +89,29 @@ impl Text for status::Report {
     fn print(&self, terminal: &Terminal) -> Result<()> {
         let skipped = usize::from(!self.recursive);
         let mut table = Table::new(&["DIRECTORY", "NAME", "VERSION", "STATE", "CHOSEN BY"][skipped..]);
-        for status::Directory { directory, tools, providers, .. } in &self.directories {
+        for status::Directory { directory, tools, providers, modules, .. } in &self.directories {
             let place = shown(&directory.0);
-            for row in tools.iter().chain(providers) {
-                let state = match row.state {
+            let describe = |state, locked| {
+                let state = match state {
                     status::State::Installed => "installed",
                     status::State::Missing => "not installed",
                     status::State::System => "system",
                     status::State::Error => "error",
                 };
-                let state = format!("{state}{}", if row.locked { ", locked" } else { "" });
+                format!("{state}{}", if locked { ", locked" } else { "" })
+            };
+            for row in tools.iter().chain(providers) {
+                let state = describe(row.state, row.locked);
                 let cells = [place.clone(), row.name.clone(), version_or_dash(&row.version), state, row.reason.clone()];
                 table.row(cells.into_iter().skip(skipped));
                 row.notes.iter().for_each(|note| table.text(&format!("  {note}")));
                 row.warnings.iter().for_each(|warning| table.text(&format!("  warning: {warning}")));
                 row.errors.iter().for_each(|error| table.text(&format!("  error: {error}")));
+            }
+            for status::ModuleRow { name, version, state, locked, reason, .. } in modules {
+                let cells =
+                    [place.clone(), name.clone(), version_or_dash(version), describe(*state, *locked), reason.clone()];
+                table.row(cells.into_iter().skip(skipped));
             }
         }
         let engine = self.directories.first().map_or(&Tool::TERRAFORM, |top| &top.engine);
@@ -132,7 +140,7 @@ impl Text for outdated::Report {
         let columns = if self.recursive { 5 } else { 4 };
         let mut table = Table::new(&["NAME", "CURRENT", "ALLOWED", "NEWEST", "DIRECTORIES"][..columns]);
         for row in &self.versions {
-            let outdated::Versions { name, current, allowed, newest } = &row.versions;
+            let outdated::Shown { name, current, allowed, newest } = &row.versions;
             let marked = |version, is_marked| version_or_dash(version) + if is_marked { " *" } else { "" };
             let (allowed, newest) =
                 (marked(allowed, row.allowed_changes_licence), marked(newest, row.newest_changes_licence));

@@ -18,6 +18,7 @@ use super::{Failure, FailureKind, certificates, redacted};
 use crate::sys::Terminal;
 
 const MOST_REDIRECTS: usize = 10;
+const MODULE_LOCATION: &str = "x-terraform-get";
 /// A body that brings less than this in one timeout has stalled, though bytes still trickle in.
 const LEAST_PROGRESS: usize = 1024;
 
@@ -128,7 +129,11 @@ impl Client {
                 self.terminal.warn("GitHub refused GITHUB_TOKEN; going on without it");
                 continue;
             }
-            if status == StatusCode::OK || (status == StatusCode::PARTIAL_CONTENT && request.resume.is_some()) {
+            let names_module = status == StatusCode::NO_CONTENT && response.headers().contains_key(MODULE_LOCATION);
+            if status == StatusCode::OK
+                || names_module
+                || (status == StatusCode::PARTIAL_CONTENT && request.resume.is_some())
+            {
                 return Ok(Body { response, timeout: self.timeout, waited: Duration::ZERO, received: 0 });
             }
             let location = response.headers().get(LOCATION).filter(|_| status.is_redirection());
@@ -190,6 +195,10 @@ impl Body {
     pub fn has_next_page(&self) -> bool {
         let links = self.response.headers().get_all(LINK);
         links.iter().any(|link| link.to_str().is_ok_and(|link| link.contains("rel=\"next\"")))
+    }
+
+    pub fn module_location(&self) -> Option<String> {
+        Some(self.response.headers().get(MODULE_LOCATION)?.to_str().ok()?.to_owned())
     }
 
     /// What identifies this edition of the file. `If-Range` takes no weak tag.

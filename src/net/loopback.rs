@@ -39,6 +39,11 @@ impl Loopback {
         Ok(Self { address: listener.local_addr()?, listener, secret: Sha256(secret).to_string() })
     }
 
+    /// As a proxy it refuses every request.
+    pub fn origin(&self) -> String {
+        format!("http://{}", self.address)
+    }
+
     /// The URL at which `answer` is asked for `path`.
     pub fn url(&self, path: &str) -> String {
         format!("http://{}/{}/{path}", self.address, self.secret)

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::str::FromStr;
 
 use iacup_shims::base::{Error, Result};
-use iacup_shims::model::{Package, Platform, Sha256, Version};
+use iacup_shims::model::{ModuleHash, ModuleRelease, Package, Platform, Sha256, Version};
 use serde::{Deserialize, Serialize};
 
 pub const MANIFEST: &str = "_iacup/manifest.json";
@@ -15,7 +15,12 @@ pub const LAST_SIGNED: &str = "_iacup/last-signed.json";
 /// The signature that stood when `LAST_SIGNED` was put aside, which tells whether there has been another since.
 pub const LAST_SIGNATURE: &str = "_iacup/last-signed.minisig";
 pub const REPLACED: &str = "_iacup/replaced";
-const FORMAT: u32 = 1;
+/// Format 2 adds `modules`, which an older iacup would drop. A mirror without any stays in format 1.
+const NEWEST_FORMAT: u32 = 2;
+
+pub fn module_archive(hash: ModuleHash) -> String {
+    format!("_iacup/modules/{}.tar", hash.0)
+}
 
 /// Where a file's earlier contents are kept while a signed manifest may still list them.
 pub fn replaced(hash: Sha256) -> String {
@@ -28,6 +33,8 @@ pub struct MirrorManifest {
     pub files: BTreeMap<String, Sha256>,
     /// By `NAME VERSION PLATFORM`. The lists of versions are made from these.
     pub packages: BTreeMap<String, Mirrored>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub modules: BTreeSet<ModuleRelease>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -49,7 +56,7 @@ pub struct ProviderFacts {
 
 impl Default for MirrorManifest {
     fn default() -> Self {
-        Self { format: FORMAT, files: BTreeMap::new(), packages: BTreeMap::new() }
+        Self { format: 1, files: BTreeMap::new(), packages: BTreeMap::new(), modules: BTreeSet::new() }
     }
 }
 
@@ -62,6 +69,11 @@ impl MirrorManifest {
         })
     }
 
+    pub fn render(&mut self) -> Result<String> {
+        self.format = if self.modules.is_empty() { 1 } else { 2 };
+        Ok(serde_json::to_string_pretty(self).map_err(Error::new)? + "\n")
+    }
+
     pub fn parse(bytes: &[u8], place: &str) -> Result<Self> {
         #[derive(Deserialize)]
         struct Format {
@@ -72,7 +84,7 @@ impl MirrorManifest {
                 .help("restore it, or remove it and run `iacup mirror` again")
         };
         let Format { format } = serde_json::from_slice(bytes).map_err(|cause| damaged(cause.to_string()))?;
-        if format > FORMAT {
+        if format > NEWEST_FORMAT {
             return Err(Error::new(format!("{place} has format {format}, which is newer than this iacup understands"))
                 .help("update iacup; nothing was changed"));
         }

@@ -7,6 +7,7 @@ mod download;
 mod failure;
 mod loopback;
 pub mod manifest;
+mod modules;
 pub mod netrc;
 mod route;
 mod signed_mirror;
@@ -54,6 +55,8 @@ pub struct Reply {
     pub place: String,
     pub body: Arc<[u8]>,
     pub has_next_page: bool,
+    /// The header `X-Terraform-Get`.
+    pub module_location: Option<String>,
 }
 
 impl Network {
@@ -188,6 +191,7 @@ impl Network {
             place: place.to_string(),
             body: body.into(),
             has_next_page,
+            module_location: None,
         };
         match place {
             Place::File(path) => Ok(reply(url, read_bounded(self.open_file(path)?.0, place)?, false)),
@@ -200,24 +204,28 @@ impl Network {
                 if body.length().is_some_and(|length| length > LARGEST_REPLY) {
                     return Err(too_large(place));
                 }
-                Ok(reply(&base, read_bounded(body, place)?, has_next_page))
+                let module_location = body.module_location();
+                Ok(Reply { module_location, ..reply(&base, read_bounded(body, place)?, has_next_page) })
             }),
         }
     }
 
     /// Starts streaming a large file.
     pub fn open(&self, url: &Url) -> Result<Download<'_>, Failure> {
+        self.open_checked(url, self.place(url)?, self.signed_hash(url)?)
+    }
+
+    fn open_checked(&self, url: &Url, place: Place, signed: Option<Sha256>) -> Result<Download<'_>, Failure> {
         let open = |place: Place| match place {
             Place::File(path) => self.open_file(&path).map(|(file, length)| Download::of_file(path, file, length)),
             Place::Web(target) => Download::start(&self.client, target != *url, target),
         };
-        let signed = self.signed_hash(url)?;
         let superseded = self.signed_state()?.is_some_and(|state| state.is_superseded);
         let earlier = signed
             .zip(self.routes.mirror())
             .filter(|_| superseded)
             .and_then(|(hash, mirror)| open(mirror.join(&manifest::replaced(hash))).ok());
-        let mut download = earlier.map_or_else(|| open(self.place(url)?), Ok)?;
+        let mut download = earlier.map_or_else(|| open(place), Ok)?;
         download.signed = signed;
         Ok(download)
     }

@@ -115,12 +115,16 @@ impl Routes {
     }
 
     pub fn place(&self, url: &Url) -> Result<Place> {
+        self.place_with(self.mirror.as_ref(), url)
+    }
+
+    pub fn place_with(&self, mirror: Option<&Place>, url: &Url) -> Result<Place> {
         let plain = redacted(url);
         // A prefix ends at a slash, or `https://a.example` would also claim `https://a.example.org`.
         let rewritten = self.rewrites.iter().find_map(|(prefix, target)| {
             Some((target, plain.strip_prefix(prefix.trim_end_matches('/'))?.strip_prefix('/')?))
         });
-        let mut place = match (rewritten, &self.mirror) {
+        let mut place = match (rewritten, mirror) {
             (Some((target, rest)), _) => target.join(&safe_path(rest, url)?),
             (None, Some(mirror)) => mirror.join(&mirror_path(url)?),
             (None, None) => return Ok(Place::Web(url.clone())),

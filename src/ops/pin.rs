@@ -55,7 +55,7 @@ pub fn run(services: &Services, specs: &[Spec], build: BuildEdit) -> Result<Comp
     for spec in specs {
         pinned.push(match &spec.name {
             SpecName::Provider(source) => pin_provider(services, &reader, &mut drafts, spec, source)?,
-            SpecName::Package(_) => {
+            SpecName::Package(_) | SpecName::Module(_) => {
                 pin_tool(&reader, &mut drafts, spec.tool()?, request_of(services, &reader, spec)?, build)?
             }
         });

@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use iacup_shims::base::{Error, Result, shown};
-use iacup_shims::model::{Assurance, Installed, Package, Sha256};
+use iacup_shims::model::{Assurance, Installed, MODULE_PREFIX, ModuleRelease, Package, Sha256};
 use serde::{Serialize, Serializer};
 
 use crate::plan::{Gap, GapKind};
+use crate::store::StoredModule;
 
 /// What a command did. A command goes on after an error where it can, so that one bad directory does not hide the
 /// others' results; it then fails after its report is printed.
@@ -71,17 +72,40 @@ impl Serialize for ReportPath {
     }
 }
 
-/// A package in the store. The last four fields are `None` if its receipt cannot be read.
+/// A build of a tool or provider, or a module, as every report names it.
+#[derive(Clone, Serialize)]
+pub struct Named {
+    pub name: String,
+    pub version: String,
+    pub platform: String,
+}
+
+impl From<&Package> for Named {
+    fn from(Package { name, version, platform }: &Package) -> Self {
+        Self { name: name.to_string(), version: version.to_string(), platform: platform.to_string() }
+    }
+}
+
+impl From<&ModuleRelease> for Named {
+    fn from(ModuleRelease { address, version, .. }: &ModuleRelease) -> Self {
+        Self { name: format!("{MODULE_PREFIX}{address}"), version: version.clone(), platform: "any".to_owned() }
+    }
+}
+
+/// A package in the store. `verified` and the fields around it are `None` if its receipt cannot be read.
 #[derive(Serialize)]
 pub struct InstalledPackage {
     kind: &'static str,
     #[serde(flatten)]
-    pub package: Package,
+    pub package: Named,
     pub path: ReportPath,
     sha256: Option<Sha256>,
     pub verified: Option<Assurance>,
     signer: Option<String>,
     source: Option<String>,
+    /// Only for a module in Git.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    commit: Option<String>,
 }
 
 impl InstalledPackage {
@@ -89,11 +113,30 @@ impl InstalledPackage {
         let receipt = installed.receipt().ok();
         Self {
             kind: installed.package.name.kind(),
-            package: installed.package.clone(),
+            package: Named::from(&installed.package),
             path: ReportPath(installed.path()),
             sha256: receipt.as_ref().map(|receipt| receipt.sha256),
             verified: receipt.as_ref().map(|receipt| receipt.assurance),
             signer: receipt.as_ref().and_then(|receipt| receipt.signer.clone()),
+            source: receipt.map(|receipt| receipt.source),
+            commit: None,
+        }
+    }
+
+    pub fn of_module(stored: &StoredModule) -> Self {
+        let receipt = stored.receipt().ok();
+        let by_folder = || {
+            let name = format!("{MODULE_PREFIX}{}", stored.folder.file_name().unwrap_or_default().display());
+            Named { name, version: "-".to_owned(), platform: "any".to_owned() }
+        };
+        Self {
+            kind: "module",
+            package: receipt.as_ref().map_or_else(by_folder, |receipt| Named::from(&receipt.release)),
+            path: ReportPath(stored.files()),
+            sha256: receipt.as_ref().map(|receipt| receipt.release.hash.0),
+            verified: receipt.as_ref().map(|_| Assurance::GivenHash),
+            signer: None,
+            commit: receipt.as_ref().and_then(|receipt| receipt.commit.clone()),
             source: receipt.map(|receipt| receipt.source),
         }
     }

@@ -9,7 +9,7 @@ use iacup_shims::settings::{Home, MARKER};
 use serde::Serialize;
 
 use super::{ReportPath, Services, setup};
-use crate::store::{IACUP, Records, SHIM};
+use crate::store::{IACUP, MODULES, Records, SHIM, StoredModule};
 use crate::sys::{files, search_path};
 
 #[derive(Serialize)]
@@ -51,6 +51,9 @@ fn empty_home(services: &Services) -> Result<Vec<PathBuf>> {
     for installed in home.names().iter().flat_map(|name| home.builds(name)) {
         files::remove(&installed.folder())?;
     }
+    StoredModule::in_layer(root).iter().try_for_each(|module| files::remove(&module.folder))?;
+    // This fails, as it should, if the user has something there.
+    let _ = fs::remove_dir(root.join(MODULES));
     for records in Records::ALL {
         let folder = root.join(records.folder());
         let mut ours = records.list(root).map(|(path, _)| path).chain(files::leftovers(&folder));

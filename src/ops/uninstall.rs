@@ -7,7 +7,7 @@ use iacup_shims::model::{Platform, Request, Spec};
 use serde::Serialize;
 
 use super::{Completed, InstalledPackage, Services, list};
-use crate::store::remove_package;
+use crate::store::{remove_module, remove_package};
 
 #[derive(Default, Serialize)]
 pub struct Report {
@@ -18,6 +18,29 @@ pub fn run(services: &Services, specs: &[Spec], platform: Option<Platform>) -> C
     let Services { settings, store, terminal, .. } = services;
     let (mut report, mut errors) = (Report::default(), Vec::new());
     for spec in specs {
+        if let Some(module) = spec.module() {
+            let stored = list::matching_modules(&settings.home, Some(spec));
+            let rows = Vec::from_iter(stored.iter().map(InstalledPackage::of_module));
+            let versions = BTreeSet::from_iter(rows.iter().map(|row| row.package.version.clone()));
+            if stored.is_empty() {
+                errors.push(Error::new(format!("{} is not installed", spec.text)).help("`iacup list` shows what is"));
+            } else if versions.len() > 1 && module.version.is_none() {
+                errors.push(
+                    Error::new(format!("{} could mean any of {}", spec.text, joined(&versions))).help("name a version"),
+                );
+                continue;
+            }
+            for (stored, row) in stored.iter().zip(rows) {
+                match remove_module(store, stored) {
+                    Ok(()) => {
+                        terminal.step(format!("removed {} {}", row.package.name, row.package.version));
+                        report.removed.push(row);
+                    }
+                    Err(error) => errors.push(error),
+                }
+            }
+            continue;
+        }
         let (mut builds, text) = (list::matching(&settings.home, Some(spec)), &spec.text);
         builds.retain(|build| platform.is_none_or(|platform| platform == build.package.platform));
         let versions: BTreeSet<_> = builds.iter().map(|build| &build.package.version).collect();

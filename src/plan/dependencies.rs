@@ -7,7 +7,7 @@ use iacup_shims::model::{Origin, PackageName, Platform, Request, Spec, SpecName,
 use iacup_shims::project::{ProjectReader, TERRAFORM_LOCK};
 use iacup_shims::resolve::{Dependency, LockedHashes, Prefer, Query, Scope, fixed_version, locate, unit_dependency};
 
-use super::{Gap, Root, choose_version, engine_on, working_root};
+use super::{Gap, Root, WantedModules, choose_version, engine_on, working_root};
 use crate::sources::Sources;
 use crate::sys::{Terminal, concurrent};
 
@@ -15,12 +15,14 @@ use crate::sys::{Terminal, concurrent};
 #[derive(Default)]
 pub struct DependencySet {
     items: Vec<(Dependency, Platform)>,
+    pub modules: WantedModules,
     pub errors: Vec<Error>,
     pub gaps: Vec<Gap>,
 }
 
 pub struct Plan {
     pub packages: Vec<Planned>,
+    pub modules: WantedModules,
     pub errors: Vec<Error>,
     pub gaps: Vec<Gap>,
 }
@@ -43,6 +45,7 @@ pub fn spec_dependency(reader: &ProjectReader<'_>, spec: &Spec, scope: Scope) ->
     let (settings, request) = (reader.settings, spec.request.clone());
     let source = match &spec.name {
         SpecName::Provider(source) => source,
+        SpecName::Module(_) => return Err(Spec::module_refused()),
         SpecName::Package(PackageName::Tool(tool)) => {
             let find = |request| unit_dependency(reader, Query { request, scope, ..Query::new(tool, &settings.cwd) });
             let dependency = find(request)?;
@@ -69,7 +72,7 @@ pub fn spec_dependency(reader: &ProjectReader<'_>, spec: &Spec, scope: Scope) ->
 
 impl DependencySet {
     pub fn is_empty(&self) -> bool {
-        self.items.is_empty() && self.errors.is_empty()
+        self.items.is_empty() && self.modules.is_empty() && self.errors.is_empty()
     }
 
     pub fn tools(&self) -> impl Iterator<Item = &Tool> {
@@ -100,13 +103,21 @@ impl DependencySet {
 
     pub fn add_specs(&mut self, reader: &ProjectReader<'_>, specs: &[Spec], scope: Scope) {
         for spec in specs {
-            self.add_all(spec_dependency(reader, spec, scope).map(|dependency| vec![dependency]), reader.target);
+            match spec.module() {
+                Some(module) => self
+                    .errors
+                    .extend(self.modules.add_spec(module, &working_root(reader, scope), reader.settings).err()),
+                None => {
+                    self.add_all(spec_dependency(reader, spec, scope).map(|dependency| vec![dependency]), reader.target)
+                }
+            }
         }
     }
 
-    /// Adds the tools of `root`, and the providers that it locks or pins.
+    /// Adds the tools of `root`, and the providers and modules that it locks or pins.
     pub fn add_root(&mut self, sources: &Sources, root: &Root, target: Platform) {
         self.add_all(Ok(root.tool_dependencies().cloned().collect()), target);
+        self.modules.add_root(root, &sources.settings.env);
         // Choosing the engine's version may take the network, and a root with no providers does not need it.
         if !root.providers(&root.any_engine(target)).is_ok_and(|providers| providers.is_empty()) {
             let providers = engine_on(sources, root, target).and_then(|engine| root.providers(&engine));
@@ -154,8 +165,10 @@ impl DependencySet {
 pub fn make_plan(sources: &Sources, dependencies: DependencySet, prefer: Prefer<'_>) -> Plan {
     let items = dependencies.distinct();
     let versions = concurrent::map(&items, |(dependency, target)| version_to_get(sources, dependency, *target, prefer));
-    let mut plan = Plan { packages: Vec::new(), errors: dependencies.errors.clone(), gaps: dependencies.gaps.clone() };
-    for ((dependency, target), version) in items.into_iter().cloned().zip(versions) {
+    let items = Vec::from_iter(items.into_iter().cloned());
+    let DependencySet { modules, errors, gaps, .. } = dependencies;
+    let mut plan = Plan { packages: Vec::new(), modules, errors, gaps };
+    for ((dependency, target), version) in items.into_iter().zip(versions) {
         if let (Ok(Some(version)), Prefer::Published) = (&version, prefer) {
             warn_if_floating(&sources.terminal, &dependency, version);
         }

@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 
 use iacup_shims::base::{Error, Location, Result};
 use iacup_shims::project::{
-    GENERATED_FOLDERS, PROJECT_FILE, ProjectReader, UNIT_FILES, is_module_file, is_stack_file, tool_versions,
+    GENERATED_FOLDERS, PROJECT_FILE, ProjectFile, ProjectReader, UNIT_FILES, is_module_file, is_stack_file,
+    tool_versions,
 };
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use super::{Gap, GapKind};
+use super::{Gap, GapKind, is_kustomization_file};
 
 fn is_module_or_pin(name: &str) -> bool {
     is_module_file(name)
@@ -20,8 +21,16 @@ fn is_module_or_pin(name: &str) -> bool {
         || (name.trim_start_matches('.').starts_with("mise.") && name.ends_with(".toml"))
 }
 
-/// `top`, then in order each directory below it with a module, a terragrunt unit or a pin; and what could not be read.
-pub fn directories(top: &Path) -> (Vec<PathBuf>, Vec<Gap>) {
+#[derive(Default)]
+pub struct Found {
+    /// The top, then in order each directory below it with a module, a terragrunt unit or a pin.
+    pub paths: Vec<PathBuf>,
+    pub kustomizations: BTreeSet<PathBuf>,
+    pub gaps: Vec<Gap>,
+}
+
+pub fn directories(top: &Path) -> Found {
+    let mut kustomizations = BTreeSet::new();
     let (mut found, mut gaps) = (BTreeSet::from([top.to_owned()]), Vec::new());
     // Only committed ignore rules count, so that every machine finds the same directories.
     let walk = ignore::WalkBuilder::new(top)
@@ -40,6 +49,8 @@ pub fn directories(top: &Path) -> (Vec<PathBuf>, Vec<Gap>) {
                 let is_dir = entry.file_type().is_some_and(|kind| kind.is_dir());
                 if if is_dir { ["mise", ".mise", ".config"].contains(&&*name) } else { is_module_or_pin(&name) } {
                     found.extend(path.parent().filter(|dir| dir.starts_with(top)).map(Path::to_owned));
+                } else if is_kustomization_file(&name) {
+                    kustomizations.extend(path.parent().map(Path::to_owned));
                 }
             }
             Err(error) if error.is_io() => {
@@ -50,27 +61,41 @@ pub fn directories(top: &Path) -> (Vec<PathBuf>, Vec<Gap>) {
             Err(_) => {}
         }
     }
-    (found.into_iter().collect(), gaps)
+    Found { paths: found.into_iter().collect(), kustomizations, gaps }
 }
 
-/// Reads `exclude` in the `iacup.toml` files of a repository, each once.
-#[derive(Default)]
-pub struct Excludes(BTreeMap<PathBuf, Gitignore>);
+type Patterns = [(String, Location)];
 
-impl Excludes {
+/// Reads `exclude` or `allow_gaps` in the `iacup.toml` files of a repository, each once.
+pub struct FolderPatterns {
+    key: &'static str,
+    of_file: fn(&ProjectFile) -> &Patterns,
+    compiled: BTreeMap<PathBuf, Gitignore>,
+}
+
+impl FolderPatterns {
+    pub fn of_exclude() -> Self {
+        Self { key: "exclude", of_file: |file| &file.exclude, compiled: BTreeMap::new() }
+    }
+
+    pub fn of_allow_gaps() -> Self {
+        Self { key: "allow_gaps", of_file: |file| &file.allow_gaps, compiled: BTreeMap::new() }
+    }
+
     /// The nearest `iacup.toml` that has a pattern for `dir` decides.
     pub fn covers(&mut self, reader: &ProjectReader<'_>, dir: &Path) -> Result<bool> {
         for above in dir.ancestors() {
             // A file that cannot be read is reported with the pins.
-            let Some(file) = reader.project_file_in(above).ok().flatten().filter(|file| !file.exclude.is_empty())
+            let Some(file) =
+                reader.project_file_in(above).ok().flatten().filter(|file| !(self.of_file)(file).is_empty())
             else {
                 continue;
             };
-            if !self.0.contains_key(above) {
-                self.0.insert(above.to_owned(), compile(above, &file.exclude)?);
+            if !self.compiled.contains_key(above) {
+                self.compiled.insert(above.to_owned(), compile(self.key, above, (self.of_file)(&file))?);
             }
             // `modules/**` names what is in `modules`, and so the module in that folder too.
-            let patterns = &self.0[above];
+            let patterns = &self.compiled[above];
             let found =
                 patterns.matched_path_or_any_parents(dir, true).or(patterns.matched(dir.join("main.tf"), false));
             if !found.is_none() {
@@ -81,12 +106,13 @@ impl Excludes {
     }
 }
 
-fn compile(dir: &Path, patterns: &[(String, Location)]) -> Result<Gitignore> {
-    let invalid = |cause: ignore::Error| Error::new(format!("`exclude`: {cause}")).help("write it as in .gitignore");
+fn compile(key: &str, dir: &Path, patterns: &Patterns) -> Result<Gitignore> {
+    let invalid = |cause: ignore::Error| Error::new(format!("`{key}`: {cause}")).help("write it as in .gitignore");
     let mut builder = GitignoreBuilder::new(dir);
     for (pattern, location) in patterns {
-        // Git would match nothing with a leading `./`, which people write for "from this folder".
+        // Git would match nothing with a leading `./`, which people write for "from this folder", nor with `.` alone.
         let pattern = pattern.strip_prefix('.').filter(|rest| rest.starts_with('/')).unwrap_or(pattern);
+        let pattern = if matches!(pattern, "." | "/") { "/main.tf" } else { pattern };
         builder.add_line(None, pattern).map_err(|cause| invalid(cause).at(location))?;
     }
     builder.build().map_err(invalid)

@@ -4,13 +4,15 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use iacup_shims::base::{Error, Location, joined, shown};
+use iacup_shims::base::{Error, Location, Result, joined, shown};
 use iacup_shims::model::Tool;
-use iacup_shims::project::{ModuleGap, RequiredProviders, TERRAFORM_LOCK};
+use iacup_shims::project::{ModuleGap, ProjectReader, RequiredProviders, TERRAFORM_LOCK};
 use iacup_shims::resolve::EngineBasis;
+use iacup_shims::settings::Settings;
 use serde::Serialize;
 
-use super::{Inventory, Root, RootKind};
+use super::discover::FolderPatterns;
+use super::{Inventory, Kustomization, Root, RootKind};
 use crate::sources::Sources;
 use crate::sys::{Terminal, concurrent};
 
@@ -72,12 +74,19 @@ impl Gap {
             Self::of(kind, root, location, format!("{cause}, so not all providers are known"), fix)
         };
         let keep_lock = format!("run {fetch} there, and commit its {TERRAFORM_LOCK}");
+        let or_full = format!("{keep_lock}; or lock the modules too, with `iacup lock --full`");
         match gap {
             ModuleGap::NotFetched(call) => {
-                unknown(GapKind::RemoteModule, Some(call), "a remote module has not been fetched", &keep_lock)
+                unknown(GapKind::RemoteModule, Some(call), "a remote module has not been fetched", &or_full)
             }
             ModuleGap::RemoteSource(source) => {
-                unknown(GapKind::RemoteModule, Some(source), "a unit's `source` is remote", &keep_lock)
+                unknown(GapKind::RemoteModule, Some(source), "a unit's `source` is remote", &or_full)
+            }
+            ModuleGap::NotLocked(call) => {
+                Self::of(GapKind::RemoteModule, root, Some(call), "a remote module is not locked", "run `iacup lock`")
+            }
+            ModuleGap::CannotLock(place, why) => {
+                Self { location: Some(place.clone()), ..Self::new(GapKind::RemoteModule, &root.path, why.clone()) }
             }
             ModuleGap::Missing(call) => unknown(
                 GapKind::UnreadableModule,
@@ -135,6 +144,28 @@ pub fn gaps_of(sources: &Sources, inventory: &Inventory, purpose: GapsFor) -> Ve
     inventory.gaps.iter().cloned().chain(of_roots.into_iter().flatten()).collect()
 }
 
+/// Whether `allow_gaps` covers `dir`.
+pub fn allows_gaps(reader: &ProjectReader<'_>, dir: &Path) -> Result<bool> {
+    FolderPatterns::of_allow_gaps().covers(reader, dir)
+}
+
+/// The error for the gaps under a full lock that `allow_gaps` does not cover. With `all_are_full`, every lock counts as one.
+pub fn failure_of_gaps(settings: &Settings, gaps: &[Gap], all_are_full: bool) -> Option<Error> {
+    let (reader, mut allowed) = (ProjectReader::new(settings, settings.host), FolderPatterns::of_allow_gaps());
+    let mut places = BTreeSet::new();
+    for dir in BTreeSet::from_iter(gaps.iter().map(|gap| &gap.directory)) {
+        let is_full = all_are_full || reader.lock(dir).is_ok_and(|lock| lock.is_some_and(|lock| lock.full.is_some()));
+        match is_full.then(|| allowed.covers(&reader, dir)) {
+            Some(Err(error)) => return Some(error),
+            Some(Ok(false)) => drop(places.insert(shown(dir))),
+            _ => {}
+        }
+    }
+    let error = Error::new(format!("a full lock allows no gaps, and there are some in {}", joined(&places)));
+    (!places.is_empty())
+        .then(|| error.help("close each as its warning says, or list its folder in `allow_gaps` in iacup.toml"))
+}
+
 fn gaps_of_root(sources: &Sources, root: &Root, purpose: GapsFor) -> Vec<Gap> {
     let (settings, engine) = (&sources.settings, &root.engine);
     let required = match root.required_providers(&settings.env) {
@@ -142,6 +173,8 @@ fn gaps_of_root(sources: &Sources, root: &Root, purpose: GapsFor) -> Vec<Gap> {
         Err(error) => &RequiredProviders::unreadable(error),
     };
     let mut gaps: Vec<Gap> = required.gaps.iter().map(|gap| Gap::of_module(root, gap)).collect();
+    let of_bases = root.modules(&settings.env).ok().flatten().into_iter().flat_map(|modules| &modules.base_gaps);
+    gaps.extend(of_bases.map(|gap| Gap::of_module(root, gap)));
     if root.has_no_version() && !matches!(purpose, GapsFor::Using | GapsFor::Comparing) {
         let guess = if root.engine_choice.basis == EngineBasis::Directory { "" } else { ", which is itself a guess" };
         let message = format!("nothing says which version to run of {engine}{guess}");
@@ -168,13 +201,18 @@ fn gaps_of_root(sources: &Sources, root: &Root, purpose: GapsFor) -> Vec<Gap> {
             }
         }
         GapsFor::OfflineUse => {
-            let (message, fix) = (
-                "remote modules are not included, so `init` must still fetch them",
-                "keep them in the repository, or let `init` reach their source",
-            );
-            gaps.extend(
-                required.remote_calls.iter().map(|call| Gap::of(GapKind::RemoteModule, root, Some(call), message, fix)),
-            );
+            if !root.has_full_lock {
+                let not_included = |place: &Location, who: &str| {
+                    let message = format!("remote modules are not included, so {who} must still fetch them");
+                    Gap::of(GapKind::RemoteModule, root, Some(place), message, "lock them with `iacup lock --full`")
+                };
+                let Kustomization { bases, others, .. } = Kustomization::read(&root.path);
+                gaps.extend(required.remote_calls.iter().map(|call| not_included(&call.location, "`init`")));
+                gaps.extend(bases.iter().map(|base| not_included(&base.location, "Kustomize")));
+                gaps.extend(
+                    others.into_iter().map(|(place, why)| Gap::of_module(root, &ModuleGap::CannotLock(place, why))),
+                );
+            }
             for tool in root.tool_dependencies().filter(|tool| tool.uses_path()) {
                 let message = format!("{} is `system`, so it is not included", tool.name);
                 gaps.push(Gap::of(GapKind::NoVersion, root, None, message, "pin a version, or put it on PATH there"));

@@ -12,7 +12,7 @@ use iacup_shims::project::{
 use iacup_shims::resolve::{Dependency, Query, Scope, choose_engine, possible_units, tool_dependency, unit_dependency};
 use iacup_shims::settings::Settings;
 
-use super::{Gap, GapKind, Root, RootKind, ToolUse, discover, git};
+use super::{Gap, GapKind, Kustomization, Root, RootKind, ToolUse, discover, git};
 use crate::sys::concurrent;
 
 pub struct Inventory {
@@ -47,11 +47,20 @@ impl Inventory {
 
 /// Reads `top`, and if `recursive`, every root module, terragrunt unit and pin below it. It uses no network.
 pub fn inventory(reader: &ProjectReader<'_>, top: &Path, recursive: bool, scope: Scope) -> Inventory {
-    let (paths, mut gaps) = if recursive { discover::directories(top) } else { (vec![top.to_owned()], Vec::new()) };
+    let only_top = || discover::Found { paths: vec![top.to_owned()], ..Default::default() };
+    let discover::Found { paths, kustomizations, mut gaps } =
+        if recursive { discover::directories(top) } else { only_top() };
     let mut roots = read_roots(reader, &paths, top, scope);
     if recursive {
         roots = without_parts_of_others(reader, roots, top, scope);
-        let (mut excludes, mut invalid) = (discover::Excludes::default(), Vec::new());
+        let known = BTreeSet::from_iter(roots.iter().map(|root| root.path.clone()));
+        for dir in kustomizations.iter().filter(|dir| !known.contains(*dir) && !Kustomization::read(dir).is_local()) {
+            let mut root = read_root(reader, dir, RootKind::Other, false, scope);
+            root.keep_only_kustomize();
+            roots.push(root);
+        }
+        roots.sort_by(|left, right| left.path.cmp(&right.path));
+        let (mut excludes, mut invalid) = (discover::FolderPatterns::of_exclude(), Vec::new());
         let mut is_kept = |dir: &Path| {
             dir == top
                 || !excludes.covers(reader, dir).unwrap_or_else(|error| {
@@ -158,7 +167,7 @@ fn parts_of(root: &Root, env: &Environment) -> BTreeSet<PathBuf> {
     let tests = root.path.join("tests");
     let of_tests = tests
         .is_dir()
-        .then(|| root.required_providers(env).ok())
+        .then(|| root.providers_in_fetched_code(env).ok())
         .flatten()
         .into_iter()
         .flat_map(|found| &found.test_modules);

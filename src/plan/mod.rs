@@ -9,16 +9,21 @@ mod gaps;
 mod git;
 mod inventory;
 mod lock;
+mod modules;
 mod root;
 mod state;
 mod versions;
 
 pub use artifacts::{check_given_hash, choose_artifact, engine_on};
 pub use dependencies::{DependencySet, Planned, make_plan, spec_dependency};
-pub use gaps::{Gap, GapKind, GapsFor, gaps_of};
+pub use gaps::{Gap, GapKind, GapsFor, allows_gaps, failure_of_gaps, gaps_of};
 pub use git::is_ignored_here;
 pub use inventory::{Inventory, inventory, team_inventory, working_root};
 pub use lock::{Change, LockOptions, lock_file_for, plan_locks};
+pub use modules::{
+    InstalledModules, Kustomization, ModuleReader, ModuleUse, OwnCode, RootModules, UsedModule, WantedModules,
+    is_kustomization_file, module_folder, needs_of, visit_all,
+};
 pub use root::{Root, RootKind, ToolUse};
 pub use state::providers_in_state;
-pub use versions::{choose_for_shim, choose_listed_version, choose_version, find_installed};
+pub use versions::{choose_for_shim, choose_listed_version, choose_version, find_installed, newest_module_version};

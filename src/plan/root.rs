@@ -6,13 +6,15 @@ use std::rc::Rc;
 use std::sync::{Arc, OnceLock};
 
 use iacup_shims::base::{Environment, Error, Result};
-use iacup_shims::model::{Installed, Origin, Platform, ProviderAddress, Request, Tool};
+use iacup_shims::model::{Installed, ModuleKey, Origin, Platform, ProviderAddress, Request, Tool};
 use iacup_shims::project::{
-    IacupLock, ModuleGap, ProjectFile, ProjectReader, ProviderPin, RequiredProvider, RequiredProviders, Requirements,
-    TERRAFORM_LOCK, TerraformLock, Unit, data_dir,
+    IacupLock, LockedModules, ModuleGap, ProjectFile, ProjectReader, ProviderPin, RequiredProvider, RequiredProviders,
+    Requirements, TERRAFORM_LOCK, TerraformLock, Unit, data_dir,
 };
 use iacup_shims::resolve::{Choice, Dependency, Engine, EngineChoice, LockedHashes, fixed_version, locate};
 use iacup_shims::settings::Settings;
+
+use super::{OwnCode, RootModules};
 
 /// A tool that a root uses.
 pub struct ToolUse {
@@ -52,12 +54,16 @@ pub struct Root {
     /// The nearest `iacup.lock`.
     pub lock_path: Option<PathBuf>,
     pub data_dir: PathBuf,
+    /// Its lock is in format 2, or is about to be.
+    pub has_full_lock: bool,
     iacup_lock: Result<Option<Arc<IacupLock>>>,
     /// The `[providers]` of every `iacup.toml` above it, nearest last.
     provider_pins: Result<Vec<ProviderPin>>,
-    /// These two take parsing HCL, so they are read only for the commands that ask.
+    /// These take parsing HCL, so they are read only for the commands that ask.
     terraform_lock: OnceLock<Result<Option<TerraformLock>>>,
     required_providers: OnceLock<Result<RequiredProviders>>,
+    own_code: OnceLock<Result<OwnCode>>,
+    modules: OnceLock<Result<RootModules>>,
 }
 
 impl Root {
@@ -76,10 +82,13 @@ impl Root {
             platforms: reader.platforms(dir),
             lock_path: reader.lock_path(dir),
             data_dir: data_dir(dir, &reader.settings.env),
+            has_full_lock: reader.lock(dir).is_ok_and(|lock| lock.is_some_and(|lock| lock.full.is_some())),
             iacup_lock: reader.lock(dir),
             provider_pins: reader.project_files(dir).map(pins),
             terraform_lock: OnceLock::new(),
             required_providers: OnceLock::new(),
+            own_code: OnceLock::new(),
+            modules: OnceLock::new(),
         }
     }
 
@@ -133,7 +142,49 @@ impl Root {
         lock.as_ref().map(Option::as_ref).map_err(Clone::clone)
     }
 
+    /// For a directory that is a root only for its kustomization's sake.
+    pub fn keep_only_kustomize(&mut self) {
+        self.tools.retain(|used| used.tool == Tool::KUSTOMIZE);
+        self.provider_pins = Ok(Vec::new());
+    }
+
+    /// The modules in its lock, if that is a full one.
+    pub fn locked_modules(&self) -> Option<Arc<LockedModules>> {
+        Some(self.iacup_lock.as_ref().ok()?.as_ref()?.full.as_ref()?.modules.clone())
+    }
+
+    pub fn own_code(&self, env: &Environment) -> Result<&OwnCode> {
+        self.own_code.get_or_init(|| OwnCode::read(self, env)).as_ref().map_err(Clone::clone)
+    }
+
+    /// `None` without a full lock, where its modules are left to the tool.
+    pub fn modules(&self, env: &Environment) -> Result<Option<&RootModules>> {
+        let lock = || self.locked_modules().unwrap_or_default();
+        let follow = || RootModules::follow(self.own_code(env)?, &lock(), &BTreeMap::new());
+        self.has_full_lock.then(|| self.modules.get_or_init(follow).as_ref().map_err(Clone::clone)).transpose()
+    }
+
+    /// An error for each locked module whose `required_version` refuses the version that runs here.
+    pub fn module_conflicts(&self, settings: &Settings) -> Vec<Error> {
+        let Ok(Some(modules)) = self.modules(&settings.env) else { return Vec::new() };
+        let version = (!modules.modules.is_empty()).then(|| self.engine_offline(settings).version).flatten();
+        version.map_or(Vec::new(), |version| modules.conflicts(&self.engine, &version))
+    }
+
+    /// Makes `modules` go by the lock that is about to be written. It must come before the first call of that.
+    pub fn use_modules(&self, lock: &LockedModules, unsupported: &BTreeMap<ModuleKey, Error>, env: &Environment) {
+        self.modules.get_or_init(|| RootModules::follow(self.own_code(env)?, lock, unsupported));
+    }
+
     pub fn required_providers(&self, env: &Environment) -> Result<&RequiredProviders> {
+        if let Some(modules) = self.modules(env)? {
+            return Ok(&modules.required);
+        }
+        self.providers_in_fetched_code(env)
+    }
+
+    /// From its own files, and from the remote modules that the engine has fetched.
+    pub fn providers_in_fetched_code(&self, env: &Environment) -> Result<&RequiredProviders> {
         let (path, engine) = (&self.path, &self.engine);
         let read = || match self.kind {
             RootKind::Other => Ok(RequiredProviders::default()),

@@ -2,12 +2,12 @@
 
 use std::borrow::Cow;
 
-use iacup_shims::base::{Error, Result};
-use iacup_shims::model::{Installed, Origin, Platform, Request, Version};
-use iacup_shims::resolve::{Candidates, Dependency, Prefer, Selection, select};
+use iacup_shims::base::{Error, Result, joined};
+use iacup_shims::model::{Constraint, Installed, MODULE_PREFIX, Origin, Platform, Request, Version};
+use iacup_shims::resolve::{Candidates, Dependency, Prefer, Selection, best_module_version, select};
 use iacup_shims::settings::Settings;
 
-use crate::sources::Sources;
+use crate::sources::{ModuleOrigin, RemoteModule, Sources};
 
 /// How many of the best tags may turn out to have no release.
 const MOST_EMPTY_TAGS: usize = 3;
@@ -99,4 +99,22 @@ pub fn choose_for_shim(sources: &Sources, dependency: &Dependency) -> Result<Ver
 pub fn find_installed(settings: &Settings, dependency: &Dependency, target: Platform) -> Result<Option<Installed>> {
     let version = select(dependency, Candidates::installed(settings, target), Prefer::Installed)?.version();
     version.map_or(Ok(None), |version| dependency.installed(&settings.home, &version, target))
+}
+
+/// The newest version of a registry's module that its call allows, and `within` too. Other modules have none.
+pub fn newest_module_version(
+    sources: &Sources,
+    module: &RemoteModule,
+    within: Option<&Constraint>,
+) -> Result<Option<Version>> {
+    let ModuleOrigin::Registry(registry) = &module.origin else { return Ok(None) };
+    let versions =
+        sources.modules().versions(registry).map_err(|error| error.at(format!("cannot lock {}", module.key())))?;
+    let constraint = Constraint::all_of(registry.constraint.iter().chain(within));
+    best_module_version(constraint.as_ref(), &versions).map(Some).ok_or_else(|| {
+        let asked = constraint.map_or("latest".to_owned(), |constraint| constraint.to_string());
+        Error::unavailable(format!("no version of {MODULE_PREFIX}{} matches {asked}", registry.address()))
+            .note(format!("the newest are: {}", joined(versions.iter().rev().take(5))))
+            .help("change its `version`")
+    })
 }

@@ -1,7 +1,9 @@
-//! What is published, and where. Each kind of package has a folder here, and implements `Source`.
+//! What is published, and where. Each kind of package has a folder here. Those with builds implement `Source`.
 
 mod iacup;
+mod module;
 mod provider;
+mod registry;
 mod signature;
 mod tool;
 
@@ -14,6 +16,8 @@ use iacup_shims::base::{Error, Result};
 use iacup_shims::model::{Hashes, Package, PackageName, Platform, Tool, TreeHash, Version};
 use iacup_shims::resolve::{Dependency, Engine};
 use iacup_shims::settings::Settings;
+use module::FetchedModules;
+pub use module::{GitSource, ModuleOrigin, ModuleSource, RemoteModule, Target, clean_folder, spec_names_module};
 use provider::ProviderSource;
 pub use provider::{CliConfig, ConfigChanges, DownloadReply, HostServices, InstallationMethod, RegistryRelay};
 use tool::ToolSource;
@@ -100,6 +104,7 @@ pub struct Sources {
     tools: ToolSource,
     providers: ProviderSource,
     iacup: IacupSource,
+    modules: FetchedModules,
 }
 
 impl std::ops::Deref for Sources {
@@ -120,6 +125,7 @@ impl Sources {
             tools: ToolSource { clients: clients.clone(), fetched: Default::default() },
             providers: ProviderSource { clients: clients.clone(), fetched: Default::default() },
             iacup: IacupSource { network: clients.network.clone() },
+            modules: FetchedModules::default(),
             clients,
         })
     }
@@ -130,6 +136,10 @@ impl Sources {
             PackageName::Provider(_) => &self.providers,
             PackageName::Iacup => &self.iacup,
         }
+    }
+
+    pub fn modules(&self) -> ModuleSource<'_> {
+        ModuleSource { sources: self, fetched: &self.modules }
     }
 
     pub fn all(&self) -> [&dyn Source; 3] {

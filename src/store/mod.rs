@@ -9,6 +9,7 @@ mod embedded_shim;
 mod emulation;
 mod known_hashes;
 mod lock;
+mod modules;
 mod projects;
 mod publish;
 mod records;
@@ -28,12 +29,16 @@ use iacup_shims::base::{IoContext, Result};
 use iacup_shims::settings::{HOME_FORMAT, Home, MARKER};
 pub use known_hashes::{known_hashes, remember_hashes};
 pub use lock::FileLock;
+pub use modules::{
+    FileEntry, FileList, InstalledModule, MODULES, ModuleReceipt, StoredModule, append_symlink, lock_module,
+    module_tree, publish_module, remove_module,
+};
 pub use projects::{KnownProject, Presence, Usage, known_projects, remember_project};
 pub use publish::{install_artifact, remove_package, render_receipt};
 pub use records::Records;
 pub use shims::{IACUP, SHIM, ensure_shim, place_programs};
 pub use staging::Staging;
-pub use verified::{Artifact, Contents, Expected, Verified, hash_of_download};
+pub use verified::{Artifact, Contents, Expected, Verified, hash_of_download, save_download};
 
 use crate::sys::{Terminal, files};
 

@@ -26,6 +26,8 @@ pub struct Artifact {
     pub expected: Expected,
     pub assurance: Assurance,
     pub signer: Option<String>,
+    /// When `signer` signed, in seconds since 1970.
+    pub signed_at: Option<u64>,
     pub published: Vec<Platform>,
     /// Every hash in a provider's checksum list.
     pub listed: Vec<Sha256>,
@@ -186,6 +188,12 @@ fn stream(mut download: Download<'_>, terminal: &Terminal, mut to: impl FnMut(&[
         size += count as u64;
         bar.set_position(size);
     }
+}
+
+/// Saves a download whose contents the caller checks.
+pub fn save_download(download: Download<'_>, terminal: &Terminal, path: &Path) -> Result<()> {
+    let mut file = File::create(path).cannot("create", path)?;
+    stream(download, terminal, |chunk| file.write_all(chunk).cannot("write", path)).map(drop)
 }
 
 /// Returns the hash of the archive, having checked it if that is what is expected of it.

@@ -10,21 +10,26 @@ const WORKERS: usize = 4;
 
 /// Applies `work` to each item on a few threads. The results keep the items' order.
 pub fn map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    let results = Vec::from_iter(items.iter().map(|_| Mutex::new(None)));
+    for_each_index(items.len(), &|index| {
+        let result = work(&items[index]);
+        *results[index].lock().unwrap_or_else(PoisonError::into_inner) = Some(result);
+    });
+    results.into_iter().filter_map(|result| result.into_inner().unwrap_or_else(PoisonError::into_inner)).collect()
+}
+
+/// It is not generic, so that the program has the code for threads once and not for every caller.
+fn for_each_index(count: usize, work: &(dyn Fn(usize) + Sync)) {
     let next = AtomicUsize::new(0);
-    let worker = || {
-        let claimed = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        claimed.map_while(|index| Some((index, work(items.get(index)?)))).collect::<Vec<_>>()
-    };
-    let mut results = thread::scope(|scope| {
+    let claim = || next.fetch_add(1, Ordering::Relaxed);
+    let worker = || std::iter::repeat_with(claim).take_while(|index| *index < count).for_each(work);
+    thread::scope(|scope| {
         // A thread that cannot be started leaves its share to the others.
         let spawn = |_| thread::Builder::new().spawn_scoped(scope, worker).ok();
-        let helpers: Vec<_> = (1..WORKERS.min(items.len())).filter_map(spawn).collect();
-        let mut results = worker();
-        results.extend(helpers.into_iter().flat_map(join));
-        results
-    });
-    results.sort_by_key(|(index, _)| *index);
-    results.into_iter().map(|(_, result)| result).collect()
+        let helpers: Vec<_> = (1..WORKERS.min(count)).filter_map(spawn).collect();
+        worker();
+        helpers.into_iter().for_each(join);
+    })
 }
 
 pub fn join<T>(thread: thread::ScopedJoinHandle<'_, T>) -> T {

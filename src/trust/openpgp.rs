@@ -106,12 +106,17 @@ impl Keyring {
 
     /// Returns the signer's primary fingerprint. Of several signatures, one good one is enough.
     pub fn verify(&self, data: &[u8], signatures: &[u8]) -> Result<Fingerprint, Refusal> {
+        self.verify_with_time(data, signatures).map(|(signer, _)| signer)
+    }
+
+    /// Also gives the time of the good signature, in seconds since 1970.
+    pub fn verify_with_time(&self, data: &[u8], signatures: &[u8]) -> Result<(Fingerprint, Option<u64>), Refusal> {
         let mut refusal = None;
         for signature in
             DetachedSignature::from_reader_many(signatures).into_iter().flat_map(|(all, _)| all.map_while(Result::ok))
         {
             match self.verify_one(data, &signature.signature) {
-                Ok(signer) => return Ok(signer),
+                Ok(signer) => return Ok((signer, seconds(&signature.signature))),
                 Err(found) if matches!(refusal, None | Some(Refusal::UnknownKey(_))) => refusal = Some(found),
                 Err(_) => {}
             }

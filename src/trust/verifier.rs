@@ -18,6 +18,8 @@ pub struct Proof {
     pub identity: String,
     /// minisign's trusted comment, which the signature covers too.
     pub comment: Option<String>,
+    /// In seconds since 1970, by the signer's own clock.
+    pub signed_at: Option<u64>,
 }
 
 /// Why a signature is not good.
@@ -43,11 +45,16 @@ impl fmt::Display for Refusal {
 impl Verifier {
     pub fn verify(&self, data: &[u8], signature: &[u8]) -> Result<Proof, Refusal> {
         Ok(match self {
-            Self::OpenPgp(keys) => Proof { identity: keys.verify(data, signature)?.to_string(), comment: None },
-            Self::Minisign(key) => Proof {
-                identity: key.text.clone(),
-                comment: Some(key.verify(data, signature).map_err(Refusal::Invalid)?),
-            },
+            Self::OpenPgp(keys) => {
+                let (signer, signed_at) = keys.verify_with_time(data, signature)?;
+                Proof { identity: signer.to_string(), comment: None, signed_at }
+            }
+            Self::Minisign(key) => {
+                let comment = key.verify(data, signature).map_err(Refusal::Invalid)?;
+                let signed_at =
+                    comment.split_whitespace().find_map(|word| word.strip_prefix("timestamp:")?.parse().ok());
+                Proof { identity: key.text.clone(), comment: Some(comment), signed_at }
+            }
         })
     }
 }

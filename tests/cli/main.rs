@@ -10,6 +10,8 @@ mod init;
 mod install;
 mod lock;
 mod mirror;
+#[cfg(unix)]
+mod modules;
 mod monorepo;
 mod network;
 mod pin_command;

@@ -114,7 +114,7 @@ fn a_manifest_that_is_newer_or_leads_outside_is_refused_and_left_alone() {
     let sandbox = repository();
     let escaping =
         format!(r#"{{"format":1,"packages":{{}},"files":{{"../project/iacup.toml":"{}"}}}}"#, "0".repeat(64));
-    for (text, cause) in [(r#"{"format":2}"#, "newer than this iacup"), (&escaping, "not a path inside")] {
+    for (text, cause) in [(r#"{"format":3}"#, "newer than this iacup"), (&escaping, "not a path inside")] {
         let path = sandbox.write("../mirror/_iacup/manifest.json", text);
         sandbox.iacup("mirror ../mirror terraform@1.5.7 --prune").exits(1).says(cause);
         assert!(sandbox.read(path) == text && sandbox.path("iacup.toml").exists());

@@ -138,11 +138,11 @@ impl<'a> Node<'a> {
         }
     }
 
-    /// Refuses a file that iacup wrote in a format newer than `newest`.
-    pub fn check_format(&self, newest: u32) -> Result<()> {
+    /// Refuses a file that iacup wrote in a format newer than `newest`. Returns the format.
+    pub fn check_format(&self, newest: u32) -> Result<u32> {
         let number = |node: Node<'_>| node.value.as_integer()?.as_str().parse::<u32>().ok();
         match self.get("format").and_then(|node| Some((node, number(node)?))) {
-            Some((_, format)) if (1..=newest).contains(&format) => Ok(()),
+            Some((_, format)) if (1..=newest).contains(&format) => Ok(format),
             Some((node, format)) if format > newest => Err(node.locate(
                 Error::new(format!("format {format} is newer than this iacup understands (format {newest})"))
                     .help("update iacup; nothing was changed"),

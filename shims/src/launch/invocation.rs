@@ -85,7 +85,21 @@ impl Invocation {
         self.tool.is_engine() && command.is_some_and(|command| others.iter().all(|other| command != other))
     }
 
-    /// The local folder that `kustomize build` or `kustomize localize` is given.
+    pub fn reads_modules(&self) -> bool {
+        let commands =
+            ["plan", "apply", "destroy", "refresh", "import", "validate", "test", "console", "query", "graph"];
+        commands.iter().any(|command| self.is_engine_command(&[command]))
+    }
+
+    /// Whether it is a terragrunt command that may download a unit's `source`.
+    pub fn may_download_units(&self) -> bool {
+        const OTHERS: &str = "version --version -version -v help --help -help -h hcl hclfmt hclvalidate find list dag \
+            graph-dependencies catalog scaffold";
+        let is_other = |first: &OsString| OTHERS.split(' ').any(|other| first == other);
+        self.tool == Tool::TERRAGRUNT && !self.arguments.first().is_none_or(is_other)
+    }
+
+    /// The local folder that `kustomize build` or `kustomize localize` works on.
     pub fn kustomization(&self, settings: &Settings) -> Option<PathBuf> {
         const FLAGS_WITH_VALUE: &str = "-o --output -e --env --mount --network-name --helm-command --helm-api-versions \
             --helm-kube-version --load-restrictor --load_restrictor --reorder --scope";
@@ -95,7 +109,10 @@ impl Invocation {
         });
         let mut words = words.map(|(_, word)| word).filter(|_| self.tool == Tool::KUSTOMIZE);
         words.next().filter(|command| *command == "build" || *command == "localize")?;
-        real_path(&settings.cwd.join(words.next()?)).filter(|dir| dir.is_dir())
+        words
+            .next()
+            .map_or(Some(settings.cwd.clone()), |dir| real_path(&settings.cwd.join(dir)))
+            .filter(|dir| dir.is_dir())
     }
 
     /// The value of an option in any of Go's spellings: one dash or two, then `=` or a space.

@@ -1,11 +1,12 @@
 //! What to start for an invocation, and with which arguments and variables.
 
 use std::io::{self, IsTerminal, Write};
+use std::path::Path;
 
 use super::{Invocation, Launch, PRIVATE_DIR, terragrunt};
 use crate::base::{Error, Result};
 use crate::model::{Origin, Pin, Request, Tool};
-use crate::project::{ProjectReader, dangling_provider_links};
+use crate::project::{IacupLock, MODULES_MANIFEST, ProjectReader, ServedModules, dangling_provider_links};
 use crate::resolve::{Choice, Dependency, Query, locate, unit_dependency};
 use crate::settings::Settings;
 
@@ -21,12 +22,16 @@ pub struct LaunchPlan {
 /// What `iacup` must do for a call of an installed tool. The shim cannot, since it never writes or fetches.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Work {
-    /// An `init` that takes providers from the store, or that must not write through the links of an earlier one.
+    /// An `init` that takes providers or modules from the store, or must not write through the links of an earlier one.
     Init,
     /// `providers lock` or `providers mirror`, which may not ask a registry.
     FetchProviders,
     /// The root's links lead to packages that this home lacks.
     RestoreLinks,
+    /// `get`, terragrunt or `kustomize build` under a full lock.
+    ServeModules,
+    /// The root's modules may not be those of its full lock.
+    CheckModules,
 }
 
 impl LaunchPlan {
@@ -61,8 +66,18 @@ impl LaunchPlan {
     pub fn work_for_iacup(&self, reader: &ProjectReader<'_>, choice: &Choice) -> Result<Option<Work>> {
         let (invocation, Settings { env, config, host, .. }) = (&self.invocation, reader.settings);
         let has_links = || invocation.data_dir(env).join(PRIVATE_DIR).exists();
+        let full_lock = self.dependency.iacup_lock().filter(|lock| lock.full.is_some());
         Ok(if invocation.is_engine_command(&["init"]) {
-            (self.uses_provider_store(reader)? || has_links()).then_some(Work::Init)
+            (self.uses_provider_store(reader)? || has_links() || full_lock.is_some()).then_some(Work::Init)
+        } else if let Some(dir) = invocation.kustomization(reader.settings) {
+            let lock = reader.lock_for(&dir, &self.dependency.pin.request)?;
+            lock.is_some_and(|lock| lock.full.is_some()).then_some(Work::ServeModules)
+        } else if invocation.is_engine_command(&["get"]) || invocation.may_download_units() {
+            full_lock.map(|_| Work::ServeModules)
+        } else if let Some(lock) = full_lock.filter(|_| invocation.reads_modules())
+            && !has_locked_modules(&invocation.data_dir(env), &lock.path)?
+        {
+            Some(Work::CheckModules)
         } else if ["lock", "mirror"].iter().any(|name| invocation.is_engine_command(&["providers", name])) {
             let is_restricted = config.mirror.is_some() || config.offline;
             (is_restricted && self.uses_provider_store(reader)?).then_some(Work::FetchProviders)
@@ -114,6 +129,16 @@ impl LaunchPlan {
         }
         Ok(launch)
     }
+}
+
+/// Whether it is certain that no module in `data_dir` differs from the lock. The lock is read whole only if there is one.
+fn has_locked_modules(data_dir: &Path, lock: &Path) -> Result<bool> {
+    Ok(match ServedModules::read(data_dir) {
+        Some(served) => {
+            served.0.is_empty() || served.stale(&IacupLock::read(lock)?.full.unwrap_or_default().modules).is_empty()
+        }
+        None => !data_dir.join("modules").join(MODULES_MANIFEST).exists(),
+    })
 }
 
 fn is_ready(dependency: &Dependency, settings: &Settings) -> bool {

@@ -1,6 +1,7 @@
 //! The types that text is parsed into: versions, platforms, names, hashes, pins and receipts.
 
 mod digest;
+mod module;
 mod package;
 mod pin;
 mod platform;
@@ -11,6 +12,7 @@ mod tool;
 mod version;
 
 pub use digest::{Hashes, Sha256, TreeHash};
+pub use module::{Commit, MODULE_PREFIX, ModuleHash, ModuleKey, ModuleRelease, ModuleSpec};
 pub use package::{Installed, PROVIDERS, Package, PackageName, RECEIPTS, TOOLS};
 pub use pin::{BuildChoice, Origin, Pin, PinEntry};
 pub use platform::{Arch, Header, Os, Platform, detect_host};
@@ -33,4 +35,16 @@ macro_rules! serialize_as_text {
     )+};
 }
 
-serialize_as_text!(Assurance, Constraint, PackageName, Platform, Request, Sha256, Tool, TreeHash, Version);
+serialize_as_text!(
+    Assurance,
+    Commit,
+    Constraint,
+    ModuleHash,
+    PackageName,
+    Platform,
+    Request,
+    Sha256,
+    Tool,
+    TreeHash,
+    Version
+);

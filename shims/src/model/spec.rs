@@ -1,8 +1,8 @@
-//! A SPEC on the command line: `TOOL[@REQUEST]`, where a name with a slash is a provider.
+//! A SPEC on the command line: `TOOL[@REQUEST]`, where a name with a slash is a provider, or `module:SOURCE[@VERSION]`.
 
 use std::fmt;
 
-use super::{PackageName, ProviderConstraint, ProviderSpec, Request, Tool, Version};
+use super::{MODULE_PREFIX, ModuleSpec, PackageName, ProviderConstraint, ProviderSpec, Request, Tool, Version};
 use crate::base::{Error, ErrorKind, Result};
 
 #[derive(Debug, Clone)]
@@ -18,6 +18,7 @@ pub enum SpecName {
     Package(PackageName),
     /// Without a host, its registry depends on whether Terraform or OpenTofu runs it.
     Provider(ProviderSpec),
+    Module(ModuleSpec),
 }
 
 impl Spec {
@@ -25,6 +26,9 @@ impl Spec {
     pub fn parse(text: &str, tools: &[Tool]) -> Result<Self> {
         let (name, request) = text.split_once('@').map_or((text, None), |(name, request)| (name, Some(request)));
         let parse = || {
+            if let Some(module) = text.strip_prefix(MODULE_PREFIX) {
+                return Ok((SpecName::Module(ModuleSpec::parse(module)?), None));
+            }
             if name.contains('/') {
                 let (name, request) = (name.parse()?, request.map(ProviderConstraint::of_request).transpose()?);
                 return Ok((SpecName::Provider(name), request.map(Request::Provider)));
@@ -59,6 +63,7 @@ impl Spec {
         match &self.name {
             SpecName::Package(own) => own == name,
             SpecName::Provider(spec) => name.as_provider().is_some_and(|address| spec.names(address)),
+            SpecName::Module(_) => false,
         }
     }
 
@@ -66,10 +71,21 @@ impl Spec {
         self.names(name) && self.request.as_ref().is_none_or(|request| request.admits(version))
     }
 
+    pub fn module(&self) -> Option<&ModuleSpec> {
+        if let SpecName::Module(module) = &self.name { Some(module) } else { None }
+    }
+
+    /// For commands that take no module.
+    pub fn module_refused() -> Error {
+        Error::usage("this command does not take a module")
+            .help("a module's version is written where it is called; `iacup lock --full` locks it")
+    }
+
     /// For commands that take only tools.
     pub fn tool(&self) -> Result<&Tool> {
         match &self.name {
             SpecName::Package(PackageName::Tool(tool)) => Ok(tool),
+            SpecName::Module(_) => Err(Self::module_refused()),
             name => Err(Error::usage(format!("{name} is a provider, and this command takes a tool"))
                 .help("name a tool, such as terraform")),
         }
@@ -81,6 +97,7 @@ impl fmt::Display for SpecName {
         match self {
             Self::Package(name) => name.fmt(f),
             Self::Provider(spec) => spec.fmt(f),
+            Self::Module(spec) => write!(f, "{MODULE_PREFIX}{}", spec.source),
         }
     }
 }

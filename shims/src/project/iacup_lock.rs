@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use super::{FullLock, MODULES_TABLE, PROVIDER_HASHES_TABLE, Verification};
 use crate::base::toml::{Document, Node};
 use crate::base::{Error, Limit, Result, TextFile, shown};
 use crate::model::{Package, PackageName, Platform, Sha256, Version};
 
 pub const IACUP_LOCK: &str = "iacup.lock";
-pub const LOCK_FORMAT: u32 = 1;
+const NEWEST_FORMAT: u32 = 2;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct LockKey {
@@ -25,6 +26,8 @@ pub struct LockEntry {
     /// The team's machines. They differ from the keys of `hashes` where one runs a foreign build.
     pub platforms: BTreeSet<Platform>,
     pub hashes: BTreeMap<Platform, Sha256>,
+    /// Only in a full lock.
+    pub verification: Option<Verification>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -33,6 +36,8 @@ pub struct IacupLock {
     /// The platforms last given with `--platform`, which later runs keep to.
     pub platforms: Option<Vec<Platform>>,
     pub entries: BTreeMap<LockKey, LockEntry>,
+    /// In format 2, which `lock --full` moves a lock to.
+    pub full: Option<FullLock>,
 }
 
 impl IacupLock {
@@ -40,7 +45,7 @@ impl IacupLock {
         Self::parse(&TextFile::read(path, Limit::LOCK)?)
     }
 
-    /// Like `parse`, but may skip the entries of other versions. Parsing them would be most of the shim's time.
+    /// Like `parse`, but may skip the entries of other versions, and all that is in `full`. Parsing them would be most of the shim's time.
     pub fn parse_about(whole: &TextFile, version: &Version) -> Result<Self> {
         let (own, mut text) = (version.to_string(), String::new());
         let mut start = 0;
@@ -57,19 +62,26 @@ impl IacupLock {
     pub fn parse(file: &TextFile) -> Result<Self> {
         let document = Document::parse(file)?;
         let root = document.root();
-        root.check_format(LOCK_FORMAT)?;
+        let is_full = root.check_format(NEWEST_FORMAT)? == 2;
         let sections = PackageName::SECTIONS.map(|(section, _)| section);
-        root.allow_only(&[&["format", "platforms"], &sections[..]].concat())?;
+        let added: &[&str] = if is_full { &[MODULES_TABLE, PROVIDER_HASHES_TABLE] } else { &[] };
+        root.allow_only(&[&["format", "platforms"], &sections[..], added].concat())?;
         let mut entries = BTreeMap::new();
         for section in sections {
             for group in root.section(section)? {
                 let name = PackageName::parse_in(section, group.key).map_err(|error| group.locate(error))?;
                 for entry in group.entries()? {
-                    entries.insert(LockKey { name: name.clone(), request: entry.key.to_owned() }, locked(entry)?);
+                    entries
+                        .insert(LockKey { name: name.clone(), request: entry.key.to_owned() }, locked(entry, is_full)?);
                 }
             }
         }
-        Ok(Self { path: file.path.clone(), platforms: root.list("platforms")?, entries })
+        let full = is_full.then(|| FullLock::parse(root)).transpose()?;
+        Ok(Self { path: file.path.clone(), platforms: root.list("platforms")?, entries, full })
+    }
+
+    pub fn format(&self) -> u32 {
+        if self.full.is_some() { 2 } else { 1 }
     }
 
     /// Every hash that the lock holds for a package, under whichever request.
@@ -105,17 +117,23 @@ fn is_about_another(section: &[u8], own: &[u8]) -> bool {
         })
     };
     let is_plain = |line: &[u8]| {
-        matches!(line, [] | [b'\n', ..]) || line.starts_with(b"sha256.") || line.starts_with(b"platforms = ")
+        let starts: [&[u8]; 4] = [b"sha256.", b"platforms = ", b"verified = ", b"signe"];
+        matches!(line, [] | [b'\n', ..]) || starts.iter().any(|start| line.starts_with(start))
     };
+    if section.starts_with(b"[modules.") || section.starts_with(b"[provider_hashes.") {
+        // An indented heading would begin another entry.
+        return lines.all(|line| !line.trim_ascii_start().starts_with(b"["));
+    }
     section.starts_with(b"[") && lines.next().is_some_and(names_another) && lines.all(is_plain)
 }
 
-fn locked(entry: Node<'_>) -> Result<LockEntry> {
-    entry.allow_only(&["version", "platforms", "sha256"])?;
+fn locked(entry: Node<'_>, is_full: bool) -> Result<LockEntry> {
+    let added: &[&str] = if is_full { &Verification::KEYS } else { &[] };
+    entry.allow_only(&[&["version", "platforms", "sha256"], added].concat())?;
     let hashes = entry.section("sha256")?.into_iter().map(|node| Ok((node.parsed_key()?, node.parsed()?)));
     let hashes: BTreeMap<Platform, Sha256> = hashes.collect::<Result<_>>()?;
     let platforms = entry.list("platforms")?.map_or_else(|| hashes.keys().copied().collect(), BTreeSet::from_iter);
-    Ok(LockEntry { version: entry.required("version")?, platforms, hashes })
+    Ok(LockEntry { version: entry.required("version")?, platforms, hashes, verification: Verification::parse(entry)? })
 }
 
 impl fmt::Display for LockKey {

@@ -1,12 +1,14 @@
 //! What a repository's files say: pins, locks, modules and terragrunt units.
 
 mod folders;
+mod full_lock;
 mod iacup_lock;
 mod module;
 mod pins;
 mod project_file;
 mod providers;
 mod reader;
+mod served_modules;
 mod stack;
 mod terraform_lock;
 mod terragrunt;
@@ -15,12 +17,17 @@ pub use folders::{
     GENERATED_FOLDERS, TERRAGRUNT_CACHE, dangling_provider_links, data_dir, folders_below, repository_top, units_below,
     units_in_small_tree,
 };
-pub use iacup_lock::{IACUP_LOCK, IacupLock, LOCK_FORMAT, LockEntry, LockKey};
-pub use module::{ModuleFiles, Requirements, is_module_file};
+pub use full_lock::{
+    FullLock, LockedModule, LockedModules, LockedProvider, MODULES_TABLE, ModuleNeeds, PROVIDER_HASHES_TABLE,
+    Verification,
+};
+pub use iacup_lock::{IACUP_LOCK, IacupLock, LockEntry, LockKey};
+pub use module::{ModuleFiles, Requirements, is_local_source, is_module_file};
 pub use pins::{PinFormat, mise, tool_versions, version_file};
 pub use project_file::{PROJECT_FILE, ProjectFile, ProviderPin};
-pub use providers::{ModuleGap, RequiredProvider, RequiredProviders};
+pub use providers::{Call, ModuleGap, RequiredProvider, RequiredProviders, calls_of};
 pub use reader::ProjectReader;
+pub use served_modules::{MODULES_MANIFEST, ServedModules};
 pub use stack::{is_stack_file, stack_modules};
 pub use terraform_lock::{TERRAFORM_LOCK, TerraformLock, TerraformLockEntry};
-pub use terragrunt::{UNIT_FILES, Unit, is_unit, unit_hash_in};
+pub use terragrunt::{UNIT_FILES, Unit, is_unit, terragrunt_hash, unit_hash_in};

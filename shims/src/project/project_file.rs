@@ -22,6 +22,8 @@ pub struct ProjectFile {
     pub platforms: Option<Vec<Platform>>,
     /// gitignore patterns of the folders that are not roots.
     pub exclude: Vec<(String, Location)>,
+    /// The same, of the folders in which a gap does not fail a full lock.
+    pub allow_gaps: Vec<(String, Location)>,
     /// One tool's unreadable pin does not stop another tool, nor the `iacup pin` that mends it.
     pub tools: BTreeMap<Tool, Result<PinEntry>>,
     /// Tools that this user has not defined, though a teammate may have.
@@ -38,14 +40,23 @@ impl ProjectFile {
             let error = Error::new(format!("`{}` is outside the [tools] table", stray.key));
             return Err(stray.locate(error.help("put the line `[tools]` above it")));
         }
-        root.allow_only(&["requires_iacup", "platforms", "exclude", "tools", "providers"])?;
+        root.allow_only(&["requires_iacup", "platforms", "exclude", "allow_gaps", "tools", "providers"])?;
 
         let platforms = root.list("platforms")?.filter(|platforms| !platforms.is_empty());
-        let exclude = root.get("exclude").map_or(Ok(Vec::new()), |list| {
-            list.items()?.map(|item| Ok((item.text()?.to_owned(), item.location()))).collect::<Result<_>>()
-        })?;
-        let mut project =
-            Self { platforms, exclude, tools: BTreeMap::new(), undefined: Vec::new(), providers: Vec::new() };
+        let patterns = |name: &str| {
+            root.get(name).map_or(Ok(Vec::new()), |list| {
+                list.items()?.map(|item| Ok((item.text()?.to_owned(), item.location()))).collect::<Result<_>>()
+            })
+        };
+        let (exclude, allow_gaps) = (patterns("exclude")?, patterns("allow_gaps")?);
+        let mut project = Self {
+            platforms,
+            exclude,
+            allow_gaps,
+            tools: BTreeMap::new(),
+            undefined: Vec::new(),
+            providers: Vec::new(),
+        };
         for node in root.section("tools")? {
             project.add_tool(node, config)?;
         }
@@ -71,7 +82,7 @@ impl ProjectFile {
         match config.tool(node.key) {
             Ok(tool) if self.tools.contains_key(&tool) => return Err(pinned_twice(node, tool.name())),
             Ok(tool) => drop(self.tools.insert(tool, PinEntry::read(node))),
-            Err(_) if matches!(node.key, "platforms" | "requires_iacup" | "exclude") => {
+            Err(_) if matches!(node.key, "platforms" | "requires_iacup" | "exclude" | "allow_gaps") => {
                 let error = Error::new(format!("`{}` is inside the [tools] table", node.key));
                 return Err(node.locate(error.help("move it to the top of the file")));
             }

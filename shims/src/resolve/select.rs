@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Dependency, LockedHashes};
 use crate::base::{Error, ErrorKind, Result};
-use crate::model::{Origin, Pin, Platform, Request, Tool, Version};
+use crate::model::{Constraint, Origin, Pin, Platform, Request, Tool, Version};
 use crate::project::LockEntry;
 use crate::settings::Settings;
 
@@ -70,6 +70,19 @@ pub fn select(dependency: &Dependency, known: Candidates<'_>, prefer: Prefer<'_>
 /// The best of `versions` that `dependency` admits, whatever the lock says.
 pub fn best_match<'a>(dependency: &Dependency, versions: impl IntoIterator<Item = &'a Version>) -> Option<Version> {
     ranked(dependency, versions).into_iter().next()
+}
+
+/// The newest of a registry module's `versions`. As in Terraform, a pre-release must be asked for exactly.
+pub fn best_module_version<'a>(
+    constraint: Option<&Constraint>,
+    versions: impl IntoIterator<Item = &'a Version>,
+) -> Option<Version> {
+    let admits = |version: &&Version| match constraint {
+        Some(constraint) if version.is_prerelease() => constraint.exact().as_ref() == Some(version),
+        Some(constraint) => constraint.admits(version),
+        None => !version.is_prerelease(),
+    };
+    versions.into_iter().filter(admits).max().cloned()
 }
 
 fn upgrade(dependency: &Dependency, known: Candidates<'_>, within: Option<&Request>) -> Result<Selection> {

@@ -2,14 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use sha1::{Digest, Sha1};
-
 use super::{Dependency, Query, tool_dependency};
 use crate::base::{Environment, Error, Result, shown};
 use crate::model::{Origin, Tool};
 use crate::project::{
-    ProjectReader, Requirements, TERRAGRUNT_CACHE, Unit, is_unit, repository_top, unit_hash_in, units_below,
+    ProjectReader, Requirements, TERRAGRUNT_CACHE, Unit, is_unit, repository_top, terragrunt_hash, unit_hash_in,
+    units_below,
 };
 
 /// Where terragrunt was started. It tells children where to look for units, and chooses no version.
@@ -103,7 +101,7 @@ pub fn possible_units(reader: &ProjectReader<'_>, dir: &Path, tool: &Tool) -> Re
 fn is_hash_of(hash: &str, unit: &Path) -> bool {
     let path = unit.to_string_lossy();
     let spellings = [path.to_string(), path.trim_start_matches(r"\\?\").replace('\\', "/")];
-    spellings.iter().any(|path| BASE64_URL_SAFE_NO_PAD.encode(Sha1::digest(path)) == hash)
+    spellings.iter().any(|path| terragrunt_hash(path) == hash)
 }
 
 /// The repository, or without one the folder of the root configuration or of the nearest pin.

@@ -21,6 +21,7 @@ use crate::ops::export;
     arg_required_else_help = true,
     after_help = "\
 A SPEC is TOOL[@REQUEST], such as terraform@1.9.8, kustomize@5.4 or tofu@latest.
+A remote module is module:SOURCE[@VERSION], such as module:github.com/acme/net@v2.1.0.
 A name with a slash is a provider, such as hashicorp/aws@3.74.0.
 
 Examples:
@@ -198,7 +199,7 @@ pub struct List {
 /// Write iacup.lock, and complete .terraform.lock.hcl, for the team's platforms
 #[derive(Args)]
 #[command(
-    after_help = "Examples:\n  iacup lock --recursive --platform linux_amd64 --platform darwin_arm64\n  iacup lock --recursive --check\n  iacup lock --recursive --upgrade hashicorp/aws@3.74.0"
+    after_help = "Examples:\n  iacup lock --recursive --platform linux_amd64 --platform darwin_arm64\n  iacup lock --recursive --full\n  iacup lock --recursive --check\n  iacup lock --recursive --upgrade hashicorp/aws@3.74.0"
 )]
 pub struct Lock {
     /// Cover every directory below this one, and drop the entries that none needs
@@ -207,7 +208,10 @@ pub struct Lock {
     /// A platform of the team's; may be repeated
     #[arg(long = "platform", value_name = "PLATFORM", value_delimiter = ',')]
     pub platforms: Vec<String>,
-    /// Move floating pins and providers, or only these, to the newest that is allowed
+    /// Lock remote modules too, and fail on any gap. Later runs keep to this
+    #[arg(long)]
+    pub full: bool,
+    /// Move floating pins, providers and modules, or only these, to the newest that is allowed
     #[arg(long, value_name = "SPEC", num_args = 0..)]
     pub upgrade: Option<Vec<String>>,
     /// Change nothing, and fail if anything would change

@@ -4,6 +4,7 @@ mod cpu;
 #[cfg(unix)]
 mod file_system;
 mod home;
+mod modules;
 mod path;
 mod project;
 mod sources;
@@ -66,6 +67,9 @@ enum Check {
     BrokenLink,
     Pins,
     Gap,
+    StaleModules,
+    NoGit,
+    MovedTag,
     SourceUnreachable,
     SourceUntrusted,
 }
@@ -115,6 +119,7 @@ pub fn run(services: &Services, recursive: bool) -> Report {
     findings.extend(path::examine(settings));
     findings.extend(cpu::examine(settings, &inventory));
     findings.extend(project::examine(services, &reader, &inventory));
+    findings.extend(modules::examine(&services.sources, &inventory));
     let gaps = gaps_of(&services.sources, &inventory, GapsFor::Using);
     let warnings = gap_warnings(&gaps, &inventory.problems());
     findings.extend(warnings.iter().map(|warning| Check::Gap.failed_with(warning).only_warning()));

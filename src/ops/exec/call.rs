@@ -1,21 +1,26 @@
-//! One call of Terraform or OpenTofu for which iacup supplies providers.
+//! One call of Terraform or OpenTofu for which iacup supplies providers or modules.
 
 use std::ffi::OsString;
-use std::process::{Command, Stdio};
+use std::io;
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::Arc;
 
 use iacup_shims::base::Result;
-use iacup_shims::launch::{Invocation, Launch};
+use iacup_shims::launch::{Invocation, Launch, LaunchPlan};
 use iacup_shims::model::{Header, Installed, Origin, ProviderAddress, Request, Version};
-use iacup_shims::project::{ProjectReader, RequiredProvider, RequiredProviders};
+use iacup_shims::project::{LockedModules, ProjectReader, RequiredProvider, RequiredProviders};
 use iacup_shims::resolve::{Choice, Dependency, Engine, EngineChoice};
 
 use crate::ops::{Links, Services, install};
 use crate::plan::{Planned, Root, RootKind};
+use crate::sys::{Delay, child, interrupt};
 
 pub struct EngineCall<'a> {
     pub services: &'a Services,
     pub invocation: &'a Invocation,
     pub root: Root,
+    /// Those of its full lock. In terragrunt's cache, that is the unit's lock.
+    pub modules: Option<Arc<LockedModules>>,
     pub engine: Engine,
     /// A mirror, offline mode or locked mode keeps the engine from asking a registry itself.
     pub registry_forbidden: bool,
@@ -25,7 +30,7 @@ impl<'a> EngineCall<'a> {
     pub fn new(
         services: &'a Services,
         reader: &ProjectReader<'_>,
-        invocation: &'a Invocation,
+        LaunchPlan { invocation, dependency }: &'a LaunchPlan,
         choice: &Choice,
     ) -> Self {
         let config = &services.settings.config;
@@ -33,6 +38,7 @@ impl<'a> EngineCall<'a> {
             services,
             invocation,
             root: Root::new(reader, &invocation.dir, EngineChoice::stated(invocation.tool.clone()), RootKind::Module),
+            modules: dependency.iacup_lock().and_then(|lock| Some(lock.full.as_ref()?.modules.clone())),
             engine: engine_of(services, invocation, choice),
             registry_forbidden: services.network.has_mirror() || config.offline || config.locked,
         }
@@ -59,6 +65,18 @@ impl<'a> EngineCall<'a> {
 
     pub fn links(&self) -> Links {
         Links::in_data_dir(&self.root.data_dir)
+    }
+
+    /// Runs the engine's own `get` before `init`. A signal that arrives meanwhile is meant for `init` as a whole.
+    pub fn run_get(&self, launch: &Launch, updates: bool, errors: fn() -> Stdio) -> io::Result<ExitStatus> {
+        let mut command = Command::new(&launch.program);
+        command.args(self.invocation.global_options()).arg("get").args(updates.then_some("-update"));
+        command.env_remove("TF_CLI_ARGS").env_remove("TF_CLI_ARGS_get");
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(errors());
+        let delay = Delay::begin();
+        let ended = child::run(&mut command, self.services.settings.executable.as_deref(), &delay)?;
+        ended.signal.into_iter().for_each(interrupt::receive);
+        Ok(ended.status)
     }
 
     /// Puts `flags` straight after the subcommand, where the user's own can override them.

@@ -2,6 +2,7 @@
 
 mod call;
 mod init;
+mod modules;
 mod on_demand;
 mod restore;
 
@@ -10,7 +11,9 @@ use std::convert::Infallible;
 use call::EngineCall;
 use iacup_shims::base::Result;
 use iacup_shims::launch::{Invocation, LaunchPlan, Work};
+use iacup_shims::model::Tool;
 use iacup_shims::project::ProjectReader;
+pub use modules::{is_called_as_git, run_as_git};
 
 use super::{Services, install};
 use crate::store::{Usage, remember_project};
@@ -35,11 +38,23 @@ pub fn run(services: &Services, invocation: Invocation, caller: Caller) -> Resul
         if matches!(caller, Caller::Exec { offline: true }) {
             launch.set("IACUP_OFFLINE", "true");
         }
-        let call = || EngineCall::new(services, &reader, &plan.invocation, &choice);
+        let call = || EngineCall::new(services, &reader, &plan, &choice);
         let Err(failure) = match plan.work_for_iacup(&reader, &choice)?.filter(|_| plan.invocation.has_its_directory) {
             Some(Work::Init) => init::run(&call(), reader.uses_provider_store(&plan.invocation.dir)?, launch.clone()),
             Some(Work::FetchProviders) => on_demand::run_providers_command(&call(), launch.clone()),
             Some(Work::RestoreLinks) => restore::links(&call()).and_then(|()| Err(launch.attempt())),
+            Some(Work::ServeModules) if plan.invocation.tool == Tool::KUSTOMIZE => {
+                modules::kustomize::run(services, &reader, &plan.invocation, &choice, launch.clone())
+            }
+            Some(Work::ServeModules) if plan.invocation.tool == Tool::TERRAGRUNT => {
+                modules::terragrunt::serve(services, &reader, &plan.invocation, &mut launch)
+                    .and_then(|()| Err(launch.attempt()))
+            }
+            Some(Work::ServeModules) => modules::engine::run_get(&call(), launch.clone()),
+            Some(Work::CheckModules) => {
+                let call = call();
+                modules::engine::check(&call).and_then(|()| restore::links(&call)).and_then(|()| Err(launch.attempt()))
+            }
             None => {
                 if is_shim {
                     remember_project(&services.store, &plan.invocation.dir, Usage::Alone);

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{BufWriter, Write};
 use std::path::Path;
+use std::sync::Arc;
 
 use iacup_shims::base::{Error, IoContext, Result};
 use iacup_shims::model::{Header, Installed, Platform, Receipt, Tool};
@@ -11,7 +12,7 @@ use walkdir::WalkDir;
 
 use super::programs::Programs;
 use super::tarball::{Prefix, Tarball};
-use crate::store::{IACUP, SHIM, marker_text, render_receipt};
+use crate::store::{FileEntry, IACUP, InstalledModule, SHIM, StoredModule, marker_text, render_receipt};
 use crate::sys::files;
 use crate::trust::hashing;
 
@@ -24,6 +25,7 @@ pub struct Image {
     pub config: String,
     /// Sorted, and each once.
     pub packages: Vec<Installed>,
+    pub modules: Vec<Arc<InstalledModule>>,
 }
 
 impl Image {
@@ -50,6 +52,7 @@ impl Image {
         tools.iter().try_for_each(|tool| tarball.link(&program(tool.name()), &program(SHIM)))?;
 
         self.packages.iter().try_for_each(|installed| add_package(&mut tarball, installed))?;
+        self.modules.iter().try_for_each(|module| add_module(&mut tarball, module))?;
         tarball.finish()
     }
 }
@@ -84,4 +87,21 @@ fn add_package(tarball: &mut Tarball<'_, impl Write>, installed: &Installed) -> 
         0o644,
         render_receipt(&Receipt { source: String::new(), ..receipt }).as_bytes(),
     )
+}
+
+fn add_module(tarball: &mut Tarball<'_, impl Write>, module: &InstalledModule) -> Result<()> {
+    let in_image = StoredModule { folder: StoredModule::folder_of(&module.receipt.release) };
+    for (name, entry) in &module.receipt.files.0 {
+        let path = files::slashed(&in_image.files().join(name));
+        match entry {
+            FileEntry::Folder => tarball.add_folders(&format!("{path}/"))?,
+            FileEntry::Link(target) => tarball.symlink(&path, target)?,
+            _ => drop(tarball.add_file(&path, 0o444, &module.stored.files().join(name))?),
+        }
+    }
+    tarball.add_folders(&format!("{}/", files::slashed(&in_image.files())))?;
+    // The source would make the image depend on how this machine first fetched the module.
+    let mut receipt = module.receipt.clone();
+    receipt.source.clear();
+    tarball.add(&files::slashed(&in_image.receipt_file()), 0o444, files::sorted_json(&receipt)?.as_bytes())
 }

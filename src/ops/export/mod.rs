@@ -18,8 +18,8 @@ use programs::Programs;
 use serde::Serialize;
 pub use tarball::Prefix;
 
-use super::{BuildEdit, Completed, Draft, ReportPath, Services, install};
-use crate::plan::{DependencySet, GapsFor, Planned, gaps_of, inventory, make_plan};
+use super::{BuildEdit, Completed, Draft, Named, ReportPath, Services, install};
+use crate::plan::{DependencySet, GapsFor, InstalledModules, Planned, failure_of_gaps, gaps_of, inventory, make_plan};
 
 pub struct Options<'a> {
     pub specs: Vec<Spec>,
@@ -38,7 +38,7 @@ pub enum Output<'a> {
 #[derive(Default, Serialize)]
 pub struct Report {
     output: Option<ReportPath>,
-    packages: Vec<Package>,
+    packages: Vec<Named>,
 }
 
 pub fn run(services: &Services, options: Options<'_>, output: Output<'_>) -> Result<Completed<Report>> {
@@ -77,6 +77,8 @@ pub fn run(services: &Services, options: Options<'_>, output: Output<'_>) -> Res
             Err(error) => errors.push(error),
         }
     }
+    let InstalledModules { modules, errors: of_modules, .. } = plan.modules.fetch(sources, false);
+    errors.extend(of_modules.into_iter().chain(failure_of_gaps(settings, &plan.gaps, false)));
     // An image that lacks something would fail later, where it is harder to mend.
     if !errors.is_empty() {
         return Ok(Completed { report: Report::default(), errors, gaps: plan.gaps });
@@ -88,14 +90,16 @@ pub fn run(services: &Services, options: Options<'_>, output: Output<'_>) -> Res
         time: settings.env.number("SOURCE_DATE_EPOCH")?.unwrap_or(0).into(),
         config: config(services, options.config, &plan.packages, &packages)?,
         packages: packages.values().cloned().collect(),
+        modules: modules.values().cloned().collect(),
         programs,
     };
     let (name, output) = match output {
         Output::File(path) => image.save(path).map(|()| (shown(path), Some(ReportPath(path.to_owned()))))?,
         Output::Stdout(stdout) => image.write(stdout, Path::new("stdout")).map(|()| ("the tar".to_owned(), None))?,
     };
+    let packages = Vec::from_iter(packages.keys().map(Named::from).chain(modules.keys().map(Named::from)));
     services.terminal.step(format!("wrote {name} with {} for {target}", counted(packages.len(), "package")));
-    Ok(Completed { report: Report { output, packages: packages.into_keys().collect() }, errors, gaps: plan.gaps })
+    Ok(Completed { report: Report { output, packages }, errors, gaps: plan.gaps })
 }
 
 /// The image's `config.toml`: the `given` file, with defaults for the tools that it has none for.

@@ -10,6 +10,7 @@ use iacup_shims::base::{Error, IoContext, Result};
 use iacup_shims::model::Sha256;
 use tar::{EntryType, Header};
 
+use crate::store::append_symlink;
 use crate::trust::hashing;
 
 /// The folder of the image that the home goes in, without a leading slash.
@@ -63,8 +64,8 @@ impl<'a, W: Write> Tarball<'a, W> {
         header
     }
 
-    /// Folders above the home get no entry, which would change the image's own.
-    fn append(&mut self, name: &str, mode: u32, size: u64, contents: impl Read) -> Result<()> {
+    /// Those above `name`. Folders above the home get no entry, which would change the image's own.
+    pub fn add_folders(&mut self, name: &str) -> Result<()> {
         let path = format!("{}{name}", self.prefix);
         for (end, _) in path.match_indices('/').filter(|(end, _)| end + 1 >= self.prefix.len()) {
             if self.folders.insert(path[..end].to_owned()) {
@@ -72,7 +73,18 @@ impl<'a, W: Write> Tarball<'a, W> {
                 self.builder.append_data(&mut header, &path[..=end], io::empty()).cannot("write", self.output)?;
             }
         }
-        let mut header = self.header(EntryType::Regular, mode, size);
+        Ok(())
+    }
+
+    pub fn symlink(&mut self, name: &str, target: &str) -> Result<()> {
+        self.add_folders(name)?;
+        let (path, header) = (format!("{}{name}", self.prefix), self.header(EntryType::Symlink, 0o777, 0));
+        append_symlink(&mut self.builder, header, &path, target).cannot("write", self.output)
+    }
+
+    fn append(&mut self, name: &str, mode: u32, size: u64, contents: impl Read) -> Result<()> {
+        self.add_folders(name)?;
+        let (path, mut header) = (format!("{}{name}", self.prefix), self.header(EntryType::Regular, mode, size));
         self.builder.append_data(&mut header, &path, contents).cannot("write", self.output)
     }
 

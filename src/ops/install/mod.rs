@@ -13,7 +13,7 @@ pub(super) use package::{Outcome, fetch_into_store, install_package, provide};
 use serde::Serialize;
 
 use super::{Completed, InstalledPackage, Services};
-use crate::plan::{DependencySet, GapsFor, Planned, gaps_of, inventory, make_plan};
+use crate::plan::{DependencySet, GapsFor, Planned, failure_of_gaps, gaps_of, inventory, make_plan};
 use crate::store::{Usage, ensure_shim, remember_project};
 use crate::sys::concurrent;
 
@@ -37,7 +37,7 @@ pub fn run(
     options: InstallOptions,
 ) -> Result<Completed<Report>> {
     let Services { settings, sources, store, terminal, .. } = services;
-    if options.sha256.is_some() && specs.len() != 1 {
+    if options.sha256.is_some() && (specs.len() != 1 || specs[0].module().is_some()) {
         return Err(Error::usage("--sha256 is the hash of one archive").help("install one SPEC at a time"));
     }
     let (reader, mut dependencies) = (ProjectReader::new(settings, target), DependencySet::default());
@@ -72,6 +72,15 @@ pub fn run(
             Err(error) => errors.push(error),
         }
     }
+    let modules = plan.modules.fetch(sources, options.force);
+    for (release, module) in &modules.modules {
+        if !module.is_new {
+            terminal.step(format!("{release} is already installed"));
+        }
+        packages.push(Row { package: InstalledPackage::of_module(&module.stored), new: module.is_new });
+    }
+    errors.extend(modules.errors);
+    errors.extend(failure_of_gaps(settings, &plan.gaps, false).filter(|_| settings.config.locked));
     if !packages.is_empty() {
         remember_project(store, &settings.cwd, Usage::of(recursive));
     }

@@ -1,6 +1,8 @@
 //! Copying a verified package into a mirror, with every document that a client needs to verify it again.
 
-use iacup_shims::base::Result;
+use std::io;
+
+use iacup_shims::base::{IoContext, Result};
 use iacup_shims::model::{Sha256, TreeHash};
 
 use super::folder::Folder;
@@ -8,7 +10,8 @@ use crate::net::{manifest, mirror_path};
 use crate::ops::Services;
 use crate::plan::{Planned, choose_artifact};
 use crate::sources::MirrorFiles;
-use crate::store::{Artifact, Contents, Verified, known_hashes, remember_hashes};
+use crate::store::{Artifact, Contents, InstalledModule, Verified, known_hashes, remember_hashes};
+use crate::trust::hashing;
 
 pub fn copy_package(services: &Services, mirror: &Folder, planned: &Planned) -> Result<()> {
     let (Services { settings, sources, .. }, Planned { dependency, version, .. }) = (services, planned);
@@ -22,6 +25,17 @@ pub fn copy_package(services: &Services, mirror: &Folder, planned: &Planned) -> 
     documents.iter().try_for_each(|(path, contents)| mirror.put(path, contents))?;
     let documents = documents.into_iter().map(|(path, _)| path).collect();
     mirror.record(manifest::key_of(package), manifest::Mirrored { archive, documents, provider });
+    Ok(())
+}
+
+/// A module needs no documents, since the lock has its hash.
+pub fn copy_module(mirror: &Folder, module: &InstalledModule) -> Result<()> {
+    let release = &module.receipt.release;
+    let mut tar = tempfile::NamedTempFile::new().cannot("create a file in", &std::env::temp_dir())?;
+    let path = tar.path().to_owned();
+    module.write_tar(io::BufWriter::new(&mut tar), &path)?;
+    mirror.put_file(&manifest::module_archive(release.hash), hashing::of_file(&path).cannot("read", &path)?, &path)?;
+    mirror.record_module(release);
     Ok(())
 }
 

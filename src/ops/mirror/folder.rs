@@ -1,6 +1,5 @@
 //! Writing, checking and pruning a mirror. Every file appears whole, and before anything that refers to it.
 
-use crate::net::manifest::{LAST_SIGNATURE, LAST_SIGNED, MANIFEST, MirrorManifest, Mirrored, SIGNATURE};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io;
@@ -8,9 +7,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use iacup_shims::base::{Error, IoContext, Result, is_absent, shown};
-use iacup_shims::model::Sha256;
+use iacup_shims::model::{ModuleRelease, Sha256};
 
-use crate::net::manifest;
+use crate::net::manifest::{self, LAST_SIGNATURE, LAST_SIGNED, MANIFEST, MirrorManifest, Mirrored, SIGNATURE};
 use crate::sources::Sources;
 use crate::sys::{concurrent, files};
 use crate::trust::{MinisignKey, hashing};
@@ -28,6 +27,7 @@ struct State {
     /// What this run has put, and the packages that it was asked for.
     put: BTreeMap<String, Sha256>,
     wanted: BTreeSet<String>,
+    wanted_modules: BTreeSet<ModuleRelease>,
     /// Two threads may write a file that their packages share, and it counts once.
     written: BTreeSet<String>,
 }
@@ -37,6 +37,7 @@ pub struct Summary {
     pub written: usize,
     pub removed: usize,
     pub packages: Vec<String>,
+    pub modules: BTreeSet<ModuleRelease>,
     /// It was signed before, and its manifest has changed since.
     pub needs_signing: bool,
 }
@@ -140,10 +141,17 @@ impl Folder {
         state.manifest.packages.insert(package, mirrored);
     }
 
+    pub fn record_module(&self, release: &ModuleRelease) {
+        let mut state = self.state();
+        state.wanted_modules.insert(release.clone());
+        state.manifest.modules.insert(release.clone());
+    }
+
     /// Writes the lists and then the manifest. With `prune`, what this run was not asked for goes afterwards.
     pub fn finish(&self, sources: &Sources, prune: bool) -> Result<Summary> {
         let lists = {
-            let State { manifest, wanted, .. } = &mut *self.state();
+            let State { manifest, wanted, wanted_modules, .. } = &mut *self.state();
+            manifest.modules.retain(|module| !prune || wanted_modules.contains(module));
             manifest.packages.retain(|package, _| !prune || wanted.contains(package));
             sources.all().iter().map(|source| source.mirror_lists(manifest)).collect::<Result<Vec<_>>>()?.concat()
         };
@@ -153,7 +161,7 @@ impl Folder {
         let unneeded: Vec<String> =
             manifest.files.keys().filter(|relative| prune && !put.contains_key(*relative)).cloned().collect();
         manifest.files.retain(|relative, _| !prune || put.contains_key(relative));
-        let text = serde_json::to_string_pretty(manifest).map_err(Error::new)? + "\n";
+        let text = manifest.render()?;
         if self.read(MANIFEST)?.as_deref() != Some(text.as_bytes()) {
             self.begin(MANIFEST)?.write(text.as_bytes())?.commit()?;
         }
@@ -169,7 +177,13 @@ impl Folder {
         }
         let needs_signing = self.read(LAST_SIGNED)?.is_some_and(|signed| signed != text.as_bytes());
         let packages = manifest.packages.keys().cloned().collect();
-        Ok(Summary { written: written.len(), removed: unneeded.len(), packages, needs_signing })
+        Ok(Summary {
+            written: written.len(),
+            removed: unneeded.len(),
+            packages,
+            modules: manifest.modules.clone(),
+            needs_signing,
+        })
     }
 
     /// How many files were checked, and what is wrong.

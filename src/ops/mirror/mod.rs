@@ -13,25 +13,17 @@ use iacup_shims::project::ProjectReader;
 use iacup_shims::resolve::{Prefer, Scope};
 use serde::Serialize;
 
-use super::{Completed, Services};
+use super::{Completed, Named, Services};
 use crate::net::manifest;
-use crate::plan::{DependencySet, GapKind, GapsFor, gaps_of, make_plan, team_inventory, working_root};
+use crate::plan::{DependencySet, GapKind, GapsFor, failure_of_gaps, gaps_of, make_plan, team_inventory, working_root};
 use crate::sys::concurrent;
 
 #[derive(Default, Serialize)]
 pub struct Report {
-    packages: Vec<Row>,
+    packages: Vec<Named>,
     written: usize,
     removed: usize,
     needs_signing: bool,
-}
-
-/// As text, since a newer iacup may have put other kinds of package in the manifest.
-#[derive(Serialize)]
-struct Row {
-    name: String,
-    version: String,
-    platform: String,
 }
 
 #[derive(Serialize)]
@@ -73,25 +65,36 @@ pub fn run(
     let mut errors = plan.errors;
     let outcomes = concurrent::map(&plan.packages, |planned| copy::copy_package(services, &folder, planned));
     errors.extend(outcomes.into_iter().filter_map(Result::err));
+    let modules = plan.modules.fetch(sources, false);
+    errors.extend(modules.errors);
+    errors.extend(modules.modules.values().filter_map(|module| copy::copy_module(&folder, module).err()));
+    errors.extend(failure_of_gaps(settings, &plan.gaps, false));
     // A package that failed may need a file that would be pruned.
     let is_complete = errors.is_empty() && plan.gaps.iter().all(|gap| gap.kind != GapKind::UnreadableModule);
     if prune && !is_complete {
         terminal.warn("nothing is pruned, since not all that is needed could be worked out");
     }
-    let Summary { packages, written, removed, needs_signing } = folder.finish(sources, prune && is_complete)?;
-    let (held, files) = (counted(packages.len(), "package"), counted(written, "file"));
+    let Summary { packages, modules, written, removed, needs_signing } =
+        folder.finish(sources, prune && is_complete)?;
+    let (held, files) = (counted(packages.len() + modules.len(), "package"), counted(written, "file"));
     terminal.step(format!("{} holds {held}; {files} written, {removed} removed", shown(&root)));
     if needs_signing {
         let file = shown(&root.join(manifest::MANIFEST));
         terminal
             .warn(format!("clients with mirror_key keep to the last signed state until you run: minisign -Sm {file}"));
     }
+    // As text, since a newer iacup may have put other kinds of package in the manifest.
     let row = |key: &String| {
         let mut words = key.split(' ');
         let [name, version, platform] = [(); 3].map(|()| words.next().unwrap_or_default().to_owned());
-        Row { name, version, platform }
+        Named { name, version, platform }
     };
-    let report = Report { packages: packages.iter().map(row).collect(), written, removed, needs_signing };
+    let report = Report {
+        packages: packages.iter().map(row).chain(modules.iter().map(Named::from)).collect(),
+        written,
+        removed,
+        needs_signing,
+    };
     Ok(Completed { report, errors, gaps: plan.gaps })
 }
 

@@ -7,19 +7,23 @@ use std::path::{Path, PathBuf};
 
 use iacup_shims::base::{Error, Result, is_absent, real_path};
 use iacup_shims::model::{Installed, Origin, PackageName, Platform, Version};
-use iacup_shims::project::{ProjectReader, repository_top};
+use iacup_shims::project::{IacupLock, ProjectReader, repository_top};
 use iacup_shims::resolve::{Dependency, Query, Scope, best_match, fixed_version, tool_dependency};
 use iacup_shims::settings::Settings;
 
 use crate::ops::Links;
 use crate::plan::{GapKind, inventory};
+use crate::store::{MODULES, StoredModule};
 use crate::sys::running;
+
+const MAY_BE_NEEDED: &str = "a project that cannot be read may need it";
 
 /// The packages that something unreadable might refer to.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Affected {
     Everything,
     Providers,
+    Modules,
     Named(PackageName),
 }
 
@@ -30,6 +34,8 @@ pub struct InUse {
     releases: BTreeMap<(PackageName, Version), String>,
     /// The real paths that a link leads to or a process runs, and the folders above them.
     paths: BTreeMap<PathBuf, String>,
+    /// By their folders in a home.
+    modules: BTreeMap<PathBuf, String>,
     unknown: BTreeSet<Affected>,
     pub warnings: BTreeSet<String>,
 }
@@ -40,11 +46,18 @@ impl InUse {
         let is_unknown = self.unknown.iter().any(|affected| match affected {
             Affected::Everything => true,
             Affected::Providers => name.as_provider().is_some(),
+            Affected::Modules => false,
             Affected::Named(other) => other == name,
         });
         let release = self.releases.get(&(name.clone(), build.package.version.clone()));
         let certain = release.or_else(|| self.paths.get(&real_path(&build.folder())?));
-        certain.map(String::as_str).or(is_unknown.then_some("a project that cannot be read may need it"))
+        certain.map(String::as_str).or(is_unknown.then_some(MAY_BE_NEEDED))
+    }
+
+    pub fn reason_to_keep_module(&self, module: &StoredModule) -> Option<&str> {
+        let is_unknown = self.unknown.contains(&Affected::Everything) || self.unknown.contains(&Affected::Modules);
+        let certain = self.modules.get(&Path::new(MODULES).join(module.folder.file_name()?));
+        certain.map(String::as_str).or(is_unknown.then_some(MAY_BE_NEEDED))
     }
 
     fn add_path(&mut self, path: &Path, reason: &str) {
@@ -57,6 +70,7 @@ impl InUse {
         let what = match &affected {
             Affected::Everything => "package".to_owned(),
             Affected::Providers => "provider".to_owned(),
+            Affected::Modules => "module".to_owned(),
             Affected::Named(name) => name.to_string(),
         };
         self.warnings.insert(format!("keeping every {what}: {cause}"));
@@ -126,6 +140,9 @@ impl<'a> UsageReader<'a> {
         for gap in inventory.gaps.iter().filter(|gap| gap.kind != GapKind::UndefinedTool) {
             self.in_use.keep_all(Affected::Everything, gap.error.summary());
         }
+        for path in BTreeSet::from_iter(inventory.roots.iter().filter_map(|root| root.lock_path.as_deref())) {
+            self.add_locked_modules(path);
+        }
         for root in &inventory.roots {
             let reason = format!("{} uses it", root.path.display());
             for used in &root.tools {
@@ -140,6 +157,20 @@ impl<'a> UsageReader<'a> {
             BTreeSet::from([&root.path.join(".terraform"), &root.data_dir])
                 .into_iter()
                 .for_each(|dir| self.add_links(&root.path, dir));
+        }
+    }
+
+    fn add_locked_modules(&mut self, lock: &Path) {
+        match IacupLock::read(lock) {
+            Ok(IacupLock { full, .. }) => {
+                for (key, entry) in full.unwrap_or_default().modules.iter() {
+                    let folder = StoredModule::folder_of(&entry.release(key));
+                    self.in_use.modules.entry(folder).or_insert_with(|| format!("{} has it", lock.display()));
+                }
+            }
+            // With no module in the home, there is nothing to warn of.
+            Err(_) if StoredModule::in_layer(self.reader.settings.home.root()).is_empty() => {}
+            Err(error) => self.in_use.keep_all(Affected::Modules, error.summary()),
         }
     }
 

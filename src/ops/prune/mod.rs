@@ -12,7 +12,8 @@ use serde::Serialize;
 
 use super::{Completed, InstalledPackage, Services};
 use crate::store::{
-    KnownProject, Presence, Usage, cached_archives, contents, known_projects, remember_project, remove_package,
+    KnownProject, Presence, StoredModule, Usage, cached_archives, contents, known_projects, remember_project,
+    remove_module, remove_package,
 };
 use crate::sys::files;
 
@@ -43,24 +44,35 @@ pub struct Kept {
 pub fn run(services: &Services, dirs: &[PathBuf], forget: &[PathBuf], dry_run: bool) -> Result<Completed<Report>> {
     // Listed before the projects are read, so that what is installed meanwhile is not a candidate.
     let builds = contents::in_layer(services.settings.home.root());
+    let modules = StoredModule::in_layer(services.settings.home.root());
     let in_use = read_projects(services, dirs, forget, dry_run)?;
     in_use.warnings.iter().for_each(|warning| services.terminal.warn(warning));
 
     let mut report = Report { dry_run, warnings: in_use.warnings.clone(), ..Report::default() };
     let mut errors = Vec::new();
-    for build in &builds {
-        let installed = InstalledPackage::of(build);
-        if let Some(reason) = in_use.reason_to_keep(build) {
-            services.terminal.detail(format!("keeping {}: {reason}", build.package));
-            report.kept.push(Kept { installed, reason: reason.to_owned() });
-            continue;
+    let mut keep_or_remove = |installed: InstalledPackage,
+                              name: String,
+                              reason: Option<&str>,
+                              folder: &Path,
+                              remove: &dyn Fn() -> Result<()>| {
+        if let Some(reason) = reason {
+            services.terminal.detail(format!("keeping {name}: {reason}"));
+            return report.kept.push(Kept { installed, reason: reason.to_owned() });
         }
-        let files = contents::files_below(&build.folder()).unwrap_or_default();
-        let bytes = files.iter().map(|(_, metadata)| metadata.len()).sum();
-        match (!dry_run).then(|| remove_package(&services.store, build)) {
+        let bytes = contents::files_below(folder).unwrap_or_default().iter().map(|(_, metadata)| metadata.len()).sum();
+        match (!dry_run).then(remove) {
             Some(Err(error)) => errors.push(error),
             _ => report.removed.push(Removed { installed, bytes }),
         }
+    };
+    for build in &builds {
+        let (name, remove) = (build.package.to_string(), || remove_package(&services.store, build));
+        keep_or_remove(InstalledPackage::of(build), name, in_use.reason_to_keep(build), &build.folder(), &remove);
+    }
+    for module in &modules {
+        let (row, remove) = (InstalledPackage::of_module(module), || remove_module(&services.store, module));
+        let name = format!("{} {}", row.package.name, row.package.version);
+        keep_or_remove(row, name, in_use.reason_to_keep_module(module), &module.folder, &remove);
     }
     errors.extend((!dry_run).then(|| files::remove(&cached_archives(&services.store))).and_then(Result::err));
     report.freed_bytes = report.removed.iter().map(|removed| removed.bytes).sum();

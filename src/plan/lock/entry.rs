@@ -38,17 +38,26 @@ pub fn make(sources: &Sources, uses: &[EntryUse<'_>], options: &LockOptions, pru
     let same_release = old.filter(|old| old.version == version);
     // Other directories, which this run does not see, may need more platforms than these.
     let kept = same_release.filter(|_| !prune && options.platforms.is_empty());
-    let empty = || LockEntry { version: version.clone(), platforms: BTreeSet::new(), hashes: BTreeMap::new() };
+    let empty = || LockEntry {
+        version: version.clone(),
+        platforms: BTreeSet::new(),
+        hashes: BTreeMap::new(),
+        verification: None,
+    };
     let mut entry = kept.cloned().unwrap_or_else(empty);
 
     // Offline, reuse the locked hashes: they cannot be checked.
     let reused = same_release.filter(|_| upgrade.is_none() && !source.is_reachable(&name.package(&version, host)));
     let mut hashes: BTreeMap<Platform, Option<Sha256>> = BTreeMap::new();
+    let mut verified = None;
     let mut hash_of = |dependency: &Dependency, build: Platform| -> Result<Option<Sha256>> {
         let hash = match (hashes.get(&build), reused) {
             (Some(known), _) => *known,
             (None, Some(old)) => old.hashes.get(&build).copied(),
-            (None, None) => archive_hash(sources, dependency, &name.package(&version, build), upgrade.is_some())?,
+            (None, None) => {
+                let found = archive_hash(sources, dependency, &name.package(&version, build), upgrade.is_some())?;
+                found.map(|(hash, verification)| (hash, verified.get_or_insert(verification)).0)
+            }
         };
         Ok(*hashes.entry(build).or_insert(hash))
     };
@@ -72,6 +81,12 @@ pub fn make(sources: &Sources, uses: &[EntryUse<'_>], options: &LockOptions, pru
     for (build, hash) in entry.hashes.iter_mut().filter(|_| upgrade.is_some()) {
         *hash = hash_of(dependency, *build)?.unwrap_or(*hash);
     }
+    // The first record stays, since the same release can be verified in another way through a mirror.
+    let recorded = same_release.map(|old| old.verification.clone());
+    entry.verification = match recorded {
+        Some(recorded) if options.check || (recorded.is_some() && upgrade.is_none()) => recorded,
+        _ => verified.filter(|_| uses[0].root.has_full_lock),
+    };
     if entry.hashes.is_empty() { Err(source.no_build(dependency, &version, host)) } else { Ok(Some(entry)) }
 }
 

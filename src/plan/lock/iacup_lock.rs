@@ -1,29 +1,55 @@
-//! The new text of `iacup.lock`.
+//! What changes in `iacup.lock`.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use iacup_shims::base::{Error, Limit, Result, TextFile, joined, shown};
-use iacup_shims::model::Platform;
-use iacup_shims::project::{IacupLock, LOCK_FORMAT, LockEntry, LockKey};
+use iacup_shims::model::{Package, ProviderAddress, Version};
+use iacup_shims::project::{FullLock, IacupLock, LockEntry, LockKey, LockedProvider};
 use iacup_shims::settings::Config;
-use toml_edit::Key;
 
 use super::LockChanges;
+use super::hashes::Hashed;
+use super::modules::PlannedModules;
+use super::render::render;
 use crate::plan::{Change, Gap, GapKind, LockOptions};
 
-/// `None` for an entry means that it is out of date, and that `--check` did not work out what it should be.
+/// An `iacup.lock` as it is.
+pub struct OldLock {
+    file: Option<TextFile>,
+    pub lock: IacupLock,
+}
+
+/// What it should have.
+pub struct Wanted {
+    /// `None` for an entry means that it is out of date, and that `--check` did not work out what it should be.
+    pub entries: Vec<(LockKey, Result<Option<LockEntry>>)>,
+    /// For a full lock, unless those parts are to be left alone.
+    pub full: Option<(PlannedModules, ProviderHashes)>,
+    /// A root whose providers could not be worked out may be the one that needs a hash.
+    pub knows_all_providers: bool,
+}
+
+/// `None` for a package that `--check` found missing.
+pub type ProviderHashes = BTreeMap<Package, Option<Hashed>>;
+
+impl OldLock {
+    pub fn read(path: &Path) -> Result<Self> {
+        let file = TextFile::read_if_present(path, Limit::LOCK)?;
+        let empty = IacupLock { path: path.to_owned(), platforms: None, entries: BTreeMap::new(), full: None };
+        Ok(Self { lock: file.as_ref().map_or(Ok(empty), IacupLock::parse)?, file })
+    }
+}
+
 pub fn rewrite(
     config: &Config,
-    path: &Path,
-    entries: Vec<(LockKey, Result<Option<LockEntry>>)>,
+    OldLock { file, lock: old }: OldLock,
+    Wanted { entries, full, knows_all_providers }: Wanted,
     options: &LockOptions,
     prune: bool,
     plan: &mut LockChanges,
-) -> Result<Option<Change>> {
-    let file = TextFile::read_if_present(path, Limit::LOCK)?;
-    let empty = IacupLock { path: path.to_owned(), platforms: None, entries: BTreeMap::new() };
-    let old = file.as_ref().map_or(Ok(empty), IacupLock::parse)?;
+) -> Option<Change> {
+    let path = &old.path;
     let (mut new, mut details) = (old.clone(), Vec::new());
     if !options.platforms.is_empty() {
         new.platforms = Some(BTreeSet::from_iter(options.platforms.iter().copied()).into_iter().collect());
@@ -58,30 +84,52 @@ pub fn rewrite(
             }
         }
     }
+    if let Some((modules, hashes)) = full {
+        details.extend(old.full.is_none().then(|| "it is now a full lock, in format 2".to_owned()));
+        let before = old.full.clone().unwrap_or_default();
+        let providers = merged_hashes(
+            before.providers,
+            hashes,
+            prune && knows_all_providers && plan.errors.is_empty(),
+            &mut details,
+        );
+        new.full =
+            Some(FullLock { providers, modules: modules.merged_into(&before.modules, prune, &mut details).into() });
+    }
     if details.is_empty() && new.platforms != old.platforms && file.is_some() && !options.check {
         details.push(format!("the platforms of {} are now {}", shown(path), joined(&options.platforms)));
     }
     let style = file.map(|file| file.style).unwrap_or_default();
     let contents = style.encode(&render(&new));
-    Ok((!details.is_empty()).then(|| Change { path: path.to_owned(), contents, details }))
+    (!details.is_empty()).then(|| Change { path: path.to_owned(), contents, details })
 }
 
-fn platforms_line<'a>(platforms: impl IntoIterator<Item = &'a Platform>) -> String {
-    format!("platforms = [{}]\n", joined(platforms.into_iter().map(|platform| format!("\"{platform}\""))))
-}
+type LockedProviders = BTreeMap<(ProviderAddress, Version), LockedProvider>;
 
-/// Every entry has a heading of its own and one fact a line, so that Git merges it well.
-fn render(lock: &IacupLock) -> String {
-    let mut text = format!("# Written by `iacup lock`. Commit it; do not edit it.\nformat = {LOCK_FORMAT}\n");
-    text.extend(lock.platforms.as_ref().map(platforms_line));
-    for (key, entry) in &lock.entries {
-        let section = key.name.section();
-        let (name, request) = (Key::new(key.name.to_string()), Key::new(&key.request));
-        text += &format!("\n[{section}.{name}.{request}]\nversion = \"{}\"\n", entry.version);
-        if !entry.platforms.iter().eq(entry.hashes.keys()) {
-            text += &platforms_line(&entry.platforms);
+/// The hashes of platforms that this run was not asked about stay, since a teammate's lock file may have them.
+fn merged_hashes(
+    old: LockedProviders,
+    hashes: ProviderHashes,
+    prune: bool,
+    details: &mut Vec<String>,
+) -> LockedProviders {
+    let (mut new, mut wanted) = (old.clone(), BTreeSet::new());
+    for (Package { name, version, platform }, hashed) in hashes {
+        let Some(release) = name.as_provider().map(|address| (address.clone(), version.clone())) else { continue };
+        wanted.insert(release.clone());
+        let Some(Hashed { receipt, verification }) = hashed else {
+            details.push(format!("{name} {version}: no hash for {platform}"));
+            continue;
+        };
+        let entry = new.entry(release).or_default();
+        entry.verification = entry.verification.take().or(verification);
+        if entry.hashes.insert(platform, (receipt.sha256, receipt.tree)) != Some((receipt.sha256, receipt.tree)) {
+            details.push(format!("{name} {version}: the hashes for {platform}"));
         }
-        text.extend(entry.hashes.iter().map(|(platform, hash)| format!("sha256.{platform} = \"{hash}\"\n")));
     }
-    text
+    for release @ (address, version) in old.keys().filter(|release| prune && !wanted.contains(release)) {
+        new.remove(release);
+        details.push(format!("{address} {version}: no longer needed"));
+    }
+    new
 }

@@ -3,22 +3,25 @@
 mod entry;
 mod hashes;
 mod iacup_lock;
+mod modules;
 mod provider_versions;
+mod render;
 mod terraform_lock;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use entry::EntryUse;
+use iacup_lock::{OldLock, Wanted};
 use iacup_shims::base::{Error, Result, real_path};
 use iacup_shims::model::{PackageName, Platform, Request, Spec};
-use iacup_shims::project::{IACUP_LOCK, LockKey, TERRAFORM_LOCK, repository_top};
+use iacup_shims::project::{FullLock, IACUP_LOCK, LockEntry, LockKey, TERRAFORM_LOCK, repository_top};
 use iacup_shims::resolve::{Dependency, Engine};
 use iacup_shims::settings::Settings;
 use provider_versions::ProviderRoot;
 
 use super::{Gap, Inventory, Root, engine_on};
-use crate::sources::Sources;
+use crate::sources::{Sources, spec_names_module};
 use crate::sys::concurrent;
 
 #[derive(Default)]
@@ -27,6 +30,8 @@ pub struct LockOptions {
     pub platforms: Vec<Platform>,
     /// From `--upgrade`, where an empty list means everything.
     pub upgrade: Option<Vec<Spec>>,
+    /// From `--full`.
+    pub full: bool,
     /// Drop the entries that no root needs, from locks at or below this directory.
     pub prune_below: Option<PathBuf>,
     /// Only report what is out of date, and choose no version for what is not locked.
@@ -52,6 +57,12 @@ pub struct LockChanges {
     pub gaps: Vec<Gap>,
     /// Every package that the roots use, changed or not.
     pub names: BTreeSet<PackageName>,
+    /// The same, of modules.
+    pub module_addresses: BTreeSet<String>,
+    /// Tags that have moved or gone since they were locked.
+    pub warnings: Vec<Error>,
+    /// A module could not be fetched, so nothing else was worked out and every lock stays as it is.
+    pub has_stopped: bool,
 }
 
 impl LockOptions {
@@ -60,6 +71,13 @@ impl LockOptions {
         let specs = self.upgrade.as_ref()?;
         let named = specs.iter().find(|spec| spec.names(name)).map(|spec| spec.request.as_ref());
         named.or(specs.is_empty().then_some(None))
+    }
+
+    /// The same for a module.
+    fn module_upgrade(&self, address: &str) -> Option<Option<&str>> {
+        let specs = self.upgrade.as_ref()?;
+        let named = specs.iter().filter_map(Spec::module).find(|spec| spec_names_module(spec, address));
+        named.map(|spec| spec.version.as_deref()).or(specs.is_empty().then_some(None))
     }
 }
 
@@ -74,33 +92,84 @@ fn behind_link(path: PathBuf) -> PathBuf {
     path.is_symlink().then(|| real_path(&path)).flatten().unwrap_or(path)
 }
 
+/// The roots that share one `iacup.lock`.
+#[derive(Default)]
+struct Sharing<'a> {
+    roots: Vec<&'a Root>,
+    entries: BTreeMap<LockKey, Vec<EntryUse<'a>>>,
+}
+
 pub fn plan_locks(sources: &Sources, inventory: &Inventory, options: &LockOptions) -> LockChanges {
-    let mut plan = LockChanges::default();
-    let mut locks: BTreeMap<PathBuf, BTreeMap<LockKey, Vec<EntryUse<'_>>>> = BTreeMap::new();
-    let mut with_providers = Vec::new();
+    let (mut plan, env) = (LockChanges::default(), &sources.settings.env);
+    let (mut locks, mut with_providers) = (BTreeMap::<PathBuf, Sharing<'_>>::new(), Vec::new());
     for root in &inventory.roots {
-        let entries = locks.entry(lock_file_for(&sources.settings, root.lock_path.clone())).or_default();
-        match add_root(sources, root, options, entries) {
+        let sharing = locks.entry(lock_file_for(&sources.settings, root.lock_path.clone())).or_default();
+        sharing.roots.push(root);
+        match add_root(sources, root, options, &mut sharing.entries) {
             Ok(found) => with_providers.extend(found),
             Err(error) => plan.errors.push(error),
         }
     }
     // A root that could not be read may be the one that needs an entry.
-    let is_complete =
-        inventory.gaps.is_empty() && plan.errors.is_empty() && inventory.tools().all(|used| used.dependency.is_ok());
-    for (path, wanted) in locks {
-        let prune = is_complete && options.prune_below.as_ref().is_some_and(|top| path.starts_with(top));
-        let wanted: Vec<_> = wanted.into_iter().collect();
+    let is_readable = |root: &Root| !root.has_full_lock || options.only.is_some() || root.own_code(env).is_ok();
+    let is_complete = inventory.gaps.is_empty()
+        && plan.errors.is_empty()
+        && inventory.tools().all(|used| used.dependency.is_ok())
+        && concurrent::map(&inventory.roots, is_readable).into_iter().all(|is_readable| is_readable);
+
+    // Modules come first, since they have a say in the providers.
+    let (mut pending, mut full_locks, mut module_errors) = (Vec::new(), BTreeMap::new(), Vec::new());
+    for (path, sharing) in locks {
+        let Ok(old) = OldLock::read(&path).map_err(|error| plan.errors.push(error)) else { continue };
+        let is_full = (options.full || old.lock.full.is_some()) && options.only.is_none();
+        let modules = is_full.then(|| {
+            let before: &FullLock = full_locks.entry(path).or_insert(old.lock.full.clone().unwrap_or_default());
+            let modules = modules::plan(sources, &sharing.roots, &before.modules, options);
+            concurrent::map(&sharing.roots, |root| root.use_modules(&modules.wanted, &modules.unsupported, env));
+            plan.module_addresses.extend(modules.wanted.keys().map(|key| key.address.clone()));
+            plan.warnings.extend_from_slice(&modules.warnings);
+            module_errors.extend_from_slice(&modules.errors);
+            modules
+        });
+        pending.push((old, sharing, modules));
+    }
+    if !module_errors.is_empty() {
+        plan.errors.extend(module_errors);
+        plan.has_stopped = true;
+        return plan;
+    }
+    let (mut hashes, mut of_providers) = (BTreeMap::new(), LockChanges::default());
+    if options.only.is_none() {
+        hashes = terraform_lock::plan(sources, &with_providers, &full_locks, options, &mut of_providers);
+    }
+    let knows_all_providers = of_providers.errors.is_empty();
+    for (old, Sharing { entries, .. }, modules) in pending {
+        let prune = is_complete && options.prune_below.as_ref().is_some_and(|top| old.lock.path.starts_with(top));
+        let wanted = Vec::from_iter(entries);
         let entries = concurrent::map(&wanted, |(key, uses)| (key.clone(), entry::make(sources, uses, options, prune)));
         plan.names.extend(entries.iter().map(|(key, _)| key.name.clone()));
-        match iacup_lock::rewrite(&sources.settings.config, &path, entries, options, prune, &mut plan) {
-            Ok(change) => plan.changes.extend(change),
-            Err(error) => plan.errors.push(error),
+        for ((_, uses), (_, entry)) in wanted.iter().zip(&entries) {
+            let Ok(Some(LockEntry { version, .. })) = entry else { continue };
+            let roots =
+                uses.iter().filter(|it| it.dependency.name.as_tool() == Some(&it.root.engine)).map(|it| it.root);
+            let conflicts = |root: &Root| Some(root.modules(env).ok()??.conflicts(&root.engine, version));
+            plan.errors.extend(roots.filter(|_| modules.is_some()).filter_map(conflicts).flatten());
         }
+        let full = modules.map(|modules| (modules, hashes.remove(&old.lock.path).unwrap_or_default()));
+        let change = iacup_lock::rewrite(
+            &sources.settings.config,
+            old,
+            Wanted { entries, full, knows_all_providers },
+            options,
+            prune,
+            &mut plan,
+        );
+        plan.changes.extend(change);
     }
-    if options.only.is_none() {
-        terraform_lock::plan(sources, &with_providers, options, &mut plan);
-    }
+    plan.changes.extend(of_providers.changes);
+    plan.errors.extend(of_providers.errors);
+    plan.gaps.extend(of_providers.gaps);
+    plan.names.extend(of_providers.names);
     plan
 }
 

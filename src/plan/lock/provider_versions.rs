@@ -9,7 +9,7 @@ use iacup_shims::project::{RequiredProvider, RequiredProviders, TERRAFORM_LOCK, 
 use iacup_shims::resolve::{Dependency, Engine};
 
 use crate::plan::state::providers_in_any_state;
-use crate::plan::{Gap, LockOptions, Root, choose_listed_version, git};
+use crate::plan::{Gap, LockOptions, Root, choose_listed_version, git, lock_file_for};
 use crate::sources::Sources;
 
 /// A root, with the builds of its engine that the team's machines run.
@@ -22,6 +22,8 @@ pub struct ProviderRoot<'a> {
 /// A lock file whose versions are chosen, and whose hashes are not yet known.
 pub struct Draft {
     pub path: PathBuf,
+    /// The `iacup.lock` of its root.
+    pub iacup_lock: PathBuf,
     pub builds: BTreeSet<Platform>,
     /// Without the entries that are dropped.
     pub lock: TerraformLock,
@@ -62,7 +64,8 @@ pub fn draft(
         format!("{address}: {} refuses `constraints = \"{written}\"`, which is not in normal form", engine.tool)
     });
     let (providers, details, gaps) = (Vec::new(), misspelt.collect(), Vec::new());
-    let mut draft = Draft { path: path.to_owned(), builds, lock: old.clone(), providers, details, gaps };
+    let iacup_lock = lock_file_for(&sources.settings, root.lock_path.clone());
+    let mut draft = Draft { path: path.to_owned(), iacup_lock, builds, lock: old.clone(), providers, details, gaps };
 
     let mut errors = Vec::new();
     for address in required.providers.keys().chain(old.entries.keys()).collect::<BTreeSet<_>>() {

@@ -3,19 +3,27 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use iacup_shims::base::{Error, Result, counted, joined, shown};
+use iacup_shims::base::{Error, ErrorKind, Result, counted, joined, shown};
 use iacup_shims::model::{Hashes, Package, Receipt};
-use iacup_shims::project::{TERRAFORM_LOCK, TerraformLockEntry};
+use iacup_shims::project::{FullLock, TERRAFORM_LOCK, TerraformLockEntry};
 use iacup_shims::resolve::Dependency;
 
 use super::hashes::all_hashes;
+use super::iacup_lock::ProviderHashes;
 use super::provider_versions::{Chosen, Draft, ProviderRoot, draft};
 use super::{LockChanges, behind_link};
 use crate::plan::{Change, LockOptions, git};
 use crate::sources::Sources;
 use crate::sys::concurrent;
 
-pub fn plan(sources: &Sources, roots: &[ProviderRoot<'_>], options: &LockOptions, plan: &mut LockChanges) {
+/// Returns the hashes for each of `full_locks`, by its path.
+pub fn plan(
+    sources: &Sources,
+    roots: &[ProviderRoot<'_>],
+    full_locks: &BTreeMap<PathBuf, FullLock>,
+    options: &LockOptions,
+    plan: &mut LockChanges,
+) -> BTreeMap<PathBuf, ProviderHashes> {
     let mut sharing: BTreeMap<PathBuf, Vec<&ProviderRoot<'_>>> = BTreeMap::new();
     for root in roots.iter().filter(|root| !root.engine.is_legacy()) {
         match lock_file_of(&root.root.path) {
@@ -31,25 +39,44 @@ pub fn plan(sources: &Sources, roots: &[ProviderRoot<'_>], options: &LockOptions
     }
     plan.gaps.extend(drafts.iter().flat_map(|draft| draft.gaps.clone()));
     // Each package is hashed once, however many roots use it.
-    let mut packages: BTreeMap<Package, &Dependency> = BTreeMap::new();
-    for Draft { builds, providers, .. } in &drafts {
+    let mut packages: BTreeMap<(Package, Option<&PathBuf>), &Dependency> = BTreeMap::new();
+    // A lock file that Git ignores can name other versions on every machine.
+    let full_lock_of = |draft: &Draft| {
+        full_locks.get_key_value(&draft.iacup_lock).filter(|_| !git::is_ignored(&draft.path)).map(|(path, _)| path)
+    };
+    let drafts = Vec::from_iter(drafts.into_iter().map(|draft| (full_lock_of(&draft), draft)));
+    for (full_lock, Draft { builds, providers, .. }) in &drafts {
         for Chosen { dependency, version, .. } in providers {
             for build in builds {
-                packages.entry(dependency.name.package(version, *build)).or_insert(dependency);
+                packages.entry((dependency.name.package(version, *build), *full_lock)).or_insert(dependency);
             }
         }
     }
-    plan.names.extend(packages.keys().map(|package| package.name.clone()));
-    let hashed = concurrent::map(&Vec::from_iter(packages), |(package, dependency)| {
+    plan.names.extend(packages.keys().map(|(package, _)| package.name.clone()));
+    let outcomes = concurrent::map(&Vec::from_iter(packages), |((package, full_lock), dependency)| {
+        let release = package.name.as_provider().map(|address| (address.clone(), package.version.clone()));
+        let locked = full_lock.zip(release).and_then(|(path, release)| full_locks[path].providers.get(&release));
+        let is_missing =
+            full_lock.is_some() && locked.is_none_or(|locked| !locked.hashes.contains_key(&package.platform));
         let keep = options.writes && package.platform == sources.settings.host;
-        (package.clone(), all_hashes(sources, dependency, package, keep))
+        let hash =
+            || all_hashes(sources, dependency, package, locked, options.upgrade_of(&package.name).is_some(), keep);
+        (*full_lock, package.clone(), (!(options.check && is_missing)).then(hash))
     });
-    let hashed = BTreeMap::from_iter(hashed);
-    for draft in drafts {
-        complete(sources, draft, &hashed, options.check)
+    let (mut receipts, mut for_full_locks) = (BTreeMap::new(), BTreeMap::<PathBuf, ProviderHashes>::new());
+    for (full_lock, package, outcome) in outcomes {
+        if let (Some(path), Ok(hashed)) = (full_lock, outcome.clone().transpose()) {
+            for_full_locks.entry(path.clone()).or_default().insert(package.clone(), hashed);
+        }
+        let receipt = outcome.map(|outcome| (package, outcome.map(|hashed| hashed.receipt)));
+        receipts.entry(full_lock).or_insert_with(BTreeMap::new).extend(receipt);
+    }
+    for (full_lock, draft) in drafts {
+        complete(sources, draft, receipts.entry(full_lock).or_default(), options.check)
             .map(|change| plan.changes.extend(change))
             .unwrap_or_else(|error| plan.errors.push(error));
     }
+    for_full_locks
 }
 
 /// A repository could commit a link that leads anywhere, and a file of only comments reads as an empty lock.
@@ -79,7 +106,7 @@ fn complete(
             builds.iter().filter_map(|build| hashed.get_key_value(&dependency.name.package(&version, *build)))
         {
             // Offline, reuse the locked hashes: they cannot be checked. Only too few of them show that one is missing.
-            if receipt.is_err()
+            if receipt.as_ref().is_err_and(|error| error.kind() != ErrorKind::Untrusted)
                 && same_release.is_some()
                 && !is_upgrade
                 && !sources.of(&package.name).is_reachable(package)

@@ -49,7 +49,7 @@ impl IacupSource {
         let signature = signature.map_err(|failure| {
             if failure.is_absent() { refused(&list, "it has no signature") } else { failure.error }
         })?;
-        let Proof { identity: signer, comment } = Verifier::Minisign(site.key.clone())
+        let Proof { identity: signer, comment, .. } = Verifier::Minisign(site.key.clone())
             .verify(&list.body, &signature.body)
             .map_err(|cause| refused(&list, format!("its signature is not good: {cause}")))?;
         let comment = comment.unwrap_or_default();
@@ -80,6 +80,7 @@ impl Source for IacupSource {
             expected: Expected::Archive(sha256),
             assurance: Assurance::Signed,
             signer: Some(signer),
+            signed_at: None,
             published: Vec::new(),
             listed: Vec::new(),
             is_incompatible: false,

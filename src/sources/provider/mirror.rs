@@ -8,9 +8,10 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::registry::{LINKS, Registry, SERVICE, Target, discovery_url};
+use super::registry::{LINKS, Registry, SERVICE, Target};
 use crate::net::{Reply, manifest, mirror_path, redacted};
 use crate::sources::MirrorFiles;
+use crate::sources::registry::discovery_url;
 use crate::store::Artifact;
 use crate::sys::files;
 

@@ -8,6 +8,7 @@ mod relay;
 
 use std::sync::Arc;
 
+use super::registry::{below, discovery_url};
 pub use cli_config::{CliConfig, ConfigChanges, HostServices, InstallationMethod};
 use iacup_shims::base::{Error, Result, joined};
 use iacup_shims::model::{
@@ -15,7 +16,7 @@ use iacup_shims::model::{
 };
 use iacup_shims::resolve::{Dependency, best_match};
 pub use registry::DownloadReply;
-use registry::{Listing, Registry, below, is_hashicorps};
+use registry::{Listing, Registry, is_hashicorps};
 pub use relay::RegistryRelay;
 use url::Url;
 
@@ -204,7 +205,7 @@ impl Source for ProviderSource {
 
     fn is_reachable(&self, package: &Package) -> bool {
         let host = package.name.as_provider().map_or("", ProviderAddress::host);
-        registry::discovery_url(host).is_ok_and(|url| self.clients.network.can_reach(&url))
+        discovery_url(host).is_ok_and(|url| self.clients.network.can_reach(&url))
     }
 
     fn requires_signature(&self, name: &PackageName) -> bool {

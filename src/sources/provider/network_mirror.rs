@@ -9,8 +9,9 @@ use serde::de::IgnoredAny;
 use url::Url;
 
 use super::ProviderSource;
-use super::registry::{Listing, archive_name, below, check_list, contents, decode, is_hashicorps, link};
+use super::registry::{Listing, archive_name, check_list, contents, is_hashicorps};
 use crate::net::{Failure, Reply};
+use crate::sources::registry::{below, decode, link};
 use crate::store::{Artifact, Expected};
 use crate::trust::{Checksums, Keyring};
 
@@ -69,6 +70,7 @@ pub fn artifact(
         expected: Expected::AnyOf(locked.clone()),
         assurance: Assurance::GivenHash,
         signer: None,
+        signed_at: None,
         published: Vec::new(),
         listed: Vec::new(),
         is_incompatible: false,
@@ -103,13 +105,15 @@ fn signed_by_hashicorp(source: &ProviderSource, mut artifact: Artifact, address:
             .map_err(Error::new)
     };
     let list = source.clients.network.get_once(&url("")?)?;
-    let (assurance, signer, _) = check_list(source, address, &list, &url(".72D7468F.sig")?, Keyring::default())?;
+    let (assurance, proof, _) = check_list(source, address, &list, &url(".72D7468F.sig")?, Keyring::default())?;
     let (checksums, _) = Checksums::parse_leniently(&list.body, &list.place)?;
     let sha256 = checksums.get(&archive_name(address, version, artifact.package.platform));
     let sha256 = sha256.ok_or_else(|| {
         Error::new(format!("{} does not list {}", list.place, artifact.package)).help("tell whoever runs the mirror")
     })?;
-    (artifact.expected, artifact.assurance, artifact.signer) = (Expected::Archive(sha256), assurance, Some(signer));
+    (artifact.expected, artifact.assurance, artifact.signer) =
+        (Expected::Archive(sha256), assurance, Some(proof.identity));
+    artifact.signed_at = proof.signed_at;
     artifact.listed = checksums.hashes().collect();
     Ok(artifact)
 }

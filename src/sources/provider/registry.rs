@@ -1,18 +1,18 @@
 //! The provider registry protocol: discovery, versions, and where to download a build.
 
-use crate::sources::signature::{bad_signature, missing_signature};
 use std::collections::BTreeMap;
 
 use iacup_shims::base::{Error, Result};
 use iacup_shims::model::{Assurance, Package, Platform, ProviderAddress, Tool, Version};
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::{HostServices, ProviderSource};
 use crate::net::{Failure, Reply, Secret};
+use crate::sources::registry::{below, decode, discovery_url, link, malformed, services_in};
+use crate::sources::signature::{bad_signature, missing_signature};
 use crate::store::{Artifact, Contents, Expected};
-use crate::trust::{Checksums, Keyring, Refusal, Verifier};
+use crate::trust::{Checksums, Keyring, Proof, Refusal, Verifier};
 
 /// Each version, with its platforms where the source lists them.
 pub type Listing = BTreeMap<Version, Option<Vec<Platform>>>;
@@ -78,34 +78,6 @@ impl DownloadReply {
     }
 }
 
-fn malformed(reply: &Reply, problem: impl std::fmt::Display) -> Error {
-    Error::new(format!("{} is not a proper reply: {problem}", reply.place)).help("tell whoever runs that source")
-}
-
-pub fn decode<T: DeserializeOwned>(reply: &Reply) -> Result<T> {
-    serde_json::from_slice(&reply.body).map_err(|cause| malformed(reply, cause))
-}
-
-/// A link in a reply, which may be relative to it.
-pub fn link(reply: &Reply, text: &str) -> Result<Url> {
-    let url = reply.base.join(text).ok().filter(|url| matches!(url.scheme(), "https" | "http"));
-    url.ok_or_else(|| malformed(reply, "an address in it is not a web address"))
-}
-
-pub fn below(base: &Url, path: &str) -> Result<Url> {
-    let mut url = base.clone();
-    url.path_segments_mut()
-        .map_err(|()| Error::new(format!("{base} is not a web address")).help("correct it"))?
-        .pop_if_empty()
-        .extend(path.split('/'));
-    Ok(url)
-}
-
-pub fn discovery_url(host: &str) -> Result<Url> {
-    Url::parse(&format!("https://{host}/.well-known/terraform.json"))
-        .map_err(|_| Error::new(format!("`{host}` is not a host")).help("correct the provider's address"))
-}
-
 pub fn is_hashicorps(address: &ProviderAddress) -> bool {
     (address.host(), address.namespace()) == ("registry.terraform.io", "hashicorp")
 }
@@ -136,9 +108,7 @@ pub fn discover_services(
 ) -> Result<(HostServices, Reply), Failure> {
     let url = discovery_url(host)?;
     let reply = source.fetched.replies.get(url.clone(), || source.clients.network.get_with_token(&url, token))?;
-    let services = decode::<BTreeMap<String, serde_json::Value>>(&reply)?.into_iter();
-    let absolute = services.filter_map(|(id, url)| Some((id, link(&reply, url.as_str()?).ok()?.to_string())));
-    Ok((absolute.collect(), reply))
+    Ok((services_in(&reply)?, reply))
 }
 
 pub fn discover(source: &ProviderSource, host: &str, engine: &Tool) -> Result<Registry, Failure> {
@@ -228,16 +198,16 @@ pub fn artifact(
     let is_unsigned = address.host() == "registry.opentofu.org"
         && download.keys().next().is_none()
         && !source.clients.keys.has_keys_for(&address.to_string());
-    let (mut assurance, mut signer) = (Assurance::Checksum, None);
+    let (mut assurance, mut signer, mut signed_at) = (Assurance::Checksum, None, None);
     let protocols = download.protocols.as_deref().unwrap_or_default();
     let is_current = |protocol: &String| matches!(protocol.split('.').next(), Some("5" | "6"));
     let mut is_incompatible = !protocols.is_empty() && !protocols.iter().any(is_current);
     if !is_unsigned {
         let url = download.shasums_signature_url.as_deref().filter(|url| !url.is_empty());
         let url = url.ok_or_else(|| missing_signature(&list, Error::new("the registry names none")))?;
-        let (found, fingerprint, signature) = check_list(source, address, &list, &link(&reply, url)?, registry_keys)?;
+        let (found, proof, signature) = check_list(source, address, &list, &link(&reply, url)?, registry_keys)?;
         assurance = if found == Assurance::Signed && !is_named { Assurance::SignedWithoutVersion } else { found };
-        signer = Some(fingerprint);
+        (signer, signed_at) = (Some(proof.identity), proof.signed_at);
         is_incompatible |= signature.body.starts_with(b"-----");
         documents.push(signature);
     }
@@ -252,6 +222,7 @@ pub fn artifact(
         expected: Expected::Archive(sha256),
         assurance: source.clients.network.with_mirror_signature(assurance),
         signer,
+        signed_at,
         published: Vec::new(),
         // Terraform takes no other hash from a list that has a line without one.
         listed: if is_plain { checksums.hashes().collect() } else { vec![sha256] },
@@ -268,7 +239,7 @@ pub fn check_list(
     list: &Reply,
     signature: &Url,
     registry_keys: Keyring,
-) -> Result<(Assurance, String, Reply)> {
+) -> Result<(Assurance, Proof, Reply)> {
     let signature = source.clients.network.get_once(signature).map_err(|failure| match failure.may_be_absent() {
         true => missing_signature(list, failure.error),
         false => failure.error,
@@ -283,5 +254,5 @@ pub fn check_list(
     };
     let subject = format!("{}/{}", address.host(), address.namespace());
     let (assurance, proof) = outcome.map_err(|refusal| bad_signature(list, &signature, &refusal, &subject))?;
-    Ok((assurance, proof.identity, signature))
+    Ok((assurance, proof, signature))
 }

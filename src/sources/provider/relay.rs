@@ -5,9 +5,10 @@ use iacup_shims::model::{ProviderAddress, Tool};
 use iacup_shims::resolve::Engine;
 use serde_json::Value;
 
-use super::registry::{self, LINKS, SERVICE, decode, link, versions_path};
+use super::registry::{self, LINKS, SERVICE, versions_path};
 use super::{HostServices, ProviderSource};
 use crate::net::{Failure, Reply};
+use crate::sources::registry::{decode, link};
 use crate::store::Artifact;
 
 pub struct RegistryRelay<'a> {

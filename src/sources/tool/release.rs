@@ -1,6 +1,5 @@
 //! One release of a tool: which builds it has, and their hashes. It takes no index and no API call.
 
-use crate::sources::signature::missing_signature;
 use std::sync::Arc;
 
 use iacup_shims::base::{Error, Result};
@@ -12,13 +11,14 @@ use super::ToolSource;
 use super::definition::{Definition, ReleaseLayout};
 use super::signature::check_signature;
 use crate::net::{Failure, Reply};
+use crate::sources::signature::missing_signature;
 use crate::store::{Artifact, Contents, Expected};
-use crate::trust::Checksums;
+use crate::trust::{Checksums, Proof};
 
 /// A checksum list whose signature, if the release has one, is good.
 pub struct SignedList {
     checksums: Checksums,
-    signer: Option<String>,
+    signer: Option<Proof>,
     documents: Vec<Reply>,
 }
 
@@ -76,7 +76,7 @@ impl<'a> ToolRelease<'a> {
                 true => missing_signature(&list, failure.error),
                 false => failure.error,
             })?;
-            signer = Some(check_signature(self.source, self.definition, &list, &signature)?.identity);
+            signer = Some(check_signature(self.source, self.definition, &list, &signature)?);
             documents.push(signature);
         }
         Ok(SignedList { checksums: Checksums::parse(&list.body, &list.place)?, signer, documents })
@@ -141,7 +141,8 @@ impl<'a> ToolRelease<'a> {
             listed: Vec::new(),
             is_incompatible: false,
             assurance: self.source.clients.network.with_mirror_signature(assurance),
-            signer: list.as_ref().and_then(|list| list.signer.clone()),
+            signer: list.as_ref().and_then(|list| Some(list.signer.as_ref()?.identity.clone())),
+            signed_at: list.as_ref().and_then(|list| list.signer.as_ref()?.signed_at),
             published: if knows_platforms { self.platforms()? } else { Vec::new() },
             contents: Contents::Tool {
                 paths: self.layout.executables(tool, version, platform),

@@ -14,7 +14,7 @@ use flate2::read::MultiGzDecoder;
 use iacup_shims::base::{Error, IoContext, Result};
 use zip::{CompressionMethod, ZipArchive};
 
-pub use tree::Tree;
+pub use tree::{TarLinks, Tree};
 
 const LARGEST_TREE: u64 = 4 << 30;
 const MOST_ENTRIES: usize = 10_000;
@@ -37,7 +37,7 @@ impl Packing {
     }
 }
 
-fn refused(problem: impl Display) -> Error {
+pub(super) fn refused(problem: impl Display) -> Error {
     Error::new(format!("refusing the archive: {problem}")).help("nothing was installed; tell whoever runs that source")
 }
 
@@ -59,7 +59,7 @@ fn not_a_file(name: &str) -> Error {
 
 pub fn unpack(packing: Packing, archive: &Path, tree: &mut Tree, inflated: early::Inflated) -> Result<()> {
     let file = BufReader::with_capacity(128 << 10, File::open(archive).cannot("read", archive)?);
-    if packing == Packing::Zip { unzip(file, tree, inflated) } else { untar(file, tree) }
+    if packing == Packing::Zip { unzip(file, tree, inflated) } else { untar(MultiGzDecoder::new(file), "", tree) }
 }
 
 /// The central directory alone says what the archive holds. Work done early is used only where it agrees.
@@ -104,17 +104,19 @@ impl<R: Read> Read for Limited<'_, R> {
     }
 }
 
-fn untar(file: BufReader<File>, tree: &mut Tree) -> Result<()> {
+/// Unpacks a plain tar into the folder `prefix` of the tree, which is empty or ends with a slash.
+pub fn untar(stream: impl Read, prefix: &str, tree: &mut Tree) -> Result<()> {
     const HEADERS: u64 = 1 << 20;
     let allowance = Cell::new(HEADERS);
-    let mut tar = tar::Archive::new(Limited(MultiGzDecoder::new(file), &allowance));
+    let mut tar = tar::Archive::new(Limited(stream, &allowance));
     for (index, entry) in tar.entries().map_err(damaged)?.enumerate() {
-        if index == MOST_ENTRIES {
+        if index == MOST_ENTRIES || tree.count() > MOST_ENTRIES {
             return Err(too_many_entries());
         }
         let mut entry = entry.map_err(damaged)?;
         let name =
             String::from_utf8(entry.path_bytes().into_owned()).map_err(|_| refused("a name in it is not UTF-8"))?;
+        let name = format!("{prefix}{name}");
         let (kind, size) = (entry.header().entry_type(), entry.size());
         let executable = entry.header().mode().is_ok_and(|mode| mode & 0o111 != 0);
         allowance.set(if kind.is_file() { size.saturating_add(HEADERS) } else { HEADERS });
@@ -122,6 +124,13 @@ fn untar(file: BufReader<File>, tree: &mut Tree) -> Result<()> {
             tar::EntryType::Regular => tree.add_file(&name, &mut entry, size, executable)?,
             tar::EntryType::Directory => tree.add_folder(&name)?,
             tar::EntryType::XGlobalHeader => {}
+            tar::EntryType::Symlink if tree.tar_links == TarLinks::Kept => {
+                let target = String::from_utf8(entry.link_name_bytes().unwrap_or_default().into_owned());
+                tree.add_link(&name, target.map_err(|_| refused("a name in it is not UTF-8"))?)?
+            }
+            tar::EntryType::Symlink | tar::EntryType::Link if tree.tar_links == TarLinks::Emptied => {
+                tree.add_file(&name, &mut io::empty(), 0, executable)?
+            }
             _ => return Err(not_a_file(&name)),
         }
     }

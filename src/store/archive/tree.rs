@@ -1,6 +1,5 @@
 //! The folder that an archive is unpacked into, which takes only safe names.
 
-use super::too_large;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::Read;
@@ -9,7 +8,8 @@ use std::path::{Path, PathBuf};
 use iacup_shims::base::{IoContext, Result};
 use iacup_shims::model::Sha256;
 
-use super::{LARGEST_TREE, damaged, refused, writer};
+use super::{LARGEST_TREE, damaged, refused, too_large, writer};
+use crate::store::FileEntry;
 use crate::sys::files;
 
 pub struct Tree {
@@ -23,6 +23,19 @@ pub struct Tree {
     /// A provider must come to the files that Terraform would hash. So a link becomes a file that holds its target, the
     /// last of two entries with one name wins, and a name need only suit this system.
     pub unzips_like_terraform: bool,
+    pub tar_links: TarLinks,
+    /// By path, with their targets. They are not on disk, so nothing can be written through one.
+    links: BTreeMap<String, String>,
+}
+
+/// What becomes of a link in a tar.
+#[derive(Clone, Copy, PartialEq)]
+pub enum TarLinks {
+    Refused,
+    /// Terraform makes an empty file of one in a module's archive.
+    Emptied,
+    /// Git checks one out.
+    Kept,
 }
 
 /// The name without `.` parts, if it stays inside the tree and means the same on every system.
@@ -54,6 +67,8 @@ impl Tree {
             folded: BTreeSet::new(),
             size: 0,
             unzips_like_terraform: false,
+            tar_links: TarLinks::Refused,
+            links: BTreeMap::new(),
         })
     }
 
@@ -67,6 +82,20 @@ impl Tree {
 
     pub fn hashes(&self) -> BTreeMap<String, Sha256> {
         self.files.iter().map(|(name, (sha256, _))| (name.clone(), *sha256)).collect()
+    }
+
+    pub fn count(&self) -> usize {
+        self.files.len() + self.folders.len() + self.links.len()
+    }
+
+    /// Everything in it, as a module's hash covers it.
+    pub fn entries(&self) -> BTreeMap<String, FileEntry> {
+        let file = |(name, (hash, is_executable)): (&String, &(Sha256, bool))| {
+            (name.clone(), if *is_executable { FileEntry::Executable(*hash) } else { FileEntry::File(*hash) })
+        };
+        let links = self.links.iter().map(|(name, target)| (name.clone(), FileEntry::Link(target.clone())));
+        let folders = self.folders.iter().map(|name| (name.clone(), FileEntry::Folder));
+        self.files.iter().map(file).chain(links).chain(folders).collect()
     }
 
     /// Each file, and whether it is executable.
@@ -117,6 +146,12 @@ impl Tree {
             return Err(damaged(format!("`{name}` is not of the size that it declares")));
         }
         self.files.insert(name, (written.sha256, executable));
+        Ok(())
+    }
+
+    pub fn add_link(&mut self, name: &str, target: String) -> Result<()> {
+        let name = self.admit(name, 0)?;
+        self.links.insert(name, target);
         Ok(())
     }
 

@@ -82,7 +82,7 @@ pub fn write(path: &Path, contents: &mut impl Read) -> Result<Written> {
     let file = File::create_new(path).cannot("create", path)?;
     let mut sink =
         Sink { path, file: &file, size: 0, sha256: hashing::Hasher::default(), crc32: crc32fast::Hasher::new() };
-    let mut chunk = Vec::new();
+    let mut chunk = vec![0; CHUNK];
     refill(&mut chunk, contents)?;
     if chunk.len() < CHUNK {
         sink.accept(&chunk)?;

@@ -12,12 +12,23 @@ pub use unix::{WATCH, run, watch};
 #[cfg(windows)]
 pub use windows::run;
 
+use super::OnInterrupt;
 use super::interrupt::Signal;
 
 pub struct Ended {
     pub status: ExitStatus,
     /// The first signal that iacup received meanwhile.
     pub signal: Option<Signal>,
+}
+
+/// Until this is dropped, a signal that ends iacup ends `helper` too. On Windows the console tells both.
+pub fn end_on_interrupt(helper: &std::process::Child) -> OnInterrupt {
+    #[cfg_attr(windows, allow(unused_variables))]
+    let id = helper.id();
+    OnInterrupt::call(move || {
+        #[cfg(unix)]
+        unix::send(id, libc::SIGTERM);
+    })
 }
 
 /// Ends iacup in the way that the tool ended.

@@ -56,7 +56,7 @@ pub fn watch(tool: &str) {
     tool.parse().into_iter().for_each(|tool| send(tool, libc::SIGKILL));
 }
 
-fn send(process: u32, signal: Signal) {
+pub(super) fn send(process: u32, signal: Signal) {
     if let Some((process, signal)) = Pid::from_raw(process as i32).zip(rustix::process::Signal::from_named_raw(signal))
     {
         // It may just have ended.

@@ -52,6 +52,9 @@ fn the_documented_fields_are_the_printed_ones() {
     sandbox.write(".terraform.lock.hcl", locking_aws("3.0.0"));
     // Its folder is missing, which is a gap.
     sandbox.write("call.tf", "module \"it\" {\n  source = \"./absent\"\n}\n");
+    sandbox.vendor.put("files.example.test/it.zip", iacup_testkit::archives::zip(&[("main.tf", b"")]));
+    sandbox.write("../full/main.tf", "module \"it\" {\n  source = \"https://files.example.test/it.zip\"\n}\n");
+    sandbox.write("../full/.terraform-version", "1.5.7");
     let host = executables::host();
     let mut printed: BTreeMap<&str, Fields> = BTreeMap::new();
     for (command, variables, arguments) in [
@@ -66,6 +69,8 @@ fn the_documented_fields_are_the_printed_ones() {
         ("list", "", ""),
         ("list", "", "terraform --remote"),
         ("lock", "", ""),
+        ("lock", "", "--full -C ../full"),
+        ("status", "", "-C ../full"),
         ("outdated", "", ""),
         ("doctor", "TFENV_TERRAFORM_VERSION=1.5.5", ""),
         ("verify", "", ""),

@@ -5,6 +5,7 @@
 
 pub mod archives;
 pub mod executables;
+mod git;
 mod registry;
 mod sandbox;
 mod server;
@@ -12,6 +13,7 @@ mod signer;
 mod tls;
 mod vendor;
 
+pub use git::Repository;
 pub use sandbox::{Binaries, Run, Sandbox, Spawned};
 pub use server::{Fault, Request, Server};
 pub use signer::Signer;

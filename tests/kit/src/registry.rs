@@ -1,4 +1,4 @@
-//! A provider registry, which real Terraform accepts as one.
+//! A registry of providers and modules, which real Terraform accepts as one.
 
 use std::collections::BTreeMap;
 
@@ -63,7 +63,9 @@ impl Vendor {
     pub fn register(&self, address: &str, version: &str, release: &Release) {
         let [host, namespace, name] = parts(address);
         self.sign(release);
-        self.put(&format!("{host}/.well-known/terraform.json"), r#"{"providers.v1":"/v1/providers/"}"#);
+        self.edit_json(&format!("{host}/.well-known/terraform.json"), |all| {
+            all["providers.v1"] = json!("/v1/providers/")
+        });
         let base = format!("{host}/v1/providers/{namespace}/{name}");
         // A registry's own files are linked relatively.
         let link = |target: &str| target.strip_prefix(host).map_or_else(|| format!("https://{target}"), str::to_owned);
@@ -87,6 +89,18 @@ impl Vendor {
             versions.retain(|listed| listed["version"] != version);
             versions.push(json!({ "version": version, "protocols": ["5.0"], "platforms": platforms }));
             *list = json!({ "id": format!("{namespace}/{name}"), "versions": versions });
+        });
+    }
+
+    /// Publishes a version of `host/namespace/name/system`, whose source is `location`.
+    pub fn publish_module(&self, address: &str, version: &str, location: &str) {
+        let (host, path) = address.split_once('/').unwrap();
+        self.edit_json(&format!("{host}/.well-known/terraform.json"), |all| all["modules.v1"] = json!("/v1/modules/"));
+        self.put_module_location(&format!("{host}/v1/modules/{path}/{version}/download"), location);
+        self.edit_json(&format!("{host}/v1/modules/{path}/versions"), |list| {
+            let mut versions = list["modules"][0]["versions"].as_array().cloned().unwrap_or_default();
+            versions.push(json!({ "version": version }));
+            *list = json!({ "modules": [{ "versions": versions }] });
         });
     }
 

@@ -99,6 +99,15 @@ impl Sandbox {
         self.set("PATH", std::env::join_paths(folders).unwrap());
     }
 
+    /// Lets iacup and the tools run the system's `git`, against the vendor.
+    pub fn add_git(&mut self) {
+        self.add_system_path();
+        self.set("GIT_SSL_CAINFO", self.root.join("authority.pem"));
+        // Without this, every start of git parses all the system's certificates.
+        self.set("GIT_SSL_CAPATH", self.root.join("user"));
+        self.set("GIT_CONFIG_NOSYSTEM", "1");
+    }
+
     pub fn path(&self, relative: impl AsRef<Path>) -> PathBuf {
         self.project.join(relative)
     }

@@ -8,7 +8,10 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use tempfile::TempDir;
+
 use crate::tls::Authority;
+use crate::{Repository, git};
 
 const ASSET_HOST: &str = "release-assets.githubusercontent.com/";
 
@@ -26,6 +29,8 @@ pub enum Fault {
     Stall(usize),
     /// Sends so many bytes a second.
     Throttle(usize),
+    /// Waits before it answers.
+    Delay(Duration),
     IgnoreRange,
     /// Closes the connection without an answer.
     Reset,
@@ -46,6 +51,8 @@ pub struct Request {
 #[derive(Default)]
 struct State {
     files: BTreeMap<String, Arc<Vec<u8>>>,
+    /// The `X-Terraform-Get` of each target that has one.
+    module_locations: BTreeMap<String, String>,
     /// A part of the target, the fault, and how many more times it applies.
     faults: Vec<(String, Fault, usize)>,
     log: Vec<Request>,
@@ -56,6 +63,7 @@ struct Shared {
     state: Mutex<State>,
     authority: Authority,
     stopped: AtomicBool,
+    repositories: TempDir,
 }
 
 pub struct Server {
@@ -71,6 +79,7 @@ impl Server {
             state: Mutex::default(),
             authority: Authority::generate(),
             stopped: AtomicBool::new(false),
+            repositories: tempfile::tempdir().unwrap(),
         });
         let accepting = shared.clone();
         thread::spawn(move || {
@@ -114,6 +123,21 @@ impl Server {
     /// Serves `contents` as `https://<target>`.
     pub fn put(&self, target: &str, contents: impl Into<Vec<u8>>) {
         self.state().files.insert(target.to_owned(), Arc::new(contents.into()));
+    }
+
+    /// Answers `https://<target>` with 204 and this `X-Terraform-Get`.
+    pub fn put_module_location(&self, target: &str, location: &str) {
+        self.state().module_locations.insert(target.to_owned(), location.to_owned());
+    }
+
+    /// A new repository at `https://<target>`, with or without `.git`.
+    pub fn repository(&self, target: &str) -> Repository {
+        Repository::create(self.repositories().join(target))
+    }
+
+    /// The folder that has each repository under its target.
+    pub fn repositories(&self) -> &std::path::Path {
+        self.shared.repositories.path()
     }
 
     pub fn get(&self, target: &str) -> Option<Vec<u8>> {
@@ -212,13 +236,15 @@ impl Shared {
         let mut tls =
             rustls::StreamOwned::new(rustls::ServerConnection::new(server).map_err(io::Error::other)?, stream);
         let (_, inner, headers) = read_head(&mut tls)?;
-        let target = format!("{}{inner}", path.trim_end_matches(":443"));
+        let target = format!("{}{inner}", path.trim_end_matches(":443").to_lowercase());
         self.answer(&mut tls, Request { target, to_mirror: false, headers })?;
         tls.conn.send_close_notify();
         tls.flush()
     }
 
-    fn answer(&self, stream: &mut impl Write, request: Request) -> io::Result<()> {
+    fn answer(&self, stream: &mut (impl Read + Write), request: Request) -> io::Result<()> {
+        let mut posted = vec![0; request.headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
+        stream.read_exact(&mut posted)?;
         let mut state = self.state.lock().unwrap();
         state.log.push(request.clone());
         let target = request.target.strip_prefix(ASSET_HOST).unwrap_or(&request.target);
@@ -235,6 +261,7 @@ impl Shared {
                 0,
             );
         }
+        let location = state.module_locations.get(target.split('?').next().unwrap()).cloned();
         let (releases, mut faults) = (state.releases, Vec::new());
         for (_, fault, times) in state.faults.iter_mut().filter(|(part, _, times)| *times > 0 && target.contains(part))
         {
@@ -252,17 +279,24 @@ impl Shared {
             match fault {
                 Fault::Status(status, headers) => return write_head(stream, status, &headers, 0),
                 Fault::RequireLogin(login) if request.headers.get("authorization") != Some(&login) => {
-                    return write_head(stream, 401, &[], 0);
+                    return write_head(stream, 401, &["WWW-Authenticate: Basic realm=\"test\"".to_owned()], 0);
                 }
                 Fault::RequireLogin(_) => {}
                 Fault::Reset => return Ok(()),
                 Fault::Body(body) => file = Some(Arc::new(body)),
                 Fault::Header(header) => headers.push(header),
+                Fault::Delay(pause) => thread::sleep(pause),
                 Fault::IgnoreRange => start = None,
                 Fault::Cut(after) => cut = Some(after),
                 Fault::Stall(after) => stall = Some(after),
                 Fault::Throttle(bytes) => rate = Some(bytes),
             }
+        }
+        if let Some(location) = location {
+            return write_head(stream, 204, &[format!("X-Terraform-Get: {location}")], 0);
+        }
+        if let Some((status, headers, body)) = git::answer(self.repositories.path(), &request, &posted).transpose()? {
+            return write_head(stream, status, &headers, body.len()).and_then(|()| send(stream, &body, rate));
         }
         let Some(file) = file else { return write_head(stream, 404, &[], 0) };
         let Some(body) = file.get(start.unwrap_or(0)..) else { return write_head(stream, 416, &[], 0) };

@@ -78,7 +78,10 @@ impl Toolchain {
         command.args([verb, "--release", "--quiet"]);
         command.args(platforms.iter().map(|&platform| format!("--target={}", triple(platform))));
         // Without its default features std has no backtraces, which a stripped program could not print anyway.
-        command.args(["-Zbuild-std=std,panic_abort", "-Zbuild-std-features="]).current_dir(workspace::root());
+        // Its usual sorting code is several kilobytes for each type, and iacup sorts only short lists.
+        command
+            .args(["-Zbuild-std=std,panic_abort", "-Zbuild-std-features=optimize_for_size"])
+            .current_dir(workspace::root());
         // Cargo spells the library's paths from here, and would build it again for a program that has another root.
         command.arg("-Z").arg([OsStr::new("root-dir"), workspace::root().as_os_str()].join(OsStr::new("=")));
         for (name, _) in std::env::vars_os() {

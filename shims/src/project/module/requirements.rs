@@ -68,6 +68,11 @@ impl Requirements {
         Ok(found)
     }
 
+    /// Those of `files`, and of the local modules that they call.
+    pub fn of_files(files: ModuleFiles, engine: &Tool) -> Result<Self> {
+        reader::read(files, engine).map(|(all, folders)| Self { all, called: Vec::from_iter(folders) })
+    }
+
     pub fn admits(&self, version: &Version) -> bool {
         self.all.iter().all(|requirement| requirement.admits(version))
     }

@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::module::Call;
 use crate::model::{Constraint, Version};
+use crate::project::MODULES_MANIFEST;
 
 /// An entry of Terraform's record of the modules that it has fetched.
 #[derive(Deserialize)]
@@ -25,7 +26,7 @@ struct FetchedModules {
 }
 
 pub fn read(data_dir: &Path) -> Vec<Fetched> {
-    let record = fs::read(data_dir.join("modules").join("modules.json")).unwrap_or_default();
+    let record = fs::read(data_dir.join("modules").join(MODULES_MANIFEST)).unwrap_or_default();
     serde_json::from_slice::<FetchedModules>(&record).map_or(Vec::new(), |record| record.modules)
 }
 

@@ -7,6 +7,8 @@ mod walk;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+pub use module::Call;
+use module::Module;
 use walk::Walk;
 
 use super::{ModuleFiles, Unit};
@@ -51,6 +53,10 @@ pub enum ModuleGap {
     /// A terragrunt `include`, `source` or `generate`, by that word, which iacup cannot evaluate.
     NotEvaluated(&'static str, Location),
     Stack,
+    /// A remote module that a full lock does not have.
+    NotLocked(Location),
+    /// A source that iacup leaves to the tool, and why.
+    CannotLock(Location, Error),
     Unreadable(Error),
     /// `init -upgrade` or `-from-module` is about to replace the modules.
     AboutToChange,
@@ -61,9 +67,11 @@ pub struct RequiredProviders {
     pub providers: BTreeMap<ProviderAddress, RequiredProvider>,
     pub gaps: Vec<ModuleGap>,
     /// Each call of a remote module, fetched or not.
-    pub remote_calls: BTreeSet<Location>,
+    pub remote_calls: BTreeSet<Call>,
     /// The state is kept by a backend, so it may need providers that no module names.
     pub has_backend: bool,
+    /// The folders of the modules that it calls, however deep.
+    pub modules: BTreeSet<PathBuf>,
     /// The folders of the local modules that only its tests call.
     pub test_modules: BTreeSet<PathBuf>,
 }
@@ -87,19 +95,36 @@ impl RequiredProviders {
     /// fetched for today's `source` and `version`; `just_fetched` skips that check.
     pub fn read(dir: &Path, engine: &Tool, data_dir: &Path, just_fetched: bool) -> Result<Self> {
         let files = ModuleFiles::in_dir(dir, engine)?;
-        Walk::new(dir, engine, fetched::read(data_dir), just_fetched).root(&files)
+        Walk::new(dir, engine, fetched::read(data_dir), just_fetched).root(&files, true)
     }
 
     /// Those of the module that terragrunt assembles for `unit`.
     pub fn of_unit(unit: &Unit<'_>, engine: &Tool, data_dir: &Path) -> Result<Self> {
         let (files, gaps) = unit.module(engine)?;
-        let mut found = Walk::new(unit.dir(), engine, fetched::read(data_dir), false).root(&files)?;
+        let mut found = Walk::new(unit.dir(), engine, fetched::read(data_dir), false).root(&files, true)?;
         found.gaps.splice(..0, gaps);
         found.has_backend |= unit.has_remote_state();
+        Ok(found)
+    }
+
+    /// Those of `files` and of the local modules that they call. No remote module is read, and none is a gap.
+    pub fn without_remote_modules(files: &ModuleFiles, engine: &Tool, with_tests: bool) -> Result<Self> {
+        let mut found = Walk::new(Path::new(""), engine, Vec::new(), false).root(files, with_tests)?;
+        found.gaps.retain(|gap| !matches!(gap, ModuleGap::NotFetched(_)));
         Ok(found)
     }
 
     pub fn is_complete(&self) -> bool {
         self.gaps.is_empty()
     }
+}
+
+/// The calls of the module in `dir`, by the names in Terraform's keys. A root's include those of its tests.
+pub fn calls_of(dir: &Path, engine: &Tool, is_root: bool) -> Result<BTreeMap<String, Call>> {
+    let files = ModuleFiles::in_dir(dir, engine)?;
+    let mut calls = Module::read(&files)?.calls;
+    if is_root {
+        calls.extend(Module::of_tests(&files.dirs, engine)?.calls);
+    }
+    Ok(calls)
 }

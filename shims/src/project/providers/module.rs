@@ -28,11 +28,15 @@ pub(in crate::project) const PATHS: [&str; 14] = [
     "action.provider",
 ];
 
-#[derive(Clone)]
+/// A `module` block.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Call {
+    pub location: Location,
+    /// `None` unless it is a literal.
     pub source: Option<String>,
     pub version: Option<String>,
-    pub location: Location,
+    /// It has a `version` that is not a literal.
+    pub has_computed_version: bool,
 }
 
 type Placed = (String, Location);
@@ -113,9 +117,15 @@ impl Module {
 
     fn add_call(&mut self, source: &HclFile, name: String, block: &Node) {
         let text = |key: &str| block.get(key).map(|node| node.text().map(str::to_owned));
-        let call =
-            self.calls.entry(name).or_insert(Call { source: None, version: None, location: source.location(block) });
+        let call = self.calls.entry(name).or_insert(Call {
+            source: None,
+            version: None,
+            has_computed_version: false,
+            location: source.location(block),
+        });
         call.source = text("source").unwrap_or(call.source.take());
+        let is_computed = |node: &Node| !matches!(node.value, Value::Text(_) | Value::Null);
+        call.has_computed_version = block.get("version").map_or(call.has_computed_version, is_computed);
         call.version = text("version").unwrap_or(call.version.take());
     }
 
@@ -127,7 +137,11 @@ impl Module {
         for (folder, prefix) in dirs.iter().flat_map(|dir| [(dir.clone(), "test"), (dir.join("tests"), "test.tests")]) {
             for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
                 let name = entry.file_name().to_string_lossy().into_owned();
-                let Some(stem) = endings.iter().find_map(|ending| name.strip_suffix(ending)) else { continue };
+                if !endings.iter().any(|ending| name.ends_with(ending)) {
+                    continue;
+                }
+                // Terraform's key keeps every other ending.
+                let stem = name.strip_suffix(endings[0]).unwrap_or(&name);
                 let source = HclFile::read(&entry.path())?;
                 let paths = &["run.module.source", "run.module.version"];
                 for run in source.items(ItemFilter { paths, matters: &|_| true })?.iter().flat_map(Node::members) {

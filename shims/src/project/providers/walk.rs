@@ -8,8 +8,7 @@ use super::fetched::Fetched;
 use super::module::{Call, Module};
 use crate::base::{Error, Location, Result, real_path, shown};
 use crate::model::Tool;
-use crate::project::module::is_local_source;
-use crate::project::{ModuleFiles, ModuleGap, RequiredProviders};
+use crate::project::{ModuleFiles, ModuleGap, RequiredProviders, is_local_source};
 
 /// No real configuration comes near this, and it keeps the recursion within the stack.
 const DEEPEST: usize = 200;
@@ -41,14 +40,17 @@ impl<'a> Walk<'a> {
         }
     }
 
-    pub fn root(mut self, files: &ModuleFiles) -> Result<RequiredProviders> {
+    pub fn root(mut self, files: &ModuleFiles, with_tests: bool) -> Result<RequiredProviders> {
         let module = Module::read(files)?;
         module.add_to(&mut self.found.providers, self.engine)?;
         self.found.has_backend = module.has_backend;
         self.follow_calls("", &module, files)?;
         let called: BTreeSet<PathBuf> = self.done.keys().cloned().collect();
-        self.follow_calls("", &Module::of_tests(&files.dirs, self.engine)?, files)?;
+        if with_tests {
+            self.follow_calls("", &Module::of_tests(&files.dirs, self.engine)?, files)?;
+        }
         self.found.test_modules = self.done.into_keys().filter(|folder| !called.contains(folder)).collect();
+        self.found.modules = called;
         Ok(self.found)
     }
 
@@ -61,7 +63,7 @@ impl<'a> Walk<'a> {
                 Some(source) => files.called_folder(source).ok_or(ModuleGap::Missing(location)),
                 None => {
                     first_remote.get_or_insert(location.clone());
-                    self.found.remote_calls.insert(location.clone());
+                    self.found.remote_calls.insert(call.clone());
                     let is_current =
                         |fetched: &&Fetched| fetched.key == key && (self.just_fetched || fetched.is_for(call));
                     let folder = self.fetched.iter().find(is_current).map(|fetched| self.root.join(&fetched.dir));

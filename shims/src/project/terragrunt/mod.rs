@@ -1,5 +1,6 @@
 //! A terragrunt unit: its configuration through its includes, and the module that terragrunt assembles from it.
 
+mod download;
 mod evaluate;
 mod functions;
 mod generate;
@@ -11,6 +12,7 @@ use std::rc::Rc;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use evaluate::Evaluator;
+use sha1::{Digest, Sha1};
 
 use super::module::files;
 use super::module::requirements::{Enforcer, Requirement};
@@ -26,6 +28,11 @@ const BINARY: &str = "terraform_binary";
 
 pub fn is_unit(dir: &Path) -> bool {
     UNIT_FILES.iter().any(|name| dir.join(name).is_file())
+}
+
+/// How terragrunt names a folder after a unit's path or a source's URL.
+pub fn terragrunt_hash(text: &str) -> String {
+    BASE64_URL_SAFE_NO_PAD.encode(Sha1::digest(text))
 }
 
 /// Terragrunt works in `<download dir>/<hash of the unit's path>/<hash of the source>`. Returns the first hash.
@@ -63,7 +70,7 @@ impl ConfigFile {
     fn read(path: &Path, terragrunt_dir: &Path) -> Result<Rc<Self>> {
         let hcl = HclFile::read(path)?;
         let blocks = ["include.*", "locals.*", "generate.*", "terraform.source", "remote_state.-"];
-        let paths = &[&[ENGINE_CONSTRAINT, OWN_CONSTRAINT, BINARY], &blocks[..]].concat();
+        let paths = &[&[ENGINE_CONSTRAINT, OWN_CONSTRAINT, BINARY], &blocks[..], &download::PATHS].concat();
         let matters = |text: &str| hcl::sets(text, ENGINE_CONSTRAINT) || hcl::sets(text, OWN_CONSTRAINT);
         let known = PARSED.with_borrow(|parsed| parsed.get(&hcl.source.text).cloned());
         let items = known.map_or_else(|| hcl.items(ItemFilter { paths, matters: &matters }).map(Rc::from), Ok)?;
@@ -160,6 +167,11 @@ impl<'a> Unit<'a> {
 
     /// Its `source`, with its own files copied over that, and then its `generate` blocks; and what is not known of them.
     pub fn module(&self, engine: &Tool) -> Result<(ModuleFiles, Vec<ModuleGap>)> {
+        self.module_over(None, engine)
+    }
+
+    /// Like `module`, where `fetched` is the folder that a remote `source` names.
+    pub fn module_over(&self, fetched: Option<&Path>, engine: &Tool) -> Result<(ModuleFiles, Vec<ModuleGap>)> {
         let mut gaps: Vec<_> =
             self.unfollowed.iter().map(|place| ModuleGap::NotEvaluated("include", place.clone())).collect();
         let mut dirs = Vec::new();
@@ -168,7 +180,10 @@ impl<'a> Unit<'a> {
             match self.evaluator.text(file, &node.value).map(|text| (self.folder_of(&text), is_path(&text))) {
                 Some((Some(folder), _)) => dirs.push(folder),
                 Some((None, true)) => gaps.push(ModuleGap::Missing(location)),
-                Some((None, false)) => gaps.push(ModuleGap::RemoteSource(location)),
+                Some((None, false)) => match fetched {
+                    Some(folder) => dirs.push(folder.to_owned()),
+                    None => gaps.push(ModuleGap::RemoteSource(location)),
+                },
                 None => gaps.push(ModuleGap::NotEvaluated("source", location)),
             }
         }

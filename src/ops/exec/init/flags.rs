@@ -1,4 +1,4 @@
-//! The flags of `init` that affect providers, from the command line and from TF_CLI_ARGS.
+//! The flags of `init` and `get` that affect providers and modules, from the command line and from TF_CLI_ARGS.
 
 use iacup_shims::base::Environment;
 use iacup_shims::launch::Invocation;
@@ -7,6 +7,8 @@ use iacup_shims::launch::Invocation;
 pub struct Flags {
     pub help: bool,
     pub upgrade: bool,
+    /// `get -update`.
+    pub updates_modules: bool,
     pub readonly: bool,
     pub gets_modules: bool,
     pub copies_a_module: bool,
@@ -20,7 +22,8 @@ pub struct Flags {
 impl Flags {
     pub fn read(invocation: &Invocation, env: &Environment) -> Self {
         // Text that cannot be split is Terraform's to report.
-        let inherited = ["TF_CLI_ARGS_init", "TF_CLI_ARGS"].into_iter().filter_map(|name| env.get(name));
+        let own = if invocation.is_engine_command(&["get"]) { "TF_CLI_ARGS_get" } else { "TF_CLI_ARGS_init" };
+        let inherited = [own, "TF_CLI_ARGS"].into_iter().filter_map(|name| env.get(name));
         let inherited = inherited.flat_map(|text| shlex::split(&text.to_string_lossy()).unwrap_or_default());
         let words: Vec<String> =
             inherited.chain(invocation.arguments.iter().map(|word| word.to_string_lossy().into_owned())).collect();
@@ -33,6 +36,7 @@ impl Flags {
             match name {
                 "h" | "help" | "v" | "version" => flags.help = true,
                 "upgrade" => flags.upgrade = is_on,
+                "update" => flags.updates_modules = is_on,
                 "get" => flags.gets_modules = is_on,
                 "from-module" => flags.copies_a_module = true,
                 "var" | "var-file" => flags.sets_variables = true,

@@ -13,12 +13,12 @@ mod undo;
 
 use std::convert::Infallible;
 
-use flags::Flags;
+pub use flags::Flags;
 use iacup_shims::base::Result;
 use iacup_shims::launch::Launch;
 use iacup_shims::project::TERRAFORM_LOCK;
 use supply::Supply;
-use undo::{Keep, Undo};
+pub use undo::{Keep, Undo};
 
 use super::call::EngineCall;
 use super::on_demand::{OnDemand, PrivateFolder, Requests};
@@ -29,11 +29,12 @@ use crate::sys::{Delay, child};
 /// Returns only if the engine could not be started.
 pub fn run(call: &EngineCall<'_>, uses_store: bool, mut launch: Launch) -> Result<Infallible> {
     let Services { settings, sources, store, terminal, .. } = call.services;
-    let flags = Flags::read(call.invocation, &settings.env);
+    let mut flags = Flags::read(call.invocation, &settings.env);
     if flags.help {
         return Err(launch.attempt());
     }
     let undo = Undo::begin();
+    super::modules::engine::serve(call, &mut flags, &mut launch, &undo)?;
     let config = match sources.cli_config(&call.engine.tool) {
         _ if !uses_store || flags.brings_own_providers || call.engine.version.is_none() => {
             return run_without_store(call, &launch, &undo);
@@ -51,7 +52,7 @@ pub fn run(call: &EngineCall<'_>, uses_store: bool, mut launch: Launch) -> Resul
     }
 
     let mut supply = supply::plan(call, &flags, &config, &required)?;
-    let folder = PrivateFolder::create(call)?;
+    let folder = PrivateFolder::create(settings, &call.root.path)?;
     let mut changes = sources::config_changes(call, &required, &mut supply, &flags, folder.path());
     let delay = Delay::begin();
     if let Some(lock) = &supply.lock

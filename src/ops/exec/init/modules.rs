@@ -8,7 +8,6 @@ use iacup_shims::project::{ModuleGap, RequiredProviders};
 
 use super::undo::Undo;
 use super::{EngineCall, Flags};
-use crate::sys::{Delay, child, interrupt};
 
 /// The providers of the configuration that `init` is about to have. If versions must be chosen and only remote modules
 /// are unknown, the engine's own `get` fetches them first. Without that, the engine would unzip its own copy of each
@@ -46,7 +45,7 @@ pub fn required_providers(
         }
         undo.will_make(&folder);
     }
-    if !get(call, launch, upgrades) {
+    if !call.run_get(launch, upgrades, Stdio::null).is_ok_and(|status| status.success()) {
         // `init` will fail in the same way, and say why.
         return undo.finish(super::undo::Keep::Nothing).map(|()| required);
     }
@@ -54,16 +53,4 @@ pub fn required_providers(
         call.add_flags(launch, ["-get=false".into()]);
     }
     Ok(call.read_configuration(true))
-}
-
-fn get(call: &EngineCall<'_>, launch: &Launch, updates: bool) -> bool {
-    let mut command = std::process::Command::new(&launch.program);
-    command.args(call.invocation.global_options()).arg("get").args(updates.then_some("-update"));
-    command.env_remove("TF_CLI_ARGS").env_remove("TF_CLI_ARGS_get");
-    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-    let delay = Delay::begin();
-    let ended = child::run(&mut command, call.services.settings.executable.as_deref(), &delay);
-    // It was meant for `init` as a whole.
-    ended.iter().filter_map(|ended| ended.signal).for_each(interrupt::receive);
-    ended.is_ok_and(|ended| ended.status.success())
 }

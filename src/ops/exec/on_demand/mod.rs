@@ -12,6 +12,7 @@ use iacup_shims::base::{Error, IoContext, Result};
 use iacup_shims::launch::Launch;
 use iacup_shims::model::{ProviderAddress, default_registry};
 use iacup_shims::project::RequiredProviders;
+use iacup_shims::settings::Settings;
 use registry::Registry;
 pub use registry::Requests;
 use tempfile::TempDir;
@@ -30,10 +31,10 @@ pub struct PrivateFolder {
 }
 
 impl PrivateFolder {
-    pub fn create(call: &EngineCall<'_>) -> Result<Self> {
-        // An image may have no folder for temporary files.
+    /// An image may have no folder for temporary files, and it is then made in `fallback`.
+    pub fn create(settings: &Settings, fallback: &Path) -> Result<Self> {
         let above = Some(std::env::temp_dir()).filter(|dir| tempfile::tempfile_in(dir).is_ok());
-        let above = above.map_or(call.root.path.clone(), |dir| call.services.settings.cwd.join(dir));
+        let above = above.map_or(fallback.to_owned(), |dir| settings.cwd.join(dir));
         let (_delay, mut builder) = (Delay::begin(), tempfile::Builder::new());
         #[cfg(unix)]
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
@@ -112,6 +113,11 @@ pub fn hosts_of(call: &EngineCall<'_>, required: &RequiredProviders) -> BTreeSet
 pub fn run_providers_command(call: &EngineCall<'_>, launch: Launch) -> Result<Infallible> {
     let hosts = hosts_of(call, &call.read_configuration(false)).into_iter().map(|host| (host, HostServices::new()));
     let changes = ConfigChanges { hosts: hosts.collect(), registry_forbidden: true, ..ConfigChanges::default() };
-    let on_demand = OnDemand { call, folder: PrivateFolder::create(call)?, changes, installs: false };
+    let on_demand = OnDemand {
+        call,
+        folder: PrivateFolder::create(&call.services.settings, &call.root.path)?,
+        changes,
+        installs: false,
+    };
     on_demand.run(launch, &Delay::begin(), |_, _| {})
 }

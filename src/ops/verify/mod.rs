@@ -1,5 +1,7 @@
 //! `iacup verify`.
 
+mod modules;
+
 use std::collections::BTreeMap;
 use std::io;
 use std::path::Path;
@@ -9,7 +11,7 @@ use iacup_shims::model::{Hashes, Installed, Origin, Package, Receipt, Request};
 use iacup_shims::resolve::Dependency;
 use serde::Serialize;
 
-use super::{Completed, InstalledPackage, Services};
+use super::{Completed, InstalledPackage, Services, list};
 use crate::sources::Sources;
 use crate::store::{Artifact, Expected, contents, install_artifact};
 use crate::sys::{concurrent, files};
@@ -39,17 +41,27 @@ pub enum State {
 pub fn run(services: &Services, should_repair: bool) -> Completed<Report> {
     let builds: Vec<Installed> = services.settings.home.layers().flat_map(contents::in_layer).collect();
     let (mut report, mut errors) = (Report::default(), Vec::new());
-    for (build, damage) in builds.iter().zip(concurrent::map(&builds, damage_of)) {
-        let state = match damage.as_ref().map(|_| should_repair.then(|| repair(services, build))) {
+    let mut add = |describe: &dyn Fn() -> InstalledPackage,
+                   name: String,
+                   damage: Option<String>,
+                   repair: &dyn Fn() -> Result<()>| {
+        let state = match damage.as_ref().map(|_| should_repair.then(repair)) {
             None => State::Intact,
             Some(Some(Ok(()))) => State::Repaired,
             Some(outcome) => {
-                let cannot_repair = |error: Error| error.at(format!("cannot repair {}", build.package));
-                errors.extend(outcome.and_then(Result::err).map(cannot_repair));
+                errors.extend(outcome.and_then(Result::err).map(|error| error.at(format!("cannot repair {name}"))));
                 State::Damaged
             }
         };
-        report.packages.push(Row { installed: InstalledPackage::of(build), state, damage });
+        report.packages.push(Row { installed: describe(), state, damage });
+    };
+    for (build, damage) in builds.iter().zip(concurrent::map(&builds, damage_of)) {
+        add(&|| InstalledPackage::of(build), build.package.to_string(), damage, &|| repair(services, build));
+    }
+    let stored = list::matching_modules(&services.settings.home, None);
+    for (module, damage) in stored.iter().zip(concurrent::map(&stored, modules::damage_of)) {
+        let describe = || InstalledPackage::of_module(module);
+        add(&describe, describe().package.name, damage, &|| modules::repair(services, module));
     }
     let damaged = report.packages.iter().filter(|row| row.state == State::Damaged).count();
     if damaged > 0 && !should_repair {

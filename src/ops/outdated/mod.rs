@@ -1,5 +1,7 @@
 //! `iacup outdated`.
 
+mod modules;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use iacup_shims::base::{Error, Result};
@@ -29,19 +31,28 @@ pub struct Report {
 pub struct Row {
     kind: &'static str,
     #[serde(flatten)]
-    pub versions: Versions,
+    pub versions: Shown,
     outdated: bool,
     pub allowed_changes_licence: bool,
     pub newest_changes_licence: bool,
     pub directories: BTreeSet<ReportPath>,
 }
 
-#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct Versions {
-    pub name: PackageName,
-    pub current: Option<Version>,
-    pub allowed: Option<Version>,
-    pub newest: Option<Version>,
+/// As text, since a module's version may be a tag or a commit.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Shown {
+    pub name: String,
+    pub current: Option<String>,
+    pub allowed: Option<String>,
+    pub newest: Option<String>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Versions {
+    name: PackageName,
+    current: Option<Version>,
+    allowed: Option<Version>,
+    newest: Option<Version>,
 }
 
 /// One root's use of a package.
@@ -68,7 +79,11 @@ pub fn run(Services { settings, sources, .. }: &Services, recursive: bool) -> Co
         errors.extend(error);
         rows.entry(versions).or_default().insert(ReportPath(root.path.clone()));
     }
-    let versions = rows.into_iter().map(|(versions, directories)| row(versions, directories)).collect();
+    let versions = rows
+        .into_iter()
+        .map(|(versions, directories)| row(versions, directories))
+        .chain(modules::rows(sources, &inventory, &mut errors))
+        .collect();
     Completed { report: Report { versions, recursive }, errors, gaps: gaps_of(sources, &inventory, GapsFor::Comparing) }
 }
 
@@ -136,12 +151,18 @@ fn row(versions: Versions, directories: BTreeSet<ReportPath>) -> Row {
     let changes_licence = |to: &Option<Version>| {
         from.zip(to.as_ref()).is_some_and(|(from, to)| *from <= LAST_OPEN_TERRAFORM && LAST_OPEN_TERRAFORM < *to)
     };
+    let text = |version: &Option<Version>| version.as_ref().map(Version::to_string);
     Row {
         kind: name.kind(),
         outdated: current.is_some() && current < newest.max(allowed),
         allowed_changes_licence: changes_licence(allowed),
         newest_changes_licence: changes_licence(newest),
-        versions,
+        versions: Shown {
+            name: name.to_string(),
+            current: text(current),
+            allowed: text(allowed),
+            newest: text(newest),
+        },
         directories,
     }
 }

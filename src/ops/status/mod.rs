@@ -1,5 +1,9 @@
 //! `iacup status`.
 
+mod modules;
+
+pub use modules::ModuleRow;
+
 use std::path::PathBuf;
 
 use iacup_shims::base::{Error, Location};
@@ -29,6 +33,8 @@ pub struct Directory {
     engine_guessed: bool,
     pub tools: Vec<Row>,
     pub providers: Vec<Row>,
+    /// Only under a full lock.
+    pub modules: Vec<ModuleRow>,
 }
 
 #[derive(Default, Serialize)]
@@ -113,6 +119,7 @@ pub fn run(Services { settings, sources, terminal, .. }: &Services, recursive: b
         // Modules that cannot be read are a gap.
         let unlocked = root.unlocked_providers(&engine, &settings.env).unwrap_or_default();
         providers.extend(unlocked.iter().map(|provider| unlocked_row(settings, provider)));
+        errors.extend(root.module_conflicts(settings));
         let (engine, engine_guessed) = (engine.tool, root.engine_choice.basis != EngineBasis::Directory);
         directories.push(Directory {
             directory: ReportPath(root.path.clone()),
@@ -120,6 +127,7 @@ pub fn run(Services { settings, sources, terminal, .. }: &Services, recursive: b
             engine_guessed,
             tools,
             providers,
+            modules: modules::rows(settings, root),
         });
     }
     let home = ReportPath(settings.home.root().into());

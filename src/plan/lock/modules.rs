@@ -1,0 +1,153 @@
+//! The remote modules of a full lock.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use iacup_shims::base::{Error, ErrorKind, Result};
+use iacup_shims::model::ModuleKey;
+use iacup_shims::project::{LockedModule, LockedModules, ModuleNeeds};
+use iacup_shims::resolve::best_module_version;
+
+use crate::plan::{LockOptions, ModuleUse, Root, needs_of, newest_module_version, visit_all};
+use crate::sources::{ModuleOrigin, RemoteModule, Sources};
+use crate::sys::{Once, concurrent};
+
+#[derive(Default)]
+pub struct PlannedModules {
+    /// Those that the roots use, with only the folders that they use.
+    pub wanted: LockedModules,
+    /// Those that turned out to be left to the tool, and why.
+    pub unsupported: BTreeMap<ModuleKey, Error>,
+    /// Those that `--check` found missing or incomplete, and could not fetch.
+    pub missing: BTreeSet<ModuleKey>,
+    pub errors: Vec<Error>,
+    /// Tags that have moved or gone.
+    pub warnings: Vec<Error>,
+}
+
+struct Planner<'a> {
+    sources: &'a Sources,
+    old: &'a LockedModules,
+    options: &'a LockOptions,
+    entries: Once<ModuleKey, Result<LockedModule>>,
+}
+
+pub fn plan(sources: &Sources, roots: &[&Root], old: &LockedModules, options: &LockOptions) -> PlannedModules {
+    let (planner, mut plan) = (Planner { sources, old, options, entries: Once::default() }, PlannedModules::default());
+    // Code that cannot be read is reported with the root's providers.
+    let direct = concurrent::map(roots, |root| {
+        root.own_code(&sources.settings.env).map(|own| own.uses.clone()).unwrap_or_default()
+    });
+    let visit = |used: &ModuleUse| match planner.lock(used) {
+        Ok((entry, needs, calls)) => (Ok((entry, needs)), calls),
+        Err(error) => (Err(error), Vec::new()),
+    };
+    let mut sources_to_ask = BTreeMap::new();
+    for (used, outcome) in
+        visit_all(direct.concat(), visit).map_err(|error| plan.errors.push(error)).unwrap_or_default()
+    {
+        match outcome {
+            Ok((entry, needs)) => {
+                let entry = LockedModule { needs: BTreeMap::new(), ..entry };
+                plan.wanted.entry(used.key.clone()).or_insert(entry).needs.insert(used.needs_key(), needs);
+                sources_to_ask.extend(used.remote.filter(|_| options.check).map(|remote| (used.key, remote)));
+            }
+            Err(error) if error.kind() == ErrorKind::Unsupported => drop(plan.unsupported.insert(used.key, error)),
+            Err(error) if options.check && planner.is_cut_off(&error) => drop(plan.missing.insert(used.key)),
+            Err(error) => plan.errors.push(error.note(format!("used at {}", used.location))),
+        }
+    }
+    let ask = |(key, remote): &(ModuleKey, RemoteModule)| {
+        let moved = old.get(key).map(|locked| sources.modules().moved(remote, locked)).transpose();
+        moved.map(Option::flatten).map_err(|error| error.at(format!("cannot check {key}")))
+    };
+    for outcome in concurrent::map(&Vec::from_iter(sources_to_ask), ask) {
+        outcome.map(|warning| plan.warnings.extend(warning)).unwrap_or_else(|error| plan.errors.push(error));
+    }
+    plan
+}
+
+impl Planner<'_> {
+    fn is_cut_off(&self, error: &Error) -> bool {
+        error.is_unavailable() && self.sources.network.check_may_ask_sources().is_err()
+    }
+
+    fn lock(&self, used: &ModuleUse) -> Result<(LockedModule, ModuleNeeds, Vec<ModuleUse>)> {
+        let entry = self.entries.get(used.key.clone(), || self.entry(used))?;
+        let recorded = entry.needs.get(&used.needs_key());
+        let (needs, calls) = match (
+            self.sources.modules().install(used.remote.as_ref(), &entry.release(&used.key), &entry, false),
+            recorded,
+        ) {
+            // Offline, reuse what the lock says that it needs: that cannot be checked.
+            (Err(error), Some(needs)) if self.is_cut_off(&error) => (needs.clone(), used.children(needs)),
+            (module, _) => needs_of(used, &*module?, &entry, &self.sources.settings.env)?,
+        };
+        Ok((entry, needs, calls))
+    }
+
+    fn entry(&self, ModuleUse { key, remote, .. }: &ModuleUse) -> Result<LockedModule> {
+        let (old, upgrade) = (self.old.get(key), self.options.module_upgrade(&key.address));
+        if let (Some(entry), None) = (old.or_else(|| self.under_other_constraint(remote.as_ref()?)), upgrade) {
+            return Ok(entry.clone());
+        }
+        let offline = || {
+            Error::unavailable(format!("cannot lock {key}: the module that calls it cannot be fetched"))
+                .help("run this with a network")
+        };
+        let (remote, within) = (remote.as_ref().ok_or_else(offline)?, upgrade.flatten());
+        let version = match (&remote.origin, within) {
+            (ModuleOrigin::Registry(_), _) => {
+                newest_module_version(self.sources, remote, within.map(str::parse).transpose()?.as_ref())?
+            }
+            (_, Some(asked)) if key.request.split(' ').next() != Some(&format!("ref={asked}")) => {
+                return Err(Error::new(format!("cannot move {key} to {asked}")).help("change its `source` first"));
+            }
+            _ => None,
+        };
+        self.sources.modules().resolve(remote, version.as_ref(), old)
+    }
+
+    /// As in Terraform, a change of `version` keeps the version that is in use if that still fits.
+    fn under_other_constraint(&self, remote: &RemoteModule) -> Option<&LockedModule> {
+        let ModuleOrigin::Registry(registry) = &remote.origin else { return None };
+        let entries = || self.old.iter().filter(|(key, _)| key.address == registry.address()).map(|(_, entry)| entry);
+        let best =
+            best_module_version(registry.constraint.as_ref(), entries().filter_map(|entry| entry.version.as_ref()))?;
+        entries().find(|entry| entry.version.as_ref() == Some(&best))
+    }
+}
+
+impl PlannedModules {
+    /// The lock's modules from now on. Unless `prune`, what only other roots may use stays.
+    pub fn merged_into(&self, old: &LockedModules, prune: bool, details: &mut Vec<String>) -> LockedModules {
+        let mut new = old.clone();
+        let prune = prune && self.missing.is_empty();
+        for key in old.keys().filter(|key| prune && !self.wanted.contains_key(key)) {
+            new.remove(key);
+            details.push(format!("{key}: no longer needed"));
+        }
+        details.extend(self.missing.iter().map(|key| format!("{key}: not locked")));
+        let describe = |entry: &LockedModule| {
+            let content =
+                entry.commit.as_ref().map_or(entry.hash.to_string(), |commit| format!("commit {}", commit.short()));
+            entry.version.as_ref().map_or(content.clone(), |version| format!("{version} ({content})"))
+        };
+        for (key, entry) in &self.wanted {
+            let (mut entry, before) = (entry.clone(), old.get(key));
+            if let Some(before) = before.filter(|before| !prune && before.hash == entry.hash) {
+                entry.needs = before.needs.clone().into_iter().chain(entry.needs).collect();
+            }
+            details.extend(match before {
+                None => Some(format!("{key}: {}", describe(&entry))),
+                Some(before) if describe(before) != describe(&entry) => {
+                    Some(format!("{key}: {} -> {}", describe(before), describe(&entry)))
+                }
+                Some(before) => {
+                    (*before != entry).then(|| format!("{key}: its folders in use, or what they need, have changed"))
+                }
+            });
+            new.insert(key.clone(), entry);
+        }
+        new
+    }
+}

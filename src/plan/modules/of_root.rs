@@ -1,0 +1,134 @@
+//! A root's remote modules and providers under a full lock, from its own files and the lock alone.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use iacup_shims::base::{Environment, Error, Result};
+use iacup_shims::model::{ModuleKey, Tool, Version};
+use iacup_shims::project::{LockedModule, LockedModules, ModuleFiles, ModuleGap, ModuleNeeds, RequiredProviders, Unit};
+
+use super::{Kustomization, ModuleReader, ModuleUse, Unlockable, uses_in, visit_all};
+use crate::plan::{Root, RootKind};
+use crate::sources::RemoteModule;
+use crate::trust::hashing;
+
+/// What a root's own files say, with its local modules.
+#[derive(Default)]
+pub struct OwnCode {
+    required: RequiredProviders,
+    pub uses: Vec<ModuleUse>,
+    /// Those of its kustomization. They say nothing about its providers.
+    base_gaps: Vec<Unlockable>,
+}
+
+pub struct UsedModule {
+    pub used: ModuleUse,
+    /// `None` if the lock lacks it, or lacks this folder of it.
+    pub locked: Option<(LockedModule, ModuleNeeds)>,
+}
+
+pub struct RootModules {
+    /// Those that its files name, and then those that they call.
+    pub modules: Vec<UsedModule>,
+    pub required: RequiredProviders,
+    /// Those of its kustomization.
+    pub base_gaps: Vec<ModuleGap>,
+}
+
+impl OwnCode {
+    pub fn read(root: &Root, env: &Environment) -> Result<Self> {
+        let (dir, engine) = (&root.path, &root.engine);
+        let unit = if root.kind == RootKind::Unit { Unit::read(dir, engine, env)? } else { None };
+        let (files, gaps) = match (&unit, root.kind) {
+            (Some(unit), _) => unit.module(engine)?,
+            (_, RootKind::Module | RootKind::Unit) => (ModuleFiles::in_dir(dir, engine)?, Vec::new()),
+            (_, RootKind::Stack) => (ModuleFiles::default(), vec![ModuleGap::Stack]),
+            (_, RootKind::Other) => Default::default(),
+        };
+        let mut required = RequiredProviders::without_remote_modules(&files, engine, true)?;
+        let (mut uses, mut unlockable) = uses_in(&required, engine);
+        required.gaps.extend(gaps.into_iter().filter(|gap| !matches!(gap, ModuleGap::RemoteSource(_))));
+        required.has_backend |= unit.as_ref().is_some_and(Unit::has_remote_state);
+        if let Some((source, location)) = unit.as_ref().and_then(Unit::remote_source) {
+            match RemoteModule::of_unit(&source, engine, env) {
+                Ok(remote) => {
+                    let reader = ModuleReader::Unit {
+                        engine: engine.clone(),
+                        dir: dir.clone(),
+                        digest: digest(&files, &required, &uses),
+                    };
+                    uses.insert(0, ModuleUse::new(remote, reader, location));
+                }
+                Err(error) => unlockable.push((location, error)),
+            }
+            // The unit's files mean something only together with the module's, which may also hold what they call.
+            required.providers.clear();
+            required.gaps.retain(|gap| !matches!(gap, ModuleGap::Missing(_)));
+        }
+        required.gaps.extend(unlockable.into_iter().map(|(place, error)| ModuleGap::CannotLock(place, error)));
+        let Kustomization { bases, others, .. } = Kustomization::read(dir);
+        uses.extend(bases);
+        Ok(Self { required, uses, base_gaps: others })
+    }
+}
+
+/// Stands for all that a unit's own and generated files can change about what its module needs. It is part of the lock.
+fn digest(files: &ModuleFiles, required: &RequiredProviders, calls: &[ModuleUse]) -> String {
+    let names = files.files.iter().filter_map(|file| Some(file.path.file_name()?.to_string_lossy().into_owned()));
+    let providers = required.providers.iter().map(|(address, found)| format!("{address} {}", found.combined()));
+    let calls = calls.iter().map(|call| format!("{} {} {}", call.key.address, call.key.request, call.folder));
+    let lines = BTreeSet::from_iter(names.chain(providers).chain(calls));
+    hashing::of_bytes(Vec::from_iter(lines).join("\n")).to_string()[..8].to_owned()
+}
+
+impl RootModules {
+    /// `unsupported` are the modules that `lock` has just fetched and found that it cannot lock.
+    pub fn follow(own: &OwnCode, lock: &LockedModules, unsupported: &BTreeMap<ModuleKey, Error>) -> Result<Self> {
+        let look_up = |used: &ModuleUse| {
+            let entry = lock.get(&used.key);
+            let needs = entry.and_then(|entry| entry.needs.get(&used.needs_key()));
+            (entry.cloned().zip(needs.cloned()), needs.map(|needs| used.children(needs)).unwrap_or_default())
+        };
+        let modules =
+            visit_all(own.uses.clone(), look_up)?.into_iter().map(|(used, locked)| UsedModule { used, locked });
+        let modules = Vec::from_iter(modules);
+        let mut required = own.required.clone();
+        let mut base_gaps =
+            Vec::from_iter(own.base_gaps.iter().cloned().map(|(place, error)| ModuleGap::CannotLock(place, error)));
+        for UsedModule { used, locked } in &modules {
+            let gaps = if used.reader == ModuleReader::Kustomize { &mut base_gaps } else { &mut required.gaps };
+            let location = || used.location.clone();
+            let Some((entry, needs)) = locked else {
+                let why = unsupported.get(&used.key).cloned();
+                gaps.push(
+                    why.map_or_else(|| ModuleGap::NotLocked(location()), |why| ModuleGap::CannotLock(location(), why)),
+                );
+                continue;
+            };
+            gaps.extend(needs.gaps.iter().map(|place| {
+                let message = format!("iacup cannot lock what {} uses at its {place}", entry.release(&used.key));
+                let help = "the tool fetches that unchecked; use another module, or list the root in `allow_gaps`";
+                ModuleGap::CannotLock(location(), Error::new(message).help(help))
+            }));
+            for (address, constraint) in &needs.providers {
+                let constraints = &mut required.providers.entry(address.clone()).or_default().0;
+                constraints.extend((!constraint.is_empty()).then(|| (constraint.clone(), location())));
+            }
+        }
+        Ok(Self { modules, required, base_gaps })
+    }
+
+    /// An error for each module whose `required_version` refuses this version of the engine.
+    pub fn conflicts(&self, engine: &Tool, version: &Version) -> Vec<Error> {
+        // From 1.12, OpenTofu takes `required_version` to be about Terraform.
+        let is_bound = *engine != Tool::TOFU || version.numbers() < [1, 12, 0];
+        let conflict = |UsedModule { used, locked }: &UsedModule| {
+            let (entry, needs) = locked.as_ref().filter(|_| is_bound)?;
+            let required =
+                needs.required_version.as_ref().filter(|required| !required.admits(&version.without_prerelease()))?;
+            let message =
+                format!("{} requires {engine} {required}, and {version} is what runs", entry.release(&used.key));
+            Some(Error::new(message).at(&used.location).help("change the pin, or use another version of the module"))
+        };
+        self.modules.iter().filter_map(conflict).collect()
+    }
+}
