@@ -2,6 +2,7 @@
 
 mod install;
 mod measure;
+mod modules;
 mod peers;
 mod providers;
 mod scale;
@@ -23,12 +24,13 @@ const INSIDE: &str = "IACUP_BENCH_FLOOR";
 
 type Benchmark = (&'static str, fn(&Setup) -> Result<()>);
 
-const BENCHMARKS: [Benchmark; 9] = [
+const BENCHMARKS: [Benchmark; 10] = [
     ("shim", shim::run),
     ("shim-terragrunt", shim::terragrunt),
     ("install", install::run),
     ("init", providers::init),
     ("first-use", providers::unlocked),
+    ("modules", modules::run),
     ("lock", providers::lock),
     ("large-provider", providers::large),
     ("full-store", providers::full_store),

@@ -48,7 +48,7 @@ impl Publisher {
     fn build() -> Result<Self> {
         let (signer, folder) = (Signer::throwaway()?, workspace::target_dir().join("updatable"));
         let binaries = dist::build_updatable(&format!("https://{RELEASES}"), &signer.public_key(), &folder)?;
-        workspace::run(std::process::Command::new("strip").arg(binaries.iacup()))?;
+        workspace::run(std::process::Command::new("strip").arg(binaries.iacup()).arg(folder.join("iacup-shim")))?;
         Ok(Self { program: fs::read(binaries.iacup())?, signer, binaries })
     }
 

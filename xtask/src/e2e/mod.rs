@@ -8,6 +8,7 @@ mod images;
 mod init;
 mod manual;
 mod mirrors;
+mod modules;
 mod oracle;
 mod pins;
 pub mod providers;
@@ -81,10 +82,11 @@ impl World {
 }
 
 /// The slowest first. The names in a group begin with the same word and a colon.
-const GROUPS: [&[Scenario]; 12] = [
+const GROUPS: [&[Scenario]; 13] = [
     bootstrap::SCENARIOS,
     providers::SCENARIOS,
     init::SCENARIOS,
+    modules::SCENARIOS,
     complete::SCENARIOS,
     generated::SCENARIOS,
     pins::SCENARIOS,

@@ -13,7 +13,7 @@ pub const SCENARIOS: &[Scenario] = &[
 pub const OF_KUSTOMIZE: &[Scenario] = &[("kustomize: a folder that is built has its own pin", kustomize)];
 
 /// One that does not know `TG_TF_PATH`.
-const OLD_TERRAGRUNT: &str = "0.67.16";
+pub const OLD_TERRAGRUNT: &str = "0.67.16";
 
 fn written_by(sandbox: &Sandbox, unit: &str) -> Result<String> {
     let path = sandbox.path(unit).join("state.json");

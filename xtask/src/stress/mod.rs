@@ -5,6 +5,7 @@ mod crowds;
 mod guards;
 mod kills;
 mod limits;
+mod modules;
 mod starvation;
 mod subject;
 
@@ -43,11 +44,12 @@ impl Plan {
 
 type Check = (&'static str, fn(&Plan) -> Result<()>);
 
-const CHECKS: [Check; 13] = [
+const CHECKS: [Check; 14] = [
     ("the shim has no network dependency", guards::no_network_dependency),
     ("a warm shim neither writes nor connects", guards::warm_path_only_reads),
     ("kill -9 at random points of every command that writes", kills::at_random),
     ("kill -9 before each step of publishing", kills::at_each_step),
+    ("kill -9 while modules are fetched, locked, mirrored and served", modules::killed),
     ("128 processes use, install and uninstall on one home", crowds::one_home),
     ("the same where locks are unsupported", crowds::without_locks),
     ("two users share a home", crowds::two_users),

@@ -120,7 +120,11 @@ pub fn mirrored(_: &World) -> Result<()> {
 /// strace kills the update as it enters its first call of one kind, then its second, and so on until it gets through.
 pub fn killed(_: &World) -> Result<()> {
     let (publisher, sandbox) = installed()?;
-    let (old, new) = (programs(&sandbox), publisher.publish(&sandbox, "99.0.0")?);
+    // With a small `iacup` in the release, few of the kills are spent on the writes of one large file.
+    let host = detect_host()?;
+    let shim = iacup::carried_shim(&publisher.program("99.0.0")?).map(iacup::framed_shim).context("no shim")?;
+    let (old, new) = (programs(&sandbox), [executables::program(&host.to_string(), "iacup"), shim].concat());
+    publish(&sandbox, &publisher.signer, "99.0.0", &[(host, &new)])?;
     let new_shim = iacup::carried_shim(&new).context("no shim")?;
     let mut kills = 0;
     for calls in ["/^mkdir", "write", "/^f?chmod", "fsync", "/^link", "/^rename", "/^(unlink|rmdir)"] {
@@ -138,9 +142,12 @@ pub fn killed(_: &World) -> Result<()> {
                 assert!(found == old || *found == new || found == new_shim, "{calls} {count} left a broken program");
             }
             sandbox.run("terraform").prints("terraform 1.5.7");
-            sandbox.iacup("self update").ok();
+            // `iacup` is replaced last, so with the new one in place only the clearing up can be left.
+            if programs(&sandbox)[0] != new {
+                sandbox.iacup("self update").ok();
+                assert!(sandbox.staging_is_empty());
+            }
             assert_is_release(&sandbox, &new);
-            assert!(sandbox.staging_is_empty());
         }
     }
     assert!(kills >= 2 * PROGRAMS.len(), "strace killed it only {kills} times");
