@@ -76,7 +76,7 @@ pub fn run(Cli { global, command }: Cli, terminal: &Terminal) -> Result<Vec<Erro
             let (prune_below, writes) = (args.recursive.then(|| settings.cwd.clone()), !args.check && !args.dry_run);
             let (full, check) = (args.full, args.check);
             let options = LockOptions { platforms, upgrade, full, prune_below, check, writes, only: None };
-            out.finish(lock::run(services, &options))
+            out.finish(lock::run(services, &options)?)
         }
         Command::Uninstall(args) => {
             let platform = platform(args.platform)?;

@@ -8,7 +8,7 @@ use iacup_shims::project::ProjectReader;
 use iacup_shims::settings::CONFIG;
 use serde::Serialize;
 
-use super::{BuildEdit, Draft, Services, pin};
+use super::{BuildEdit, Draft, Services, pin, save};
 use crate::store::ensure_shim;
 
 #[derive(Serialize)]
@@ -37,14 +37,16 @@ pub fn change(services: &Services, specs: &[Spec], unset: bool, build: BuildEdit
     store.prepare()?;
     let path = settings.home.root().join(CONFIG);
     let lock = store.lock_for_editing(&path);
-    let mut draft = Draft::open(&path)?;
-    for (tool, request) in &defaults {
-        match request {
-            Some(request) => draft.set_entry("defaults", tool, Some(&request.to_string()), build)?,
-            None => draft.remove_entry("defaults", tool)?,
+    save::repeat_if_changed(services, || {
+        let mut draft = Draft::open(&path)?;
+        for (tool, request) in &defaults {
+            match request {
+                Some(request) => draft.set_entry("defaults", tool, Some(&request.to_string()), build)?,
+                None => draft.remove_entry("defaults", tool)?,
+            }
         }
-    }
-    draft.save()?;
+        save::all(services, &[draft.edit()], || Ok(()))
+    })?;
     drop(lock);
 
     for (tool, request) in &defaults {

@@ -3,17 +3,17 @@
 use std::path::{Path, PathBuf};
 
 use iacup_shims::base::toml::Document;
-use iacup_shims::base::{Error, Limit, Result, SaveFormat, TextFile, shown};
+use iacup_shims::base::{Error, Limit, Original, Result, SaveFormat, TextFile, shown};
 use iacup_shims::model::{BuildChoice, Tool};
 use iacup_shims::project::{mise, tool_versions, version_file};
 use toml_edit::{DocumentMut, InlineTable, Item, TableLike, Value};
 
-use crate::sys::files;
+use crate::sys::files::Edit;
 
 /// A file being edited, which is saved in the encoding and with the line endings that it had.
 pub struct Draft {
     pub file: TextFile,
-    original: Option<Vec<u8>>,
+    original: Original,
 }
 
 /// What to do with `emulate` and `arch`.
@@ -26,27 +26,22 @@ pub enum BuildEdit {
 impl Draft {
     pub fn open(path: &Path) -> Result<Self> {
         let empty = || TextFile { path: path.to_owned(), text: String::new(), style: SaveFormat::default() };
-        let found = TextFile::read_if_present(path, Limit::PIN)?;
-        Ok(Self { original: found.as_ref().and_then(|_| std::fs::read(path).ok()), file: found.unwrap_or_else(empty) })
+        let original = Original::read(path, Limit::PIN)?;
+        Ok(Self { file: original.decode(path)?.unwrap_or_else(empty), original })
     }
 
     /// A draft that is not to be saved where it came from.
     pub fn of(file: TextFile) -> Self {
-        Self { file, original: None }
+        Self { file, original: Original::default() }
     }
 
     pub fn path(&self) -> &PathBuf {
         &self.file.path
     }
 
-    pub fn save(&self) -> Result<()> {
-        let bytes = self.file.style.encode(&self.file.text);
-        if self.original.as_ref() == Some(&bytes) { Ok(()) } else { files::replace(self.path(), &bytes) }
-    }
-
-    /// Undoes `save`.
-    pub fn restore(&self) -> Result<()> {
-        self.original.as_ref().map_or_else(|| files::remove(self.path()), |bytes| files::replace(self.path(), bytes))
+    pub fn edit(&self) -> Edit {
+        let contents = Some(self.file.style.encode(&self.file.text));
+        Edit { path: self.path().clone(), original: self.original.clone(), contents }
     }
 
     /// Rewrites the first line for which `old` gives a slice, drops later ones, and adds `line` if there is none.

@@ -1,17 +1,19 @@
 //! `iacup lock`.
 
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
 use iacup_shims::base::{Environment, Error, Result, shown};
-use iacup_shims::project::ProjectReader;
+use iacup_shims::project::{LockKey, ProjectReader};
 use serde::Serialize;
 
-use super::{Completed, LockOptions, ReportPath, Services};
+use super::{Completed, LockOptions, ReportPath, Services, save};
 use crate::plan::{
-    Change, Gap, GapKind, GapsFor, Kustomization, Root, failure_of_gaps, gaps_of, is_ignored_here, lock_file_for,
-    plan_locks, team_inventory,
+    Change, Gap, GapKind, GapsFor, Inventory, Kustomization, Root, failure_of_gaps, gaps_of, is_ignored_here,
+    lock_file_for, plan_locks, team_inventory,
 };
 use crate::sources::spec_names_module;
 use crate::store::{Usage, remember_project};
-use crate::sys::files;
 
 #[derive(Serialize)]
 pub struct Report {
@@ -29,13 +31,18 @@ pub struct ChangedFile {
     pub details: Vec<String>,
 }
 
-pub fn run(services: &Services, options: &LockOptions) -> Completed<Report> {
+pub fn run(services: &Services, options: &LockOptions) -> Result<Completed<Report>> {
+    let Services { settings, store, .. } = services;
+    let found = ProjectReader::new(settings, settings.host).lock_path(&settings.cwd);
+    let _lock = options.writes.then(|| store.lock_for_editing(&lock_file_for(settings, found)));
+    save::repeat_if_changed(services, || run_once(services, options))
+}
+
+fn run_once(services: &Services, options: &LockOptions) -> Result<Completed<Report>> {
     let Services { settings, sources, store, terminal, .. } = services;
     let (writes, check, recursive) = (options.writes, options.check, options.prune_below.is_some());
-    let found = ProjectReader::new(settings, settings.host).lock_path(&settings.cwd);
-    let _lock = writes.then(|| store.lock_for_editing(&lock_file_for(settings, found)));
-    // Read only now, since whoever held the file lock may have written `iacup.lock` meanwhile.
-    let mut inventory = team_inventory(settings, recursive, &options.platforms);
+    let read = || team_inventory(settings, recursive, &options.platforms);
+    let mut inventory = read();
     inventory.roots.iter_mut().for_each(|root| root.has_full_lock |= options.full);
     let plan = plan_locks(sources, &inventory, options);
     let mut errors = [inventory.problems(), plan.errors].concat();
@@ -49,10 +56,17 @@ pub fn run(services: &Services, options: &LockOptions) -> Completed<Report> {
 
     if writes {
         remember_project(store, &settings.cwd, Usage::of(recursive));
-        errors.extend(plan.changes.iter().filter_map(|change| apply(services, change).err()));
+        // A folder that cannot be written does not keep the others from being locked.
+        let edits = Vec::from_iter(plan.changes.iter().map(|change| change.edit.clone()));
+        let staged = save::stage(&edits).into_iter().filter_map(|staged| staged.map_err(|it| errors.push(it)).ok());
+        let staged = Vec::from_iter(staged);
+        let saved = BTreeSet::from_iter(staged.iter().map(|staged| staged.edit.path.clone()));
+        let has_same_pins = || saved.is_empty() || pins_of(&read()) == pins_of(&inventory);
+        save::commit(services, staged, || if has_same_pins() { Ok(()) } else { Err(save::changed("a pin")) })?;
+        plan.changes.iter().filter(|it| saved.contains(&it.edit.path)).for_each(|it| announce(services, it));
     }
-    for Change { path, details, .. } in plan.changes.iter().filter(|_| check) {
-        let error = details.iter().fold(Error::new(format!("{} is out of date", shown(path))), Error::note);
+    for Change { edit, details } in plan.changes.iter().filter(|_| check) {
+        let error = details.iter().fold(Error::new(format!("{} is out of date", shown(&edit.path))), Error::note);
         let flag = [(recursive, " --recursive"), (options.full, " --full")]
             .map(|(is_set, flag)| if is_set { flag } else { "" })
             .concat();
@@ -75,14 +89,22 @@ pub fn run(services: &Services, options: &LockOptions) -> Completed<Report> {
             false => "nothing is pinned here; --recursive looks below too",
         });
     }
-    let changes =
-        plan.changes.into_iter().map(|change| ChangedFile { file: ReportPath(change.path), details: change.details });
+    let changes = plan
+        .changes
+        .into_iter()
+        .map(|change| ChangedFile { file: ReportPath(change.edit.path), details: change.details });
     let warnings = plan.warnings.iter().map(Error::summary).collect();
-    Completed {
+    Ok(Completed {
         report: Report { written: writes, warnings, changes: changes.collect(), is_dry_run: !writes && !check },
         errors,
         gaps,
-    }
+    })
+}
+
+/// What each root asks `iacup.lock` for.
+fn pins_of(inventory: &Inventory) -> Vec<(PathBuf, LockKey)> {
+    let of_root = |root: &Root| Vec::from_iter(root.tool_dependencies().map(|tool| (root.path.clone(), tool.key())));
+    inventory.roots.iter().flat_map(of_root).collect()
 }
 
 /// Whether it has remote modules that are not locked, and no gap says so.
@@ -93,12 +115,11 @@ fn has_unmentioned_modules(root: &Root, gaps: &[Gap], env: &Environment) -> bool
         && gaps.iter().all(|gap| gap.kind != GapKind::RemoteModule)
 }
 
-pub(super) fn apply(services: &Services, change: &Change) -> Result<()> {
-    files::replace(&change.path, &change.contents)?;
-    services.terminal.step(format!("updated {}", shown(&change.path)));
-    change.details.iter().for_each(|detail| services.terminal.step(format!("  {detail}")));
-    if is_ignored_here(&change.path) {
-        services.terminal.warn(format!("Git ignores {}, so teammates and CI will not get it", shown(&change.path)));
+/// Says what was saved.
+pub(super) fn announce(Services { terminal, .. }: &Services, Change { edit, details }: &Change) {
+    terminal.step(format!("updated {}", shown(&edit.path)));
+    details.iter().for_each(|detail| terminal.step(format!("  {detail}")));
+    if is_ignored_here(&edit.path) {
+        terminal.warn(format!("Git ignores {}, so teammates and CI will not get it", shown(&edit.path)));
     }
-    Ok(())
 }

@@ -17,6 +17,7 @@ pub mod outdated;
 pub mod pin;
 pub mod prune;
 mod report;
+mod save;
 pub mod self_uninstall;
 pub mod self_update;
 pub mod setup;
@@ -37,7 +38,7 @@ pub use report::{Completed, InstalledPackage, Named, ReportPath, describe_assura
 
 use crate::net::Network;
 use crate::sources::Sources;
-use crate::store::Store;
+use crate::store::{Store, finish_interrupted_update};
 use crate::sys::Terminal;
 
 /// What every command works with.
@@ -53,5 +54,8 @@ pub struct Services {
 pub fn start_services(settings: Settings, terminal: Terminal, refresh: bool) -> Result<Services> {
     let sources = Sources::new(settings, terminal.clone(), refresh)?;
     let (settings, network, store) = (sources.settings.clone(), sources.network.clone(), sources.store.clone());
+    if let Err(error) = finish_interrupted_update(&store, &settings.config.tools()) {
+        terminal.warn_with_help(&error.at("cannot finish an update that was interrupted"));
+    }
     Ok(Services { settings, terminal, network, store, sources })
 }

@@ -2,15 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
-use iacup_shims::base::{Error, Result, real_path, shown};
+use iacup_shims::base::unsaved::as_if_saved;
+use iacup_shims::base::{Error, ErrorKind, Limit, Original, Result, real_path, shown};
 use iacup_shims::model::{BuildChoice, Origin, PackageName, ProviderSpec, Request, Spec, SpecName, Tool};
-use iacup_shims::project::{PROJECT_FILE, PinFormat, ProjectReader, tool_versions};
+use iacup_shims::project::{IACUP_LOCK, PROJECT_FILE, PinFormat, ProjectReader, tool_versions};
 use iacup_shims::resolve::{Prefer, Query, Scope, tool_dependency};
+use iacup_shims::settings::Settings;
 use serde::Serialize;
 
-use super::{BuildEdit, Completed, Draft, LockOptions, ReportPath, Services, lock};
+use super::{BuildEdit, Completed, Draft, LockOptions, ReportPath, Services, lock, save};
 use crate::plan::{
-    choose_version, inventory, lock_file_for, plan_locks, spec_dependency, team_inventory, working_root,
+    Change, choose_version, inventory, lock_file_for, plan_locks, spec_dependency, team_inventory, working_root,
 };
 use crate::store::{Usage, ensure_shim, remember_project};
 
@@ -47,8 +49,34 @@ impl Drafts {
 
 pub fn run(services: &Services, specs: &[Spec], build: BuildEdit) -> Result<Completed<Report>> {
     let Services { settings, store, terminal, .. } = services;
-    let reader = ProjectReader::new(settings, settings.host);
-    let _lock = store.lock_for_editing(&lock_file_for(settings, reader.lock_path(&settings.cwd)));
+    let _lock = store.lock_for_editing(&lock_file(settings));
+    let (pinned, errors) = match save::repeat_if_changed(services, || write_pins(services, specs, build))? {
+        Ok(pinned) => (pinned, Vec::new()),
+        Err(errors) => (Vec::new(), errors),
+    };
+    match errors.is_empty() {
+        true => remember_project(store, &settings.cwd, Usage::Alone),
+        false => terminal.step("nothing was pinned"),
+    }
+    for Pinned { name, request, file } in &pinned {
+        terminal.step(format!("pinned {name} {request} in {}", shown(&file.0)));
+        if let Some(tool) = name.as_tool() {
+            unreadable_to_others(tool, request, &file.0).iter().for_each(|warning| terminal.warn_with_help(warning));
+            warn_of_conflicts(services, tool);
+        }
+    }
+    Ok(Completed { report: Report { pinned }, errors, gaps: Vec::new() })
+}
+
+fn lock_file(settings: &Settings) -> PathBuf {
+    lock_file_for(settings, ProjectReader::new(settings, settings.host).lock_path(&settings.cwd))
+}
+
+/// The pins and the lock are saved together, once all is downloaded. The inner errors are of locking and saving.
+fn write_pins(services: &Services, specs: &[Spec], build: BuildEdit) -> Result<Result<Vec<Pinned>, Vec<Error>>> {
+    let settings = &services.settings;
+    let (reader, lock_path) = (ProjectReader::new(settings, settings.host), lock_file(settings));
+    let old_lock = Original::read(&lock_path, Limit::LOCK)?;
     // An `iacup.toml` that cannot be read, perhaps because it is a newer iacup's, is left alone.
     reader.project_file_in(&settings.cwd)?;
     let (mut drafts, mut pinned) = (Drafts::default(), Vec::new());
@@ -61,23 +89,24 @@ pub fn run(services: &Services, specs: &[Spec], build: BuildEdit) -> Result<Comp
         });
     }
 
-    let saved = drafts.0.iter().try_for_each(Draft::save).map_err(|error| vec![error]);
-    let mut errors = saved.and_then(|()| update_lock(services, &pinned)).err().unwrap_or_default();
-    if errors.is_empty() {
-        remember_project(store, &settings.cwd, Usage::Alone);
-    } else {
-        errors.extend(drafts.0.iter().filter_map(|draft| draft.restore().err()));
-        pinned.clear();
-        terminal.step("nothing was pinned");
+    let mut edits = Vec::from_iter(drafts.0.iter().map(Draft::edit));
+    let unsaved = edits.iter().map(|edit| (edit.path.clone(), edit.contents.clone()));
+    let changes = match as_if_saved(unsaved, || plan_lock(services, &pinned)) {
+        Ok(changes) => changes,
+        Err(errors) => return Ok(Err(errors)),
+    };
+    // The lock goes first. If iacup is killed in between, that leaves an entry too many, and not a pin with none.
+    edits.splice(..0, changes.iter().map(|change| change.edit.clone()));
+    let has_same_lock = || match lock_file(settings) == lock_path {
+        true => old_lock.check_unchanged(&lock_path),
+        false => Err(save::changed(IACUP_LOCK)),
+    };
+    match save::all(services, &edits, has_same_lock) {
+        Err(error) if error.kind() != ErrorKind::FileChanged => return Ok(Err(vec![error])),
+        outcome => outcome?,
     }
-    for Pinned { name, request, file } in &pinned {
-        terminal.step(format!("pinned {name} {request} in {}", shown(&file.0)));
-        if let Some(tool) = name.as_tool() {
-            unreadable_to_others(tool, request, &file.0).iter().for_each(|warning| terminal.warn_with_help(warning));
-            warn_of_conflicts(services, tool);
-        }
-    }
-    Ok(Completed { report: Report { pinned }, errors, gaps: Vec::new() })
+    changes.iter().for_each(|change| lock::announce(services, change));
+    Ok(Ok(pinned))
 }
 
 /// The request in `spec`. For a bare name, the exact version that applies here, or else the newest.
@@ -149,11 +178,11 @@ fn file_for(reader: &ProjectReader<'_>, dir: &Path, tool: &Tool, request: &Reque
     (is_plain || !matches!(found.0, PinFormat::Mise | PinFormat::ToolVersions)).then(|| found.clone())
 }
 
-fn update_lock(services: &Services, pinned: &[Pinned]) -> Result<(), Vec<Error>> {
+fn plan_lock(services: &Services, pinned: &[Pinned]) -> Result<Vec<Change>, Vec<Error>> {
     let (settings, dir) = (&services.settings, &services.settings.cwd);
     let reader = ProjectReader::new(settings, settings.host);
     if reader.lock(dir).map_err(|error| vec![error])?.is_none() {
-        return Ok(());
+        return Ok(Vec::new());
     }
     let options = LockOptions { only: Some(pinned.iter().map(|pin| pin.name.clone()).collect()), ..Default::default() };
     let mut inventory = team_inventory(settings, true, &[]);
@@ -163,10 +192,7 @@ fn update_lock(services: &Services, pinned: &[Pinned]) -> Result<(), Vec<Error>>
         pinned.iter().any(|pin| pin.name.as_tool().is_none_or(is_from_here))
     });
     let plan = plan_locks(&services.sources, &inventory, &options);
-    if !plan.errors.is_empty() {
-        return Err(plan.errors);
-    }
-    plan.changes.iter().try_for_each(|change| lock::apply(services, change)).map_err(|error| vec![error])
+    if plan.errors.is_empty() { Ok(plan.changes) } else { Err(plan.errors) }
 }
 
 /// A request that the file's own manager, which teammates may use, does not understand.

@@ -7,7 +7,7 @@ use iacup_shims::model::{Platform, Request, Spec};
 use serde::Serialize;
 
 use super::{Completed, InstalledPackage, Services, list};
-use crate::store::{remove_module, remove_package};
+use crate::store::{IfBusy, remove_module, remove_package};
 
 #[derive(Default, Serialize)]
 pub struct Report {
@@ -31,8 +31,8 @@ pub fn run(services: &Services, specs: &[Spec], platform: Option<Platform>) -> C
                 continue;
             }
             for (stored, row) in stored.iter().zip(rows) {
-                match remove_module(store, stored) {
-                    Ok(()) => {
+                match remove_module(store, stored, IfBusy::Wait) {
+                    Ok(_) => {
                         terminal.step(format!("removed {} {}", row.package.name, row.package.version));
                         report.removed.push(row);
                     }
@@ -58,8 +58,8 @@ pub fn run(services: &Services, specs: &[Spec], platform: Option<Platform>) -> C
         }
         for build in &builds {
             let described = InstalledPackage::of(build);
-            match remove_package(store, build) {
-                Ok(()) => {
+            match remove_package(store, build, IfBusy::Wait) {
+                Ok(_) => {
                     terminal.step(format!("removed {}", build.package));
                     report.removed.push(described);
                 }

@@ -1,8 +1,8 @@
 //! Whether Git ignores a file, told from its files alone: `git` need not be installed.
 
-use std::fs;
 use std::path::Path;
 
+use iacup_shims::base::{Limit, TextFile, read_bytes};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use crate::sys::files;
@@ -34,7 +34,9 @@ fn is_ignored_with(path: &Path, weaker: impl Fn(&Path) -> Vec<Gitignore>) -> boo
 /// Git skips a line that it cannot read, and so does this.
 fn rules(dir: &Path, file: &Path) -> Gitignore {
     let mut builder = GitignoreBuilder::new(dir);
-    builder.add(file);
+    for line in TextFile::read(file, Limit::PIN).map(|file| file.text).unwrap_or_default().lines() {
+        let _ = builder.add_line(None, line);
+    }
     builder.build().unwrap_or_else(|_| Gitignore::empty())
 }
 
@@ -42,9 +44,11 @@ fn rules(dir: &Path, file: &Path) -> Gitignore {
 /// and a file there is taken not to be tracked.
 fn is_tracked(top: &Path, path: &Path) -> bool {
     let git = top.join(".git");
-    let of_worktree =
-        fs::read_to_string(&git).ok().and_then(|text| Some(top.join(text.strip_prefix("gitdir:")?.trim())));
+    let of_worktree = TextFile::read(&git, Limit::PIN)
+        .ok()
+        .and_then(|file| Some(top.join(file.text.strip_prefix("gitdir:")?.trim())));
     let name = files::slashed(path.strip_prefix(top).unwrap_or(path));
     let entry = [&(name.len() as u16).to_be_bytes(), name.as_bytes(), &[0]].concat();
-    fs::read(of_worktree.unwrap_or(git).join("index")).is_ok_and(|index| memchr::memmem::find(&index, &entry).is_some())
+    read_bytes(&of_worktree.unwrap_or(git).join("index"), Limit::SOURCE)
+        .is_ok_and(|index| memchr::memmem::find(&index, &entry).is_some())
 }

@@ -1,10 +1,10 @@
 //! Local state files. Terraform installs their providers even if no module uses them any more.
 
 use std::collections::BTreeSet;
-use std::fs;
+use std::io::BufReader;
 use std::path::Path;
 
-use iacup_shims::base::{Environment, is_absent};
+use iacup_shims::base::{Environment, Limit, TextFile, is_absent, open_regular};
 use iacup_shims::model::ProviderAddress;
 use iacup_shims::project::TERRAGRUNT_CACHE;
 use serde::Deserialize;
@@ -27,18 +27,19 @@ struct Resource {
 
 /// `None` if the file is there and cannot be read.
 fn read(path: &Path) -> Option<BTreeSet<ProviderAddress>> {
-    let bytes = match fs::read(path) {
+    let resources = match open_regular(path) {
         Err(cause) if is_absent(&cause) => Vec::new(),
-        bytes => bytes.ok()?,
+        Ok((_, 0)) => Vec::new(),
+        // A state can be hundreds of megabytes, of which only the providers are kept.
+        opened => serde_json::from_reader::<_, State>(BufReader::new(opened.ok()?.0)).ok()?.resources,
     };
-    let resources = if bytes.is_empty() { Vec::new() } else { serde_json::from_slice::<State>(&bytes).ok()?.resources };
     let addresses = resources.iter().filter_map(|resource| resource.provider.split('"').nth_back(1)?.parse().ok());
     Some(addresses.filter(|address: &ProviderAddress| !address.is_built_in()).collect())
 }
 
 /// Those of the current workspace, unless a backend keeps the state.
 pub fn providers_in_state(root: &Root, env: &Environment) -> BTreeSet<ProviderAddress> {
-    let selected = || Some(fs::read_to_string(root.data_dir.join("environment")).ok()?.trim().into());
+    let selected = || Some(TextFile::read(&root.data_dir.join("environment"), Limit::PIN).ok()?.text.trim().into());
     let folder = match env
         .path("TF_WORKSPACE")
         .or_else(selected)

@@ -13,15 +13,17 @@ use crate::net::Network;
 use crate::sys::files;
 use crate::trust::hashing;
 
-fn folder() -> PathBuf {
+/// The folder of cached archives, relative to the home. `prune` removes all of it.
+pub fn archive_cache() -> PathBuf {
     Path::new(Records::Cache.folder()).join(ARCHIVES)
 }
 
 /// Opens the verified archive of `artifact`. With `keep`, the package is installed and its archive cached.
 pub fn open_archive(store: &Store, network: &Network, artifact: &Artifact, keep: bool) -> Result<File> {
+    [artifact.package.folder(), archive_cache()].iter().for_each(|folder| store.reserve(folder));
     let lock = store.lock_package(&artifact.package)?;
     let name = format!("{}.zip", hashing::of_bytes(artifact.package.to_string()));
-    let cached = store.home.root().join(folder()).join(&name);
+    let cached = store.home.root().join(archive_cache()).join(&name);
     let is_current = || hashing::of_file(&cached).is_ok_and(|hash| artifact.expected.is_met_by(hash, None));
     let is_installed = store.home.find(&artifact.package).is_some();
     if is_installed && is_current() {
@@ -34,12 +36,7 @@ pub fn open_archive(store: &Store, network: &Network, artifact: &Artifact, keep:
         if !is_installed {
             publish_and_say(store, artifact, &verified, &staging, false)?;
         }
-        files::rename(&verified.archive, &store.folder(folder())?.join(name))?;
+        files::rename(&verified.archive, &store.folder(archive_cache())?.join(name))?;
     }
     Ok(archive)
-}
-
-/// The folder of cached archives, all of which `prune` removes.
-pub fn cached_archives(store: &Store) -> PathBuf {
-    store.home.root().join(folder())
 }

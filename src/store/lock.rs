@@ -5,11 +5,11 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
-use iacup_shims::base::{Error, IoContext, Result};
+use iacup_shims::base::{Error, IoContext, Result, real_path};
 use iacup_shims::model::Package;
 
 use super::records::LOCK_DIGITS;
@@ -62,12 +62,33 @@ pub(super) fn attempt(path: &Path) -> io::Result<Attempt> {
         Err(error) if error.kind() == io::ErrorKind::PermissionDenied => File::open(path).map_err(|_| error)?,
         file => file?,
     };
-    Ok(match fs2::FileExt::try_lock_exclusive(&file) {
+    Ok(try_lock(file))
+}
+
+fn try_lock(file: File) -> Attempt {
+    match fs2::FileExt::try_lock_exclusive(&file) {
         Ok(()) => Attempt::Held(file),
         Err(error) if error.raw_os_error() == fs2::lock_contended_error().raw_os_error() => Attempt::Busy,
         Err(error) if error.kind() == io::ErrorKind::Interrupted => Attempt::Busy,
         Err(error) => Attempt::Unsupported(error),
-    })
+    }
+}
+
+/// The name of a subject's lock file. Other releases of iacup may share the home, so a subject must never be reworded.
+pub(super) fn name_of(subject: &str) -> String {
+    hashing::of_bytes(subject).to_string()[..LOCK_DIGITS].to_owned()
+}
+
+/// One spelling for every way to reach `path`, which need not exist yet.
+fn resolved(path: &Path) -> PathBuf {
+    let below_real_folder = |above: &Path| Some(real_path(above)?.join(path.strip_prefix(above).ok()?));
+    real_path(path).or_else(|| path.ancestors().find_map(below_real_folder)).unwrap_or(path.to_owned())
+}
+
+/// The right to write a mirror.
+pub struct MirrorLock {
+    _in_home: FileLock,
+    _on_folder: Option<File>,
 }
 
 impl Store {
@@ -75,43 +96,87 @@ impl Store {
         self.lock(&package.to_string())
     }
 
-    /// Serialises edits of a user's file. With a home that cannot be written, the edit goes ahead unguarded.
+    /// Makes commands that edit the same file take turns. With a home that cannot be written, the edit goes ahead.
     pub fn lock_for_editing(&self, path: &Path) -> Option<FileLock> {
-        self.lock(&path.display().to_string()).ok()
+        self.lock(&resolved(path).display().to_string()).ok()
     }
 
-    /// Waits for the exclusive right to work on `subject`. The lock file is named after that text, and other releases
-    /// of iacup may share the home, so a subject must never be reworded.
+    /// For the moment between checking that the user's files are as they were read, and replacing them.
+    pub fn lock_for_saving(&self) -> Option<FileLock> {
+        self.lock("saving files").ok()
+    }
+
+    /// Users with different homes may share a mirror, so the folder of its manifest is locked too, where the system can.
+    pub fn lock_mirror(&self, root: &Path, manifest_folder: &Path) -> Result<MirrorLock> {
+        let subject = format!("the mirror {}", resolved(root).display());
+        let in_home = self.lock(&subject)?;
+        let of_folder = || Ok(File::open(manifest_folder).map_or_else(Attempt::Unsupported, try_lock));
+        let on_folder = match self.wait(&subject, manifest_folder, "", of_folder)? {
+            Attempt::Held(file) => Some(file),
+            _ => None,
+        };
+        Ok(MirrorLock { _in_home: in_home, _on_folder: on_folder })
+    }
+
+    /// Waits for the exclusive right to work on `subject`.
     pub fn lock(&self, subject: &str) -> Result<FileLock> {
-        let name = hashing::of_bytes(subject).to_string()[..LOCK_DIGITS].to_owned();
+        let (name, path) = self.lock_file(subject)?;
+        let outcome = self.wait(subject, &path, &name, || attempt(&path).cannot("open", &path))?;
+        Ok(self.hold(subject, name, &path, outcome))
+    }
+
+    /// Like `lock`, but `None` if someone else has it.
+    pub fn try_lock(&self, subject: &str) -> Result<Option<FileLock>> {
+        let (name, path) = self.lock_file(subject)?;
+        Ok(match attempt(&path).cannot("open", &path)? {
+            Attempt::Busy => None,
+            outcome => Some(self.hold(subject, name, &path, outcome)),
+        })
+    }
+
+    fn lock_file(&self, subject: &str) -> Result<(String, PathBuf)> {
+        let name = name_of(subject);
         let path = self.folder(Records::Locks.folder())?.join(&name);
-        let (began, mut is_explained) = (Instant::now(), false);
-        loop {
-            match attempt(&path).cannot("open", &path)? {
-                Attempt::Held(mut file) => {
-                    // This only tells waiting processes who holds the lock, so a failure to write it does not matter.
-                    let _ = files::set_mode(&path, self.folder_mode() & 0o666);
-                    let _ = file.set_len(0).and_then(|()| write!(file, "process {}\n{subject}\n", std::process::id()));
-                    return Ok(FileLock { file: Some(self.taken.add(&name, file)), name });
-                }
-                Attempt::Unsupported(cause) => {
-                    self.terminal
-                        .warn(format!("cannot lock {} ({cause}); parallel runs may repeat a download", path.display()));
-                    return Ok(FileLock { file: None, name });
-                }
-                Attempt::Busy => {}
+        Ok((name, path))
+    }
+
+    fn hold(&self, subject: &str, name: String, path: &Path, outcome: Attempt) -> FileLock {
+        let file = match outcome {
+            Attempt::Held(mut file) => {
+                // This only tells waiting processes who holds the lock, so a failure to write it does not matter.
+                let _ = files::set_mode(path, self.folder_mode() & 0o666);
+                let _ = file.set_len(0).and_then(|()| write!(file, "process {}\n{subject}\n", std::process::id()));
+                Some(self.taken.add(&name, file))
             }
-            let holder = || {
-                let note = fs::read_to_string(&path).ok();
-                note.and_then(|note| Some(note.lines().next()?.to_owned()))
-                    .unwrap_or_else(|| "another process".to_owned())
-            };
+            Attempt::Unsupported(cause) => {
+                let folder = path.parent().unwrap_or(path).display();
+                self.terminal
+                    .warn(format!("cannot lock files in {folder} ({cause}); parallel runs may repeat a download"));
+                None
+            }
+            Attempt::Busy => None,
+        };
+        FileLock { file, name }
+    }
+
+    /// Repeats `attempt` while it gives `Attempt::Busy`.
+    fn wait(&self, subject: &str, path: &Path, name: &str, attempt: impl Fn() -> Result<Attempt>) -> Result<Attempt> {
+        let (began, mut is_explained) = (Instant::now(), false);
+        let holder = || {
+            let note = fs::read_to_string(path).ok();
+            note.and_then(|note| Some(note.lines().next()?.to_owned())).unwrap_or_else(|| "another process".to_owned())
+        };
+        loop {
+            match attempt()? {
+                Attempt::Busy => {}
+                outcome => return Ok(outcome),
+            }
             let waited = began.elapsed();
             if waited > GIVE_UP_AFTER {
                 return Err(Error::new(format!("{} has been working on {subject} for over an hour", holder()))
                     .help("resume or end that process, and try again"));
             }
-            is_explained |= self.taken.is_held(&name);
+            is_explained |= self.taken.is_held(name);
             if waited > ANNOUNCE_AFTER && !std::mem::replace(&mut is_explained, true) {
                 self.terminal.step(format!("waiting for {}, which is working on {subject}", holder()));
             }

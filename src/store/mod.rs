@@ -13,6 +13,8 @@ mod modules;
 mod projects;
 mod publish;
 mod records;
+mod removal;
+mod reservations;
 mod shims;
 mod staging;
 mod verified;
@@ -22,21 +24,22 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::{fs, io};
 
-pub use archives::{cached_archives, open_archive};
+pub use archives::{archive_cache, open_archive};
 pub use embedded_shim::{carried_shim, framed_shim};
 pub use emulation::check_runnable;
 use iacup_shims::base::{IoContext, Result};
 use iacup_shims::settings::{HOME_FORMAT, Home, MARKER};
 pub use known_hashes::{known_hashes, remember_hashes};
-pub use lock::FileLock;
+pub use lock::{FileLock, MirrorLock};
 pub use modules::{
     FileEntry, FileList, InstalledModule, MODULES, ModuleReceipt, StoredModule, append_symlink, lock_module,
-    module_tree, publish_module, remove_module,
+    lock_stored_module, module_tree, publish_module,
 };
 pub use projects::{KnownProject, Presence, Usage, known_projects, remember_project};
-pub use publish::{install_artifact, remove_package, render_receipt};
+pub use publish::{install_artifact, render_receipt};
 pub use records::Records;
-pub use shims::{IACUP, SHIM, ensure_shim, place_programs};
+pub use removal::{IfBusy, remove_module, remove_package};
+pub use shims::{IACUP, SHIM, ensure_shim, finish_interrupted_update, place_programs};
 pub use staging::Staging;
 pub use verified::{Artifact, Contents, Expected, Verified, hash_of_download, save_download};
 
@@ -47,12 +50,13 @@ pub struct Store {
     terminal: Terminal,
     prepared: OnceLock<Result<()>>,
     taken: lock::Taken,
+    reservations: reservations::Reservations,
 }
 
 impl Store {
     /// Touches nothing until there is something to write.
     pub fn new(home: Home, terminal: Terminal) -> Self {
-        Self { home, terminal, prepared: OnceLock::new(), taken: lock::Taken::default() }
+        Self { home, terminal, prepared: OnceLock::new(), taken: Default::default(), reservations: Default::default() }
     }
 
     /// Where the program called `name` goes in the writable home.

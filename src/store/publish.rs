@@ -1,16 +1,17 @@
-//! Putting a verified package into the store, and taking one out.
+//! Putting a verified package into the store.
 
+use std::fs;
 use std::path::Path;
-use std::{fs, io};
 
-use iacup_shims::base::{Error, IoContext, Result, is_absent};
+use iacup_shims::base::{IoContext, Result};
 use iacup_shims::model::{Assurance, Installed, Receipt};
 use iacup_shims::settings::Home;
 use toml_edit::{Array, DocumentMut, value};
 
+use super::removal::move_out;
 use super::{Artifact, FileLock, Staging, Store, Verified};
 use crate::net::Network;
-use crate::sys::files;
+use crate::sys::{Delay, files};
 
 /// Downloads, verifies and publishes a package of any kind.
 pub fn install_artifact(
@@ -68,13 +69,16 @@ fn publish(store: &Store, verified: &Verified, staging: &Staging<'_>, replace: b
     let _ = files::set_mode(&staged_receipt, 0o644);
     files::sync_file(&staged_receipt)?;
 
+    store.reserve(&package.folder());
+    // An interrupt removes the staging folder, and must not do so from under these renames.
+    let _delay = Delay::begin();
     let is_published = || Home::at(installed.layer.clone()).find(package).is_some();
     // Without locks, another process may have published the same package first.
     if !replace && is_published() {
         return Ok(installed);
     }
     if replace || (destination.exists() && !is_published()) {
-        move_out(&installed, staging)?;
+        move_out(&destination, Some(&installed.receipt_file()), Some(staging))?;
     }
     move_in(store, &staged_receipt, &package.receipt_file())?;
     match move_in(store, tree.root(), &package.folder()) {
@@ -101,40 +105,8 @@ fn move_in(store: &Store, staged: &Path, relative: &Path) -> Result<()> {
     }
 }
 
-pub fn remove_package(store: &Store, installed: &Installed) -> Result<()> {
-    let Installed { package, layer } = installed;
-    if layer != store.home.root() {
-        return Err(Error::new(format!("{package} is in the read-only home {}", layer.display()))
-            .help("unset IACUP_WRITABLE_HOME to change that home"));
-    }
-    let lock = store.lock_package(package)?;
-    move_out(installed, &store.stage(&lock)?)?;
-    files::remove(&installed.receipt_file())?;
-    for path in [package.folder(), package.receipt_file()] {
-        // It stays if it holds another build.
-        let _ = fs::remove_dir(layer.join(parent(&path)));
-    }
-    Ok(())
-}
-
 fn parent(path: &Path) -> &Path {
     path.parent().unwrap_or(path)
-}
-
-/// Moves a package out in one step, so that nobody sees half of it. A tool that is running goes on running.
-fn move_out(installed: &Installed, staging: &Staging<'_>) -> Result<()> {
-    let folder = &installed.folder();
-    if let Some(mode) = files::mode_of(folder) {
-        let _ = files::set_mode(folder, mode | 0o200);
-    }
-    match files::try_rename(folder, &staging.path().join("removed")) {
-        Err(error) if is_absent(&error) => Ok(()),
-        // A folder from a lower layer of an image cannot be renamed. Without its receipt, half of it does not count.
-        Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
-            files::remove(&installed.receipt_file()).and_then(|()| files::remove(folder))
-        }
-        outcome => outcome.cannot("remove", folder),
-    }
 }
 
 pub fn render_receipt(receipt: &Receipt) -> String {

@@ -14,6 +14,8 @@ pub(super) const LOCK_DIGITS: usize = 16;
 pub(super) const PROJECT_DIGITS: usize = 32;
 /// In place of a lock's name, on a staging folder that was made where there are no locks.
 pub(super) const UNGUARDED: &str = "unguarded";
+/// The ending of a list of reserved packages, which is beside its lock file.
+pub(super) const RESERVED: &str = "reserved";
 pub(super) const ARCHIVES: &str = "provider-archives";
 pub(super) const RETIRED_PREFIX: &str = "iacup-";
 
@@ -57,7 +59,7 @@ impl Records {
             Self::Projects => is_hex(name, PROJECT_DIGITS),
             Self::Staging => name.split_once('.').is_some_and(|(lock, _)| lock == UNGUARDED || Self::Locks.owns(lock)),
             Self::Retired => name.starts_with(RETIRED_PREFIX),
-            Self::Locks => is_hex(name, LOCK_DIGITS),
+            Self::Locks => is_hex(name.strip_suffix(&format!(".{RESERVED}")).unwrap_or(name), LOCK_DIGITS),
         }
     }
 

@@ -1,15 +1,15 @@
 //! The home's `bin/`: iacup, the shim, and the shim again under each tool's name.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use iacup_shims::base::{IoContext, Result};
 use iacup_shims::model::Tool;
-use iacup_shims::settings::BIN;
+use iacup_shims::settings::{BIN, INTERIM_EXTENSION};
 
 use super::records::RETIRED_PREFIX;
 use super::{Records, Staging, Store};
-use crate::sys::files;
+use crate::sys::{Delay, files};
 
 pub const IACUP: &str = "iacup";
 pub const SHIM: &str = "iacup-shim";
@@ -29,6 +29,8 @@ pub fn place_programs(store: &Store, iacup: &[u8], shim: &[u8], tools: &[Tool]) 
         files::sync_file(&staged)?;
         swap_in(store, &staged, &store.program(name)).map(|()| Some(name.to_owned()))
     };
+    // An interrupt would leave the shims of one release with the iacup of another.
+    let _delay = Delay::begin();
     let mut changed = Vec::from_iter(place(SHIM, shim)?);
     for tool in tools.iter().filter(|tool| !is_current(tool.name(), shim)) {
         link_shim(store, &store.program(SHIM), tool, &staging)?;
@@ -61,7 +63,8 @@ fn link_shim(store: &Store, shim: &Path, tool: &Tool, staging: &Staging<'_>) -> 
     swap_in(store, &staged, &store.program(tool.name()))
 }
 
-/// Replaces a program that may be running. Windows lets such a one be moved but not overwritten.
+/// Replaces a program that may be running. Windows lets such a one be moved but not overwritten, which takes two renames.
+/// So the new one first goes beside it as NAME.com, which Windows runs for NAME too, should iacup be killed in between.
 fn swap_in(store: &Store, staged: &Path, destination: &Path) -> Result<()> {
     if !cfg!(windows) || !destination.exists() {
         return files::rename(staged, destination);
@@ -69,12 +72,31 @@ fn swap_in(store: &Store, staged: &Path, destination: &Path) -> Result<()> {
     if fs::rename(staged, destination).is_ok() {
         return Ok(());
     }
-    let retired = store.folder(Records::Retired.folder())?;
-    let own = tempfile::Builder::new().prefix(RETIRED_PREFIX).tempdir_in(&retired);
-    let own = own.cannot("create a folder in", &retired)?.keep();
-    let aside = own.join(destination.file_name().unwrap_or_default());
-    files::rename(destination, &aside)?;
-    files::rename(staged, destination).inspect_err(|_| drop(files::rename(&aside, destination)))
+    files::rename(staged, &destination.with_extension(INTERIM_EXTENSION))?;
+    finish_swap(store, destination)
+}
+
+fn finish_swap(store: &Store, destination: &Path) -> Result<()> {
+    if destination.exists() {
+        let retired = store.folder(Records::Retired.folder())?;
+        let own = tempfile::Builder::new().prefix(RETIRED_PREFIX).tempdir_in(&retired);
+        let own = own.cannot("create a folder in", &retired)?.keep();
+        files::rename(destination, &own.join(destination.file_name().unwrap_or_default()))?;
+    }
+    files::rename(&destination.with_extension(INTERIM_EXTENSION), destination)
+}
+
+/// Completes each replacement that a killed update has left between its renames.
+pub fn finish_interrupted_update(store: &Store, tools: &[Tool]) -> Result<()> {
+    let programs = [IACUP, SHIM].into_iter().chain(tools.iter().map(Tool::name)).map(|name| store.program(name));
+    let is_unfinished = |program: &PathBuf| program.with_extension(INTERIM_EXTENSION).is_file();
+    let unfinished = Vec::from_iter(programs.filter(is_unfinished));
+    if unfinished.is_empty() {
+        return Ok(());
+    }
+    // The update may still be running.
+    let _lock = store.lock("the shims")?;
+    unfinished.into_iter().filter(is_unfinished).try_for_each(|program| finish_swap(store, &program))
 }
 
 /// One attempt, with no waiting: what is still running stays until the next time.

@@ -8,14 +8,15 @@ use iacup_shims::base::{IoContext, Result};
 use super::lock::{self, Attempt};
 use super::records::UNGUARDED;
 use super::{FileLock, Records, Store};
-use crate::sys::files;
+use crate::sys::{Delay, OnInterrupt, files};
 
 /// On a file system without locks, a folder this old is taken to be left by a dead process.
 const ABANDONED_AFTER: Duration = Duration::from_secs(24 * 3600);
 
-/// Removed when dropped. It exists only while its lock is held, so whoever gets the lock may clear older ones.
+/// Removed when dropped, and on an interrupt. It exists only while its lock is held, so whoever gets the lock may clear older ones.
 pub struct Staging<'a> {
     path: PathBuf,
+    _on_interrupt: OnInterrupt,
     _lock: &'a FileLock,
 }
 
@@ -40,13 +41,14 @@ impl Store {
         for (path, _) in leftovers(self).filter(|(_, name)| *name == lock.name) {
             let _ = files::remove(&path);
         }
+        let _delay = Delay::begin();
         let path = tempfile::Builder::new()
             .prefix(&format!("{owner}."))
             .tempdir_in(&folder)
             .cannot("create a folder in", &folder)?
             .keep();
         let _ = files::set_mode(&path, self.folder_mode());
-        Ok(Staging { path, _lock: lock })
+        Ok(Staging { _on_interrupt: files::remove_on_interrupt(&path), path, _lock: lock })
     }
 }
 

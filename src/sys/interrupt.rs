@@ -78,6 +78,15 @@ impl Drop for Delay {
     }
 }
 
+/// Calls `exec`, during which a signal ends the process at once. The thread that listens does not survive an exec, so a
+/// signal that it had yet to act on would be lost, and the tool would run though the user had interrupted it.
+pub fn around_exec<T>(exec: impl FnOnce() -> T) -> T {
+    #[cfg(unix)]
+    return os::around_exec(exec);
+    #[cfg(windows)]
+    exec()
+}
+
 /// Acts as if `signal` had just arrived.
 pub fn receive(signal: Signal) {
     let mut state = state();
@@ -97,17 +106,38 @@ pub(super) use os::end_by;
 
 #[cfg(unix)]
 mod os {
+    use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+    use std::sync::{Arc, LazyLock};
+
     use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
     use signal_hook::iterator::Signals;
 
     use super::Signal;
 
+    static ENDS_AT_ONCE: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+    static LAST_RECEIVED: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
+
+    pub fn around_exec<T>(exec: impl FnOnce() -> T) -> T {
+        ENDS_AT_ONCE.store(true, Ordering::SeqCst);
+        if let signal @ 1.. = LAST_RECEIVED.load(Ordering::SeqCst) {
+            super::end(super::state(), signal as Signal);
+        }
+        let outcome = exec();
+        ENDS_AT_ONCE.store(false, Ordering::SeqCst);
+        outcome
+    }
+
     /// If the thread cannot be started, signals end the process at once, as before.
     pub fn listen() {
         let (ready, is_ready) = std::sync::mpsc::channel::<()>();
         let _ = std::thread::Builder::new().spawn(move || {
-            let signals =
-                Signals::new([SIGINT, SIGTERM, SIGHUP, SIGQUIT].into_iter().filter(|signal| !is_ignored(*signal)));
+            let wanted = Vec::from_iter([SIGINT, SIGTERM, SIGHUP, SIGQUIT].into_iter().filter(|it| !is_ignored(*it)));
+            let signals = Signals::new(&wanted);
+            for signal in wanted.into_iter().filter(|_| signals.is_ok()) {
+                // These fail only for a signal that cannot be caught.
+                let _ = signal_hook::flag::register_usize(signal, LAST_RECEIVED.clone(), signal as usize);
+                let _ = signal_hook::flag::register_conditional_default(signal, ENDS_AT_ONCE.clone());
+            }
             drop(ready);
             signals.into_iter().for_each(|mut signals| signals.forever().for_each(super::receive));
         });

@@ -8,6 +8,7 @@ mod export;
 mod getting_started;
 mod init;
 mod install;
+mod large_files;
 mod lock;
 mod mirror;
 #[cfg(unix)]
@@ -23,6 +24,7 @@ mod released;
 mod self_command;
 mod setup;
 mod shim;
+mod side_by_side;
 mod signatures;
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 mod snapshots;

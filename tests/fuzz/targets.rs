@@ -43,7 +43,7 @@ pub fn pins(data: &[u8]) {
     let _ = ProjectFile::parse(&file, &Config::default());
     // The shim's short cut through a lock must lose nothing about the version that it is asked for.
     for (key, entry) in IacupLock::parse(&file).iter().flat_map(|lock| &lock.entries) {
-        assert_eq!(IacupLock::parse_about(&file, &entry.version).unwrap().entries.get(key), Some(entry));
+        assert_eq!(IacupLock::parse_about(&file, Some(&entry.version)).unwrap().entries.get(key), Some(entry));
     }
     let mut config = Config::default();
     let _ = config.add_file(file).and_then(|()| Catalog::load(&config));

@@ -28,6 +28,10 @@ pub enum ErrorKind {
     Usage,
     /// Something could not be fetched or stored.
     Unavailable,
+    /// Nothing could be stored, since the disk has no room or no inodes left.
+    DiskFull,
+    /// Another program changed a file after it was read, so the work must begin again.
+    FileChanged,
     /// A server's TLS certificate was refused, so nothing was fetched from it.
     UntrustedServer,
     /// A signature, key or hash failed its check.
@@ -62,13 +66,16 @@ impl Error {
     /// A failed file operation, with the advice that its cause calls for.
     pub fn io(verb: &str, path: &Path, cause: &io::Error) -> Self {
         let error = Self::unavailable(format!("cannot {verb} {}: {cause}", shown(path)));
-        error.help(match cause.kind() {
-            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => "free some disk space and try again",
+        let help = match cause.kind() {
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
+                return error.with_kind(ErrorKind::DiskFull).help("free some disk space and try again");
+            }
             io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => {
                 "check its owner and permissions; a read-only iacup home takes additions through IACUP_WRITABLE_HOME"
             }
             _ => "check that path and try again",
-        })
+        };
+        error.help(help)
     }
 
     pub fn note(mut self, note: impl Display) -> Self {
@@ -99,7 +106,7 @@ impl Error {
 
     /// Whether nothing was received or stored. Only then may a caller try another way; never after a failed check.
     pub fn is_unavailable(&self) -> bool {
-        matches!(self.0.kind, ErrorKind::Unavailable | ErrorKind::UntrustedServer)
+        matches!(self.0.kind, ErrorKind::Unavailable | ErrorKind::DiskFull | ErrorKind::UntrustedServer)
     }
 
     pub fn message(&self) -> &str {

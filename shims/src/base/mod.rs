@@ -4,14 +4,17 @@ mod display;
 mod environment;
 mod error;
 pub mod hcl;
+mod reading;
 mod real_path;
 mod suggest;
 mod text_file;
 pub mod toml;
+pub mod unsaved;
 
 pub use display::{Location, counted, joined, printable, shown};
 pub use environment::Environment;
 pub use error::{Error, ErrorKind, IoContext, Result, is_absent};
+pub use reading::{Limit, Original, open_regular, read_bytes};
 pub use real_path::real_path;
 pub use suggest::{closest, unknown};
-pub use text_file::{Limit, SaveFormat, TextFile};
+pub use text_file::{SaveFormat, TextFile};

@@ -30,7 +30,7 @@ use crate::base::{Error, Result};
 use crate::model::{Request, Tool};
 use crate::project::ProjectReader;
 use crate::resolve::{Choice, locate};
-use crate::settings::{BIN, Settings};
+use crate::settings::{BIN, INTERIM_EXTENSION, Settings};
 
 /// Never 1 or 2, which `plan -detailed-exitcode` gives meanings.
 pub const CANNOT_START: i32 = 125;
@@ -76,10 +76,11 @@ fn run_shim(mut arguments: Vec<OsString>) -> Result<std::convert::Infallible> {
     Err(launch.attempt())
 }
 
-/// The program's name as a tool's: without its folder, and on Windows without its case or `.exe`.
+/// The program's name as a tool's: without its folder, and on Windows without its case, `.exe` or `.com`.
 pub fn program_name(called: &OsStr) -> Option<String> {
     let name = Path::new(called).file_name()?.to_str()?;
-    Some(if cfg!(windows) { name.to_ascii_lowercase().trim_end_matches(".exe").to_owned() } else { name.to_owned() })
+    let on_windows = || name.to_ascii_lowercase().trim_end_matches(".exe").trim_end_matches(".com").to_owned();
+    Some(if cfg!(windows) { on_windows() } else { name.to_owned() })
 }
 
 /// The tool and version of a name such as `terraform1.5.7`, which Atlantis looks for, or `tofu-v1.9`.
@@ -108,7 +109,8 @@ fn find_iacup(settings: &Settings) -> Result<PathBuf> {
     let name = format!("iacup{}", std::env::consts::EXE_SUFFIX);
     let beside = settings.executable.iter().map(|shim| shim.with_file_name(&name));
     let in_home = settings.home.layers().map(|layer| layer.join(BIN).join(&name));
-    beside.chain(in_home).find(|path| path.is_file()).ok_or_else(|| {
+    let or_interim = |path: PathBuf| [path.clone(), path.with_extension(INTERIM_EXTENSION)];
+    beside.chain(in_home).flat_map(or_interim).find(|path| path.is_file()).ok_or_else(|| {
         Error::new(format!(
             "the shim needs {name}, which is neither beside it nor in {}",
             settings.home.bin().display()

@@ -70,7 +70,7 @@ impl LaunchPlan {
         Ok(if invocation.is_engine_command(&["init"]) {
             (self.uses_provider_store(reader)? || has_links() || full_lock.is_some()).then_some(Work::Init)
         } else if let Some(dir) = invocation.kustomization(reader.settings) {
-            let lock = reader.lock_for(&dir, &self.dependency.pin.request)?;
+            let lock = reader.lock_for(&dir, &self.dependency.key(), &self.dependency.pin.request, *host)?;
             lock.is_some_and(|lock| lock.full.is_some()).then_some(Work::ServeModules)
         } else if invocation.is_engine_command(&["get"]) || invocation.may_download_units() {
             full_lock.map(|_| Work::ServeModules)
@@ -131,11 +131,12 @@ impl LaunchPlan {
     }
 }
 
-/// Whether it is certain that no module in `data_dir` differs from the lock. The lock is read whole only if there is one.
+/// Whether it is certain that no module in `data_dir` differs from the lock.
 fn has_locked_modules(data_dir: &Path, lock: &Path) -> Result<bool> {
     Ok(match ServedModules::read(data_dir) {
         Some(served) => {
-            served.0.is_empty() || served.stale(&IacupLock::read(lock)?.full.unwrap_or_default().modules).is_empty()
+            served.0.is_empty()
+                || served.stale(&*IacupLock::read_modules(lock, served.0.values().map(|(key, _)| key))?).is_empty()
         }
         None => !data_dir.join("modules").join(MODULES_MANIFEST).exists(),
     })

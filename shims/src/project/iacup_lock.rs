@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use super::{FullLock, MODULES_TABLE, PROVIDER_HASHES_TABLE, Verification};
+use super::{FullLock, LockedModules, MODULES_TABLE, PROVIDER_HASHES_TABLE, Verification, lock_search};
 use crate::base::toml::{Document, Node};
 use crate::base::{Error, Limit, Result, TextFile, shown};
-use crate::model::{Package, PackageName, Platform, Sha256, Version};
+use crate::model::{ModuleKey, Package, PackageName, Platform, Sha256, Version};
 
 pub const IACUP_LOCK: &str = "iacup.lock";
 const NEWEST_FORMAT: u32 = 2;
@@ -45,13 +46,35 @@ impl IacupLock {
         Self::parse(&TextFile::read(path, Limit::LOCK)?)
     }
 
-    /// Like `parse`, but may skip the entries of other versions, and all that is in `full`. Parsing them would be most of the shim's time.
-    pub fn parse_about(whole: &TextFile, version: &Version) -> Result<Self> {
-        let (own, mut text) = (version.to_string(), String::new());
+    /// For the shim. It has the entry of `key`, and if the request is exact, may lack those of other versions. `build`
+    /// is the one that the machine prefers.
+    pub fn read_about(path: &Path, key: &LockKey, exact: Option<&Version>, build: Platform) -> Result<Self> {
+        // A search could pass over a merge conflict, so it is never what picks a version.
+        const FEWEST_BYTES: u64 = 32 << 10;
+        let search =
+            |_| lock_search::search(path, FEWEST_BYTES, &[[key.name.section(), &key.name.to_string(), &key.request]]);
+        let has_hash = |lock: &Self| lock.entries.get(key).is_some_and(|entry| entry.hashes.contains_key(&build));
+        match exact.and_then(search).filter(has_hash) {
+            Some(lock) => Ok(lock),
+            None => Self::parse_about(&TextFile::read(path, Limit::LOCK)?, exact),
+        }
+    }
+
+    /// For the shim. It may lack the other modules.
+    pub fn read_modules<'a>(path: &Path, keys: impl Iterator<Item = &'a ModuleKey>) -> Result<Arc<LockedModules>> {
+        let headings = BTreeSet::from_iter(keys.map(|key| [MODULES_TABLE, &key.address, &key.request]));
+        let lock = lock_search::search(path, 0, &Vec::from_iter(headings)).map_or_else(|| Self::read(path), Ok)?;
+        Ok(lock.full.unwrap_or_default().modules)
+    }
+
+    /// Like `parse`, but may skip all that is in `full`, and the entries of other versions than `only`. Parsing them
+    /// would be most of the shim's time.
+    pub fn parse_about(whole: &TextFile, only: Option<&Version>) -> Result<Self> {
+        let (own, mut text) = (only.map(Version::to_string), String::new());
         let mut start = 0;
         for end in memchr::memmem::find_iter(whole.text.as_bytes(), b"\n[").map(|at| at + 1).chain([whole.text.len()]) {
             let section = &whole.text[std::mem::replace(&mut start, end)..end];
-            if !is_about_another(section.as_bytes(), own.as_bytes()) {
+            if !is_about_another(section.as_bytes(), own.as_ref().map(String::as_bytes)) {
                 text += section;
             }
         }
@@ -106,14 +129,14 @@ impl IacupLock {
 }
 
 /// Only a section laid out as `iacup lock` writes it is known to be about another version than `own`.
-fn is_about_another(section: &[u8], own: &[u8]) -> bool {
+fn is_about_another(section: &[u8], own: Option<&[u8]>) -> bool {
     // What follows each line break.
     let mut lines = memchr::memchr_iter(b'\n', section).map(|at| &section[at + 1..]);
     let names_another = |line: &[u8]| {
         line.strip_prefix(b"version = \"").is_some_and(|rest| {
             let (version, end) =
                 rest.split_at(rest.iter().take_while(|byte| matches!(byte, b'0'..=b'9' | b'.')).count());
-            version != own && end.starts_with(b"\"\n")
+            own.is_some_and(|own| version != own) && end.starts_with(b"\"\n")
         })
     };
     let is_plain = |line: &[u8]| {

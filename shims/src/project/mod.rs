@@ -3,6 +3,7 @@
 mod folders;
 mod full_lock;
 mod iacup_lock;
+mod lock_search;
 mod module;
 mod pins;
 mod project_file;

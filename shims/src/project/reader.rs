@@ -9,9 +9,10 @@ use std::sync::Arc;
 
 use super::pins::listing::Listing;
 use super::{
-    IACUP_LOCK, IacupLock, PROJECT_FILE, PinFormat, ProjectFile, UNIT_FILES, Unit, mise, tool_versions, version_file,
+    IACUP_LOCK, IacupLock, LockKey, PROJECT_FILE, PinFormat, ProjectFile, UNIT_FILES, Unit, mise, tool_versions,
+    version_file,
 };
-use crate::base::{Limit, Result, TextFile, hcl};
+use crate::base::{Limit, Result, TextFile, hcl, unsaved};
 use crate::model::{BuildChoice, Origin, Pin, PinEntry, Platform, Request, Tool};
 use crate::settings::Settings;
 
@@ -65,7 +66,7 @@ impl<'a> ProjectReader<'a> {
     fn find(&self, dir: &Path, name: &str) -> Option<PathBuf> {
         match self.listings.borrow().get(dir.as_os_str()) {
             Some(listing) => listing.find(name),
-            None => Some(dir.join(name)).filter(|path| path.symlink_metadata().is_ok()),
+            None => Some(dir.join(name)).filter(|path| unsaved::is_present(path)),
         }
     }
 
@@ -117,15 +118,20 @@ impl<'a> ProjectReader<'a> {
         self.lock_path(dir).map(read).transpose()
     }
 
-    /// The lock. For the shim with an exact request, only the entries of that version.
-    pub fn lock_for(&self, dir: &Path, request: &Request) -> Result<Option<Arc<IacupLock>>> {
-        match request.exact().filter(|_| self.is_for_one_call) {
-            Some(version) => {
-                let read = |path: PathBuf| IacupLock::parse_about(&TextFile::read(&path, Limit::LOCK)?, version);
-                self.lock_path(dir).map(|path| read(path).map(Arc::new)).transpose()
-            }
-            None => self.lock(dir),
+    /// The lock. For the shim, only what `IacupLock::read_about` gives.
+    pub fn lock_for(
+        &self,
+        dir: &Path,
+        key: &LockKey,
+        request: &Request,
+        build: Platform,
+    ) -> Result<Option<Arc<IacupLock>>> {
+        if !self.is_for_one_call {
+            return self.lock(dir);
         }
+        self.lock_path(dir)
+            .map(|path| IacupLock::read_about(&path, key, request.exact(), build).map(Arc::new))
+            .transpose()
     }
 
     fn entry(&self, dir: &Path, tool: &Tool) -> Result<Option<PinEntry>> {

@@ -2,12 +2,12 @@
 //! without this `plan` would not notice that the lock has changed since `init`.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::LockedModules;
+use crate::base::{Limit, read_bytes};
 use crate::model::{ModuleHash, ModuleKey};
 
 /// Terraform's own record, in the same folder.
@@ -24,7 +24,7 @@ impl ServedModules {
 
     /// `None` if iacup has served nothing there. A damaged record counts as none, so that `init` starts anew.
     pub fn read(data_dir: &Path) -> Option<Self> {
-        serde_json::from_slice(&fs::read(Self::file(data_dir)).ok()?).ok()
+        serde_json::from_slice(&read_bytes(&Self::file(data_dir), Limit::RECORD).ok()?).ok()
     }
 
     /// The modules of which the lock now says something else.

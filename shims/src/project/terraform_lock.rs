@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use crate::base::hcl::{HclFile, Node, Value};
-use crate::base::{Error, Limit, Location, Result, SaveFormat, TextFile};
+use crate::base::{Error, Limit, Location, Original, Result, SaveFormat, TextFile};
 use crate::model::{Hashes, ProviderAddress, ProviderConstraint, Tool, Version};
 
 pub const TERRAFORM_LOCK: &str = ".terraform.lock.hcl";
@@ -22,6 +22,8 @@ pub struct TerraformLock {
     pub locations: BTreeMap<ProviderAddress, Location>,
     /// The `constraints` that are not in normal form, as they are written. Terraform refuses such a file.
     pub misspelt: BTreeMap<ProviderAddress, String>,
+    /// The file as `read` found it.
+    pub original: Original,
     /// The comments at the top.
     header: String,
     style: SaveFormat,
@@ -36,13 +38,16 @@ impl TerraformLock {
             entries: BTreeMap::new(),
             locations: BTreeMap::new(),
             misspelt: BTreeMap::new(),
+            original: Original::default(),
             header,
             style: SaveFormat::default(),
         }
     }
 
     pub fn read(dir: &Path) -> Result<Option<Self>> {
-        TextFile::read_if_present(&dir.join(TERRAFORM_LOCK), Limit::LOCK)?.map(Self::parse).transpose()
+        let path = dir.join(TERRAFORM_LOCK);
+        let original = Original::read(&path, Limit::LOCK)?;
+        original.decode(&path)?.map(|file| Ok(Self { original, ..Self::parse(file)? })).transpose()
     }
 
     pub fn parse(file: TextFile) -> Result<Self> {
@@ -52,6 +57,7 @@ impl TerraformLock {
             entries: BTreeMap::new(),
             locations: BTreeMap::new(),
             misspelt: BTreeMap::new(),
+            original: Original::default(),
             header,
             style: file.style,
         };

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::Dependency;
 use crate::base::{Error, Result};
 use crate::model::{BuildChoice, Origin, PackageName, Pin, Request, Tool, Version};
-use crate::project::{ProjectReader, Requirements};
+use crate::project::{LockKey, ProjectReader, Requirements};
 use crate::settings::Settings;
 
 /// Whose choices count.
@@ -84,7 +84,9 @@ pub fn tool_dependency(reader: &ProjectReader<'_>, query: Query<'_>) -> Result<D
             .note(&pin.origin)
             .help("add a version constraint to the module, or pin a version"));
     }
-    let (name, lock) = (PackageName::Tool(tool.clone()), reader.lock_for(dir, &pin.request)?.into());
+    let key = LockKey { name: PackageName::Tool(tool.clone()), request: lock_request };
+    let lock = reader.lock_for(dir, &key, &pin.request, build.candidates(reader.target)[0])?.into();
+    let LockKey { name, request: lock_request } = key;
     let allowed = settings.config.allow.get(tool).cloned();
     Ok(Dependency { name, pin, default, build, requirements, allowed, lock, lock_request, engine: None })
 }

@@ -12,6 +12,8 @@ pub const MARKER: &str = "iacup-home.toml";
 pub const HOME_FORMAT: u32 = 1;
 pub const CONFIG: &str = "config.toml";
 pub const BIN: &str = "bin";
+/// The ending of a new program in `bin/`, while Windows replaces the old one.
+pub const INTERIM_EXTENSION: &str = "com";
 pub const CACHE: &str = "cache";
 /// Inside the cache.
 pub const VERSION_LISTS: &str = "versions";

@@ -91,7 +91,7 @@ fn engine_of(services: &Services, invocation: &Invocation, choice: &Choice) -> E
     let (version, platform) = match choice {
         Choice::Installed(Installed { package, .. }) => (Some(package.version.clone()), Some(package.platform)),
         Choice::OnPath(path) => {
-            let output = Command::new(path).arg("version").env("CHECKPOINT_DISABLE", "1").stdin(Stdio::null()).output();
+            let output = child::output_of(Command::new(path).arg("version").env("CHECKPOINT_DISABLE", "1"));
             let version = output
                 .ok()
                 .and_then(|output| String::from_utf8_lossy(&output.stdout).split_whitespace().nth(1)?.parse().ok());

@@ -9,7 +9,7 @@ mod restore;
 use std::convert::Infallible;
 
 use call::EngineCall;
-use iacup_shims::base::Result;
+use iacup_shims::base::{ErrorKind, Result};
 use iacup_shims::launch::{Invocation, LaunchPlan, Work};
 use iacup_shims::model::Tool;
 use iacup_shims::project::ProjectReader;
@@ -17,6 +17,7 @@ pub use modules::{is_called_as_git, run_as_git};
 
 use super::{Services, install};
 use crate::store::{Usage, remember_project};
+use crate::sys::child;
 
 pub enum Caller {
     Shim,
@@ -42,29 +43,32 @@ pub fn run(services: &Services, invocation: Invocation, caller: Caller) -> Resul
         let Err(failure) = match plan.work_for_iacup(&reader, &choice)?.filter(|_| plan.invocation.has_its_directory) {
             Some(Work::Init) => init::run(&call(), reader.uses_provider_store(&plan.invocation.dir)?, launch.clone()),
             Some(Work::FetchProviders) => on_demand::run_providers_command(&call(), launch.clone()),
-            Some(Work::RestoreLinks) => restore::links(&call()).and_then(|()| Err(launch.attempt())),
+            Some(Work::RestoreLinks) => restore::links(&call()).and_then(|()| Err(child::become_tool(&launch))),
             Some(Work::ServeModules) if plan.invocation.tool == Tool::KUSTOMIZE => {
                 modules::kustomize::run(services, &reader, &plan.invocation, &choice, launch.clone())
             }
             Some(Work::ServeModules) if plan.invocation.tool == Tool::TERRAGRUNT => {
                 modules::terragrunt::serve(services, &reader, &plan.invocation, &mut launch)
-                    .and_then(|()| Err(launch.attempt()))
+                    .and_then(|()| Err(child::become_tool(&launch)))
             }
             Some(Work::ServeModules) => modules::engine::run_get(&call(), launch.clone()),
             Some(Work::CheckModules) => {
                 let call = call();
-                modules::engine::check(&call).and_then(|()| restore::links(&call)).and_then(|()| Err(launch.attempt()))
+                modules::engine::check(&call)
+                    .and_then(|()| restore::links(&call))
+                    .and_then(|()| Err(child::become_tool(&launch)))
             }
             None => {
                 if is_shim {
                     remember_project(&services.store, &plan.invocation.dir, Usage::Alone);
                 }
-                Err(launch.attempt())
+                Err(child::become_tool(&launch))
             }
         };
         attempts += 1;
-        // Someone may have uninstalled it between the install and the start.
-        if !launch.has_vanished() || attempts == MOST_ATTEMPTS {
+        // Someone may have uninstalled it between the install and the start, or have changed the root's lock file.
+        let is_outdated = launch.has_vanished() || failure.kind() == ErrorKind::FileChanged;
+        if !is_outdated || attempts == MOST_ATTEMPTS {
             return Err(failure);
         }
     }

@@ -1,6 +1,7 @@
 //! A ready home for any platform, as a tar whose bytes depend only on what is in it.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::io::{BufWriter, Write};
 use std::path::Path;
 use std::sync::Arc;
@@ -12,7 +13,9 @@ use walkdir::WalkDir;
 
 use super::programs::Programs;
 use super::tarball::{Prefix, Tarball};
-use crate::store::{FileEntry, IACUP, InstalledModule, SHIM, StoredModule, marker_text, render_receipt};
+use crate::store::{
+    FileEntry, IACUP, InstalledModule, SHIM, Store, StoredModule, lock_stored_module, marker_text, render_receipt,
+};
 use crate::sys::files;
 use crate::trust::hashing;
 
@@ -30,14 +33,14 @@ pub struct Image {
 
 impl Image {
     /// The file appears whole, or not at all.
-    pub fn save(&self, path: &Path) -> Result<()> {
+    pub fn save(&self, store: &Store, path: &Path) -> Result<()> {
         let mut replacement = files::Replacement::begin(path)?;
-        self.write(replacement.file(), path)?;
+        self.write(store, replacement.file(), path)?;
         replacement.commit()
     }
 
     /// `name` is for messages.
-    pub fn write(&self, output: impl Write, name: &Path) -> Result<()> {
+    pub fn write(&self, store: &Store, output: impl Write, name: &Path) -> Result<()> {
         let mut tarball = Tarball::new(BufWriter::new(output), &self.prefix, self.time, name);
         tarball.add(MARKER, 0o644, marker_text().as_bytes())?;
         tarball.add(CONFIG, 0o644, self.config.as_bytes())?;
@@ -51,10 +54,23 @@ impl Image {
         tools.dedup();
         tools.iter().try_for_each(|tool| tarball.link(&program(tool.name()), &program(SHIM)))?;
 
-        self.packages.iter().try_for_each(|installed| add_package(&mut tarball, installed))?;
-        self.modules.iter().try_for_each(|module| add_module(&mut tarball, module))?;
+        // The file locks keep `install --force` from replacing what is being read. A read-only home needs none.
+        for installed in &self.packages {
+            let _lock = store.lock_package(&installed.package);
+            still_there(&installed.folder(), &installed.package).and_then(|()| add_package(&mut tarball, installed))?;
+        }
+        for module in &self.modules {
+            let _lock = lock_stored_module(store, &module.stored);
+            still_there(&module.stored.folder, &module.receipt.release)
+                .and_then(|()| add_module(&mut tarball, module))?;
+        }
         tarball.finish()
     }
+}
+
+fn still_there(folder: &Path, name: &dyn Display) -> Result<()> {
+    let error = || Error::new(format!("{name} was uninstalled during the export")).help("export again");
+    if folder.exists() { Ok(()) } else { Err(error()) }
 }
 
 /// The files are hashed again on their way in: the image will trust them as it finds them.

@@ -42,7 +42,7 @@ pub struct Report {
 }
 
 pub fn run(services: &Services, options: Options<'_>, output: Output<'_>) -> Result<Completed<Report>> {
-    let (Services { settings, sources, .. }, target) = (services, options.target);
+    let (Services { settings, sources, store, .. }, target) = (services, options.target);
     let programs = Programs::find(services, options.with_iacup, target)?;
     let (reader, mut dependencies) = (ProjectReader::new(settings, target), DependencySet::default());
     // The image has none of this shell's variables.
@@ -94,8 +94,10 @@ pub fn run(services: &Services, options: Options<'_>, output: Output<'_>) -> Res
         programs,
     };
     let (name, output) = match output {
-        Output::File(path) => image.save(path).map(|()| (shown(path), Some(ReportPath(path.to_owned()))))?,
-        Output::Stdout(stdout) => image.write(stdout, Path::new("stdout")).map(|()| ("the tar".to_owned(), None))?,
+        Output::File(path) => image.save(store, path).map(|()| (shown(path), Some(ReportPath(path.to_owned()))))?,
+        Output::Stdout(stdout) => {
+            image.write(store, stdout, Path::new("stdout")).map(|()| ("the tar".to_owned(), None))?
+        }
     };
     let packages = Vec::from_iter(packages.keys().map(Named::from).chain(modules.keys().map(Named::from)));
     services.terminal.step(format!("wrote {name} with {} for {target}", counted(packages.len(), "package")));

@@ -9,6 +9,7 @@ use iacup_shims::model::{Header, Os, Platform, Version};
 use crate::ops::{Services, self_update, setup};
 use crate::plan::Planned;
 use crate::store::{IACUP, SHIM, archive, carried_shim};
+use crate::sys::files::TemporaryFolder;
 
 pub struct Programs {
     pub iacup: Vec<u8>,
@@ -28,8 +29,7 @@ impl Programs {
             }
             Some(path) => Self::of_archive(services, path, platform)?,
             None => {
-                let (version, staging) =
-                    (Version::of_iacup(), tempfile::tempdir().cannot("create a folder in", &std::env::temp_dir())?);
+                let (version, staging) = (Version::of_iacup(), TemporaryFolder::create()?);
                 let planned = Planned::new(&self_update::release_of_iacup(Some(version.clone())), version, platform);
                 let program = self_update::download(services, &planned, staging.path());
                 let help = "or give that platform's iacup with --with-iacup FILE";

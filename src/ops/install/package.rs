@@ -53,7 +53,15 @@ pub fn install_package(services: &Services, planned: &Planned, options: InstallO
     let outcome = fetch_into_store(services, planned, options)?;
     let (installed, package) = (&outcome.installed, &outcome.installed.package);
     planned.dependency.check_locked_mode(&services.settings.config, &package.version, &[package.platform])?;
-    planned.dependency.check_installed(installed)?;
+    if let Err(error) = planned.dependency.check_installed(installed) {
+        // Another command may be replacing the package, or may just have uninstalled it.
+        let lock = services.store.lock_package(package).map_err(|_| error)?;
+        if services.settings.home.find(package).is_none() {
+            drop(lock);
+            return install_package(services, planned, options);
+        }
+        planned.dependency.check_installed(installed)?;
+    }
     if options.sha256.is_some() {
         check_given_hash(package, options.sha256, installed.receipt()?.sha256)?;
     }
@@ -66,6 +74,7 @@ pub fn fetch_into_store(services: &Services, planned: &Planned, options: Install
     let (dependency, version, target) = (&planned.dependency, &planned.version, planned.target);
     let (source, builds) = (sources.of(&dependency.name), dependency.build.candidates(target));
     dependency.check_locked_mode(&settings.config, version, &builds)?;
+    builds.iter().for_each(|build| store.reserve(&dependency.name.package(version, *build).folder()));
     let preferred = dependency.name.package(version, builds[0]);
     // A copy that only another project's lock vouched for is not enough where a signature is the rule.
     let needs_signature =

@@ -1,5 +1,6 @@
 //! Copying a verified package into a mirror, with every document that a client needs to verify it again.
 
+use std::fs::File;
 use std::io;
 
 use iacup_shims::base::{IoContext, Result};
@@ -11,6 +12,7 @@ use crate::ops::Services;
 use crate::plan::{Planned, choose_artifact};
 use crate::sources::MirrorFiles;
 use crate::store::{Artifact, Contents, InstalledModule, Verified, known_hashes, remember_hashes};
+use crate::sys::files::TemporaryFolder;
 use crate::trust::hashing;
 
 pub fn copy_package(services: &Services, mirror: &Folder, planned: &Planned) -> Result<()> {
@@ -31,9 +33,9 @@ pub fn copy_package(services: &Services, mirror: &Folder, planned: &Planned) -> 
 /// A module needs no documents, since the lock has its hash.
 pub fn copy_module(mirror: &Folder, module: &InstalledModule) -> Result<()> {
     let release = &module.receipt.release;
-    let mut tar = tempfile::NamedTempFile::new().cannot("create a file in", &std::env::temp_dir())?;
-    let path = tar.path().to_owned();
-    module.write_tar(io::BufWriter::new(&mut tar), &path)?;
+    let folder = TemporaryFolder::create()?;
+    let path = folder.path().join("module.tar");
+    module.write_tar(io::BufWriter::new(File::create(&path).cannot("write", &path)?), &path)?;
     mirror.put_file(&manifest::module_archive(release.hash), hashing::of_file(&path).cannot("read", &path)?, &path)?;
     mirror.record_module(release);
     Ok(())

@@ -6,16 +6,19 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use iacup_shims::base::{Error, IoContext, Result, is_absent, shown};
+use iacup_shims::base::{Error, IoContext, Limit, Original, Result, shown};
 use iacup_shims::model::{ModuleRelease, Sha256};
 
 use crate::net::manifest::{self, LAST_SIGNATURE, LAST_SIGNED, MANIFEST, MirrorManifest, Mirrored, SIGNATURE};
 use crate::sources::Sources;
-use crate::sys::{concurrent, files};
+use crate::store::{MirrorLock, Store};
+use crate::sys::{Delay, concurrent, files};
 use crate::trust::{MinisignKey, hashing};
 
 pub struct Folder {
     root: PathBuf,
+    /// The manifest as it was read.
+    original: Original,
     state: Mutex<State>,
 }
 
@@ -44,9 +47,18 @@ pub struct Summary {
 
 impl Folder {
     pub fn open(root: &Path) -> Result<Self> {
-        let folder = Self { root: root.to_owned(), state: Mutex::default() };
-        folder.state().manifest = folder.manifest(MANIFEST)?;
+        let original = Original::read(&root.join(MANIFEST), Limit::RECORD)?;
+        let folder = Self { root: root.to_owned(), original, state: Mutex::default() };
+        folder.state().manifest = folder.parse(folder.original.bytes(), MANIFEST)?;
         Ok(folder)
+    }
+
+    /// Waits for other commands that are writing the mirror at `root`.
+    pub fn lock(store: &Store, root: &Path) -> Result<MirrorLock> {
+        let manifest = root.join(MANIFEST);
+        let folder = manifest.parent().unwrap_or(root);
+        fs::create_dir_all(folder).cannot("create", folder)?;
+        store.lock_mirror(root, folder)
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -58,15 +70,11 @@ impl Folder {
     }
 
     fn read(&self, relative: &str) -> Result<Option<Vec<u8>>> {
-        match fs::read(self.path(relative)) {
-            Err(error) if is_absent(&error) => Ok(None),
-            outcome => outcome.map(Some).cannot("read", &self.path(relative)),
-        }
+        Ok(Original::read(&self.path(relative), Limit::RECORD)?.bytes().map(<[u8]>::to_vec))
     }
 
-    fn manifest(&self, name: &str) -> Result<MirrorManifest> {
-        self.read(name)?
-            .map_or(Ok(MirrorManifest::default()), |bytes| MirrorManifest::parse(&bytes, &shown(&self.path(name))))
+    fn parse(&self, manifest: Option<&[u8]>, name: &str) -> Result<MirrorManifest> {
+        manifest.map_or(Ok(MirrorManifest::default()), |bytes| MirrorManifest::parse(bytes, &shown(&self.path(name))))
     }
 
     fn begin(&self, relative: &str) -> Result<files::Replacement> {
@@ -84,7 +92,7 @@ impl Folder {
             self.begin(LAST_SIGNED)?.write(&manifest)?.commit()?;
             self.begin(LAST_SIGNATURE)?.write(&signature)?.commit()?;
         }
-        self.state().last_signed = self.manifest(LAST_SIGNED)?;
+        self.state().last_signed = self.parse(self.read(LAST_SIGNED)?.as_deref(), LAST_SIGNED)?;
         Ok(())
     }
 
@@ -149,6 +157,10 @@ impl Folder {
 
     /// Writes the lists and then the manifest. With `prune`, what this run was not asked for goes afterwards.
     pub fn finish(&self, sources: &Sources, prune: bool) -> Result<Summary> {
+        // A writer on another machine may not have seen the file lock.
+        self.original.check_unchanged(&self.path(MANIFEST))?;
+        // An interrupt would leave lists that differ from the manifest.
+        let _delay = Delay::begin();
         let lists = {
             let State { manifest, wanted, wanted_modules, .. } = &mut *self.state();
             manifest.modules.retain(|module| !prune || wanted_modules.contains(module));
@@ -190,11 +202,12 @@ impl Folder {
     pub fn verify(&self, key: Option<&MinisignKey>) -> Result<(usize, Vec<Error>)> {
         let place = shown(&self.path(MANIFEST));
         let bytes = self
-            .read(MANIFEST)?
+            .original
+            .bytes()
             .ok_or_else(|| Error::new(format!("there is no {place}")).help("make the mirror with `iacup mirror`"))?;
         let mut problems = Vec::new();
         if let Some(key) = key
-            && let Err(cause) = key.verify(&bytes, &self.read(SIGNATURE)?.unwrap_or_default())
+            && let Err(cause) = key.verify(bytes, &self.read(SIGNATURE)?.unwrap_or_default())
         {
             let error = Error::untrusted(format!("bad signature on {place}: {cause}"));
             problems.push(error.help("if the change is yours, sign it with `minisign -Sm`"));

@@ -31,8 +31,16 @@ pub struct VerifyReport {
     checked: usize,
 }
 
-pub fn verify(Services { settings, network, terminal, .. }: &Services, dir: &Path) -> Result<Completed<VerifyReport>> {
-    let (checked, errors) = Folder::open(&settings.cwd.join(dir))?.verify(network.mirror_key())?;
+pub fn verify(services: &Services, dir: &Path) -> Result<Completed<VerifyReport>> {
+    let (Services { network, store, terminal, .. }, root) = (services, services.settings.cwd.join(dir));
+    let check = || Folder::open(&root)?.verify(network.mirror_key());
+    let (mut checked, mut errors) = check()?;
+    // Another command may be in the middle of writing it.
+    if !errors.is_empty()
+        && let Ok(_lock) = Folder::lock(store, &root)
+    {
+        (checked, errors) = check()?;
+    }
     let signature = match network.mirror_key() {
         Some(_) => "and its signature",
         None => "but not its signature, as no mirror_key is set",
@@ -58,7 +66,7 @@ pub fn run(
         return Ok(Completed { report: Report::default(), errors, gaps: dependencies.gaps });
     }
     let root = settings.cwd.join(dir);
-    let _lock = store.lock(&format!("the mirror {}", root.display()))?;
+    let _lock = Folder::lock(store, &root)?;
     let folder = Folder::open(&root)?;
     folder.keep_signed_state()?;
     let plan = make_plan(sources, dependencies, Prefer::Published);

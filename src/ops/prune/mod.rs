@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use super::{Completed, InstalledPackage, Services};
 use crate::store::{
-    KnownProject, Presence, StoredModule, Usage, cached_archives, contents, known_projects, remember_project,
+    IfBusy, KnownProject, Presence, StoredModule, Usage, archive_cache, contents, known_projects, remember_project,
     remove_module, remove_package,
 };
 use crate::sys::files;
@@ -42,11 +42,12 @@ pub struct Kept {
 
 /// Every project below `dirs` becomes known, and those at or below `forget` no longer are.
 pub fn run(services: &Services, dirs: &[PathBuf], forget: &[PathBuf], dry_run: bool) -> Result<Completed<Report>> {
+    let Services { settings, store, terminal, .. } = services;
+    let (home, reserved) = (settings.home.root(), store.reserved_by_others(!dry_run)?);
     // Listed before the projects are read, so that what is installed meanwhile is not a candidate.
-    let builds = contents::in_layer(services.settings.home.root());
-    let modules = StoredModule::in_layer(services.settings.home.root());
+    let (builds, modules) = (contents::in_layer(home), StoredModule::in_layer(home));
     let in_use = read_projects(services, dirs, forget, dry_run)?;
-    in_use.warnings.iter().for_each(|warning| services.terminal.warn(warning));
+    in_use.warnings.iter().for_each(|warning| terminal.warn(warning));
 
     let mut report = Report { dry_run, warnings: in_use.warnings.clone(), ..Report::default() };
     let mut errors = Vec::new();
@@ -54,27 +55,32 @@ pub fn run(services: &Services, dirs: &[PathBuf], forget: &[PathBuf], dry_run: b
                               name: String,
                               reason: Option<&str>,
                               folder: &Path,
-                              remove: &dyn Fn() -> Result<()>| {
-        if let Some(reason) = reason {
-            services.terminal.detail(format!("keeping {name}: {reason}"));
-            return report.kept.push(Kept { installed, reason: reason.to_owned() });
+                              remove: &dyn Fn() -> Result<bool>| {
+        let is_reserved = folder.strip_prefix(home).is_ok_and(|folder| reserved.contains(folder));
+        if reason.is_none() && !is_reserved {
+            let bytes = contents::files_below(folder).unwrap_or_default().iter().map(|(_, file)| file.len()).sum();
+            match if dry_run { Ok(true) } else { remove() } {
+                Ok(true) => return report.removed.push(Removed { installed, bytes }),
+                Ok(false) => {}
+                Err(error) => return errors.push(error),
+            }
         }
-        let bytes = contents::files_below(folder).unwrap_or_default().iter().map(|(_, metadata)| metadata.len()).sum();
-        match (!dry_run).then(remove) {
-            Some(Err(error)) => errors.push(error),
-            _ => report.removed.push(Removed { installed, bytes }),
-        }
+        let reason = reason.unwrap_or("a running command uses it");
+        terminal.detail(format!("keeping {name}: {reason}"));
+        report.kept.push(Kept { installed, reason: reason.to_owned() });
     };
     for build in &builds {
-        let (name, remove) = (build.package.to_string(), || remove_package(&services.store, build));
+        let (name, remove) = (build.package.to_string(), || remove_package(store, build, IfBusy::Keep));
         keep_or_remove(InstalledPackage::of(build), name, in_use.reason_to_keep(build), &build.folder(), &remove);
     }
     for module in &modules {
-        let (row, remove) = (InstalledPackage::of_module(module), || remove_module(&services.store, module));
+        let (row, remove) = (InstalledPackage::of_module(module), || remove_module(store, module, IfBusy::Keep));
         let name = format!("{} {}", row.package.name, row.package.version);
         keep_or_remove(row, name, in_use.reason_to_keep_module(module), &module.folder, &remove);
     }
-    errors.extend((!dry_run).then(|| files::remove(&cached_archives(&services.store))).and_then(Result::err));
+    if !dry_run && !reserved.contains(&archive_cache()) {
+        errors.extend(files::remove(&home.join(archive_cache())).err());
+    }
     report.freed_bytes = report.removed.iter().map(|removed| removed.bytes).sum();
     Ok(Completed { report, errors, gaps: Vec::new() })
 }

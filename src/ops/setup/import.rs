@@ -7,7 +7,7 @@ use iacup_shims::model::Tool;
 use iacup_shims::project::version_file;
 use iacup_shims::settings::CONFIG;
 
-use crate::ops::{BuildEdit, Draft, Services};
+use crate::ops::{BuildEdit, Draft, Services, save};
 use crate::store::SHIM;
 
 /// The files that may hold a tool's global default, strongest first.
@@ -49,7 +49,7 @@ pub fn import_defaults(services: &Services) -> Result<Vec<Tool>> {
             Ok(pin) => {
                 let mut draft = Draft::open(&path)?;
                 draft.set_entry("defaults", &tool, Some(&pin.request.to_string()), BuildEdit::Keep)?;
-                draft.save()?;
+                save::all(services, &[draft.edit()], || Ok(()))?;
                 services.terminal.step(format!("took over the default {tool} {} from {}", pin.request, file.display()));
                 imported.push(tool);
             }

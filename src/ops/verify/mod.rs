@@ -13,7 +13,7 @@ use serde::Serialize;
 
 use super::{Completed, InstalledPackage, Services, list};
 use crate::sources::Sources;
-use crate::store::{Artifact, Expected, contents, install_artifact};
+use crate::store::{Artifact, Expected, contents, install_artifact, lock_stored_module};
 use crate::sys::{concurrent, files};
 use crate::trust::hashing;
 
@@ -55,11 +55,27 @@ pub fn run(services: &Services, should_repair: bool) -> Completed<Report> {
         };
         report.packages.push(Row { installed: describe(), state, damage });
     };
-    for (build, damage) in builds.iter().zip(concurrent::map(&builds, damage_of)) {
+    // What looks damaged may be in the middle of being installed or removed, so it is looked at again under its file
+    // lock. A home that cannot be written has no lock to take, and no such command either.
+    for (build, mut damage) in builds.iter().zip(concurrent::map(&builds, damage_of)) {
+        if damage.is_some() {
+            let _lock = services.store.lock_package(&build.package);
+            if !build.folder().exists() && !build.receipt_file().exists() {
+                continue;
+            }
+            damage = damage_of(build);
+        }
         add(&|| InstalledPackage::of(build), build.package.to_string(), damage, &|| repair(services, build));
     }
     let stored = list::matching_modules(&services.settings.home, None);
-    for (module, damage) in stored.iter().zip(concurrent::map(&stored, modules::damage_of)) {
+    for (module, mut damage) in stored.iter().zip(concurrent::map(&stored, modules::damage_of)) {
+        if damage.is_some() {
+            let _lock = lock_stored_module(&services.store, module);
+            damage = modules::damage_of(module);
+            if !module.folder.exists() {
+                continue;
+            }
+        }
         let describe = || InstalledPackage::of_module(module);
         add(&describe, describe().package.name, damage, &|| modules::repair(services, module));
     }

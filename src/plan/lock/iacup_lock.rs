@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use iacup_shims::base::{Error, Limit, Result, TextFile, joined, shown};
+use iacup_shims::base::{Error, Limit, Original, Result, TextFile, joined, shown};
 use iacup_shims::model::{Package, ProviderAddress, Version};
 use iacup_shims::project::{FullLock, IacupLock, LockEntry, LockKey, LockedProvider};
 use iacup_shims::settings::Config;
@@ -13,9 +13,11 @@ use super::hashes::Hashed;
 use super::modules::PlannedModules;
 use super::render::render;
 use crate::plan::{Change, Gap, GapKind, LockOptions};
+use crate::sys::files::Edit;
 
 /// An `iacup.lock` as it is.
 pub struct OldLock {
+    original: Original,
     file: Option<TextFile>,
     pub lock: IacupLock,
 }
@@ -35,15 +37,16 @@ pub type ProviderHashes = BTreeMap<Package, Option<Hashed>>;
 
 impl OldLock {
     pub fn read(path: &Path) -> Result<Self> {
-        let file = TextFile::read_if_present(path, Limit::LOCK)?;
+        let original = Original::read(path, Limit::LOCK)?;
+        let file = original.decode(path)?;
         let empty = IacupLock { path: path.to_owned(), platforms: None, entries: BTreeMap::new(), full: None };
-        Ok(Self { lock: file.as_ref().map_or(Ok(empty), IacupLock::parse)?, file })
+        Ok(Self { lock: file.as_ref().map_or(Ok(empty), IacupLock::parse)?, file, original })
     }
 }
 
 pub fn rewrite(
     config: &Config,
-    OldLock { file, lock: old }: OldLock,
+    OldLock { original, file, lock: old }: OldLock,
     Wanted { entries, full, knows_all_providers }: Wanted,
     options: &LockOptions,
     prune: bool,
@@ -100,8 +103,8 @@ pub fn rewrite(
         details.push(format!("the platforms of {} are now {}", shown(path), joined(&options.platforms)));
     }
     let style = file.map(|file| file.style).unwrap_or_default();
-    let contents = style.encode(&render(&new));
-    (!details.is_empty()).then(|| Change { path: path.to_owned(), contents, details })
+    let edit = Edit { path: path.to_owned(), original, contents: Some(style.encode(&render(&new))) };
+    (!details.is_empty()).then_some(Change { edit, details })
 }
 
 type LockedProviders = BTreeMap<(ProviderAddress, Version), LockedProvider>;

@@ -23,6 +23,7 @@ use provider_versions::ProviderRoot;
 use super::{Gap, Inventory, Root, engine_on};
 use crate::sources::{Sources, spec_names_module};
 use crate::sys::concurrent;
+use crate::sys::files::Edit;
 
 #[derive(Default)]
 pub struct LockOptions {
@@ -44,8 +45,7 @@ pub struct LockOptions {
 
 /// A lock file that should be different.
 pub struct Change {
-    pub path: PathBuf,
-    pub contents: Vec<u8>,
+    pub edit: Edit,
     /// What differs, a line each.
     pub details: Vec<String>,
 }

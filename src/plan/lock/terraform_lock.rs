@@ -15,6 +15,7 @@ use super::{LockChanges, behind_link};
 use crate::plan::{Change, LockOptions, git};
 use crate::sources::Sources;
 use crate::sys::concurrent;
+use crate::sys::files::Edit;
 
 /// Returns the hashes for each of `full_locks`, by its path.
 pub fn plan(
@@ -155,5 +156,6 @@ fn complete(
         }
         lock.entries.insert(address, TerraformLockEntry { version, constraints, hashes });
     }
-    Ok((!details.is_empty()).then(|| Change { path, contents: lock.render(), details }))
+    let edit = Edit { path, contents: Some(lock.render()), original: lock.original };
+    Ok((!details.is_empty()).then_some(Change { edit, details }))
 }

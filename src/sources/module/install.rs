@@ -28,6 +28,7 @@ impl ModuleSource<'_> {
         let stored =
             || StoredModule::find(&store.home, release).filter(|_| !replace).map(|stored| stored.check(release));
         let install = || {
+            store.reserve(&StoredModule::folder_of(release));
             let fetch = || {
                 let lock = lock_module(store, &release.address, &release.version)?;
                 stored().unwrap_or_else(|| self.download(module, release, locked, &store.stage(&lock)?, replace))

@@ -11,10 +11,10 @@ use std::{fs, io};
 
 pub use copy::append_symlink;
 pub use file_list::{FileEntry, FileList};
-use iacup_shims::base::{Error, ErrorKind, IoContext, Result, shown};
+use iacup_shims::base::{Error, ErrorKind, IoContext, Limit, Result, read_bytes, shown};
 use iacup_shims::model::{Commit, ModuleHash, ModuleRelease};
 use iacup_shims::settings::Home;
-pub use publish::{lock_module, module_tree, publish_module, remove_module};
+pub use publish::{lock_module, lock_stored_module, module_tree, publish_module};
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
@@ -95,7 +95,7 @@ impl StoredModule {
         let path = self.receipt_file();
         let damaged = |cause: serde_json::Error| Error::new(format!("{} is damaged: {cause}", shown(&path)));
         let value: serde_json::Value =
-            serde_json::from_slice(&fs::read(&path).cannot("read", &path)?).map_err(damaged)?;
+            serde_json::from_slice(&read_bytes(&path, Limit::RECORD).cannot("read", &path)?).map_err(damaged)?;
         if value["format"].as_u64() > Some(ModuleReceipt::FORMAT.into()) {
             let message =
                 format!("{} has format {}, which is newer than this iacup understands", shown(&path), value["format"]);

@@ -1,15 +1,16 @@
-//! Putting a module into the store, and taking one out.
+//! Putting a module into the store.
 
+use std::fs;
 use std::path::PathBuf;
-use std::{fs, io};
 
-use iacup_shims::base::{Error, ErrorKind, IoContext, Result, is_absent};
+use iacup_shims::base::{ErrorKind, IoContext, Result};
 use iacup_shims::model::MODULE_PREFIX;
 
 use super::{FILES, FileEntry, InstalledModule, MODULES, ModuleReceipt, StoredModule};
 use crate::store::archive::{TarLinks, Tree};
+use crate::store::removal::move_out;
 use crate::store::{FileLock, Staging, Store};
-use crate::sys::{concurrent, files};
+use crate::sys::{Delay, concurrent, files};
 
 /// Inside a staging folder.
 const STAGED: &str = "module";
@@ -25,7 +26,25 @@ pub fn module_tree(staging: &Staging<'_>, links: TarLinks) -> Result<Tree> {
 
 /// For every content of that version, since its hash may not be known until it is fetched.
 pub fn lock_module(store: &Store, address: &str, version: &str) -> Result<FileLock> {
-    store.lock(&format!("{MODULE_PREFIX}{address} {version}"))
+    store.lock(&subject_of(address, version))
+}
+
+pub fn lock_stored_module(store: &Store, stored: &StoredModule) -> Result<FileLock> {
+    store.lock(&stored.lock_subject()?)
+}
+
+fn subject_of(address: &str, version: &str) -> String {
+    format!("{MODULE_PREFIX}{address} {version}")
+}
+
+impl StoredModule {
+    pub(in crate::store) fn lock_subject(&self) -> Result<String> {
+        match self.receipt() {
+            Ok(ModuleReceipt { release, .. }) => Ok(subject_of(&release.address, &release.version)),
+            Err(error) if error.kind() == ErrorKind::Unsupported => Err(error),
+            Err(_) => Ok(self.folder.display().to_string()),
+        }
+    }
 }
 
 /// Publishes the `module_tree` in `staging`, whose files `receipt` lists.
@@ -58,8 +77,11 @@ pub fn publish_module(
     concurrent::map(&paths, make_durable).into_iter().collect::<Result<()>>()?;
 
     let (above, stored) = (store.folder(MODULES)?, StoredModule { folder });
+    store.reserve(&StoredModule::folder_of(&module.receipt.release));
+    // An interrupt removes the staging folder, and must not do so from under these renames.
+    let _delay = Delay::begin();
     if replace {
-        move_out(&stored, staging)?;
+        move_out(&stored.folder, None, Some(staging))?;
     }
     match files::rename(&staged.folder, &stored.folder) {
         // Without file locks, another process may have published it first.
@@ -68,27 +90,4 @@ pub fn publish_module(
     }
     files::sync_folder(&above);
     Ok(InstalledModule { stored, ..module })
-}
-
-pub fn remove_module(store: &Store, stored: &StoredModule) -> Result<()> {
-    if stored.folder.parent() != Some(&store.home.root().join(MODULES)) {
-        return Err(Error::new(format!("{} is in a read-only home", stored.folder.display()))
-            .help("unset IACUP_WRITABLE_HOME to change that home"));
-    }
-    let lock = match stored.receipt() {
-        Ok(ModuleReceipt { release, .. }) => lock_module(store, &release.address, &release.version)?,
-        Err(error) if error.kind() == ErrorKind::Unsupported => return Err(error),
-        Err(_) => store.lock(&stored.folder.display().to_string())?,
-    };
-    move_out(stored, &store.stage(&lock)?)
-}
-
-/// In one step, so that nobody sees half of it.
-fn move_out(StoredModule { folder }: &StoredModule, staging: &Staging<'_>) -> Result<()> {
-    match files::try_rename(folder, &staging.path().join("removed")) {
-        Err(error) if is_absent(&error) => Ok(()),
-        // A folder from a lower layer of an image cannot be renamed.
-        Err(error) if error.kind() == io::ErrorKind::CrossesDevices => files::remove(folder),
-        outcome => outcome.cannot("remove", folder),
-    }
 }

@@ -5,15 +5,18 @@ mod unix;
 #[cfg(windows)]
 mod windows;
 
-use std::process::ExitStatus;
+use std::io;
+use std::process::{Child, Command, ExitStatus, Output, Stdio};
 
+use iacup_shims::base::Error;
+use iacup_shims::launch::Launch;
 #[cfg(unix)]
 pub use unix::{WATCH, run, watch};
 #[cfg(windows)]
 pub use windows::run;
 
-use super::OnInterrupt;
-use super::interrupt::Signal;
+use super::interrupt::{self, Signal};
+use super::{Delay, OnInterrupt};
 
 pub struct Ended {
     pub status: ExitStatus,
@@ -21,21 +24,36 @@ pub struct Ended {
     pub signal: Option<Signal>,
 }
 
-/// Until this is dropped, a signal that ends iacup ends `helper` too. On Windows the console tells both.
-pub fn end_on_interrupt(helper: &std::process::Child) -> OnInterrupt {
+/// Starts a helper such as `git`. Until the guard is dropped, a signal that ends iacup ends the helper too. On Windows
+/// the console tells both.
+pub fn start_helper(command: &mut Command) -> io::Result<(Child, OnInterrupt)> {
+    let _delay = Delay::begin();
+    let helper = command.spawn()?;
     #[cfg_attr(windows, allow(unused_variables))]
     let id = helper.id();
-    OnInterrupt::call(move || {
+    let end_it = move || {
         #[cfg(unix)]
         unix::send(id, libc::SIGTERM);
-    })
+    };
+    Ok((helper, OnInterrupt::call(end_it)))
+}
+
+/// Runs a helper to its end, with no input.
+pub fn output_of(command: &mut Command) -> io::Result<Output> {
+    let (helper, _guard) = start_helper(command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()))?;
+    helper.wait_with_output()
+}
+
+/// Becomes the tool. Returns only why that failed.
+pub fn become_tool(launch: &Launch) -> Error {
+    interrupt::around_exec(|| launch.attempt())
 }
 
 /// Ends iacup in the way that the tool ended.
 pub fn exit_as(status: ExitStatus) -> ! {
     #[cfg(unix)]
     if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
-        super::interrupt::end_by(signal)
+        interrupt::end_by(signal)
     }
     std::process::exit(status.code().unwrap_or(1))
 }

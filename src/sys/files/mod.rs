@@ -1,6 +1,8 @@
 //! File operations that survive a crash, a second user and an antivirus scanner.
 
+mod edit;
 mod replace;
+mod temporary;
 
 use std::fs::{self, File};
 use std::io;
@@ -10,7 +12,11 @@ use std::time::Duration;
 use iacup_shims::base::{Error, IoContext, Result, is_absent};
 use serde::Serialize;
 
+pub use edit::{Edit, StagedEdit, commit_together};
 pub use replace::{Replacement, leftovers, refuse_special, replace};
+pub use temporary::TemporaryFolder;
+
+use super::{Delay, OnInterrupt};
 
 /// On Windows a scanner holds new files open for a while, and operations on them are denied until it lets go.
 fn with_retries<T>(operation: impl Fn() -> io::Result<T>) -> io::Result<T> {
@@ -52,6 +58,7 @@ pub fn link(target: &Path, link: &Path) -> Result<()> {
             false => std::os::windows::fs::symlink_file(target, path),
         }
     };
+    let _delay = Delay::begin();
     let made =
         tempfile::Builder::new().prefix(".iacup-link-").make_in(folder, create).cannot("create the link", link)?;
     // A rename replaces neither a folder nor, on Windows, a link to one.
@@ -106,6 +113,13 @@ pub fn remove(path: &Path) -> Result<()> {
         Err(error) if is_absent(&error) => Ok(()),
         outcome => outcome.cannot("remove", path),
     }
+}
+
+/// Until this is dropped, an interrupt removes `path`. Make the path and this under one `Delay`.
+pub fn remove_on_interrupt(path: &Path) -> OnInterrupt {
+    let path = path.to_owned();
+    // The process is ending, and has nowhere to report a failure.
+    OnInterrupt::call(move || drop(remove(&path)))
 }
 
 /// Removes the folders above `path` that it has left empty, up to but not including `top`.

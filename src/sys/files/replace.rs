@@ -6,15 +6,25 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use iacup_shims::base::{Error, IoContext, Result, shown};
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempPath};
+
+use crate::sys::{Delay, OnInterrupt};
 
 const TEMPORARY: &str = ".iacup-tmp-";
 const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
 
-/// A file being written beside its destination. Dropped without `commit`, it leaves no trace.
+/// A file being written beside its destination. Dropped or interrupted before `commit`, it leaves no trace.
 pub struct Replacement {
     temporary: NamedTempFile,
     destination: PathBuf,
+    on_interrupt: OnInterrupt,
+}
+
+/// A replacement that is on disk and closed, so that only the rename is left.
+pub(super) struct Written {
+    temporary: TempPath,
+    destination: PathBuf,
+    _on_interrupt: OnInterrupt,
 }
 
 impl Replacement {
@@ -38,6 +48,7 @@ impl Replacement {
             let _ = fs::remove_file(leftover);
         }
         let old = fs::symlink_metadata(&destination).ok().filter(fs::Metadata::is_file);
+        let _delay = Delay::begin();
         let temporary = tempfile::Builder::new()
             .prefix(TEMPORARY)
             .make_in(folder, |path| create(path, old.is_some()))
@@ -51,7 +62,7 @@ impl Replacement {
             }
             temporary.as_file().set_permissions(old.permissions()).cannot("write", path)?;
         }
-        Ok(Self { temporary, destination })
+        Ok(Self { on_interrupt: super::remove_on_interrupt(temporary.path()), temporary, destination })
     }
 
     pub fn file(&mut self) -> &mut File {
@@ -68,13 +79,23 @@ impl Replacement {
     }
 
     pub fn commit(self) -> Result<()> {
-        self.temporary.as_file().sync_all().cannot("write", &self.destination)?;
+        self.close()?.rename().map(|folder| super::sync_folder(&folder))
+    }
+
+    pub(super) fn close(self) -> Result<Written> {
+        let Self { temporary, destination, on_interrupt } = self;
+        temporary.as_file().sync_all().cannot("write", &destination)?;
+        Ok(Written { temporary: temporary.into_temp_path(), destination, _on_interrupt: on_interrupt })
+    }
+}
+
+impl Written {
+    /// Returns the folder, which has yet to be synced.
+    pub(super) fn rename(mut self) -> Result<PathBuf> {
         // Not `persist`, which on Windows fails while someone is reading the destination.
-        let mut path = self.temporary.into_temp_path();
-        super::rename(&path, &self.destination)?;
-        path.disable_cleanup(true);
-        super::sync_folder(folder_of(&self.destination));
-        Ok(())
+        super::rename(&self.temporary, &self.destination)?;
+        self.temporary.disable_cleanup(true);
+        Ok(folder_of(&self.destination).to_owned())
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::env::consts::EXE_SUFFIX;
 use std::ffi::{OsStr, OsString};
 use std::fs;
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::sync::Arc;
@@ -184,6 +185,22 @@ impl Sandbox {
         self.iacup("list --json").ok().json()["packages"].as_array().unwrap().iter().map(describe).collect()
     }
 
+    /// iacup's temporary files and folders, anywhere in the sandbox.
+    pub fn temporary_files(&self) -> Vec<PathBuf> {
+        let (mut pending, mut found) = (vec![self.root.clone()], Vec::new());
+        while let Some(dir) = pending.pop() {
+            for entry in fs::read_dir(&dir).unwrap().map(Result::unwrap) {
+                let name = entry.file_name().to_string_lossy().into_owned();
+                if name.starts_with(".iacup-") || dir.ends_with("staging") || dir == self.root.join("tmp") {
+                    found.push(entry.path());
+                } else if entry.file_type().unwrap().is_dir() {
+                    pending.push(entry.path());
+                }
+            }
+        }
+        found
+    }
+
     pub fn staging_is_empty(&self) -> bool {
         fs::read_dir(self.home.join("staging")).map_or(true, |mut entries| entries.next().is_none())
     }
@@ -209,6 +226,38 @@ impl Spawned {
         let words = std::iter::once(command.get_program()).chain(command.get_args()).map(OsStr::to_string_lossy);
         let description = words.collect::<Vec<_>>().join(" ");
         Self { child: Some(command.spawn().unwrap_or_else(|error| panic!("{description}: {error}"))), description }
+    }
+
+    /// A shell starts its background jobs with Ctrl-C ignored, and the tests may be one.
+    #[cfg(unix)]
+    #[allow(unsafe_code, reason = "std cannot set a child's signal actions")]
+    pub fn interruptible(command: &mut Command) -> Self {
+        unsafe extern "C" {
+            fn signal(number: i32, action: usize) -> usize;
+        }
+        let (interrupt, default_action) = (2, 0);
+        // SAFETY: `signal` may be called between fork and exec.
+        unsafe {
+            std::os::unix::process::CommandExt::pre_exec(command, move || {
+                signal(interrupt, default_action);
+                Ok(())
+            })
+        };
+        Self::of(command)
+    }
+
+    /// Sends the signal of this name to it alone.
+    pub fn signal(&mut self, name: &str) {
+        let id = self.child().id().to_string();
+        assert!(Command::new("/bin/sh").args(["-c", "kill -s $0 $1", name, &id]).status().unwrap().success());
+    }
+
+    /// Reads its stderr up to a line with `part`.
+    #[track_caller]
+    pub fn wait_until_it_says(&mut self, part: &str) {
+        // A byte at a time, so that the rest stays for `finish`.
+        let stderr = BufReader::with_capacity(1, self.child().stderr.as_mut().unwrap());
+        assert!(stderr.lines().any(|line| line.unwrap().contains(part)), "it ended without saying `{part}`");
     }
 
     pub fn child(&mut self) -> &mut Child {

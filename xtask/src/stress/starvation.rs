@@ -90,6 +90,29 @@ pub fn small_disks(plan: &Plan) -> Result<()> {
     Ok(())
 }
 
+pub fn freeing_a_full_disk(plan: &Plan) -> Result<()> {
+    let sandbox = project(plan);
+    let script = r#"mount -t tmpfs -o size=8m,nr_inodes=200 none ../tmp; cd ../tmp; export IACUP_WRITABLE_HOME=$PWD
+        iacup install terraform@1.9.8 hashicorp/thing; rm -rf projects $3
+        cat /dev/zero >large || :
+        if [ "$1" = inodes ]; then n=0; while mkdir "filler$n"; do n=$((n + 1)); done; fi
+        iacup $2
+        iacup list; mkdir made; echo room >made/file"#;
+    for lacking in ["room", "inodes"] {
+        for command in ["prune", "uninstall terraform@1.9.8 hashicorp/thing"] {
+            // A home from an image has neither folder.
+            for missing in ["", "locks staging"] {
+                let mut unshare = sandbox.command("/usr/bin/unshare");
+                unshare.args(["--map-root-user", "--mount", "/bin/sh", "-ec", script, "-", lacking, command, missing]);
+                unshare.env("PATH", format!("{}:/usr/bin:/bin", sandbox.home.join("bin").display()));
+                let run = Run::of(&mut unshare).ok().says("No space left");
+                ensure!(!run.stdout.contains("signature"), "`{command}` left a package:\n{}", run.stdout);
+            }
+        }
+    }
+    Ok(())
+}
+
 pub fn bad_server(plan: &Plan) -> Result<()> {
     let (mut sandbox, mut random) = (project(plan), StdRng::seed_from_u64(plan.seed));
     sandbox.set("IACUP_TIMEOUT", "1");

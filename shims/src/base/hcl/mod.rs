@@ -70,6 +70,11 @@ impl ItemFilter<'_> {
     fn includes(&self, kind: &str) -> bool {
         self.paths.iter().any(|path| *path == "*" || path.split('.').next() == Some(kind))
     }
+
+    fn includes_member(&self, kind: &str, name: &str) -> bool {
+        let is_on_path = |path: &str| path.split('.').zip([kind, name]).all(|(part, own)| part == own || part == "*");
+        self.paths.iter().any(|path| is_on_path(path))
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -106,7 +111,13 @@ impl HclFile {
     }
 
     pub fn items(&self, wanted: ItemFilter<'_>) -> Result<Vec<Node>> {
-        if self.is_json { json::items(self, wanted) } else { native::items(self, wanted) }
+        let mut items = Vec::new();
+        self.for_each_item(wanted, &mut |item| items.push(item)).map(|()| items)
+    }
+
+    /// Holds one item at a time, so that a generated file of many resources takes little more memory than its text.
+    pub fn for_each_item(&self, wanted: ItemFilter<'_>, visit: &mut dyn FnMut(Node)) -> Result<()> {
+        if self.is_json { json::for_each_item(self, wanted, visit) } else { native::for_each_item(self, wanted, visit) }
     }
 }
 

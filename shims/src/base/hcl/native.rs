@@ -11,9 +11,9 @@ use hcl_edit::template::Element;
 use super::{DEEPEST, HclFile, ItemFilter, Lines, Node, Value, is_name_character, outline, syntax_error, too_deep};
 use crate::base::Result;
 
-pub fn items(file: &HclFile, wanted: ItemFilter<'_>) -> Result<Vec<Node>> {
+pub fn for_each_item(file: &HclFile, wanted: ItemFilter<'_>, visit: &mut dyn FnMut(Node)) -> Result<()> {
     let text = &file.source.text;
-    Reader { file, text, lines: Lines::new(text), matters: wanted.matters }.body(0..text.len(), wanted.paths)
+    Reader { file, text, lines: Lines::new(text), matters: wanted.matters }.body(0..text.len(), wanted.paths, visit)
 }
 
 struct Reader<'a> {
@@ -24,8 +24,7 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn body(&mut self, range: Range<usize>, paths: &[&str]) -> Result<Vec<Node>> {
-        let mut nodes = Vec::new();
+    fn body(&mut self, range: Range<usize>, paths: &[&str], visit: &mut dyn FnMut(Node)) -> Result<()> {
         for item in outline::items(&self.text[range.clone()]) {
             let start = range.start + item.range.start;
             let text = &self.text[start..range.start + item.range.end];
@@ -47,22 +46,23 @@ impl Reader<'_> {
             };
             match (parsed, body) {
                 (Ok(block), Some(body)) => {
-                    let mut members = self.body(body, &inner)?;
+                    let mut members = Vec::new();
+                    self.body(body, &inner, &mut |member| members.push(member))?;
                     for structure in block {
-                        nodes.push(
+                        visit(
                             Converter { lines: &mut self.lines, start }.structure(structure, Some(take(&mut members))),
                         );
                     }
                 }
-                (Ok(parsed), None) => nodes.extend(Converter { lines: &mut self.lines, start }.body(parsed)),
+                (Ok(parsed), None) => {
+                    Converter { lines: &mut self.lines, start }.body(parsed).into_iter().for_each(&mut *visit)
+                }
                 (Err(error), _) if (self.matters)(text) => return Err(error),
                 (Err(_), _) if !item.is_closed => {}
-                (Err(_), _) => {
-                    nodes.push(Node { key: name.to_owned(), line: self.lines.at(start), value: Value::Unknown })
-                }
+                (Err(_), _) => visit(Node { key: name.to_owned(), line: self.lines.at(start), value: Value::Unknown }),
             }
         }
-        Ok(nodes)
+        Ok(())
     }
 
     fn parse(&mut self, start: usize, text: &str, recursion: usize) -> Result<Body> {

@@ -1,7 +1,6 @@
 //! What an executable's own ELF, Mach-O or PE header says that it runs on.
 
 use std::fmt;
-use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
@@ -10,7 +9,7 @@ use object::read::macho::{FatArch, MachHeader, MachOFatFile32, MachOFatFile64};
 use object::{Endianness, FileKind, LittleEndian, elf, macho, pe};
 
 use super::{Arch, Os, Platform};
-use crate::base::joined;
+use crate::base::{joined, open_regular};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Header {
@@ -23,7 +22,7 @@ pub enum Header {
 impl Header {
     pub fn read(path: &Path) -> io::Result<Self> {
         let mut start = Vec::with_capacity(4096);
-        File::open(path)?.take(4096).read_to_end(&mut start)?;
+        open_regular(path)?.0.take(4096).read_to_end(&mut start)?;
         Ok(Self::of(&start))
     }
 

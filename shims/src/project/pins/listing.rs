@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::base::unsaved;
+
 /// Past this many entries, asking once for each name is cheaper than reading on.
 const MOST_ENTRIES: usize = 128;
 
@@ -15,7 +17,11 @@ pub struct Listing {
 impl Listing {
     /// A large directory is worth listing only for many questions, as from each root below it.
     pub fn read(dir: &Path, is_for_one_call: bool) -> Self {
-        Self { dir: dir.to_owned(), names: names_in(dir, if is_for_one_call { MOST_ENTRIES } else { usize::MAX }) }
+        let mut names = names_in(dir, if is_for_one_call { MOST_ENTRIES } else { usize::MAX });
+        if let Some(names) = &mut names {
+            names.extend(unsaved::names_in(dir).iter().filter_map(|name| candidate(name.as_encoded_bytes())));
+        }
+        Self { dir: dir.to_owned(), names }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -31,7 +37,7 @@ impl Listing {
         let first = relative.split('/').next().unwrap_or(relative);
         // The file system decides whether case matters.
         let path = self.may_have(|name| name.eq_ignore_ascii_case(first)).then(|| self.dir.join(relative))?;
-        path.symlink_metadata().is_ok().then_some(path)
+        unsaved::is_present(&path).then_some(path)
     }
 }
 

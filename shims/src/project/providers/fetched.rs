@@ -1,11 +1,11 @@
 //! Terraform's record of the remote modules that `get` or `init` has fetched.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
 use super::module::Call;
+use crate::base::{Limit, read_bytes};
 use crate::model::{Constraint, Version};
 use crate::project::MODULES_MANIFEST;
 
@@ -26,7 +26,7 @@ struct FetchedModules {
 }
 
 pub fn read(data_dir: &Path) -> Vec<Fetched> {
-    let record = fs::read(data_dir.join("modules").join(MODULES_MANIFEST)).unwrap_or_default();
+    let record = read_bytes(&data_dir.join("modules").join(MODULES_MANIFEST), Limit::RECORD).unwrap_or_default();
     serde_json::from_slice::<FetchedModules>(&record).map_or(Vec::new(), |record| record.modules)
 }
 

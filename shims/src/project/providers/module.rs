@@ -1,6 +1,6 @@
 //! What one module's own files say: the providers that they name or imply, and the modules that they call.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::PathBuf;
 
@@ -9,6 +9,7 @@ use crate::base::hcl::{Expression, HclFile, ItemFilter, Node, TraversalOperator,
 use crate::base::{Error, Location, Result};
 use crate::model::{ProviderAddress, ProviderSpec, Tool};
 use crate::project::ModuleFiles;
+use crate::project::module::ModuleFile;
 
 /// Only these are parsed. A path that ends in `-` finds a block, and nothing in it.
 pub(in crate::project) const PATHS: [&str; 14] = [
@@ -46,8 +47,12 @@ type Placed = (String, Location);
 pub struct Module {
     /// By local name: the source and the constraint of `required_providers`.
     declared: BTreeMap<String, (Option<Placed>, Option<Placed>)>,
-    /// By block: the local name that it uses, and the constraint of an old-style `provider` block.
-    uses: BTreeMap<String, (String, Option<Placed>)>,
+    /// By `provider` block: its local name, and its old-style constraint.
+    configured: BTreeMap<String, (String, Option<Placed>)>,
+    /// The local names that resources use. A generated module has too many resources to keep each.
+    used: BTreeSet<String>,
+    /// By resource: the local name that an override file gives it.
+    overridden: BTreeMap<String, String>,
     /// By the resource that an `import` block makes: the local name that it uses, unless that resource has a block.
     imports: BTreeMap<String, String>,
     pub calls: BTreeMap<String, Call>,
@@ -58,11 +63,16 @@ pub struct Module {
 impl Module {
     pub fn read(files: &ModuleFiles) -> Result<Self> {
         let mut module = Self::default();
-        for file in &files.files {
-            let source = file.read()?;
-            for item in source.items(ItemFilter { paths: &PATHS, matters: &|_| true })? {
-                module.add(&source, &item);
-            }
+        for_each_item(files.files.iter().filter(|file| file.is_override), &mut |_, item| {
+            let named = resources_in(item).into_iter().filter_map(|resource| Some((resource.key(), resource.named()?)));
+            module.overridden.extend(named);
+        })?;
+        for_each_item(&files.files, &mut |source, item| module.add(source, item))?;
+        module.imports.retain(|_, name| !module.used.contains(name));
+        if !module.imports.is_empty() {
+            for_each_item(&files.files, &mut |_, item| {
+                resources_in(item).iter().for_each(|resource| drop(module.imports.remove(&resource.key())));
+            })?;
         }
         Ok(module)
     }
@@ -80,25 +90,19 @@ impl Module {
             "provider" => {
                 for block in item.members() {
                     let alias = block.get("alias").and_then(Node::text).unwrap_or_default();
-                    let entry =
-                        self.uses.entry(format!("provider.{}.{alias}", block.key)).or_insert((block.key.clone(), None));
+                    let entry = self
+                        .configured
+                        .entry(format!("provider.{}.{alias}", block.key))
+                        .or_insert((block.key.clone(), None));
                     entry.1 = block.get("version").and_then(placed).or(entry.1.take());
                 }
             }
             "module" => item.members().for_each(|block| self.add_call(source, block.key.clone(), block)),
-            "check" => item.members().flat_map(|check| check.named("data")).for_each(|data| self.add(source, data)),
             "import" => item.bodies().for_each(|body| self.add_import(body)),
-            // The type of a resource begins with the local name of its provider.
-            kind => {
-                for (of_type, block) in
-                    item.members().flat_map(|of_type| of_type.members().map(move |block| (of_type, block)))
-                {
-                    let key = format!("{kind}.{}.{}", of_type.key, block.key);
-                    let entry = self.uses.entry(key).or_insert((implied_by(&of_type.key), None));
-                    if let Some(name) = block.get("provider").and_then(|node| referenced_names(node).into_iter().next())
-                    {
-                        entry.0 = name;
-                    }
+            _ => {
+                for resource in resources_in(item) {
+                    let name = self.overridden.get(&resource.key()).cloned().or_else(|| resource.named());
+                    self.used.insert(name.unwrap_or_else(|| implied_by(resource.of_type)));
                 }
             }
         }
@@ -155,9 +159,9 @@ impl Module {
 
     pub fn add_to(&self, providers: &mut BTreeMap<ProviderAddress, RequiredProvider>, engine: &Tool) -> Result<()> {
         let declared = self.declared.iter().map(|(name, (_, version))| (name, version));
-        let used = self.uses.values().map(|(name, version)| (name, version));
-        let imported = self.imports.iter().filter(|(resource, _)| !self.uses.contains_key(*resource));
-        for (name, version) in declared.chain(used).chain(imported.map(|(_, name)| (name, &None))) {
+        let configured = self.configured.values().map(|(name, version)| (name, version));
+        let used = self.used.iter().chain(self.imports.values()).map(|name| (name, &None));
+        for (name, version) in declared.chain(configured).chain(used) {
             let source: ProviderSpec = match self.declared.get(name).and_then(|(source, _)| source.as_ref()) {
                 Some((text, location)) => text.parse().map_err(|error: Error| error.at(location))?,
                 None if name == "terraform" => continue,
@@ -175,7 +179,46 @@ impl Module {
     }
 }
 
-/// The `aws` of `aws_instance`.
+fn for_each_item<'a>(
+    files: impl IntoIterator<Item = &'a ModuleFile>,
+    visit: &mut dyn FnMut(&HclFile, &Node),
+) -> Result<()> {
+    files.into_iter().try_for_each(|file| {
+        let source = file.read()?;
+        source.for_each_item(ItemFilter { paths: &PATHS, matters: &|_| true }, &mut |item| visit(&source, &item))
+    })
+}
+
+/// A `resource`, `data`, `ephemeral` or `action` block.
+struct Resource<'a> {
+    kind: &'a str,
+    of_type: &'a str,
+    block: &'a Node,
+}
+
+impl Resource<'_> {
+    fn key(&self) -> String {
+        format!("{}.{}.{}", self.kind, self.of_type, self.block.key)
+    }
+
+    /// The local name in its `provider` argument.
+    fn named(&self) -> Option<String> {
+        referenced_names(self.block.get("provider")?).into_iter().next()
+    }
+}
+
+fn resources_in(item: &Node) -> Vec<Resource<'_>> {
+    match item.key.as_str() {
+        "check" => item.members().flat_map(|check| check.named("data")).flat_map(resources_in).collect(),
+        "terraform" | "provider" | "module" | "import" => Vec::new(),
+        kind => item
+            .members()
+            .flat_map(|of_type| of_type.members().map(move |block| Resource { kind, of_type: &of_type.key, block }))
+            .collect(),
+    }
+}
+
+/// The type of a resource begins with the local name of its provider: the `aws` of `aws_instance`.
 fn implied_by(resource_type: &str) -> String {
     resource_type.split('_').next().unwrap_or_default().to_owned()
 }

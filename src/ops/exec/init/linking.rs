@@ -7,8 +7,8 @@ use iacup_shims::model::{PackageName, ProviderAddress};
 use iacup_shims::project::{TERRAFORM_LOCK, TerraformLock, TerraformLockEntry};
 
 use super::{EngineCall, Requests, Supply, Undo};
-use crate::ops::Services;
-use crate::sys::files;
+use crate::ops::{Services, save};
+use crate::sys::files::Edit;
 
 /// Links what is supplied, and removes each other link that the engine might unzip through. Returns whether the engine
 /// will find all that is supplied in place.
@@ -85,8 +85,9 @@ fn add_signed_hashes(call: &EngineCall<'_>, mut lock: TerraformLock) -> Result<(
         }
     }
     if lock.entries == unchanged {
-        Ok(())
-    } else {
-        files::replace(&call.root.path.join(TERRAFORM_LOCK), &lock.render())
+        return Ok(());
     }
+    let edit =
+        Edit { path: call.root.path.join(TERRAFORM_LOCK), contents: Some(lock.render()), original: lock.original };
+    save::all(call.services, &[edit], || Ok(()))
 }

@@ -14,14 +14,14 @@ mod undo;
 use std::convert::Infallible;
 
 pub use flags::Flags;
-use iacup_shims::base::Result;
+use iacup_shims::base::{Limit, Original, Result};
 use iacup_shims::launch::Launch;
 use iacup_shims::project::TERRAFORM_LOCK;
 use supply::Supply;
 pub use undo::{Keep, Undo};
 
 use super::call::EngineCall;
-use super::on_demand::{OnDemand, PrivateFolder, Requests};
+use super::on_demand::{OnDemand, Requests, private_folder};
 use crate::ops::Services;
 use crate::store::{Usage, remember_project};
 use crate::sys::{Delay, child};
@@ -31,8 +31,10 @@ pub fn run(call: &EngineCall<'_>, uses_store: bool, mut launch: Launch) -> Resul
     let Services { settings, sources, store, terminal, .. } = call.services;
     let mut flags = Flags::read(call.invocation, &settings.env);
     if flags.help {
-        return Err(launch.attempt());
+        return Err(child::become_tool(&launch));
     }
+    // The engine would read all of a huge lock file, and wait forever on a named pipe.
+    Original::read(&call.root.path.join(TERRAFORM_LOCK), Limit::LOCK)?;
     let undo = Undo::begin();
     super::modules::engine::serve(call, &mut flags, &mut launch, &undo)?;
     let config = match sources.cli_config(&call.engine.tool) {
@@ -48,19 +50,24 @@ pub fn run(call: &EngineCall<'_>, uses_store: bool, mut launch: Launch) -> Resul
     if call.engine.is_legacy() {
         legacy::prepare(call, &config, &required, &mut launch)?;
         undo.finish(Keep::All)?;
-        return Err(launch.attempt());
+        return Err(child::become_tool(&launch));
     }
 
     let mut supply = supply::plan(call, &flags, &config, &required)?;
-    let folder = PrivateFolder::create(settings, &call.root.path)?;
+    let folder = private_folder(settings, &call.root.path)?;
     let mut changes = sources::config_changes(call, &required, &mut supply, &flags, folder.path());
-    let delay = Delay::begin();
-    if let Some(lock) = &supply.lock
-        && undo.write_lock(&call.root.path.join(TERRAFORM_LOCK), lock.render()).is_err()
-    {
-        // The engine cannot write it either, and says so.
-        supply.packages.iter_mut().for_each(|package| package.is_linked = false);
+    let (saving, delay) = (store.lock_for_saving(), Delay::begin());
+    let lock_file = call.root.path.join(TERRAFORM_LOCK);
+    // The providers were chosen for the file as it was read. One that cannot be read is the engine's to report.
+    if let Ok(read) = call.root.terraform_lock() {
+        let original = read.map(|lock| lock.original.clone()).unwrap_or_default();
+        original.check_unchanged(&lock_file)?;
+        if supply.lock.as_ref().is_some_and(|lock| undo.write_lock(&lock_file, &original, lock.render()).is_err()) {
+            // The engine cannot write it either, and says so.
+            supply.packages.iter_mut().for_each(|package| package.is_linked = false);
+        }
     }
+    drop(saving);
     // The engine would put a link to a supplied package in its cache, and one day unzip through that.
     changes.without_plugin_cache = !linking::link_supplied(call, &supply, &undo)? || !changes.last_resort.is_empty();
     let finish = |succeeded: bool, requests: &Requests| {

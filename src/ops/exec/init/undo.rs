@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::SystemTime;
 
-use iacup_shims::base::{IoContext, Result};
+use iacup_shims::base::{IoContext, Limit, Original, Result, read_bytes};
 
 use crate::sys::{Delay, OnInterrupt, files};
 
@@ -31,7 +31,7 @@ enum Step {
 
 enum OldFile {
     Link(PathBuf),
-    Contents(Vec<u8>, SystemTime),
+    Contents(Original, SystemTime),
 }
 
 /// Which changes stay.
@@ -83,13 +83,11 @@ impl Undo {
     }
 
     /// Terraform too replaces a lock file that is a link, so that the other roots that share it keep their versions.
-    pub fn write_lock(&self, path: &Path, written: Vec<u8>) -> Result<()> {
+    pub fn write_lock(&self, path: &Path, original: &Original, written: Vec<u8>) -> Result<()> {
         let before = match fs::symlink_metadata(path) {
             Err(_) => None,
             Ok(found) if found.is_symlink() => Some(OldFile::Link(fs::read_link(path).cannot("read", path)?)),
-            Ok(found) => Some(
-                fs::read(path).and_then(|old| Ok(OldFile::Contents(old, found.modified()?))).cannot("read", path)?,
-            ),
+            Ok(found) => Some(OldFile::Contents(original.clone(), found.modified().cannot("read", path)?)),
         };
         let _delay = Delay::begin();
         files::Replacement::begin_over_link(path)?.write(&written)?.commit()?;
@@ -127,13 +125,13 @@ fn finish_step(step: Step, keep: Keep) -> Result<()> {
         }
         // A file that differs from ours is the engine's, or the user's.
         Step::WroteLock { path, written, before }
-            if keep < Keep::All && fs::read(&path).is_ok_and(|now| now == written) =>
+            if keep < Keep::All && read_bytes(&path, Limit::LOCK).is_ok_and(|now| now == written) =>
         {
             match before {
                 None => files::remove(&path)?,
                 Some(OldFile::Link(target)) => files::link(&target, &path)?,
                 Some(OldFile::Contents(contents, modified)) => {
-                    let mut file = files::Replacement::begin(&path)?.write(&contents)?;
+                    let mut file = files::Replacement::begin(&path)?.write(contents.bytes().unwrap_or_default())?;
                     file.file().set_modified(modified).cannot("write", &path)?;
                     file.commit()?
                 }

@@ -14,7 +14,7 @@ use super::stand_in_git::{BASES, Bases};
 use super::{leave_to_tool, not_locked};
 use crate::net::{Answer, Loopback};
 use crate::ops::Services;
-use crate::ops::exec::on_demand::PrivateFolder;
+use crate::ops::exec::on_demand::private_folder;
 use crate::plan::{Kustomization, WantedModules};
 use crate::store::{Usage, remember_project};
 use crate::sys::{Delay, child, files};
@@ -45,14 +45,14 @@ pub fn run(
         leave_to_tool(services, reader, &dir, why)?;
     }
     if found.by_key.is_empty() {
-        return Err(launch.attempt());
+        return Err(child::become_tool(&launch));
     }
     if matches!(choice, Choice::Installed(installed) if installed.package.version.numbers() < [4, 0, 0]) {
         return Err(Error::new("Kustomize before 4.0 cannot be given the bases of a full lock").help("use a later one"));
     }
     remember_project(store, &dir, Usage::Alone);
 
-    let (folder, delay) = (PrivateFolder::create(settings, &dir)?, Delay::begin());
+    let (folder, delay) = (private_folder(settings, &dir)?, Delay::begin());
     let iacup =
         settings.executable.as_ref().ok_or_else(|| Error::new("cannot tell where iacup is").help("mount /proc"))?;
     let (git, list) = (folder.path().join(format!("git{EXE_SUFFIX}")), folder.path().join("bases.json"));

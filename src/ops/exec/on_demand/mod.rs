@@ -15,42 +15,25 @@ use iacup_shims::project::RequiredProviders;
 use iacup_shims::settings::Settings;
 use registry::Registry;
 pub use registry::Requests;
-use tempfile::TempDir;
 
 use super::call::EngineCall;
 use crate::net::Loopback;
 use crate::ops::Services;
 use crate::plan::providers_in_state;
 use crate::sources::{ConfigChanges, HostServices, RegistryRelay};
-use crate::sys::{Delay, OnInterrupt, child, files};
+use crate::sys::files::TemporaryFolder;
+use crate::sys::{Delay, child};
 
-/// A folder that only this user can read, since the configuration in it has their tokens and the server's secret path.
-pub struct PrivateFolder {
-    folder: TempDir,
-    _on_interrupt: OnInterrupt,
-}
-
-impl PrivateFolder {
-    /// An image may have no folder for temporary files, and it is then made in `fallback`.
-    pub fn create(settings: &Settings, fallback: &Path) -> Result<Self> {
-        let above = Some(std::env::temp_dir()).filter(|dir| tempfile::tempfile_in(dir).is_ok());
-        let above = above.map_or(fallback.to_owned(), |dir| settings.cwd.join(dir));
-        let (_delay, mut builder) = (Delay::begin(), tempfile::Builder::new());
-        #[cfg(unix)]
-        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-        let folder = builder.prefix(".iacup-").tempdir_in(&above).cannot("create a folder in", &above)?;
-        let path = folder.path().to_owned();
-        Ok(Self { folder, _on_interrupt: OnInterrupt::call(move || drop(files::remove(&path))) })
-    }
-
-    pub fn path(&self) -> &Path {
-        self.folder.path()
-    }
+/// The folder for a configuration that has the user's tokens and the server's secret path. An image may have no folder
+/// for temporary files, and it is then made in `fallback`.
+pub fn private_folder(settings: &Settings, fallback: &Path) -> Result<TemporaryFolder> {
+    let above = Some(std::env::temp_dir()).filter(|dir| tempfile::tempfile_in(dir).is_ok());
+    TemporaryFolder::create_in(&above.map_or(fallback.to_owned(), |dir| settings.cwd.join(dir)))
 }
 
 pub struct OnDemand<'a> {
     pub call: &'a EngineCall<'a>,
-    pub folder: PrivateFolder,
+    pub folder: TemporaryFolder,
     /// Its `hosts` are those to stand in for, with their other services.
     pub changes: ConfigChanges,
     pub installs: bool,
@@ -113,11 +96,7 @@ pub fn hosts_of(call: &EngineCall<'_>, required: &RequiredProviders) -> BTreeSet
 pub fn run_providers_command(call: &EngineCall<'_>, launch: Launch) -> Result<Infallible> {
     let hosts = hosts_of(call, &call.read_configuration(false)).into_iter().map(|host| (host, HostServices::new()));
     let changes = ConfigChanges { hosts: hosts.collect(), registry_forbidden: true, ..ConfigChanges::default() };
-    let on_demand = OnDemand {
-        call,
-        folder: PrivateFolder::create(&call.services.settings, &call.root.path)?,
-        changes,
-        installs: false,
-    };
+    let on_demand =
+        OnDemand { call, folder: private_folder(&call.services.settings, &call.root.path)?, changes, installs: false };
     on_demand.run(launch, &Delay::begin(), |_, _| {})
 }

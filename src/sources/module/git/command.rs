@@ -57,11 +57,10 @@ impl Git<'_> {
             (self.command(), tempfile::tempfile_in(self.dir).cannot("write in", self.dir)?);
         let _key = self.use_ssh_key(&mut command)?;
         command.args(arguments).stderr(messages.try_clone().cannot("write in", self.dir)?);
-        let mut child = command.spawn().map_err(|cause| {
+        let (mut child, _ends_with_iacup) = child::start_helper(&mut command).map_err(|cause| {
             Error::unavailable(format!("cannot start git, which fetches {}: {cause}", self.source.address))
                 .help("install git, or set IACUP_MIRROR to a mirror that has this module")
         })?;
-        let _ends_with_iacup = child::end_on_interrupt(&child);
         let outcome = child.stdout.take().map(|mut output| {
             read(&mut output).and_then(|value| {
                 io::copy(&mut output, &mut io::sink()).map(|_| value).cannot("read from git in", self.dir)
@@ -111,9 +110,9 @@ impl Git<'_> {
             || Error::new(format!("the `sshkey` for {} is not Base64", self.source.address)).help("correct it");
         let key = BASE64_STANDARD.decode(encoded).map_err(|_| invalid())?;
         let mut file = NamedTempFile::new_in(self.dir).cannot("write in", self.dir)?;
-        let path = file.path().to_owned();
+        let path = file.path();
         let quoted = shlex::try_quote(&path.to_string_lossy().replace('\\', "/")).map_err(Error::new)?.into_owned();
-        let removal = OnInterrupt::call(move || drop(files::remove(&path)));
+        let removal = files::remove_on_interrupt(path);
         file.write_all(&key).cannot("write in", self.dir)?;
         command.env("GIT_SSH_COMMAND", format!("{} -i {quoted}", self.env.text("GIT_SSH_COMMAND")?.unwrap_or("ssh")));
         Ok(Some((file, removal)))

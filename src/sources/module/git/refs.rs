@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use iacup_shims::base::{Environment, IoContext, Result};
+use iacup_shims::base::{Environment, Result};
 use iacup_shims::model::Commit;
 
 use super::GitSource;
 use super::command::Git;
+use crate::sys::files::TemporaryFolder;
 
 /// The commit of each ref, by its full name.
 pub struct Refs(BTreeMap<String, Commit>);
@@ -24,7 +25,7 @@ pub enum Target {
 
 impl Refs {
     pub fn fetch(source: &GitSource, env: &Environment) -> Result<Self> {
-        let folder = tempfile::tempdir().cannot("create a folder in", &std::env::temp_dir())?;
+        let folder = TemporaryFolder::create()?;
         let git = Git { source, env, dir: folder.path(), is_submodule: false };
         let (output, mut refs) = (git.run(&["ls-remote", "--", &source.url])?, BTreeMap::new());
         for (commit, name) in String::from_utf8_lossy(&output).lines().filter_map(|line| line.split_once('\t')) {

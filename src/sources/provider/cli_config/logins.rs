@@ -2,12 +2,13 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use iacup_shims::base::{Environment, Error, Result};
 
 use super::{CliConfig, texts};
 use crate::net::Secret;
+use crate::sys::child;
 
 impl CliConfig {
     pub fn token(&self, env: &Environment, host: &str) -> Result<Option<Secret>> {
@@ -41,7 +42,7 @@ impl CliConfig {
             Error::unavailable(format!("{} gave no login for {host}: {cause}", program.display()))
                 .help("run it by hand to see why")
         };
-        let output = Command::new(&program).args(arguments).args(["get", host]).stdin(Stdio::null()).output();
+        let output = child::output_of(Command::new(&program).args(arguments).args(["get", host]));
         let output = output.map_err(|cause| failed(cause.to_string()))?;
         let reply =
             serde_json::from_slice::<serde_json::Value>(&output.stdout).ok().filter(|_| output.status.success());

@@ -12,7 +12,7 @@ use std::process::Stdio;
 use std::sync::Arc;
 
 use calls::Calls;
-use iacup_shims::base::{Error, IoContext, Result, shown};
+use iacup_shims::base::{Error, IoContext, Limit, Result, read_bytes, shown};
 use iacup_shims::launch::Launch;
 use iacup_shims::model::{ModuleKey, Tool};
 use iacup_shims::project::{IACUP_LOCK, MODULES_MANIFEST, ProjectReader, ServedModules, unit_hash_in};
@@ -127,7 +127,10 @@ fn write(call: &EngineCall<'_>, calls: &Calls, folder: &Path, starts_anew: bool)
 
     let path = folder.join(MODULES_MANIFEST);
     // Without its record the engine fetches a module again, which is all that a damaged file costs.
-    let old = fs::read(&path).ok().filter(|_| !starts_anew).and_then(|bytes| serde_json::from_slice(&bytes).ok());
+    let old = read_bytes(&path, Limit::RECORD)
+        .ok()
+        .filter(|_| !starts_anew)
+        .and_then(|bytes| serde_json::from_slice(&bytes).ok());
     let mut manifest: Manifest = old.unwrap_or_default();
     let ours = BTreeSet::from_iter(calls.records.iter().map(|record| &*record.key));
     manifest.modules.retain(|record| record["Key"].as_str().is_some_and(|key| !ours.contains(key)));
@@ -144,7 +147,7 @@ fn write(call: &EngineCall<'_>, calls: &Calls, folder: &Path, starts_anew: bool)
 pub fn run_get(call: &EngineCall<'_>, mut launch: Launch) -> Result<Infallible> {
     let undo = Undo::begin();
     serve(call, &mut Flags::read(call.invocation, &call.services.settings.env), &mut launch, &undo)?;
-    undo.finish(Keep::All).and_then(|()| Err(launch.attempt()))
+    undo.finish(Keep::All).and_then(|()| Err(child::become_tool(&launch)))
 }
 
 /// Refuses to run modules other than the locked ones.

@@ -1,10 +1,10 @@
 //! One unit's folder in terragrunt's cache. A local state lives there too, so the folder is never removed.
 
 use std::collections::BTreeSet;
+use std::io;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
-use iacup_shims::base::{Error, IoContext, Result, shown};
+use iacup_shims::base::{Error, IoContext, Limit, Result, read_bytes, shown};
 use iacup_shims::model::ModuleHash;
 use iacup_shims::project::{LockedModule, terragrunt_hash};
 use serde::{Deserialize, Serialize};
@@ -35,7 +35,7 @@ pub struct CacheFolder {
 }
 
 pub fn read_record(folder: &Path) -> Option<Record> {
-    serde_json::from_slice(&fs::read(folder.join(RECORD)).ok()?).ok()
+    serde_json::from_slice(&read_bytes(&folder.join(RECORD), Limit::RECORD).ok()?).ok()
 }
 
 fn is_state(name: &str) -> bool {
@@ -52,7 +52,7 @@ impl CacheFolder {
 
     fn is_filled(&self) -> bool {
         read_record(&self.path).is_some_and(|record| record.hash == self.entry.hash)
-            && fs::read(self.path.join(VERSION_FILE)).is_ok_and(|found| found == self.version.as_bytes())
+            && read_bytes(&self.path.join(VERSION_FILE), Limit::PIN).is_ok_and(|found| found == self.version.as_bytes())
             && self.path.join(&self.module.folder).is_dir()
     }
 

@@ -1,0 +1,92 @@
+//! Finds a few entries of a large `iacup.lock` by binary search, so that the shim's time does not grow with the lock.
+//!
+//! `iacup lock` writes the entries in order. That order only says where to look: what is found is parsed as usual, and
+//! if anything is not found, the caller reads the whole file.
+
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::Path;
+
+use super::{IacupLock, MODULES_TABLE, PROVIDER_HASHES_TABLE};
+use crate::base::{Limit, TextFile, open_regular};
+use crate::model::{PROVIDERS, TOOLS};
+
+/// Several entries long.
+const WINDOW: usize = 2048;
+const TABLES_IN_ORDER: [&str; 4] = [TOOLS, PROVIDERS, PROVIDER_HASHES_TABLE, MODULES_TABLE];
+
+/// An entry's table, name and request.
+pub type Heading<'a> = [&'a str; 3];
+
+/// A lock with only the `wanted` entries, if the file has more than `fewest_bytes` and they are where they should be.
+pub fn search(path: &Path, fewest_bytes: u64, wanted: &[Heading<'_>]) -> Option<IacupLock> {
+    let (file, size) =
+        open_regular(path).ok().filter(|(_, size)| (fewest_bytes..=Limit::LOCK.bytes()).contains(size))?;
+    let mut window = Window { file, size, bytes: Vec::with_capacity(2 * WINDOW) };
+    let start = window.read(0, WINDOW)?;
+    let mut text = start[..entries_in(start).next()?.0].to_vec();
+    // The tools come first, and are few.
+    let near_start = Vec::from_iter(wanted.iter().map(|heading| entry_in(start, *heading, false).map(<[u8]>::to_vec)));
+    for (heading, found) in wanted.iter().zip(near_start) {
+        text.extend(found.or_else(|| window.find(*heading))?);
+    }
+    IacupLock::parse(&TextFile::decode(path, text).ok()?).ok()
+}
+
+struct Window {
+    file: File,
+    size: u64,
+    bytes: Vec<u8>,
+}
+
+impl Window {
+    fn read(&mut self, start: u64, length: usize) -> Option<&[u8]> {
+        self.bytes.resize(length.min((self.size - start) as usize), 0);
+        self.file.seek(SeekFrom::Start(start)).and_then(|_| self.file.read_exact(&mut self.bytes)).ok()?;
+        Some(&self.bytes)
+    }
+
+    fn find(&mut self, wanted: Heading<'_>) -> Option<Vec<u8>> {
+        let (mut low, mut high) = (0, self.size);
+        while high.saturating_sub(low) > WINDOW as u64 {
+            let middle = low.midpoint(high);
+            match entries_in(self.read(middle, WINDOW)?).next() {
+                Some((offset, heading)) if place_of(heading) < place_of(wanted) => low = middle + offset as u64,
+                _ => high = middle,
+            }
+        }
+        let reaches_end = low + 3 * WINDOW as u64 >= self.size;
+        entry_in(self.read(low, 3 * WINDOW)?, wanted, reaches_end).map(<[u8]>::to_vec)
+    }
+}
+
+fn place_of([table, name, request]: Heading<'_>) -> (Option<usize>, &str, &str) {
+    (TABLES_IN_ORDER.iter().position(|known| *known == table), name, request)
+}
+
+/// The text of an entry, if all of it is in `bytes`.
+fn entry_in<'a>(bytes: &'a [u8], wanted: Heading<'_>, reaches_end: bool) -> Option<&'a [u8]> {
+    let mut from_it = entries_in(bytes).skip_while(|(_, heading)| *heading != wanted);
+    let (start, _) = from_it.next()?;
+    let end = from_it.next().map(|(end, _)| end).or(reaches_end.then_some(bytes.len()))?;
+    Some(&bytes[start..end])
+}
+
+/// Each heading, and where its line begins.
+fn entries_in(bytes: &[u8]) -> impl Iterator<Item = (usize, Heading<'_>)> {
+    memchr::memchr_iter(b'[', bytes).filter(|at| bytes[..*at].ends_with(b"\n")).filter_map(|at| {
+        let line = &bytes[at + 1..at + memchr::memchr(b'\n', &bytes[at..])?];
+        let mut rest = str::from_utf8(line).ok()?;
+        Some((at, [next_key(&mut rest)?, next_key(&mut rest)?, next_key(&mut rest)?]))
+    })
+}
+
+/// A key with an escape in it is misread, and so is not found.
+fn next_key<'a>(rest: &mut &'a str) -> Option<&'a str> {
+    let (key, after) = match rest.strip_prefix('"') {
+        Some(quoted) => quoted.split_once('"').and_then(|(key, after)| Some((key, after.get(1..)?)))?,
+        None => rest.split_once(['.', ']'])?,
+    };
+    *rest = after;
+    Some(key)
+}
