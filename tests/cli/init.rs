@@ -24,7 +24,7 @@ fn started(sandbox: &Sandbox, tool: &str) -> Spawned {
     let mut command = sandbox.line("", &format!("STAND_IN_INIT=signals {tool} init"));
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(&mut command, 0);
-    let mut init = Spawned::of(command.stdin(Stdio::piped()));
+    let mut init = Spawned::interruptible(command.stdin(Stdio::piped()));
     BufReader::new(init.child().stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
     init
 }

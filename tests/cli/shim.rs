@@ -129,8 +129,9 @@ mod on_unix {
     fn each_signal_arrives_exactly_once() {
         for (name, group) in [("INT", "-"), ("TERM", "")] {
             cold_and_warm(|sandbox| {
-                let mut running =
-                    Spawned::of(sandbox.line("", "terraform signals").stdin(Stdio::piped()).process_group(0));
+                let mut running = Spawned::interruptible(
+                    sandbox.line("", "terraform signals").stdin(Stdio::piped()).process_group(0),
+                );
                 BufReader::new(running.child().stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
                 signal(name, &format!("{group}{}", running.child().id()));
                 assert_eq!(running.finish().exits(7).stdout, "1\n");
@@ -141,7 +142,7 @@ mod on_unix {
     #[test]
     fn death_by_a_signal_reaches_the_caller() {
         let sandbox = pinned();
-        let mut running = Spawned::of(sandbox.line("", "terraform signals").stdin(Stdio::piped()));
+        let mut running = Spawned::interruptible(sandbox.line("", "terraform signals").stdin(Stdio::piped()));
         BufReader::new(running.child().stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
         signal("HUP", &running.child().id().to_string());
         assert_eq!(running.finish().output.status.signal(), Some(1));

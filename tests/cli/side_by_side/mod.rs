@@ -16,10 +16,7 @@ const USING_THING: &str = "resource \"thing_it\" \"it\" {}\n";
 fn held_at(sandbox: &Sandbox, part: &str, mut command: Command) -> Spawned {
     sandbox.vendor.forget_requests();
     sandbox.vendor.fail(part, Fault::Stall(10), 1);
-    #[cfg(unix)]
     let running = Spawned::interruptible(&mut command);
-    #[cfg(not(unix))]
-    let running = Spawned::of(&mut command);
     wait_until("the download begins", || sandbox.vendor.count(part) > 0);
     running
 }

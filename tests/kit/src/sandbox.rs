@@ -228,17 +228,23 @@ impl Spawned {
         Self { child: Some(command.spawn().unwrap_or_else(|error| panic!("{description}: {error}"))), description }
     }
 
-    /// A shell starts its background jobs with Ctrl-C ignored, and the tests may be one.
+    #[cfg(not(unix))]
+    pub fn interruptible(command: &mut Command) -> Self {
+        Self::of(command)
+    }
+
+    /// A shell starts its background jobs with Ctrl-C ignored, and `nohup` ignores a hangup. The tests may be run so.
     #[cfg(unix)]
     #[allow(unsafe_code, reason = "std cannot set a child's signal actions")]
     pub fn interruptible(command: &mut Command) -> Self {
         unsafe extern "C" {
             fn signal(number: i32, action: usize) -> usize;
         }
-        let (interrupt, default_action) = (2, 0);
+        let (hangup, interrupt, default_action) = (1, 2, 0);
         // SAFETY: `signal` may be called between fork and exec.
         unsafe {
             std::os::unix::process::CommandExt::pre_exec(command, move || {
+                signal(hangup, default_action);
                 signal(interrupt, default_action);
                 Ok(())
             })
