@@ -28,7 +28,7 @@ pub use archives::{archive_cache, open_archive};
 pub use embedded_shim::{carried_shim, framed_shim};
 pub use emulation::check_runnable;
 use iacup_shims::base::{IoContext, Result};
-use iacup_shims::settings::{HOME_FORMAT, Home, MARKER};
+use iacup_shims::settings::{Home, MARKER, MARKER_TEXT};
 pub use known_hashes::{known_hashes, remember_hashes};
 pub use lock::{FileLock, MirrorLock};
 pub use modules::{
@@ -75,7 +75,7 @@ impl Store {
             }
             let marker = root.join(MARKER);
             if !marker.exists() {
-                write_readable(&marker, marker_text().as_bytes())?;
+                write_readable(&marker, MARKER_TEXT.as_bytes())?;
             }
             staging::sweep(self);
             Ok(())
@@ -113,10 +113,6 @@ impl Store {
         self.folder(relative.parent().unwrap_or(Path::new("")))?;
         write_readable(&self.home.root().join(relative), contents)
     }
-}
-
-pub fn marker_text() -> String {
-    format!("# This folder is an iacup home.\nformat = {HOME_FORMAT}\n")
 }
 
 fn write_readable(path: &Path, contents: &[u8]) -> Result<()> {

@@ -3,6 +3,7 @@
 mod display;
 mod environment;
 mod error;
+mod folder;
 pub mod hcl;
 mod reading;
 mod real_path;
@@ -14,7 +15,8 @@ pub mod unsaved;
 pub use display::{Location, counted, joined, printable, shown};
 pub use environment::Environment;
 pub use error::{Error, ErrorKind, IoContext, Result, is_absent};
-pub use reading::{Limit, Original, open_regular, read_bytes};
+pub use folder::list_folder;
+pub use reading::{Limit, Original, Skimmer, open_regular, read_bytes};
 pub use real_path::real_path;
 pub use suggest::{closest, unknown};
 pub use text_file::{SaveFormat, TextFile};

@@ -74,6 +74,24 @@ fn read_from_disk(path: &Path, limit: Limit) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// Looks through one file after another with the same buffer.
+#[derive(Default)]
+pub struct Skimmer(Vec<u8>);
+
+impl Skimmer {
+    /// Whether it is certain that the file at `path` has none of `words`. If not, read it in the usual way.
+    pub fn lacks_all(&mut self, path: &Path, words: &[&str]) -> bool {
+        let Some((mut file, size)) = open_regular(path).ok().filter(|(_, size)| *size < Limit::PIN.bytes()) else {
+            return false;
+        };
+        self.0.resize(size as usize, 0);
+        let text = file.read_exact(&mut self.0).ok().and_then(|()| str::from_utf8(&self.0).ok());
+        let is_utf_16 = |text: &str| text.bytes().take(2).any(|byte| byte == 0);
+        text.is_some_and(|text| !is_utf_16(text) && !words.iter().any(|word| text.contains(word)))
+            && unsaved::contents(path).is_none()
+    }
+}
+
 /// A file's bytes as they were read from disk, so that a later write can tell whether someone has changed them since.
 /// The default is that of a file that was not there.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

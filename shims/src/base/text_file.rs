@@ -77,7 +77,7 @@ impl TextFile {
 
     pub fn location(&self, offset: usize) -> Location {
         let before = &self.text.as_bytes()[..offset.min(self.text.len())];
-        self.line(memchr::memchr_iter(b'\n', before).count() + 1)
+        self.line(before.iter().filter(|byte| **byte == b'\n').count() + 1)
     }
 }
 

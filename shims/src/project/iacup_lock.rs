@@ -50,9 +50,7 @@ impl IacupLock {
     /// is the one that the machine prefers.
     pub fn read_about(path: &Path, key: &LockKey, exact: Option<&Version>, build: Platform) -> Result<Self> {
         // A search could pass over a merge conflict, so it is never what picks a version.
-        const FEWEST_BYTES: u64 = 32 << 10;
-        let search =
-            |_| lock_search::search(path, FEWEST_BYTES, &[[key.name.section(), &key.name.to_string(), &key.request]]);
+        let search = |_| lock_search::search(path, &[[key.name.section(), &key.name.to_string(), &key.request]]);
         let has_hash = |lock: &Self| lock.entries.get(key).is_some_and(|entry| entry.hashes.contains_key(&build));
         match exact.and_then(search).filter(has_hash) {
             Some(lock) => Ok(lock),
@@ -63,7 +61,7 @@ impl IacupLock {
     /// For the shim. It may lack the other modules.
     pub fn read_modules<'a>(path: &Path, keys: impl Iterator<Item = &'a ModuleKey>) -> Result<Arc<LockedModules>> {
         let headings = BTreeSet::from_iter(keys.map(|key| [MODULES_TABLE, &key.address, &key.request]));
-        let lock = lock_search::search(path, 0, &Vec::from_iter(headings)).map_or_else(|| Self::read(path), Ok)?;
+        let lock = lock_search::search(path, &Vec::from_iter(headings)).map_or_else(|| Self::read(path), Ok)?;
         Ok(lock.full.unwrap_or_default().modules)
     }
 

@@ -78,7 +78,7 @@ impl ProjectFile {
     fn add_tool(&mut self, node: Node<'_>, config: &Config) -> Result<()> {
         const MEANT: [&str; 6] = ["terraform", "tofu", "opentofu", "terragrunt", "kustomize", "platforms"];
         // A longer name, such as `terraformer`, is another tool.
-        let is_misspelt = closest(node.key, &MEANT).is_some_and(|meant| !node.key.starts_with(meant));
+        let is_misspelt = || closest(node.key, &MEANT).is_some_and(|meant| !node.key.starts_with(meant));
         match config.tool(node.key) {
             Ok(tool) if self.tools.contains_key(&tool) => return Err(pinned_twice(node, tool.name())),
             Ok(tool) => drop(self.tools.insert(tool, PinEntry::read(node))),
@@ -87,7 +87,7 @@ impl ProjectFile {
                 return Err(node.locate(error.help("move it to the top of the file")));
             }
             // Passing over a misspelt name would run some other version.
-            Err(_) if is_misspelt => return Err(node.locate(unknown("tool", node.key, &MEANT))),
+            Err(_) if is_misspelt() => return Err(node.locate(unknown("tool", node.key, &MEANT))),
             Err(error) => self.undefined.push(node.locate(error)),
         }
         Ok(())

@@ -1,15 +1,15 @@
 //! Where iacup keeps things. Nothing here writes.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::base::toml::Document;
-use crate::base::{Environment, Error, Limit, Result, TextFile};
+use crate::base::{Environment, Error, Limit, Result, TextFile, list_folder};
 use crate::model::{Installed, Package, PackageName, Version};
 
 pub const MARKER: &str = "iacup-home.toml";
-pub const HOME_FORMAT: u32 = 1;
+pub const MARKER_TEXT: &str = "# This folder is an iacup home.\nformat = 1\n";
+const HOME_FORMAT: u32 = 1;
 pub const CONFIG: &str = "config.toml";
 pub const BIN: &str = "bin";
 /// The ending of a new program in `bin/`, while Windows replaces the old one.
@@ -29,7 +29,9 @@ pub struct Home {
 /// Whether `folder` is marked as a home. A format that this iacup does not know is an error.
 fn is_marked(folder: &Path) -> Result<bool> {
     let Some(file) = TextFile::read_if_present(&folder.join(MARKER), Limit::PIN)? else { return Ok(false) };
-    Document::parse(&file)?.root().check_format(HOME_FORMAT)?;
+    if file.text != MARKER_TEXT {
+        Document::parse(&file)?.root().check_format(HOME_FORMAT)?;
+    }
     Ok(true)
 }
 
@@ -130,8 +132,12 @@ impl Home {
     }
 
     fn names_in(&self, relative: &Path) -> BTreeSet<String> {
-        let entries = self.layers().filter_map(|layer| fs::read_dir(layer.join(relative)).ok()).flatten();
-        entries.filter_map(|entry| entry.ok()?.file_name().into_string().ok()).collect()
+        let mut names = BTreeSet::new();
+        for layer in self.layers() {
+            // A folder that cannot be listed has nothing that could be run.
+            let _ = list_folder(&layer.join(relative), usize::MAX, &mut |name, _| names.extend([name.to_owned()]));
+        }
+        names
     }
 
     /// The cached list of a tool's releases: a line that names its source, then a version a line.

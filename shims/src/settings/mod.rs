@@ -6,7 +6,7 @@ mod home;
 use std::path::PathBuf;
 
 pub use config::{Config, Setting, check_required_iacup};
-pub use home::{BIN, CACHE, CONFIG, HOME_FORMAT, Home, INTERIM_EXTENSION, MARKER, VERSION_LISTS};
+pub use home::{BIN, CACHE, CONFIG, Home, INTERIM_EXTENSION, MARKER, MARKER_TEXT, VERSION_LISTS};
 
 use crate::base::{Environment, Error, Result};
 use crate::model::{Platform, detect_host};

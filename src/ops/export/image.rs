@@ -8,14 +8,12 @@ use std::sync::Arc;
 
 use iacup_shims::base::{Error, IoContext, Result};
 use iacup_shims::model::{Header, Installed, Platform, Receipt, Tool};
-use iacup_shims::settings::{BIN, CONFIG, MARKER};
+use iacup_shims::settings::{BIN, CONFIG, MARKER, MARKER_TEXT};
 use walkdir::WalkDir;
 
 use super::programs::Programs;
 use super::tarball::{Prefix, Tarball};
-use crate::store::{
-    FileEntry, IACUP, InstalledModule, SHIM, Store, StoredModule, lock_stored_module, marker_text, render_receipt,
-};
+use crate::store::{FileEntry, IACUP, InstalledModule, SHIM, Store, StoredModule, lock_stored_module, render_receipt};
 use crate::sys::files;
 use crate::trust::hashing;
 
@@ -42,7 +40,7 @@ impl Image {
     /// `name` is for messages.
     pub fn write(&self, store: &Store, output: impl Write, name: &Path) -> Result<()> {
         let mut tarball = Tarball::new(BufWriter::new(output), &self.prefix, self.time, name);
-        tarball.add(MARKER, 0o644, marker_text().as_bytes())?;
+        tarball.add(MARKER, 0o644, MARKER_TEXT.as_bytes())?;
         tarball.add(CONFIG, 0o644, self.config.as_bytes())?;
 
         let program = |name: &str| format!("{BIN}/{name}{}", self.platform.os.executable_suffix());

@@ -29,6 +29,8 @@ pub enum Fault {
     Stall(usize),
     /// Sends so many bytes a second.
     Throttle(usize),
+    /// The same, for all the answers that have this fault together.
+    SharedLink(usize),
     /// Waits before it answers.
     Delay(Duration),
     IgnoreRange,

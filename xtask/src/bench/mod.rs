@@ -1,7 +1,9 @@
 //! Benchmarks of the release build, interleaved with its peers. They report, and never fail for being slow.
 
+mod fresh_clone;
 mod install;
 mod measure;
+mod memory;
 mod modules;
 mod peers;
 mod providers;
@@ -24,7 +26,7 @@ const INSIDE: &str = "IACUP_BENCH_FLOOR";
 
 type Benchmark = (&'static str, fn(&Setup) -> Result<()>);
 
-const BENCHMARKS: [Benchmark; 10] = [
+const BENCHMARKS: &[Benchmark] = &[
     ("shim", shim::run),
     ("shim-terragrunt", shim::terragrunt),
     ("install", install::run),
@@ -35,6 +37,8 @@ const BENCHMARKS: [Benchmark; 10] = [
     ("large-provider", providers::large),
     ("full-store", providers::full_store),
     ("monorepo", scale::run),
+    ("memory", memory::run),
+    ("fresh-clone", fresh_clone::run),
 ];
 
 pub struct Setup {
@@ -55,6 +59,7 @@ pub fn run(filter: Option<String>) -> Result<()> {
     let floor = dist::build_program(host, &workspace::root().join("xtask/programs/floor.rs"))?;
     real_tools::executable("terraform", TERRAFORM)?;
     PROVIDERS.iter().try_for_each(|(name, version)| real_tools::provider(name, version).map(drop))?;
+    fresh_clone::fetch_programs()?;
     peers::Peer::ALL.iter().try_for_each(|peer| peer.program().map(drop))?;
 
     let mut inside = Command::new("unshare");

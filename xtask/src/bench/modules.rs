@@ -15,8 +15,8 @@ const ROOTS: usize = 20;
 const MODULES: [&str; 3] = ["vpc", "bucket", "firewall"];
 
 /// Each module has 120 files of 8 kB, as the popular ones have in their examples, and 30 releases that change ten.
-fn publish(sandbox: &Sandbox) {
-    for name in MODULES {
+pub fn publish(sandbox: &Sandbox, names: &[&str]) {
+    for name in names {
         let repository = sandbox.vendor.repository(&format!("github.com/acme/{name}"));
         for release in 0..30 {
             let text = |file: usize| {
@@ -39,7 +39,7 @@ pub fn run(setup: &Setup) -> Result<()> {
     let mut sandbox = Sandbox::new(&setup.binaries).set_up();
     sandbox.add_git();
     real_tools::publish(&sandbox.vendor, "terraform", TERRAFORM)?;
-    publish(&sandbox);
+    publish(&sandbox, &MODULES);
     let calls = MODULES.map(|name| format!("module \"{name}\" {{\n  source = \"acme/{name}/aws\"\n}}\n")).concat();
     let roots = Vec::from_iter((0..ROOTS).map(|index| sandbox.path(format!("root-{index}"))));
     roots.iter().for_each(|root| drop(sandbox.write(root.join("main.tf"), &calls)));

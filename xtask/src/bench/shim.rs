@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
-use iacup_testkit::Sandbox;
 use iacup_testkit::executables::host;
+use iacup_testkit::{Sandbox, archives, sha256};
 
 use super::measure::{case, compare, time};
 use super::peers::Peer;
@@ -44,6 +44,25 @@ pub fn terragrunt(setup: &Setup) -> Result<()> {
     compare("Terragrunt's warm shim, in a repository of 20,000 folders", 300, cases)
 }
 
+/// Beside the project, a root that has run `init` with a remote module, under a full lock of 5,000 entries.
+fn add_large_lock(sandbox: &Sandbox) {
+    sandbox.vendor.put("modules.example.test/net.zip", archives::zip(&[("main.tf", b"")]));
+    sandbox.write("../large/iacup.toml", sandbox.read("iacup.toml"));
+    let (root, call) = (format!("../large/{DEEP}"), "module \"net\" {\n  source = \"https://modules.example.test/net.zip\"\n}\n");
+    sandbox.write(format!("{root}/main.tf"), call);
+    sandbox.run_in("../large", "iacup lock --recursive --full").ok();
+    sandbox.run_in(&root, "terraform init").ok();
+    let lock = sandbox.read("../large/iacup.lock");
+    let (tools, module) = lock.split_at(lock.find("\n[modules.").expect("the module is locked"));
+    let (hash, tree) = (sha256(b""), "h1:47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU=");
+    let hashes = TEAM.map(|platform| format!("sha256.{platform} = \"{hash}\"\nh1.{platform} = \"{tree}\"\n")).concat();
+    let provider = |index| format!("\n[provider_hashes.\"registry.terraform.io/acme/p{index:04}\".\"1.0.0\"]\n{hashes}");
+    let other_module = |index| module.replace("modules.example.test", &format!("m{index:04}.example.test"));
+    let others = String::from_iter((0..2499).map(provider).chain((0..2499).map(other_module)));
+    sandbox.write("../large/iacup.lock", [tools, &others, module].concat());
+    sandbox.run_in("../large", "iacup status").ok();
+}
+
 pub fn run(setup: &Setup) -> Result<()> {
     let sandbox = with_idle(setup, "terraform", TERRAFORM)?;
     sandbox.write("iacup.toml", format!("platforms = {TEAM:?}\n[tools]\nterraform = \"{TERRAFORM}\"\n"));
@@ -55,6 +74,7 @@ pub fn run(setup: &Setup) -> Result<()> {
     sandbox.iacup("lock --recursive").ok();
     assert_eq!(sandbox.read("iacup.lock").matches("[tools.").count(), 20);
     sandbox.iacup("install").ok();
+    add_large_lock(&sandbox);
     let resource = |index| {
         format!("resource \"aws_instance\" \"it_{index}\" {{\n  ami  = var.ami\n  tags = {{ Name = \"it\" }}\n}}\n\n")
     };
@@ -89,6 +109,8 @@ pub fn run(setup: &Setup) -> Result<()> {
     let cases = vec![
         repeat("floor", deep(sandbox.command(&setup.floor), &sandbox)),
         repeat("iacup, exact pin and a 20-entry lock", sandbox.line(DEEP, "terraform")),
+        repeat("iacup, exact pin and a 5,000-entry lock", sandbox.line(format!("../large/{DEEP}"), "terraform")),
+        repeat("the same, `plan` with a remote module", sandbox.line(format!("../large/{DEEP}"), "terraform plan")),
         repeat("iacup, required_version in 50 files", sandbox.line("../module", "terraform")),
         repeat(
             "floor, reading what the pin takes",
@@ -98,5 +120,5 @@ pub fn run(setup: &Setup) -> Result<()> {
         repeat("mise", deep(Peer::Mise.shim(&others[0])?, &others[0])),
         repeat("aqua", deep(Peer::Aqua.shim(&others[1])?, &others[1])),
     ];
-    compare("Warm shim, the pin six directories up", 300, cases)
+    compare("Warm shim, the pin six directories up", 1000, cases)
 }

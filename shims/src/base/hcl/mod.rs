@@ -95,7 +95,7 @@ impl HclFile {
     }
 
     pub fn mentions(&self, word: &str) -> bool {
-        memchr::memmem::find(self.source.text.as_bytes(), word.as_bytes()).is_some()
+        self.source.text.contains(word)
     }
 
     fn line(&self, line: usize) -> Location {
@@ -162,7 +162,8 @@ impl<'a> Lines<'a> {
 
     fn at(&mut self, offset: usize) -> usize {
         let offset = offset.min(self.text.len());
-        let between = memchr::memchr_iter(b'\n', &self.text[offset.min(self.offset)..offset.max(self.offset)]).count();
+        let between =
+            self.text[offset.min(self.offset)..offset.max(self.offset)].iter().filter(|byte| **byte == b'\n').count();
         self.line = if offset < self.offset { self.line - between } else { self.line + between };
         self.offset = offset;
         self.line

@@ -50,7 +50,7 @@ impl<'a> Scanner<'a> {
 
     fn line(&self) -> &'a [u8] {
         let rest = self.rest();
-        &rest[..memchr::memchr(b'\n', rest).unwrap_or(rest.len())]
+        &rest[..rest.iter().position(|byte| *byte == b'\n').unwrap_or(rest.len())]
     }
 
     fn next_item(&mut self) -> Option<Item> {

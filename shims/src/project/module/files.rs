@@ -1,11 +1,11 @@
 //! The files that make up a module.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use crate::base::hcl::HclFile;
-use crate::base::{IoContext, Result, is_absent, real_path};
+use crate::base::{IoContext, Result, Skimmer, is_absent, list_folder, real_path};
 use crate::model::Tool;
 
 const ENDINGS: [&str; 4] = [".tf", ".tf.json", ".tofu", ".tofu.json"];
@@ -18,17 +18,22 @@ pub struct ModuleFile {
     /// Only OpenTofu reads it.
     pub is_tofu: bool,
     /// Its contents, if terragrunt writes it.
-    generated: Option<HclFile>,
+    generated: Option<Arc<HclFile>>,
 }
 
 impl ModuleFile {
     pub fn read(&self) -> Result<HclFile> {
-        self.generated.clone().map_or_else(|| HclFile::read(&self.path), Ok)
+        self.generated.as_deref().cloned().map_or_else(|| HclFile::read(&self.path), Ok)
+    }
+
+    /// Most files have none of the words that the shim looks for, and need not be decoded.
+    pub(super) fn lacks_all(&self, skimmer: &mut Skimmer, words: &[&str]) -> bool {
+        self.generated.is_none() && skimmer.lacks_all(&self.path, words)
     }
 }
 
 /// The files of a module by name, each with its path and, if terragrunt writes it, its contents.
-pub(in crate::project) type FilesByName = BTreeMap<String, (PathBuf, Option<HclFile>)>;
+pub(in crate::project) type FilesByName = BTreeMap<String, (PathBuf, Option<Arc<HclFile>>)>;
 
 /// The module that the engine is started in, or one that it calls.
 #[derive(Debug, Default)]
@@ -45,14 +50,15 @@ impl ModuleFiles {
     }
 
     pub(in crate::project) fn of(names: FilesByName, dirs: Vec<PathBuf>, engine: &Tool) -> Self {
-        let (for_tofu, mut files) = (*engine == Tool::TOFU, Vec::new());
-        for (name, (path, generated)) in &names {
-            let Some((stem, ending)) = split(name) else { continue };
-            let is_tofu = ending.starts_with(".tofu");
-            let hidden = || names.contains_key(&format!("{stem}{}", ending.replace(".tf", ".tofu")));
-            if if is_tofu { for_tofu } else { !(for_tofu && hidden()) } {
+        let (for_tofu, mut files) = (*engine == Tool::TOFU, Vec::with_capacity(names.len()));
+        let replaces =
+            |name: &String| split(name).map(|(stem, ending)| stem.to_owned() + &ending.replace(".tofu", ".tf"));
+        let hidden = Vec::from_iter(names.keys().filter(|name| for_tofu && is_for_tofu(name)).filter_map(replaces));
+        for (name, (path, generated)) in names {
+            let (Some((stem, _)), is_tofu) = (split(&name), is_for_tofu(&name)) else { continue };
+            if if is_tofu { for_tofu } else { !hidden.contains(&name) } {
                 let is_override = stem == "override" || stem.ends_with("_override");
-                files.push(ModuleFile { path: path.clone(), is_override, is_tofu, generated: generated.clone() });
+                files.push(ModuleFile { path, is_override, is_tofu, generated });
             }
         }
         files.sort_by_key(|file| file.is_override);
@@ -71,6 +77,10 @@ fn split(name: &str) -> Option<(&str, &'static str)> {
     parts.filter(|_| !name.starts_with('.'))
 }
 
+fn is_for_tofu(name: &str) -> bool {
+    name.ends_with(".tofu") || name.ends_with(".tofu.json")
+}
+
 pub fn is_module_file(name: &str) -> bool {
     split(name).is_some()
 }
@@ -81,17 +91,14 @@ pub fn is_local_source(source: &str) -> bool {
 
 /// The files in `dir` that Terraform or OpenTofu reads.
 pub(in crate::project) fn list(dir: &Path) -> Result<FilesByName> {
-    let entries = match fs::read_dir(dir) {
-        Err(error) if is_absent(&error) => return Ok(FilesByName::new()),
-        entries => entries.cannot("list", dir)?,
-    };
     let mut files = FilesByName::new();
-    for entry in entries {
-        let entry = entry.cannot("list", dir)?;
-        let is_file = |kind: fs::FileType| kind.is_file() || (kind.is_symlink() && entry.path().is_file());
-        let name = entry.file_name().into_string().ok();
-        let name = name.filter(|name| is_module_file(name) && entry.file_type().is_ok_and(is_file));
-        files.extend(name.map(|name| (name, (entry.path(), None))));
+    let mut add = |name: &str, is_file: bool| {
+        if let Some(path) = is_module_file(name).then(|| dir.join(name)).filter(|path| is_file || path.is_file()) {
+            files.insert(name.to_owned(), (path, None));
+        }
+    };
+    match list_folder(dir, usize::MAX, &mut add) {
+        Err(error) if !is_absent(&error) => Err(error).cannot("list", dir),
+        _ => Ok(files),
     }
-    Ok(files)
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::base::unsaved;
+use crate::base::{list_folder, unsaved};
 
 /// Past this many entries, asking once for each name is cheaper than reading on.
 const MOST_ENTRIES: usize = 128;
@@ -17,11 +17,10 @@ pub struct Listing {
 impl Listing {
     /// A large directory is worth listing only for many questions, as from each root below it.
     pub fn read(dir: &Path, is_for_one_call: bool) -> Self {
-        let mut names = names_in(dir, if is_for_one_call { MOST_ENTRIES } else { usize::MAX });
-        if let Some(names) = &mut names {
-            names.extend(unsaved::names_in(dir).iter().filter_map(|name| candidate(name.as_encoded_bytes())));
-        }
-        Self { dir: dir.to_owned(), names }
+        let (mut names, most) = (Vec::new(), if is_for_one_call { MOST_ENTRIES } else { usize::MAX });
+        let is_whole = list_folder(dir, most, &mut |name, _| names.extend(candidate(name))).unwrap_or(false);
+        names.extend(unsaved::names_in(dir).iter().filter_map(|name| candidate(name.to_str()?)));
+        Self { dir: dir.to_owned(), names: is_whole.then_some(names) }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -42,36 +41,7 @@ impl Listing {
 }
 
 /// Every pin file, every folder that holds one, and a unit that may generate one, begins in one of these ways.
-fn candidate(name: &[u8]) -> Option<String> {
-    let begins = |start: &[u8]| name.get(..start.len()).is_some_and(|found| found.eq_ignore_ascii_case(start));
-    let possible = (begins(b".") && name != b"." && name != b"..")
-        || begins(b"iacup")
-        || begins(b"mise")
-        || begins(b"terragrunt.");
-    possible.then(|| String::from_utf8_lossy(name).to_ascii_lowercase())
-}
-
-/// Straight from the kernel into a small buffer: no allocation for each name, and little work in a large directory.
-#[cfg(target_os = "linux")]
-fn names_in(dir: &Path, most: usize) -> Option<Vec<String>> {
-    use rustix::fs::{Mode, OFlags, RawDir, open};
-
-    let mut buffer = [std::mem::MaybeUninit::uninit(); 2048];
-    let mut entries = RawDir::new(open(dir, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty()).ok()?, &mut buffer);
-    let mut names = Vec::new();
-    for _ in 0..most {
-        let Some(entry) = entries.next() else { return Some(names) };
-        names.extend(candidate(entry.ok()?.file_name().to_bytes()));
-    }
-    None
-}
-
-#[cfg(not(target_os = "linux"))]
-fn names_in(dir: &Path, most: usize) -> Option<Vec<String>> {
-    let (mut entries, mut names) = (std::fs::read_dir(dir).ok()?, Vec::new());
-    for _ in 0..most {
-        let Some(entry) = entries.next() else { return Some(names) };
-        names.extend(candidate(entry.ok()?.file_name().as_encoded_bytes()));
-    }
-    None
+fn candidate(name: &str) -> Option<String> {
+    let begins = |start: &str| name.get(..start.len()).is_some_and(|found| found.eq_ignore_ascii_case(start));
+    [".", "iacup", "mise", "terragrunt."].into_iter().any(begins).then(|| name.to_ascii_lowercase())
 }

@@ -88,7 +88,7 @@ fn add_file(
     }
     // A line of its own may stand for whole blocks. The rest of the file still counts.
     let lacks_blocks = is_partial && has_unknown(&generated, &[UNKNOWN, &format!("terraform.{UNKNOWN}")]);
-    files.insert(name.to_owned(), (path, Some(generated)));
+    files.insert(name.to_owned(), (path, Some(generated.into())));
     (!lacks_blocks).then_some(())
 }
 
