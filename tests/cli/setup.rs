@@ -177,6 +177,33 @@ mod profiles {
     }
 
     #[test]
+    fn a_bashrc_that_returns_early_gets_the_line_before_that_too() {
+        for guard in ["case $- in\n    *i*) ;;\n      *) return;;\nesac\n", "[ -z \"$PS1\" ] && return\n"] {
+            let sandbox = bare();
+            let (bin, theirs) =
+                (sandbox.home.join("bin").display().to_string(), format!("# mine\n\nunset PS1\n{guard}"));
+            let bashrc = sandbox.write(sandbox.user.join(".bashrc"), &theirs);
+            sandbox.run("IACUP_HOME=first iacup setup").ok();
+            sandbox.iacup("setup").ok();
+            let whole = sandbox.read(&bashrc);
+            let last = whole.lines().last().unwrap();
+            assert!(
+                whole.starts_with("# mine\n") && whole.matches("# iacup setup").count() == 2 && last.contains(&bin)
+            );
+            path_after_reading_twice(&sandbox, ".bashrc").prints(&format!("{bin}:/bin"));
+
+            // As earlier releases left it.
+            sandbox.write(&bashrc, format!("{theirs}{last}\n"));
+            path_after_reading_twice(&sandbox, ".bashrc").prints("/bin");
+            sandbox.iacup("setup").ok().says(".bashrc");
+            sandbox.iacup("setup").ok().never_mentions("added");
+            assert_eq!(sandbox.read(&bashrc), whole);
+            sandbox.iacup("self uninstall --yes").ok();
+            assert_eq!(sandbox.read(&bashrc), theirs);
+        }
+    }
+
+    #[test]
     fn a_locked_profile_is_reported_and_left_alone() {
         let sandbox = bare();
         let profile = sandbox.write(sandbox.user.join(".profile"), "# managed elsewhere\n");

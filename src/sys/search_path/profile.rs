@@ -1,4 +1,7 @@
-//! iacup's one line in a shell profile. The file is edited as bytes, since it may be in any encoding.
+//! iacup's line in a shell profile. The file is edited as bytes, since it may be in any encoding.
+//!
+//! It goes at the end, so that the shims come first on PATH. A profile that returns early for a shell that is not
+//! interactive, as Debian's `.bashrc` does for `ssh HOST COMMAND`, gets a second one at its start.
 //!
 //! The line's closing comment says what else had to be made for it, so that removal restores exactly what was there.
 
@@ -13,6 +16,7 @@ const MARK: &str = " # iacup setup";
 const MADE_NEWLINE: &str = " +newline";
 const MADE_FILE: &str = " +file";
 const MADE_FOLDER: &str = " +folder";
+const EARLY: &str = " +early";
 
 /// A line that `add` wrote: its command, and the notes after the mark. One that is commented out is the user's.
 fn parse(line: &[u8]) -> Option<(&[u8], &str)> {
@@ -41,30 +45,59 @@ fn write(path: &Path, contents: &[u8]) -> Result<()> {
     files::replace(path, contents)
 }
 
-/// Appends `command`, or puts it in place of the one for an earlier home. Returns whether the file changed.
+fn line(command: &[u8], notes: &str) -> Vec<u8> {
+    [command, MARK.as_bytes(), notes.as_bytes(), b"\n"].concat()
+}
+
+fn is_code(line: &[u8]) -> bool {
+    line.trim_ascii_start().first().is_some_and(|first| *first != b'#')
+}
+
+/// The first line that has a `return` on it, or soon after it, and asks whether the shell is interactive.
+fn early_return(lines: &[&[u8]]) -> Option<usize> {
+    const TESTS: [&str; 6] = ["$-", "${-", "$PS1", "${PS1", "-o interactive", "-t 0"];
+    let has = |line: &[u8], text: &str| is_code(line) && memchr::memmem::find(line, text.as_bytes()).is_some();
+    (0..lines.len()).find(|&index| {
+        TESTS.iter().any(|test| has(lines[index], test))
+            && lines[index..].iter().take(5).any(|line| has(line, "return"))
+    })
+}
+
+/// Adds `command`, or puts it in place of the one for an earlier home. Returns whether the file changed.
 pub fn add(path: &Path, command: &[u8]) -> Result<bool> {
-    let line = |notes: &str| [command, MARK.as_bytes(), notes.as_bytes(), b"\n"].concat();
     let Some(old) = read(path)? else {
         let folder = path.parent().unwrap_or(path);
         let missing = folder.ancestors().take_while(|folder| !folder.exists()).count();
         fs::create_dir_all(folder).cannot("create", folder)?;
-        return write(path, &line(&format!("{MADE_FILE}{}", MADE_FOLDER.repeat(missing)))).map(|()| true);
+        return write(path, &line(command, &format!("{MADE_FILE}{}", MADE_FOLDER.repeat(missing)))).map(|()| true);
     };
-    let mut lines = lines(&old);
-    let ours: Vec<_> = lines.iter().enumerate().filter_map(|(index, line)| Some((index, parse(line)?))).collect();
-    if ours.iter().any(|(_, (found, _))| found.trim_ascii_start() == command) {
-        return Ok(false);
-    }
-    let new = match ours.last() {
+    let new = with_early_line(&with_last_line(&old, command), command);
+    if new == old { Ok(false) } else { write(path, &new).map(|()| true) }
+}
+
+fn with_last_line(old: &[u8], command: &[u8]) -> Vec<u8> {
+    let lines = lines(old);
+    let ours = lines.iter().enumerate().filter_map(|(index, line)| Some((index, parse(line)?)));
+    let ours = Vec::from_iter(ours.filter(|(_, (_, notes))| !notes.contains(EARLY)));
+    match ours.last() {
+        _ if ours.iter().any(|(_, (found, _))| found.trim_ascii_start() == command) => old.to_vec(),
         Some(&(index, (_, notes))) => {
-            let line = line(notes);
-            lines[index] = &line;
-            lines.concat()
+            [lines[..index].concat(), line(command, notes), lines[index + 1..].concat()].concat()
         }
-        None if old.is_empty() || old.ends_with(b"\n") => [old.as_slice(), &line("")].concat(),
-        None => [old.as_slice(), b"\n", &line(MADE_NEWLINE)].concat(),
-    };
-    write(path, &new).map(|()| true)
+        None if old.is_empty() || old.ends_with(b"\n") => [old, &line(command, "")].concat(),
+        None => [old, b"\n", &line(command, MADE_NEWLINE)].concat(),
+    }
+}
+
+fn with_early_line(old: &[u8], command: &[u8]) -> Vec<u8> {
+    let (early, mut lines) = (line(command, EARLY), lines(old));
+    let is_current = |line: &&[u8]| parse(line).is_some_and(|(found, _)| found.trim_ascii_start() == command);
+    lines.retain(|line| is_current(line) || parse(line).is_none_or(|(_, notes)| !notes.contains(EARLY)));
+    if early_return(&lines).is_some_and(|index| !lines[..index].iter().any(is_current)) {
+        // Only before the first command is a line sure not to be inside another one.
+        lines.insert(lines.iter().take_while(|line| !is_code(line)).count(), &early);
+    }
+    lines.concat()
 }
 
 /// Removes the lines that hold `command`, and whatever was made only for them. Returns whether there were any.
@@ -72,7 +105,7 @@ pub fn remove(path: &Path, command: &[u8]) -> Result<bool> {
     let Some(old) = path.is_file().then(|| read(path)).transpose()?.flatten() else { return Ok(false) };
     let notes_of = |line| parse(line).filter(|(found, _)| found.trim_ascii_start() == command).map(|(_, notes)| notes);
     let lines = lines(&old);
-    let Some(notes) = lines.iter().find_map(|line| notes_of(line)) else { return Ok(false) };
+    let Some(notes) = lines.iter().rev().find_map(|line| notes_of(line)) else { return Ok(false) };
     let mut new = lines.iter().copied().filter(|line| notes_of(line).is_none()).collect::<Vec<_>>().concat();
     if lines.last().and_then(|last| notes_of(last)).is_some_and(|notes| notes.contains(MADE_NEWLINE)) {
         new.pop_if(|last| *last == b'\n');
