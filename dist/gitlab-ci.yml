@@ -1,24 +1,33 @@
 # Jobs that `extends: .iacup` get the repository's pinned tools and providers on PATH.
-# Set IACUP_RELEASE_URL, and IACUP_VERSION to hold iacup itself still. The job's image needs sh, tar and curl.
+# Set IACUP_RELEASE_URL, and IACUP_VERSION to hold iacup itself still. The job's image needs sh, find, tar and curl.
+# Add /.iacup-cache.tar to .gitignore.
 .iacup:
   variables:
-    # GitLab caches only what is inside the project's folder. Add /.iacup-home to .gitignore.
-    IACUP_HOME: $CI_PROJECT_DIR/.iacup-home
+    # The home has read-only folders, which `git clean` cannot remove, so it is beside the checkout.
+    IACUP_HOME: ${CI_PROJECT_DIR}.iacup
     IACUP_LOCKED: "true"
     IACUP_PROVIDER_STORE: "true"
   cache:
+    # Runners of every platform can share it, since the home keeps each platform's builds apart.
     key:
-      prefix: iacup-$CI_RUNNER_EXECUTABLE_ARCH
+      prefix: iacup-2
       files:
         - iacup.lock
+    # GitLab caches only what is inside the checkout.
     paths:
-      - .iacup-home/tools
-      - .iacup-home/providers
-      - .iacup-home/receipts
+      - .iacup-cache.tar
   before_script:
+    - |
+      # An earlier job may have left a home. One that you set yourself is kept.
+      if [ "$IACUP_HOME" = "$CI_PROJECT_DIR.iacup" ] && [ -d "$IACUP_HOME" ]; then chmod -R u+w "$IACUP_HOME"; rm -rf "$IACUP_HOME"; fi
+      mkdir -p "$IACUP_HOME/tools" "$IACUP_HOME/providers" "$IACUP_HOME/receipts"
+      if [ -f .iacup-cache.tar ] && [ -z "$(find "$IACUP_HOME/receipts" -type f)" ]; then tar -xf .iacup-cache.tar -C "$IACUP_HOME"; fi
+      find "$IACUP_HOME/providers" -mindepth 5 -type d -exec chmod a-w {} +
     - curl -fsSL "$IACUP_RELEASE_URL/latest/download/install.sh" | sh -s -- --no-modify-path
     - export PATH="$IACUP_HOME/bin:$PATH"
     - iacup install --recursive
+    # Only files are packed, since not every tar can fill a read-only folder.
+    - (cd "$IACUP_HOME" && find tools providers receipts -type f | tar -cf - -T -) >.iacup-cache.tar
 
 iacup-lock:
   extends: .iacup

@@ -29,7 +29,7 @@ runs:
           ${{ runner.temp }}/iacup/tools
           ${{ runner.temp }}/iacup/providers
           ${{ runner.temp }}/iacup/receipts
-        key: iacup-1-${{ runner.os }}-${{ runner.arch }}-${{ hashFiles('**/iacup.lock', '**/.terraform.lock.hcl') }}
+        key: iacup-1-${{ runner.os }}-${{ runner.arch }}-${{ inputs.working-directory }}-${{ hashFiles('**/iacup.lock', '**/.terraform.lock.hcl') }}
     - name: Install iacup
       shell: bash
       env:
