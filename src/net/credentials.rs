@@ -14,6 +14,9 @@ use url::Url;
 use super::client::Request;
 use super::netrc;
 
+/// The only host that gets GITHUB_TOKEN.
+pub const GITHUB_API: &str = "api.github.com";
+
 /// An `Authorization` value. It has no way to be printed.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Secret(HeaderValue);
@@ -80,8 +83,7 @@ impl Credentials {
         }
         let with_port = self.hosts.get(&format!("{host}:{}", hop.port_or_known_default().unwrap_or_default()));
         let other_port = !at_origin && !upgraded && hop.host() == first.host();
-        let github =
-            self.github.clone().filter(|_| host == "api.github.com" && !self.github_refused.load(Ordering::Relaxed));
+        let github = self.github.clone().filter(|_| host == GITHUB_API && !self.github_refused.load(Ordering::Relaxed));
         with_port.or(self.hosts.get(host).filter(|_| !other_port)).cloned().or(github.map(Ok)).transpose()
     }
 

@@ -9,11 +9,8 @@ use iacup_shims::model::Sha256;
 use reqwest::header::HeaderValue;
 use url::Url;
 
-use super::client::{Body, Client, Request};
+use super::client::{Body, Client, Request, WORTHWHILE};
 use super::{Failure, redacted, signed_mirror};
-
-/// A connection that brought this much new data does not count against the retries.
-const WORTHWHILE: u64 = 1 << 20;
 
 pub struct Download<'a> {
     /// Where it is read from, fit to show.
@@ -46,8 +43,8 @@ impl<'a> Download<'a> {
     }
 
     pub(super) fn start(client: &'a Client, chosen_by_user: bool, url: Url) -> Result<Self, Failure> {
-        let body =
-            client.with_retries(|| client.send(&Request { url: &url, token: None, chosen_by_user, resume: None }))?;
+        let body = client
+            .with_retries(&url, || client.send(&Request { url: &url, token: None, chosen_by_user, resume: None }))?;
         let (place, length, validator) = (redacted(&url), body.length(), body.validator());
         let transfer =
             Transfer { client, url, chosen_by_user, body: Some(body), validator, offset: 0, failed_at: 0, failures: 0 };
@@ -77,7 +74,7 @@ impl<'a> Download<'a> {
             transfer.failed_at = transfer.offset;
             let total = self.length.map(|length| format!(" of {length}")).unwrap_or_default();
             failure.error = failure.error.note(format!("the download was cut after {}{total} bytes", transfer.offset));
-            transfer.client.pause_after(failure, &mut transfer.failures)?;
+            transfer.client.pause_after(&transfer.url, failure, &mut transfer.failures)?;
         }
     }
 }

@@ -5,10 +5,13 @@ mod client;
 mod credentials;
 mod download;
 mod failure;
+mod host;
 mod loopback;
 pub mod manifest;
 mod modules;
 pub mod netrc;
+mod proxy;
+mod redaction;
 mod route;
 mod signed_mirror;
 
@@ -25,8 +28,9 @@ use iacup_shims::base::{Error, Result, is_absent};
 use iacup_shims::model::{Assurance, Sha256};
 use iacup_shims::settings::{Setting, Settings};
 pub use loopback::{Answer, Loopback};
+pub use redaction::{has_token_in_path, redacted, without_login_and_query};
 use route::Routes;
-pub use route::{Place, mirror_path, redacted};
+pub use route::{Place, mirror_path};
 use signed_mirror::SignedState;
 use url::Url;
 
@@ -195,7 +199,7 @@ impl Network {
         };
         match place {
             Place::File(path) => Ok(reply(url, read_bounded(self.open_file(path)?.0, place)?, false)),
-            Place::Web(target) => self.client.with_retries(|| {
+            Place::Web(target) => self.client.with_retries(target, || {
                 let direct = target == url;
                 let request =
                     Request { url: target, token: token.filter(|_| direct), chosen_by_user: !direct, resume: None };

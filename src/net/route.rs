@@ -8,16 +8,13 @@ use iacup_shims::settings::{Setting, Settings};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
+use super::{has_token_in_path, redacted, without_login_and_query};
+use crate::trust::hashing;
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Place {
     Web(Url),
     File(PathBuf),
-}
-
-/// A URL fit for logs and receipts. A query can be a signed grant of access, so it goes with the login.
-pub fn redacted(url: &Url) -> String {
-    let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
-    format!("{}://{}{port}{}", url.scheme(), url.host_str().unwrap_or_default(), url.path())
 }
 
 /// The one mirror rule: `https://HOST/PATH` is `HOST/PATH`, percent-decoded, with a port's `:` written `_`.
@@ -53,6 +50,16 @@ impl Place {
             Error::new("this is neither an http(s) URL nor a directory")
                 .help("correct it; special characters in a password are percent-encoded")
         })
+    }
+
+    /// As it is shown, and enough besides to tell apart two places that differ only in a token.
+    pub fn identity(&self) -> String {
+        match self {
+            Self::Web(url) if has_token_in_path(url) => {
+                format!("{self} {}", &hashing::of_bytes(url.path()).to_string()[..8])
+            }
+            _ => self.to_string(),
+        }
     }
 
     /// `path` is decoded and separated by `/`.
@@ -119,7 +126,7 @@ impl Routes {
     }
 
     pub fn place_with(&self, mirror: Option<&Place>, url: &Url) -> Result<Place> {
-        let plain = redacted(url);
+        let plain = without_login_and_query(url);
         // A prefix ends at a slash, or `https://a.example` would also claim `https://a.example.org`.
         let rewritten = self.rewrites.iter().find_map(|(prefix, target)| {
             Some((target, plain.strip_prefix(prefix.trim_end_matches('/'))?.strip_prefix('/')?))

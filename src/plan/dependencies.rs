@@ -164,7 +164,8 @@ impl DependencySet {
 /// Chooses every version before anything is installed, so that the result does not depend on which download ends first.
 pub fn make_plan(sources: &Sources, dependencies: DependencySet, prefer: Prefer<'_>) -> Plan {
     let items = dependencies.distinct();
-    let versions = concurrent::map(&items, |(dependency, target)| version_to_get(sources, dependency, *target, prefer));
+    let versions =
+        concurrent::map_fetching(&items, |(dependency, target)| version_to_get(sources, dependency, *target, prefer));
     let items = Vec::from_iter(items.into_iter().cloned());
     let DependencySet { modules, errors, gaps, .. } = dependencies;
     let mut plan = Plan { packages: Vec::new(), modules, errors, gaps };

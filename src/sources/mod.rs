@@ -6,6 +6,7 @@ mod provider;
 mod registry;
 mod signature;
 mod tool;
+mod vendor_key;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -23,6 +24,7 @@ pub use provider::{CliConfig, ConfigChanges, DownloadReply, HostServices, Instal
 use tool::ToolSource;
 pub use tool::{Catalog, parse_version_list};
 use url::Url;
+use vendor_key::VendorKey;
 
 use crate::net::{Network, Reply, manifest, mirror_path};
 use crate::store::{Artifact, Store};
@@ -63,6 +65,11 @@ pub trait Source: Sync {
         false
     }
 
+    /// Where a mirror keeps the archive.
+    fn mirror_archive(&self, artifact: &Artifact) -> Result<String> {
+        mirror_path(&artifact.url)
+    }
+
     /// What a mirror needs besides the archive. `h1` is known for a package that Terraform hashes.
     fn mirror_files(&self, dependency: &Dependency, artifact: &Artifact, h1: Option<TreeHash>) -> Result<MirrorFiles>;
 
@@ -79,8 +86,8 @@ pub struct MirrorFiles {
 
 impl MirrorFiles {
     /// A signature is fetched last and written first, so that a client never finds a list without it.
-    fn of(replies: &[Reply], body: impl Fn(&Reply) -> Vec<u8>) -> Result<Self> {
-        let documents = replies.iter().rev().map(|reply| Ok((mirror_path(&reply.url)?, body(reply))));
+    fn of(replies: &[Reply]) -> Result<Self> {
+        let documents = replies.iter().rev().map(|reply| Ok((mirror_path(&reply.url)?, reply.body.to_vec())));
         Ok(Self { documents: documents.collect::<Result<_>>()?, provider: None })
     }
 }
@@ -96,6 +103,17 @@ pub struct Clients {
     catalog: Arc<Catalog>,
     /// Ignore cached lists of versions.
     refresh: bool,
+}
+
+impl Clients {
+    /// The OpenPGP key of a tool's vendor, if its definition names one.
+    fn vendor_key(&self, tool: &Tool) -> Result<Option<VendorKey<'_>>> {
+        let definition = self.catalog.get(tool)?;
+        Ok(definition.fingerprint.as_ref().map(|fingerprint| {
+            let url = definition.key_url.as_ref().or_else(|| self.catalog.key_url(fingerprint));
+            VendorKey { clients: self, fingerprint, url }
+        }))
+    }
 }
 
 /// Every source. Each remembers what it has fetched during this run.

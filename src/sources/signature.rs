@@ -14,9 +14,13 @@ pub fn bad_signature(list: &Reply, signature: &Reply, refusal: &Refusal, subject
         Refusal::Expired(_) => {
             format!("if the key has been extended, update iacup or list it under [trust] for \"{subject}\"")
         }
+        Refusal::Unsupported(_) => {
+            "ask its publisher to sign with RSA, Ed25519 or a NIST curve, and gpg's default hash".to_owned()
+        }
         Refusal::Invalid(_) => "tell whoever runs that source".to_owned(),
     };
-    Error::untrusted(format!("bad signature on {}: {refusal}", list.place))
+    let problem = if matches!(refusal, Refusal::Unsupported(_)) { "cannot check the" } else { "bad" };
+    Error::untrusted(format!("{problem} signature on {}: {refusal}", list.place))
         .note(format!("the signature is {}", signature.place))
         .help(format!("nothing was installed; {advice}"))
 }

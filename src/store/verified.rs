@@ -13,10 +13,14 @@ use url::Url;
 
 use super::archive::{self, Packing, Tree, early};
 use crate::net::{self, Download, Network, Reply};
-use crate::sys::{Terminal, concurrent};
+use crate::sys::Terminal;
+use crate::sys::concurrent::{self, Permit, Semaphore};
 use crate::trust::hashing;
 
 const LARGEST_ARCHIVE: u64 = 2 << 30;
+
+/// Many archives download at once, but few lie unpacked in staging: a provider can be ten times the size of its zip.
+static UNPACKING: Semaphore = Semaphore::for_workers();
 
 /// One build of a release, and the hash that something trusted gives for it.
 #[derive(Debug, Clone)]
@@ -71,6 +75,7 @@ pub struct Verified {
     executable: PathBuf,
     /// The download itself, in staging. For a bare executable, that is the one in the tree.
     pub archive: PathBuf,
+    _unpacking: Permit,
 }
 
 impl Verified {
@@ -84,11 +89,11 @@ impl Verified {
         let download = network.open(&artifact.url)?;
         let source = download.place.clone();
         terminal.step(format!("downloading {package}"));
+        let early_permit = (packing == Packing::Zip).then(|| UNPACKING.try_acquire()).flatten();
         let (sha256, inflated) = thread::scope(|scope| {
             let (sender, chunks) = mpsc::sync_channel(8);
             let inflate = || early::inflate(chunks, staging);
-            let inflater =
-                (packing == Packing::Zip).then(|| thread::Builder::new().spawn_scoped(scope, inflate).ok()).flatten();
+            let inflater = early_permit.as_ref().and_then(|_| thread::Builder::new().spawn_scoped(scope, inflate).ok());
             let sender = inflater.as_ref().map(|_| sender);
             // If the inflater stops early, the archive is unpacked after the download instead.
             let saved = save(download, terminal, artifact, &archive, move |chunk| {
@@ -98,6 +103,7 @@ impl Verified {
             saved.map(|sha256| (sha256, inflated))
         })?;
 
+        let permit = early_permit.unwrap_or_else(|| UNPACKING.acquire());
         let refused = |error: Error| error.note(format!("the archive is {source}"));
         let mut tree = Tree::create(staging.join("package"))?;
         tree.unzips_like_terraform = matches!(artifact.contents, Contents::Provider { .. });
@@ -131,7 +137,7 @@ impl Verified {
             published: artifact.published.clone(),
         };
         let archive = if packing == Packing::Bare { path.clone() } else { archive };
-        Ok(Self { package: package.clone(), tree, receipt, executable: path, archive })
+        Ok(Self { package: package.clone(), tree, receipt, executable: path, archive, _unpacking: permit })
     }
 
     pub fn package(&self) -> &Package {

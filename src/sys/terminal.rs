@@ -70,7 +70,8 @@ impl Terminal {
     }
 
     fn is_new(&self, label: &'static str, message: &Error) -> bool {
-        self.shown.lock().unwrap_or_else(PoisonError::into_inner).insert((label, message.summary()))
+        let cause = message.shared_cause().map_or_else(|| message.summary(), str::to_owned);
+        self.shown.lock().unwrap_or_else(PoisonError::into_inner).insert((label, cause))
     }
 
     pub fn error_once(&self, error: &Error) {

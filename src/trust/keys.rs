@@ -9,8 +9,15 @@ use iacup_shims::settings::Settings;
 
 use super::openpgp::{Fingerprint, Keyring};
 
-/// Both editions of HashiCorp's key: the one of 2021, and its extension of 2026.
-pub const EMBEDDED_KEYS: &[u8] = include_bytes!("hashicorp.asc");
+/// The keys of HashiCorp, OpenTofu and Gruntwork, as each publishes it. HashiCorp's is there in two editions: that of
+/// 2021, and its extension of 2026.
+const EMBEDDED: [&str; 3] =
+    [include_str!("hashicorp.asc"), include_str!("opentofu.asc"), include_str!("gruntwork.asc")];
+
+/// The armored text of the embedded key that has this fingerprint.
+pub fn embedded_key(fingerprint: &Fingerprint) -> Option<&'static str> {
+    EMBEDDED.into_iter().find(|text| Keyring::parse(text.as_bytes()).is_ok_and(|keys| keys.only(fingerprint).is_some()))
+}
 
 /// The key files of `[trust]`, by a tool's name or the start of a provider's address.
 pub struct TrustedKeys(BTreeMap<String, Vec<(PathBuf, Location)>>);
@@ -41,10 +48,9 @@ impl TrustedKeys {
         self.files_for(subject).next().is_some()
     }
 
-    /// The keys that the user trusts for a tool or a provider, and the vendor's if it is embedded.
-    pub fn keys_for(&self, subject: &str, vendor: Option<&Fingerprint>) -> Result<Keyring> {
-        let embedded = vendor.and_then(|fingerprint| Keyring::parse(EMBEDDED_KEYS).ok()?.only(fingerprint));
-        let mut ring = embedded.unwrap_or_default();
+    /// The keys that the user trusts for a tool or a provider.
+    pub fn keys_for(&self, subject: &str) -> Result<Keyring> {
+        let mut ring = Keyring::default();
         for (path, named_at) in self.files_for(subject) {
             let file = TextFile::read(path, Limit::PIN);
             // An armored key may have been saved in any encoding; a binary one is not text at all.

@@ -8,7 +8,7 @@ mod openpgp;
 mod verifier;
 
 pub use checksums::Checksums;
-pub use keys::{EMBEDDED_KEYS, TrustedKeys};
+pub use keys::{TrustedKeys, embedded_key};
 pub use minisign::MinisignKey;
 pub use openpgp::{Fingerprint, Keyring};
 pub use verifier::{Proof, Refusal, Verifier};

@@ -7,7 +7,10 @@ use iacup_shims::base::{Error, Result};
 use pgp::composed::{Deserializable, DetachedSignature, SignedPublicKey, SignedPublicSubKey};
 use pgp::crypto::hash::HashAlgorithm;
 use pgp::packet::{PublicKey, Signature, SignatureType};
-use pgp::types::{ExpirationDuration, KeyDetails, KeyVersion, Tag, VerifyingKey};
+use pgp::types::{
+    EcdsaPublicParams, EddsaLegacyPublicParams, ExpirationDuration, KeyDetails, KeyVersion, PublicParams, Tag,
+    VerifyingKey,
+};
 
 use super::Refusal;
 
@@ -160,6 +163,14 @@ impl Keyring {
             }
             Some(_) => {}
         }
+        // The primary key is needed too, since it certifies the subkey.
+        let signing = subkey.map_or(primary.public_params(), |subkey| subkey.key.public_params());
+        if let Some(algorithm) = [signing, primary.public_params()].into_iter().find_map(unsupported_algorithm) {
+            return Err(Refusal::Unsupported(format!("key {name} uses {algorithm}, which iacup does not support")));
+        }
+        if signature.hash_alg().and_then(HashAlgorithm::digest_size).is_some_and(|size| size < shortest_hash(signing)) {
+            return Err(Refusal::Unsupported(format!("its hash function is too short for the curve of key {name}")));
+        }
         let outcome =
             subkey.map_or_else(|| signature.verify(primary, data), |subkey| signature.verify(&subkey.key, data));
         outcome.map_err(|_| invalid("it does not match the contents"))?;
@@ -198,6 +209,28 @@ impl Keyring {
 
 fn invalid(cause: impl Into<String>) -> Refusal {
     Refusal::Invalid(cause.into())
+}
+
+fn unsupported_algorithm(key: &PublicParams) -> Option<String> {
+    match key {
+        PublicParams::ECDSA(EcdsaPublicParams::Unsupported { curve, .. })
+        | PublicParams::EdDSALegacy(EddsaLegacyPublicParams::Unsupported { curve, .. }) => {
+            Some(format!("the curve {curve}"))
+        }
+        PublicParams::Elgamal(_) => Some("ElGamal".to_owned()),
+        PublicParams::Unknown { .. } => Some("an unknown algorithm".to_owned()),
+        _ => None,
+    }
+}
+
+/// In bytes, by RFC 9580.
+fn shortest_hash(key: &PublicParams) -> usize {
+    match key {
+        PublicParams::ECDSA(EcdsaPublicParams::P521 { .. }) | PublicParams::Ed448(_) => 64,
+        PublicParams::ECDSA(EcdsaPublicParams::P384 { .. }) => 48,
+        PublicParams::ECDSA(_) | PublicParams::Ed25519(_) => 32,
+        _ => 0,
+    }
 }
 
 fn is_issuer(key: &impl KeyDetails, signature: &Signature) -> bool {

@@ -29,6 +29,8 @@ pub enum Refusal {
     UnknownKey(String),
     /// The key was not valid when it signed, as far as the ring's edition of it says.
     Expired(Fingerprint),
+    /// It cannot be checked, for this reason.
+    Unsupported(String),
     Invalid(String),
 }
 
@@ -37,7 +39,7 @@ impl fmt::Display for Refusal {
         match self {
             Self::UnknownKey(id) => write!(f, "it was made by key {id}, which is not trusted"),
             Self::Expired(key) => write!(f, "key {key} had expired, or did not yet exist, when it was made"),
-            Self::Invalid(cause) => f.write_str(cause),
+            Self::Unsupported(cause) | Self::Invalid(cause) => f.write_str(cause),
         }
     }
 }

@@ -2,6 +2,8 @@
 
 mod archives;
 mod callers;
+#[cfg(unix)]
+mod ci_templates;
 mod complete;
 mod constraints;
 mod export;
@@ -14,6 +16,7 @@ mod mirror;
 mod modules;
 mod monorepo;
 mod network;
+mod networks;
 mod pin_command;
 mod pins;
 mod platforms;

@@ -5,15 +5,6 @@ use iacup_testkit::{Fault, Release, Sandbox, Signer, archives};
 
 use crate::bare;
 
-#[test]
-fn the_embedded_key_is_the_one_that_hashicorp_publishes() {
-    let fingerprint = "C874 011F 0AB4 0511 0D02 1055 3436 5D94 72D7 468F".parse().unwrap();
-    let embedded = iacup::trust::Keyring::parse(iacup::trust::EMBEDDED_KEYS).unwrap();
-    assert!(embedded.only(&fingerprint).is_some_and(|key| key.has_signing_key()));
-    let catalog = iacup::Catalog::load(&Default::default()).unwrap();
-    assert_eq!(catalog.get(&"terraform".parse().unwrap()).unwrap().fingerprint, Some(fingerprint));
-}
-
 /// After `spoil`, the install fails saying `cause` and leaves nothing; once the source is mended, it succeeds.
 #[track_caller]
 fn refused(cause: &str, spoil: impl Fn(&Sandbox, &Release)) {

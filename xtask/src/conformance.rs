@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use iacup::trust::{Checksums, EMBEDDED_KEYS, Keyring, Refusal};
+use iacup::trust::{Checksums, Keyring, Refusal, embedded_key};
 use iacup::{Catalog, DownloadReply, parse_version_list};
 use iacup_shims::base::TextFile;
 use iacup_shims::model::{
@@ -74,10 +74,8 @@ impl Data {
 
     fn embedded(&self) -> Result<Keyring> {
         let fingerprint = self.catalog.get(&Tool::TERRAFORM)?.fingerprint.as_ref().context("no fingerprint")?;
-        Keyring::parse(EMBEDDED_KEYS)
-            .map_err(|cause| anyhow!(cause))?
-            .only(fingerprint)
-            .context("the embedded key is another")
+        Keyring::parse(embedded_key(fingerprint).context("the embedded key is another")?.as_bytes())
+            .map_err(|cause| anyhow!(cause))
     }
 
     /// The platforms whose asset, as the catalog names it, is in a checksum list.

@@ -17,6 +17,7 @@ struct Parts {
     notes: Vec<String>,
     help: Vec<String>,
     kind: ErrorKind,
+    shared_cause: Option<String>,
 }
 
 /// Set where an error is made, so that no caller has to read its message.
@@ -56,7 +57,8 @@ impl Error {
     }
 
     pub fn of_kind(kind: ErrorKind, message: impl Display) -> Self {
-        Self(Box::new(Parts { message: message.to_string(), notes: Vec::new(), help: Vec::new(), kind }))
+        let (notes, help, shared_cause) = Default::default();
+        Self(Box::new(Parts { message: message.to_string(), notes, help, kind, shared_cause }))
     }
 
     /// A failed file operation, with the advice that its cause calls for.
@@ -91,6 +93,16 @@ impl Error {
     pub fn with_kind(mut self, kind: ErrorKind) -> Self {
         self.0.kind = kind;
         self
+    }
+
+    /// Names a cause that fails many things, such as a host that does not answer. Only its first error is shown.
+    pub fn caused_by(mut self, cause: String) -> Self {
+        self.0.shared_cause = Some(cause);
+        self
+    }
+
+    pub fn shared_cause(&self) -> Option<&str> {
+        self.0.shared_cause.as_deref()
     }
 
     pub fn kind(&self) -> ErrorKind {

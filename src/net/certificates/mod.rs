@@ -1,7 +1,9 @@
 //! The certificate authorities to trust: Mozilla's, the system's, and those in SSL_CERT_FILE and SSL_CERT_DIR.
 
+mod ecdsa;
 #[cfg(target_os = "macos")]
 mod keychain;
+mod verifier;
 
 use std::fs;
 use std::path::Path;
@@ -14,19 +16,20 @@ use rustls::{ClientConfig, RootCertStore};
 
 /// With no `env` it trusts no authority, which is enough for plain HTTP.
 pub fn tls_config(env: Option<&Environment>) -> Result<ClientConfig> {
-    let mut roots = RootCertStore::empty();
+    let (mut roots, mut trusted) = (RootCertStore::empty(), Vec::new());
     if let Some(env) = env {
         roots.extend(webpki_roots::TLS_SERVER_ROOTS.iter().cloned());
-        roots.add_parsable_certificates(system_certificates());
+        trusted.extend(system_certificates());
         #[cfg(target_os = "macos")]
-        roots.add_parsable_certificates(keychain::certificates());
-        roots.add_parsable_certificates(named_certificates(env)?);
+        trusted.extend(keychain::certificates());
+        trusted.extend(named_certificates(env)?);
     }
     let builder = ClientConfig::builder_with_provider(Arc::new(cryptography()));
     let builder = builder
         .with_safe_default_protocol_versions()
         .map_err(|cause| Error::new(format!("cannot set up TLS: {cause}")))?;
-    Ok(builder.with_root_certificates(roots).with_no_client_auth())
+    let verifier = Arc::new(verifier::Verifier::new(roots, trusted));
+    Ok(builder.dangerous().with_custom_certificate_verifier(verifier).with_no_client_auth())
 }
 
 fn certificates_in(path: &Path) -> Vec<CertificateDer<'static>> {

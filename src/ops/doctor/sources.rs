@@ -24,8 +24,9 @@ pub fn examine(sources: &Sources, inventory: &Inventory) -> Vec<Finding> {
         let finding = check(sources, &newest, Prefer::Published);
         return Vec::from_iter(finding.map(|finding| finding.only_warning_if(sources.network.has_mirror())));
     }
-    let findings =
-        concurrent::map(&dependencies.distinct(), |(dependency, _)| check(sources, dependency, Prefer::Installed));
+    let findings = concurrent::map_fetching(&dependencies.distinct(), |(dependency, _)| {
+        check(sources, dependency, Prefer::Installed)
+    });
     findings.into_iter().flatten().collect()
 }
 

@@ -29,7 +29,7 @@ pub fn links(call: &EngineCall<'_>) -> Result<()> {
         dependency.check_installed(&installed)?;
         links.replace(link, &installed.folder())
     };
-    let outcome: Result<()> = concurrent::map(&needed, restore).into_iter().collect();
+    let outcome: Result<()> = concurrent::map_fetching(&needed, restore).into_iter().collect();
     outcome.map_err(|error| error.note(format!("{} links to it in a home that lacks it", shown(&root.data_dir))))?;
     // The others are of versions that are no longer locked, and would bring every call here.
     for link in dangling.iter().filter(|link| !link.exists()) {

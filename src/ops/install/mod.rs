@@ -108,5 +108,5 @@ pub(super) fn install_all(services: &Services, packages: &[Planned], options: In
         }
         outcomes
     };
-    concurrent::map(&releases.into_values().collect::<Vec<_>>(), install).into_iter().flatten().collect()
+    concurrent::map_fetching(&releases.into_values().collect::<Vec<_>>(), install).into_iter().flatten().collect()
 }

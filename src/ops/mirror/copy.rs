@@ -6,7 +6,7 @@ use iacup_shims::base::{IoContext, Result};
 use iacup_shims::model::{Sha256, TreeHash};
 
 use super::folder::Folder;
-use crate::net::{manifest, mirror_path};
+use crate::net::manifest;
 use crate::ops::Services;
 use crate::plan::{Planned, choose_artifact};
 use crate::sources::MirrorFiles;
@@ -46,8 +46,8 @@ fn put_archive(
     mirror: &Folder,
     artifact: &Artifact,
 ) -> Result<(String, Sha256, Option<TreeHash>)> {
-    let Services { store, network, terminal, .. } = services;
-    let (package, path) = (&artifact.package, mirror_path(&artifact.url)?);
+    let Services { sources, store, network, terminal, .. } = services;
+    let (package, path) = (&artifact.package, sources.of(&artifact.package.name).mirror_archive(artifact)?);
     let needs_tree = matches!(artifact.contents, Contents::Provider { .. });
     let lock = store.lock_package(package)?;
     if let Some(found) = mirror.hash_of(&path) {

@@ -63,7 +63,7 @@ pub fn run(
     folder.keep_signed_state()?;
     let plan = make_plan(sources, dependencies, Prefer::Published);
     let mut errors = plan.errors;
-    let outcomes = concurrent::map(&plan.packages, |planned| copy::copy_package(services, &folder, planned));
+    let outcomes = concurrent::map_fetching(&plan.packages, |planned| copy::copy_package(services, &folder, planned));
     errors.extend(outcomes.into_iter().filter_map(Result::err));
     let modules = plan.modules.fetch(sources, false);
     errors.extend(modules.errors);

@@ -74,7 +74,7 @@ pub fn run(Services { settings, sources, .. }: &Services, recursive: bool) -> Co
     }
     let mut rows: BTreeMap<Versions, BTreeSet<ReportPath>> = BTreeMap::new();
     for (root, (versions, error)) in
-        concurrent::map(&subjects, |(root, subject)| (*root, versions_of(sources, subject)))
+        concurrent::map_fetching(&subjects, |(root, subject)| (*root, versions_of(sources, subject)))
     {
         errors.extend(error);
         rows.entry(versions).or_default().insert(ReportPath(root.path.clone()));

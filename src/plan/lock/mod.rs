@@ -146,7 +146,8 @@ pub fn plan_locks(sources: &Sources, inventory: &Inventory, options: &LockOption
     for (old, Sharing { entries, .. }, modules) in pending {
         let prune = is_complete && options.prune_below.as_ref().is_some_and(|top| old.lock.path.starts_with(top));
         let wanted = Vec::from_iter(entries);
-        let entries = concurrent::map(&wanted, |(key, uses)| (key.clone(), entry::make(sources, uses, options, prune)));
+        let entries =
+            concurrent::map_fetching(&wanted, |(key, uses)| (key.clone(), entry::make(sources, uses, options, prune)));
         plan.names.extend(entries.iter().map(|(key, _)| key.name.clone()));
         for ((_, uses), (_, entry)) in wanted.iter().zip(&entries) {
             let Ok(Some(LockEntry { version, .. })) = entry else { continue };

@@ -11,6 +11,7 @@ use iacup_shims::resolve::{Dependency, Engine};
 use crate::plan::state::providers_in_any_state;
 use crate::plan::{Gap, LockOptions, Root, choose_listed_version, git, lock_file_for};
 use crate::sources::Sources;
+use crate::sys::concurrent;
 
 /// A root, with the builds of its engine that the team's machines run.
 pub struct ProviderRoot<'a> {
@@ -42,22 +43,55 @@ pub struct Chosen {
     pub is_upgrade: bool,
 }
 
-/// Chooses the versions for the lock file at `path`, which `roots` share.
-pub fn draft(
+/// A provider whose version is still to be chosen, which may take a request.
+struct Needed<'a> {
+    root: &'a ProviderRoot<'a>,
+    address: ProviderAddress,
+    required: RequiredProvider,
+    /// Whether every module's constraints are known.
+    is_complete: bool,
+}
+
+/// A draft with no `providers` yet.
+struct Outline<'a> {
+    draft: Draft,
+    needed: Vec<Needed<'a>>,
+    errors: Vec<Error>,
+}
+
+/// Chooses the versions for each lock file, which its roots share. The providers of all are looked up together.
+pub fn draft_all(
+    sources: &Sources,
+    files: &[(PathBuf, Vec<&ProviderRoot<'_>>)],
+    options: &LockOptions,
+) -> Vec<Result<Draft, Vec<Error>>> {
+    let outlines = concurrent::map(files, |(path, roots)| outline(sources, path, roots, options));
+    let all = Vec::from_iter(outlines.iter().flatten().flat_map(|outline| &outline.needed));
+    let mut choices = concurrent::map_fetching(&all, |needed| choose(sources, needed, options)).into_iter();
+    let fill = |outline: Result<Outline<'_>>| {
+        let Outline { mut draft, needed, mut errors } = outline.map_err(|error| vec![error])?;
+        for (Needed { root, .. }, choice) in needed.iter().zip(&mut choices) {
+            match choice {
+                Ok(chosen) => draft.providers.push(chosen),
+                Err(error) => errors.push(error.note(format!("in {}", shown(&root.root.path)))),
+            }
+        }
+        if errors.is_empty() { Ok(draft) } else { Err(errors) }
+    };
+    outlines.into_iter().map(fill).collect()
+}
+
+fn outline<'a>(
     sources: &Sources,
     path: &Path,
-    roots: &[&ProviderRoot<'_>],
+    roots: &[&'a ProviderRoot<'a>],
     options: &LockOptions,
-) -> Result<Draft, Vec<Error>> {
+) -> Result<Outline<'a>> {
     let ProviderRoot { root, engine, .. } = roots[0];
-    let old = root
-        .terraform_lock()
-        .map_err(|error| vec![error])?
-        .cloned()
-        .unwrap_or_else(|| TerraformLock::empty(&engine.tool));
+    let old = root.terraform_lock()?.cloned().unwrap_or_else(|| TerraformLock::empty(&engine.tool));
     let mut required = RequiredProviders::default();
     for other in roots {
-        required.add(other.root.required_providers(&sources.settings.env).map_err(|error| vec![error])?.clone());
+        required.add(other.root.required_providers(&sources.settings.env)?.clone());
     }
     let builds = roots.iter().flat_map(|root| &root.builds).copied().collect();
     let misspelt = old.misspelt.iter().map(|(address, written)| {
@@ -67,7 +101,7 @@ pub fn draft(
     let iacup_lock = lock_file_for(&sources.settings, root.lock_path.clone());
     let mut draft = Draft { path: path.to_owned(), iacup_lock, builds, lock: old.clone(), providers, details, gaps };
 
-    let mut errors = Vec::new();
+    let (mut needed, mut errors) = (Vec::new(), Vec::new());
     for address in required.providers.keys().chain(old.entries.keys()).collect::<BTreeSet<_>>() {
         let Some(provider) =
             required.providers.get(address).cloned().or((!required.is_complete()).then(Default::default))
@@ -100,13 +134,15 @@ pub fn draft(
             None if is_new && options.check && !sources.of(&package.name).is_reachable(&package) => {
                 draft.details.push(format!("{address}: not locked"));
             }
-            None => match choose(sources, roots[0], address, provider, required.is_complete(), options) {
-                Ok(chosen) => draft.providers.push(chosen),
-                Err(error) => errors.push(error.note(format!("in {}", shown(&root.path)))),
-            },
+            None => needed.push(Needed {
+                root: roots[0],
+                address: address.clone(),
+                required: provider,
+                is_complete: required.is_complete(),
+            }),
         }
     }
-    if errors.is_empty() { Ok(draft) } else { Err(errors) }
+    Ok(Outline { draft, needed, errors })
 }
 
 /// A read-only `init` refuses an entry that neither the modules nor the state need, and needs one that the state does.
@@ -146,14 +182,8 @@ fn drop_if_unused(
     }
 }
 
-fn choose(
-    sources: &Sources,
-    ProviderRoot { root, engine, .. }: &ProviderRoot<'_>,
-    address: &ProviderAddress,
-    required: RequiredProvider,
-    is_complete: bool,
-    options: &LockOptions,
-) -> Result<Chosen> {
+fn choose(sources: &Sources, needed: &Needed<'_>, options: &LockOptions) -> Result<Chosen> {
+    let Needed { root: ProviderRoot { root, engine, .. }, address, required, is_complete } = needed;
     let (constraints, old) = (required.combined(), root.locked_provider(address, engine));
     let locked = old.as_ref().and_then(|old| old.pin.request.exact());
     let upgrade = options.upgrade_of(&PackageName::Provider(address.clone()));
@@ -163,7 +193,7 @@ fn choose(
     let entry = root.terraform_lock()?.and_then(|lock| lock.entries.get(address)).filter(|_| !is_complete);
     let recorded = entry.map(|entry| &entry.constraints);
 
-    let mut unlocked = root.unlocked_provider(address, &required, engine);
+    let mut unlocked = root.unlocked_provider(address, required, engine);
     unlocked.default = unlocked.default.filter(|_| upgrade.is_none());
     unlocked.pin.origin = old.as_ref().map_or(unlocked.pin.origin, |old| old.pin.origin.clone());
     let newest = |also: Option<&ProviderConstraint>| {

@@ -10,7 +10,7 @@ use iacup_shims::resolve::Dependency;
 
 use super::hashes::all_hashes;
 use super::iacup_lock::ProviderHashes;
-use super::provider_versions::{Chosen, Draft, ProviderRoot, draft};
+use super::provider_versions::{Chosen, Draft, ProviderRoot, draft_all};
 use super::{LockChanges, behind_link};
 use crate::plan::{Change, LockOptions, git};
 use crate::sources::Sources;
@@ -34,7 +34,7 @@ pub fn plan(
         }
     }
     let mut drafts = Vec::new();
-    for outcome in concurrent::map(&Vec::from_iter(sharing), |(path, roots)| draft(sources, path, roots, options)) {
+    for outcome in draft_all(sources, &Vec::from_iter(sharing), options) {
         outcome.map(|draft| drafts.push(draft)).unwrap_or_else(|errors| plan.errors.extend(errors));
     }
     plan.gaps.extend(drafts.iter().flat_map(|draft| draft.gaps.clone()));
@@ -53,7 +53,7 @@ pub fn plan(
         }
     }
     plan.names.extend(packages.keys().map(|(package, _)| package.name.clone()));
-    let outcomes = concurrent::map(&Vec::from_iter(packages), |((package, full_lock), dependency)| {
+    let outcomes = concurrent::map_fetching(&Vec::from_iter(packages), |((package, full_lock), dependency)| {
         let release = package.name.as_provider().map(|address| (address.clone(), package.version.clone()));
         let locked = full_lock.zip(release).and_then(|(path, release)| full_locks[path].providers.get(&release));
         let is_missing =

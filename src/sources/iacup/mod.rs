@@ -107,7 +107,7 @@ impl Source for IacupSource {
     /// The release's own list goes in too, so that the mirror also serves those who name the version.
     fn mirror_files(&self, _: &Dependency, artifact: &Artifact, _: Option<TreeHash>) -> Result<MirrorFiles> {
         let named = self.release(Some(&artifact.package.version))?.documents;
-        MirrorFiles::of(&[artifact.documents.clone(), named].concat(), |reply| reply.body.to_vec())
+        MirrorFiles::of(&[artifact.documents.clone(), named].concat())
     }
 
     fn mirror_lists(&self, _: &manifest::MirrorManifest) -> Result<Vec<(String, String)>> {

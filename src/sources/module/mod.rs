@@ -96,6 +96,7 @@ impl ModuleSource<'_> {
                 );
             }
         };
-        Ok(Unpacked { files: FileList::new(tree.entries())?, commit, place: found.key().address })
+        let place = if let ModuleOrigin::Web(source) = &found.origin { source.place() } else { found.key().address };
+        Ok(Unpacked { files: FileList::new(tree.entries())?, commit, place })
     }
 }

@@ -10,7 +10,7 @@ use url::Url;
 
 use super::remote::{RemoteModule, left_to_the_tool};
 use super::spelling::LongForm;
-use crate::net::{Network, Reply, redacted};
+use crate::net::{Network, Reply, redacted, without_login_and_query};
 use crate::store::archive::{self, Packing, Tree};
 use crate::store::save_download;
 use crate::sys::Terminal;
@@ -45,7 +45,7 @@ impl WebSource {
 
     /// A query can choose the content, and can be a secret. So only the start of its hash is in the key.
     pub fn key(&self) -> ModuleKey {
-        let public = redacted(&self.url);
+        let public = without_login_and_query(&self.url);
         let address = public.split_once("://").map_or(&*public, |(_, address)| address).to_owned();
         let mut request = if self.packing.is_some() { "archive" } else { "page" }.to_owned();
         let query = [self.url.query(), self.checksum.as_deref()].map(Option::unwrap_or_default).concat();
@@ -55,9 +55,15 @@ impl WebSource {
         ModuleKey { address, request }
     }
 
+    /// Its address, fit to show. One that a registry gave may hold a token.
+    pub(super) fn place(&self) -> String {
+        let shown = redacted(&self.url);
+        shown.split_once("://").map_or(&*shown, |(_, address)| address).to_owned()
+    }
+
     pub fn public_source(&self) -> String {
         let format = self.packing.map(|packing| if packing == Packing::Zip { "?archive=zip" } else { "?archive=tgz" });
-        redacted(&self.url) + format.unwrap_or_default()
+        without_login_and_query(&self.url) + format.unwrap_or_default()
     }
 
     /// The source that a page names.

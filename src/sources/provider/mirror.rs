@@ -3,15 +3,16 @@
 use std::collections::BTreeMap;
 
 use iacup_shims::base::{Error, Result};
-use iacup_shims::model::{Platform, ProviderAddress, TreeHash, Version};
+use iacup_shims::model::{Package, Platform, ProviderAddress, TreeHash, Version};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use url::Url;
 
-use super::registry::{LINKS, Registry, SERVICE, Target};
-use crate::net::{Reply, manifest, mirror_path, redacted};
-use crate::sources::MirrorFiles;
+use super::registry::{LINKS, Registry, SERVICE, Target, archive_name};
+use crate::net::{Reply, has_token_in_path, manifest, mirror_path, without_login_and_query};
 use crate::sources::registry::discovery_url;
+use crate::sources::{MirrorFiles, wrong_source};
 use crate::store::Artifact;
 use crate::sys::files;
 
@@ -49,16 +50,47 @@ struct Protocols {
     protocols: Vec<String>,
 }
 
-/// A registry's reply with its links made absolute, since a mirror has no redirects for them to be relative to, and
-/// without the queries that may grant access. Any other document is kept byte for byte.
-fn portable(reply: &Reply) -> Vec<u8> {
-    let Ok(Value::Object(mut fields)) = serde_json::from_slice(&reply.body) else { return reply.body.to_vec() };
-    for (_, link) in fields.iter_mut().filter(|(key, _)| *key == SERVICE || LINKS.contains(&key.as_str())) {
-        if let Some(url) = link.as_str().filter(|text| !text.is_empty()).and_then(|text| reply.base.join(text).ok()) {
-            *link = redacted(&url).into();
+/// The URL under which a mirror has the file that `field` of a registry's reply links to. A link that may hold a token,
+/// or that does not end in the file's name, is replaced by one in the provider's own folder.
+fn link_in_mirror(package: &Package, field: &str, link: &Url) -> Result<Url> {
+    let address = package.name.as_provider().ok_or_else(|| wrong_source(&package.name))?;
+    let name = link.path().rsplit('/').next().unwrap_or_default();
+    let (is_named, ending) = match field {
+        "download_url" => (name.ends_with(".zip"), ".zip"),
+        "shasums_url" => (name.contains("SHA256SUMS"), "_SHA256SUMS"),
+        _ => (name.contains("SHA256SUMS."), "_SHA256SUMS.sig"),
+    };
+    let text = if is_named && !has_token_in_path(link) {
+        without_login_and_query(link)
+    } else {
+        let archive = archive_name(address, &package.version, package.platform);
+        format!("https://{address}/{}{ending}", archive.trim_end_matches(".zip"))
+    };
+    Url::parse(&text).map_err(Error::new)
+}
+
+pub fn archive_path(artifact: &Artifact) -> Result<String> {
+    mirror_path(&link_in_mirror(&artifact.package, "download_url", &artifact.url)?)
+}
+
+/// The documents of `artifact` as a mirror has them. The links in a registry's replies are made absolute, since a mirror
+/// has no redirects for them to be relative to, and lose what grants access. Other documents are kept byte for byte.
+fn portable(artifact: &Artifact) -> Result<Vec<Reply>> {
+    let (mut documents, mut moved) = (artifact.documents.clone(), BTreeMap::new());
+    for reply in &mut documents {
+        // A reply comes before the documents that it links to.
+        reply.url = moved.remove(&reply.url).unwrap_or_else(|| reply.url.clone());
+        let Ok(Value::Object(mut fields)) = serde_json::from_slice(&reply.body) else { continue };
+        for (field, value) in fields.iter_mut().filter(|(key, _)| *key == SERVICE || LINKS.contains(&key.as_str())) {
+            let text = value.as_str().filter(|text| !text.is_empty());
+            let Some(link) = text.and_then(|text| reply.base.join(text).ok()) else { continue };
+            let new = if field == SERVICE { link.clone() } else { link_in_mirror(&artifact.package, field, &link)? };
+            *value = without_login_and_query(&new).into();
+            moved.insert(link, new);
         }
+        reply.body = Value::Object(fields).to_string().into_bytes().into();
     }
-    Value::Object(fields).to_string().into_bytes()
+    Ok(documents)
 }
 
 pub fn files_of(
@@ -67,10 +99,10 @@ pub fn files_of(
     artifact: &Artifact,
     tree: TreeHash,
 ) -> Result<MirrorFiles> {
-    let mut documents = MirrorFiles::of(&artifact.documents, portable)?.documents;
+    let mut documents = MirrorFiles::of(&portable(artifact)?)?.documents;
     if let Some(registry) = registry.filter(|registry| registry.discovery.is_none()) {
         // A `host` block replaced discovery on this machine, and the mirror's clients have no such block.
-        let services = BTreeMap::from([(SERVICE, redacted(&registry.base))]);
+        let services = BTreeMap::from([(SERVICE, without_login_and_query(&registry.base))]);
         let contents = serde_json::to_vec(&services).map_err(Error::new)?;
         documents.push((mirror_path(&discovery_url(address.host())?)?, contents));
     }

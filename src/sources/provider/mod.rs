@@ -212,12 +212,19 @@ impl Source for ProviderSource {
         name.as_provider().is_some_and(is_hashicorps)
     }
 
+    fn mirror_archive(&self, artifact: &Artifact) -> Result<String> {
+        mirror::archive_path(artifact)
+    }
+
     fn mirror_files(&self, dependency: &Dependency, artifact: &Artifact, h1: Option<TreeHash>) -> Result<MirrorFiles> {
         let (address, engine) = address_and_engine(dependency)?;
         let tree = h1.ok_or_else(|| Error::new(format!("{} was not hashed", artifact.package)))?;
         // A provider from a network mirror has no documents, and no registry.
         let registry = (!artifact.documents.is_empty()).then(|| registry::discover(self, address.host(), &engine));
-        mirror::files_of(address, registry.transpose()?.as_ref(), artifact, tree)
+        let mut files = mirror::files_of(address, registry.transpose()?.as_ref(), artifact, tree)?;
+        let key = registry::vendor_key(self, address)?;
+        files.documents.splice(..0, key.map_or(Ok(Vec::new()), |key| key.mirror_files(artifact))?);
+        Ok(files)
     }
 
     fn mirror_lists(&self, manifest: &manifest::MirrorManifest) -> Result<Vec<(String, String)>> {

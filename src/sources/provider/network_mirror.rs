@@ -9,7 +9,7 @@ use serde::de::IgnoredAny;
 use url::Url;
 
 use super::ProviderSource;
-use super::registry::{Listing, archive_name, check_list, contents, is_hashicorps};
+use super::registry::{Listing, archive_name, check_list, contents, fetch_list, is_hashicorps};
 use crate::net::{Failure, Reply};
 use crate::sources::registry::{below, decode, link};
 use crate::store::{Artifact, Expected};
@@ -104,8 +104,9 @@ fn signed_by_hashicorp(source: &ProviderSource, mut artifact: Artifact, address:
         Url::parse(&format!("https://releases.hashicorp.com/{name}/{version}/{name}_{version}_SHA256SUMS{ending}"))
             .map_err(Error::new)
     };
-    let list = source.clients.network.get_once(&url("")?)?;
-    let (assurance, proof, _) = check_list(source, address, &list, &url(".72D7468F.sig")?, Keyring::default())?;
+    let signature = url(".72D7468F.sig")?;
+    let list = fetch_list(source, &url("")?, Some(&signature))?;
+    let (assurance, proof, _) = check_list(source, address, &list, &signature, Keyring::default())?;
     let (checksums, _) = Checksums::parse_leniently(&list.body, &list.place)?;
     let sha256 = checksums.get(&archive_name(address, version, artifact.package.platform));
     let sha256 = sha256.ok_or_else(|| {

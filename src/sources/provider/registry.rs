@@ -11,7 +11,9 @@ use super::{HostServices, ProviderSource};
 use crate::net::{Failure, Reply, Secret};
 use crate::sources::registry::{below, decode, discovery_url, link, malformed, services_in};
 use crate::sources::signature::{bad_signature, missing_signature};
+use crate::sources::vendor_key::VendorKey;
 use crate::store::{Artifact, Contents, Expected};
+use crate::sys::concurrent;
 use crate::trust::{Checksums, Keyring, Proof, Refusal, Verifier};
 
 /// Each version, with its platforms where the source lists them.
@@ -189,23 +191,24 @@ pub fn artifact(
     if is_hashicorps(address) && !is_named {
         return Err(malformed(&reply, format!("it offers {} instead", download.filename)));
     }
-    let list = source.clients.network.get_once(&link(&reply, &download.shasums_url)?)?;
     let mut registry_keys = Keyring::lenient();
     download.keys().flatten().for_each(|keys| registry_keys.add(keys));
-    let mut documents: Vec<Reply> = registry.discovery.iter().cloned().chain([reply.clone(), list.clone()]).collect();
 
     // OpenTofu's registry alone has providers with no key.
     let is_unsigned = address.host() == "registry.opentofu.org"
         && download.keys().next().is_none()
         && !source.clients.keys.has_keys_for(&address.to_string());
+    let signature_url = download.shasums_signature_url.as_deref().filter(|url| !url.is_empty() && !is_unsigned);
+    let signature_url = signature_url.map(|url| link(&reply, url)).transpose()?;
+    let list = fetch_list(source, &link(&reply, &download.shasums_url)?, signature_url.as_ref())?;
+    let mut documents: Vec<Reply> = registry.discovery.iter().cloned().chain([reply.clone(), list.clone()]).collect();
     let (mut assurance, mut signer, mut signed_at) = (Assurance::Checksum, None, None);
     let protocols = download.protocols.as_deref().unwrap_or_default();
     let is_current = |protocol: &String| matches!(protocol.split('.').next(), Some("5" | "6"));
     let mut is_incompatible = !protocols.is_empty() && !protocols.iter().any(is_current);
     if !is_unsigned {
-        let url = download.shasums_signature_url.as_deref().filter(|url| !url.is_empty());
-        let url = url.ok_or_else(|| missing_signature(&list, Error::new("the registry names none")))?;
-        let (found, proof, signature) = check_list(source, address, &list, &link(&reply, url)?, registry_keys)?;
+        let url = signature_url.ok_or_else(|| missing_signature(&list, Error::new("the registry names none")))?;
+        let (found, proof, signature) = check_list(source, address, &list, &url, registry_keys)?;
         assurance = if found == Assurance::Signed && !is_named { Assurance::SignedWithoutVersion } else { found };
         (signer, signed_at) = (Some(proof.identity), proof.signed_at);
         is_incompatible |= signature.body.starts_with(b"-----");
@@ -244,15 +247,27 @@ pub fn check_list(
         true => missing_signature(list, failure.error),
         false => failure.error,
     })?;
-    let vendor = source.clients.catalog.get(&Tool::TERRAFORM)?.fingerprint.as_ref().filter(|_| is_hashicorps(address));
+    if let Some(vendor) = vendor_key(source, address)? {
+        let proof = vendor.check(&address.to_string(), registry_keys, list, &signature)?;
+        return Ok((Assurance::Signed, proof, signature));
+    }
     let verify = |keys| Verifier::OpenPgp(keys).verify(&list.body, &signature.body);
-    let outcome = match verify(source.clients.keys.keys_for(&address.to_string(), vendor)?) {
-        Err(Refusal::UnknownKey(_)) if vendor.is_none() => {
-            verify(registry_keys).map(|proof| (Assurance::RegistryKey, proof))
-        }
+    let outcome = match verify(source.clients.keys.keys_for(&address.to_string())?) {
+        Err(Refusal::UnknownKey(_)) => verify(registry_keys).map(|proof| (Assurance::RegistryKey, proof)),
         outcome => outcome.map(|proof| (Assurance::Signed, proof)),
     };
     let subject = format!("{}/{}", address.host(), address.namespace());
     let (assurance, proof) = outcome.map_err(|refusal| bad_signature(list, &signature, &refusal, &subject))?;
     Ok((assurance, proof, signature))
+}
+
+/// HashiCorp signs its providers with the key of Terraform.
+pub fn vendor_key<'a>(source: &'a ProviderSource, address: &ProviderAddress) -> Result<Option<VendorKey<'a>>> {
+    Ok(source.clients.vendor_key(&Tool::TERRAFORM)?.filter(|_| is_hashicorps(address)))
+}
+
+/// Fetches a checksum list, and at the same time its signature, which `check_list` then finds at hand.
+pub fn fetch_list(source: &ProviderSource, list: &Url, signature: Option<&Url>) -> Result<Reply, Failure> {
+    let urls = Vec::from_iter([list].into_iter().chain(signature));
+    concurrent::map(&urls, |url| source.clients.network.get_once(url)).swap_remove(0)
 }

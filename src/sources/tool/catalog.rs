@@ -7,8 +7,10 @@ use iacup_shims::base::toml::Document;
 use iacup_shims::base::{Result, TextFile, unknown};
 use iacup_shims::model::Tool;
 use iacup_shims::settings::Config;
+use url::Url;
 
 use super::definition::Definition;
+use crate::trust::Fingerprint;
 
 pub struct Catalog(BTreeMap<Tool, Definition>);
 
@@ -19,6 +21,14 @@ impl Catalog {
         let built_in = Document::parse(&built_in)?;
         let nodes = built_in.root().section("tool")?.into_iter().chain(config.section("tool")?);
         nodes.map(|node| Ok((node.parsed_key()?, Definition::read(node)?))).collect::<Result<_>>().map(Self)
+    }
+
+    /// Where any tool's definition says that this key is published.
+    pub fn key_url(&self, fingerprint: &Fingerprint) -> Option<&Url> {
+        self.0
+            .values()
+            .filter(|tool| tool.fingerprint.as_ref() == Some(fingerprint))
+            .find_map(|tool| tool.key_url.as_ref())
     }
 
     pub fn get(&self, tool: &Tool) -> Result<&Definition> {

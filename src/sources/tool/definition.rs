@@ -12,7 +12,7 @@ use crate::trust::{Fingerprint, MinisignKey};
 #[derive(Debug)]
 pub struct Definition {
     pub tool: Tool,
-    /// The vendor's OpenPGP key, which is embedded or else fetched from `key_url`.
+    /// The vendor's OpenPGP key. `key_url` is read only for a signature that no edition at hand can check.
     pub fingerprint: Option<Fingerprint>,
     pub key_url: Option<Url>,
     pub minisign_key: Option<MinisignKey>,
@@ -115,9 +115,11 @@ impl Definition {
         Err(node.locate(Error::new(format!("the tool {} {problem}", node.key)).help(help)))
     }
 
+    /// A pre-release has the layout of its release, unless an earlier layout names pre-releases of that version.
     pub fn layout(&self, version: &Version) -> Option<&ReleaseLayout> {
         let numbers = version.without_prerelease();
-        self.layouts.iter().find(|layout| layout.versions.as_ref().is_none_or(|range| range.admits(&numbers)))
+        let admits = |range: &Constraint| range.admits(&numbers) || range.admits(version);
+        self.layouts.iter().find(|layout| layout.versions.as_ref().is_none_or(admits))
     }
 
     /// Whether its versions are listed as tags, of which some may have no release.

@@ -110,11 +110,10 @@ impl Source for ToolSource {
     }
 
     fn mirror_files(&self, _: &Dependency, artifact: &Artifact, _: Option<TreeHash>) -> Result<MirrorFiles> {
-        let (definition, mut replies) = (self.definition(&artifact.package.name)?, artifact.documents.clone());
-        if artifact.signer.is_some() && artifact.signer == definition.fingerprint.as_ref().map(ToString::to_string) {
-            replies.extend(signature::vendor_key(self, definition)?.map(|(_, reply)| reply));
-        }
-        MirrorFiles::of(&replies, |reply| reply.body.to_vec())
+        let key = self.clients.vendor_key(&self.definition(&artifact.package.name)?.tool)?;
+        let mut files = MirrorFiles::of(&artifact.documents)?;
+        files.documents.splice(..0, key.map_or(Ok(Vec::new()), |key| key.mirror_files(artifact))?);
+        Ok(files)
     }
 
     fn mirror_lists(&self, manifest: &manifest::MirrorManifest) -> Result<Vec<(String, String)>> {

@@ -76,7 +76,7 @@ impl<'a> ToolRelease<'a> {
                 true => missing_signature(&list, failure.error),
                 false => failure.error,
             })?;
-            signer = Some(check_signature(self.source, self.definition, &list, &signature)?);
+            signer = Some(check_signature(&self.source.clients, self.definition, &list, &signature)?);
             documents.push(signature);
         }
         Ok(SignedList { checksums: Checksums::parse(&list.body, &list.place)?, signer, documents })

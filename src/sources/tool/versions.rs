@@ -22,7 +22,7 @@ pub fn published_versions(source: &ToolSource, definition: &Definition) -> Resul
     let probe = definition.lists.first().cloned().or_else(|| Url::parse("https://mirror.invalid/").ok());
     let place = probe.as_ref().map(|url| source.clients.network.place(url)).transpose()?;
     let signed = if source.clients.settings.config.mirror_key.is_some() { " (signed)" } else { "" };
-    let origin = format!("{}{signed}", place.as_ref().map(ToString::to_string).unwrap_or_default()).replace('\n', " ");
+    let origin = format!("{}{signed}", place.as_ref().map(net::Place::identity).unwrap_or_default()).replace('\n', " ");
     let file = home.version_list_file(tool);
     let cached = || home.cached_versions(tool).filter(|(from, _)| *from == origin).map(|(_, versions)| versions);
     let is_local = matches!(place, Some(net::Place::File(_)));

@@ -10,6 +10,7 @@ mod registry;
 mod sandbox;
 mod server;
 mod signer;
+mod socks;
 mod tls;
 mod vendor;
 
@@ -17,6 +18,7 @@ pub use git::Repository;
 pub use sandbox::{Binaries, Run, Sandbox, Spawned};
 pub use server::{Fault, Request, Server};
 pub use signer::Signer;
+pub use tls::self_signed_authority;
 pub use vendor::{Release, Vendor};
 
 pub fn sha256(bytes: &[u8]) -> String {

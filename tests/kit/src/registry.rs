@@ -59,6 +59,16 @@ impl Vendor {
         release
     }
 
+    /// Publishes `registry.corp.example/team/p0` and so on, and returns a module that requires them all.
+    pub fn publish_many_providers(&self, count: usize, platforms: &[&str]) -> String {
+        let publish = |index| {
+            let address = format!("registry.corp.example/team/p{index}");
+            self.publish_provider_for(&address, "1.0.0", platforms, None);
+            format!("    p{index} = {{ source = \"{address}\" }}\n")
+        };
+        format!("terraform {{\n  required_providers {{\n{}  }}\n}}\n", String::from_iter((0..count).map(publish)))
+    }
+
     /// Signs a provider's release as its assets are now, and writes the registry's replies about it.
     pub fn register(&self, address: &str, version: &str, release: &Release) {
         let [host, namespace, name] = parts(address);

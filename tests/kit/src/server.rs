@@ -1,9 +1,9 @@
-//! One loopback port that is a mirror under `/mirror/`, and a proxy that answers for every HTTPS host itself.
+//! One loopback port that is a mirror under `/mirror/`, and an HTTP or SOCKS5 proxy that answers for every host itself.
 
 use std::collections::BTreeMap;
 use std::io::{self, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use tempfile::TempDir;
 
 use crate::tls::Authority;
-use crate::{Repository, git};
+use crate::{Repository, git, socks};
 
 const ASSET_HOST: &str = "release-assets.githubusercontent.com/";
 
@@ -31,6 +31,8 @@ pub enum Fault {
     Throttle(usize),
     /// Waits before it answers.
     Delay(Duration),
+    /// The same, but answers 429 while so many other requests are waiting.
+    MostOpen(usize, Duration),
     IgnoreRange,
     /// Closes the connection without an answer.
     Reset,
@@ -44,8 +46,9 @@ pub struct Request {
     pub target: String,
     /// Whether it came to the mirror, and not through the proxy.
     pub to_mirror: bool,
-    /// By lower-case name.
+    /// By lower-case name. `socks-login` is the one that was given to the SOCKS5 proxy.
     pub headers: BTreeMap<String, String>,
+    pub received: Instant,
 }
 
 #[derive(Default)]
@@ -63,6 +66,8 @@ struct Shared {
     state: Mutex<State>,
     authority: Authority,
     stopped: AtomicBool,
+    /// The requests that `Fault::MostOpen` holds.
+    waiting: AtomicUsize,
     repositories: TempDir,
 }
 
@@ -79,6 +84,7 @@ impl Server {
             state: Mutex::default(),
             authority: Authority::generate(),
             stopped: AtomicBool::new(false),
+            waiting: AtomicUsize::new(0),
             repositories: tempfile::tempdir().unwrap(),
         });
         let accepting = shared.clone();
@@ -225,19 +231,33 @@ fn write_head(stream: &mut impl Write, status: u16, headers: &[String], length: 
 impl Shared {
     fn connection(&self, mut stream: TcpStream) -> io::Result<()> {
         stream.set_nodelay(true)?;
+        let mut first = [0];
+        if stream.peek(&mut first)? == 1 && first == [socks::VERSION] {
+            let (destination, login) = socks::accept(&mut stream)?;
+            return self.tunnel(stream, &destination, login);
+        }
         let (method, path, headers) = read_head(&mut stream)?;
         if method != "CONNECT" {
             let mirrored = path.strip_prefix("/mirror/");
             let target = mirrored.unwrap_or(path.trim_start_matches("http://")).to_owned();
-            return self.answer(&mut stream, Request { target, to_mirror: mirrored.is_some(), headers });
+            return self.answer(
+                &mut stream,
+                Request { target, to_mirror: mirrored.is_some(), headers, received: Instant::now() },
+            );
         }
         stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
-        let server = self.authority.server_for(path.rsplit_once(':').map_or(&*path, |(host, _)| host));
+        self.tunnel(stream, &path, None)
+    }
+
+    /// `path` is `HOST:PORT`.
+    fn tunnel(&self, stream: TcpStream, path: &str, socks_login: Option<String>) -> io::Result<()> {
+        let server = self.authority.server_for(path.rsplit_once(':').map_or(path, |(host, _)| host));
         let mut tls =
             rustls::StreamOwned::new(rustls::ServerConnection::new(server).map_err(io::Error::other)?, stream);
-        let (_, inner, headers) = read_head(&mut tls)?;
+        let (_, inner, mut headers) = read_head(&mut tls)?;
+        headers.extend(socks_login.map(|login| ("socks-login".to_owned(), login)));
         let target = format!("{}{inner}", path.trim_end_matches(":443").to_lowercase());
-        self.answer(&mut tls, Request { target, to_mirror: false, headers })?;
+        self.answer(&mut tls, Request { target, to_mirror: false, headers, received: Instant::now() })?;
         tls.conn.send_close_notify();
         tls.flush()
     }
@@ -286,6 +306,14 @@ impl Shared {
                 Fault::Body(body) => file = Some(Arc::new(body)),
                 Fault::Header(header) => headers.push(header),
                 Fault::Delay(pause) => thread::sleep(pause),
+                Fault::MostOpen(most, pause) => {
+                    let has_room = self.waiting.fetch_add(1, Ordering::SeqCst) < most;
+                    thread::sleep(if has_room { pause } else { Duration::ZERO });
+                    self.waiting.fetch_sub(1, Ordering::SeqCst);
+                    if !has_room {
+                        return write_head(stream, 429, &[], 0);
+                    }
+                }
                 Fault::IgnoreRange => start = None,
                 Fault::Cut(after) => cut = Some(after),
                 Fault::Stall(after) => stall = Some(after),

@@ -3,7 +3,8 @@
 use std::num::NonZero;
 
 use pgp::composed::{
-    DetachedSignature, KeyType, SecretKeyParamsBuilder, SignedPublicKey, SignedSecretKey, SubkeyParamsBuilder,
+    Deserializable, DetachedSignature, KeyType, SecretKeyParamsBuilder, SignedPublicKey, SignedSecretKey,
+    SubkeyParamsBuilder,
 };
 use pgp::crypto::ecc_curve::ECCCurve;
 use pgp::crypto::hash::HashAlgorithm;
@@ -73,6 +74,44 @@ impl Signer {
         let key = &self.secret.secret_subkeys[0].key;
         let config = config(key, SignatureType::Binary, HashAlgorithm::Sha256, days_ago(days), Vec::new());
         DetachedSignature::new(config.sign(key, &Password::empty(), data).unwrap()).to_bytes().unwrap()
+    }
+
+    /// A signature that names another key as its issuer.
+    pub fn sign_in_name_of(&self, fingerprint: &str) -> Vec<u8> {
+        let (key, claimed) = (&self.secret.secret_subkeys[0].key, hex::decode(fingerprint).unwrap());
+        let mut signature = self.sign(b"");
+        for (own, claimed) in
+            [(key.fingerprint().as_bytes(), &claimed[..]), (key.legacy_key_id().as_ref(), &claimed[12..])]
+        {
+            let at = signature.windows(own.len()).position(|found| found == own).unwrap();
+            signature[at..at + own.len()].copy_from_slice(claimed);
+        }
+        signature
+    }
+
+    /// Another's public key, with this one's subkey, which it has not certified.
+    pub fn with_subkey_attached_to(&self, armored: &str) -> String {
+        let (mut other, _) = SignedPublicKey::from_string(armored).unwrap();
+        other.public_subkeys.push(self.public.public_subkeys[0].clone());
+        other.to_armored_string(Default::default()).unwrap()
+    }
+
+    /// Signs with a new subkey from now on.
+    pub fn add_subkey(&mut self) {
+        let (primary, password) = (&self.secret.primary_key, Password::empty());
+        let mut subkey = Self::generate().secret.secret_subkeys.remove(0);
+        let (hash, own, public) = (HashAlgorithm::Sha256, primary.public_key(), subkey.key.public_key());
+        let agreement = config(&subkey.key, SignatureType::KeyBinding, hash, days_ago(0), Vec::new())
+            .sign_primary_key_binding(&subkey.key, public, &password, own)
+            .unwrap();
+        let extra = vec![
+            SubpacketData::KeyFlags(subkey.signatures[0].key_flags()),
+            SubpacketData::EmbeddedSignature(agreement.into()),
+        ];
+        let binding = config(primary, SignatureType::SubkeyBinding, hash, days_ago(0), extra);
+        subkey.signatures = vec![binding.sign_subkey_binding(primary, own, &password, public).unwrap()];
+        self.secret.secret_subkeys.insert(0, subkey);
+        self.public = self.secret.clone().into();
     }
 
     /// An edition of the public key, certified `certified` days ago, that lapses `lifetime` days after its creation.

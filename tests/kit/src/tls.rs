@@ -34,3 +34,12 @@ impl Authority {
         Arc::new(builder.with_no_client_auth().with_single_cert(vec![certificate.der().clone()], key).unwrap())
     }
 }
+
+/// A server's certificate like those of `openssl req -x509`, valid only in `year`, and its key. Both are in PEM.
+pub fn self_signed_authority(host: &str, year: i32) -> (String, String) {
+    let (mut parameters, key) = (CertificateParams::new([host.to_owned()]).unwrap(), KeyPair::generate().unwrap());
+    parameters.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    (parameters.not_before, parameters.not_after) =
+        (rcgen::date_time_ymd(year, 1, 1), rcgen::date_time_ymd(year, 12, 31));
+    (parameters.self_signed(&key).unwrap().pem(), key.serialize_pem())
+}

@@ -63,7 +63,7 @@ pub(super) fn prepare(
         let installed = call.fetch(dependency, &version)?;
         dependency.check_installed(&installed).map(|()| installed)
     };
-    let packages: Vec<Installed> = concurrent::map(&providers, install).into_iter().collect::<Result<_>>()?;
+    let packages: Vec<Installed> = concurrent::map_fetching(&providers, install).into_iter().collect::<Result<_>>()?;
     if !flat {
         links.offer(&packages)?;
         call.add_flags(launch, [links.mirror()].into_iter().chain(config.folders()).map(plugin_dir));

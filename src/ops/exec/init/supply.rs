@@ -61,7 +61,7 @@ pub fn plan(call: &EngineCall<'_>, flags: &Flags, config: &CliConfig, required: 
     let planner =
         Planner { call, flags, config, required, lock: &lock, can_leave: !call.services.network.has_no_source() };
     let addresses = Vec::from_iter(required.providers.keys().chain(lock.entries.keys()).collect::<BTreeSet<_>>());
-    let decisions = concurrent::map(&addresses, |address| planner.decide(address));
+    let decisions = concurrent::map_fetching(&addresses, |address| planner.decide(address));
 
     let (mut supply, mut changed) = (Supply::default(), lock.clone());
     for (address, decision) in addresses.into_iter().zip(decisions) {
