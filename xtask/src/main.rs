@@ -29,6 +29,9 @@ enum Task {
     Bench {
         /// Run only the benchmarks whose names contain this
         filter: Option<String>,
+        /// Run only `requests`, on the `iacup` and `iacup-shim` in this folder
+        #[arg(long, value_name = "DIR", conflicts_with = "filter")]
+        requests_of: Option<PathBuf>,
     },
     /// Kill, crowd and starve iacup, and check the home after every round
     Stress(stress::Arguments),
@@ -70,7 +73,8 @@ enum Task {
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Demo { shell } => demo::run(shell),
-        Task::Bench { filter } => bench::run(filter),
+        Task::Bench { requests_of: Some(folder), .. } => bench::count_requests(&folder),
+        Task::Bench { filter, .. } => bench::run(filter),
         Task::Stress(arguments) => stress::run(arguments),
         Task::Fuzz { targets, seconds } => fuzz::run(&targets, seconds),
         Task::Dist(arguments) => dist::run(&arguments),

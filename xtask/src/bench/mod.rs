@@ -5,6 +5,7 @@ mod measure;
 mod modules;
 mod peers;
 mod providers;
+mod requests;
 mod scale;
 mod shim;
 
@@ -24,7 +25,7 @@ const INSIDE: &str = "IACUP_BENCH_FLOOR";
 
 type Benchmark = (&'static str, fn(&Setup) -> Result<()>);
 
-const BENCHMARKS: [Benchmark; 10] = [
+const BENCHMARKS: [Benchmark; 11] = [
     ("shim", shim::run),
     ("shim-terragrunt", shim::terragrunt),
     ("install", install::run),
@@ -32,6 +33,7 @@ const BENCHMARKS: [Benchmark; 10] = [
     ("first-use", providers::unlocked),
     ("modules", modules::run),
     ("lock", providers::lock),
+    ("requests", |setup| requests::run(&setup.binaries)),
     ("large-provider", providers::large),
     ("full-store", providers::full_store),
     ("monorepo", scale::run),
@@ -40,6 +42,11 @@ const BENCHMARKS: [Benchmark; 10] = [
 pub struct Setup {
     binaries: Binaries,
     floor: PathBuf,
+}
+
+/// The one benchmark that needs neither the release build nor a peer.
+pub fn count_requests(folder: &std::path::Path) -> Result<()> {
+    requests::run(&Binaries(folder.canonicalize()?))
 }
 
 pub fn run(filter: Option<String>) -> Result<()> {
