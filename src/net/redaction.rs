@@ -37,9 +37,11 @@ fn may_be_token(part: &str) -> bool {
     let runs = Vec::from_iter(part.split(|c: char| !c.is_ascii_alphanumeric()));
     let has_uuid = runs.windows(5).any(|runs| runs.iter().map(|run| run.len()).eq([8, 4, 4, 4, 12]));
     let is_random = |run: &&str| {
-        let class = |byte: u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
-        // `GoogleCloudPlatform` has two, and `alpha20260812` has one.
-        let is_break = |pair: &&[u8]| class(pair[0]) != class(pair[1]) && !(class(pair[0]).1 && !class(pair[1]).0);
+        // A break is a change between digits and letters, or to a capital. `GoogleCloudPlatform` has only two.
+        let is_break = |pair: &&[u8]| {
+            pair[0].is_ascii_digit() != pair[1].is_ascii_digit()
+                || (pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase())
+        };
         run.len() >= 32 || (run.len() >= 16 && run.as_bytes().windows(2).filter(is_break).count() >= 4)
     };
     part.len() > 128 || has_uuid || runs.iter().any(is_random)
