@@ -22,12 +22,14 @@
       if [ "$IACUP_HOME" = "$CI_PROJECT_DIR.iacup" ] && [ -d "$IACUP_HOME" ]; then chmod -R u+w "$IACUP_HOME"; rm -rf "$IACUP_HOME"; fi
       mkdir -p "$IACUP_HOME/tools" "$IACUP_HOME/providers" "$IACUP_HOME/receipts"
       if [ -f .iacup-cache.tar ] && [ -z "$(find "$IACUP_HOME/receipts" -type f)" ]; then tar -xf .iacup-cache.tar -C "$IACUP_HOME"; fi
-      find "$IACUP_HOME/providers" -mindepth 5 -type d -exec chmod a-w {} +
     - curl -fsSL "$IACUP_RELEASE_URL/latest/download/install.sh" | sh -s -- --no-modify-path
     - export PATH="$IACUP_HOME/bin:$PATH"
     - iacup install --recursive
-    # Only files are packed, since not every tar can fill a read-only folder.
-    - (cd "$IACUP_HOME" && find tools providers receipts -type f | tar -cf - -T -) >.iacup-cache.tar
+    - |
+      # Not every tar can fill a read-only folder, so the providers' folders are packed as writable.
+      find "$IACUP_HOME/providers" -mindepth 5 -type d -exec chmod u+w {} +
+      tar -cf .iacup-cache.tar -C "$IACUP_HOME" tools providers receipts
+      find "$IACUP_HOME/providers" -mindepth 5 -type d -exec chmod a-w {} +
 
 iacup-lock:
   extends: .iacup

@@ -41,7 +41,8 @@ fn holds_no(secret: &str, folder: &Path) {
 #[test]
 fn a_token_in_a_providers_links_reaches_no_mirror_receipt_or_message() {
     const UUID: &str = "0b9d6c1e-52aa-4f07-9c3d-7e41a0f5b2c8";
-    let links: [(&str, &dyn Fn(usize, &str) -> String); 4] = [
+    type Link = dyn Fn(usize, &str) -> String;
+    let links: [(&str, &Link); 4] = [
         (SECRET, &|index, _| format!("v1/object/{}{index}", long_token())),
         (SECRET, &|_, name| format!("{SECRET}/team/{name}")),
         (UUID, &|_, name| format!("t/{UUID}/{name}")),
