@@ -1,9 +1,9 @@
-//! One loopback port that is a mirror under `/mirror/`, and a proxy that answers for every HTTPS host itself.
+//! One loopback port that is a mirror under `/mirror/`, and an HTTP or SOCKS5 proxy that answers for every host itself.
 
 use std::collections::BTreeMap;
 use std::io::{self, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use tempfile::TempDir;
 
 use crate::tls::Authority;
-use crate::{Repository, git};
+use crate::{Repository, git, socks};
 
 const ASSET_HOST: &str = "release-assets.githubusercontent.com/";
 
@@ -33,6 +33,8 @@ pub enum Fault {
     SharedLink(usize),
     /// Waits before it answers.
     Delay(Duration),
+    /// The same, but answers 429 while so many other requests are waiting.
+    MostOpen(usize, Duration),
     IgnoreRange,
     /// Closes the connection without an answer.
     Reset,
@@ -46,8 +48,9 @@ pub struct Request {
     pub target: String,
     /// Whether it came to the mirror, and not through the proxy.
     pub to_mirror: bool,
-    /// By lower-case name.
+    /// By lower-case name. `socks-login` is the one that was given to the SOCKS5 proxy.
     pub headers: BTreeMap<String, String>,
+    pub received: Instant,
 }
 
 #[derive(Default)]
@@ -65,6 +68,9 @@ struct Shared {
     state: Mutex<State>,
     authority: Authority,
     stopped: AtomicBool,
+    /// The requests that `Fault::MostOpen` holds.
+    waiting: AtomicUsize,
+    link: Link,
     repositories: TempDir,
 }
 
@@ -80,7 +86,9 @@ impl Server {
         let shared = Arc::new(Shared {
             state: Mutex::default(),
             authority: Authority::generate(),
+            link: Mutex::new(Instant::now()),
             stopped: AtomicBool::new(false),
+            waiting: AtomicUsize::new(0),
             repositories: tempfile::tempdir().unwrap(),
         });
         let accepting = shared.clone();
@@ -227,19 +235,33 @@ fn write_head(stream: &mut impl Write, status: u16, headers: &[String], length: 
 impl Shared {
     fn connection(&self, mut stream: TcpStream) -> io::Result<()> {
         stream.set_nodelay(true)?;
+        let mut first = [0];
+        if stream.peek(&mut first)? == 1 && first == [socks::VERSION] {
+            let (destination, login) = socks::accept(&mut stream)?;
+            return self.tunnel(stream, &destination, login);
+        }
         let (method, path, headers) = read_head(&mut stream)?;
         if method != "CONNECT" {
             let mirrored = path.strip_prefix("/mirror/");
             let target = mirrored.unwrap_or(path.trim_start_matches("http://")).to_owned();
-            return self.answer(&mut stream, Request { target, to_mirror: mirrored.is_some(), headers });
+            return self.answer(
+                &mut stream,
+                Request { target, to_mirror: mirrored.is_some(), headers, received: Instant::now() },
+            );
         }
         stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
-        let server = self.authority.server_for(path.rsplit_once(':').map_or(&*path, |(host, _)| host));
+        self.tunnel(stream, &path, None)
+    }
+
+    /// `path` is `HOST:PORT`.
+    fn tunnel(&self, stream: TcpStream, path: &str, socks_login: Option<String>) -> io::Result<()> {
+        let server = self.authority.server_for(path.rsplit_once(':').map_or(path, |(host, _)| host));
         let mut tls =
             rustls::StreamOwned::new(rustls::ServerConnection::new(server).map_err(io::Error::other)?, stream);
-        let (_, inner, headers) = read_head(&mut tls)?;
+        let (_, inner, mut headers) = read_head(&mut tls)?;
+        headers.extend(socks_login.map(|login| ("socks-login".to_owned(), login)));
         let target = format!("{}{inner}", path.trim_end_matches(":443").to_lowercase());
-        self.answer(&mut tls, Request { target, to_mirror: false, headers })?;
+        self.answer(&mut tls, Request { target, to_mirror: false, headers, received: Instant::now() })?;
         tls.conn.send_close_notify();
         tls.flush()
     }
@@ -276,6 +298,7 @@ impl Shared {
             .headers
             .get("range")
             .and_then(|range| range.strip_prefix("bytes=")?.trim_end_matches('-').parse().ok());
+        let own_link = Mutex::new(Instant::now());
         let (mut headers, mut cut, mut stall, mut rate) = (Vec::new(), None, None, None);
         for fault in faults {
             match fault {
@@ -288,10 +311,19 @@ impl Shared {
                 Fault::Body(body) => file = Some(Arc::new(body)),
                 Fault::Header(header) => headers.push(header),
                 Fault::Delay(pause) => thread::sleep(pause),
+                Fault::MostOpen(most, pause) => {
+                    let has_room = self.waiting.fetch_add(1, Ordering::SeqCst) < most;
+                    thread::sleep(if has_room { pause } else { Duration::ZERO });
+                    self.waiting.fetch_sub(1, Ordering::SeqCst);
+                    if !has_room {
+                        return write_head(stream, 429, &[], 0);
+                    }
+                }
                 Fault::IgnoreRange => start = None,
                 Fault::Cut(after) => cut = Some(after),
                 Fault::Stall(after) => stall = Some(after),
-                Fault::Throttle(bytes) => rate = Some(bytes),
+                Fault::Throttle(bytes) => rate = Some((bytes, &own_link)),
+                Fault::SharedLink(bytes) => rate = Some((bytes, &self.link)),
             }
         }
         if let Some(location) = location {
@@ -317,11 +349,19 @@ impl Shared {
     }
 }
 
-fn send(stream: &mut impl Write, bytes: &[u8], rate: Option<usize>) -> io::Result<()> {
-    let (began, step) = (Instant::now(), rate.map_or(1 << 20, |rate| (rate / 200).max(1)));
-    for (index, chunk) in bytes.chunks(step).enumerate() {
-        if let Some(rate) = rate {
-            thread::sleep(Duration::from_secs_f64((index * step) as f64 / rate as f64).saturating_sub(began.elapsed()));
+/// When all that has been given to it will have been sent.
+type Link = Mutex<Instant>;
+
+fn send(stream: &mut impl Write, bytes: &[u8], rate: Option<(usize, &Link)>) -> io::Result<()> {
+    // A sleep lasts a little longer than it was asked to, and the link may make up for this much.
+    const SLACK: Duration = Duration::from_millis(5);
+    for chunk in bytes.chunks(rate.map_or(1 << 20, |(rate, _)| (rate / 200).max(1))) {
+        if let Some((rate, link)) = rate {
+            let mut free_at = link.lock().unwrap();
+            let turn = (*free_at).max(Instant::now() - SLACK);
+            *free_at = turn + Duration::from_secs_f64(chunk.len() as f64 / rate as f64);
+            drop(free_at);
+            thread::sleep(turn.saturating_duration_since(Instant::now()));
         }
         stream.write_all(chunk)?;
         stream.flush()?;

@@ -17,7 +17,8 @@ use crate::{real_tools, workspace};
 const ROOTS: usize = 50;
 const AT_A_TIME: &str = "4";
 const MORE_PROVIDERS: [(&str, &str); 2] = [("local", "2.9.0"), ("time", "0.14.0")];
-const MODULES: [&str; 10] = ["vpc", "bucket", "firewall", "dns", "queue", "cluster", "database", "cache", "key", "role"];
+const MODULES: [&str; 10] =
+    ["vpc", "bucket", "firewall", "dns", "queue", "cluster", "database", "cache", "key", "role"];
 
 /// What comes from the network.
 pub fn fetch_programs() -> Result<()> {
@@ -84,7 +85,9 @@ pub fn run(setup: &Setup) -> Result<()> {
     };
     let iacup = || {
         let machine = new_machine(&origin)?;
-        let mut commands = Vec::from(["setup --no-modify-path", "install --recursive"].map(|it| machine.line("", &format!("iacup {it}"))));
+        let mut commands = Vec::from(
+            ["setup --no-modify-path", "install --recursive"].map(|it| machine.line("", &format!("iacup {it}"))),
+        );
         commands.push(init_in_each(&machine, &machine.shim("terraform")));
         timed(&machine, commands)
     };

@@ -20,7 +20,9 @@ pub fn run(setup: &Setup) -> Result<()> {
     sandbox.vendor.publish("terraform", "1.9.8");
     sandbox.vendor.publish_provider("registry.terraform.io/hashicorp/aws", "1.0.0");
     sandbox.write("iacup.toml", "");
-    let native = |index| format!("resource \"aws_instance\" \"it_{index:06}\" {{\n  ami  = var.ami\n  tags = {{ Name = \"it\" }}\n}}\n");
+    let native = |index| {
+        format!("resource \"aws_instance\" \"it_{index:06}\" {{\n  ami  = var.ami\n  tags = {{ Name = \"it\" }}\n}}\n")
+    };
     sandbox.write("hcl/main.tf", generated(8, "terraform {\n  required_version = \"~> 1.9\"\n}\n", native, ""));
     let json = |index| format!("\"it_{index:06}\": {{\"ami\": \"${{var.ami}}\", \"tags\": {{\"Name\": \"it\"}}}},\n");
     let start = r#"{"terraform": {"required_version": "~> 1.9"}, "resource": {"aws_instance": {"#;

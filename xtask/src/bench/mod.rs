@@ -7,6 +7,7 @@ mod memory;
 mod modules;
 mod peers;
 mod providers;
+mod requests;
 mod scale;
 mod shim;
 
@@ -34,6 +35,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("first-use", providers::unlocked),
     ("modules", modules::run),
     ("lock", providers::lock),
+    ("requests", |setup| requests::run(&setup.binaries)),
     ("large-provider", providers::large),
     ("full-store", providers::full_store),
     ("monorepo", scale::run),
@@ -44,6 +46,11 @@ const BENCHMARKS: &[Benchmark] = &[
 pub struct Setup {
     binaries: Binaries,
     floor: PathBuf,
+}
+
+/// The one benchmark that needs neither the release build nor a peer.
+pub fn count_requests(folder: &std::path::Path) -> Result<()> {
+    requests::run(&Binaries(folder.canonicalize()?))
 }
 
 pub fn run(filter: Option<String>) -> Result<()> {

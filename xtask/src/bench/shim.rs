@@ -48,7 +48,8 @@ pub fn terragrunt(setup: &Setup) -> Result<()> {
 fn add_large_lock(sandbox: &Sandbox) {
     sandbox.vendor.put("modules.example.test/net.zip", archives::zip(&[("main.tf", b"")]));
     sandbox.write("../large/iacup.toml", sandbox.read("iacup.toml"));
-    let (root, call) = (format!("../large/{DEEP}"), "module \"net\" {\n  source = \"https://modules.example.test/net.zip\"\n}\n");
+    let (root, call) =
+        (format!("../large/{DEEP}"), "module \"net\" {\n  source = \"https://modules.example.test/net.zip\"\n}\n");
     sandbox.write(format!("{root}/main.tf"), call);
     sandbox.run_in("../large", "iacup lock --recursive --full").ok();
     sandbox.run_in(&root, "terraform init").ok();
@@ -56,7 +57,8 @@ fn add_large_lock(sandbox: &Sandbox) {
     let (tools, module) = lock.split_at(lock.find("\n[modules.").expect("the module is locked"));
     let (hash, tree) = (sha256(b""), "h1:47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU=");
     let hashes = TEAM.map(|platform| format!("sha256.{platform} = \"{hash}\"\nh1.{platform} = \"{tree}\"\n")).concat();
-    let provider = |index| format!("\n[provider_hashes.\"registry.terraform.io/acme/p{index:04}\".\"1.0.0\"]\n{hashes}");
+    let provider =
+        |index| format!("\n[provider_hashes.\"registry.terraform.io/acme/p{index:04}\".\"1.0.0\"]\n{hashes}");
     let other_module = |index| module.replace("modules.example.test", &format!("m{index:04}.example.test"));
     let others = String::from_iter((0..2499).map(provider).chain((0..2499).map(other_module)));
     sandbox.write("../large/iacup.lock", [tools, &others, module].concat());
