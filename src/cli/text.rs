@@ -72,8 +72,9 @@ impl Text for which::Report {
 impl Text for list::InstalledReport {
     fn print(&self, terminal: &Terminal) -> Result<()> {
         let mut table = Table::new(&["NAME", "VERSION", "PLATFORM", "VERIFIED BY"]);
-        for InstalledPackage { package, verified, .. } in &self.packages {
+        for installed @ InstalledPackage { package, verified, .. } in &self.packages {
             table.row(package_row(package, &[verified.map_or("(its receipt cannot be read)", describe_assurance)]));
+            installed.sigstore_note().iter().for_each(|note| table.text(&format!("  {note}")));
         }
         print_table(&table, terminal, "nothing is installed")
     }

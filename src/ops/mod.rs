@@ -12,6 +12,7 @@ pub mod install;
 mod links;
 pub mod list;
 pub mod lock;
+mod manage;
 pub mod mirror;
 pub mod outdated;
 pub mod pin;

@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use iacup_shims::base::unsaved::as_if_saved;
 use iacup_shims::base::{Error, ErrorKind, Limit, Original, Result, real_path, shown};
 use iacup_shims::model::{BuildChoice, Origin, PackageName, ProviderSpec, Request, Spec, SpecName, Tool};
-use iacup_shims::project::{IACUP_LOCK, PROJECT_FILE, PinFormat, ProjectReader, tool_versions};
+use iacup_shims::project::{IACUP_LOCK, PROJECT_FILE, PinFormat, ProjectReader, is_in_manage, tool_versions};
 use iacup_shims::resolve::{Prefer, Query, Scope, tool_dependency};
 use iacup_shims::settings::Settings;
 use serde::Serialize;
 
+use super::manage::add_to_manage;
 use super::{BuildEdit, Completed, Draft, LockOptions, ReportPath, Services, lock, save};
 use crate::plan::{
     Change, choose_version, inventory, lock_file_for, plan_locks, spec_dependency, team_inventory, working_root,
@@ -138,6 +139,11 @@ fn pin_tool(
         PinFormat::VersionFile => drafts.open(&file, dir)?.set_only_value(&text),
         PinFormat::ToolVersions => drafts.open(&file, dir)?.set_in_tool_versions(tool, &text),
         PinFormat::Mise => drafts.open(&file, dir)?.set_in_mise(tool, &text)?,
+    }
+    // A companion's pin in another manager's file would not count otherwise.
+    if format != PinFormat::ProjectFile && reader.settings.config.is_companion(tool) && !is_in_manage(reader, dir, tool)
+    {
+        add_to_manage(drafts.open(&project_file, dir)?, tool)?;
     }
     let has_options =
         matches!(build, BuildEdit::Set(choice) if choice != BuildChoice::default() || project_file.exists());

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use iacup_shims::base::{Error, Result, shown};
-use iacup_shims::model::{Assurance, Installed, MODULE_PREFIX, ModuleRelease, Package, Sha256};
+use iacup_shims::model::{Assurance, Installed, MODULE_PREFIX, ModuleRelease, Package, Sha256, SigstoreForm};
 use serde::{Serialize, Serializer};
 
 use crate::plan::{Gap, GapKind};
@@ -102,6 +102,11 @@ pub struct InstalledPackage {
     sha256: Option<Sha256>,
     pub verified: Option<Assurance>,
     signer: Option<String>,
+    /// These two are only for Sigstore.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    signed_with: Option<SigstoreForm>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    signed_at: Option<String>,
     source: Option<String>,
     /// Only for a module in Git.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -118,9 +123,20 @@ impl InstalledPackage {
             sha256: receipt.as_ref().map(|receipt| receipt.sha256),
             verified: receipt.as_ref().map(|receipt| receipt.assurance),
             signer: receipt.as_ref().and_then(|receipt| receipt.signer.clone()),
+            signed_with: receipt.as_ref().and_then(|receipt| receipt.signed_with),
+            signed_at: receipt.as_ref().and_then(|receipt| receipt.signed_at.clone()),
             source: receipt.map(|receipt| receipt.source),
             commit: None,
         }
+    }
+
+    /// Who signed it with Sigstore, and when.
+    pub fn sigstore_note(&self) -> Option<String> {
+        Some(format!(
+            "signed by {}, in {}",
+            self.signer.as_ref()?,
+            self.signed_with?.describe(self.signed_at.as_ref()?)
+        ))
     }
 
     pub fn of_module(stored: &StoredModule) -> Self {
@@ -136,6 +152,8 @@ impl InstalledPackage {
             sha256: receipt.as_ref().map(|receipt| receipt.release.hash.0),
             verified: receipt.as_ref().map(|_| Assurance::GivenHash),
             signer: None,
+            signed_with: None,
+            signed_at: None,
             commit: receipt.as_ref().and_then(|receipt| receipt.commit.clone()),
             source: receipt.map(|receipt| receipt.source),
         }

@@ -7,7 +7,7 @@ use iacup_shims::model::{Origin, PackageName, Platform, Request, Spec, SpecName,
 use iacup_shims::project::{ProjectReader, TERRAFORM_LOCK};
 use iacup_shims::resolve::{Dependency, LockedHashes, Prefer, Query, Scope, fixed_version, locate, unit_dependency};
 
-use super::{Gap, Root, WantedModules, choose_version, engine_on, working_root};
+use super::{Gap, Root, Rulesets, WantedModules, choose_version, engine_on, working_root};
 use crate::sources::Sources;
 use crate::sys::{Terminal, concurrent};
 
@@ -50,6 +50,14 @@ pub fn spec_dependency(reader: &ProjectReader<'_>, spec: &Spec, scope: Scope) ->
             let find = |request| unit_dependency(reader, Query { request, scope, ..Query::new(tool, &settings.cwd) });
             let dependency = find(request)?;
             return if dependency.pin.origin == Origin::Path { find(Some(Request::Latest)) } else { Ok(dependency) };
+        }
+        SpecName::Package(name @ PackageName::Ruleset(_)) => {
+            let is_meant = |here: &Dependency| {
+                here.name == *name && request.as_ref().is_none_or(|asked| *asked == here.pin.request)
+            };
+            let here = Rulesets::read(reader, &settings.cwd).dependencies.into_iter().find(is_meant);
+            let request = request.unwrap_or(Request::Latest);
+            return Ok(here.unwrap_or_else(|| Dependency::new(name.clone(), request, Origin::CommandLine)));
         }
         SpecName::Package(name) => {
             return Ok(Dependency::new(name.clone(), request.unwrap_or(Request::LatestPre), Origin::CommandLine));
@@ -114,9 +122,9 @@ impl DependencySet {
         }
     }
 
-    /// Adds the tools of `root`, and the providers and modules that it locks or pins.
+    /// Adds the tools and rulesets of `root`, and the providers and modules that it locks or pins.
     pub fn add_root(&mut self, sources: &Sources, root: &Root, target: Platform) {
-        self.add_all(Ok(root.tool_dependencies().cloned().collect()), target);
+        self.add_all(Ok(root.tools_and_rulesets().cloned().collect()), target);
         self.modules.add_root(root, &sources.settings.env);
         // Choosing the engine's version may take the network, and a root with no providers does not need it.
         if !root.providers(&root.any_engine(target)).is_ok_and(|providers| providers.is_empty()) {
@@ -154,7 +162,7 @@ impl DependencySet {
                 LockedHashes::Terraform(_, hashes) => (None, Some(hashes)),
                 _ => (dependency.iacup_lock().map(|lock| &lock.path), None),
             };
-            seen.insert((dependency.key(), dependency.build, lock, *target))
+            seen.insert((dependency.key(), dependency.build, lock, &dependency.signing_key, *target))
         });
         items.sort_by_key(|(dependency, target)| (*target, dependency.name.as_tool().is_none()));
         items

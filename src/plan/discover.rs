@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use iacup_shims::base::{Error, Location, Result};
 use iacup_shims::project::{
-    GENERATED_FOLDERS, PROJECT_FILE, ProjectFile, ProjectReader, UNIT_FILES, is_module_file, is_stack_file,
-    tool_versions,
+    GENERATED_FOLDERS, PROJECT_FILE, ProjectFile, ProjectReader, TFLINT_FILES, UNIT_FILES, is_module_file,
+    is_stack_file, tool_versions,
 };
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
@@ -26,11 +26,13 @@ pub struct Found {
     /// The top, then in order each directory below it with a module, a terragrunt unit or a pin.
     pub paths: Vec<PathBuf>,
     pub kustomizations: BTreeSet<PathBuf>,
+    /// The directories with a configuration of tflint.
+    pub linted: BTreeSet<PathBuf>,
     pub gaps: Vec<Gap>,
 }
 
 pub fn directories(top: &Path) -> Found {
-    let mut kustomizations = BTreeSet::new();
+    let (mut kustomizations, mut linted) = (BTreeSet::new(), BTreeSet::new());
     let (mut found, mut gaps) = (BTreeSet::from([top.to_owned()]), Vec::new());
     // Only committed ignore rules count, so that every machine finds the same directories.
     let walk = ignore::WalkBuilder::new(top)
@@ -51,6 +53,8 @@ pub fn directories(top: &Path) -> Found {
                     found.extend(path.parent().filter(|dir| dir.starts_with(top)).map(Path::to_owned));
                 } else if is_kustomization_file(&name) {
                     kustomizations.extend(path.parent().map(Path::to_owned));
+                } else if TFLINT_FILES.contains(&&*name) {
+                    linted.extend(path.parent().map(Path::to_owned));
                 }
             }
             Err(error) if error.is_io() => {
@@ -61,7 +65,7 @@ pub fn directories(top: &Path) -> Found {
             Err(_) => {}
         }
     }
-    Found { paths: found.into_iter().collect(), kustomizations, gaps }
+    Found { paths: found.into_iter().collect(), kustomizations, linted, gaps }
 }
 
 type Patterns = [(String, Location)];

@@ -12,7 +12,7 @@ use iacup_shims::settings::Settings;
 use serde::Serialize;
 
 use super::discover::FolderPatterns;
-use super::{Inventory, Kustomization, Root, RootKind};
+use super::{Inventory, Kustomization, Root, RootKind, rulesets};
 use crate::sources::Sources;
 use crate::sys::{Terminal, concurrent};
 
@@ -39,6 +39,7 @@ pub enum GapKind {
     UnlockedProvider,
     OwnProvider,
     UnusedProvider,
+    Ruleset,
 }
 
 /// What a command does with the roots, which decides what it can miss.
@@ -60,7 +61,13 @@ impl Gap {
         Self { kind, directory: directory.to_owned(), location: None, error }
     }
 
-    fn of(kind: GapKind, root: &Root, location: Option<&Location>, message: impl Display, fix: impl Display) -> Self {
+    pub(super) fn of(
+        kind: GapKind,
+        root: &Root,
+        location: Option<&Location>,
+        message: impl Display,
+        fix: impl Display,
+    ) -> Self {
         Self { location: location.cloned(), ..Self::new(kind, &root.path, Error::new(message).help(fix)) }
     }
 
@@ -175,6 +182,7 @@ fn gaps_of_root(sources: &Sources, root: &Root, purpose: GapsFor) -> Vec<Gap> {
     let mut gaps: Vec<Gap> = required.gaps.iter().map(|gap| Gap::of_module(root, gap)).collect();
     let of_bases = root.modules(&settings.env).ok().flatten().into_iter().flat_map(|modules| &modules.base_gaps);
     gaps.extend(of_bases.map(|gap| Gap::of_module(root, gap)));
+    gaps.extend(rulesets::gaps_of(root, purpose));
     if root.has_no_version() && !matches!(purpose, GapsFor::Using | GapsFor::Comparing) {
         let guess = if root.engine_choice.basis == EngineBasis::Directory { "" } else { ", which is itself a guess" };
         let message = format!("nothing says which version to run of {engine}{guess}");

@@ -12,13 +12,15 @@ use iacup_shims::project::{
 use iacup_shims::resolve::{Dependency, Query, Scope, choose_engine, possible_units, tool_dependency, unit_dependency};
 use iacup_shims::settings::Settings;
 
-use super::{Gap, GapKind, Kustomization, Root, RootKind, ToolUse, discover, git};
+use super::{Gap, GapKind, Kustomization, Root, RootKind, Rulesets, ToolUse, companions, discover, git};
 use crate::sys::concurrent;
 
 pub struct Inventory {
     pub roots: Vec<Root>,
     /// Those that belong to no one root. They fail every command; `gaps_of` gives the others.
     pub gaps: Vec<Gap>,
+    /// The directories that may have one, roots or not.
+    pub kustomizations: BTreeSet<PathBuf>,
 }
 
 impl Inventory {
@@ -47,17 +49,28 @@ impl Inventory {
 
 /// Reads `top`, and if `recursive`, every root module, terragrunt unit and pin below it. It uses no network.
 pub fn inventory(reader: &ProjectReader<'_>, top: &Path, recursive: bool, scope: Scope) -> Inventory {
-    let only_top = || discover::Found { paths: vec![top.to_owned()], ..Default::default() };
-    let discover::Found { paths, kustomizations, mut gaps } =
+    let only_top = || discover::Found {
+        paths: vec![top.to_owned()],
+        kustomizations: [top.to_owned()].into(),
+        ..Default::default()
+    };
+    let discover::Found { paths, mut kustomizations, linted, mut gaps } =
         if recursive { discover::directories(top) } else { only_top() };
     let mut roots = read_roots(reader, &paths, top, scope);
     if recursive {
         roots = without_parts_of_others(reader, roots, top, scope);
         let known = BTreeSet::from_iter(roots.iter().map(|root| root.path.clone()));
-        for dir in kustomizations.iter().filter(|dir| !known.contains(*dir) && !Kustomization::read(dir).is_local()) {
-            let mut root = read_root(reader, dir, RootKind::Other, false, scope);
-            root.keep_only_kustomize();
-            roots.push(root);
+        for dir in kustomizations.union(&linted).filter(|dir| !known.contains(*dir)) {
+            let reasons = [
+                (kustomizations.contains(dir) && !Kustomization::read(dir).is_local()).then_some(Tool::KUSTOMIZE),
+                (linted.contains(dir) && !Rulesets::read(reader, dir).is_empty()).then_some(Tool::TFLINT),
+            ];
+            let tools = Vec::from_iter(reasons.into_iter().flatten());
+            if !tools.is_empty() {
+                let mut root = read_root(reader, dir, RootKind::Other, false, scope);
+                root.keep_only(&tools);
+                roots.push(root);
+            }
         }
         roots.sort_by(|left, right| left.path.cmp(&right.path));
         let (mut excludes, mut invalid) = (discover::FolderPatterns::of_exclude(), Vec::new());
@@ -70,6 +83,7 @@ pub fn inventory(reader: &ProjectReader<'_>, top: &Path, recursive: bool, scope:
         };
         gaps.retain(|gap| is_kept(&gap.directory));
         roots.retain(|root| is_kept(&root.path));
+        kustomizations.retain(|dir| is_kept(dir));
         gaps.extend(invalid.into_iter().take(1));
     }
 
@@ -78,14 +92,10 @@ pub fn inventory(reader: &ProjectReader<'_>, top: &Path, recursive: bool, scope:
         let undefined =
             reader.project_files(&root.path).unwrap_or_default().into_iter().flat_map(|file| file.undefined.clone());
         for error in undefined.filter(|error| seen.insert(error.summary())) {
-            gaps.push(Gap::new(
-                GapKind::UndefinedTool,
-                &root.path,
-                error.help("or define it as [tool.NAME] in config.toml"),
-            ));
+            gaps.push(Gap::new(GapKind::UndefinedTool, &root.path, error));
         }
     }
-    Inventory { roots, gaps }
+    Inventory { roots, gaps, kustomizations }
 }
 
 /// A reader belongs to one thread and reads the shared files once, so each thread takes one long run of directories.
@@ -214,7 +224,7 @@ fn read_root(reader: &ProjectReader<'_>, dir: &Path, kind: RootKind, is_top: boo
     let unit = units.as_deref().and_then(<[_]>::first).filter(|_| unit_hash_in(dir).is_some());
     let mut root = Root::new(reader, dir, choose_engine(reader, unit.map_or(dir, PathBuf::as_path)), kind);
     let (engine, is_module) = (root.engine.clone(), root.runs_engine());
-    for tool in reader.settings.config.tools() {
+    for tool in reader.settings.config.tools().into_iter().filter(|tool| companions::counts(reader, dir, tool, scope)) {
         let runs_here = !tool.is_engine() || tool == engine;
         // Only a pin could make the other engine count, so its view of the module is not worth reading.
         if !is_top && !runs_here && matches!(reader.nearest_pin(dir, &tool), Ok(None)) {
@@ -243,6 +253,7 @@ fn read_root(reader: &ProjectReader<'_>, dir: &Path, kind: RootKind, is_top: boo
         };
         root.tools.extend(is_used.then(|| check_pin(reader, dir, tool, dependency, runs_here)));
     }
+    root.rulesets = Rulesets::read(reader, dir);
     root
 }
 

@@ -3,6 +3,7 @@
 //! Nothing here changes a file of the user's.
 
 mod artifacts;
+mod companions;
 mod dependencies;
 mod discover;
 mod gaps;
@@ -11,10 +12,12 @@ mod inventory;
 mod lock;
 mod modules;
 mod root;
+mod rulesets;
 mod state;
 mod versions;
 
 pub use artifacts::{check_given_hash, choose_artifact, engine_on};
+pub use companions::{missing_helm, unmanaged_pins};
 pub use dependencies::{DependencySet, Planned, make_plan, spec_dependency};
 pub use gaps::{Gap, GapKind, GapsFor, allows_gaps, failure_of_gaps, gaps_of};
 pub use git::is_ignored_here;
@@ -25,5 +28,6 @@ pub use modules::{
     is_kustomization_file, module_folder, needs_of, visit_all,
 };
 pub use root::{Root, RootKind, ToolUse};
+pub use rulesets::{Rulesets, ruleset_dependency};
 pub use state::providers_in_state;
 pub use versions::{choose_for_shim, choose_listed_version, choose_version, find_installed, newest_module_version};

@@ -14,7 +14,7 @@ use iacup_shims::project::{
 use iacup_shims::resolve::{Choice, Dependency, Engine, EngineChoice, LockedHashes, fixed_version, locate};
 use iacup_shims::settings::Settings;
 
-use super::{OwnCode, RootModules};
+use super::{OwnCode, RootModules, Rulesets};
 
 /// A tool that a root uses.
 pub struct ToolUse {
@@ -49,6 +49,7 @@ pub struct Root {
     /// Set if its pins differ by system. It then stands for this machine alone, and other copies for the others.
     pub only_for: Option<Platform>,
     pub tools: Vec<ToolUse>,
+    pub rulesets: Rulesets,
     /// The nearest `platforms` in an `iacup.toml`.
     pub platforms: Result<Option<Vec<Platform>>>,
     /// The nearest `iacup.lock`.
@@ -67,7 +68,7 @@ pub struct Root {
 }
 
 impl Root {
-    /// One with no `tools` yet.
+    /// One with no `tools` or `rulesets` yet.
     pub fn new(reader: &ProjectReader<'_>, dir: &Path, engine_choice: EngineChoice, kind: RootKind) -> Self {
         let pins =
             |files: Vec<_>| files.iter().rev().flat_map(|file: &Rc<ProjectFile>| file.providers.clone()).collect();
@@ -79,6 +80,7 @@ impl Root {
             kind,
             only_for: None,
             tools: Vec::new(),
+            rulesets: Rulesets::default(),
             platforms: reader.platforms(dir),
             lock_path: reader.lock_path(dir),
             data_dir: data_dir(dir, &reader.settings.env),
@@ -108,6 +110,11 @@ impl Root {
     /// The tools whose pins could be read.
     pub fn tool_dependencies(&self) -> impl Iterator<Item = &Dependency> {
         self.tools.iter().filter_map(|used| used.dependency.as_ref().ok())
+    }
+
+    /// Those, and then its rulesets.
+    pub fn tools_and_rulesets(&self) -> impl Iterator<Item = &Dependency> {
+        self.tool_dependencies().chain(&self.rulesets.dependencies)
     }
 
     pub fn engine_dependency(&self) -> Option<&Dependency> {
@@ -142,9 +149,9 @@ impl Root {
         lock.as_ref().map(Option::as_ref).map_err(Clone::clone)
     }
 
-    /// For a directory that is a root only for its kustomization's sake.
-    pub fn keep_only_kustomize(&mut self) {
-        self.tools.retain(|used| used.tool == Tool::KUSTOMIZE);
+    /// For a directory that is a root only for the sake of these tools' files.
+    pub fn keep_only(&mut self, tools: &[Tool]) {
+        self.tools.retain(|used| tools.contains(&used.tool));
         self.provider_pins = Ok(Vec::new());
     }
 

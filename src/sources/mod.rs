@@ -4,6 +4,7 @@ mod iacup;
 mod module;
 mod provider;
 mod registry;
+mod ruleset;
 mod signature;
 mod tool;
 mod vendor_key;
@@ -14,13 +15,14 @@ use std::sync::Arc;
 use iacup::IacupSource;
 pub use iacup::ReleaseSite;
 use iacup_shims::base::{Error, Result};
-use iacup_shims::model::{Hashes, Package, PackageName, Platform, Tool, TreeHash, Version};
+use iacup_shims::model::{Hashes, Installed, Package, PackageName, Platform, Tool, TreeHash, Version};
 use iacup_shims::resolve::{Dependency, Engine};
 use iacup_shims::settings::Settings;
 use module::FetchedModules;
 pub use module::{GitSource, ModuleOrigin, ModuleSource, RemoteModule, Target, clean_folder, spec_names_module};
 use provider::ProviderSource;
 pub use provider::{CliConfig, ConfigChanges, DownloadReply, HostServices, InstallationMethod, RegistryRelay};
+use ruleset::RulesetSource;
 use tool::ToolSource;
 pub use tool::{Catalog, parse_version_list};
 use url::Url;
@@ -63,6 +65,11 @@ pub trait Source: Sync {
     /// Whether a package must have a signature when no lock has its hash.
     fn requires_signature(&self, _name: &PackageName) -> bool {
         false
+    }
+
+    /// Whether a copy that no lock covers was checked as `dependency` demands. If not, it is fetched again.
+    fn accepts_installed(&self, _dependency: &Dependency, _installed: &Installed) -> Result<bool> {
+        Ok(true)
     }
 
     /// Where a mirror keeps the archive.
@@ -121,6 +128,7 @@ pub struct Sources {
     clients: Clients,
     tools: ToolSource,
     providers: ProviderSource,
+    rulesets: RulesetSource,
     iacup: IacupSource,
     modules: FetchedModules,
 }
@@ -142,6 +150,7 @@ impl Sources {
         Ok(Self {
             tools: ToolSource { clients: clients.clone(), fetched: Default::default() },
             providers: ProviderSource { clients: clients.clone(), fetched: Default::default() },
+            rulesets: RulesetSource { clients: clients.clone() },
             iacup: IacupSource { network: clients.network.clone() },
             modules: FetchedModules::default(),
             clients,
@@ -152,6 +161,7 @@ impl Sources {
         match name {
             PackageName::Tool(_) => &self.tools,
             PackageName::Provider(_) => &self.providers,
+            PackageName::Ruleset(_) => &self.rulesets,
             PackageName::Iacup => &self.iacup,
         }
     }
@@ -160,8 +170,8 @@ impl Sources {
         ModuleSource { sources: self, fetched: &self.modules }
     }
 
-    pub fn all(&self) -> [&dyn Source; 3] {
-        [&self.tools, &self.providers, &self.iacup]
+    pub fn all(&self) -> [&dyn Source; 4] {
+        [&self.tools, &self.providers, &self.rulesets, &self.iacup]
     }
 
     pub fn cli_config(&self, engine: &Tool) -> Result<Arc<CliConfig>> {

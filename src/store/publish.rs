@@ -35,7 +35,12 @@ pub(super) fn publish_and_say(
 ) -> Result<Installed> {
     let installed = publish(store, verified, staging, replace)?;
     let how = match (&artifact.signer, artifact.assurance) {
-        (Some(signer), _) => format!("signed by {signer}"),
+        (Some(signer), _) => match verified.receipt() {
+            Receipt { signed_with: Some(form), signed_at: Some(time), .. } => {
+                format!("signed by {signer}, in {}", form.describe(time))
+            }
+            _ => format!("signed by {signer}"),
+        },
         (None, Assurance::GivenHash) => "matching the given hash".to_owned(),
         (None, Assurance::MirrorKey) => "covered by the mirror's signature".to_owned(),
         (None, _) => "matching an unsigned checksum".to_owned(),
@@ -118,6 +123,10 @@ pub fn render_receipt(receipt: &Receipt) -> String {
     document["verified"] = value(receipt.assurance.name());
     if let Some(signer) = &receipt.signer {
         document["signer"] = value(signer);
+    }
+    if let (Some(form), Some(time)) = (receipt.signed_with, &receipt.signed_at) {
+        document["signed_with"] = value(form.name());
+        document["signed_at"] = value(time);
     }
     document["published"] = value(receipt.published.iter().map(ToString::to_string).collect::<Array>());
     if !receipt.listed.is_empty() {

@@ -4,8 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use iacup_shims::base::{IoContext, Result};
-use iacup_shims::model::Tool;
-use iacup_shims::settings::{BIN, INTERIM_EXTENSION};
+use iacup_shims::model::{PackageName, Tool};
+use iacup_shims::settings::{BIN, Home, INTERIM_EXTENSION, Settings};
 
 use super::records::RETIRED_PREFIX;
 use super::{Records, Staging, Store};
@@ -41,6 +41,17 @@ pub fn place_programs(store: &Store, iacup: &[u8], shim: &[u8], tools: &[Tool]) 
     files::sync_folder(&store.home.bin());
     clear_retired(store);
     Ok(changed)
+}
+
+/// Whether the home has a shim for `tool`. It may share its `bin/` with the user's own programs, of which helm may be one.
+fn has_shim(home: &Home, tool: &Tool) -> bool {
+    let (Some(program), Some(shim)) = (home.find_program(tool.name()), home.find_program(SHIM)) else { return false };
+    !home.builds(&PackageName::Tool(tool.clone())).is_empty() || files::have_same_bytes(&program, &shim)
+}
+
+/// Every tool, less the companions that have no shim. iacup has nothing to say about those on this machine.
+pub fn tools_in_use(Settings { config, home, .. }: &Settings) -> Vec<Tool> {
+    config.tools().into_iter().filter(|tool| !config.is_companion(tool) || has_shim(home, tool)).collect()
 }
 
 /// Adds a shim for `tool` if the home has been set up. Returns whether it is new.

@@ -8,14 +8,14 @@ use std::sync::mpsc;
 use std::thread;
 
 use iacup_shims::base::{Error, IoContext, Result, joined};
-use iacup_shims::model::{Assurance, Hashes, Header, Package, Platform, Receipt, Sha256, TreeHash};
+use iacup_shims::model::{Assurance, Hashes, Header, Package, Platform, Receipt, Sha256, SigstoreForm, TreeHash};
 use url::Url;
 
 use super::archive::{self, Packing, Tree, early};
 use crate::net::{self, Download, Network, Reply};
 use crate::sys::Terminal;
 use crate::sys::concurrent::{self, Permit, Semaphore};
-use crate::trust::hashing;
+use crate::trust::{hashing, signing_time};
 
 const LARGEST_ARCHIVE: u64 = 2 << 30;
 
@@ -32,6 +32,7 @@ pub struct Artifact {
     pub signer: Option<String>,
     /// When `signer` signed, in seconds since 1970.
     pub signed_at: Option<u64>,
+    pub signed_with: Option<SigstoreForm>,
     pub published: Vec<Platform>,
     /// Every hash in a provider's checksum list.
     pub listed: Vec<Sha256>,
@@ -134,6 +135,8 @@ impl Verified {
             is_incompatible: artifact.is_incompatible,
             assurance: artifact.assurance,
             signer: artifact.signer.clone(),
+            signed_with: artifact.signed_with,
+            signed_at: artifact.signed_with.and(artifact.signed_at).and_then(signing_time),
             published: artifact.published.clone(),
         };
         let archive = if packing == Packing::Bare { path.clone() } else { archive };

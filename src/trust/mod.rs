@@ -5,10 +5,12 @@ pub mod hashing;
 mod keys;
 mod minisign;
 mod openpgp;
+mod sigstore;
 mod verifier;
 
 pub use checksums::Checksums;
 pub use keys::{TrustedKeys, embedded_key};
 pub use minisign::MinisignKey;
 pub use openpgp::{Fingerprint, Keyring};
-pub use verifier::{Proof, Refusal, Verifier};
+pub use sigstore::{Sigstore, SigstoreRoot, SigstoreSigner};
+pub use verifier::{Proof, Refusal, Verifier, signing_time};

@@ -39,6 +39,8 @@ impl Invocation {
         } else if invocation.tool == Tool::TERRAGRUNT {
             let variable = || settings.env.get("TG_WORKING_DIR").or(settings.env.get("TERRAGRUNT_WORKING_DIR"));
             invocation.option(&["working-dir", "terragrunt-working-dir"]).or_else(variable)
+        } else if invocation.tool == Tool::TFLINT && settings.config.is_companion(&invocation.tool) {
+            invocation.option(&["chdir"])
         } else {
             None
         };
@@ -77,6 +79,16 @@ impl Invocation {
     pub fn only_reads_code(&self) -> bool {
         let commands: [&[&str]; 5] = [&["fmt"], &["validate"], &["version"], &["metadata"], &["providers", "schema"]];
         commands.iter().any(|words| self.is_engine_command(words))
+    }
+
+    /// Whether it is a call of tflint that reads its configuration. `--version` does, to list the rulesets.
+    pub fn may_load_rulesets(&self) -> bool {
+        self.tool == Tool::TFLINT && !self.has_flag(&["-h", "--help"])
+    }
+
+    pub fn has_flag(&self, spellings: &[&str]) -> bool {
+        let mut flags = self.arguments.iter().take_while(|argument| *argument != "--");
+        flags.any(|flag| spellings.iter().any(|spelling| flag == spelling))
     }
 
     pub fn may_run_providers(&self) -> bool {

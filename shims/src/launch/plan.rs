@@ -6,7 +6,9 @@ use std::path::Path;
 use super::{Invocation, Launch, PRIVATE_DIR, terragrunt};
 use crate::base::{Error, Result};
 use crate::model::{Origin, Pin, Request, Tool};
-use crate::project::{IacupLock, MODULES_MANIFEST, ProjectReader, ServedModules, dangling_provider_links};
+use crate::project::{
+    IacupLock, MODULES_MANIFEST, ProjectReader, ServedModules, dangling_provider_links, manages_rulesets,
+};
 use crate::resolve::{Choice, Dependency, Query, locate, unit_dependency};
 use crate::settings::Settings;
 
@@ -32,6 +34,8 @@ pub enum Work {
     ServeModules,
     /// The root's modules may not be those of its full lock.
     CheckModules,
+    /// tflint, where the repository has iacup manage it.
+    ServeRulesets,
 }
 
 impl LaunchPlan {
@@ -69,6 +73,8 @@ impl LaunchPlan {
         let full_lock = self.dependency.iacup_lock().filter(|lock| lock.full.is_some());
         Ok(if invocation.is_engine_command(&["init"]) {
             (self.uses_provider_store(reader)? || has_links() || full_lock.is_some()).then_some(Work::Init)
+        } else if invocation.may_load_rulesets() {
+            manages_rulesets(reader, &invocation.dir).then_some(Work::ServeRulesets)
         } else if let Some(dir) = invocation.kustomization(reader.settings) {
             let lock = reader.lock_for(&dir, &self.dependency.key(), &self.dependency.pin.request, *host)?;
             lock.is_some_and(|lock| lock.full.is_some()).then_some(Work::ServeModules)

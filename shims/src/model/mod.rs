@@ -7,17 +7,19 @@ mod pin;
 mod platform;
 mod provider;
 mod receipt;
+mod ruleset;
 mod spec;
 mod tool;
 mod version;
 
 pub use digest::{Hashes, Sha256, TreeHash};
 pub use module::{Commit, MODULE_PREFIX, ModuleHash, ModuleKey, ModuleRelease, ModuleSpec};
-pub use package::{Installed, PROVIDERS, Package, PackageName, RECEIPTS, TOOLS};
+pub use package::{Installed, PROVIDERS, Package, PackageName, RECEIPTS, RULESETS, TOOLS};
 pub use pin::{BuildChoice, Origin, Pin, PinEntry};
 pub use platform::{Arch, Header, Os, Platform, detect_host};
 pub use provider::{ProviderAddress, ProviderSpec, default_registry};
-pub use receipt::{Assurance, Receipt};
+pub use receipt::{Assurance, Receipt, SigstoreForm};
+pub use ruleset::RulesetAddress;
 pub use spec::{Spec, SpecName};
 pub use tool::Tool;
 pub use version::{Constraint, ProviderConstraint, Request, Verdict, Version};
@@ -44,6 +46,7 @@ serialize_as_text!(
     Platform,
     Request,
     Sha256,
+    SigstoreForm,
     Tool,
     TreeHash,
     Version

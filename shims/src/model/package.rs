@@ -5,17 +5,20 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::{Platform, ProviderAddress, Receipt, Tool, Version};
+use super::{Os, Platform, ProviderAddress, Receipt, RulesetAddress, Tool, Version};
 use crate::base::Result;
 
 pub const TOOLS: &str = "tools";
 pub const PROVIDERS: &str = "providers";
+pub const RULESETS: &str = "rulesets";
 pub const RECEIPTS: &str = "receipts";
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum PackageName {
     Tool(Tool),
     Provider(ProviderAddress),
+    /// A plugin of tflint's. Only a full lock has these.
+    Ruleset(RulesetAddress),
     /// iacup's own release. It is published to the home's `bin/`, and is never locked.
     Iacup,
 }
@@ -37,11 +40,15 @@ pub struct Installed {
 
 impl PackageName {
     /// Each kind's folder in the home, which is also its table in `iacup.lock`, and how many folders deep its names are.
-    pub const SECTIONS: [(&str, usize); 2] = [(TOOLS, 1), (PROVIDERS, 3)];
+    pub const SECTIONS: [(&str, usize); 3] = [(TOOLS, 1), (PROVIDERS, 3), (RULESETS, 4)];
 
     /// Reads a name that stands in one of `SECTIONS`.
     pub fn parse_in(section: &str, name: &str) -> Result<Self> {
-        if section == PROVIDERS { name.parse().map(Self::Provider) } else { name.parse().map(Self::Tool) }
+        match section {
+            PROVIDERS => name.parse().map(Self::Provider),
+            RULESETS => name.parse().map(Self::Ruleset),
+            _ => name.parse().map(Self::Tool),
+        }
     }
 
     /// The `kind` of JSON reports.
@@ -49,6 +56,7 @@ impl PackageName {
         match self {
             Self::Tool(_) => "tool",
             Self::Provider(_) => "provider",
+            Self::Ruleset(_) => "ruleset",
             Self::Iacup => "iacup",
         }
     }
@@ -57,6 +65,7 @@ impl PackageName {
         match self {
             Self::Tool(_) => TOOLS,
             Self::Provider(_) => PROVIDERS,
+            Self::Ruleset(_) => RULESETS,
             Self::Iacup => "iacup",
         }
     }
@@ -68,7 +77,24 @@ impl PackageName {
     /// Relative to the home.
     pub fn folder(&self) -> PathBuf {
         let section = Path::new(self.section());
-        self.as_provider().map_or_else(|| section.join(self.to_string()), |address| section.join(address.folder()))
+        match self {
+            Self::Provider(address) => section.join(address.folder()),
+            Self::Ruleset(address) => section.join(address.folder()),
+            Self::Tool(_) | Self::Iacup => section.join(self.to_string()),
+        }
+    }
+
+    /// For the kinds whose executable has one name in every release.
+    pub fn executable_name(&self, os: Os) -> Option<String> {
+        match self {
+            Self::Tool(tool) => Some(tool.executable_name(os)),
+            Self::Ruleset(address) => Some(address.executable_name(os)),
+            Self::Provider(_) | Self::Iacup => None,
+        }
+    }
+
+    pub fn as_ruleset(&self) -> Option<&RulesetAddress> {
+        if let Self::Ruleset(address) = self { Some(address) } else { None }
     }
 
     pub fn as_tool(&self) -> Option<&Tool> {
@@ -101,10 +127,10 @@ impl Installed {
         self.layer.join(self.package.folder())
     }
 
-    /// A tool's executable, or any other package's folder.
+    /// A tool's or a ruleset's executable, or any other package's folder.
     pub fn path(&self) -> PathBuf {
         let mut path = self.folder();
-        path.extend(self.package.name.as_tool().map(|tool| tool.executable_name(self.package.platform.os)));
+        path.extend(self.package.name.executable_name(self.package.platform.os));
         path
     }
 
@@ -122,6 +148,7 @@ impl fmt::Display for PackageName {
         match self {
             Self::Tool(tool) => tool.fmt(f),
             Self::Provider(address) => address.fmt(f),
+            Self::Ruleset(address) => address.fmt(f),
             Self::Iacup => f.write_str("iacup"),
         }
     }

@@ -61,6 +61,49 @@ impl FromStr for Assurance {
     }
 }
 
+/// How a Sigstore signature was published.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum SigstoreForm {
+    /// A signature and a certificate. They show who was given the key, and when, but not when it was used.
+    Pair,
+    /// It also shows that the signature was logged while the certificate was valid.
+    Bundle,
+}
+
+impl SigstoreForm {
+    const ALL: [Self; 2] = [Self::Pair, Self::Bundle];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pair => "cosign-pair",
+            Self::Bundle => "sigstore-bundle",
+        }
+    }
+
+    /// What it proves about `time`, in words.
+    pub fn describe(self, time: &str) -> String {
+        match self {
+            Self::Pair => format!("a cosign pair with a certificate of {time}, which proves less than a bundle"),
+            Self::Bundle => format!("a Sigstore bundle logged at {time}"),
+        }
+    }
+}
+
+impl fmt::Display for SigstoreForm {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl FromStr for SigstoreForm {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let found = Self::ALL.into_iter().find(|form| form.name() == text);
+        found.ok_or_else(|| unknown("kind of signature", text, &Self::ALL.map(Self::name)))
+    }
+}
+
 #[derive(Debug, Clone)]
 pub struct Receipt {
     /// The archive's URL or path, without credentials.
@@ -68,8 +111,11 @@ pub struct Receipt {
     pub sha256: Sha256,
     pub tree: TreeHash,
     pub assurance: Assurance,
-    /// The fingerprint of the key that signed the checksum list.
+    /// The fingerprint of the key that signed the checksum list, or the signer's Sigstore identity.
     pub signer: Option<String>,
+    /// These two are only for Sigstore. They are keys of their own, which an older iacup passes over.
+    pub signed_with: Option<SigstoreForm>,
+    pub signed_at: Option<String>,
     /// The platforms of the release, which tell offline whether emulation is needed.
     pub published: Vec<Platform>,
     /// For a provider, every hash in its release's checksum list, which Terraform locks as `zh:`.
@@ -96,6 +142,8 @@ impl Receipt {
             tree: root.required("tree")?,
             assurance: root.required("verified")?,
             signer: root.optional_text("signer")?.map(str::to_owned),
+            signed_with: root.optional("signed_with")?,
+            signed_at: root.optional_text("signed_at")?.map(str::to_owned),
             published: root.list("published")?.unwrap_or_default(),
             listed: root.list("listed")?.unwrap_or_default(),
             is_incompatible: root.optional_flag("incompatible")?.unwrap_or(false),

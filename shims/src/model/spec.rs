@@ -1,4 +1,5 @@
-//! A SPEC on the command line: `TOOL[@REQUEST]`, where a name with a slash is a provider, or `module:SOURCE[@VERSION]`.
+//! A SPEC on the command line: `TOOL[@REQUEST]`, where a name with a slash is a provider or a ruleset, or
+//! `module:SOURCE[@VERSION]`.
 
 use std::fmt;
 
@@ -28,6 +29,9 @@ impl Spec {
         let parse = || {
             if let Some(module) = text.strip_prefix(MODULE_PREFIX) {
                 return Ok((SpecName::Module(ModuleSpec::parse(module)?), None));
+            }
+            if let Ok(address) = name.parse() {
+                return Ok((SpecName::Package(PackageName::Ruleset(address)), request.map(str::parse).transpose()?));
             }
             if name.contains('/') {
                 let (name, request) = (name.parse()?, request.map(ProviderConstraint::of_request).transpose()?);
@@ -86,6 +90,10 @@ impl Spec {
         match &self.name {
             SpecName::Package(PackageName::Tool(tool)) => Ok(tool),
             SpecName::Module(_) => Err(Self::module_refused()),
+            SpecName::Package(PackageName::Ruleset(address)) => {
+                Err(Error::usage(format!("{address} is a ruleset, and this command takes a tool"))
+                    .help("a ruleset's version is written in .tflint.hcl"))
+            }
             name => Err(Error::usage(format!("{name} is a provider, and this command takes a tool"))
                 .help("name a tool, such as terraform")),
         }

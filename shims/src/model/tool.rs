@@ -1,22 +1,26 @@
 //! A tool's name, and the names that it goes by in other managers' files and variables.
 
 use std::borrow::Cow;
+use std::cmp::Ordering;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::str::FromStr;
 
 use super::Os;
 use crate::base::{Error, Result, unknown};
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Tool(Cow<'static, str>);
+/// Two tools are the same if their names are. One that comes from `Config` also knows its other names.
+#[derive(Debug, Clone)]
+pub struct Tool {
+    name: Cow<'static, str>,
+    other_names: &'static [&'static str],
+}
 
 /// How other managers spell a built-in tool.
 #[derive(Debug, Default, Clone, Copy)]
 pub struct Aliases {
     /// Its name in asdf and mise, where that differs.
     pub plugin: Option<&'static str>,
-    /// Its `owner/name` on GitHub, which mise accepts after a backend.
-    pub repository: Option<&'static str>,
     pub switch_file: Option<&'static str>,
     /// The prefix of the variables of its tfenv-like manager.
     pub variable_prefix: Option<&'static str>,
@@ -24,22 +28,56 @@ pub struct Aliases {
 }
 
 impl Tool {
-    pub const TERRAFORM: Self = Self(Cow::Borrowed("terraform"));
-    pub const TOFU: Self = Self(Cow::Borrowed("tofu"));
-    pub const TERRAGRUNT: Self = Self(Cow::Borrowed("terragrunt"));
-    pub const KUSTOMIZE: Self = Self(Cow::Borrowed("kustomize"));
+    pub const TERRAFORM: Self = Self::named("terraform", &["aqua:hashicorp/terraform"]);
+    pub const TOFU: Self = Self::named("tofu", &["aqua:opentofu/opentofu"]);
+    pub const TERRAGRUNT: Self = Self::named("terragrunt", &["aqua:gruntwork-io/terragrunt"]);
+    pub const KUSTOMIZE: Self = Self::named("kustomize", &["aqua:kubernetes-sigs/kustomize"]);
+    pub const HELM: Self = Self::named("helm", &["aqua:helm/helm"]);
+    pub const TFLINT: Self = Self::named("tflint", &["aqua:terraform-linters/tflint"]);
     pub const BUILT_IN: [Self; 4] = [Self::TERRAFORM, Self::TOFU, Self::TERRAGRUNT, Self::KUSTOMIZE];
+    /// These are built in too, but a user may redefine one, and a repository says which of them iacup manages.
+    pub const COMPANIONS: [Self; 8] = [
+        Self::named("conftest", &["aqua:open-policy-agent/conftest"]),
+        Self::HELM,
+        Self::named("kubectl", &["aqua:kubernetes/kubernetes/kubectl", "aqua:kubernetes/kubectl"]),
+        Self::named("packer", &["aqua:hashicorp/packer"]),
+        Self::named("sops", &["aqua:getsops/sops", "aqua:mozilla/sops"]),
+        Self::named("terraform-docs", &["aqua:terraform-docs/terraform-docs"]),
+        Self::TFLINT,
+        Self::named("trivy", &["aqua:aquasecurity/trivy"]),
+    ];
     /// The shims that every home and image has had from the first release on. `setup` places all of `BUILT_IN`.
     pub const ALWAYS_SHIMMED: [Self; 2] = [Self::TERRAFORM, Self::KUSTOMIZE];
 
+    const fn named(name: &'static str, other_names: &'static [&'static str]) -> Self {
+        Self { name: Cow::Borrowed(name), other_names }
+    }
+
+    pub fn with_other_names(self, other_names: &'static [&'static str]) -> Self {
+        Self { other_names, ..self }
+    }
+
+    /// The tool called `name`, if it is one of `known`.
+    pub fn find<'a>(name: &str, known: impl IntoIterator<Item = &'a Self>) -> Option<Self> {
+        let name = if name == "opentofu" { "tofu" } else { name };
+        known.into_iter().find(|tool| tool.name() == name).cloned()
+    }
+
     /// The tool called `name`, which must be one of `known`.
     pub fn among(name: &str, known: &[Self]) -> Result<Self> {
-        let found = name.parse().ok().filter(|tool| known.contains(tool));
-        found.ok_or_else(|| unknown("tool", name, &known.iter().map(Self::name).collect::<Vec<_>>()))
+        Self::find(name, known).ok_or_else(|| {
+            let error = unknown("tool", name, &known.iter().map(Self::name).collect::<Vec<_>>());
+            error.help("or define it as [tool.NAME] in config.toml")
+        })
     }
 
     pub fn name(&self) -> &str {
-        &self.0
+        &self.name
+    }
+
+    /// What asdf and mise also call it: a plugin's name, or a backend's, such as `aqua:helm/helm`.
+    pub fn other_names(&self) -> &'static [&'static str] {
+        self.other_names
     }
 
     /// Whether it reads Terraform modules and runs providers.
@@ -56,14 +94,13 @@ impl Tool {
     }
 
     pub fn version_variable(&self) -> String {
-        format!("IACUP_{}_VERSION", self.0.to_ascii_uppercase().replace('-', "_"))
+        format!("IACUP_{}_VERSION", self.name.to_ascii_uppercase().replace('-', "_"))
     }
 
     pub fn aliases(&self) -> Aliases {
         let none = Aliases::default();
         match self.name() {
             "terraform" => Aliases {
-                repository: Some("hashicorp/terraform"),
                 switch_file: Some(".tfswitchrc"),
                 variable_prefix: Some("TFENV"),
                 version_variable: Some("TFENV_TERRAFORM_VERSION"),
@@ -71,15 +108,11 @@ impl Tool {
             },
             "tofu" => Aliases {
                 plugin: Some("opentofu"),
-                repository: Some("opentofu/opentofu"),
                 variable_prefix: Some("TOFUENV"),
                 version_variable: Some("TOFUENV_TOFU_VERSION"),
                 ..none
             },
-            "terragrunt" => {
-                Aliases { repository: Some("gruntwork-io/terragrunt"), switch_file: Some(".tgswitchrc"), ..none }
-            }
-            "kustomize" => Aliases { repository: Some("kubernetes-sigs/kustomize"), ..none },
+            "terragrunt" => Aliases { switch_file: Some(".tgswitchrc"), ..none },
             _ => none,
         }
     }
@@ -95,7 +128,9 @@ impl FromStr for Tool {
             text.len() <= 64 && text.starts_with(|c: char| c.is_ascii_lowercase()) && text.bytes().all(allowed);
         match text {
             "opentofu" => Ok(Self::TOFU),
-            _ if well_formed && !text.starts_with("iacup") => Ok(Self(Cow::Owned(text.to_owned()))),
+            _ if well_formed && !text.starts_with("iacup") => {
+                Ok(Self { name: Cow::Owned(text.to_owned()), other_names: &[] })
+            }
             _ => Err(Error::new(format!("`{text}` is not a tool's name"))
                 .help("a name has lower-case letters, digits, `-` and `_`, and does not begin with `iacup`")),
         }
@@ -104,6 +139,32 @@ impl FromStr for Tool {
 
 impl fmt::Display for Tool {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        f.write_str(&self.name)
+    }
+}
+
+impl PartialEq for Tool {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Eq for Tool {}
+
+impl Ord for Tool {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.name.cmp(&other.name)
+    }
+}
+
+impl PartialOrd for Tool {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Hash for Tool {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.name.hash(state);
     }
 }

@@ -7,7 +7,7 @@ use crate::base::toml::Node;
 use crate::base::{Error, Result};
 use crate::model::{
     Assurance, Commit, Constraint, ModuleHash, ModuleKey, ModuleRelease, Platform, ProviderAddress, ProviderConstraint,
-    Sha256, TreeHash, Version,
+    Sha256, SigstoreForm, TreeHash, Version,
 };
 
 pub const MODULES_TABLE: &str = "modules";
@@ -60,6 +60,7 @@ pub struct LockedProvider {
 pub struct Verification {
     pub assurance: Assurance,
     pub signer: Option<String>,
+    pub signed_with: Option<SigstoreForm>,
     /// The signature's own time, in RFC 3339, which is the same for whoever locks the release.
     pub signed_at: Option<String>,
 }
@@ -139,11 +140,16 @@ impl LockedProvider {
 }
 
 impl Verification {
-    pub(super) const KEYS: [&str; 3] = ["verified", "signer", "signed_at"];
+    pub(super) const KEYS: [&str; 4] = ["verified", "signer", "signed_with", "signed_at"];
 
     pub(super) fn parse(entry: Node<'_>) -> Result<Option<Self>> {
         let Some(assurance) = entry.optional("verified")? else { return Ok(None) };
         let text = |name: &str| entry.optional_text(name).map(|text| text.map(str::to_owned));
-        Ok(Some(Self { assurance, signer: text("signer")?, signed_at: text("signed_at")? }))
+        Ok(Some(Self {
+            assurance,
+            signer: text("signer")?,
+            signed_with: entry.optional("signed_with")?,
+            signed_at: text("signed_at")?,
+        }))
     }
 }

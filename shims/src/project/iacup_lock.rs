@@ -85,8 +85,10 @@ impl IacupLock {
         let root = document.root();
         let is_full = root.check_format(NEWEST_FORMAT)? == 2;
         let sections = PackageName::SECTIONS.map(|(section, _)| section);
+        // Format 1 has no rulesets, which are the last.
+        let sections = &sections[..sections.len() - usize::from(!is_full)];
         let added: &[&str] = if is_full { &[MODULES_TABLE, PROVIDER_HASHES_TABLE] } else { &[] };
-        root.allow_only(&[&["format", "platforms"], &sections[..], added].concat())?;
+        root.allow_only(&[&["format", "platforms"], sections, added].concat())?;
         let mut entries = BTreeMap::new();
         for section in sections {
             for group in root.section(section)? {

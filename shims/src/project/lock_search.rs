@@ -11,11 +11,11 @@ use std::path::Path;
 
 use super::{IacupLock, MODULES_TABLE, PROVIDER_HASHES_TABLE};
 use crate::base::{Limit, TextFile, open_regular};
-use crate::model::{PROVIDERS, TOOLS};
+use crate::model::{PROVIDERS, RULESETS, TOOLS};
 
 /// Several entries long.
 const WINDOW: usize = 2048;
-const TABLES_IN_ORDER: [&str; 4] = [TOOLS, PROVIDERS, PROVIDER_HASHES_TABLE, MODULES_TABLE];
+const TABLES_IN_ORDER: [&str; 5] = [TOOLS, PROVIDERS, RULESETS, PROVIDER_HASHES_TABLE, MODULES_TABLE];
 
 /// An entry's table, name and request.
 pub type Heading<'a> = [&'a str; 3];

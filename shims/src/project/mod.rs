@@ -1,5 +1,6 @@
 //! What a repository's files say: pins, locks, modules and terragrunt units.
 
+mod companions;
 mod folders;
 mod full_lock;
 mod iacup_lock;
@@ -13,7 +14,9 @@ mod served_modules;
 mod stack;
 mod terraform_lock;
 mod terragrunt;
+mod tflint;
 
+pub use companions::{is_in_manage, is_managed, manages_rulesets, unmanaged_pin};
 pub use folders::{
     GENERATED_FOLDERS, TERRAGRUNT_CACHE, dangling_provider_links, data_dir, folders_below, repository_top, units_below,
     units_in_small_tree,
@@ -32,3 +35,4 @@ pub use served_modules::{MODULES_MANIFEST, ServedModules};
 pub use stack::{is_stack_file, stack_modules};
 pub use terraform_lock::{TERRAFORM_LOCK, TerraformLock, TerraformLockEntry};
 pub use terragrunt::{UNIT_FILES, Unit, is_unit, terragrunt_hash, unit_hash_in};
+pub use tflint::{RulesetBlock, TFLINT_FILES, TflintConfig};

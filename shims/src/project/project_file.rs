@@ -24,6 +24,8 @@ pub struct ProjectFile {
     pub exclude: Vec<(String, Location)>,
     /// The same, of the folders in which a gap does not fail a full lock.
     pub allow_gaps: Vec<(String, Location)>,
+    /// The companion tools whose pins in other managers' files count too.
+    pub manage: Vec<Tool>,
     /// One tool's unreadable pin does not stop another tool, nor the `iacup pin` that mends it.
     pub tools: BTreeMap<Tool, Result<PinEntry>>,
     /// Tools that this user has not defined, though a teammate may have.
@@ -40,7 +42,7 @@ impl ProjectFile {
             let error = Error::new(format!("`{}` is outside the [tools] table", stray.key));
             return Err(stray.locate(error.help("put the line `[tools]` above it")));
         }
-        root.allow_only(&["requires_iacup", "platforms", "exclude", "allow_gaps", "tools", "providers"])?;
+        root.allow_only(&["requires_iacup", "platforms", "exclude", "allow_gaps", "manage", "tools", "providers"])?;
 
         let platforms = root.list("platforms")?.filter(|platforms| !platforms.is_empty());
         let patterns = |name: &str| {
@@ -53,10 +55,17 @@ impl ProjectFile {
             platforms,
             exclude,
             allow_gaps,
+            manage: Vec::new(),
             tools: BTreeMap::new(),
             undefined: Vec::new(),
             providers: Vec::new(),
         };
+        for item in root.get("manage").map(|list| list.items()).transpose()?.into_iter().flatten() {
+            match config.tool(item.text()?.trim()) {
+                Ok(tool) => project.manage.push(tool),
+                Err(error) => project.undefined.push(item.locate(error)),
+            }
+        }
         for node in root.section("tools")? {
             project.add_tool(node, config)?;
         }
@@ -82,7 +91,7 @@ impl ProjectFile {
         match config.tool(node.key) {
             Ok(tool) if self.tools.contains_key(&tool) => return Err(pinned_twice(node, tool.name())),
             Ok(tool) => drop(self.tools.insert(tool, PinEntry::read(node))),
-            Err(_) if matches!(node.key, "platforms" | "requires_iacup" | "exclude" | "allow_gaps") => {
+            Err(_) if matches!(node.key, "platforms" | "requires_iacup" | "exclude" | "allow_gaps" | "manage") => {
                 let error = Error::new(format!("`{}` is inside the [tools] table", node.key));
                 return Err(node.locate(error.help("move it to the top of the file")));
             }

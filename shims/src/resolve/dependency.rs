@@ -45,6 +45,8 @@ pub struct Dependency {
     pub lock_request: String,
     /// For a provider, the tool that runs it, whose CLI configuration says where it comes from.
     pub engine: Option<Tool>,
+    /// For a ruleset, the `signing_key` of its `plugin` block.
+    pub signing_key: Option<String>,
 }
 
 impl Dependency {
@@ -60,6 +62,7 @@ impl Dependency {
             allowed: None,
             lock: LockedHashes::None,
             engine: None,
+            signing_key: None,
         }
     }
 
@@ -204,7 +207,8 @@ impl Dependency {
             (false, Some(lock)) => format!("{} does not cover {what}", shown(&lock.path)),
             (false, None) => format!("no iacup.lock covers {what}"),
         };
-        let help = "run `iacup lock` with this machine's platform among the team's, and commit the result";
+        let command = if self.name.as_ruleset().is_some() { "iacup lock --full" } else { "iacup lock" };
+        let help = format!("run `{command}` with this machine's platform among the team's, and commit the result");
         self.explain(denied(problem)).help(help)
     }
 

@@ -88,7 +88,18 @@ pub fn tool_dependency(reader: &ProjectReader<'_>, query: Query<'_>) -> Result<D
     let lock = reader.lock_for(dir, &key, &pin.request, build.candidates(reader.target)[0])?.into();
     let LockKey { name, request: lock_request } = key;
     let allowed = settings.config.allow.get(tool).cloned();
-    Ok(Dependency { name, pin, default, build, requirements, allowed, lock, lock_request, engine: None })
+    Ok(Dependency {
+        name,
+        pin,
+        default,
+        build,
+        requirements,
+        allowed,
+        lock,
+        lock_request,
+        engine: None,
+        signing_key: None,
+    })
 }
 
 fn can_satisfy(request: &Request, requirements: &Requirements) -> bool {

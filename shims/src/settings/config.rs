@@ -102,7 +102,8 @@ impl Config {
                 let error = Error::new(format!("{tool} is built in and cannot be redefined"));
                 return Err(node.locate(error.help("use [rewrite] for another source, and [trust] for another key")));
             }
-            self.own_tools.push(tool);
+            self.own_tools.retain(|earlier| *earlier != tool);
+            self.own_tools.push(tool.with_other_names(aliases_of(node)));
         }
         for node in root.section("defaults")? {
             self.defaults.insert(self.tool_of(node)?, PinEntry::read(node));
@@ -117,21 +118,41 @@ impl Config {
         self.tool(node.key).map_err(|error| node.locate(error))
     }
 
-    /// The built-in tools, then the user's own.
+    /// The first four tools, then the user's own and the companions.
     pub fn tools(&self) -> Vec<Tool> {
-        let mut own = self.own_tools.clone();
-        own.sort();
-        own.dedup();
-        [&Tool::BUILT_IN[..], &own].concat()
+        let mut others = [self.own_tools.clone(), self.companions()].concat();
+        others.sort();
+        [&Tool::BUILT_IN[..], &others].concat()
+    }
+
+    /// The companion tools that the user has not redefined.
+    pub fn companions(&self) -> Vec<Tool> {
+        Tool::COMPANIONS.into_iter().filter(|tool| !self.defines(tool)).collect()
+    }
+
+    pub fn is_companion(&self, tool: &Tool) -> bool {
+        Tool::COMPANIONS.contains(tool) && !self.defines(tool)
+    }
+
+    /// Whether there is a `[tool.NAME]` for it.
+    pub fn defines(&self, tool: &Tool) -> bool {
+        self.own_tools.contains(tool)
     }
 
     pub fn find_tool(&self, name: &str) -> Option<Tool> {
-        name.parse().ok().filter(|tool| Tool::BUILT_IN.contains(tool) || self.own_tools.contains(tool))
+        Tool::find(name, Tool::BUILT_IN.iter().chain(&self.own_tools).chain(&Tool::COMPANIONS))
     }
 
     pub fn tool(&self, name: &str) -> Result<Tool> {
-        Tool::among(name, &self.tools())
+        self.find_tool(name).map_or_else(|| Tool::among(name, &self.tools()), Ok)
     }
+}
+
+/// The `aliases` of a `[tool.NAME]`. They are checked with the rest of the definition, which the shim does not read.
+fn aliases_of(definition: Node<'_>) -> &'static [&'static str] {
+    let items = definition.get("aliases").and_then(|list| list.one_or_many().ok()).unwrap_or_default();
+    let texts = items.iter().filter_map(|item| item.text().ok().filter(|text| !text.is_empty()));
+    Vec::from_iter(texts.map(|text| &*text.to_owned().leak())).leak()
 }
 
 /// Checks `requires_iacup` first, so that a file with newer keys asks for an update and not for a spelling fix.

@@ -12,6 +12,7 @@ use walkdir::WalkDir;
 
 use super::{Check, Finding};
 use crate::plan::{Inventory, Root};
+use crate::store::tools_in_use;
 
 pub fn examine(settings: &Settings, inventory: &Inventory) -> Vec<Finding> {
     let mut findings = Vec::from_iter(emulation(settings.host));
@@ -59,7 +60,7 @@ fn foreign_header(path: &Path, platform: Platform) -> Option<Header> {
 
 fn tools_on_path(settings: &Settings) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for tool in settings.config.tools() {
+    for tool in tools_in_use(settings) {
         let programs = programs_on_path(&settings.env, tool.name());
         for path in programs.iter().filter(|path| !is_shim(path, settings.executable.as_deref())) {
             findings.extend(foreign_header(path, settings.host).map(|header| {

@@ -19,7 +19,7 @@ use iacup_shims::resolve::Scope;
 use serde::Serialize;
 
 use super::{ReportPath, Services, gap_warnings};
-use crate::plan::{Gap, GapsFor, gaps_of, inventory};
+use crate::plan::{Gap, GapsFor, gaps_of, inventory, missing_helm};
 
 #[derive(Serialize)]
 pub struct Report {
@@ -69,6 +69,7 @@ enum Check {
     Gap,
     StaleModules,
     NoGit,
+    NoHelm,
     MovedTag,
     SourceUnreachable,
     SourceUntrusted,
@@ -120,6 +121,8 @@ pub fn run(services: &Services, recursive: bool) -> Report {
     findings.extend(cpu::examine(settings, &inventory));
     findings.extend(project::examine(services, &reader, &inventory));
     findings.extend(modules::examine(&services.sources, &inventory));
+    let helm = missing_helm(&reader, &inventory, Scope::User);
+    findings.extend(helm.map(|warning| Check::NoHelm.failed_with(&warning).only_warning()));
     let gaps = gaps_of(&services.sources, &inventory, GapsFor::Using);
     let warnings = gap_warnings(&gaps, &inventory.problems());
     findings.extend(warnings.iter().map(|warning| Check::Gap.failed_with(warning).only_warning()));

@@ -9,6 +9,7 @@ use iacup_shims::resolve::{is_shim, programs_on_path};
 use iacup_shims::settings::Settings;
 
 use super::{Check, Finding};
+use crate::store::tools_in_use;
 
 /// A name in the paths of another manager's shims, and that manager.
 const MANAGERS: [(&str, &str); 11] = [
@@ -27,7 +28,7 @@ const MANAGERS: [(&str, &str); 11] = [
 
 pub fn examine(settings: &Settings) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for tool in settings.config.tools() {
+    for tool in tools_in_use(settings) {
         findings.extend(examine_tool(settings, &tool));
     }
     if let Some(oc) = programs_on_path(&settings.env, "oc").first() {

@@ -14,7 +14,7 @@ pub fn examine(sources: &Sources, inventory: &Inventory) -> Vec<Finding> {
     for root in &inventory.roots {
         let providers = root.providers(&root.engine_offline(&sources.settings)).unwrap_or_default();
         // What fails without the network is reported with the pins.
-        let sound = root.tool_dependencies().chain(&providers).filter(|found| fixed_version(found).is_ok());
+        let sound = root.tools_and_rulesets().chain(&providers).filter(|found| fixed_version(found).is_ok());
         let fetched = sound.filter(|found| !found.uses_path() && !sources.is_in_own_folder(found));
         fetched.for_each(|dependency| dependencies.add(dependency.clone(), host));
     }

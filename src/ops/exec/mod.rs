@@ -5,6 +5,7 @@ mod init;
 mod modules;
 mod on_demand;
 mod restore;
+mod rulesets;
 
 use std::convert::Infallible;
 
@@ -58,6 +59,7 @@ pub fn run(services: &Services, invocation: Invocation, caller: Caller) -> Resul
                     .and_then(|()| restore::links(&call))
                     .and_then(|()| Err(child::become_tool(&launch)))
             }
+            Some(Work::ServeRulesets) => rulesets::run(services, &reader, &plan.invocation, is_shim, launch.clone()),
             None => {
                 if is_shim {
                     remember_project(&services.store, &plan.invocation.dir, Usage::Alone);

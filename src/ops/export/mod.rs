@@ -9,7 +9,7 @@ use std::io::Write;
 use std::path::Path;
 
 use iacup_shims::base::{Error, Limit, Result, TextFile, counted, shown};
-use iacup_shims::model::{BuildChoice, Installed, Origin, Package, Platform, Spec};
+use iacup_shims::model::{BuildChoice, Installed, Origin, Package, PackageName, Platform, Spec, Tool};
 use iacup_shims::project::ProjectReader;
 use iacup_shims::resolve::{Prefer, Query, Scope, tool_dependency};
 use iacup_shims::settings::{CONFIG, Config};
@@ -19,7 +19,9 @@ use serde::Serialize;
 pub use tarball::Prefix;
 
 use super::{BuildEdit, Completed, Draft, Named, ReportPath, Services, install};
-use crate::plan::{DependencySet, GapsFor, InstalledModules, Planned, failure_of_gaps, gaps_of, inventory, make_plan};
+use crate::plan::{
+    DependencySet, GapsFor, InstalledModules, Planned, failure_of_gaps, gaps_of, inventory, make_plan, missing_helm,
+};
 
 pub struct Options<'a> {
     pub specs: Vec<Spec>,
@@ -52,6 +54,10 @@ pub fn run(services: &Services, options: Options<'_>, output: Output<'_>) -> Res
         dependencies.errors.extend(inventory.problems());
         dependencies.gaps = gaps_of(sources, &inventory, GapsFor::OfflineUse);
         inventory.roots.iter().for_each(|root| dependencies.add_root_for_offline_use(sources, root, target));
+        let is_named = options.specs.iter().any(|spec| spec.names(&PackageName::Tool(Tool::HELM)));
+        if let Some(warning) = missing_helm(&reader, &inventory, Scope::Defaults).filter(|_| !is_named) {
+            services.terminal.warn_with_help(&warning);
+        }
     }
     if dependencies.is_empty() {
         let help = if options.recursive {
@@ -121,7 +127,7 @@ fn config(
     }
     for tool in services.settings.config.tools() {
         let exported: Vec<&Package> = packages.keys().filter(|package| package.name.as_tool() == Some(&tool)).collect();
-        if stated.tool(tool.name()).is_err() {
+        if services.settings.config.defines(&tool) && !stated.defines(&tool) {
             if exported.is_empty() {
                 continue;
             }

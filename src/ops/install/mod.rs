@@ -9,7 +9,7 @@ use iacup_shims::model::{PackageName, Platform, Spec, Tool, Version};
 use iacup_shims::project::ProjectReader;
 use iacup_shims::resolve::{Prefer, Scope};
 pub use package::InstallOptions;
-pub(super) use package::{Outcome, fetch_into_store, install_package, provide};
+pub(super) use package::{Outcome, check_auto_install, fetch_into_store, install_package, provide};
 use serde::Serialize;
 
 use super::{Completed, InstalledPackage, Services};

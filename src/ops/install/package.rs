@@ -1,7 +1,7 @@
 //! Installing one package, of any kind.
 
 use iacup_shims::base::{Error, Result};
-use iacup_shims::model::{Assurance, Installed, PackageName, Sha256};
+use iacup_shims::model::{Assurance, Installed, PackageName, Sha256, Version};
 use iacup_shims::resolve::{Choice, Dependency, locate};
 use iacup_shims::settings::Settings;
 
@@ -29,15 +29,22 @@ pub fn provide(services: &Services, dependency: &Dependency, for_shim: bool) -> 
         Choice::NeedsReleaseList => None,
         ready => return Ok(ready),
     };
-    if for_shim && !may_auto_install(settings, &dependency.name)? {
-        let what =
-            known.map_or_else(|| dependency.key().to_string(), |version| format!("{} {version}", dependency.name));
-        let error = Error::new(format!("{what} is not installed, and automatic installation is off"));
-        return Err(dependency.explain(error).help("run `iacup install`"));
+    if for_shim {
+        check_auto_install(settings, dependency, known.as_ref())?;
     }
     let version = known.map_or_else(|| choose_for_shim(&services.sources, dependency), Ok)?;
     let planned = Planned::new(dependency, version, settings.host);
     Ok(Choice::Installed(install_package(services, &planned, InstallOptions::default())?.installed))
+}
+
+/// Refuses to let a shim install what is missing, if that is turned off.
+pub fn check_auto_install(settings: &Settings, dependency: &Dependency, version: Option<&Version>) -> Result<()> {
+    if may_auto_install(settings, &dependency.name)? {
+        return Ok(());
+    }
+    let what = version.map_or_else(|| dependency.key().to_string(), |version| format!("{} {version}", dependency.name));
+    let error = Error::new(format!("{what} is not installed, and automatic installation is off"));
+    Err(dependency.explain(error).help("run `iacup install`"))
 }
 
 /// `TFENV_AUTO_INSTALL` and the like apply if `auto_install` is not set.
@@ -77,10 +84,14 @@ pub fn fetch_into_store(services: &Services, planned: &Planned, options: Install
     builds.iter().for_each(|build| store.reserve(&dependency.name.package(version, *build).folder()));
     let preferred = dependency.name.package(version, builds[0]);
     // A copy that only another project's lock vouched for is not enough where a signature is the rule.
-    let needs_signature =
-        source.requires_signature(&dependency.name) && !dependency.has_hash(&preferred) && options.sha256.is_none();
-    let is_unsigned = |found: Installed| found.receipt().is_ok_and(|receipt| receipt.assurance == Assurance::GivenHash);
-    let replace = options.force || (needs_signature && settings.home.find(&preferred).is_some_and(is_unsigned));
+    let is_unlocked = !dependency.has_hash(&preferred) && options.sha256.is_none();
+    let needs_signature = is_unlocked && source.requires_signature(&dependency.name);
+    let is_unsigned =
+        |found: &Installed| found.receipt().is_ok_and(|receipt| receipt.assurance == Assurance::GivenHash);
+    let replace = match settings.home.find(&preferred).filter(|_| is_unlocked && !options.force) {
+        Some(found) => (needs_signature && is_unsigned(&found)) || !source.accepts_installed(dependency, &found)?,
+        None => options.force,
+    };
     let already =
         |found: Option<Installed>| found.filter(|_| !replace).map(|installed| Outcome { installed, is_new: false });
 

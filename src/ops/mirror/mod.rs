@@ -130,7 +130,7 @@ fn dependencies(services: &Services, specs: &[Spec], recursive: bool, platforms:
                 .for_each(|machine| dependencies.add_root_for_offline_use(sources, root, *machine)),
             // With none stated, a tool is mirrored wherever its lock covers, and providers for this machine.
             Ok(None) => {
-                for tool in root.tool_dependencies() {
+                for tool in root.tools_and_rulesets() {
                     let machines = tool
                         .locked()
                         .into_iter()

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use iacup_shims::base::{Error, Result, is_absent, real_path};
 use iacup_shims::model::{Installed, Origin, PackageName, Platform, Version};
-use iacup_shims::project::{IacupLock, ProjectReader, repository_top};
+use iacup_shims::project::{IacupLock, ProjectReader, repository_top, unmanaged_pin};
 use iacup_shims::resolve::{Dependency, Query, Scope, best_match, fixed_version, tool_dependency};
 use iacup_shims::settings::Settings;
 
@@ -24,6 +24,7 @@ enum Affected {
     Everything,
     Providers,
     Modules,
+    Rulesets,
     Named(PackageName),
 }
 
@@ -47,6 +48,7 @@ impl InUse {
             Affected::Everything => true,
             Affected::Providers => name.as_provider().is_some(),
             Affected::Modules => false,
+            Affected::Rulesets => name.as_ruleset().is_some(),
             Affected::Named(other) => other == name,
         });
         let release = self.releases.get(&(name.clone(), build.package.version.clone()));
@@ -71,6 +73,7 @@ impl InUse {
             Affected::Everything => "package".to_owned(),
             Affected::Providers => "provider".to_owned(),
             Affected::Modules => "module".to_owned(),
+            Affected::Rulesets => "ruleset".to_owned(),
             Affected::Named(name) => name.to_string(),
         };
         self.warnings.insert(format!("keeping every {what}: {cause}"));
@@ -148,6 +151,11 @@ impl<'a> UsageReader<'a> {
             for used in &root.tools {
                 self.add_dependency(&PackageName::Tool(used.tool.clone()), used.dependency.as_ref(), &reason);
             }
+            root.rulesets.dependencies.iter().for_each(|found| self.add_dependency(&found.name, Ok(found), &reason));
+            if !root.rulesets.is_complete() {
+                self.in_use.keep_all(Affected::Rulesets, format!("not all those of {} are known", root.path.display()));
+            }
+            self.add_unmanaged(&root.path, &reason);
             match root.providers(&root.any_engine(root.target)) {
                 Ok(providers) => {
                     providers.iter().for_each(|found| self.add_dependency(&found.name, Ok(found), &reason))
@@ -157,6 +165,18 @@ impl<'a> UsageReader<'a> {
             BTreeSet::from([&root.path.join(".terraform"), &root.data_dir])
                 .into_iter()
                 .for_each(|dir| self.add_links(&root.path, dir));
+        }
+    }
+
+    /// A companion's shim obeys the pins that the inventory leaves out.
+    fn add_unmanaged(&mut self, dir: &Path, reason: &str) {
+        let settings = self.reader.settings;
+        for tool in settings.config.companions() {
+            let name = PackageName::Tool(tool.clone());
+            if !settings.home.versions(&name).is_empty() && unmanaged_pin(&self.reader, dir, &tool).is_some() {
+                let query = Query { scope: Scope::Repository, ..Query::new(&tool, dir) };
+                self.add_dependency(&name, tool_dependency(&self.reader, query).as_ref(), reason);
+            }
         }
     }
 

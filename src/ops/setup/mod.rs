@@ -8,12 +8,12 @@ use std::path::Path;
 
 use iacup_shims::base::{Error, IoContext, Result};
 use iacup_shims::model::{PackageName, Tool};
-use iacup_shims::project::ProjectReader;
+use iacup_shims::project::{ProjectReader, unmanaged_pin};
 use iacup_shims::settings::Settings;
 use serde::Serialize;
 
 use super::{ReportPath, Services};
-use crate::store::{SHIM, carried_shim, place_programs};
+use crate::store::{SHIM, carried_shim, place_programs, tools_in_use};
 use crate::sys::{Terminal, search_path};
 
 #[derive(Serialize)]
@@ -71,17 +71,19 @@ pub(super) fn running_program(settings: &Settings) -> Result<&Path> {
     settings.executable.as_deref().ok_or_else(unknown)
 }
 
-/// The tools that get a shim: those that are built in, have one, are installed, pinned here or have a default, and `also`.
+/// The tools that get a shim: the first four, `also`, and those that have one, are installed, have a default or have a pin
+/// here that counts.
 pub(super) fn shimmed_tools(Services { settings, store, .. }: &Services, also: &[Tool]) -> Vec<Tool> {
     let reader = ProjectReader::new(settings, settings.host);
-    let mut tools = settings.config.tools();
+    let (mut tools, in_use) = (settings.config.tools(), tools_in_use(settings));
     tools.retain(|tool| {
+        let is_pinned = || matches!(reader.nearest_pin(&settings.cwd, tool), Ok(Some(_)));
         Tool::BUILT_IN.contains(tool)
             || also.contains(tool)
-            || store.program(tool.name()).exists()
+            || (in_use.contains(tool) && store.program(tool.name()).exists())
             || settings.config.defaults.contains_key(tool)
             || !settings.home.builds(&PackageName::Tool(tool.clone())).is_empty()
-            || matches!(reader.nearest_pin(&settings.cwd, tool), Ok(Some(_)))
+            || (is_pinned() && unmanaged_pin(&reader, &settings.cwd, tool).is_none())
     });
     tools
 }

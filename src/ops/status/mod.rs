@@ -15,7 +15,8 @@ use serde::Serialize;
 
 use super::advice::{bypassed_pin, store_is_off};
 use super::{Completed, ReportPath, Services, describe_assurance};
-use crate::plan::{GapsFor, Root, ToolUse, find_installed, gaps_of, inventory};
+use crate::plan::{GapsFor, Root, ToolUse, find_installed, gaps_of, inventory, unmanaged_pins};
+use crate::store::tools_in_use;
 
 #[derive(Serialize)]
 pub struct Report {
@@ -103,19 +104,22 @@ pub fn run(Services { settings, sources, terminal, .. }: &Services, recursive: b
     bypassed_pin(settings, &inventory)
         .iter()
         .chain(&store_is_off(&reader, &inventory))
+        .chain(&unmanaged_pins(&reader, &inventory))
         .for_each(|warning| terminal.warn_with_help(warning));
     let (mut directories, mut errors) = (Vec::new(), inventory.problems());
     for root in &inventory.roots {
         let mut tools: Vec<Row> = root.tools.iter().map(|used| tool_row(settings, used, &mut errors)).collect();
         tools.extend(unpinned_rows(&reader, root, recursive));
+        let rulesets = Vec::from_iter(root.rulesets.dependencies.iter().map(|ruleset| provider_row(settings, ruleset)));
         let engine = root.engine_offline(settings);
         let mut providers = match root.providers(&engine) {
             Ok(providers) => providers.iter().map(|provider| provider_row(settings, provider)).collect(),
             Err(error) => vec![Row::failed("providers".to_owned(), &error)],
         };
-        for problem in providers.iter().flat_map(|row| &row.errors) {
+        for problem in providers.iter().chain(&rulesets).flat_map(|row| &row.errors) {
             errors.push(Error::new(problem).help("correct it, or run `iacup install` there for more detail"));
         }
+        tools.extend(rulesets);
         // Modules that cannot be read are a gap.
         let unlocked = root.unlocked_providers(&engine, &settings.env).unwrap_or_default();
         providers.extend(unlocked.iter().map(|provider| unlocked_row(settings, provider)));
@@ -137,7 +141,8 @@ pub fn run(Services { settings, sources, terminal, .. }: &Services, recursive: b
 /// The tools that nothing pins: the root's engine, and in a report on one directory, any other that is on PATH.
 fn unpinned_rows(reader: &ProjectReader<'_>, root: &Root, recursive: bool) -> Vec<Row> {
     let mut rows = Vec::new();
-    for tool in reader.settings.config.tools().iter().filter(|tool| root.tools.iter().all(|used| used.tool != **tool)) {
+    let tools = if recursive { vec![root.engine.clone()] } else { tools_in_use(reader.settings) };
+    for tool in tools.iter().filter(|tool| root.tools.iter().all(|used| used.tool != **tool)) {
         let is_needed = *tool == root.engine && root.has_no_version();
         let dependency = (is_needed || !recursive).then(|| tool_dependency(reader, Query::new(tool, &root.path)).ok());
         let Some(dependency) = dependency.flatten().filter(|found| found.pin.origin == Origin::Path) else { continue };
@@ -186,6 +191,7 @@ fn tool_row(settings: &Settings, used: &ToolUse, errors: &mut Vec<Error>) -> Row
     row
 }
 
+/// Also for a ruleset.
 fn provider_row(settings: &Settings, dependency: &Dependency) -> Row {
     let (Dependency { name, pin, .. }, build) = (dependency, dependency.likely_build(settings.host));
     let mut row = Row::new(name, Some(&pin.request), &pin.origin);

@@ -1,7 +1,6 @@
 //! The hashes that a lock records. A package is downloaded only if its source does not publish the hash.
 
 use std::fmt::Display;
-use std::time::{Duration, UNIX_EPOCH};
 
 use iacup_shims::base::{Error, Result};
 use iacup_shims::model::{Assurance, BuildChoice, Package, Receipt, Sha256};
@@ -11,6 +10,7 @@ use iacup_shims::resolve::Dependency;
 use crate::plan::{Planned, choose_artifact};
 use crate::sources::{Clients, Sources};
 use crate::store::{Artifact, Expected, Verified, hash_of_download, install_artifact, known_hashes, remember_hashes};
+use crate::trust::signing_time;
 
 /// All the hashes of a provider's build.
 #[derive(Clone)]
@@ -21,11 +21,9 @@ pub struct Hashed {
 }
 
 fn verification_of(artifact: &Artifact) -> Verification {
-    // The formatter knows no year after 9999, and a signer's clock can say anything.
-    let time = artifact.signed_at.filter(|seconds| *seconds < 1 << 37);
-    let signed_at =
-        time.map(|seconds| humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(seconds)).to_string());
-    Verification { assurance: artifact.assurance, signer: artifact.signer.clone(), signed_at }
+    let Artifact { assurance, signed_with, .. } = *artifact;
+    let signed_at = artifact.signed_at.and_then(signing_time);
+    Verification { assurance, signer: artifact.signer.clone(), signed_with, signed_at }
 }
 
 /// The hash of a build's archive, or `None` if the release has no such build. Unless `is_upgrade`, it must be the one
@@ -39,7 +37,9 @@ pub fn archive_hash(
     let (source, locked) = (sources.of(&package.name), dependency.hashes(package));
     let lock = dependency.iacup_lock().filter(|_| !is_upgrade);
     if let Some(url) = source.url_without_checksum(package).map_err(|error| error.note(&dependency.pin.origin))? {
-        let unverified = |hash| (hash, Verification { assurance: Assurance::GivenHash, signer: None, signed_at: None });
+        let unverified = |hash| {
+            (hash, Verification { assurance: Assurance::GivenHash, signer: None, signed_with: None, signed_at: None })
+        };
         if let Some(hash) = lock.and(locked.first_archive()) {
             return Ok(Some(unverified(hash)));
         }
@@ -71,8 +71,8 @@ pub fn all_hashes(
     let from_lock = hashes.map(|(sha256, tree)| {
         let assurance =
             locked.and_then(|locked| locked.verification.as_ref()).map_or(Assurance::GivenHash, |it| it.assurance);
-        let (source, signer, published, listed, is_incompatible) = Default::default();
-        Receipt { sha256, tree, assurance, source, signer, published, listed, is_incompatible }
+        let (source, signer, signed_with, signed_at, published, listed, is_incompatible) = Default::default();
+        Receipt { sha256, tree, assurance, source, signer, signed_with, signed_at, published, listed, is_incompatible }
     });
     let known = known_hashes(&sources.settings.home, package).next();
     let hashed = match known.clone().or(from_lock.clone()).filter(|_| !sources.of(&package.name).is_reachable(package))

@@ -4,15 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use iacup_shims::base::{Error, Limit, Original, Result, TextFile, joined, shown};
-use iacup_shims::model::{Package, ProviderAddress, Version};
-use iacup_shims::project::{FullLock, IacupLock, LockEntry, LockKey, LockedProvider};
-use iacup_shims::settings::Config;
+use iacup_shims::model::{Package, PackageName, ProviderAddress, Tool, Version};
+use iacup_shims::project::{
+    FullLock, IacupLock, LockEntry, LockKey, LockedProvider, ProjectReader, manages_rulesets, unmanaged_pin,
+};
+use iacup_shims::settings::{Config, Settings};
 
 use super::LockChanges;
 use super::hashes::Hashed;
 use super::modules::PlannedModules;
 use super::render::render;
-use crate::plan::{Change, Gap, GapKind, LockOptions};
+use crate::plan::{Change, Gap, GapKind, LockOptions, Root};
 use crate::sys::files::Edit;
 
 /// An `iacup.lock` as it is.
@@ -30,6 +32,8 @@ pub struct Wanted {
     pub full: Option<(PlannedModules, ProviderHashes)>,
     /// A root whose providers could not be worked out may be the one that needs a hash.
     pub knows_all_providers: bool,
+    /// From `unseen_entries`.
+    pub unseen: BTreeSet<PackageName>,
 }
 
 /// `None` for a package that `--check` found missing.
@@ -44,10 +48,27 @@ impl OldLock {
     }
 }
 
+/// The packages whose entries must stay, though this user's roots may not ask for them. A teammate with a `[tool.NAME]` for
+/// a companion locks its pins in other managers' files. One who has none for tflint locks its rulesets.
+pub fn unseen_entries(settings: &Settings, lock: &IacupLock, roots: &[&Root]) -> BTreeSet<PackageName> {
+    let (reader, config) = (ProjectReader::new(settings, settings.host), &settings.config);
+    let is_unmanaged = |tool: Tool| roots.iter().any(|root| unmanaged_pin(&reader, &root.path, &tool).is_some());
+    let may_lack_rulesets = || {
+        let is_left_to_user = |root: &&Root| config.defines(&Tool::TFLINT) && !manages_rulesets(&reader, &root.path);
+        roots.iter().any(|root| !root.rulesets.is_complete() || is_left_to_user(root))
+    };
+    let mut names = BTreeSet::from_iter(lock.entries.keys().map(|key| key.name.clone()));
+    names.retain(|name| match name.as_tool() {
+        Some(tool) => config.find_tool(tool.name()).is_some_and(is_unmanaged),
+        None => name.as_ruleset().is_some() && may_lack_rulesets(),
+    });
+    names
+}
+
 pub fn rewrite(
     config: &Config,
     OldLock { original, file, lock: old }: OldLock,
-    Wanted { entries, full, knows_all_providers }: Wanted,
+    Wanted { entries, full, knows_all_providers, unseen }: Wanted,
     options: &LockOptions,
     prune: bool,
     plan: &mut LockChanges,
@@ -58,6 +79,9 @@ pub fn rewrite(
         new.platforms = Some(BTreeSet::from_iter(options.platforms.iter().copied()).into_iter().collect());
     }
     for key in old.entries.keys().filter(|key| prune && !entries.iter().any(|(wanted, _)| wanted == *key)) {
+        if unseen.contains(&key.name) {
+            continue;
+        }
         // This user cannot see the pins of a tool that only a teammate has defined.
         if let Some(tool) = key.name.as_tool().filter(|tool| config.find_tool(tool.name()).is_none()) {
             let error = Error::new(format!(

@@ -14,7 +14,7 @@ use std::path::PathBuf;
 use entry::EntryUse;
 use iacup_lock::{OldLock, Wanted};
 use iacup_shims::base::{Error, Result, real_path};
-use iacup_shims::model::{PackageName, Platform, Request, Spec};
+use iacup_shims::model::{PackageName, Platform, Request, Spec, Tool};
 use iacup_shims::project::{FullLock, IACUP_LOCK, LockEntry, LockKey, TERRAFORM_LOCK, repository_top};
 use iacup_shims::resolve::{Dependency, Engine};
 use iacup_shims::settings::Settings;
@@ -143,7 +143,7 @@ pub fn plan_locks(sources: &Sources, inventory: &Inventory, options: &LockOption
         hashes = terraform_lock::plan(sources, &with_providers, &full_locks, options, &mut of_providers);
     }
     let knows_all_providers = of_providers.errors.is_empty();
-    for (old, Sharing { entries, .. }, modules) in pending {
+    for (old, Sharing { entries, roots: sharing }, modules) in pending {
         let prune = is_complete && options.prune_below.as_ref().is_some_and(|top| old.lock.path.starts_with(top));
         let wanted = Vec::from_iter(entries);
         let entries =
@@ -157,10 +157,11 @@ pub fn plan_locks(sources: &Sources, inventory: &Inventory, options: &LockOption
             plan.errors.extend(roots.filter(|_| modules.is_some()).filter_map(conflicts).flatten());
         }
         let full = modules.map(|modules| (modules, hashes.remove(&old.lock.path).unwrap_or_default()));
+        let unseen = iacup_lock::unseen_entries(&sources.settings, &old.lock, &sharing);
         let change = iacup_lock::rewrite(
             &sources.settings.config,
             old,
-            Wanted { entries, full, knows_all_providers },
+            Wanted { entries, full, knows_all_providers, unseen },
             options,
             prune,
             &mut plan,
@@ -174,7 +175,7 @@ pub fn plan_locks(sources: &Sources, inventory: &Inventory, options: &LockOption
     plan
 }
 
-/// Adds the tools and `[providers]` pins of `root` to `entries`. Returns the root if it may have providers to lock.
+/// Adds the tools, rulesets and `[providers]` pins of `root` to `entries`. Returns the root if it may have providers to lock.
 fn add_root<'a>(
     sources: &Sources,
     root: &'a Root,
@@ -191,6 +192,9 @@ fn add_root<'a>(
         .filter(|tool| is_covered(tool) && !tool.pin.request.is_system())
         .cloned()
         .try_for_each(&mut add)?;
+    if root.has_full_lock && options.only.as_ref().is_none_or(|only| only.contains(&PackageName::Tool(Tool::TFLINT))) {
+        root.rulesets.dependencies.iter().cloned().try_for_each(&mut add)?;
+    }
 
     let mut pins = root.pinned_providers(&root.any_engine(root.target))?;
     pins.retain(is_covered);

@@ -61,8 +61,14 @@ fn module(ModuleKey { address, request }: &ModuleKey, entry: &LockedModule) -> S
     text
 }
 
-fn verification_lines(Verification { assurance, signer, signed_at }: &Verification) -> String {
-    [line("verified", Some(assurance)), line("signer", signer.as_ref()), line("signed_at", signed_at.as_ref())].concat()
+fn verification_lines(Verification { assurance, signer, signed_with, signed_at }: &Verification) -> String {
+    [
+        line("verified", Some(assurance)),
+        line("signer", signer.as_ref()),
+        line("signed_with", *signed_with),
+        line("signed_at", signed_at.as_ref()),
+    ]
+    .concat()
 }
 
 fn heading(table: &str, keys: &[&str]) -> String {

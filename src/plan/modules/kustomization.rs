@@ -23,6 +23,8 @@ pub struct Kustomization {
     /// Bases and components in Git.
     pub bases: Vec<ModuleUse>,
     pub others: Vec<Unlockable>,
+    /// Where it first names a chart, local or not. Kustomize runs helm for each.
+    pub first_chart: Option<Location>,
     /// The folders that were read.
     pub folders: BTreeSet<PathBuf>,
 }
@@ -61,6 +63,9 @@ impl Kustomization {
                 "Kustomize fetches it unchecked; keep a copy in the repository, or list the folder in `allow_gaps`",
             )
         };
+        if field.starts_with("helmCharts.") || field.starts_with("helmChartInflationGenerator.") {
+            self.first_chart.get_or_insert_with(|| location.clone());
+        }
         let is_include = INCLUDES.contains(&field);
         // A generator's file may be written `key=path`.
         let paths = [Some(text), text.split_once('=').map(|(_, path)| path)];

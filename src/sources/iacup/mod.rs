@@ -84,6 +84,7 @@ impl Source for IacupSource {
             published: Vec::new(),
             listed: Vec::new(),
             is_incompatible: false,
+            signed_with: None,
             contents: Contents::Tool { paths: vec![executable.clone()], name: executable },
             documents,
         }))

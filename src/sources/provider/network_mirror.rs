@@ -74,6 +74,7 @@ pub fn artifact(
         published: Vec::new(),
         listed: Vec::new(),
         is_incompatible: false,
+        signed_with: None,
         contents: contents(address),
         documents: Vec::new(),
     };

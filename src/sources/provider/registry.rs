@@ -207,7 +207,7 @@ pub fn artifact(
     let is_current = |protocol: &String| matches!(protocol.split('.').next(), Some("5" | "6"));
     let mut is_incompatible = !protocols.is_empty() && !protocols.iter().any(is_current);
     if !is_unsigned {
-        let url = signature_url.ok_or_else(|| missing_signature(&list, Error::new("the registry names none")))?;
+        let url = signature_url.ok_or_else(|| missing_signature(&list.place, Error::new("the registry names none")))?;
         let (found, proof, signature) = check_list(source, address, &list, &url, registry_keys)?;
         assurance = if found == Assurance::Signed && !is_named { Assurance::SignedWithoutVersion } else { found };
         (signer, signed_at) = (Some(proof.identity), proof.signed_at);
@@ -230,6 +230,7 @@ pub fn artifact(
         // Terraform takes no other hash from a list that has a line without one.
         listed: if is_plain { checksums.hashes().collect() } else { vec![sha256] },
         is_incompatible,
+        signed_with: None,
         contents: contents(address),
         documents,
     }))
@@ -244,7 +245,7 @@ pub fn check_list(
     registry_keys: Keyring,
 ) -> Result<(Assurance, Proof, Reply)> {
     let signature = source.clients.network.get_once(signature).map_err(|failure| match failure.may_be_absent() {
-        true => missing_signature(list, failure.error),
+        true => missing_signature(&list.place, failure.error),
         false => failure.error,
     })?;
     if let Some(vendor) = vendor_key(source, address)? {

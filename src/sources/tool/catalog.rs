@@ -15,7 +15,7 @@ use crate::trust::Fingerprint;
 pub struct Catalog(BTreeMap<Tool, Definition>);
 
 impl Catalog {
-    /// The built-in tools and the user's own.
+    /// The built-in tools and the user's own, which replace a companion of the same name.
     pub fn load(config: &Config) -> Result<Self> {
         let built_in = TextFile::decode(Path::new("built_in.toml"), include_bytes!("built_in.toml").to_vec())?;
         let built_in = Document::parse(&built_in)?;

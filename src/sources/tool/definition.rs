@@ -1,13 +1,12 @@
 //! One `[tool.NAME]` table.
 
-use std::collections::BTreeMap;
-
 use iacup_shims::base::toml::Node;
-use iacup_shims::base::{Error, Result, unknown};
-use iacup_shims::model::{Constraint, Os, Platform, Tool, Version};
+use iacup_shims::base::{Error, Result};
+use iacup_shims::model::{Constraint, Tool, Version};
 use url::Url;
 
-use crate::trust::{Fingerprint, MinisignKey};
+use super::layout::{ReleaseLayout, each, required, text_with, web_url};
+use crate::trust::{Fingerprint, MinisignKey, SigstoreSigner};
 
 #[derive(Debug)]
 pub struct Definition {
@@ -16,73 +15,48 @@ pub struct Definition {
     pub fingerprint: Option<Fingerprint>,
     pub key_url: Option<Url>,
     pub minisign_key: Option<MinisignKey>,
+    /// Its identity may have `{version}` in it.
+    sigstore: Option<SigstoreSigner>,
     /// Where the versions are listed; the first that answers is used.
     pub lists: Vec<Url>,
+    withdrawn: Vec<Withdrawn>,
+    /// The first that admits a version describes it.
     layouts: Vec<ReleaseLayout>,
 }
 
-/// How a range of releases is laid out. The first layout that admits a version describes it.
+/// Releases that the vendor has deleted, or that must not be run.
 #[derive(Debug)]
-pub struct ReleaseLayout {
-    versions: Option<Constraint>,
-    tag: Option<String>,
-    url: Pattern,
-    /// This and the following patterns may be relative to `url`.
-    windows_url: Option<Pattern>,
-    checksums: Option<Pattern>,
-    pub checksums_optional: bool,
-    signatures: Vec<Pattern>,
-    executables: Vec<Pattern>,
-    spellings: Spellings,
+struct Withdrawn {
+    versions: Constraint,
+    reason: String,
 }
 
-/// A vendor's own words for systems and CPUs, by Go's.
-#[derive(Debug)]
-struct Spellings(BTreeMap<String, String>);
-
-impl Spellings {
-    fn read(layout: Node<'_>) -> Result<Self> {
-        if let Some(table) = layout.get("names") {
-            table.allow_only(&["linux", "darwin", "windows", "amd64", "arm64", "386"])?;
-        }
-        let pairs = layout.section("names")?.into_iter().map(|node| Ok((node.key.to_owned(), node.text()?.to_owned())));
-        pairs.collect::<Result<_>>().map(Self)
-    }
-
-    fn of<'a>(&'a self, name: &'a str) -> &'a str {
-        self.0.get(name).map_or(name, String::as_str)
-    }
-}
-
-#[derive(Debug, Clone)]
-struct Pattern(String);
-
-impl Pattern {
-    const FIELDS: [&str; 4] = ["{version}", "{os}", "{arch}", "{exe}"];
-
+impl Withdrawn {
     fn read(node: Node<'_>) -> Result<Self> {
-        let text = node.text()?;
-        let rest = Self::FIELDS.iter().fold(text.to_owned(), |text, field| text.replace(field, ""));
-        match rest.find('{').map(|start| rest[start..].split_inclusive('}').next().unwrap_or_default()) {
-            Some(field) => Err(node.locate(unknown("placeholder", field, &Self::FIELDS))),
-            None => Ok(Self(text.to_owned())),
-        }
-    }
-
-    fn fill(&self, version: &Version, Platform { os, arch }: Platform, spellings: &Spellings) -> String {
-        let values = [&version.to_string(), spellings.of(os.name()), spellings.of(arch.name()), os.executable_suffix()];
-        Self::FIELDS.iter().zip(values).fold(self.0.clone(), |text, (field, value)| text.replace(field, value))
+        node.allow_only(&["versions", "reason"])?;
+        Ok(Self { versions: node.required("versions")?, reason: required(node, "reason")?.text()?.to_owned() })
     }
 }
 
-/// Reads a key that holds one value or a list of them.
-fn each<T>(table: Node<'_>, key: &str, read: impl Fn(Node<'_>) -> Result<T>) -> Result<Vec<T>> {
-    table.get(key).map_or(Ok(Vec::new()), |node| node.one_or_many())?.into_iter().map(read).collect()
+fn read_signer(node: Node<'_>) -> Result<SigstoreSigner> {
+    node.allow_only(&["issuer", "identity"])?;
+    let identity = text_with(required(node, "identity")?, &["{version}"])?;
+    Ok(SigstoreSigner { issuer: required(node, "issuer")?.text()?.to_owned(), identity })
 }
 
-fn web_url(text: &str) -> Result<Url> {
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "https" | "http"));
-    url.ok_or_else(|| Error::new("this is not a web address").help("write one that begins with https://"))
+/// `Config` reads these for the shim, and leaves their mistakes to be reported here.
+fn check_alias(node: Node<'_>) -> Result<()> {
+    let text = node.text()?;
+    if text.is_empty() || text.contains(|c: char| c.is_whitespace() || c == '[') {
+        let error = Error::new(format!("`{text}` cannot be a tool's name in asdf or mise"));
+        return Err(node.locate(error.help("write it like \"deploy\" or \"aqua:acme/deployer\"")));
+    }
+    Ok(())
+}
+
+/// A pre-release counts as its release, and also matches a range that names pre-releases of that version.
+fn covers(range: &Constraint, version: &Version) -> bool {
+    range.admits(&version.without_prerelease()) || range.admits(version)
 }
 
 fn read_url(node: Node<'_>) -> Result<Url> {
@@ -91,23 +65,42 @@ fn read_url(node: Node<'_>) -> Result<Url> {
 
 impl Definition {
     pub fn read(node: Node<'_>) -> Result<Self> {
-        node.allow_only(&["fingerprint", "key_url", "minisign_key", "list", "release"])?;
+        node.allow_only(&[
+            "aliases",
+            "fingerprint",
+            "key_url",
+            "minisign_key",
+            "sigstore",
+            "list",
+            "withdrawn",
+            "release",
+        ])?;
+        each(node, "aliases", check_alias)?;
         let definition = Self {
             tool: node.parsed_key()?,
             fingerprint: node.optional("fingerprint")?,
             key_url: node.get("key_url").map(read_url).transpose()?,
             minisign_key: node.optional("minisign_key")?,
+            sigstore: node.get("sigstore").map(read_signer).transpose()?,
             lists: each(node, "list", read_url)?,
+            withdrawn: each(node, "withdrawn", Withdrawn::read)?,
             layouts: each(node, "release", ReleaseLayout::read)?,
         };
         let has_key = definition.fingerprint.is_some() || definition.minisign_key.is_some();
+        let is_signed = definition.layouts.iter().any(ReleaseLayout::is_signed);
         let (problem, help) = if definition.layouts.is_empty() {
             ("has no releases", format!("add a [[tool.{}.release]] table with a `url`", node.key))
         } else if definition.key_url.is_some() && definition.fingerprint.is_none() {
             ("has a `key_url` but no `fingerprint`", "add it: a fetched key is accepted only by its fingerprint".into())
         } else if definition.fingerprint.is_some() && definition.minisign_key.is_some() {
             ("has both a `fingerprint` and a `minisign_key`", "keep the one that signs its checksum lists".into())
-        } else if has_key && definition.layouts.iter().all(|layout| layout.signatures.is_empty()) {
+        } else if has_key && definition.sigstore.is_some() {
+            ("has both a key and `sigstore`", "keep the one that signs its releases".into())
+        } else if definition.sigstore.is_none() && definition.layouts.iter().any(ReleaseLayout::needs_sigstore) {
+            ("has no `sigstore`", "add it: `certificate` and `signs = \"build\"` are only for Sigstore".into())
+        } else if definition.sigstore.is_some() && !is_signed {
+            ("has `sigstore` but no `signature` to check", "name the signature file in its release table".into())
+        } else if has_key && !is_signed {
             ("has a key but no `signature` to check with it", "name the signature file in its release table".into())
         } else {
             return Ok(definition);
@@ -115,11 +108,24 @@ impl Definition {
         Err(node.locate(Error::new(format!("the tool {} {problem}", node.key)).help(help)))
     }
 
-    /// A pre-release has the layout of its release, unless an earlier layout names pre-releases of that version.
     pub fn layout(&self, version: &Version) -> Option<&ReleaseLayout> {
-        let numbers = version.without_prerelease();
-        let admits = |range: &Constraint| range.admits(&numbers) || range.admits(version);
-        self.layouts.iter().find(|layout| layout.versions.as_ref().is_none_or(admits))
+        self.layouts.iter().find(|layout| layout.versions.as_ref().is_none_or(|range| covers(range, version)))
+    }
+
+    /// Why `version` must not be fetched, if it is withdrawn.
+    pub fn withdrawal(&self, version: &Version) -> Option<&str> {
+        self.withdrawn.iter().find(|range| covers(&range.versions, version)).map(|range| range.reason.as_str())
+    }
+
+    /// Who must have signed `version`, for a tool that is signed with Sigstore.
+    pub fn sigstore_signer(&self, version: &Version) -> Option<SigstoreSigner> {
+        let SigstoreSigner { issuer, identity } = self.sigstore.clone()?;
+        Some(SigstoreSigner { issuer, identity: identity.replace("{version}", &version.to_string()) })
+    }
+
+    /// Whether the signer's identity says which version was signed.
+    pub fn signer_names_version(&self) -> bool {
+        self.sigstore.as_ref().is_some_and(|signer| signer.identity.contains("{version}"))
     }
 
     /// Whether its versions are listed as tags, of which some may have no release.
@@ -134,66 +140,5 @@ impl Definition {
             let version = tag.strip_prefix(before)?.strip_suffix(after)?.parse().ok()?;
             (self.layout(&version)?.tag == layout.tag).then_some(version)
         })
-    }
-}
-
-impl ReleaseLayout {
-    fn read(node: Node<'_>) -> Result<Self> {
-        let files = ["url", "windows_url", "checksums", "checksums_optional", "signature", "executable"];
-        node.allow_only(&[&["versions", "tag"], &files[..], &["names"]].concat())?;
-        let pattern = |key| node.get(key).map(Pattern::read).transpose();
-        let url = node.get("url").ok_or_else(|| node.locate(Error::new("`url` is missing").help("add it")))?;
-        let layout = Self {
-            versions: node.optional("versions")?,
-            tag: node.optional_text("tag")?.map(str::to_owned),
-            url: Pattern::read(url)?,
-            windows_url: pattern("windows_url")?,
-            checksums: pattern("checksums")?,
-            checksums_optional: node.optional_flag("checksums_optional")?.unwrap_or(false),
-            signatures: each(node, "signature", Pattern::read)?,
-            executables: each(node, "executable", Pattern::read)?,
-            spellings: Spellings::read(node)?,
-        };
-        layout.asset(&Version::new(1, 0, 0), Platform::ALL[0]).map_err(|error| url.locate(error))?;
-        for named in [Some(url), node.get("tag")].into_iter().flatten() {
-            if !named.text()?.contains("{version}") {
-                let error = Error::new(format!("`{}` would be the same for every version", named.key));
-                return Err(named.locate(error.help("write {version} where the version goes")));
-            }
-        }
-        if !layout.signatures.is_empty() && (layout.checksums.is_none() || layout.checksums_optional) {
-            let error = Error::new("`signature` needs a checksum list to be the signature of");
-            return Err(node.locate(error.help("set `checksums`, and not `checksums_optional`")));
-        }
-        Ok(layout)
-    }
-
-    fn beside(&self, pattern: &Pattern, version: &Version, platform: Platform) -> Result<Url> {
-        let text = pattern.fill(version, platform, &self.spellings);
-        let url = web_url(&self.url.fill(version, platform, &self.spellings))?.join(&text);
-        url.map_err(|cause| {
-            Error::new(format!("`{text}` is not an address: {cause}")).help("correct the tool's definition")
-        })
-    }
-
-    pub fn asset(&self, version: &Version, platform: Platform) -> Result<Url> {
-        let special = self.windows_url.as_ref().filter(|_| platform.os == Os::Windows);
-        self.beside(special.unwrap_or(&self.url), version, platform)
-    }
-
-    pub fn checksums(&self, version: &Version, platform: Platform) -> Result<Option<Url>> {
-        self.checksums.as_ref().map(|pattern| self.beside(pattern, version, platform)).transpose()
-    }
-
-    pub fn signatures(&self, version: &Version, platform: Platform) -> Result<Vec<Url>> {
-        self.signatures.iter().map(|pattern| self.beside(pattern, version, platform)).collect()
-    }
-
-    /// The paths that the executable may have in the archive.
-    pub fn executables(&self, tool: &Tool, version: &Version, platform: Platform) -> Vec<String> {
-        if self.executables.is_empty() {
-            return vec![tool.executable_name(platform.os)];
-        }
-        self.executables.iter().map(|pattern| pattern.fill(version, platform, &self.spellings)).collect()
     }
 }

@@ -33,9 +33,16 @@ struct GitHubRelease {
 
 /// The releases of a tool in `body`, less names that are not versions. `None` if it is no list at all.
 pub fn parse_version_list(body: &[u8], tool: &Definition) -> Option<BTreeSet<Version>> {
+    let mut versions = versions_in(body, &|tag| tool.version_of_tag(tag))?;
+    versions.retain(|version| tool.layout(version).is_some() && tool.withdrawal(version).is_none());
+    Some(versions)
+}
+
+/// The same for any package, given the version that a Git tag stands for.
+pub fn versions_in(body: &[u8], of_tag: &dyn Fn(&str) -> Option<Version>) -> Option<BTreeSet<Version>> {
     let of_names =
         |names: Vec<String>| names.iter().filter_map(|name| name.parse().ok()).collect::<BTreeSet<Version>>();
-    let of_tags = |tags: Vec<String>| tags.iter().filter_map(|tag| tool.version_of_tag(tag)).collect();
+    let of_tags = |tags: Vec<String>| tags.iter().filter_map(|tag| of_tag(tag)).collect();
     let mut versions = match body.trim_ascii_start().first()? {
         b'{' => of_names(index_names(body)?),
         b'[' => {
@@ -52,7 +59,7 @@ pub fn parse_version_list(body: &[u8], tool: &Definition) -> Option<BTreeSet<Ver
             }
         },
     };
-    versions.retain(|version| tool.layout(version).is_some() && version.metadata().is_empty());
+    versions.retain(|version| version.metadata().is_empty());
     Some(versions)
 }
 

@@ -3,6 +3,7 @@
 mod catalog;
 mod definition;
 mod index;
+mod layout;
 mod release;
 mod signature;
 mod versions;
@@ -15,7 +16,7 @@ use definition::Definition;
 use iacup_shims::base::{Error, Result, joined};
 use iacup_shims::model::{Arch, Hashes, Origin, Os, Package, PackageName, Platform, Tool, TreeHash, Version};
 use iacup_shims::resolve::Dependency;
-pub use index::parse_version_list;
+pub use index::{parse_version_list, versions_in};
 use release::{SignedList, ToolRelease};
 use serde::Serialize;
 use url::Url;

@@ -1,17 +1,18 @@
 //! One release of a tool: which builds it has, and their hashes. It takes no index and no API call.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use iacup_shims::base::{Error, Result};
+use iacup_shims::base::{Error, ErrorKind, Result};
 use iacup_shims::model::{Assurance, PackageName, Platform, Sha256, Tool, Version};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
 use super::ToolSource;
-use super::definition::{Definition, ReleaseLayout};
-use super::signature::check_signature;
+use super::definition::Definition;
+use super::layout::ReleaseLayout;
+use super::signature::Signature;
 use crate::net::{Failure, Reply};
-use crate::sources::signature::missing_signature;
 use crate::store::{Artifact, Contents, Expected};
 use crate::trust::{Checksums, Proof};
 
@@ -44,6 +45,10 @@ fn file_name(url: &Url) -> String {
 impl<'a> ToolRelease<'a> {
     pub fn new(source: &'a ToolSource, name: &PackageName, version: &Version) -> Result<Self> {
         let definition = source.definition(name)?;
+        if let Some(reason) = definition.withdrawal(version) {
+            return Err(Error::of_kind(ErrorKind::Denied, format!("{name} {version} is withdrawn: {reason}"))
+                .help(format!("pin another version; `iacup list {name} --remote` shows them")));
+        }
         let layout = definition.layout(version).ok_or_else(|| no_such_release(&definition.tool, version, None))?;
         Ok(Self { source, definition, layout, version: version.clone() })
     }
@@ -54,8 +59,8 @@ impl<'a> ToolRelease<'a> {
 
     /// Whether each platform has a checksum file of its own, so that a missing one means a missing build.
     fn has_list_per_platform(&self) -> Result<bool> {
-        Ok(self.layout.checksums(&self.version, Platform::ALL[0])?
-            != self.layout.checksums(&self.version, Platform::ALL[7])?)
+        let lists = Platform::ALL.iter().map(|platform| self.layout.checksums(&self.version, *platform));
+        Ok(lists.collect::<Result<BTreeSet<_>>>()?.len() > 1)
     }
 
     fn list(&self, platform: Platform) -> Result<Option<Arc<SignedList>>, Failure> {
@@ -67,25 +72,25 @@ impl<'a> ToolRelease<'a> {
     }
 
     fn fetch_list(&self, url: &Url, platform: Platform) -> Result<SignedList, Failure> {
-        let network = &self.source.clients.network;
-        let list = network.get(url)?;
-        let signatures = self.layout.signatures(&self.version, platform)?;
+        let list = self.source.clients.network.get(url)?;
         let (mut signer, mut documents) = (None, vec![list.clone()]);
-        if !signatures.is_empty() {
-            let signature = network.get_first(&signatures).map_err(|failure| match failure.is_absent() {
-                true => missing_signature(&list, failure.error),
-                false => failure.error,
-            })?;
-            signer = Some(check_signature(&self.source.clients, self.definition, &list, &signature)?);
-            documents.push(signature);
+        if !self.layout.signs_build
+            && let Some(signature) = self.signature(platform, &list.place)?
+        {
+            signer = Some(signature.check_list(&list)?);
+            documents.extend(signature.into_documents());
         }
         Ok(SignedList { checksums: Checksums::parse(&list.body, &list.place)?, signer, documents })
     }
 
+    fn signature<'s>(&'s self, platform: Platform, signed: &'s str) -> Result<Option<Signature<'s>>> {
+        Signature::fetch(&self.source.clients, (self.definition, self.layout), (&self.version, platform), signed)
+    }
+
     /// A tag can exist before its release does, or without one.
     pub fn is_absent(&self) -> bool {
-        self.has_list_per_platform() == Ok(false)
-            && self.list(Platform::ALL[0]).is_err_and(|failure| failure.is_absent())
+        let mut platforms = [self.source.clients.settings.host].into_iter().chain(Platform::ALL);
+        platforms.all(|platform| self.list(platform).is_err_and(|failure| failure.is_absent()))
     }
 
     /// Whether the source publishes checksums for this release. Without them, a hash must come from the user.
@@ -127,11 +132,21 @@ impl<'a> ToolRelease<'a> {
             trusted.or_else(|| self.source.clients.network.signed_hash(&url).ok()?)
         };
         let Some(sha256) = hash else { return Ok(None) };
-        let assurance = match list.as_ref().map(|list| &list.signer) {
-            None => Assurance::GivenHash,
-            Some(None) => Assurance::Checksum,
-            Some(Some(_)) if file_name(&url).contains(&version.to_string()) => Assurance::Signed,
-            Some(Some(_)) => Assurance::SignedWithoutVersion,
+        let (mut signer, mut documents) =
+            list.as_ref().map(|list| (list.signer.clone(), list.documents.clone())).unwrap_or_default();
+        if self.layout.signs_build {
+            let place = self.source.clients.network.place(&url)?.to_string();
+            if let Some(signature) = self.signature(platform, &place)? {
+                signer = signature.check_build(sha256)?;
+                documents.extend(signature.into_documents());
+            }
+        }
+        let list_names_version = !self.layout.signs_build && file_name(&url).contains(&version.to_string());
+        let assurance = match (&list, &signer) {
+            (None, _) => Assurance::GivenHash,
+            (_, None) => Assurance::Checksum,
+            _ if list_names_version || self.definition.signer_names_version() => Assurance::Signed,
+            _ => Assurance::SignedWithoutVersion,
         };
         let knows_platforms = list.is_some() && !self.has_list_per_platform()?;
         Ok(Some(Artifact {
@@ -141,14 +156,15 @@ impl<'a> ToolRelease<'a> {
             listed: Vec::new(),
             is_incompatible: false,
             assurance: self.source.clients.network.with_mirror_signature(assurance),
-            signer: list.as_ref().and_then(|list| Some(list.signer.as_ref()?.identity.clone())),
-            signed_at: list.as_ref().and_then(|list| list.signer.as_ref()?.signed_at),
+            signed_at: signer.as_ref().and_then(|proof| proof.signed_at),
+            signed_with: signer.as_ref().and_then(|proof| proof.signed_with),
+            signer: signer.map(|proof| proof.identity),
             published: if knows_platforms { self.platforms()? } else { Vec::new() },
             contents: Contents::Tool {
                 paths: self.layout.executables(tool, version, platform),
                 name: tool.executable_name(platform.os),
             },
-            documents: list.map(|list| list.documents.clone()).unwrap_or_default(),
+            documents,
         }))
     }
 }

@@ -12,7 +12,7 @@ use object::{Endianness, LittleEndian, elf, macho, pe};
 
 use super::toolchain::OLDEST_MACOS;
 
-const LARGEST_LINUX_MANAGER: usize = 8_000_000;
+const LARGEST_LINUX_MANAGER: usize = 11_000_000;
 const LARGEST_LINUX_SHIM: usize = 1_500_000;
 const OLDEST_WINDOWS: u16 = 10;
 /// What every Windows 10 has, besides the `api-ms-win-` sets.

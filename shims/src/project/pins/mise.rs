@@ -50,22 +50,29 @@ fn fragments(folder: &Path) -> Vec<PathBuf> {
     files
 }
 
-/// Whether `key` means `tool`: its name, or a backend's, such as `aqua:hashicorp/terraform`.
+/// Whether `key` means `tool`: one of its names, or a backend's, such as `aqua:hashicorp/terraform`.
 pub fn names_tool(key: &str, tool: &Tool) -> bool {
-    let aliases = tool.aliases();
+    let others = tool.other_names();
     let is_name = |name: &str| {
-        name.eq_ignore_ascii_case(tool.name()) || aliases.plugin.is_some_and(|plugin| name.eq_ignore_ascii_case(plugin))
+        let mut names = [tool.name()].into_iter().chain(tool.aliases().plugin).chain(others.iter().copied());
+        names.any(|own| name.eq_ignore_ascii_case(own))
     };
     let key = key.split('[').next().unwrap_or(key);
     match key.split_once(':') {
-        None => is_name(key),
-        Some(("asdf" | "vfox", plugin)) => {
+        Some(("asdf" | "vfox", plugin)) if !others.contains(&key) => {
             let name = plugin.rsplit('/').next().unwrap_or(plugin);
             is_name(["asdf-", "vfox-", "mise-"].iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name))
         }
-        Some(("aqua" | "ubi" | "github", repository)) => aliases.repository == Some(repository),
-        Some(_) => false,
+        Some(_) => {
+            others.iter().any(|other| repository_in(other).unwrap_or(other) == repository_in(key).unwrap_or(key))
+        }
+        None => is_name(key),
     }
+}
+
+/// These backends all name a tool by its repository on GitHub.
+fn repository_in(key: &str) -> Option<&str> {
+    key.split_once(':').filter(|(backend, _)| matches!(*backend, "aqua" | "ubi" | "github")).map(|(_, rest)| rest)
 }
 
 pub fn request(text: &str) -> Result<Request> {
@@ -74,7 +81,9 @@ pub fn request(text: &str) -> Result<Request> {
 
 pub fn read(file: &TextFile, tool: &Tool, target: Platform) -> Result<Option<Pin>> {
     // A file that is about other tools is not parsed, so a mistake in it cannot stop this tool.
-    if !file.text.contains(tool.name()) {
+    let is_written =
+        |other: &&str| !other.contains(tool.name()) && file.text.contains(repository_in(other).unwrap_or(other));
+    if !file.text.contains(tool.name()) && !tool.other_names().iter().any(is_written) {
         return Ok(None);
     }
     let document = Document::parse(file)?;
