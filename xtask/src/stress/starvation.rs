@@ -92,6 +92,7 @@ pub fn small_disks(plan: &Plan) -> Result<()> {
 
 pub fn freeing_a_full_disk(plan: &Plan) -> Result<()> {
     let sandbox = project(plan);
+    sandbox.iacup("uninstall hashicorp/thing").ok();
     let script = r#"mount -t tmpfs -o size=8m,nr_inodes=200 none ../tmp; cd ../tmp; export IACUP_WRITABLE_HOME=$PWD
         iacup install terraform@1.9.8 hashicorp/thing; rm -rf projects $3
         cat /dev/zero >large || :

@@ -26,6 +26,7 @@ fn repository(plan: &Plan) -> Result<(Sandbox, BTreeMap<PathBuf, Vec<u8>>)> {
     let mut sandbox = Sandbox::new(&plan.binaries).set_up();
     sandbox.set("IACUP_MIRROR", sandbox.vendor.mirror_url());
     sandbox.vendor.publish_all("terraform", &VERSIONS);
+    sandbox.vendor.publish("tofu", VERSIONS[1]);
     sandbox.vendor.publish_provider(PROVIDER, "1.0.0");
     sandbox.vendor.put(MODULE.trim_start_matches("https://"), archives::zip(&[("main.tf", b"")]));
     sandbox.write(".git/HEAD", "");
