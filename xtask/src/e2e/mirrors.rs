@@ -145,9 +145,11 @@ fn proxy(world: &World) -> Result<()> {
     sandbox.run("kustomize +5 version").ok().shows(KUSTOMIZE);
     ensure!(sandbox.vendor.requests().iter().all(|request| !request.headers.contains_key("proxy-authorization")));
 
-    // NO_PROXY takes the mirror past a proxy that would refuse.
+    // NO_PROXY takes the mirror past a proxy that would refuse. 0.0.0.0 leads to the vendor, and unlike a loopback
+    // address is not exempt by itself.
     sandbox.set("HTTP_PROXY", format!("http://127.0.0.1:{port}"));
-    sandbox.set("IACUP_MIRROR", sandbox.vendor.mirror_url());
+    sandbox.set("IACUP_MIRROR", sandbox.vendor.mirror_url().replace("127.0.0.1", "0.0.0.0"));
+    sandbox.set("NO_PROXY", "0.0.0.0");
     sandbox.iacup(&install).ok();
     sandbox.env.remove("NO_PROXY");
     sandbox.iacup(&install).exits(1).says("407");
