@@ -25,9 +25,7 @@ fn the_unpacked_home_works_by_itself_and_carries_only_the_users_defaults() {
     let mut sandbox = repository();
     sandbox.configure("[defaults]\nterraform = \"1.5.7\"\n[credentials.\"a.example\"]\ntoken = \"s3cret\"");
     export(&sandbox, &format!("--recursive --platform {}", host())).ok();
-    tar::Archive::new(File::open(sandbox.path("../out.tar")).unwrap()).unpack(sandbox.root.join("image")).unwrap();
-    sandbox.home = sandbox.root.join("image/opt/iacup");
-    sandbox.env.remove("IACUP_HOME");
+    sandbox.use_image("../out.tar");
     sandbox.vendor.stop();
     sandbox.run_in("a", "terraform").prints("terraform 1.9.8");
     sandbox.run_in("b", "tofu").prints("tofu 1.9.1");

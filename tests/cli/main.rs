@@ -4,6 +4,7 @@ mod archives;
 mod callers;
 #[cfg(unix)]
 mod ci_templates;
+mod companions;
 mod complete;
 mod constraints;
 mod export;

@@ -41,9 +41,17 @@ fn main() -> io::Result<()> {
         "init" if std::env::var_os("STAND_IN_DESCRIBES_INIT").is_some() => {
             println!("{}\nin {}\nwith {all:?}", label()?, std::env::current_dir()?.display());
         }
-        _ => println!("{}", label()?),
+        _ => print_label_or_run(&label()?)?,
     }
     Ok(())
+}
+
+/// A label of `run`, a program and its arguments, each on a line of its own, makes the stand-in that program.
+fn print_label_or_run(label: &str) -> io::Result<()> {
+    let ["run", program, ref arguments @ ..] = Vec::from_iter(label.lines())[..] else {
+        return writeln!(io::stdout(), "{label}");
+    };
+    exit(Command::new(program).args(arguments).status()?.code().unwrap_or(1))
 }
 
 #[cfg(windows)]

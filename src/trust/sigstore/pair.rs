@@ -44,6 +44,9 @@ pub fn verify(
     let certificate = DerCertificate::from_pem(&String::from_utf8_lossy(&pem)).map_err(damaged)?;
     let facts = parse_certificate_info(&certificate).map_err(damaged)?;
     let logged_at = logged_at(root, &certificate, issuing_authority(root, &certificate, &facts)?)?;
+    if i64::try_from(logged_at).is_ok_and(|time| time > facts.not_after.as_second()) {
+        return Err(Refusal::Invalid("its certificate had expired when it was logged".to_owned()));
+    }
     if facts.identity.as_ref().map(SubjectAltName::as_str) != Some(&signer.identity) {
         return Err(another_identity(signer, facts.identity.as_ref()));
     }

@@ -4,20 +4,24 @@
 //! mirrored by the server that tests it. Helpers panic on failure, as a test wants.
 
 pub mod archives;
+mod companions;
 pub mod executables;
 mod git;
 mod registry;
 mod sandbox;
 mod server;
 mod signer;
+mod sigstore;
 mod socks;
 mod tls;
 mod vendor;
 
+pub use companions::{COMPANIONS, companion_platforms};
 pub use git::Repository;
 pub use sandbox::{Binaries, Run, Sandbox, Spawned};
 pub use server::{Fault, Request, Server};
 pub use signer::Signer;
+pub use sigstore::{Identity, Sigstore};
 pub use tls::self_signed_authority;
 pub use vendor::{Release, Vendor};
 

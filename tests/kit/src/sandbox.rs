@@ -90,6 +90,22 @@ impl Sandbox {
         fs::write(self.home.join("config.toml"), format!("{text}\n[trust]\n{trust}")).unwrap();
     }
 
+    /// Adds to that table the vendor's key for Packer, and its private Sigstore for every tool.
+    pub fn trusting_companions(self) -> Self {
+        self.write(self.home.join("sigstore.json"), self.vendor.sigstore.trusted_root().to_string());
+        let config = self.home.join("config.toml");
+        self.write(&config, self.read(&config) + "packer = [\"vendor.asc\"]\nsigstore_root = \"sigstore.json\"\n");
+        self
+    }
+
+    /// Unpacks an export, and takes the home in it for its own.
+    pub fn use_image(&mut self, tar: impl AsRef<Path>) {
+        tar::Archive::new(fs::File::open(self.path(tar)).unwrap()).unpack(self.root.join("image")).unwrap();
+        self.home = self.root.join("image/opt/iacup");
+        self.env.remove("IACUP_HOME");
+        self.set("PATH", self.home.join("bin"));
+    }
+
     pub fn set(&mut self, name: &str, value: impl AsRef<OsStr>) {
         self.env.insert(name.to_owned(), value.as_ref().to_owned());
     }

@@ -1,4 +1,4 @@
-//! The four vendors' release layouts and version lists.
+//! The release layouts of the first four tools, and every tool's list of versions.
 
 use std::collections::BTreeMap;
 use std::ops::Deref;
@@ -7,11 +7,12 @@ use std::sync::Mutex;
 use serde_json::json;
 
 use crate::executables::{self, PLATFORMS};
-use crate::{Server, Signer, archives, sha256};
+use crate::{Server, Signer, Sigstore, archives, companions, sha256};
 
 pub struct Vendor {
     server: Server,
     pub signer: Signer,
+    pub sigstore: Sigstore,
     versions: Mutex<BTreeMap<String, Vec<String>>>,
 }
 
@@ -38,13 +39,15 @@ impl Deref for Vendor {
     }
 }
 
-fn numbers(version: &str) -> Vec<u32> {
+pub(crate) fn numbers(version: &str) -> Vec<u32> {
     version.split(['.', '-']).take(3).map(|part| part.parse().unwrap()).collect()
 }
 
 fn tag(tool: &str, version: &str) -> String {
     if tool == "kustomize" && numbers(version) >= vec![3, 2, 1] {
         format!("kustomize/v{version}")
+    } else if tool == "kubectl" {
+        format!("kubernetes-{version}")
     } else {
         format!("v{version}")
     }
@@ -54,7 +57,7 @@ fn repository(tool: &str) -> &str {
     match tool {
         "tofu" => "opentofu/opentofu",
         "terragrunt" => "gruntwork-io/terragrunt",
-        _ => "kubernetes-sigs/kustomize",
+        _ => companions::repository(tool).unwrap_or("kubernetes-sigs/kustomize"),
     }
 }
 
@@ -100,7 +103,7 @@ impl Vendor {
     }
 
     pub fn signing_with(signer: Signer) -> Self {
-        Self { server: Server::start(), signer, versions: Mutex::default() }
+        Self { server: Server::start(), signer, sigstore: Sigstore::generate(), versions: Mutex::default() }
     }
 
     /// Publishes stand-ins, which print `<tool> <version>`, for every platform.
@@ -173,11 +176,11 @@ impl Vendor {
         let versions = all.entry(tool.to_owned()).or_default();
         versions.push(version.to_owned());
         match tool {
-            "terraform" => {
+            "terraform" | "packer" => {
                 let entries: BTreeMap<_, _> =
                     versions.iter().map(|version| (version, json!({ "version": version }))).collect();
                 self.put(
-                    "releases.hashicorp.com/terraform/index.json",
+                    &format!("releases.hashicorp.com/{tool}/index.json"),
                     json!({ "name": tool, "versions": entries }).to_string(),
                 );
             }
