@@ -38,6 +38,17 @@ jobs:
           tofu +latest version
           terragrunt +latest --version
           kustomize +latest version
+      - name: The newest release of each companion tool, and a ruleset
+        run: |
+          for tool in conftest helm kubectl packer sops terraform-docs tflint trivy; do
+            iacup install "$tool@latest"
+          done
+          iacup install sops@3.12.2 tflint@0.43.0 kubectl@1.26.0
+          mkdir "$RUNNER_TEMP/tflint" && cd "$RUNNER_TEMP/tflint"
+          iacup pin tflint@latest
+          printf '%s\n' 'plugin "aws" {' 'enabled = true' 'version = "0.48.0"' \
+            'source = "github.com/terraform-linters/tflint-ruleset-aws"' '}' > .tflint.hcl
+          tflint --version | grep 'ruleset.aws'
       - name: A provider from each registry
         run: |
           for tool in terraform tofu; do

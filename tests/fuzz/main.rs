@@ -19,4 +19,5 @@ fn kept_inputs_pass() {
     replay("hcl", targets::hcl);
     replay("replies", targets::replies);
     replay("archives", targets::archives);
+    replay("sigstore", targets::sigstore);
 }

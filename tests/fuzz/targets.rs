@@ -1,14 +1,18 @@
 //! What `cargo xtask fuzz` feeds arbitrary bytes to: every parser that is iacup's own. None may panic.
 
-use std::path::Path;
+use std::path::{Component, Path};
+use std::sync::{Arc, LazyLock};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use iacup::Catalog;
 use iacup::archive::{self, Packing, Tree, early};
-use iacup::trust::Checksums;
+use iacup::trust::{Checksums, Sigstore, SigstoreRoot, SigstoreSigner, Verifier};
 use iacup_shims::base::TextFile;
 use iacup_shims::base::hcl::{HclFile, ItemFilter};
-use iacup_shims::model::{Constraint, Platform, ProviderAddress, ProviderConstraint, Request, Tool, Version};
-use iacup_shims::project::{IacupLock, ProjectFile, TerraformLock, mise, tool_versions, version_file};
+use iacup_shims::model::{
+    Constraint, Platform, ProviderAddress, ProviderConstraint, Request, RulesetAddress, Tool, Version,
+};
+use iacup_shims::project::{IacupLock, ProjectFile, TerraformLock, TflintConfig, mise, tool_versions, version_file};
 use iacup_shims::settings::Config;
 
 fn file(name: &str, data: &[u8]) -> Option<TextFile> {
@@ -31,6 +35,7 @@ pub fn versions(data: &[u8]) {
     let _ = prints_stably::<Request>(text).map(|request| (request.admits(&version), request.edges()));
     let _ = prints_stably::<ProviderConstraint>(text).map(|constraint| constraint.admits(&version));
     let _ = (ProviderConstraint::of_request(text), prints_stably::<ProviderAddress>(text), prints_stably::<Tool>(text));
+    let _ = prints_stably::<RulesetAddress>(text);
 }
 
 pub fn pins(data: &[u8]) {
@@ -39,6 +44,7 @@ pub fn pins(data: &[u8]) {
         version_file::read(&file),
         tool_versions::read(&file, &Tool::TOFU),
         mise::read(&file, &Tool::TERRAFORM, Platform::ALL[0]),
+        mise::read(&file, &Tool::HELM, Platform::ALL[0]),
     );
     let _ = ProjectFile::parse(&file, &Config::default());
     // The shim's short cut through a lock must lose nothing about the version that it is asked for.
@@ -55,6 +61,11 @@ pub fn hcl(data: &[u8]) {
             paths: &["terraform", "module"],
             matters: &|text| iacup_shims::base::hcl::sets(text, "required_version"),
         });
+        // A ruleset's address becomes a path in the home.
+        for block in TflintConfig::parse(&source).iter().flat_map(|config| &config.rulesets) {
+            let folder = block.address.folder();
+            assert_eq!(folder.components().filter(|part| matches!(part, Component::Normal(_))).count(), 4);
+        }
     }
     if let Some(lock) = file("lock.hcl", data).and_then(|file| TerraformLock::parse(file).ok()) {
         let again = file("lock.hcl", &lock.render()).and_then(|file| TerraformLock::parse(file).ok());
@@ -91,4 +102,29 @@ pub fn archives(data: &[u8]) {
             .flatten()
             .all(|entry| entry.file_name() == "tree" || entry.file_name().to_string_lossy().starts_with("early-"))
     );
+}
+
+/// The seeds are from one run of the test kit's Sigstore, and sign the text `signed`. Nothing may pass for another text.
+pub fn sigstore(data: &[u8]) {
+    const BUNDLE: &[u8] = include_bytes!("inputs/sigstore/bundle");
+    const SIGNATURE: &[u8] = include_bytes!("inputs/sigstore/signature");
+    const CERTIFICATE: &[u8] = include_bytes!("inputs/sigstore/certificate");
+    static ROOT: LazyLock<Arc<SigstoreRoot>> =
+        LazyLock::new(|| Arc::new(SigstoreRoot::parse(include_str!("inputs/sigstore/root")).unwrap()));
+    let verifies = |root: &Arc<SigstoreRoot>, signature: &[u8], certificate: Option<&[u8]>| {
+        let (issuer, identity) = ("https://login.example.test".to_owned(), "releases@example.test".to_owned());
+        let (roots, signer) = (vec![root.clone()], SigstoreSigner { issuer, identity });
+        let verifier = Verifier::Sigstore(Sigstore { roots, signer, certificate: certificate.map(Arc::from) });
+        let is_good = verifier.verify(b"signed", signature).is_ok();
+        assert!(!is_good || verifier.verify(b"another", signature).is_err());
+        is_good
+    };
+    assert!(verifies(&ROOT, data, None) || data != BUNDLE);
+    assert!(verifies(&ROOT, data, Some(CERTIFICATE)) || data != SIGNATURE);
+    // In base64, a change to one byte of a certificate would be out of the fuzzer's reach.
+    let pem = format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n", BASE64_STANDARD.encode(data));
+    let _ = (verifies(&ROOT, SIGNATURE, Some(data)), verifies(&ROOT, SIGNATURE, Some(pem.as_bytes())));
+    if let Ok(root) = SigstoreRoot::parse(&String::from_utf8_lossy(data)).map(Arc::new) {
+        let _ = (verifies(&root, BUNDLE, None), verifies(&root, SIGNATURE, Some(CERTIFICATE)));
+    }
 }

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 
 use crate::workspace;
 
-const TARGETS: [&str; 5] = ["versions", "pins", "hcl", "replies", "archives"];
+const TARGETS: [&str; 6] = ["versions", "pins", "hcl", "replies", "archives", "sigstore"];
 
 pub fn run(chosen: &[String], seconds: u32) -> Result<()> {
     ensure!(chosen.iter().all(|name| TARGETS.contains(&name.as_str())), "the targets are {TARGETS:?}");
@@ -21,7 +21,7 @@ pub fn run(chosen: &[String], seconds: u32) -> Result<()> {
     }
     let mut manifest = format!(
         "[package]\nname = \"iacup-fuzz\"\nedition = \"2024\"\n[package.metadata]\ncargo-fuzz = true\n[workspace]\n\
-         [profile.release]\nopt-level = 1\n[dependencies]\nlibfuzzer-sys = \"0.4\"\ntempfile = \"3\"\n\
+         [profile.release]\nopt-level = 1\n[dependencies]\nbase64 = \"0.22\"\nlibfuzzer-sys = \"0.4\"\ntempfile = \"3\"\n\
          iacup.path = {root:?}\niacup-shims.path = {:?}\n",
         root.join("shims")
     );

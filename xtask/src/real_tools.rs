@@ -35,7 +35,15 @@ pub fn package(package: &str, version: &str, with_dependencies: bool) -> Result<
 }
 
 pub fn executable(tool: &str, version: &str) -> Result<PathBuf> {
-    Ok(package(if tool == "tofu" { "opentofu" } else { tool }, version, false)?.join("bin").join(tool))
+    let name = match tool {
+        "helm" => "kubernetes-helm",
+        "kubectl" => "kubernetes-client",
+        "sops" => "go-sops",
+        "terraform-docs" => "go-terraform-docs",
+        "tofu" => "opentofu",
+        _ => tool,
+    };
+    Ok(package(name, version, false)?.join("bin").join(tool))
 }
 
 pub fn publish(vendor: &Vendor, tool: &str, version: &str) -> Result<Release> {

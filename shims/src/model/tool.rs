@@ -28,10 +28,13 @@ pub struct Aliases {
 }
 
 impl Tool {
-    pub const TERRAFORM: Self = Self::named("terraform", &["aqua:hashicorp/terraform"]);
-    pub const TOFU: Self = Self::named("tofu", &["aqua:opentofu/opentofu"]);
-    pub const TERRAGRUNT: Self = Self::named("terragrunt", &["aqua:gruntwork-io/terragrunt"]);
-    pub const KUSTOMIZE: Self = Self::named("kustomize", &["aqua:kubernetes-sigs/kustomize"]);
+    // Written out, so that a reference to one of these four lasts for the whole program.
+    pub const TERRAFORM: Self = Self { name: Cow::Borrowed("terraform"), other_names: &["aqua:hashicorp/terraform"] };
+    pub const TOFU: Self = Self { name: Cow::Borrowed("tofu"), other_names: &["aqua:opentofu/opentofu"] };
+    pub const TERRAGRUNT: Self =
+        Self { name: Cow::Borrowed("terragrunt"), other_names: &["aqua:gruntwork-io/terragrunt"] };
+    pub const KUSTOMIZE: Self =
+        Self { name: Cow::Borrowed("kustomize"), other_names: &["aqua:kubernetes-sigs/kustomize"] };
     pub const HELM: Self = Self::named("helm", &["aqua:helm/helm"]);
     pub const TFLINT: Self = Self::named("tflint", &["aqua:terraform-linters/tflint"]);
     pub const BUILT_IN: [Self; 4] = [Self::TERRAFORM, Self::TOFU, Self::TERRAGRUNT, Self::KUSTOMIZE];

@@ -1,7 +1,6 @@
 //! The home: its shims, and whether it can take an install.
 
 use std::fs;
-use std::path::Path;
 
 use iacup_shims::base::joined;
 use iacup_shims::model::Tool;

@@ -33,7 +33,7 @@ pub fn needs_of(
     let mut needs = ModuleNeeds::default();
     let read = match &used.reader {
         ModuleReader::Kustomize => {
-            let Kustomization { bases, others, folders } = Kustomization::read(&dir);
+            let Kustomization { bases, others, folders, .. } = Kustomization::read(&dir);
             Ok((bases, others.into_iter().map(|(place, _)| place).collect(), folders))
         }
         ModuleReader::Engine(engine) => {

@@ -11,6 +11,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use iacup_testkit::{Sandbox, executables};
+pub use own_tools::documented_tool;
 
 const AWS: &str = "registry.terraform.io/hashicorp/aws";
 

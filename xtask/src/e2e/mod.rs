@@ -1,6 +1,7 @@
 //! Real programs, published through the loopback vendor and driven through the shims.
 
 mod bootstrap;
+mod companions;
 mod complete;
 mod daemon;
 pub mod generated;
@@ -82,11 +83,12 @@ impl World {
 }
 
 /// The slowest first. The names in a group begin with the same word and a colon.
-const GROUPS: [&[Scenario]; 13] = [
+const GROUPS: [&[Scenario]; 14] = [
     bootstrap::SCENARIOS,
     providers::SCENARIOS,
     init::SCENARIOS,
     modules::SCENARIOS,
+    companions::SCENARIOS,
     complete::SCENARIOS,
     generated::SCENARIOS,
     pins::SCENARIOS,

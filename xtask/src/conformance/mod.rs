@@ -1,5 +1,7 @@
 //! The product's own verifier and parsers, over real vendors' files that are not part of this repository.
 
+mod sigstore;
+
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -49,6 +51,7 @@ pub fn run(dir: &Path) -> Result<()> {
         tally.check(&format!("{lock} survives a read and a write"), || data.lock_file(&lock));
     }
     tally.check("both registries' replies are read, with their keys", || data.registry_replies());
+    sigstore::check(&data, &mut tally);
     tally.finish("conformance")
 }
 
