@@ -39,7 +39,9 @@ pub use projects::{KnownProject, Presence, Usage, known_projects, remember_proje
 pub use publish::{install_artifact, render_receipt};
 pub use records::Records;
 pub use removal::{IfBusy, remove_module, remove_package};
-pub use shims::{IACUP, SHIM, ensure_shim, finish_interrupted_update, place_programs, tools_in_use};
+pub use shims::{
+    IACUP, SHIM, ensure_shim, finish_interrupted_update, place_programs, program_in_place_of_shim, tools_in_use,
+};
 pub use staging::Staging;
 pub use verified::{Artifact, Contents, Expected, Verified, hash_of_download, save_download};
 

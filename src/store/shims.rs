@@ -4,8 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use iacup_shims::base::{IoContext, Result};
-use iacup_shims::model::{PackageName, Tool};
-use iacup_shims::settings::{BIN, Home, INTERIM_EXTENSION, Settings};
+use iacup_shims::launch::HANDOVER;
+use iacup_shims::model::Tool;
+use iacup_shims::settings::{BIN, INTERIM_EXTENSION, Settings};
 
 use super::records::RETIRED_PREFIX;
 use super::{Records, Staging, Store};
@@ -43,15 +44,19 @@ pub fn place_programs(store: &Store, iacup: &[u8], shim: &[u8], tools: &[Tool]) 
     Ok(changed)
 }
 
-/// Whether the home has a shim for `tool`. It may share its `bin/` with the user's own programs, of which helm may be one.
-fn has_shim(home: &Home, tool: &Tool) -> bool {
-    let (Some(program), Some(shim)) = (home.find_program(tool.name()), home.find_program(SHIM)) else { return false };
-    !home.builds(&PackageName::Tool(tool.clone())).is_empty() || files::have_same_bytes(&program, &shim)
+/// The user's own program where a companion's shim would go. The home may share its `bin/` with such programs.
+pub fn program_in_place_of_shim(Settings { config, home, .. }: &Settings, tool: &Tool) -> Option<PathBuf> {
+    // The shim of every release has this text in it.
+    let is_shim = |bytes: Vec<u8>| memchr::memmem::find(&bytes, HANDOVER.as_bytes()).is_some();
+    let program = config.is_companion(tool).then(|| home.find_program(tool.name())).flatten();
+    program.filter(|path| !fs::read(path).is_ok_and(is_shim))
 }
 
 /// Every tool, less the companions that have no shim. iacup has nothing to say about those on this machine.
-pub fn tools_in_use(Settings { config, home, .. }: &Settings) -> Vec<Tool> {
-    config.tools().into_iter().filter(|tool| !config.is_companion(tool) || has_shim(home, tool)).collect()
+pub fn tools_in_use(settings @ Settings { config, home, .. }: &Settings) -> Vec<Tool> {
+    let has_shim =
+        |tool: &Tool| home.find_program(tool.name()).is_some() && program_in_place_of_shim(settings, tool).is_none();
+    config.tools().into_iter().filter(|tool| !config.is_companion(tool) || has_shim(tool)).collect()
 }
 
 /// Adds a shim for `tool` if the home has been set up. Returns whether it is new.

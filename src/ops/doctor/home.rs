@@ -1,6 +1,7 @@
 //! The home: its shims, and whether it can take an install.
 
 use std::fs;
+use std::path::Path;
 
 use iacup_shims::base::joined;
 use iacup_shims::model::Tool;
@@ -9,8 +10,7 @@ use indicatif::HumanBytes;
 
 use super::{Check, Finding};
 use crate::plan::Inventory;
-use crate::store::{IACUP, SHIM, tools_in_use};
-use crate::sys::files::have_same_bytes;
+use crate::store::{IACUP, SHIM, program_in_place_of_shim};
 
 /// A Terraform release, packed and unpacked, with little to spare.
 const ROOM_NEEDED: u64 = 256 << 20;
@@ -37,6 +37,11 @@ pub fn examine(settings: &Settings, inventory: &Inventory) -> Vec<Finding> {
     findings
 }
 
+fn have_same_bytes(left: &Path, right: &Path) -> bool {
+    let size = |path: &Path| fs::metadata(path).ok().map(|metadata| metadata.len());
+    left == right || (size(left) == size(right) && fs::read(left).ok() == fs::read(right).ok())
+}
+
 fn shims(settings: &Settings, inventory: &Inventory) -> Vec<Finding> {
     let Some(shim) = settings.home.find_program(SHIM) else {
         let message = format!("{} has no shims, so pins apply only to `iacup exec`", settings.home.bin().display());
@@ -44,12 +49,17 @@ fn shims(settings: &Settings, inventory: &Inventory) -> Vec<Finding> {
     };
     let mut findings = Vec::new();
     let (mut stale, mut missing) = (Vec::new(), Vec::new());
-    let (tools, in_use) = (settings.config.tools(), tools_in_use(settings));
+    let tools = settings.config.tools();
     for tool in &tools {
         let is_due = Tool::ALWAYS_SHIMMED.contains(tool)
             || inventory.tools().any(|used| used.tool == *tool && used.dependency.is_ok());
+        if let Some(program) = program_in_place_of_shim(settings, tool) {
+            let message = format!("{} is not iacup's shim, so the pins of {tool} are ignored", program.display());
+            findings.extend(is_due.then(|| Check::StaleShim.found(message, "move it away, and run `iacup setup`")));
+            continue;
+        }
         match settings.home.find_program(tool.name()) {
-            Some(path) if (is_due || in_use.contains(tool)) && !have_same_bytes(&path, &shim) => stale.push(tool),
+            Some(path) if !have_same_bytes(&path, &shim) => stale.push(tool),
             None if is_due => missing.push(tool),
             _ => {}
         }

@@ -13,7 +13,7 @@ use iacup_shims::settings::Settings;
 use serde::Serialize;
 
 use super::{ReportPath, Services};
-use crate::store::{SHIM, carried_shim, place_programs, tools_in_use};
+use crate::store::{SHIM, carried_shim, place_programs, program_in_place_of_shim};
 use crate::sys::{Terminal, search_path};
 
 #[derive(Serialize)]
@@ -75,12 +75,13 @@ pub(super) fn running_program(settings: &Settings) -> Result<&Path> {
 /// here that counts.
 pub(super) fn shimmed_tools(Services { settings, store, .. }: &Services, also: &[Tool]) -> Vec<Tool> {
     let reader = ProjectReader::new(settings, settings.host);
-    let (mut tools, in_use) = (settings.config.tools(), tools_in_use(settings));
+    let mut tools = settings.config.tools();
+    tools.retain(|tool| program_in_place_of_shim(settings, tool).is_none());
     tools.retain(|tool| {
         let is_pinned = || matches!(reader.nearest_pin(&settings.cwd, tool), Ok(Some(_)));
         Tool::BUILT_IN.contains(tool)
             || also.contains(tool)
-            || (in_use.contains(tool) && store.program(tool.name()).exists())
+            || store.program(tool.name()).exists()
             || settings.config.defaults.contains_key(tool)
             || !settings.home.builds(&PackageName::Tool(tool.clone())).is_empty()
             || (is_pinned() && unmanaged_pin(&reader, &settings.cwd, tool).is_none())

@@ -68,11 +68,6 @@ pub fn link(target: &Path, link: &Path) -> Result<()> {
     rename(made.path(), link)
 }
 
-pub fn have_same_bytes(left: &Path, right: &Path) -> bool {
-    let size = |path: &Path| fs::metadata(path).ok().map(|metadata| metadata.len());
-    left == right || (size(left) == size(right) && fs::read(left).ok() == fs::read(right).ok())
-}
-
 /// Sets Unix permissions. Windows has none that matter here.
 pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
     #[cfg(unix)]

@@ -85,10 +85,22 @@ fn a_program_of_the_users_in_the_homes_bin_is_left_alone() {
     let own = executables::program(&host(), "the user's helm");
     sandbox.write_program(sandbox.shim("helm"), &own);
     sandbox.iacup("doctor").never_mentions("helm");
+    sandbox.iacup("pin helm@4.2.0").ok();
+    sandbox.iacup("doctor").exits(1).shows("is not iacup's shim, so the pins of helm are ignored");
     for command in ["setup --no-modify-path", "install helm@4.2.0", "setup --no-modify-path", "self uninstall --yes"] {
         sandbox.iacup(command).ok();
         assert!(std::fs::read(sandbox.shim("helm")).unwrap() == own, "{command} replaced it");
     }
+}
+
+#[test]
+fn setup_renews_a_companions_shim_of_another_build() {
+    let sandbox = with_companions(&[]);
+    let shim = std::fs::read(sandbox.shim("terraform")).unwrap();
+    sandbox.write_program(sandbox.shim("helm"), executables::labelled(&shim, "another build"));
+    sandbox.iacup("doctor").exits(1).shows("the shim of helm is not the same program");
+    sandbox.iacup("setup --no-modify-path").ok().says("placed helm");
+    assert!(std::fs::read(sandbox.shim("helm")).unwrap() == shim);
 }
 
 const OWN_PACKER: &str = "[tool.packer]\n[[tool.packer.release]]\n\

@@ -40,6 +40,10 @@ fn base64(bytes: impl AsRef<[u8]>) -> String {
     BASE64_STANDARD.encode(bytes)
 }
 
+fn new_key() -> KeyPair {
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap()
+}
+
 fn log_id(key: &KeyPair) -> Vec<u8> {
     Sha256::digest(key.subject_public_key_info()).to_vec()
 }
@@ -64,7 +68,7 @@ impl Sigstore {
         let mut parameters = CertificateParams::default();
         parameters.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         parameters.distinguished_name.push(DnType::CommonName, "iacup test Sigstore");
-        let [key, certificate_log, signature_log] = [(); 3].map(|()| KeyPair::generate().unwrap());
+        let [key, certificate_log, signature_log] = [(); 3].map(|()| new_key());
         Self { authority: CertifiedIssuer::self_signed(parameters, key).unwrap(), certificate_log, signature_log }
     }
 
@@ -148,7 +152,7 @@ impl Sigstore {
 
     /// Issues the certificate twice: the log signs the first, and the second carries that signature.
     fn certify(&self, Identity { issuer, name }: &Identity, delay: Duration) -> (Certificate, KeyPair) {
-        let (mut parameters, key) = (CertificateParams::default(), KeyPair::generate().unwrap());
+        let (mut parameters, key) = (CertificateParams::default(), new_key());
         parameters.not_before = rcgen::date_time_ymd(2025, 6, 2);
         parameters.not_after = parameters.not_before + Duration::from_secs(600);
         parameters.key_usages = vec![KeyUsagePurpose::DigitalSignature];
