@@ -74,8 +74,8 @@ pub fn run(Cli { global, command }: Cli, terminal: &Terminal) -> Result<Vec<Erro
         Command::Lock(args) => {
             let (platforms, upgrade) = (platforms(&args.platforms)?, args.upgrade.as_deref().map(specs).transpose()?);
             let (prune_below, writes) = (args.recursive.then(|| settings.cwd.clone()), !args.check && !args.dry_run);
-            let (full, check) = (args.full, args.check);
-            let options = LockOptions { platforms, upgrade, full, prune_below, check, writes, only: None };
+            let (full, check, accept_signer) = (args.full, args.check, args.accept_signer);
+            let options = LockOptions { platforms, upgrade, full, accept_signer, prune_below, check, writes, only: None };
             out.finish(lock::run(services, &options)?)
         }
         Command::Uninstall(args) => {

@@ -163,6 +163,13 @@ impl Text for outdated::Report {
 
 impl Text for doctor::Report {
     fn print(&self, _: &Terminal) -> Result<()> {
+        if !self.policy.is_empty() {
+            let mut table = Table::new(&["RULE", "VALUE", "SET IN"]);
+            for rule in &self.policy {
+                table.row([rule.key.to_owned(), rule.value.clone(), format!("{}:{}", shown(&rule.file.0), rule.line)]);
+            }
+            print(table.render() + "\n")?;
+        }
         if self.findings.is_empty() {
             let unchecked = if self.sources_checked { "" } else { "; offline, so no source was checked" };
             return print(format!("no problems found on this {} machine{unchecked}\n", self.platform));

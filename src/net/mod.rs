@@ -26,7 +26,7 @@ pub use download::Download;
 pub use failure::{Failure, FailureKind};
 use iacup_shims::base::{Error, Result, is_absent};
 use iacup_shims::model::{Assurance, Sha256};
-use iacup_shims::settings::{Setting, Settings};
+use iacup_shims::settings::{Policy, Setting, Settings};
 pub use loopback::{Answer, Loopback};
 pub use redaction::{has_token_in_path, redacted, without_login_and_query};
 use route::Routes;
@@ -43,6 +43,8 @@ pub struct Network {
     routes: Routes,
     client: Client,
     mirror_key: Option<MinisignKey>,
+    /// Without the rules of a repository, which its own dependencies bring.
+    policy: Policy,
     signed: OnceLock<Result<SignedState>>,
     replies: Once<Url, Result<Reply, Failure>>,
     terminal: Terminal,
@@ -70,6 +72,7 @@ impl Network {
             routes: Routes::read(settings)?,
             client: Client::new(settings, terminal)?,
             mirror_key: settings.config.mirror_key.as_ref().map(parse).transpose()?,
+            policy: settings.config.policy.clone(),
             signed: OnceLock::new(),
             replies: Once::default(),
             terminal: terminal.clone(),
@@ -82,6 +85,16 @@ impl Network {
 
     /// With `mirror_key`, the signed manifest, which must cover all that is read from anywhere.
     fn signed_state(&self) -> Result<Option<&SignedState>> {
+        self.check_mirror_age(&self.policy).and_then(|()| self.load_signed_state())
+    }
+
+    /// Refuses a mirror whose signature is older than `mirror_max_age`.
+    pub fn check_mirror_age(&self, policy: &Policy) -> Result<()> {
+        let rule = policy.mirror_max_age().filter(|_| self.has_mirror() && !self.has_no_source());
+        rule.map_or(Ok(()), |rule| signed_mirror::check_age(self.load_signed_state()?, rule))
+    }
+
+    fn load_signed_state(&self) -> Result<Option<&SignedState>> {
         let load = |key| {
             let state = SignedState::load(key, |path| self.read_mirror_file(path))?;
             if state.is_superseded {

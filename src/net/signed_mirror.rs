@@ -4,16 +4,19 @@ use super::manifest::{LAST_SIGNED, MANIFEST, MirrorManifest, SIGNATURE};
 use std::collections::BTreeMap;
 
 use iacup_shims::base::{Error, ErrorKind, Result};
-use iacup_shims::model::Sha256;
+use iacup_shims::model::{Age, Sha256, Timestamp};
+use iacup_shims::settings::Rule;
 
 use super::{Failure, FailureKind, Reply};
-use crate::trust::MinisignKey;
+use crate::trust::{MinisignKey, Verifier};
 
 #[derive(Debug)]
 pub struct SignedState {
     files: BTreeMap<String, Sha256>,
     /// The mirror has been refreshed, and the refresh is not signed yet.
     pub is_superseded: bool,
+    /// From the trusted comment of the signature, where minisign puts it unless it is given another comment.
+    signed_at: Option<Timestamp>,
 }
 
 impl SignedState {
@@ -44,7 +47,9 @@ impl SignedState {
                 }
             }
         };
-        Ok(Self { files: MirrorManifest::parse(&signed.body, &signed.place)?.files, is_superseded })
+        let proof = Verifier::Minisign(key.clone()).verify(&signed.body, &signature.body).ok();
+        let signed_at = proof.and_then(|proof| proof.signed_at).map(Timestamp::from_seconds);
+        Ok(Self { files: MirrorManifest::parse(&signed.body, &signed.place)?.files, is_superseded, signed_at })
     }
 
     pub fn hash(&self, path: &str) -> Result<Sha256, Failure> {
@@ -54,6 +59,18 @@ impl SignedState {
                 .help("ask whoever runs the mirror to add it, and to sign the manifest again"),
         })
     }
+}
+
+/// `state` is `None` for a mirror that is used without `mirror_key`.
+pub fn check_age(state: Option<&SignedState>, (most, rule): &(Age, Rule)) -> Result<()> {
+    let sign = format!("ask whoever runs the mirror to refresh it, and to sign it again with `minisign -Sm {MANIFEST}`");
+    let (problem, help) = match state.map(|state| state.signed_at) {
+        Some(Some(time)) if time.after(*most) >= Timestamp::now() => return Ok(()),
+        Some(Some(time)) => (format!("the mirror was last signed at {time}, which is too long ago"), sign),
+        Some(None) => ("the mirror's signature does not say when it was made".to_owned(), sign + ", without -t"),
+        None => ("the mirror's age is not known without its signature".to_owned(), "set mirror_key".to_owned()),
+    };
+    Err(Error::of_kind(ErrorKind::Denied, problem).note(format!("refused by {rule}")).help(help))
 }
 
 pub fn differs(place: &str, signed: Sha256, found: Sha256) -> Error {

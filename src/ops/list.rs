@@ -68,13 +68,14 @@ pub(super) fn matching(home: &Home, spec: Option<&Spec>) -> Vec<Installed> {
 
 /// No pin or lock is read, so that the list is there to mend a broken one with.
 pub fn published(services @ Services { settings, sources, .. }: &Services, spec: &Spec) -> Result<PublishedReport> {
+    let policy = &settings.config.policy;
     let dependency = match &spec.name {
-        SpecName::Package(name) => Dependency::new(name.clone(), Request::Latest, Origin::CommandLine),
+        SpecName::Package(name) => Dependency::new(name.clone(), Request::Latest, Origin::CommandLine, policy),
         SpecName::Module(module) => return published_module(services, module),
         SpecName::Provider(source) => {
             let engine =
                 working_root(&ProjectReader::new(settings, settings.host), Scope::User).any_engine(settings.host);
-            Dependency::provider(&source.for_engine(&engine.tool), Request::Latest, Origin::CommandLine, &engine)
+            Dependency::provider(&source.for_engine(&engine.tool), Request::Latest, Origin::CommandLine, &engine, policy)
         }
     };
     let (releases, name) = (sources.of(&dependency.name).releases(&dependency)?, dependency.name);

@@ -35,7 +35,7 @@ pub(crate) use edit::Draft;
 use iacup_shims::base::Result;
 use iacup_shims::settings::Settings;
 pub(crate) use links::Links;
-pub use report::{Completed, InstalledPackage, Named, ReportPath, describe_assurance, gap_warnings};
+pub use report::{Completed, InstalledPackage, Named, ReportPath, ReportedRule, describe_assurance, gap_warnings};
 
 use crate::net::Network;
 use crate::sources::Sources;

@@ -6,14 +6,14 @@ use iacup_shims::base::unsaved::as_if_saved;
 use iacup_shims::base::{Error, ErrorKind, Limit, Original, Result, real_path, shown};
 use iacup_shims::model::{BuildChoice, Origin, PackageName, ProviderSpec, Request, Spec, SpecName, Tool};
 use iacup_shims::project::{IACUP_LOCK, PROJECT_FILE, PinFormat, ProjectReader, is_in_manage, tool_versions};
-use iacup_shims::resolve::{Prefer, Query, Scope, tool_dependency};
+use iacup_shims::resolve::{Dependency, Prefer, Query, Scope, tool_dependency};
 use iacup_shims::settings::Settings;
 use serde::Serialize;
 
 use super::manage::add_to_manage;
 use super::{BuildEdit, Completed, Draft, LockOptions, ReportPath, Services, lock, save};
 use crate::plan::{
-    Change, choose_version, inventory, lock_file_for, plan_locks, spec_dependency, team_inventory, working_root,
+    Change, check_request, choose_version, inventory, lock_file_for, plan_locks, spec_dependency, team_inventory, working_root,
 };
 use crate::store::{Usage, ensure_shim, remember_project};
 
@@ -120,7 +120,12 @@ pub(super) fn request_of(services: &Services, reader: &ProjectReader<'_>, spec: 
             Prefer::Installed,
         )
     };
-    spec.request.clone().map_or_else(|| current().map(Request::Exact), Ok)
+    let request = spec.request.clone().map_or_else(|| current().map(Request::Exact), Ok)?;
+    let asked = match &spec.name {
+        SpecName::Package(name) => Dependency::new(name.clone(), request.clone(), Origin::CommandLine, &reader.policy(&reader.settings.cwd)?),
+        _ => spec_dependency(reader, &Spec { request: Some(request.clone()), ..spec.clone() }, Scope::User)?,
+    };
+    check_request(&services.sources, &asked).map(|()| request)
 }
 
 fn pin_tool(

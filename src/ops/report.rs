@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use iacup_shims::base::{Error, Result, shown};
 use iacup_shims::model::{Assurance, Installed, MODULE_PREFIX, ModuleRelease, Package, Sha256, SigstoreForm};
+use iacup_shims::settings::Rule;
 use serde::{Serialize, Serializer};
 
 use crate::plan::{Gap, GapKind};
@@ -69,6 +70,21 @@ pub struct ReportPath(pub PathBuf);
 impl Serialize for ReportPath {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(&self.0.to_string_lossy())
+    }
+}
+
+/// One rule of the policy.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct ReportedRule {
+    pub key: &'static str,
+    pub value: String,
+    pub file: ReportPath,
+    pub line: usize,
+}
+
+impl From<&Rule> for ReportedRule {
+    fn from(Rule { location, key, value }: &Rule) -> Self {
+        Self { key, value: value.clone(), file: ReportPath(location.path.clone()), line: location.line }
     }
 }
 

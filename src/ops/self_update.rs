@@ -40,7 +40,8 @@ pub fn run(services: &Services, wanted: Option<Version>, allow_downgrade: bool, 
 }
 
 pub(super) fn release_of_iacup(version: Option<Version>) -> Dependency {
-    Dependency::new(PackageName::Iacup, version.map_or(Request::LatestPre, Request::Exact), Origin::CommandLine)
+    let request = version.map_or(Request::LatestPre, Request::Exact);
+    Dependency::new(PackageName::Iacup, request, Origin::CommandLine, &Default::default())
 }
 
 /// The executable of a release, verified in `staging` as any other package is.

@@ -18,7 +18,7 @@ pub fn choose_artifact(sources: &Sources, planned: &Planned, given: Option<Sha25
     for build in builds {
         let package = name.package(version, build);
         let trusted = given.map_or_else(|| dependency.hashes(&package), |hash| Hashes::of_archives([hash]));
-        let Some(mut artifact) = source.artifact(dependency, &package, &trusted)? else { continue };
+        let Some(mut artifact) = sources.artifact(dependency, &package, &trusted)? else { continue };
         if let Expected::Archive(published) = artifact.expected {
             check_given_hash(&package, given, published)?;
             dependency.iacup_lock().map(|lock| lock.check(&package, published, "source")).transpose()?;

@@ -56,11 +56,12 @@ pub fn spec_dependency(reader: &ProjectReader<'_>, spec: &Spec, scope: Scope) ->
                 here.name == *name && request.as_ref().is_none_or(|asked| *asked == here.pin.request)
             };
             let here = Rulesets::read(reader, &settings.cwd).dependencies.into_iter().find(is_meant);
-            let request = request.unwrap_or(Request::Latest);
-            return Ok(here.unwrap_or_else(|| Dependency::new(name.clone(), request, Origin::CommandLine)));
+            let (request, policy) = (request.unwrap_or(Request::Latest), reader.policy(&settings.cwd)?);
+            return Ok(here.unwrap_or_else(|| Dependency::new(name.clone(), request, Origin::CommandLine, &policy)));
         }
         SpecName::Package(name) => {
-            return Ok(Dependency::new(name.clone(), request.unwrap_or(Request::LatestPre), Origin::CommandLine));
+            let (request, policy) = (request.unwrap_or(Request::LatestPre), reader.policy(&settings.cwd)?);
+            return Ok(Dependency::new(name.clone(), request, Origin::CommandLine, &policy));
         }
     };
     // A provider takes the registry and the build of the engine here, and this directory's lock if it has that version.
@@ -74,7 +75,7 @@ pub fn spec_dependency(reader: &ProjectReader<'_>, spec: &Spec, scope: Scope) ->
     };
     let pinned = root.providers(&engine)?.into_iter().find(fits);
     Ok(pinned.unwrap_or_else(|| {
-        Dependency::provider(&address, request.unwrap_or(Request::Latest), Origin::CommandLine, &engine)
+        Dependency::provider(&address, request.unwrap_or(Request::Latest), Origin::CommandLine, &engine, &root.policy)
     }))
 }
 
@@ -162,7 +163,7 @@ impl DependencySet {
                 LockedHashes::Terraform(_, hashes) => (None, Some(hashes)),
                 _ => (dependency.iacup_lock().map(|lock| &lock.path), None),
             };
-            seen.insert((dependency.key(), dependency.build, lock, &dependency.signing_key, *target))
+            seen.insert((dependency.key(), dependency.build, lock, &dependency.signing_key, dependency.policy.paths(), *target))
         });
         items.sort_by_key(|(dependency, target)| (*target, dependency.name.as_tool().is_none()));
         items

@@ -11,6 +11,8 @@ mod git;
 mod inventory;
 mod lock;
 mod modules;
+mod policy;
+mod release_age;
 mod root;
 mod rulesets;
 mod state;
@@ -27,7 +29,9 @@ pub use modules::{
     InstalledModules, Kustomization, ModuleReader, ModuleUse, OwnCode, RootModules, UsedModule, WantedModules,
     is_kustomization_file, module_folder, needs_of, visit_all,
 };
+pub use policy::{breaches_in_code, breaches_of, check_module, check_request, check_unit, check_unit_source, used_at};
+pub use release_age::{HeldBack, OldEnough, ReleaseAges};
 pub use root::{Root, RootKind, ToolUse};
 pub use rulesets::{Rulesets, ruleset_dependency};
 pub use state::providers_in_state;
-pub use versions::{choose_for_shim, choose_listed_version, choose_version, find_installed, newest_module_version};
+pub use versions::{choose_for_shim, choose_listed_version, choose_version, find_installed, module_version_to_take, newest_module_version};

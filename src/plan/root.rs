@@ -6,13 +6,13 @@ use std::rc::Rc;
 use std::sync::{Arc, OnceLock};
 
 use iacup_shims::base::{Environment, Error, Result};
-use iacup_shims::model::{Installed, ModuleKey, Origin, Platform, ProviderAddress, Request, Tool};
+use iacup_shims::model::{Installed, ModuleKey, Origin, Platform, ProviderAddress, Request, Tool, Version};
 use iacup_shims::project::{
     IacupLock, LockedModules, ModuleGap, ProjectFile, ProjectReader, ProviderPin, RequiredProvider, RequiredProviders,
     Requirements, TERRAFORM_LOCK, TerraformLock, Unit, data_dir,
 };
 use iacup_shims::resolve::{Choice, Dependency, Engine, EngineChoice, LockedHashes, fixed_version, locate};
-use iacup_shims::settings::Settings;
+use iacup_shims::settings::{Policy, Settings};
 
 use super::{OwnCode, RootModules, Rulesets};
 
@@ -55,6 +55,7 @@ pub struct Root {
     /// The nearest `iacup.lock`.
     pub lock_path: Option<PathBuf>,
     pub data_dir: PathBuf,
+    pub policy: Policy,
     /// Its lock is in format 2, or is about to be.
     pub has_full_lock: bool,
     iacup_lock: Result<Option<Arc<IacupLock>>>,
@@ -84,6 +85,7 @@ impl Root {
             platforms: reader.platforms(dir),
             lock_path: reader.lock_path(dir),
             data_dir: data_dir(dir, &reader.settings.env),
+            policy: reader.policy(dir).unwrap_or_else(Policy::unreadable),
             has_full_lock: reader.lock(dir).is_ok_and(|lock| lock.is_some_and(|lock| lock.full.is_some())),
             iacup_lock: reader.lock(dir),
             provider_pins: reader.project_files(dir).map(pins),
@@ -204,6 +206,10 @@ impl Root {
         self.required_providers.get_or_init(read).as_ref().map_err(Clone::clone)
     }
 
+    pub fn locked_version(&self, address: &ProviderAddress) -> Option<Version> {
+        Some(self.terraform_lock().ok()??.entries.get(address)?.version.clone())
+    }
+
     /// The entry of `.terraform.lock.hcl` for `address`.
     pub fn locked_provider(&self, address: &ProviderAddress, engine: &Engine) -> Option<Dependency> {
         let lock = self.terraform_lock().ok()??;
@@ -211,7 +217,7 @@ impl Root {
         let lock = LockedHashes::Terraform(self.path.join(TERRAFORM_LOCK), entry.hashes.clone());
         Some(Dependency {
             lock,
-            ..Dependency::provider(address, Request::Exact(entry.version.clone()), origin, engine)
+            ..Dependency::provider(address, Request::Exact(entry.version.clone()), origin, engine, &self.policy)
         })
     }
 
@@ -229,7 +235,8 @@ impl Root {
             .map(|earlier| earlier.pin);
         let default =
             earlier.filter(|pin| pin.request.exact().is_some_and(|version| required.combined().holds_for(version)));
-        Dependency { default, ..Dependency::provider(address, required.request(), required.origin(), engine) }
+        let dependency = Dependency::provider(address, required.request(), required.origin(), engine, &self.policy);
+        Dependency { default, in_use: self.locked_version(address), ..dependency }
     }
 
     /// The providers that its modules need, and that no lock or pin gives a fitting version of.
@@ -252,7 +259,7 @@ impl Root {
         let mut providers = BTreeMap::new();
         for pin in self.provider_pins.as_ref().map_err(Clone::clone)? {
             let (address, request) = (pin.source.for_engine(&engine.tool), Request::Provider(pin.request.clone()?));
-            let dependency = Dependency::provider(&address, request, Origin::File(pin.location.clone()), engine);
+            let dependency = Dependency::provider(&address, request, Origin::File(pin.location.clone()), engine, &self.policy);
             providers.insert(address, Dependency { lock: self.iacup_lock.clone()?.into(), ..dependency });
         }
         Ok(providers.into_values().collect())

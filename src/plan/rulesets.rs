@@ -24,7 +24,7 @@ pub fn ruleset_dependency(reader: &ProjectReader<'_>, dir: &Path, block: &Rulese
         build: reader.build_choice(dir, &Tool::TFLINT, None)?.unwrap_or_default(),
         lock: reader.lock(dir)?.into(),
         signing_key: block.signing_key.clone(),
-        ..Dependency::new(name, request, Origin::File(block.location.clone()))
+        ..Dependency::new(name, request, Origin::File(block.location.clone()), &reader.policy(dir)?)
     })
 }
 

@@ -1,13 +1,14 @@
 //! Calls `select`, and fetches the list of releases when it asks for one.
 
-use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 use iacup_shims::base::{Error, Result, joined};
 use iacup_shims::model::{Constraint, Installed, MODULE_PREFIX, Origin, Platform, Request, Version};
-use iacup_shims::resolve::{Candidates, Dependency, Prefer, Selection, best_module_version, select};
-use iacup_shims::settings::Settings;
+use iacup_shims::resolve::{Candidates, Dependency, Prefer, Selection, best_module_version, in_order_of_choice, select};
+use iacup_shims::settings::{Policy, Settings, Subject};
 
-use crate::sources::{ModuleOrigin, RemoteModule, Sources};
+use super::{OldEnough, ReleaseAges};
+use crate::sources::{ModuleOrigin, RegistryModule, RemoteModule, Sources};
 
 /// How many of the best tags may turn out to have no release.
 const MOST_EMPTY_TAGS: usize = 3;
@@ -33,24 +34,40 @@ pub fn choose_version(
     // Offline, or behind a mirror that lacks it, an installed version is better than none.
     let installed =
         || select(dependency, known, Prefer::Installed).ok()?.version().filter(|_| prefer == Prefer::Published);
-    let releases = match source.releases(dependency).map_err(|error| dependency.explain(error)) {
+    let listed = || sources.network.check_mirror_age(&dependency.policy).and_then(|()| source.releases(dependency));
+    let releases = match listed().map_err(|error| dependency.explain(error)) {
         Err(error) if settings.config.offline => return installed().ok_or(error),
         releases => releases?,
     };
-    let mut published = Cow::Borrowed(&*releases);
+    let mut candidates = in_order_of_choice(dependency, releases.iter(), prefer);
+    let (ages, mut too_young) = (ReleaseAges::of_package(sources, dependency), None);
+    let wants_oldest = dependency.deciding_pin().request == Request::MinRequired;
     for _ in 0..MOST_EMPTY_TAGS {
-        let selection = select(dependency, Candidates { published: Some(&published), ..known }, prefer)?;
-        let Some(version) = selection.version() else { break };
+        let considered = if wants_oldest { candidates.len().min(1) } else { candidates.len() };
+        let OldEnough { version, held_back } = ages.first_old_enough(&candidates[..considered])?;
+        too_young = held_back;
+        let Some(version) = version else { break };
         let is_installed = dependency.installed(&settings.home, &version, target.unwrap_or(settings.host));
         if matches!(is_installed, Ok(Some(_))) || source.is_released(name, &version)? {
+            too_young.iter().for_each(|held_back| sources.terminal.warn(held_back.describe(name)));
             return Ok(version);
         }
         sources.terminal.warn(format!("{name} {version} is tagged, but has no release; passing over it"));
-        published.to_mut().remove(&version);
+        candidates.retain(|candidate| *candidate != version);
     }
+    if let Some(version) = installed().filter(|_| sources.network.has_mirror()) {
+        return Ok(version);
+    }
+    if let Some(held_back) = too_young {
+        let error = dependency.explain(held_back.refusal(name)).note("no older release matches");
+        return Err(error.help("wait, allow an older release, or ask for that version exactly"));
+    }
+    // If the policy is why nothing matches, its rule is the error.
+    let without_policy = Dependency { policy: Policy::default(), ..dependency.clone() };
+    dependency.check_policy(in_order_of_choice(&without_policy, releases.iter(), prefer).first())?;
     match prefer {
         Prefer::Upgrade(Some(request)) => Err(cannot_move(request)),
-        _ => installed().filter(|_| sources.network.has_mirror()).ok_or_else(|| source.no_match(dependency, &releases)),
+        _ => Err(source.no_match(dependency, &releases)),
     }
 }
 
@@ -101,20 +118,48 @@ pub fn find_installed(settings: &Settings, dependency: &Dependency, target: Plat
     version.map_or(Ok(None), |version| dependency.installed(&settings.home, &version, target))
 }
 
-/// The newest version of a registry's module that its call allows, and `within` too. Other modules have none.
+/// The newest of `versions` that `constraint` and `policy` allow. An exact constraint, and the version `in_use`, are not
+/// held to the minimum age.
+pub fn module_version_to_take(
+    sources: &Sources,
+    (module, versions): (&RegistryModule, &BTreeSet<Version>),
+    constraint: Option<&Constraint>,
+    (policy, in_use): (&Policy, Option<&Version>),
+) -> Result<OldEnough> {
+    let (subject, exact) = (Subject::module(&module.address(), None), constraint.and_then(Constraint::exact));
+    let fitting = versions.iter().rev().filter_map(|version| best_module_version(constraint, [version]));
+    let candidates = Vec::from_iter(fitting.filter(|version| policy.permits(&subject.in_version(version))));
+    ReleaseAges::of_module(sources, module, policy, exact.as_ref().or(in_use)).first_old_enough(&candidates)
+}
+
+/// The newest version of a registry's module that its call allows, and `within` and `policy` too. Other modules have none.
 pub fn newest_module_version(
     sources: &Sources,
     module: &RemoteModule,
     within: Option<&Constraint>,
+    (policy, in_use): (&Policy, Option<&Version>),
 ) -> Result<Option<Version>> {
     let ModuleOrigin::Registry(registry) = &module.origin else { return Ok(None) };
     let versions =
         sources.modules().versions(registry).map_err(|error| error.at(format!("cannot lock {}", module.key())))?;
-    let constraint = Constraint::all_of(registry.constraint.iter().chain(within));
-    best_module_version(constraint.as_ref(), &versions).map(Some).ok_or_else(|| {
-        let asked = constraint.map_or("latest".to_owned(), |constraint| constraint.to_string());
-        Error::unavailable(format!("no version of {MODULE_PREFIX}{} matches {asked}", registry.address()))
-            .note(format!("the newest are: {}", joined(versions.iter().rev().take(5))))
-            .help("change its `version`")
-    })
+    let (constraint, address) = (Constraint::all_of(registry.constraint.iter().chain(within)), registry.address());
+    let (name, asked) =
+        (format!("{MODULE_PREFIX}{address}"), constraint.as_ref().map_or("latest".to_owned(), Constraint::to_string));
+    match module_version_to_take(sources, (registry, &versions), constraint.as_ref(), (policy, in_use))? {
+        OldEnough { version: Some(version), held_back } => {
+            held_back.iter().for_each(|held_back| sources.terminal.warn(held_back.describe(&name)));
+            return Ok(Some(version));
+        }
+        OldEnough { held_back: Some(held_back), .. } => {
+            let error = held_back.refusal(&name).note(format!("no older release matches {asked}"));
+            return Err(error.help("wait, allow an older release, or give that exact `version`"));
+        }
+        _ => {}
+    }
+    if let Some(best) = best_module_version(constraint.as_ref(), &versions) {
+        policy.check(&Subject::module(&address, None).in_version(&best), &format!("it is the newest that matches {asked}"))?;
+    }
+    Err(Error::unavailable(format!("no version of {name} matches {asked}"))
+        .note(format!("the newest are: {}", joined(versions.iter().rev().take(5))))
+        .help("change its `version`"))
 }

@@ -1,5 +1,6 @@
 //! What is published, and where. Each kind of package has a folder here. Those with builds implement `Source`.
 
+mod dates;
 mod iacup;
 mod module;
 mod provider;
@@ -12,14 +13,15 @@ mod vendor_key;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+pub use dates::release_date;
 use iacup::IacupSource;
 pub use iacup::ReleaseSite;
 use iacup_shims::base::{Error, Result};
-use iacup_shims::model::{Hashes, Installed, Package, PackageName, Platform, Tool, TreeHash, Version};
+use iacup_shims::model::{Hashes, Installed, Package, PackageName, Platform, Timestamp, Tool, TreeHash, Version};
 use iacup_shims::resolve::{Dependency, Engine};
 use iacup_shims::settings::Settings;
 use module::FetchedModules;
-pub use module::{GitSource, ModuleOrigin, ModuleSource, RemoteModule, Target, clean_folder, spec_names_module};
+pub use module::{GitSource, ModuleOrigin, ModuleSource, RegistryModule, RemoteModule, Target, clean_folder, spec_names_module};
 use provider::ProviderSource;
 pub use provider::{CliConfig, ConfigChanges, DownloadReply, HostServices, InstallationMethod, RegistryRelay};
 use ruleset::RulesetSource;
@@ -55,6 +57,16 @@ pub trait Source: Sync {
     /// Whether a listed version has been released. A Git tag may have no release.
     fn is_released(&self, _name: &PackageName, _version: &Version) -> Result<bool> {
         Ok(true)
+    }
+
+    /// When the source says that it published a release. It is asked only about one that has no signed time.
+    fn published_at(&self, _name: &PackageName, _version: &Version) -> Result<Option<Timestamp>> {
+        Ok(None)
+    }
+
+    /// The publisher's URL of `package`, if that is known without asking.
+    fn download_url(&self, _package: &Package) -> Option<Url> {
+        None
     }
 
     /// The URL of `package`, if its release has no checksums, so that a hash must come from elsewhere.
@@ -164,6 +176,18 @@ impl Sources {
             PackageName::Ruleset(_) => &self.rulesets,
             PackageName::Iacup => &self.iacup,
         }
+    }
+
+    /// `Source::artifact`, held to the policy. Whatever is installed, locked or mirrored comes from here.
+    pub fn artifact(&self, dependency: &Dependency, package: &Package, trusted: &Hashes) -> Result<Option<Artifact>> {
+        dependency.check_policy(Some(&package.version))?;
+        self.network.check_mirror_age(&dependency.policy)?;
+        // A network mirror looks for no signature if it is given a hash. The callers compare the lock's afterwards.
+        let looks_for_signature = dependency.is_provider() && dependency.requires_signature(&package.version);
+        let trusted = if looks_for_signature { &Hashes::default() } else { trusted };
+        let artifact = self.of(&package.name).artifact(dependency, package, trusted)?;
+        artifact.iter().try_for_each(|found| dependency.check_assurance(&package.version, found.assurance))?;
+        Ok(artifact)
     }
 
     pub fn modules(&self) -> ModuleSource<'_> {

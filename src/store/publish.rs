@@ -35,6 +35,7 @@ pub(super) fn publish_and_say(
 ) -> Result<Installed> {
     let installed = publish(store, verified, staging, replace)?;
     let how = match (&artifact.signer, artifact.assurance) {
+        (Some(signer), Assurance::RegistryKey) => format!("signed with the registry's own key {signer}"),
         (Some(signer), _) => match verified.receipt() {
             Receipt { signed_with: Some(form), signed_at: Some(time), .. } => {
                 format!("signed by {signer}, in {}", form.describe(time))
@@ -127,6 +128,9 @@ pub fn render_receipt(receipt: &Receipt) -> String {
     if let (Some(form), Some(time)) = (receipt.signed_with, &receipt.signed_at) {
         document["signed_with"] = value(form.name());
         document["signed_at"] = value(time);
+    }
+    if let Some(time) = receipt.released_at {
+        document["released_at"] = value(time.to_string());
     }
     document["published"] = value(receipt.published.iter().map(ToString::to_string).collect::<Array>());
     if !receipt.listed.is_empty() {

@@ -8,7 +8,7 @@ use std::sync::mpsc;
 use std::thread;
 
 use iacup_shims::base::{Error, IoContext, Result, joined};
-use iacup_shims::model::{Assurance, Hashes, Header, Package, Platform, Receipt, Sha256, SigstoreForm, TreeHash};
+use iacup_shims::model::{Assurance, Hashes, Header, Package, Platform, Receipt, Sha256, SigstoreForm, Timestamp, TreeHash};
 use url::Url;
 
 use super::archive::{self, Packing, Tree, early};
@@ -33,6 +33,8 @@ pub struct Artifact {
     /// When `signer` signed, in seconds since 1970.
     pub signed_at: Option<u64>,
     pub signed_with: Option<SigstoreForm>,
+    /// For a release with no signed time, when its source says that it was published. It is looked up only for a policy.
+    pub published_at: Option<Timestamp>,
     pub published: Vec<Platform>,
     /// Every hash in a provider's checksum list.
     pub listed: Vec<Sha256>,
@@ -137,6 +139,7 @@ impl Verified {
             signer: artifact.signer.clone(),
             signed_with: artifact.signed_with,
             signed_at: artifact.signed_with.and(artifact.signed_at).and_then(signing_time),
+            released_at: artifact.signed_at.map(Timestamp::from_seconds).or(artifact.published_at),
             published: artifact.published.clone(),
         };
         let archive = if packing == Packing::Bare { path.clone() } else { archive };

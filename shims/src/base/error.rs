@@ -37,7 +37,7 @@ pub enum ErrorKind {
     UntrustedServer,
     /// A signature, key or hash failed its check.
     Untrusted,
-    /// `[allow]` or locked mode forbids it.
+    /// The policy or locked mode forbids it.
     Denied,
     /// It may be valid, but iacup cannot evaluate it.
     Unsupported,

@@ -44,6 +44,15 @@ impl<'a> Node<'a> {
         self.file.location(self.offset)
     }
 
+    pub fn file(&self) -> &'a TextFile {
+        self.file
+    }
+
+    /// For finding its line later, which takes counting through the file.
+    pub fn offset(&self) -> usize {
+        self.offset
+    }
+
     /// The folder that a relative path in this value starts from.
     pub fn folder(&self) -> &'a Path {
         self.file.path.parent().unwrap_or(Path::new(""))

@@ -1,6 +1,7 @@
 //! From a shim's command line to the running tool.
 
 mod invocation;
+mod locked_providers;
 mod plan;
 mod program;
 mod terragrunt;

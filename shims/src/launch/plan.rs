@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 
-use super::{Invocation, Launch, PRIVATE_DIR, terragrunt};
+use super::{Invocation, Launch, PRIVATE_DIR, locked_providers, terragrunt};
 use crate::base::{Error, Result};
 use crate::model::{Origin, Pin, Request, Tool};
 use crate::project::{
@@ -30,12 +30,14 @@ pub enum Work {
     FetchProviders,
     /// The root's links lead to packages that this home lacks.
     RestoreLinks,
-    /// `get`, terragrunt or `kustomize build` under a full lock.
+    /// `get`, terragrunt or `kustomize build`, under a full lock or a policy that limits modules.
     ServeModules,
     /// The root's modules may not be those of its full lock.
     CheckModules,
     /// tflint, where the repository has iacup manage it.
     ServeRulesets,
+    /// The program on PATH must be asked for its version, which `[allow]` limits.
+    AskVersion,
 }
 
 impl LaunchPlan {
@@ -68,24 +70,42 @@ impl LaunchPlan {
     }
 
     pub fn work_for_iacup(&self, reader: &ProjectReader<'_>, choice: &Choice) -> Result<Option<Work>> {
+        let (invocation, policy) = (&self.invocation, &self.dependency.policy);
+        let mends_lock = invocation.is_engine_command(&["init"]) || invocation.is_engine_command(&["providers", "lock"]);
+        if policy.limits_addresses() && invocation.may_run_providers() && !mends_lock {
+            locked_providers::check(policy, &invocation.dir)?;
+        }
+        Ok(self.supplying(reader, choice)?.or(self.must_ask_version(choice).then_some(Work::AskVersion)))
+    }
+
+    pub fn must_ask_version(&self, choice: &Choice) -> bool {
+        let dependency = &self.dependency;
+        matches!(choice, Choice::OnPath(_)) && !dependency.policy.limits_of(&dependency.subject(None)).is_empty()
+    }
+
+    fn supplying(&self, reader: &ProjectReader<'_>, choice: &Choice) -> Result<Option<Work>> {
+        let policy = &self.dependency.policy;
         let (invocation, Settings { env, config, host, .. }) = (&self.invocation, reader.settings);
         let has_links = || invocation.data_dir(env).join(PRIVATE_DIR).exists();
         let full_lock = self.dependency.iacup_lock().filter(|lock| lock.full.is_some());
         Ok(if invocation.is_engine_command(&["init"]) {
             (self.uses_provider_store(reader)? || has_links() || full_lock.is_some()).then_some(Work::Init)
         } else if invocation.may_load_rulesets() {
-            manages_rulesets(reader, &invocation.dir).then_some(Work::ServeRulesets)
+            (manages_rulesets(reader, &invocation.dir) || policy.limits_init()).then_some(Work::ServeRulesets)
         } else if let Some(dir) = invocation.kustomization(reader.settings) {
             let lock = reader.lock_for(&dir, &self.dependency.key(), &self.dependency.pin.request, *host)?;
-            lock.is_some_and(|lock| lock.full.is_some()).then_some(Work::ServeModules)
-        } else if invocation.is_engine_command(&["get"]) || invocation.may_download_units() {
-            full_lock.map(|_| Work::ServeModules)
+            let is_limited = policy.limits_addresses() || reader.policy(&dir)?.limits_addresses();
+            (is_limited || lock.is_some_and(|lock| lock.full.is_some())).then_some(Work::ServeModules)
+        } else if invocation.is_engine_command(&["get"]) {
+            (full_lock.is_some() || policy.limits_init()).then_some(Work::ServeModules)
+        } else if invocation.may_download_units() {
+            (full_lock.is_some() || policy.limits_addresses()).then_some(Work::ServeModules)
         } else if let Some(lock) = full_lock.filter(|_| invocation.reads_modules())
             && !has_locked_modules(&invocation.data_dir(env), &lock.path)?
         {
             Some(Work::CheckModules)
         } else if ["lock", "mirror"].iter().any(|name| invocation.is_engine_command(&["providers", name])) {
-            let is_restricted = config.mirror.is_some() || config.offline;
+            let is_restricted = config.mirror.is_some() || config.offline || policy.limits_init();
             (is_restricted && self.uses_provider_store(reader)?).then_some(Work::FetchProviders)
         } else {
             let platform = if let Choice::Installed(engine) = choice { engine.package.platform } else { *host };
@@ -94,8 +114,9 @@ impl LaunchPlan {
         })
     }
 
-    fn uses_provider_store(&self, reader: &ProjectReader<'_>) -> Result<bool> {
-        reader.uses_provider_store(&self.invocation.dir)
+    /// In terragrunt's copy of a unit, the policy is the unit's.
+    pub fn uses_provider_store(&self, reader: &ProjectReader<'_>) -> Result<bool> {
+        Ok(self.dependency.policy.limits_init() || reader.uses_provider_store(&self.invocation.dir)?)
     }
 
     pub fn launch(&self, reader: &ProjectReader<'_>, choice: &Choice) -> Result<Launch> {

@@ -9,6 +9,7 @@ mod provider;
 mod receipt;
 mod ruleset;
 mod spec;
+mod time;
 mod tool;
 mod version;
 
@@ -21,6 +22,7 @@ pub use provider::{ProviderAddress, ProviderSpec, default_registry};
 pub use receipt::{Assurance, Receipt, SigstoreForm};
 pub use ruleset::RulesetAddress;
 pub use spec::{Spec, SpecName};
+pub use time::{Age, Timestamp};
 pub use tool::Tool;
 pub use version::{Constraint, ProviderConstraint, Request, Verdict, Version};
 
@@ -47,6 +49,7 @@ serialize_as_text!(
     Request,
     Sha256,
     SigstoreForm,
+    Timestamp,
     Tool,
     TreeHash,
     Version

@@ -71,6 +71,13 @@ impl ModuleSpec {
     }
 }
 
+impl ModuleKey {
+    /// The tag, branch or commit of a module in Git.
+    pub fn reference(&self) -> Option<&str> {
+        self.request.strip_prefix("ref=")?.split(' ').next()
+    }
+}
+
 impl Commit {
     pub fn as_str(&self) -> &str {
         &self.0

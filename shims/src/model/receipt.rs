@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
 
-use super::{Platform, Sha256, TreeHash};
+use super::{Platform, Sha256, Timestamp, TreeHash};
 use crate::base::toml::Document;
 use crate::base::{Error, Limit, Result, TextFile, unknown};
 
@@ -116,6 +116,8 @@ pub struct Receipt {
     /// These two are only for Sigstore. They are keys of their own, which an older iacup passes over.
     pub signed_with: Option<SigstoreForm>,
     pub signed_at: Option<String>,
+    /// The best date that was known of the release. The shim holds a floating pin to the minimum age by it.
+    pub released_at: Option<Timestamp>,
     /// The platforms of the release, which tell offline whether emulation is needed.
     pub published: Vec<Platform>,
     /// For a provider, every hash in its release's checksum list, which Terraform locks as `zh:`.
@@ -144,6 +146,7 @@ impl Receipt {
             signer: root.optional_text("signer")?.map(str::to_owned),
             signed_with: root.optional("signed_with")?,
             signed_at: root.optional_text("signed_at")?.map(str::to_owned),
+            released_at: root.optional("released_at")?,
             published: root.list("published")?.unwrap_or_default(),
             listed: root.list("listed")?.unwrap_or_default(),
             is_incompatible: root.optional_flag("incompatible")?.unwrap_or(false),

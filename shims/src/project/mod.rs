@@ -29,7 +29,7 @@ pub use iacup_lock::{IACUP_LOCK, IacupLock, LockEntry, LockKey};
 pub use module::{ModuleFiles, Requirements, is_local_source, is_module_file};
 pub use pins::{PinFormat, mise, tool_versions, version_file};
 pub use project_file::{PROJECT_FILE, ProjectFile, ProviderPin};
-pub use providers::{Call, ModuleGap, RequiredProvider, RequiredProviders, calls_of};
+pub use providers::{Call, FetchedModule, ModuleGap, RequiredProvider, RequiredProviders, calls_of, fetched_modules};
 pub use reader::ProjectReader;
 pub use served_modules::{MODULES_MANIFEST, ServedModules};
 pub use stack::{is_stack_file, stack_modules};

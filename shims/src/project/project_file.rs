@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::base::toml::{Document, Node};
 use crate::base::{Error, Location, Result, TextFile, closest, unknown};
 use crate::model::{PinEntry, Platform, ProviderConstraint, ProviderSpec, Tool};
-use crate::settings::{Config, check_required_iacup};
+use crate::settings::{Config, POLICY_KEYS, Policy, check_required_iacup};
 
 pub const PROJECT_FILE: &str = "iacup.toml";
 
@@ -31,6 +31,7 @@ pub struct ProjectFile {
     /// Tools that this user has not defined, though a teammate may have.
     pub undefined: Vec<Error>,
     pub providers: Vec<ProviderPin>,
+    pub policy: Policy,
 }
 
 impl ProjectFile {
@@ -42,7 +43,7 @@ impl ProjectFile {
             let error = Error::new(format!("`{}` is outside the [tools] table", stray.key));
             return Err(stray.locate(error.help("put the line `[tools]` above it")));
         }
-        root.allow_only(&["requires_iacup", "platforms", "exclude", "allow_gaps", "manage", "tools", "providers"])?;
+        root.allow_only(&["requires_iacup", "platforms", "exclude", "allow_gaps", "manage", "tools", "providers", "policy", "allow"])?;
 
         let platforms = root.list("platforms")?.filter(|platforms| !platforms.is_empty());
         let patterns = |name: &str| {
@@ -59,7 +60,9 @@ impl ProjectFile {
             tools: BTreeMap::new(),
             undefined: Vec::new(),
             providers: Vec::new(),
+            policy: Policy::default(),
         };
+        project.policy.add(root)?;
         for item in root.get("manage").map(|list| list.items()).transpose()?.into_iter().flatten() {
             match config.tool(item.text()?.trim()) {
                 Ok(tool) => project.manage.push(tool),
@@ -94,6 +97,10 @@ impl ProjectFile {
             Err(_) if matches!(node.key, "platforms" | "requires_iacup" | "exclude" | "allow_gaps" | "manage") => {
                 let error = Error::new(format!("`{}` is inside the [tools] table", node.key));
                 return Err(node.locate(error.help("move it to the top of the file")));
+            }
+            Err(_) if POLICY_KEYS.contains(&node.key) => {
+                let error = Error::new(format!("`{}` is inside the [tools] table", node.key));
+                return Err(node.locate(error.help("put the line `[policy]` above it")));
             }
             // Passing over a misspelt name would run some other version.
             Err(_) if is_misspelt() => return Err(node.locate(unknown("tool", node.key, &MEANT))),

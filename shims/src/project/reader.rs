@@ -14,7 +14,7 @@ use super::{
 };
 use crate::base::{Limit, Result, TextFile, hcl, unsaved};
 use crate::model::{BuildChoice, Origin, Pin, PinEntry, Platform, Request, Tool};
-use crate::settings::Settings;
+use crate::settings::{Policy, Settings};
 
 /// Remembers what it has read, so that a monorepo's shared files are read once. Make a new one after writing a pin.
 pub struct ProjectReader<'a> {
@@ -82,11 +82,17 @@ impl<'a> ProjectReader<'a> {
         dir.ancestors().filter_map(|dir| self.project_file_in(dir).transpose()).collect()
     }
 
-    /// Whether `init` in `dir` takes providers from the store.
+    /// All the rules that apply in `dir`.
+    pub fn policy(&self, dir: &Path) -> Result<Policy> {
+        let outside = self.settings.config.policy.clone();
+        Ok(self.project_files(dir)?.iter().rev().fold(outside, |policy, file| policy.and(&file.policy)))
+    }
+
+    /// Whether `init` in `dir` takes providers from the store. Only then can iacup choose them as a policy demands.
     pub fn uses_provider_store(&self, dir: &Path) -> Result<bool> {
         let config = &self.settings.config;
         let by_default = || Ok(config.mirror.is_some() || config.offline || !self.project_files(dir)?.is_empty());
-        config.provider_store.map_or_else(by_default, Ok)
+        Ok(self.policy(dir)?.limits_init() || config.provider_store.map_or_else(by_default, Ok)?)
     }
 
     /// Whether a pin that it has read would be different for another target.

@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::Engine;
-use crate::base::{Error, ErrorKind, Location, Result, joined, shown};
+use crate::base::{Error, ErrorKind, Result, joined, shown};
 use crate::model::{
-    BuildChoice, Constraint, Hashes, Installed, Origin, Package, PackageName, Pin, Platform, ProviderAddress, Request,
+    Assurance, BuildChoice, Hashes, Installed, Origin, Package, PackageName, Pin, Platform, ProviderAddress, Request,
     Sha256, Tool, TreeHash, Version,
 };
 use crate::project::{IacupLock, LockEntry, LockKey, Requirements};
-use crate::settings::{Config, Home};
+use crate::settings::{Config, Home, Policy, Subject};
 
 /// The lock whose hashes a package must match.
 #[derive(Debug, Clone)]
@@ -38,8 +38,10 @@ pub struct Dependency {
     pub build: BuildChoice,
     /// The module's constraints on a tool. They are empty under an exact pin, for which the shim reads no HCL.
     pub requirements: Requirements,
-    /// From `[allow]` in `config.toml`.
-    pub allowed: Option<(Constraint, Location)>,
+    /// That of the directory that asks for it.
+    pub policy: Policy,
+    /// What a pin or another lock names today. An upgrade may keep it, however young it is.
+    pub in_use: Option<Version>,
     pub lock: LockedHashes,
     /// Its request as `iacup.lock` spells it.
     pub lock_request: String,
@@ -50,8 +52,8 @@ pub struct Dependency {
 }
 
 impl Dependency {
-    /// One that nothing but `request` limits.
-    pub fn new(name: PackageName, request: Request, origin: Origin) -> Self {
+    /// One that nothing but `request` and `policy` limits.
+    pub fn new(name: PackageName, request: Request, origin: Origin, policy: &Policy) -> Self {
         Self {
             name,
             lock_request: request.to_string(),
@@ -59,7 +61,8 @@ impl Dependency {
             default: None,
             build: BuildChoice::default(),
             requirements: Requirements::default(),
-            allowed: None,
+            policy: policy.clone(),
+            in_use: None,
             lock: LockedHashes::None,
             engine: None,
             signing_key: None,
@@ -67,10 +70,10 @@ impl Dependency {
     }
 
     /// A provider must have the CPU of the engine that runs it, which is not always the machine's.
-    pub fn provider(address: &ProviderAddress, request: Request, origin: Origin, engine: &Engine) -> Self {
+    pub fn provider(address: &ProviderAddress, request: Request, origin: Origin, engine: &Engine, policy: &Policy) -> Self {
         let build = BuildChoice { emulate: false, arch: Some(engine.platform.arch) };
         let name = PackageName::Provider(address.clone());
-        Self { build, engine: Some(engine.tool.clone()), ..Self::new(name, request, origin) }
+        Self { build, engine: Some(engine.tool.clone()), ..Self::new(name, request, origin, policy) }
     }
 
     pub fn is_provider(&self) -> bool {
@@ -151,12 +154,40 @@ impl Dependency {
         }
     }
 
-    /// Refuses an installed package that differs from the lock.
+    pub fn subject(&self, version: Option<&Version>) -> Subject {
+        Subject::package(&self.name, version)
+    }
+
+    /// For a refusal. A provider that the modules do not constrain has no line to name.
+    fn asked_by(&self) -> &dyn Display {
+        match &self.deciding_pin().origin {
+            Origin::Path if self.is_provider() => &"needed by a module",
+            origin => origin,
+        }
+    }
+
+    /// Refuses a version that the policy forbids, or with none, a package of which it forbids all.
+    pub fn check_policy(&self, version: Option<&Version>) -> Result<()> {
+        self.policy.check(&self.subject(version), self.asked_by())
+    }
+
+    /// Refuses a release that is not verified as the policy demands.
+    pub fn check_assurance(&self, version: &Version, assurance: Assurance) -> Result<()> {
+        self.policy.check_signature(&self.subject(Some(version)), assurance, self.asked_by())
+    }
+
+    pub fn requires_signature(&self, version: &Version) -> bool {
+        self.policy.requires_signature(&self.subject(Some(version))).is_some()
+    }
+
+    /// Refuses an installed package that differs from the lock, or was not verified as the policy demands.
     pub fn check_installed(&self, installed: &Installed) -> Result<()> {
-        if !self.has_hash(&installed.package) {
+        let Package { version, .. } = &installed.package;
+        if !self.has_hash(&installed.package) && !self.requires_signature(version) {
             return Ok(());
         }
         let receipt = installed.receipt()?;
+        self.check_assurance(version, receipt.assurance)?;
         self.check_hashes(&installed.package, receipt.sha256, receipt.tree, "installed")
     }
 
@@ -217,7 +248,6 @@ impl Dependency {
         let pins = [Some(&self.pin), self.default.as_ref()].into_iter().flatten().filter(|_| !self.is_provider());
         let pins = pins.filter(|pin| !matches!(pin.origin, Origin::Module(_) | Origin::CommandLine));
         let notes = pins.map(|pin| pin.origin.to_string()).chain(self.requirements.all.iter().map(ToString::to_string));
-        let allowed = self.allowed.iter().map(|(allowed, location)| format!("{location} allows {allowed}"));
-        notes.chain(allowed).fold(error, Error::note)
+        notes.chain(self.policy.limits_of(&self.subject(None))).fold(error, Error::note)
     }
 }

@@ -35,16 +35,30 @@ pub fn locate(dependency: &Dependency, settings: &Settings, target: Platform) ->
     dependency.check_installed(&installed).map(|()| Choice::Installed(installed))
 }
 
+/// Nothing vouches for a program on PATH, and only running it would tell its version. That is done for `[allow]`, where
+/// the user has chosen it, and never for a tool that the policy distrusts.
+pub fn check_may_use_path(dependency: &Dependency) -> Result<()> {
+    let (Dependency { name, policy, .. }, subject) = (dependency, dependency.subject(None));
+    let error = match (policy.rule_naming(&subject), &dependency.deciding_pin().origin) {
+        (Some(rule), _) => {
+            let problem = format!("a {name} from PATH is not allowed here, since iacup cannot check it");
+            dependency.explain(Error::of_kind(ErrorKind::Denied, problem)).note(format!("refused by {rule}"))
+        }
+        (None, Origin::File(_)) if !policy.limits_of(&subject).is_empty() => {
+            let problem = format!("a repository may not choose the {name} on PATH where [allow] limits its version");
+            dependency.explain(Error::of_kind(ErrorKind::Denied, problem))
+        }
+        _ => return Ok(()),
+    };
+    Err(error.help(format!("choose a version with `iacup pin {name}@VERSION` or `iacup default {name}@VERSION`")))
+}
+
 fn locate_on_path(dependency: &Dependency, settings: &Settings, target: Platform) -> Result<PathBuf> {
     let (tool, origin) = (dependency.name.to_string(), &dependency.deciding_pin().origin);
     if settings.config.locked {
         return Err(dependency.not_locked(format!("the {tool} on PATH")));
     }
-    if let (Some(_), Origin::File(_)) = (&dependency.allowed, origin) {
-        let problem = format!("a repository may not choose the {tool} on PATH where [allow] limits its version");
-        let error = Error::of_kind(ErrorKind::Denied, problem);
-        return Err(dependency.explain(error).help("pin a version instead of `system`"));
-    }
+    check_may_use_path(dependency)?;
     let error = match on_path::next_program(settings, &tool, dependency.build, target) {
         Ok(Some(path)) => return Ok(path),
         Ok(None) if *origin == Origin::Path => Error::new(format!("no version of {tool} is chosen here"))

@@ -87,14 +87,14 @@ pub fn tool_dependency(reader: &ProjectReader<'_>, query: Query<'_>) -> Result<D
     let key = LockKey { name: PackageName::Tool(tool.clone()), request: lock_request };
     let lock = reader.lock_for(dir, &key, &pin.request, build.candidates(reader.target)[0])?.into();
     let LockKey { name, request: lock_request } = key;
-    let allowed = settings.config.allow.get(tool).cloned();
+    let policy = reader.policy(dir)?;
     Ok(Dependency {
         name,
         pin,
         default,
         build,
         requirements,
-        allowed,
+        policy, in_use: None,
         lock,
         lock_request,
         engine: None,

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::{Dependency, LockedHashes};
-use crate::base::{Error, ErrorKind, Result};
-use crate::model::{Constraint, Origin, Pin, Platform, Request, Tool, Version};
+use crate::base::{Error, Result};
+use crate::model::{Constraint, Installed, Origin, Pin, Platform, Request, Timestamp, Tool, Version};
 use crate::project::LockEntry;
 use crate::settings::Settings;
 
@@ -53,6 +53,7 @@ impl Selection {
 
 /// Picks the version of `dependency`. It uses no network.
 pub fn select(dependency: &Dependency, known: Candidates<'_>, prefer: Prefer<'_>) -> Result<Selection> {
+    dependency.check_policy(None)?;
     if let Prefer::Upgrade(within) = prefer {
         return upgrade(dependency, known, within);
     }
@@ -85,22 +86,38 @@ pub fn best_module_version<'a>(
     versions.into_iter().filter(admits).max().cloned()
 }
 
-fn upgrade(dependency: &Dependency, known: Candidates<'_>, within: Option<&Request>) -> Result<Selection> {
+/// Those of `published` that `select` would take, best first, where the request leaves the version open.
+pub fn in_order_of_choice<'a>(
+    dependency: &Dependency,
+    published: impl IntoIterator<Item = &'a Version>,
+    prefer: Prefer<'_>,
+) -> Vec<Version> {
+    let Prefer::Upgrade(within) = prefer else { return ranked(dependency, published) };
+    let mut fitting = ranked(&for_upgrade(dependency, within), published);
+    fitting.retain(|version| dependency.pin.request.admits(version));
+    fitting
+}
+
+fn for_upgrade(dependency: &Dependency, within: Option<&Request>) -> Dependency {
     let default = within.map(|request| Pin { request: request.clone(), origin: Origin::CommandLine });
-    let narrowed = Dependency { default, lock: LockedHashes::None, ..dependency.clone() };
+    Dependency { default, lock: LockedHashes::None, ..dependency.clone() }
+}
+
+fn upgrade(dependency: &Dependency, known: Candidates<'_>, within: Option<&Request>) -> Result<Selection> {
+    let (narrowed, prefer) = (for_upgrade(dependency, within), Prefer::Upgrade(within));
     let Some(within) = within else { return select(&narrowed, known, Prefer::Published) };
+    narrowed.check_policy(within.exact())?;
     let fitting = match (within.exact(), known.published) {
-        (Some(only), _) => ranked(&narrowed, [only]),
-        (None, Some(published)) => ranked(&narrowed, published),
+        (Some(only), _) => in_order_of_choice(dependency, [only], prefer),
+        (None, Some(published)) => in_order_of_choice(dependency, published, prefer),
         (None, None) => return Ok(Selection::NeedsReleaseList),
     };
-    let best = fitting.into_iter().find(|version| dependency.pin.request.admits(version));
-    Ok(best.map_or(Selection::NoMatch, Selection::Version))
+    Ok(fitting.into_iter().next().map_or(Selection::NoMatch, Selection::Version))
 }
 
 /// The version, if the pin, the lock or the constraints leave only one.
 pub fn fixed_version(dependency: &Dependency) -> Result<Option<Version>> {
-    only_version(dependency)?.map(|version| check_allowed(dependency, &version).map(|()| version)).transpose()
+    only_version(dependency)?.map(|version| dependency.check_policy(Some(&version)).map(|()| version)).transpose()
 }
 
 fn only_version(dependency: &Dependency) -> Result<Option<Version>> {
@@ -132,7 +149,11 @@ fn best_installed(dependency: &Dependency, known: Candidates<'_>) -> Result<Opti
     let wants_oldest = matches!(dependency.deciding_pin().request, Request::MinRequired);
     let Some(target) = known.target else {
         let builds = if wants_oldest { Vec::new() } else { home.builds(name) };
-        return Ok(best_match(dependency, builds.iter().map(|build| &build.package.version)));
+        let mut versions = Vec::new();
+        for build in &builds {
+            versions.extend(is_old_enough(dependency, build)?.then_some(&build.package.version));
+        }
+        return Ok(best_match(dependency, versions));
     };
     let mut versions = ranked(dependency, &home.versions(name));
     if wants_oldest {
@@ -147,15 +168,21 @@ fn best_installed(dependency: &Dependency, known: Candidates<'_>) -> Result<Opti
             }
         }
     }
-    let installed = versions.iter().find_map(|version| dependency.installed(home, version, target).transpose());
-    Ok(installed.transpose()?.map(|installed| installed.package.version))
+    for version in versions {
+        if let Some(installed) = dependency.installed(home, &version, target)?
+            && is_old_enough(dependency, &installed)?
+        {
+            return Ok(Some(version));
+        }
+    }
+    Ok(None)
 }
 
 /// Those of `versions` that `dependency` admits, best first.
 fn ranked<'a>(dependency: &Dependency, versions: impl IntoIterator<Item = &'a Version>) -> Vec<Version> {
     let (pin, requirements) = (dependency.deciding_pin(), &dependency.requirements);
     let admits = |version: &&Version| {
-        pin.request.admits(version) && requirements.admits(version) && check_allowed(dependency, version).is_ok()
+        pin.request.admits(version) && requirements.admits(version) && dependency.check_policy(Some(version)).is_ok()
     };
     let mut fitting: Vec<Version> = versions.into_iter().filter(admits).cloned().collect();
     fitting.sort();
@@ -169,15 +196,10 @@ fn ranked<'a>(dependency: &Dependency, versions: impl IntoIterator<Item = &'a Ve
     fitting
 }
 
-fn check_allowed(dependency: &Dependency, version: &Version) -> Result<()> {
-    match &dependency.allowed {
-        Some((allowed, location)) if !allowed.admits(&version.without_prerelease()) => Err(Error::of_kind(
-            ErrorKind::Denied,
-            format!("{} {version} is not allowed on this machine", dependency.name),
-        )
-        .note(&dependency.deciding_pin().origin)
-        .note(format!("{location} allows {allowed}"))
-        .help("pin a version within that, or ask whoever set [allow]")),
-        _ => Ok(()),
-    }
+/// By the date in its receipt. One whose date was not known when it was installed counts as old enough.
+fn is_old_enough(dependency: &Dependency, installed: &Installed) -> Result<bool> {
+    let Some((age, _)) = dependency.policy.minimum_age(&dependency.subject(Some(&installed.package.version))) else {
+        return Ok(true);
+    };
+    Ok(installed.receipt()?.released_at.is_none_or(|time| time.after(*age) <= Timestamp::now()))
 }

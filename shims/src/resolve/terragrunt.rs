@@ -23,8 +23,14 @@ pub fn unit_dependency(reader: &ProjectReader<'_>, query: Query<'_>) -> Result<D
         return tool_dependency(reader, query);
     };
 
+    // The working copy may lie outside the repository, and the units' policy holds there too.
+    let of_working_copy = || {
+        let found = tool_dependency(reader, query.clone())?;
+        let policy = units.iter().try_fold(found.policy.clone(), |all, dir| reader.policy(dir).map(|own| all.and(&own)));
+        Ok(Dependency { policy: policy?, ..found })
+    };
     if has_generated_pin(working_dir, &units, tool, env) {
-        return tool_dependency(reader, query);
+        return of_working_copy();
     }
 
     let mut agreed: Option<Dependency> = None;
@@ -36,7 +42,7 @@ pub fn unit_dependency(reader: &ProjectReader<'_>, query: Query<'_>) -> Result<D
                 let said = |dependency: &Dependency| format!("{}: {}", dependency.key(), dependency.pin.origin);
                 return Err(unknown_unit(working_dir).note(said(first)).note(said(&dependency)));
             }
-            Some(_) => {}
+            Some(first) => agreed = Some(Dependency { policy: dependency.policy.and(&first.policy), ..first.clone() }),
             None => agreed = Some(dependency),
         }
     }
@@ -48,7 +54,7 @@ pub fn unit_dependency(reader: &ProjectReader<'_>, query: Query<'_>) -> Result<D
         && !Requirements::read(working_dir, tool, env)?.all.is_empty()
     {
         // The unit has no pin, so the constraints of the module that it fetched apply.
-        return tool_dependency(reader, query);
+        return of_working_copy();
     }
     if dependency.pin.request.is_floating() && dependency.own_entry().is_none() {
         dependency.requirements.all.extend(Requirements::read(working_dir, tool, env)?.all);

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use super::{CONFIG, Home};
+use super::{CONFIG, Home, Policy};
 use crate::base::toml::{Document, Node};
-use crate::base::{Environment, Error, Limit, Location, Result, TextFile};
+use crate::base::{Environment, Error, Limit, Result, TextFile};
 use crate::model::{Constraint, PinEntry, Tool, Version};
 
-const KEYS: [&str; 13] = [
+const KEYS: [&str; 14] = [
     "requires_iacup",
     "mirror",
     "mirror_key",
@@ -18,6 +18,7 @@ const KEYS: [&str; 13] = [
     "locked",
     "defaults",
     "allow",
+    "policy",
     "rewrite",
     "trust",
     "credentials",
@@ -42,15 +43,16 @@ pub struct Config {
     pub locked: bool,
     /// A default that cannot be read fails only when it is needed, so that `iacup default` can replace it.
     pub defaults: BTreeMap<Tool, Result<PinEntry>>,
-    pub allow: BTreeMap<Tool, (Constraint, Location)>,
+    /// The machine's, that of `IACUP_POLICY` and every layer's. `ProjectReader::policy` adds a repository's.
+    pub policy: Policy,
     own_tools: Vec<Tool>,
     /// The parsed files, weakest first.
     documents: Vec<Document<'static>>,
 }
 
 impl Config {
-    pub fn load(home: &Home, env: &Environment) -> Result<Self> {
-        let mut config = Self::default();
+    pub fn load(home: &Home, env: &Environment, policy: Policy) -> Result<Self> {
+        let mut config = Self { policy, ..Self::default() };
         for layer in home.layers().rev() {
             if let Some(file) = TextFile::read_if_present(&layer.join(CONFIG), Limit::PIN)? {
                 config.add_file(file)?;
@@ -109,9 +111,9 @@ impl Config {
             self.defaults.insert(self.tool_of(node)?, PinEntry::read(node));
         }
         for node in root.section("allow")? {
-            self.allow.insert(self.tool_of(node)?, (node.parsed()?, node.location()));
+            self.tool_of(node)?;
         }
-        Ok(())
+        self.policy.add(root)
     }
 
     fn tool_of(&self, node: Node<'_>) -> Result<Tool> {

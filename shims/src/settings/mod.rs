@@ -1,12 +1,14 @@
-//! Everything outside the repository that decides what runs: the machine, the home and `config.toml`, each read once.
+//! Everything outside the repository that decides what runs: the machine, the home, `config.toml` and the policy.
 
 mod config;
 mod home;
+mod policy;
 
 use std::path::PathBuf;
 
 pub use config::{Config, Setting, check_required_iacup};
 pub use home::{BIN, CACHE, CONFIG, Home, INTERIM_EXTENSION, MARKER, MARKER_TEXT, VERSION_LISTS};
+pub use policy::{POLICY_KEYS, Policy, Rule, Subject};
 
 use crate::base::{Environment, Error, Result};
 use crate::model::{Platform, detect_host};
@@ -32,7 +34,7 @@ impl Settings {
         })?;
         let executable = running_executable();
         let home = Home::locate(&env, &cwd, executable.as_deref())?;
-        let config = Config::load(&home, &env)?;
+        let config = Config::load(&home, &env, policy::read_policy_files(&env, &cwd)?)?;
         Ok(Self { env, cwd, executable, host, home, config })
     }
 }

@@ -214,6 +214,9 @@ pub struct Lock {
     /// Move floating pins, providers and modules, or only these, to the newest that is allowed
     #[arg(long, value_name = "SPEC", num_args = 0..)]
     pub upgrade: Option<Vec<String>>,
+    /// Let a full lock move to a release that has another signer, or is verified more weakly
+    #[arg(long)]
+    pub accept_signer: bool,
     /// Change nothing, and fail if anything would change
     #[arg(long, conflicts_with = "dry_run")]
     pub check: bool,

@@ -6,6 +6,7 @@ mod file_system;
 mod home;
 mod modules;
 mod path;
+mod policy;
 mod project;
 mod sources;
 
@@ -18,7 +19,7 @@ use iacup_shims::project::ProjectReader;
 use iacup_shims::resolve::Scope;
 use serde::Serialize;
 
-use super::{ReportPath, Services, gap_warnings};
+use super::{ReportPath, ReportedRule, Services, gap_warnings};
 use crate::plan::{Gap, GapsFor, gaps_of, inventory, missing_helm};
 
 #[derive(Serialize)]
@@ -26,6 +27,7 @@ pub struct Report {
     pub platform: Platform,
     home: ReportPath,
     pub sources_checked: bool,
+    pub policy: Vec<ReportedRule>,
     /// Problems first, and each once.
     pub findings: Vec<Finding>,
     #[serde(serialize_with = "super::report::gap_rows")]
@@ -66,6 +68,7 @@ enum Check {
     Bypassed,
     BrokenLink,
     Pins,
+    Policy,
     Gap,
     StaleModules,
     NoGit,
@@ -119,6 +122,7 @@ pub fn run(services: &Services, recursive: bool) -> Report {
     let mut findings = home::examine(settings, &inventory);
     findings.extend(path::examine(settings));
     findings.extend(cpu::examine(settings, &inventory));
+    findings.extend(policy::examine(&services.sources, &inventory));
     findings.extend(project::examine(services, &reader, &inventory));
     findings.extend(modules::examine(&services.sources, &inventory));
     let helm = missing_helm(&reader, &inventory, Scope::User);
@@ -137,6 +141,7 @@ pub fn run(services: &Services, recursive: bool) -> Report {
         platform: settings.host,
         home: ReportPath(settings.home.root().to_owned()),
         sources_checked,
+        policy: policy::rules(&services.sources, &inventory),
         findings,
         gaps,
     }

@@ -3,6 +3,7 @@
 use iacup_shims::base::ErrorKind;
 use iacup_shims::model::{Origin, PackageName, Request, Tool};
 use iacup_shims::resolve::{Dependency, Prefer, fixed_version};
+use iacup_shims::settings::Policy;
 
 use super::{Check, Finding};
 use crate::plan::{DependencySet, Inventory, choose_version};
@@ -20,7 +21,7 @@ pub fn examine(sources: &Sources, inventory: &Inventory) -> Vec<Finding> {
     }
     if dependencies.is_empty() {
         // Nothing here needs Terraform, so a mirror that lacks it is only worth a warning.
-        let newest = Dependency::new(PackageName::Tool(Tool::TERRAFORM), Request::Latest, Origin::CommandLine);
+        let newest = Dependency::new(PackageName::Tool(Tool::TERRAFORM), Request::Latest, Origin::CommandLine, &Policy::default());
         let finding = check(sources, &newest, Prefer::Published);
         return Vec::from_iter(finding.map(|finding| finding.only_warning_if(sources.network.has_mirror())));
     }
@@ -35,7 +36,7 @@ fn check(sources: &Sources, dependency: &Dependency, prefer: Prefer<'_>) -> Opti
     let (source, host) = (sources.of(&dependency.name), sources.settings.host);
     let outcome = choose_version(sources, dependency, Some(host), prefer).and_then(|version| {
         let package = dependency.name.package(&version, dependency.likely_build(host));
-        match source.artifact(dependency, &package, &dependency.hashes(&package))? {
+        match sources.artifact(dependency, &package, &dependency.hashes(&package))? {
             // A tool may have another build that runs here, or a hash that the user gave.
             None if dependency.is_provider() => Err(source.no_build(dependency, &version, host)),
             _ => Ok(()),
@@ -43,6 +44,7 @@ fn check(sources: &Sources, dependency: &Dependency, prefer: Prefer<'_>) -> Opti
     });
     outcome.err().map(|error| match error.kind() {
         ErrorKind::Untrusted | ErrorKind::UntrustedServer => Check::SourceUntrusted.failed_with(&error),
+        ErrorKind::Denied => Check::Policy.failed_with(&error),
         _ => Check::SourceUnreachable.failed_with(&error),
     })
 }

@@ -11,6 +11,7 @@ use iacup_shims::model::{Header, Installed, Origin, ProviderAddress, Request, Ve
 use iacup_shims::project::{LockedModules, ProjectReader, RequiredProvider, RequiredProviders};
 use iacup_shims::resolve::{Choice, Dependency, Engine, EngineChoice};
 
+use super::init::Flags;
 use crate::ops::{Links, Services, install};
 use crate::plan::{Planned, Root, RootKind};
 use crate::sys::{Delay, child, interrupt};
@@ -33,14 +34,19 @@ impl<'a> EngineCall<'a> {
         LaunchPlan { invocation, dependency }: &'a LaunchPlan,
         choice: &Choice,
     ) -> Self {
-        let config = &services.settings.config;
+        let (config, engine) = (&services.settings.config, engine_of(services, invocation, choice));
+        let mut root = Root::new(reader, &invocation.dir, EngineChoice::stated(invocation.tool.clone()), RootKind::Module);
+        // In terragrunt's cache, that adds the unit's.
+        root.policy = root.policy.and(&dependency.policy);
+        // With no lock file, nothing would tell afterwards what the engine has fetched.
+        let is_kept_to_policy = engine.is_legacy() && root.policy.limits_init();
         Self {
             services,
             invocation,
-            root: Root::new(reader, &invocation.dir, EngineChoice::stated(invocation.tool.clone()), RootKind::Module),
+            root,
             modules: dependency.iacup_lock().and_then(|lock| Some(lock.full.as_ref()?.modules.clone())),
-            engine: engine_of(services, invocation, choice),
-            registry_forbidden: services.network.has_mirror() || config.offline || config.locked,
+            engine,
+            registry_forbidden: services.network.has_mirror() || config.offline || config.locked || is_kept_to_policy,
         }
     }
 
@@ -54,7 +60,12 @@ impl<'a> EngineCall<'a> {
     pub fn unlocked(&self, address: &ProviderAddress, required: Option<&RequiredProvider>) -> Dependency {
         let (request, origin) =
             required.map_or((Request::Latest, Origin::Path), |found| (found.request(), found.origin()));
-        Dependency::provider(address, request, origin, &self.engine)
+        let dependency = Dependency::provider(address, request, origin, &self.engine, &self.root.policy);
+        Dependency { in_use: self.root.locked_version(address), ..dependency }
+    }
+
+    pub fn flags(&self) -> Flags {
+        Flags::read(self.invocation, &self.services.settings.env)
     }
 
     /// A mistake in the configuration is a gap, and the engine's to report.

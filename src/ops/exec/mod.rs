@@ -1,9 +1,11 @@
 //! `iacup exec`, and the calls that a shim could not serve alone.
 
 mod call;
+mod fetched;
 mod init;
 mod modules;
 mod on_demand;
+mod on_path;
 mod restore;
 mod rulesets;
 
@@ -40,9 +42,12 @@ pub fn run(services: &Services, invocation: Invocation, caller: Caller) -> Resul
         if matches!(caller, Caller::Exec { offline: true }) {
             launch.set("IACUP_OFFLINE", "true");
         }
+        if plan.must_ask_version(&choice) {
+            on_path::check_version(&plan, &launch)?;
+        }
         let call = || EngineCall::new(services, &reader, &plan, &choice);
         let Err(failure) = match plan.work_for_iacup(&reader, &choice)?.filter(|_| plan.invocation.has_its_directory) {
-            Some(Work::Init) => init::run(&call(), reader.uses_provider_store(&plan.invocation.dir)?, launch.clone()),
+            Some(Work::Init) => init::run(&call(), plan.uses_provider_store(&reader)?, launch.clone()),
             Some(Work::FetchProviders) => on_demand::run_providers_command(&call(), launch.clone()),
             Some(Work::RestoreLinks) => restore::links(&call()).and_then(|()| Err(child::become_tool(&launch))),
             Some(Work::ServeModules) if plan.invocation.tool == Tool::KUSTOMIZE => {
@@ -60,7 +65,7 @@ pub fn run(services: &Services, invocation: Invocation, caller: Caller) -> Resul
                     .and_then(|()| Err(child::become_tool(&launch)))
             }
             Some(Work::ServeRulesets) => rulesets::run(services, &reader, &plan.invocation, is_shim, launch.clone()),
-            None => {
+            Some(Work::AskVersion) | None => {
                 if is_shim {
                     remember_project(&services.store, &plan.invocation.dir, Usage::Alone);
                 }

@@ -121,6 +121,7 @@ impl Call<'_> {
         let folder = own_folder(settings, dir, &config);
         wanted.keeps_own_folders |= config.plugin_dir.is_some() || has_plugins_installed_by_hand(&folder);
         for (place, why) in &config.unsupported {
+            self.reader.policy(dir)?.check_unknown_source(&format!("the ruleset at {place}")).map_err(|error| error.note(why.message()))?;
             self.leave_to_tflint(why.clone().at(place), wanted)?;
         }
         for block in &config.rulesets {
@@ -128,9 +129,11 @@ impl Call<'_> {
             let planned =
                 Planned::new(&ruleset_dependency(self.reader, dir, block)?, block.version.clone(), settings.host);
             let (dependency, version) = (&planned.dependency, &block.version);
+            dependency.check_policy(Some(version))?;
+            let must_be_ours = settings.config.locked || dependency.requires_signature(version);
             let is_stored = dependency.installed(&settings.home, version, settings.host)?.is_some();
             let is_locked = dependency.own_entry().is_some();
-            if !is_stored && !is_locked && !settings.config.locked && folder.join(&path).is_file() {
+            if !is_stored && !is_locked && !must_be_ours && folder.join(&path).is_file() {
                 // tflint has installed it already, and no lock says what it must be.
                 wanted.keeps_own_folders = true;
                 continue;
@@ -146,7 +149,7 @@ impl Call<'_> {
                     wanted.rulesets.insert((folder.clone(), path), outcome.installed);
                 }
                 // tflint can read a private repository, through GitHub's API.
-                Err(error) if error.is_unavailable() && !is_locked && self.invocation.has_flag(&["--init"]) => {
+                Err(error) if error.is_unavailable() && !is_locked && !must_be_ours && self.invocation.has_flag(&["--init"]) => {
                     self.leave_to_tflint(error, wanted)?
                 }
                 Err(error) => return Err(error),

@@ -7,6 +7,7 @@ use iacup_shims::settings::Settings;
 
 use crate::ops::Services;
 use crate::plan::{Planned, check_given_hash, choose_artifact, choose_for_shim};
+use crate::sources::release_date;
 use crate::store::{check_runnable, install_artifact};
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -77,9 +78,10 @@ pub fn install_package(services: &Services, planned: &Planned, options: InstallO
 
 /// Like `install_package`, but the caller must check the result against the lock.
 pub fn fetch_into_store(services: &Services, planned: &Planned, options: InstallOptions) -> Result<Outcome> {
-    let Services { settings, sources, store, network, .. } = services;
+    let Services { settings, sources, store, network, terminal } = services;
     let (dependency, version, target) = (&planned.dependency, &planned.version, planned.target);
     let (source, builds) = (sources.of(&dependency.name), dependency.build.candidates(target));
+    dependency.check_policy(Some(version))?;
     dependency.check_locked_mode(&settings.config, version, &builds)?;
     builds.iter().for_each(|build| store.reserve(&dependency.name.package(version, *build).folder()));
     let preferred = dependency.name.package(version, builds[0]);
@@ -92,6 +94,12 @@ pub fn fetch_into_store(services: &Services, planned: &Planned, options: Install
         Some(found) => (needs_signature && is_unsigned(&found)) || !source.accepts_installed(dependency, &found)?,
         None => options.force,
     };
+    // It may have been installed before the policy came, or before its signer was trusted.
+    let is_too_weak = |found: &Installed| {
+        dependency.requires_signature(version)
+            && found.receipt().is_ok_and(|receipt| dependency.check_assurance(version, receipt.assurance).is_err())
+    };
+    let replace = replace || dependency.installed(&settings.home, version, target)?.as_ref().is_some_and(is_too_weak);
     let already =
         |found: Option<Installed>| found.filter(|_| !replace).map(|installed| Outcome { installed, is_new: false });
 
@@ -108,7 +116,12 @@ pub fn fetch_into_store(services: &Services, planned: &Planned, options: Install
     if let Some(outcome) = already(dependency.installed(&settings.home, version, target)?) {
         return Ok(outcome);
     }
-    let artifact = choose_artifact(sources, planned, options.sha256)?;
+    let mut artifact = choose_artifact(sources, planned, options.sha256)?;
+    if artifact.signed_at.is_none() && dependency.policy.minimum_age(&dependency.subject(Some(version))).is_some() {
+        // An exact pin needs no date. With one in the receipt, a floating pin elsewhere does not take it too early.
+        let unknown = |error: Error| terminal.warn(format!("cannot record the date of {preferred}: {}", error.message()));
+        artifact.published_at = release_date(sources, dependency, version).map_err(unknown).ok().flatten();
+    }
     dependency.check_locked_mode(&settings.config, version, &[artifact.package.platform])?;
     if artifact.package != preferred {
         drop(lock);

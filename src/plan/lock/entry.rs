@@ -6,6 +6,7 @@ use iacup_shims::base::Result;
 use iacup_shims::model::{Hashes, Platform, Sha256, Version};
 use iacup_shims::project::LockEntry;
 use iacup_shims::resolve::{Dependency, Prefer};
+use iacup_shims::settings::Policy;
 
 use super::hashes::archive_hash;
 use crate::plan::{LockOptions, Root, choose_version, engine_on};
@@ -28,10 +29,11 @@ struct Target {
 
 /// The entry that `uses` share. `None` if it is out of date and only `--check` was asked for.
 pub fn make(sources: &Sources, uses: &[EntryUse<'_>], options: &LockOptions, prune: bool) -> Result<Option<LockEntry>> {
-    let (dependency, host) = (&uses[0].dependency, sources.settings.host);
+    let policy = uses.iter().fold(Policy::default(), |all, used| all.and(&used.dependency.policy));
+    let (dependency, host) = (&Dependency { policy, ..uses[0].dependency.clone() }, sources.settings.host);
     let (name, source, old) = (&dependency.name, sources.of(&dependency.name), dependency.locked());
     if options.check && dependency.own_entry().is_none() {
-        return Ok(None);
+        return dependency.check_policy(dependency.pin.request.exact()).map(|()| None);
     }
     let upgrade = options.upgrade_of(name);
     let version = version_to_lock(sources, dependency, options)?;
@@ -61,7 +63,8 @@ pub fn make(sources: &Sources, uses: &[EntryUse<'_>], options: &LockOptions, pru
         };
         Ok(*hashes.entry(build).or_insert(hash))
     };
-    for Target { machine, dependency, is_required } in targets(sources, uses, same_release)? {
+    for Target { machine, dependency: own, is_required } in targets(sources, uses, same_release)? {
+        let dependency = Dependency { policy: dependency.policy.clone(), ..own };
         let builds = dependency.build.candidates(machine);
         let found = builds.iter().find_map(|&build| Some((build, hash_of(&dependency, build).transpose()?)));
         match found {

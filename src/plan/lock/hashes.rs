@@ -37,6 +37,8 @@ pub fn archive_hash(
     let (source, locked) = (sources.of(&package.name), dependency.hashes(package));
     let lock = dependency.iacup_lock().filter(|_| !is_upgrade);
     if let Some(url) = source.url_without_checksum(package).map_err(|error| error.note(&dependency.pin.origin))? {
+        dependency.check_assurance(&package.version, sources.network.with_mirror_signature(Assurance::GivenHash))?;
+        sources.network.check_mirror_age(&dependency.policy)?;
         let unverified = |hash| {
             (hash, Verification { assurance: Assurance::GivenHash, signer: None, signed_with: None, signed_at: None })
         };
@@ -49,7 +51,7 @@ pub fn archive_hash(
         }
         return Ok(hash.map(unverified));
     }
-    let Some(artifact) = source.artifact(dependency, package, &locked)? else { return Ok(None) };
+    let Some(artifact) = sources.artifact(dependency, package, &locked)? else { return Ok(None) };
     let hash = match artifact.expected {
         Expected::Archive(hash) => hash,
         Expected::AnyOf(_) => hash_artifact(sources, &artifact, false)?.sha256,
@@ -71,8 +73,8 @@ pub fn all_hashes(
     let from_lock = hashes.map(|(sha256, tree)| {
         let assurance =
             locked.and_then(|locked| locked.verification.as_ref()).map_or(Assurance::GivenHash, |it| it.assurance);
-        let (source, signer, signed_with, signed_at, published, listed, is_incompatible) = Default::default();
-        Receipt { sha256, tree, assurance, source, signer, signed_with, signed_at, published, listed, is_incompatible }
+        let (source, signer, signed_with, signed_at, released_at, published, listed, is_incompatible) = Default::default();
+        Receipt { sha256, tree, assurance, source, signer, signed_with, signed_at, released_at, published, listed, is_incompatible }
     });
     let known = known_hashes(&sources.settings.home, package).next();
     let hashed = match known.clone().or(from_lock.clone()).filter(|_| !sources.of(&package.name).is_reachable(package))

@@ -14,6 +14,7 @@ use super::LockChanges;
 use super::hashes::Hashed;
 use super::modules::PlannedModules;
 use super::render::render;
+use super::signers::losses_of_trust;
 use crate::plan::{Change, Gap, GapKind, LockOptions, Root};
 use crate::sys::files::Edit;
 
@@ -123,6 +124,12 @@ pub fn rewrite(
         new.full =
             Some(FullLock { providers, modules: modules.merged_into(&before.modules, prune, &mut details).into() });
     }
+    for loss in losses_of_trust(&old, &new) {
+        match options.accept_signer {
+            true => details.push(format!("accepted: {}", loss.summary())),
+            false => plan.losses_of_trust.push(loss),
+        }
+    }
     if details.is_empty() && new.platforms != old.platforms && file.is_some() && !options.check {
         details.push(format!("the platforms of {} are now {}", shown(path), joined(&options.platforms)));
     }
@@ -149,7 +156,9 @@ fn merged_hashes(
             continue;
         };
         let entry = new.entry(release).or_default();
-        entry.verification = entry.verification.take().or(verification);
+        let is_republished = entry.hashes.get(&platform).is_some_and(|(locked, _)| *locked != receipt.sha256);
+        let recorded = entry.verification.take();
+        entry.verification = if is_republished { verification.or(recorded) } else { recorded.or(verification) };
         if entry.hashes.insert(platform, (receipt.sha256, receipt.tree)) != Some((receipt.sha256, receipt.tree)) {
             details.push(format!("{name} {version}: the hashes for {platform}"));
         }

@@ -6,6 +6,7 @@ mod iacup_lock;
 mod modules;
 mod provider_versions;
 mod render;
+mod signers;
 mod terraform_lock;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -33,6 +34,8 @@ pub struct LockOptions {
     pub upgrade: Option<Vec<Spec>>,
     /// From `--full`.
     pub full: bool,
+    /// From `--accept-signer`.
+    pub accept_signer: bool,
     /// Drop the entries that no root needs, from locks at or below this directory.
     pub prune_below: Option<PathBuf>,
     /// Only report what is out of date, and choose no version for what is not locked.
@@ -61,8 +64,10 @@ pub struct LockChanges {
     pub module_addresses: BTreeSet<String>,
     /// Tags that have moved or gone since they were locked.
     pub warnings: Vec<Error>,
-    /// A module could not be fetched, so nothing else was worked out and every lock stays as it is.
+    /// A module could not be fetched, or a signer has changed, so every lock stays as it is.
     pub has_stopped: bool,
+    /// They end up among `errors`.
+    losses_of_trust: Vec<Error>,
 }
 
 impl LockOptions {
@@ -172,6 +177,10 @@ pub fn plan_locks(sources: &Sources, inventory: &Inventory, options: &LockOption
     plan.errors.extend(of_providers.errors);
     plan.gaps.extend(of_providers.gaps);
     plan.names.extend(of_providers.names);
+    if !plan.losses_of_trust.is_empty() {
+        plan.errors.append(&mut plan.losses_of_trust);
+        (plan.changes, plan.has_stopped) = (Vec::new(), true);
+    }
     plan
 }
 

@@ -6,8 +6,9 @@ use iacup_shims::base::{Error, ErrorKind, Result};
 use iacup_shims::model::ModuleKey;
 use iacup_shims::project::{LockedModule, LockedModules, ModuleNeeds};
 use iacup_shims::resolve::best_module_version;
+use iacup_shims::settings::Policy;
 
-use crate::plan::{LockOptions, ModuleUse, Root, needs_of, newest_module_version, visit_all};
+use crate::plan::{LockOptions, ModuleUse, Root, needs_of, newest_module_version, used_at, visit_all};
 use crate::sources::{ModuleOrigin, RemoteModule, Sources};
 use crate::sys::{Once, concurrent};
 
@@ -28,15 +29,22 @@ struct Planner<'a> {
     sources: &'a Sources,
     old: &'a LockedModules,
     options: &'a LockOptions,
+    /// Roots that call the same module share its entry, whose version must then meet all their policies.
+    policies: BTreeMap<ModuleKey, Policy>,
     entries: Once<ModuleKey, Result<LockedModule>>,
 }
 
 pub fn plan(sources: &Sources, roots: &[&Root], old: &LockedModules, options: &LockOptions) -> PlannedModules {
-    let (planner, mut plan) = (Planner { sources, old, options, entries: Once::default() }, PlannedModules::default());
     // Code that cannot be read is reported with the root's providers.
     let direct = concurrent::map(roots, |root| {
         root.own_code(&sources.settings.env).map(|own| own.uses.clone()).unwrap_or_default()
     });
+    let (mut policies, mut plan) = (BTreeMap::<_, Policy>::new(), PlannedModules::default());
+    for ModuleUse { key, policy, .. } in direct.iter().flatten() {
+        let joined = policies.remove(key).unwrap_or_default().and(policy);
+        policies.insert(key.clone(), joined);
+    }
+    let planner = Planner { sources, old, options, policies, entries: Once::default() };
     let visit = |used: &ModuleUse| match planner.lock(used) {
         Ok((entry, needs, calls)) => (Ok((entry, needs)), calls),
         Err(error) => (Err(error), Vec::new()),
@@ -53,7 +61,8 @@ pub fn plan(sources: &Sources, roots: &[&Root], old: &LockedModules, options: &L
             }
             Err(error) if error.kind() == ErrorKind::Unsupported => drop(plan.unsupported.insert(used.key, error)),
             Err(error) if options.check && planner.is_cut_off(&error) => drop(plan.missing.insert(used.key)),
-            Err(error) => plan.errors.push(error.note(format!("used at {}", used.location))),
+            Err(error) if used.check_policy(old.get(&used.key)).as_ref() == Err(&error) => plan.errors.push(error),
+            Err(error) => plan.errors.push(error.note(used_at(&used.location))),
         }
     }
     let ask = |(key, remote): &(ModuleKey, RemoteModule)| {
@@ -72,7 +81,10 @@ impl Planner<'_> {
     }
 
     fn lock(&self, used: &ModuleUse) -> Result<(LockedModule, ModuleNeeds, Vec<ModuleUse>)> {
+        used.check_policy(None)?;
         let entry = self.entries.get(used.key.clone(), || self.entry(used))?;
+        used.check_policy(Some(&entry))?;
+        self.sources.modules().check_mirror_for(&entry.release(&used.key), &used.policy)?;
         let recorded = entry.needs.get(&used.needs_key());
         let (needs, calls) = match (
             self.sources.modules().install(used.remote.as_ref(), &entry.release(&used.key), &entry, false),
@@ -85,7 +97,7 @@ impl Planner<'_> {
         Ok((entry, needs, calls))
     }
 
-    fn entry(&self, ModuleUse { key, remote, .. }: &ModuleUse) -> Result<LockedModule> {
+    fn entry(&self, ModuleUse { key, remote, policy, .. }: &ModuleUse) -> Result<LockedModule> {
         let (old, upgrade) = (self.old.get(key), self.options.module_upgrade(&key.address));
         if let (Some(entry), None) = (old.or_else(|| self.under_other_constraint(remote.as_ref()?)), upgrade) {
             return Ok(entry.clone());
@@ -97,7 +109,9 @@ impl Planner<'_> {
         let (remote, within) = (remote.as_ref().ok_or_else(offline)?, upgrade.flatten());
         let version = match (&remote.origin, within) {
             (ModuleOrigin::Registry(_), _) => {
-                newest_module_version(self.sources, remote, within.map(str::parse).transpose()?.as_ref())?
+                let in_use = old.or_else(|| self.under_other_constraint(remote)).and_then(|old| old.version.as_ref());
+                let limits = (self.policies.get(key).unwrap_or(policy), in_use);
+                newest_module_version(self.sources, remote, within.map(str::parse).transpose()?.as_ref(), limits)?
             }
             (_, Some(asked)) if key.request.split(' ').next() != Some(&format!("ref={asked}")) => {
                 return Err(Error::new(format!("cannot move {key} to {asked}")).help("change its `source` first"));

@@ -226,5 +226,6 @@ fn choose(sources: &Sources, needed: &Needed<'_>, options: &LockOptions) -> Resu
         None => constraints,
     };
     let dependency = old.clone().filter(|_| locked == Some(&version)).unwrap_or(unlocked);
+    dependency.check_policy(Some(&version))?;
     Ok(Chosen { address: address.clone(), dependency, version, constraints, is_upgrade: upgrade.is_some() })
 }

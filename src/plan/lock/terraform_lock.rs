@@ -124,6 +124,7 @@ fn complete(
                 }
             }
             let receipt = receipt.as_ref().map_err(Clone::clone)?;
+            dependency.check_assurance(&version, receipt.assurance)?;
             if receipt.is_incompatible {
                 return Err(Error::new(format!("Terraform and OpenTofu do not install {package} from its registry"))
                     .note("it speaks neither plugin protocol 5 nor 6, or its signature is ASCII-armored")

@@ -71,6 +71,7 @@ impl WantedModules {
                 reader: reader.clone(),
                 location: location.clone(),
                 is_direct: true,
+                policy: here.policy.clone(),
             };
             own.iter().find(|used| used.key == *key).cloned().unwrap_or(named)
         });
@@ -84,7 +85,7 @@ impl WantedModules {
                 )
                 .help("run `iacup lock --full`, and commit the result"));
             }
-            uses.push(used);
+            uses.push(used.under(&here.policy));
         }
         self.named.push((lock, uses));
         Ok(())
@@ -100,13 +101,16 @@ impl WantedModules {
             .chain(self.named.into_iter().map(|group| (group, true)));
         for ((lock, uses), takes_unlocked) in groups {
             let get = |used: &ModuleUse| {
+                used.check_policy(lock.get(&used.key))?;
                 let entry = match (lock.get(&used.key), &used.remote) {
                     (Some(entry), _) => entry.clone(),
                     (None, Some(remote)) if takes_unlocked => {
-                        source.resolve(remote, newest_module_version(sources, remote, None)?.as_ref(), None)?
+                        let version = newest_module_version(sources, remote, None, (&used.policy, None))?;
+ source.resolve(remote, version.as_ref(), None)?
                     }
                     (None, _) => return Ok(None),
                 };
+                source.check_mirror_for(&entry.release(&used.key), &used.policy)?;
                 let module = source.install(used.remote.as_ref(), &entry.release(&used.key), &entry, replace)?;
                 needs_of(used, &module, &entry, &sources.settings.env)
                     .map(|(needs, calls)| Some((module, needs, calls)))

@@ -12,12 +12,14 @@ use std::path::PathBuf;
 
 pub use fetch::{InstalledModules, WantedModules};
 use iacup_shims::base::{Error, Location, Result};
-use iacup_shims::model::{ModuleKey, Tool};
-use iacup_shims::project::{ModuleNeeds, RequiredProviders};
+use iacup_shims::model::{ModuleKey, Tool, Version};
+use iacup_shims::project::{LockedModule, ModuleNeeds, RequiredProviders};
+use iacup_shims::settings::Policy;
 pub use kustomization::{Kustomization, is_kustomization_file};
 pub use needs::{module_folder, needs_of};
 pub use of_root::{OwnCode, RootModules, UsedModule};
 
+use super::{check_module, used_at};
 use crate::sources::RemoteModule;
 use crate::sys::concurrent;
 
@@ -33,6 +35,8 @@ pub struct ModuleUse {
     pub location: Location,
     /// That line names it, and not another remote module.
     pub is_direct: bool,
+    /// That of the root that uses it.
+    pub policy: Policy,
 }
 
 /// The tool that reads a module, which decides what it needs.
@@ -60,7 +64,18 @@ impl ModuleUse {
             reader,
             location,
             is_direct: true,
+            policy: Policy::default(),
         }
+    }
+
+    pub fn under(self, policy: &Policy) -> Self {
+        Self { policy: policy.clone(), ..self }
+    }
+
+    /// With no `entry`, a registry's module is refused only if the policy forbids all its versions.
+    pub fn check_policy(&self, entry: Option<&LockedModule>) -> Result<()> {
+        let version = entry.and_then(|entry| entry.version.as_ref()).map(Version::to_string);
+        check_module(&self.policy, &self.key, version.as_deref(), &used_at(&self.location))
     }
 
     /// Its key in `LockedModule::needs`, which is part of the lock's format.
@@ -78,7 +93,7 @@ impl ModuleUse {
             ModuleReader::Unit { engine, .. } => ModuleReader::Engine(engine.clone()),
             same => same.clone(),
         };
-        Self { key, folder, remote, reader, location: self.location.clone(), is_direct: false }
+        Self { key, folder, remote, reader, location: self.location.clone(), is_direct: false, policy: self.policy.clone() }
     }
 
     /// Those that the lock says it calls.
@@ -109,7 +124,8 @@ pub fn visit_all<T: Send>(
     const DEEPEST: usize = 50;
     let (mut level, mut seen, mut visited) = (direct, BTreeSet::new(), Vec::new());
     for depth in 0.. {
-        level.retain(|used| seen.insert((used.key.clone(), used.needs_key())));
+        let policy_of = |used: &ModuleUse| Vec::from_iter(used.policy.paths().into_iter().map(PathBuf::from));
+        level.retain(|used| seen.insert((used.key.clone(), used.needs_key(), policy_of(used))));
         match level.first() {
             None => break,
             Some(used) if depth == DEEPEST => {

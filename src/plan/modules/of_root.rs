@@ -66,7 +66,7 @@ impl OwnCode {
         }
         required.gaps.extend(unlockable.into_iter().map(|(place, error)| ModuleGap::CannotLock(place, error)));
         let Kustomization { bases, others, .. } = Kustomization::read(dir);
-        uses.extend(bases);
+        let uses = uses.into_iter().chain(bases).map(|used| used.under(&root.policy)).collect();
         Ok(Self { required, uses, base_gaps: others })
     }
 }

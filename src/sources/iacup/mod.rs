@@ -81,6 +81,7 @@ impl Source for IacupSource {
             assurance: Assurance::Signed,
             signer: Some(signer),
             signed_at: None,
+            published_at: None,
             published: Vec::new(),
             listed: Vec::new(),
             is_incompatible: false,

@@ -6,6 +6,7 @@ use std::{fs, io};
 use iacup_shims::base::{Error, ErrorKind, IoContext, Result};
 use iacup_shims::model::{Commit, MODULE_PREFIX, ModuleRelease, Tool};
 use iacup_shims::project::{IACUP_LOCK, LockedModule};
+use iacup_shims::settings::Policy;
 
 use super::{ModuleSource, Unpacked};
 use crate::sources::{Clients, RemoteModule};
@@ -16,6 +17,14 @@ use crate::store::{
 };
 
 impl ModuleSource<'_> {
+    /// Refuses a mirror that is too old for `policy`, if `release` would have to come from there.
+    pub fn check_mirror_for(&self, release: &ModuleRelease, policy: &Policy) -> Result<()> {
+        match StoredModule::find(&self.sources.store.home, release) {
+            Some(_) => Ok(()),
+            None => self.sources.network.check_mirror_age(policy),
+        }
+    }
+
     /// The locked content, from the store, or else from the mirror, or else from its source if that is known.
     pub fn install(
         &self,

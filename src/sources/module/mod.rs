@@ -14,14 +14,13 @@ use std::sync::Arc;
 
 pub use git::{GitSource, Refs, Target};
 use iacup_shims::base::{Error, Result};
-use iacup_shims::model::{Commit, ModuleRelease, Tool, Version};
+use iacup_shims::model::{Commit, ModuleRelease, Timestamp, Tool, Version};
 use iacup_shims::project::LockedModule;
-use remote::RegistryModule;
-pub use remote::{ModuleOrigin, RemoteModule, spec_names_module};
+pub use remote::{ModuleOrigin, RegistryModule, RemoteModule, spec_names_module};
 pub use spelling::clean_folder;
 use url::Url;
 
-use super::{Clients, Sources};
+use super::{Clients, Sources, dates};
 use crate::net::{Failure, Reply, Secret};
 use crate::store::archive::TarLinks;
 use crate::store::{FileList, InstalledModule, Staging, module_tree};
@@ -53,6 +52,10 @@ struct Unpacked {
 impl ModuleSource<'_> {
     pub fn versions(&self, module: &RegistryModule) -> Result<BTreeSet<Version>> {
         registry::versions(self, module)
+    }
+
+    pub fn published_at(&self, module: &RegistryModule, version: &Version) -> Result<Option<Timestamp>> {
+        dates::in_registry(("module", &module.address()), version, &|url| registry::get_once(self, url, None))
     }
 
     pub fn refs(&self, source: &GitSource) -> Result<Arc<Refs>> {

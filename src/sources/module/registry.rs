@@ -36,7 +36,7 @@ struct Located {
     location: String,
 }
 
-fn get_once(source: &ModuleSource<'_>, url: Url, token: Option<&Secret>) -> Result<Reply, Failure> {
+pub fn get_once(source: &ModuleSource<'_>, url: Url, token: Option<&Secret>) -> Result<Reply, Failure> {
     source.fetched.replies.get(url.clone(), || source.sources.network.get_from_source(&url, token))
 }
 

@@ -3,15 +3,18 @@
 //! No error here repeats a source's text, which may hold a password.
 
 use std::fmt::Display;
+use std::path::Path;
 
 use iacup_shims::base::{Environment, Error, ErrorKind, Result};
-use iacup_shims::model::{Constraint, ModuleKey, ModuleSpec, Tool, default_registry};
+use iacup_shims::model::{Constraint, ModuleKey, ModuleSpec, Tool, Version, default_registry};
 use iacup_shims::project::Call;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use url::Url;
 
 use super::git::GitSource;
 use super::spelling::{LongForm, clean_folder};
 use super::web::WebSource;
+use crate::net::without_login_and_query;
 
 #[derive(Clone)]
 pub struct RemoteModule {
@@ -131,6 +134,30 @@ impl RemoteModule {
             ModuleOrigin::Git(source) => source.key(),
             ModuleOrigin::Web(source) => source.key(),
         }
+    }
+
+    /// The key of any `source`, even of one that is left to the tool. `None` for a folder on this machine.
+    pub fn key_of_any(source: &str, engine: &Tool) -> Option<ModuleKey> {
+        if let Ok(module) = Self::of_module(source, None, engine) {
+            return Some(module.key());
+        }
+        let long = LongForm::of_module(source);
+        if long.url.is_empty() || long.url.starts_with(['.', '/']) || Path::new(&long.url).is_absolute() {
+            return None;
+        }
+        // Without a scheme it may be `user@host:path`.
+        let text = if long.url.contains("://") { long.url.clone() } else { format!("https://{}", long.url.replacen(':', "/", 1)) };
+        let address = Url::parse(&text).map_or("an address that cannot be read".to_owned(), |url| match url.scheme() {
+            "file" => without_login_and_query(&url),
+            scheme => without_login_and_query(&url)[scheme.len() + "://".len()..].trim_end_matches(".git").to_owned(),
+        });
+        Some(ModuleKey { address, request: long.parameter("ref").map_or(String::new(), |name| format!("ref={name}")) })
+    }
+
+    /// The only version that it allows of a registry's module.
+    pub fn exact_version(&self) -> Option<Version> {
+        let ModuleOrigin::Registry(module) = &self.origin else { return None };
+        module.constraint.as_ref()?.exact()
     }
 
     /// Its source without any secret, which `of_module` reads back.

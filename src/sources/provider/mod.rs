@@ -12,7 +12,7 @@ use super::registry::{below, discovery_url};
 pub use cli_config::{CliConfig, ConfigChanges, HostServices, InstallationMethod};
 use iacup_shims::base::{Error, Result, joined};
 use iacup_shims::model::{
-    Hashes, Package, PackageName, Platform, ProviderAddress, Tool, TreeHash, Version, default_registry,
+    Hashes, Package, PackageName, Platform, ProviderAddress, Timestamp, Tool, TreeHash, Version, default_registry,
 };
 use iacup_shims::resolve::{Dependency, best_match};
 pub use registry::DownloadReply;
@@ -20,7 +20,7 @@ use registry::{Listing, Registry, is_hashicorps};
 pub use relay::RegistryRelay;
 use url::Url;
 
-use super::{Clients, MirrorFiles, Releases, Source, wrong_source};
+use super::{Clients, MirrorFiles, Releases, Source, dates, wrong_source};
 use crate::net::{Failure, Reply, manifest};
 use crate::store::Artifact;
 use crate::sys::Once;
@@ -206,6 +206,10 @@ impl Source for ProviderSource {
     fn is_reachable(&self, package: &Package) -> bool {
         let host = package.name.as_provider().map_or("", ProviderAddress::host);
         discovery_url(host).is_ok_and(|url| self.clients.network.can_reach(&url))
+    }
+
+    fn published_at(&self, name: &PackageName, version: &Version) -> Result<Option<Timestamp>> {
+        dates::in_registry(("provider", &name.to_string()), version, &|url| self.clients.network.get_once(&url))
     }
 
     fn requires_signature(&self, name: &PackageName) -> bool {

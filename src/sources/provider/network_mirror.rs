@@ -71,6 +71,7 @@ pub fn artifact(
         assurance: Assurance::GivenHash,
         signer: None,
         signed_at: None,
+        published_at: None,
         published: Vec::new(),
         listed: Vec::new(),
         is_incompatible: false,

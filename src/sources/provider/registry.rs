@@ -226,6 +226,7 @@ pub fn artifact(
         assurance: source.clients.network.with_mirror_signature(assurance),
         signer,
         signed_at,
+        published_at: None,
         published: Vec::new(),
         // Terraform takes no other hash from a list that has a line without one.
         listed: if is_plain { checksums.hashes().collect() } else { vec![sha256] },

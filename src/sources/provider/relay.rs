@@ -1,7 +1,7 @@
 //! A registry's replies as they are, for an engine that is to judge them itself.
 
 use iacup_shims::base::Result;
-use iacup_shims::model::{ProviderAddress, Tool};
+use iacup_shims::model::{ProviderAddress, Tool, Version};
 use iacup_shims::resolve::Engine;
 use serde_json::Value;
 
@@ -45,6 +45,15 @@ impl RegistryRelay<'_> {
             if value.as_str().is_some_and(|text| !text.is_empty()) {
                 *value = format!("{prefix}/{name}").into();
             }
+        }
+        Ok(Value::Object(fields).to_string().into_bytes())
+    }
+
+    /// The reply that lists a provider's versions, with only those to `keep`.
+    pub fn with_only_versions(&self, reply: &Reply, keep: &dyn Fn(&Version) -> bool) -> Result<Vec<u8>> {
+        let mut fields: serde_json::Map<String, Value> = decode(reply)?;
+        if let Some(Value::Array(listed)) = fields.get_mut("versions") {
+            listed.retain(|it| it["version"].as_str().and_then(|text| text.parse().ok()).is_some_and(|it| keep(&it)));
         }
         Ok(Value::Object(fields).to_string().into_bytes())
     }

@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use iacup_shims::base::{Error, Result, joined};
 use iacup_shims::model::{
-    Assurance, Hashes, Installed, Package, PackageName, Platform, RulesetAddress, TreeHash, Version,
+    Assurance, Hashes, Installed, Package, PackageName, Platform, RulesetAddress, Timestamp, TreeHash, Version,
 };
 use iacup_shims::resolve::Dependency;
 use url::Url;
 
 use super::signature::missing_signature;
 use super::tool::versions_in;
-use super::{Clients, MirrorFiles, Releases, Source, wrong_source};
+use super::{Clients, MirrorFiles, Releases, Source, dates, wrong_source};
 use crate::net::{Reply, manifest};
 use crate::store::{Artifact, Contents, Expected};
 use crate::sys::files;
@@ -116,6 +116,7 @@ impl Source for RulesetSource {
             signed_at: proof.as_ref().and_then(|proof| proof.signed_at),
             signed_with: None,
             signer: proof.map(|proof| proof.identity),
+            published_at: None,
             published: platforms_in(&checksums, address),
             listed: Vec::new(),
             is_incompatible: false,
@@ -144,6 +145,16 @@ impl Source for RulesetSource {
     fn is_reachable(&self, package: &Package) -> bool {
         let url = address_of(&package.name).and_then(|address| url_of(address, ""));
         url.ok().is_none_or(|url| self.clients.network.can_reach(&url))
+    }
+
+    fn published_at(&self, name: &PackageName, version: &Version) -> Result<Option<Timestamp>> {
+        let release = dates::github_release_of(&release_file(address_of(name)?, version, "checksums.txt")?);
+        release.map_or(Ok(None), |release| dates::on_github(&self.clients.network, release))
+    }
+
+    fn download_url(&self, Package { name, version, platform }: &Package) -> Option<Url> {
+        let address = name.as_ruleset()?;
+        release_file(address, version, &archive_name(address, *platform)).ok()
     }
 
     /// Another project may have installed it with no `signing_key`, or with another.

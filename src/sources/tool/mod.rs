@@ -14,14 +14,14 @@ use std::sync::Arc;
 pub use catalog::Catalog;
 use definition::Definition;
 use iacup_shims::base::{Error, Result, joined};
-use iacup_shims::model::{Arch, Hashes, Origin, Os, Package, PackageName, Platform, Tool, TreeHash, Version};
+use iacup_shims::model::{Arch, Hashes, Origin, Os, Package, PackageName, Platform, Timestamp, Tool, TreeHash, Version};
 use iacup_shims::resolve::Dependency;
 pub use index::{parse_version_list, versions_in};
 use release::{SignedList, ToolRelease};
 use serde::Serialize;
 use url::Url;
 
-use super::{Clients, MirrorFiles, Releases, Source, wrong_source};
+use super::{Clients, MirrorFiles, Releases, Source, dates, wrong_source};
 use crate::net::{Failure, manifest};
 use crate::store::Artifact;
 use crate::sys::{Once, files};
@@ -103,6 +103,22 @@ impl Source for ToolSource {
     fn is_released(&self, name: &PackageName, version: &Version) -> Result<bool> {
         let from_tags = self.definition(name)?.lists_tags() && !self.clients.network.has_mirror();
         Ok(!from_tags || !ToolRelease::new(self, name, version)?.is_absent())
+    }
+
+    fn published_at(&self, name: &PackageName, version: &Version) -> Result<Option<Timestamp>> {
+        let (definition, file) = (self.definition(name)?, ToolRelease::new(self, name, version)?.url(Platform::ALL[0])?);
+        // helm's files are on a host of its own, and its releases are still announced on GitHub.
+        let announced = || {
+            let repository = |list: &Url| Some(list.as_str().strip_prefix("https://api.github.com/repos/")?.split_once("/releases")?.0.to_owned());
+            let tag = definition.layout(version)?.tag.as_ref()?.replace("{version}", &version.to_string());
+            Some((definition.lists.iter().find_map(repository)?, tag))
+        };
+        let release = dates::github_release_of(&file).or_else(announced);
+        release.map_or(Ok(None), |release| dates::on_github(&self.clients.network, release))
+    }
+
+    fn download_url(&self, package: &Package) -> Option<Url> {
+        self.release(package).and_then(|release| release.url(package.platform)).ok()
     }
 
     fn url_without_checksum(&self, package: &Package) -> Result<Option<Url>> {

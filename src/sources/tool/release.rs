@@ -159,6 +159,7 @@ impl<'a> ToolRelease<'a> {
             signed_at: signer.as_ref().and_then(|proof| proof.signed_at),
             signed_with: signer.as_ref().and_then(|proof| proof.signed_with),
             signer: signer.map(|proof| proof.identity),
+            published_at: None,
             published: if knows_platforms { self.platforms()? } else { Vec::new() },
             contents: Contents::Tool {
                 paths: self.layout.executables(tool, version, platform),

@@ -8,13 +8,14 @@ use super::subject::{project, through};
 use crate::workspace;
 
 /// Naming what is allowed catches a network crate that nobody thought to forbid.
-const SHIM_DEPENDENCIES: [&str; 16] = [
+const SHIM_DEPENDENCIES: [&str; 17] = [
     "iacup-shims",
     "base64",
     "dirs",
     "encoding_rs",
     "hcl-edit",
     "hex",
+    "humantime",
     "libc",
     "memchr",
     "object",

@@ -10,12 +10,12 @@ use crate::model::{Constraint, Version};
 use crate::project::MODULES_MANIFEST;
 
 /// An entry of Terraform's record of the modules that it has fetched.
-#[derive(Deserialize)]
+#[derive(PartialEq, Deserialize)]
 #[serde(rename_all = "PascalCase")]
 pub struct Fetched {
     pub key: String,
-    source: String,
-    version: Option<String>,
+    pub source: String,
+    pub version: Option<String>,
     pub dir: PathBuf,
 }
 

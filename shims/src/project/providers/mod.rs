@@ -7,6 +7,7 @@ mod walk;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+pub use fetched::{Fetched as FetchedModule, read as fetched_modules};
 pub use module::Call;
 use module::Module;
 use walk::Walk;

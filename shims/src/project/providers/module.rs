@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use super::RequiredProvider;
 use crate::base::hcl::{Expression, HclFile, ItemFilter, Node, TraversalOperator, Value};
 use crate::base::{Error, Location, Result};
-use crate::model::{ProviderAddress, ProviderSpec, Tool};
+use crate::model::{Constraint, Version, ProviderAddress, ProviderSpec, Tool};
 use crate::project::ModuleFiles;
 use crate::project::module::ModuleFile;
 
@@ -38,6 +38,13 @@ pub struct Call {
     pub version: Option<String>,
     /// It has a `version` that is not a literal.
     pub has_computed_version: bool,
+}
+
+impl Call {
+    /// The only version that it allows of a registry's module.
+    pub fn exact_version(&self) -> Option<Version> {
+        self.version.as_ref()?.parse::<Constraint>().ok()?.exact()
+    }
 }
 
 type Placed = (String, Location);

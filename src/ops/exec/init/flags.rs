@@ -11,7 +11,8 @@ pub struct Flags {
     pub updates_modules: bool,
     pub readonly: bool,
     pub gets_modules: bool,
-    pub copies_a_module: bool,
+    /// The source given with `-from-module`.
+    pub copied_module: Option<String>,
     /// `-var` or `-var-file`, which a module's `source` or `version` may use.
     pub sets_variables: bool,
     pub moves_tests: bool,
@@ -33,15 +34,16 @@ impl Flags {
             let flag = word.trim_start_matches('-');
             let (name, value) = flag.split_once('=').map_or((flag, None), |(name, value)| (name, Some(value)));
             let is_on = value.is_none_or(|value| matches!(value.to_ascii_lowercase().as_str(), "1" | "t" | "true"));
+            let text = value.or(words.get(index + 1).map(String::as_str));
             match name {
                 "h" | "help" | "v" | "version" => flags.help = true,
                 "upgrade" => flags.upgrade = is_on,
                 "update" => flags.updates_modules = is_on,
                 "get" => flags.gets_modules = is_on,
-                "from-module" => flags.copies_a_module = true,
+                "from-module" => flags.copied_module = Some(text.unwrap_or_default().to_owned()),
                 "var" | "var-file" => flags.sets_variables = true,
                 "test-directory" => flags.moves_tests = true,
-                "lockfile" => flags.readonly = value.or(words.get(index + 1).map(String::as_str)) == Some("readonly"),
+                "lockfile" => flags.readonly = text == Some("readonly"),
                 "plugin-dir" => flags.brings_own_providers = true,
                 "get-plugins" => flags.brings_own_providers |= !is_on,
                 _ => {}

@@ -21,6 +21,7 @@ use supply::Supply;
 pub use undo::{Keep, Undo};
 
 use super::call::EngineCall;
+use super::fetched::FetchCheck;
 use super::on_demand::{OnDemand, Requests, private_folder};
 use crate::ops::Services;
 use crate::store::{Usage, remember_project};
@@ -29,20 +30,21 @@ use crate::sys::{Delay, child};
 /// Returns only if the engine could not be started.
 pub fn run(call: &EngineCall<'_>, uses_store: bool, mut launch: Launch) -> Result<Infallible> {
     let Services { settings, sources, store, terminal, .. } = call.services;
-    let mut flags = Flags::read(call.invocation, &settings.env);
+    let mut flags = call.flags();
     if flags.help {
         return Err(child::become_tool(&launch));
     }
     // The engine would read all of a huge lock file, and wait forever on a named pipe.
     Original::read(&call.root.path.join(TERRAFORM_LOCK), Limit::LOCK)?;
-    let undo = Undo::begin();
+    let (fetched, undo) = (FetchCheck::begin(call)?, Undo::begin());
+    let check_fetched = || fetched.as_ref().map_or(Ok(()), FetchCheck::finish);
     super::modules::engine::serve(call, &mut flags, &mut launch, &undo)?;
     let config = match sources.cli_config(&call.engine.tool) {
         _ if !uses_store || flags.brings_own_providers || call.engine.version.is_none() => {
-            return run_without_store(call, &launch, &undo);
+            return run_without_store(call, &launch, &undo, &check_fetched);
         }
         // The engine reports the mistake itself.
-        Err(_) if !call.registry_forbidden => return run_without_store(call, &launch, &undo),
+        Err(_) if !call.registry_forbidden => return run_without_store(call, &launch, &undo, &check_fetched),
         config => config?,
     };
     remember_project(store, &call.root.path, Usage::Linked(&call.root.data_dir));
@@ -50,7 +52,7 @@ pub fn run(call: &EngineCall<'_>, uses_store: bool, mut launch: Launch) -> Resul
     if call.engine.is_legacy() {
         legacy::prepare(call, &config, &required, &mut launch)?;
         undo.finish(Keep::All)?;
-        return Err(child::become_tool(&launch));
+        return FetchCheck::run(fetched.as_ref(), &launch);
     }
 
     let mut supply = supply::plan(call, &flags, &config, &required)?;
@@ -86,12 +88,13 @@ pub fn run(call: &EngineCall<'_>, uses_store: bool, mut launch: Launch) -> Resul
         };
         let linked = linking::link_installed(call, &supply, requests, succeeded);
         undo.finish(keep).and(linked).unwrap_or_else(|error| terminal.warn_with_help(&error));
+        check_fetched()
     };
     OnDemand { call, folder, changes, installs: true }.run(launch, &delay, finish)
 }
 
 /// The engine would unzip through the links of an earlier `init`, into the store.
-fn run_without_store(call: &EngineCall<'_>, launch: &Launch, undo: &Undo) -> Result<Infallible> {
+fn run_without_store(call: &EngineCall<'_>, launch: &Launch, undo: &Undo, check_fetched: &dyn Fn() -> Result<()>) -> Result<Infallible> {
     let (links, delay) = (call.links(), Delay::begin());
     for link in links.ours() {
         undo.will_remove_link(&link)?;
@@ -102,5 +105,6 @@ fn run_without_store(call: &EngineCall<'_>, launch: &Launch, undo: &Undo) -> Res
     let finished =
         if status.success() { undo.finish(Keep::All).and_then(|()| links.clear()) } else { undo.finish(Keep::Nothing) };
     finished.unwrap_or_else(|error| call.services.terminal.warn_with_help(&error));
+    check_fetched()?;
     child::exit_as(status)
 }

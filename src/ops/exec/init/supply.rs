@@ -97,6 +97,10 @@ impl Planner<'_> {
         let Some(dependency) = self.dependency(address).filter(|dependency| self.is_ours(address, dependency)) else {
             return Ok(Decision::Leave);
         };
+        // The engine drops it from the lock file.
+        if self.is_unwanted(address) && dependency.check_policy(dependency.pin.request.exact()).is_err() {
+            return Ok(Decision::Leave);
+        }
         let version = match dependency.lock {
             LockedHashes::Terraform(..) => choose_version(sources, &dependency, Some(root.target), Prefer::Published)?,
             _ => choose_listed_version(sources, &dependency, root.target)?,

@@ -29,8 +29,13 @@ pub fn run(
 ) -> Result<Infallible> {
     let Services { settings, sources, store, .. } = services;
     let dir = invocation.kustomization(settings).unwrap_or(invocation.dir.clone());
-    let lock = reader.lock(&dir)?.and_then(|lock| Some(lock.full.as_ref()?.modules.clone())).unwrap_or_default();
+    let (lock, policy) = (reader.lock(&dir)?, reader.policy(&dir)?.and(&reader.policy(&invocation.dir)?));
     let (Kustomization { bases, others, .. }, mut wanted) = (Kustomization::read(&dir), WantedModules::default());
+    let bases = Vec::from_iter(bases.into_iter().map(|base| base.under(&policy)));
+    bases.iter().try_for_each(|base| base.check_policy(None))?;
+    let Some(lock) = lock.and_then(|lock| Some(lock.full.as_ref()?.modules.clone())) else {
+        return Err(child::become_tool(&launch));
+    };
     wanted.add(&lock, &bases);
     let found = wanted.fetch(sources, false);
     found.errors.first().cloned().map_or(Ok(()), Err)?;

@@ -40,12 +40,12 @@ pub struct OnDemand<'a> {
 }
 
 impl OnDemand<'_> {
-    /// Runs the engine, calls `finish`, and exits as the engine did. Returns only if it could not be started.
+    /// Runs the engine, calls `finish`, and exits as the engine did. Returns only if it could not be started, or `finish` fails.
     pub fn run(
         mut self,
         mut launch: Launch,
         delay: &Delay,
-        finish: impl FnOnce(bool, &Requests),
+        finish: impl FnOnce(bool, &Requests) -> Result<()>,
     ) -> Result<Infallible> {
         let Services { settings, sources, terminal, .. } = self.call.services;
         // A sandbox may have no loopback interface. The engine then does without.
@@ -74,7 +74,7 @@ impl OnDemand<'_> {
             if !status.success() {
                 requests.errors.iter().for_each(|error| terminal.error_once(error));
             }
-            finish(status.success(), &requests);
+            finish(status.success(), &requests)?;
             drop(self.folder);
             child::exit_as(status)
         };
@@ -98,5 +98,5 @@ pub fn run_providers_command(call: &EngineCall<'_>, launch: Launch) -> Result<In
     let changes = ConfigChanges { hosts: hosts.collect(), registry_forbidden: true, ..ConfigChanges::default() };
     let on_demand =
         OnDemand { call, folder: private_folder(&call.services.settings, &call.root.path)?, changes, installs: false };
-    on_demand.run(launch, &Delay::begin(), |_, _| {})
+    on_demand.run(launch, &Delay::begin(), |_, _| Ok(()))
 }

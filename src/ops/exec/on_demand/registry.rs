@@ -3,14 +3,14 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use iacup_shims::base::{Error, Result};
+use iacup_shims::base::{Error, ErrorKind, Result};
 use iacup_shims::model::{Origin, Package, Platform, ProviderAddress, Request, Version};
-use iacup_shims::resolve::{Dependency, Engine};
+use iacup_shims::resolve::{Dependency, Engine, Prefer};
 
 use super::super::call::EngineCall;
 use crate::net::{Answer, Failure, FailureKind};
 use crate::ops::Services;
-use crate::plan::{Planned, choose_artifact};
+use crate::plan::{Planned, choose_artifact, choose_version};
 use crate::store::open_archive;
 
 pub struct Registry<'a> {
@@ -57,13 +57,36 @@ impl Registry<'_> {
         let parts: Vec<&str> = path.split('/').collect();
         let reply = |end: usize| relay.reply(parts[0], &parts[1..end].join("/"));
         Ok(match parts[..] {
-            [_, _, _, "versions"] => Answer::Bytes(reply(4)?.body.to_vec()),
+            [_, _, _, "versions"] => match parts[..3].join("/").parse() {
+                Ok(address) if self.call.root.policy.limits_init() => {
+                    let permitted = self.permitted_versions(&address)?;
+                    Answer::Bytes(relay.with_only_versions(&reply(4)?, &permitted)?)
+                }
+                _ => Answer::Bytes(reply(4)?.body.to_vec()),
+            },
             [_, _, _, _, "download", _, arch] => Answer::Bytes(relay.with_links_below(&reply(7)?, arch)?),
             [_, _, _, version, "download", os, arch, "download_url"] => {
                 self.archive(&parts[..3].join("/").parse()?, &version.parse()?, format!("{os}_{arch}").parse()?)?
             }
             [_, _, _, _, "download", _, _, field] => Answer::Bytes(relay.linked(&reply(7)?, field)?.body.to_vec()),
             _ => Answer::Refusal(404, "Not Found"),
+        })
+    }
+
+    /// The engine takes the newest that it is told of, so it is told of none above the one that the policy leaves.
+    fn permitted_versions(&self, address: &ProviderAddress) -> Result<impl Fn(&Version) -> bool + use<>> {
+        let (EngineCall { root, services, .. }, required) = (self.call, self.call.read_configuration(true));
+        let dependency = self.call.unlocked(address, required.providers.get(address));
+        let locked = dependency.in_use.clone().filter(|_| !self.call.flags().upgrade);
+        dependency.check_policy(locked.as_ref())?;
+        let newest = || choose_version(&services.sources, &dependency, Some(root.target), Prefer::Published);
+        let highest = match locked.map_or_else(newest, Ok) {
+            Err(error) if error.kind() == ErrorKind::Denied => return Err(error),
+            // The engine says in its own words that nothing matches. Whatever it takes is checked once it has ended.
+            outcome => outcome.ok(),
+        };
+        Ok(move |version: &Version| {
+            highest.as_ref().is_none_or(|highest| version <= highest) && dependency.check_policy(Some(version)).is_ok()
         })
     }
 
@@ -76,7 +99,7 @@ impl Registry<'_> {
             .locked_provider(address, &engine)
             .filter(|locked| locked.pin.request.exact() == Some(version));
         let dependency = locked
-            .unwrap_or_else(|| Dependency::provider(address, Request::Exact(version.clone()), Origin::Path, &engine));
+            .unwrap_or_else(|| Dependency::provider(address, Request::Exact(version.clone()), Origin::Path, &engine, &self.call.root.policy));
         if self.installs {
             dependency.check_locked_mode(&settings.config, version, &[platform])?;
         }

@@ -12,7 +12,7 @@ use serde::Serialize;
 use crate::ops::Services;
 use crate::ops::exec::call::EngineCall;
 use crate::ops::exec::modules::{cleaned, not_locked};
-use crate::plan::module_folder;
+use crate::plan::{check_module, module_folder, used_at};
 use crate::sources::RemoteModule;
 use crate::store::InstalledModule;
 use crate::sys::concurrent;
@@ -94,11 +94,15 @@ impl Calls {
                     }
                 }
             }
-            let installed = concurrent::map(&remote, |(.., module, entry)| {
-                sources.modules().install(Some(module), &entry.release(&module.key()), entry, false)
+            let installed = concurrent::map(&remote, |(_, block, _, module, entry)| {
+                let (release, policy) = (entry.release(&module.key()), &call.root.policy);
+                check_module(policy, &module.key(), Some(&release.version), &used_at(&block.location))?;
+                let source = sources.modules();
+                let installed = source.check_mirror_for(&release, policy).and_then(|()| source.install(Some(module), &release, entry, false));
+                installed.map_err(|error| error.note(used_at(&block.location)))
             });
             for ((caller, block, key, module, entry), installed) in remote.into_iter().zip(installed) {
-                let installed = installed.map_err(|error| error.note(format!("used at {}", block.location)))?;
+                let installed = installed?;
                 let folder =
                     module_folder(&installed, entry, &module.folder).map_err(|error| error.at(&block.location))?;
                 let (dir, stored) = (cleaned(&top.join(&key).join(&folder)), installed.stored.files().join(folder));

@@ -21,6 +21,7 @@ use serde::{Deserialize, Serialize};
 use super::{leave_to_tool, remove_other_code, terragrunt};
 use crate::ops::Services;
 use crate::ops::exec::call::EngineCall;
+use crate::ops::exec::fetched::FetchCheck;
 use crate::ops::exec::init::{Flags, Keep, Undo};
 use crate::plan::ModuleReader;
 use crate::store::{InstalledModule, Usage, remember_project};
@@ -36,7 +37,7 @@ struct Manifest {
 /// Serves the modules for `init` or `get`. `-upgrade` and `-update` would discard them, so `launch` and `flags` are
 /// changed to fetch none; what the lock lacks is then fetched anew by a `get` of its own.
 pub fn serve(call: &EngineCall<'_>, flags: &mut Flags, launch: &mut Launch, undo: &Undo) -> Result<()> {
-    let Some(lock) = call.modules.as_ref().filter(|_| flags.gets_modules && !flags.copies_a_module && !flags.help)
+    let Some(lock) = call.modules.as_ref().filter(|_| flags.gets_modules && flags.copied_module.is_none() && !flags.help)
     else {
         return Ok(());
     };
@@ -145,9 +146,9 @@ fn write(call: &EngineCall<'_>, calls: &Calls, folder: &Path, starts_anew: bool)
 
 /// `get`, which returns only if the engine could not be started.
 pub fn run_get(call: &EngineCall<'_>, mut launch: Launch) -> Result<Infallible> {
-    let undo = Undo::begin();
-    serve(call, &mut Flags::read(call.invocation, &call.services.settings.env), &mut launch, &undo)?;
-    undo.finish(Keep::All).and_then(|()| Err(child::become_tool(&launch)))
+    let (fetched, undo) = (FetchCheck::begin(call)?, Undo::begin());
+    serve(call, &mut call.flags(), &mut launch, &undo)?;
+    undo.finish(Keep::All).and_then(|()| FetchCheck::run(fetched.as_ref(), &launch))
 }
 
 /// Refuses to run modules other than the locked ones.

@@ -20,6 +20,7 @@ use options::{Options, Reach};
 use super::{cleaned, leave_to_tool, not_locked};
 use crate::ops::Services;
 use crate::ops::exec::call::EngineCall;
+use crate::plan::{check_module, check_unit, check_unit_source, used_at};
 use crate::sources::RemoteModule;
 use crate::store::{Usage, remember_project};
 use crate::sys::concurrent;
@@ -36,6 +37,15 @@ pub fn serve(
 ) -> Result<()> {
     let (options, env) = (Options::read(invocation, &services.settings), &services.settings.env);
     if options.has_other_sources {
+        let (dir, policy) = (&invocation.dir, reader.policy(&invocation.dir)?);
+        match &options.source {
+            Some(source) if dir.join(source).exists() => {}
+            Some(source) => check_unit_source(&policy, source, &choose_engine(reader, dir).tool, env, "given with --source")?,
+            None => policy.check_unknown_source(&"the units under --source-map or --config")?,
+        }
+        if reader.lock(dir)?.is_none_or(|lock| lock.full.is_none()) {
+            return Ok(());
+        }
         launch.set(OTHER_SOURCES, "true");
         let why = Error::new(format!(
             "with --source, --source-map or --config, units do not get the sources in {IACUP_LOCK}"
@@ -45,6 +55,8 @@ pub fn serve(
     let mut folders = Vec::new();
     for (spelled, dir) in units(reader, &options, &invocation.dir) {
         let (engine, lock) = (choose_engine(reader, &dir).tool, reader.lock(&dir)?);
+        let policy = reader.policy(&dir)?;
+        check_unit(&policy, &dir, &engine, env)?;
         // Terragrunt reports a unit that cannot be read.
         let Ok(Some(unit)) = Unit::read(&dir, &engine, env) else { continue };
         let Some(((source, place), lock)) = unit.remote_source().zip(lock.as_ref().and_then(|lock| lock.full.as_ref()))
@@ -53,6 +65,9 @@ pub fn serve(
         };
         match RemoteModule::of_unit(&source, &engine, env).map(|module| (lock.modules.get(&module.key()), module)) {
             Ok((Some(entry), module)) => {
+                let release = entry.release(&module.key());
+                check_module(&policy, &module.key(), Some(&release.version), &used_at(&place))?;
+                services.sources.modules().check_mirror_for(&release, &policy)?;
                 let own = || spelled.join(unit.download_dir().unwrap_or(TERRAGRUNT_CACHE.to_owned()));
                 let cache = options.download_dir.clone().unwrap_or_else(own);
                 folders.push(CacheFolder::new(&cache, &spelled, &source, module, entry.clone()));

@@ -20,6 +20,8 @@ pub struct Options {
     pub reach: Reach,
     pub download_dir: Option<PathBuf>,
     pub has_other_sources: bool,
+    /// `--source`, if that is the only one of those options.
+    pub source: Option<String>,
     pub updates_sources: bool,
 }
 
@@ -74,6 +76,9 @@ impl Options {
             reach,
             download_dir: value("download-dir").map(|dir| spelled.join(dir)),
             has_other_sources: OTHER_SOURCES.iter().any(|name| value(name).is_some()),
+            source: value(OTHER_SOURCES[0])
+                .filter(|_| OTHER_SOURCES[1..].iter().all(|name| value(name).is_none()))
+                .map(|source| source.to_string_lossy().into_owned()),
             updates_sources: invocation.arguments.iter().any(is_update_flag) || is_on(UPDATE),
         }
     }
