@@ -19,7 +19,7 @@ use super::stdout::{Stdout, print, print_json};
 use super::text::Text;
 use crate::ops::{
     BuildEdit, Completed, LockOptions, default, doctor, exec, export, gap_warnings, install, list, lock, mirror,
-    outdated, pin, prune, self_uninstall, self_update, setup, start_services, status, uninstall, verify, which,
+    outdated, pin, prune, sbom, self_uninstall, self_update, setup, start_services, status, uninstall, verify, which,
 };
 use crate::sys::{Terminal, files};
 
@@ -75,7 +75,8 @@ pub fn run(Cli { global, command }: Cli, terminal: &Terminal) -> Result<Vec<Erro
             let (platforms, upgrade) = (platforms(&args.platforms)?, args.upgrade.as_deref().map(specs).transpose()?);
             let (prune_below, writes) = (args.recursive.then(|| settings.cwd.clone()), !args.check && !args.dry_run);
             let (full, check, accept_signer) = (args.full, args.check, args.accept_signer);
-            let options = LockOptions { platforms, upgrade, full, accept_signer, prune_below, check, writes, only: None };
+            let options =
+                LockOptions { platforms, upgrade, full, accept_signer, prune_below, check, writes, only: None };
             out.finish(lock::run(services, &options)?)
         }
         Command::Uninstall(args) => {
@@ -94,6 +95,12 @@ pub fn run(Cli { global, command }: Cli, terminal: &Terminal) -> Result<Vec<Erro
             let (specs, config, with_iacup) = (specs(&texts)?, config.as_deref(), with_iacup.as_deref());
             let options = export::Options { specs, recursive, target, prefix, config, with_iacup };
             out.finish(export::run(services, options, output)?)
+        }
+        Command::Sbom(args) => {
+            let output = args.output.as_deref().filter(|path| *path != Path::new("-"));
+            // On stdout, the document is the JSON.
+            let out = Printer { json: out.json && output.is_some(), ..out };
+            out.finish(sbom::run(services, args.recursive, &platforms(&args.platforms)?, output)?)
         }
         Command::Upkeep(Upkeep::Outdated(args)) => out.finish(outdated::run(services, args.recursive)),
         Command::Upkeep(Upkeep::Doctor(args)) => {

@@ -8,7 +8,7 @@ use super::stdout::print;
 use super::table::Table;
 use crate::ops::{
     InstalledPackage, Named, default, describe_assurance, doctor, export, install, list, lock, mirror, outdated, pin,
-    prune, self_uninstall, self_update, setup, status, uninstall, verify, which,
+    prune, sbom, self_uninstall, self_update, setup, status, uninstall, verify, which,
 };
 use crate::sys::Terminal;
 
@@ -132,6 +132,12 @@ impl Text for lock::Report {
             text.extend(change.details.iter().map(|detail| format!("  {}\n", printable(detail))));
         }
         print(text)
+    }
+}
+
+impl Text for sbom::Report {
+    fn print(&self, _: &Terminal) -> Result<()> {
+        print(&self.document)
     }
 }
 

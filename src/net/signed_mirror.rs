@@ -63,7 +63,8 @@ impl SignedState {
 
 /// `state` is `None` for a mirror that is used without `mirror_key`.
 pub fn check_age(state: Option<&SignedState>, (most, rule): &(Age, Rule)) -> Result<()> {
-    let sign = format!("ask whoever runs the mirror to refresh it, and to sign it again with `minisign -Sm {MANIFEST}`");
+    let sign =
+        format!("ask whoever runs the mirror to refresh it, and to sign it again with `minisign -Sm {MANIFEST}`");
     let (problem, help) = match state.map(|state| state.signed_at) {
         Some(Some(time)) if time.after(*most) >= Timestamp::now() => return Ok(()),
         Some(Some(time)) => (format!("the mirror was last signed at {time}, which is too long ago"), sign),

@@ -75,7 +75,13 @@ pub fn published(services @ Services { settings, sources, .. }: &Services, spec:
         SpecName::Provider(source) => {
             let engine =
                 working_root(&ProjectReader::new(settings, settings.host), Scope::User).any_engine(settings.host);
-            Dependency::provider(&source.for_engine(&engine.tool), Request::Latest, Origin::CommandLine, &engine, policy)
+            Dependency::provider(
+                &source.for_engine(&engine.tool),
+                Request::Latest,
+                Origin::CommandLine,
+                &engine,
+                policy,
+            )
         }
     };
     let (releases, name) = (sources.of(&dependency.name).releases(&dependency)?, dependency.name);

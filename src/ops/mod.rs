@@ -19,6 +19,7 @@ pub mod pin;
 pub mod prune;
 mod report;
 mod save;
+pub mod sbom;
 pub mod self_uninstall;
 pub mod self_update;
 pub mod setup;

@@ -13,7 +13,8 @@ use serde::Serialize;
 use super::manage::add_to_manage;
 use super::{BuildEdit, Completed, Draft, LockOptions, ReportPath, Services, lock, save};
 use crate::plan::{
-    Change, check_request, choose_version, inventory, lock_file_for, plan_locks, spec_dependency, team_inventory, working_root,
+    Change, check_request, choose_version, inventory, lock_file_for, plan_locks, spec_dependency, team_inventory,
+    working_root,
 };
 use crate::store::{Usage, ensure_shim, remember_project};
 
@@ -122,7 +123,9 @@ pub(super) fn request_of(services: &Services, reader: &ProjectReader<'_>, spec: 
     };
     let request = spec.request.clone().map_or_else(|| current().map(Request::Exact), Ok)?;
     let asked = match &spec.name {
-        SpecName::Package(name) => Dependency::new(name.clone(), request.clone(), Origin::CommandLine, &reader.policy(&reader.settings.cwd)?),
+        SpecName::Package(name) => {
+            Dependency::new(name.clone(), request.clone(), Origin::CommandLine, &reader.policy(&reader.settings.cwd)?)
+        }
         _ => spec_dependency(reader, &Spec { request: Some(request.clone()), ..spec.clone() }, Scope::User)?,
     };
     check_request(&services.sources, &asked).map(|()| request)

@@ -8,7 +8,7 @@ use iacup_shims::model::PackageName;
 use iacup_shims::settings::{Home, MARKER};
 use serde::Serialize;
 
-use super::{ReportPath, Services, setup};
+use super::{ReportPath, Services, sbom, setup};
 use crate::store::{IACUP, MODULES, Records, SHIM, StoredModule};
 use crate::sys::{files, search_path};
 
@@ -64,6 +64,7 @@ fn empty_home(services: &Services) -> Result<Vec<PathBuf>> {
     files::leftovers(root).try_for_each(|path| files::remove(&path))?;
     remove_program(services, &store.program(SHIM))?;
     remove_program(services, &store.program(IACUP))?;
+    files::remove(&root.join(sbom::IN_LAYER))?;
     files::remove(&root.join(MARKER))?;
     for folder in PackageName::SECTIONS.iter().map(|(section, _)| root.join(section)).chain([home.bin()]) {
         remove_empty_folders(&folder);

@@ -163,7 +163,14 @@ impl DependencySet {
                 LockedHashes::Terraform(_, hashes) => (None, Some(hashes)),
                 _ => (dependency.iacup_lock().map(|lock| &lock.path), None),
             };
-            seen.insert((dependency.key(), dependency.build, lock, &dependency.signing_key, dependency.policy.paths(), *target))
+            seen.insert((
+                dependency.key(),
+                dependency.build,
+                lock,
+                &dependency.signing_key,
+                dependency.policy.paths(),
+                *target,
+            ))
         });
         items.sort_by_key(|(dependency, target)| (*target, dependency.name.as_tool().is_none()));
         items

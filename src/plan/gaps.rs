@@ -40,6 +40,8 @@ pub enum GapKind {
     OwnProvider,
     UnusedProvider,
     Ruleset,
+    /// Only for `sbom`.
+    NotLocked,
 }
 
 /// What a command does with the roots, which decides what it can miss.
@@ -52,7 +54,7 @@ pub enum GapsFor {
     Locking,
     /// `outdated`.
     Comparing,
-    /// `mirror` and `export`.
+    /// `mirror`, `export` and `sbom`.
     OfflineUse,
 }
 

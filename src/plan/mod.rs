@@ -34,4 +34,7 @@ pub use release_age::{HeldBack, OldEnough, ReleaseAges};
 pub use root::{Root, RootKind, ToolUse};
 pub use rulesets::{Rulesets, ruleset_dependency};
 pub use state::providers_in_state;
-pub use versions::{choose_for_shim, choose_listed_version, choose_version, find_installed, module_version_to_take, newest_module_version};
+pub use versions::{
+    choose_for_shim, choose_listed_version, choose_version, find_installed, module_version_to_take,
+    newest_module_version,
+};

@@ -39,7 +39,8 @@ fn check_call(policy: &Policy, call: &Call, engine: &Tool) -> Result<()> {
 pub fn breaches_in_code(policy: &Policy, required: &RequiredProviders, engine: &Tool, dir: &Path) -> Vec<Error> {
     let of_calls = required.remote_calls.iter().map(|call| check_call(policy, call, engine));
     let of_providers = required.providers.iter().map(|(address, provider)| {
-        let place = provider.0.first().map_or_else(|| format!("the module in {}", shown(dir)), |(_, at)| at.to_string());
+        let place =
+            provider.0.first().map_or_else(|| format!("the module in {}", shown(dir)), |(_, at)| at.to_string());
         let subject = Subject::package(&PackageName::Provider(address.clone()), provider.combined().exact());
         policy.check(&subject, &format!("required by {place}"))
     });
@@ -61,7 +62,8 @@ pub fn check_unit(policy: &Policy, dir: &Path, engine: &Tool, env: &Environment)
         return Ok(());
     }
     let unknown = |what: String| policy.check_unknown_source(&what);
-    let unreadable = |cause: Error| unknown(format!("the unit in {}", shown(dir))).map_err(|it| it.note(cause.message()));
+    let unreadable =
+        |cause: Error| unknown(format!("the unit in {}", shown(dir))).map_err(|it| it.note(cause.message()));
     let unit = match Unit::read(dir, engine, env) {
         Ok(Some(unit)) => unit,
         other => return other.map(drop).or_else(unreadable),
@@ -95,7 +97,8 @@ pub fn breaches_of(sources: &Sources, root: &Root) -> Vec<Error> {
         outcomes.push(check_unit(policy, &root.path, &root.engine, &settings.env));
     }
     let required = root.required_providers(&settings.env);
-    let in_code = required.into_iter().flat_map(|required| breaches_in_code(policy, required, &root.engine, &root.path));
+    let in_code =
+        required.into_iter().flat_map(|required| breaches_in_code(policy, required, &root.engine, &root.path));
     let mut breaches = Vec::from_iter(outcomes.into_iter().filter_map(Result::err).chain(in_code));
     breaches.retain(|error| error.kind() == ErrorKind::Denied);
     breaches
@@ -115,7 +118,9 @@ pub fn check_request(sources: &Sources, dependency: &Dependency) -> Result<()> {
     }
     let checked = choose_version(sources, dependency, Some(settings.host), Prefer::Installed).and_then(|version| {
         let installed = dependency.installed(&settings.home, &version, settings.host)?;
-        if !dependency.requires_signature(&version) || installed.is_some_and(|it| dependency.check_installed(&it).is_ok()) {
+        if !dependency.requires_signature(&version)
+            || installed.is_some_and(|it| dependency.check_installed(&it).is_ok())
+        {
             return Ok(());
         }
         choose_artifact(sources, &Planned::new(dependency, version, settings.host), None).map(drop)

@@ -259,7 +259,8 @@ impl Root {
         let mut providers = BTreeMap::new();
         for pin in self.provider_pins.as_ref().map_err(Clone::clone)? {
             let (address, request) = (pin.source.for_engine(&engine.tool), Request::Provider(pin.request.clone()?));
-            let dependency = Dependency::provider(&address, request, Origin::File(pin.location.clone()), engine, &self.policy);
+            let dependency =
+                Dependency::provider(&address, request, Origin::File(pin.location.clone()), engine, &self.policy);
             providers.insert(address, Dependency { lock: self.iacup_lock.clone()?.into(), ..dependency });
         }
         Ok(providers.into_values().collect())

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use iacup_shims::base::{Error, Result, joined};
 use iacup_shims::model::{Constraint, Installed, MODULE_PREFIX, Origin, Platform, Request, Version};
-use iacup_shims::resolve::{Candidates, Dependency, Prefer, Selection, best_module_version, in_order_of_choice, select};
+use iacup_shims::resolve::{
+    Candidates, Dependency, Prefer, Selection, best_module_version, in_order_of_choice, select,
+};
 use iacup_shims::settings::{Policy, Settings, Subject};
 
 use super::{OldEnough, ReleaseAges};
@@ -157,7 +159,10 @@ pub fn newest_module_version(
         _ => {}
     }
     if let Some(best) = best_module_version(constraint.as_ref(), &versions) {
-        policy.check(&Subject::module(&address, None).in_version(&best), &format!("it is the newest that matches {asked}"))?;
+        policy.check(
+            &Subject::module(&address, None).in_version(&best),
+            &format!("it is the newest that matches {asked}"),
+        )?;
     }
     Err(Error::unavailable(format!("no version of {name} matches {asked}"))
         .note(format!("the newest are: {}", joined(versions.iter().rev().take(5))))

@@ -23,7 +23,8 @@ pub fn release_date(sources: &Sources, dependency: &Dependency, version: &Versio
     if known.is_some() || !source.is_reachable(&packages[0]) {
         return Ok(known);
     }
-    let artifact = packages.iter().find_map(|package| source.artifact(dependency, package, &Hashes::default()).transpose());
+    let artifact =
+        packages.iter().find_map(|package| source.artifact(dependency, package, &Hashes::default()).transpose());
     match artifact.transpose()? {
         Some(artifact) if artifact.signed_at.is_some() => Ok(artifact.signed_at.map(Timestamp::from_seconds)),
         // It is from a network mirror, whose users may have no way to its registry.
@@ -58,7 +59,8 @@ pub(super) fn on_github(network: &Network, (repository, tag): (String, String)) 
         /// Its `created_at` is only the commit's date.
         published_at: Option<String>,
     }
-    let url = Url::parse(&format!("https://api.github.com/repos/{repository}/releases/tags/{tag}")).map_err(Error::new)?;
+    let url =
+        Url::parse(&format!("https://api.github.com/repos/{repository}/releases/tags/{tag}")).map_err(Error::new)?;
     let Some(reply) = if_present(network.get_once(&url))? else { return Ok(None) };
     decode::<Release>(&reply)?.published_at.map(|text| parse_time(&reply, &text)).transpose()
 }

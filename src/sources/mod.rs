@@ -21,7 +21,9 @@ use iacup_shims::model::{Hashes, Installed, Package, PackageName, Platform, Time
 use iacup_shims::resolve::{Dependency, Engine};
 use iacup_shims::settings::Settings;
 use module::FetchedModules;
-pub use module::{GitSource, ModuleOrigin, ModuleSource, RegistryModule, RemoteModule, Target, clean_folder, spec_names_module};
+pub use module::{
+    GitSource, ModuleOrigin, ModuleSource, RegistryModule, RemoteModule, Target, clean_folder, spec_names_module,
+};
 use provider::ProviderSource;
 pub use provider::{CliConfig, ConfigChanges, DownloadReply, HostServices, InstallationMethod, RegistryRelay};
 use ruleset::RulesetSource;

@@ -22,9 +22,12 @@ mod networks;
 mod pin_command;
 mod pins;
 mod platforms;
+mod policy;
 mod providers;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod released;
+#[cfg(unix)]
+mod sbom;
 mod self_command;
 mod setup;
 mod shim;

@@ -1,4 +1,4 @@
-//! Real programs from conda-forge, kept under `target/`.
+//! Real programs from conda-forge and PyPI, kept under `target/`.
 
 use std::fs;
 use std::path::PathBuf;
@@ -32,6 +32,23 @@ pub fn package(package: &str, version: &str, with_dependencies: bool) -> Result<
         fs::write(done, "")?;
     }
     Ok(prefix)
+}
+
+/// The `bin/` of a Python environment that has `requirement` from PyPI, made on first use.
+pub fn python_with(name: &str, requirement: &str) -> Result<PathBuf> {
+    let environment = workspace::target_dir().join("real-tools").join(name);
+    let (done, bin) = (environment.join(".complete"), environment.join("bin"));
+    if !done.exists() {
+        workspace::run(Command::new("python3").args(["-m", "venv"]).arg(&environment))?;
+        workspace::run(Command::new(bin.join("pip")).args([
+            "install",
+            "--quiet",
+            "--disable-pip-version-check",
+            requirement,
+        ]))?;
+        fs::write(done, "")?;
+    }
+    Ok(bin)
 }
 
 pub fn executable(tool: &str, version: &str) -> Result<PathBuf> {

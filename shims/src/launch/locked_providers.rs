@@ -14,7 +14,8 @@ pub fn check(policy: &Policy, dir: &Path) -> Result<()> {
     }
     let lock = TerraformLock::parse(file)?;
     for ((address, entry), location) in lock.entries.into_iter().zip(lock.locations.into_values()) {
-        policy.check(&Subject::package(&PackageName::Provider(address), Some(&entry.version)), &Origin::File(location))?;
+        policy
+            .check(&Subject::package(&PackageName::Provider(address), Some(&entry.version)), &Origin::File(location))?;
     }
     Ok(())
 }

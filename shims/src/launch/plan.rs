@@ -71,7 +71,8 @@ impl LaunchPlan {
 
     pub fn work_for_iacup(&self, reader: &ProjectReader<'_>, choice: &Choice) -> Result<Option<Work>> {
         let (invocation, policy) = (&self.invocation, &self.dependency.policy);
-        let mends_lock = invocation.is_engine_command(&["init"]) || invocation.is_engine_command(&["providers", "lock"]);
+        let mends_lock =
+            invocation.is_engine_command(&["init"]) || invocation.is_engine_command(&["providers", "lock"]);
         if policy.limits_addresses() && invocation.may_run_providers() && !mends_lock {
             locked_providers::check(policy, &invocation.dir)?;
         }
@@ -91,7 +92,7 @@ impl LaunchPlan {
         Ok(if invocation.is_engine_command(&["init"]) {
             (self.uses_provider_store(reader)? || has_links() || full_lock.is_some()).then_some(Work::Init)
         } else if invocation.may_load_rulesets() {
-            (manages_rulesets(reader, &invocation.dir) || policy.limits_init()).then_some(Work::ServeRulesets)
+            (manages_rulesets(reader, &invocation.dir) || policy.limits_plugins()).then_some(Work::ServeRulesets)
         } else if let Some(dir) = invocation.kustomization(reader.settings) {
             let lock = reader.lock_for(&dir, &self.dependency.key(), &self.dependency.pin.request, *host)?;
             let is_limited = policy.limits_addresses() || reader.policy(&dir)?.limits_addresses();

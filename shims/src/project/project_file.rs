@@ -43,7 +43,17 @@ impl ProjectFile {
             let error = Error::new(format!("`{}` is outside the [tools] table", stray.key));
             return Err(stray.locate(error.help("put the line `[tools]` above it")));
         }
-        root.allow_only(&["requires_iacup", "platforms", "exclude", "allow_gaps", "manage", "tools", "providers", "policy", "allow"])?;
+        root.allow_only(&[
+            "requires_iacup",
+            "platforms",
+            "exclude",
+            "allow_gaps",
+            "manage",
+            "tools",
+            "providers",
+            "policy",
+            "allow",
+        ])?;
 
         let platforms = root.list("platforms")?.filter(|platforms| !platforms.is_empty());
         let patterns = |name: &str| {

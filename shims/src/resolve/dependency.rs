@@ -70,7 +70,13 @@ impl Dependency {
     }
 
     /// A provider must have the CPU of the engine that runs it, which is not always the machine's.
-    pub fn provider(address: &ProviderAddress, request: Request, origin: Origin, engine: &Engine, policy: &Policy) -> Self {
+    pub fn provider(
+        address: &ProviderAddress,
+        request: Request,
+        origin: Origin,
+        engine: &Engine,
+        policy: &Policy,
+    ) -> Self {
         let build = BuildChoice { emulate: false, arch: Some(engine.platform.arch) };
         let name = PackageName::Provider(address.clone());
         Self { build, engine: Some(engine.tool.clone()), ..Self::new(name, request, origin, policy) }

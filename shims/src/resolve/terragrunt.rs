@@ -26,7 +26,8 @@ pub fn unit_dependency(reader: &ProjectReader<'_>, query: Query<'_>) -> Result<D
     // The working copy may lie outside the repository, and the units' policy holds there too.
     let of_working_copy = || {
         let found = tool_dependency(reader, query.clone())?;
-        let policy = units.iter().try_fold(found.policy.clone(), |all, dir| reader.policy(dir).map(|own| all.and(&own)));
+        let policy =
+            units.iter().try_fold(found.policy.clone(), |all, dir| reader.policy(dir).map(|own| all.and(&own)));
         Ok(Dependency { policy: policy?, ..found })
     };
     if has_generated_pin(working_dir, &units, tool, env) {

@@ -73,6 +73,7 @@ pub enum Command {
     Uninstall(Uninstall),
     Mirror(Mirror),
     Export(Export),
+    Sbom(Sbom),
     #[command(flatten)]
     Upkeep(upkeep::Upkeep),
     /// Update or remove iacup itself
@@ -285,6 +286,23 @@ pub struct Export {
     /// That platform's iacup: the executable, or its release archive
     #[arg(long, value_name = "FILE")]
     pub with_iacup: Option<PathBuf>,
+}
+
+/// Write a CycloneDX bill of materials from the locks, without using the network
+#[derive(Args)]
+#[command(
+    after_help = "Examples:\n  iacup sbom --recursive\n  iacup sbom --recursive --platform linux_amd64 --output sbom.cdx.json"
+)]
+pub struct Sbom {
+    /// Cover every root module, terragrunt unit and pin below this directory
+    #[arg(short, long)]
+    pub recursive: bool,
+    /// List only the builds that this platform runs; may be repeated
+    #[arg(long = "platform", value_name = "PLATFORM", value_delimiter = ',')]
+    pub platforms: Vec<String>,
+    /// The file to write, in place of stdout
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
 }
 
 impl Cli {

@@ -45,7 +45,10 @@ pub fn examine(sources: &Sources, inventory: &Inventory) -> Vec<Finding> {
         let subject = dependency.subject(Some(version));
         let signature = |found| policy.check_signature(&subject, found, &"it is installed");
         let outcome = policy.check(&subject, &"it is installed");
-        (outcome.and_then(|()| installed.receipt().map_or(Ok(()), |it| signature(it.assurance))), format!("{name}@{version}"))
+        (
+            outcome.and_then(|()| installed.receipt().map_or(Ok(()), |it| signature(it.assurance))),
+            format!("{name}@{version}"),
+        )
     };
     let modules = list::matching_modules(&settings.home, None).into_iter().filter_map(|stored| {
         let release = stored.receipt().ok()?.release;

@@ -21,7 +21,12 @@ pub fn examine(sources: &Sources, inventory: &Inventory) -> Vec<Finding> {
     }
     if dependencies.is_empty() {
         // Nothing here needs Terraform, so a mirror that lacks it is only worth a warning.
-        let newest = Dependency::new(PackageName::Tool(Tool::TERRAFORM), Request::Latest, Origin::CommandLine, &Policy::default());
+        let newest = Dependency::new(
+            PackageName::Tool(Tool::TERRAFORM),
+            Request::Latest,
+            Origin::CommandLine,
+            &Policy::default(),
+        );
         let finding = check(sources, &newest, Prefer::Published);
         return Vec::from_iter(finding.map(|finding| finding.only_warning_if(sources.network.has_mirror())));
     }

@@ -35,7 +35,8 @@ impl<'a> EngineCall<'a> {
         choice: &Choice,
     ) -> Self {
         let (config, engine) = (&services.settings.config, engine_of(services, invocation, choice));
-        let mut root = Root::new(reader, &invocation.dir, EngineChoice::stated(invocation.tool.clone()), RootKind::Module);
+        let mut root =
+            Root::new(reader, &invocation.dir, EngineChoice::stated(invocation.tool.clone()), RootKind::Module);
         // In terragrunt's cache, that adds the unit's.
         root.policy = root.policy.and(&dependency.policy);
         // With no lock file, nothing would tell afterwards what the engine has fetched.

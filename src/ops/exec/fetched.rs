@@ -9,8 +9,8 @@ use iacup_shims::base::{Error, IoContext, Limit, Original, Result, real_path, sh
 use iacup_shims::launch::Launch;
 use iacup_shims::model::{MODULE_PREFIX, ProviderAddress, Request, TreeHash, Version};
 use iacup_shims::project::{
-    FetchedModule, ModuleFiles, RequiredProviders, ServedModules, TERRAFORM_LOCK, TerraformLock, fetched_modules,
-    is_local_source, ProjectReader, unit_hash_in,
+    FetchedModule, ModuleFiles, ProjectReader, RequiredProviders, ServedModules, TERRAFORM_LOCK, TerraformLock,
+    fetched_modules, is_local_source, unit_hash_in,
 };
 use iacup_shims::resolve::{Dependency, possible_units};
 
@@ -78,7 +78,9 @@ impl<'a> FetchCheck<'a> {
         for (address, entry) in lock.iter().flat_map(|lock| &lock.entries) {
             let dependency = self.call.unlocked(address, required.providers.get(address));
             let place = links.place_of(&dependency.name.package(&entry.version, self.call.engine.platform));
-            if let Some(Err(error)) = place.exists().then(|| self.check_provider(address, &dependency, &entry.version, &place)) {
+            if let Some(Err(error)) =
+                place.exists().then(|| self.check_provider(address, &dependency, &entry.version, &place))
+            {
                 links.check_inside(&place).and_then(|()| files::remove(&place))?;
                 breaches.push(error);
             }
@@ -87,12 +89,14 @@ impl<'a> FetchCheck<'a> {
         if !breaches.is_empty() && original.check_unchanged(&path).is_err() {
             original.bytes().map_or_else(|| files::remove(&path), |bytes| files::replace(&path, bytes))?;
         }
-        fail_with(self.call, breaches).map_err(|error| error.note(format!("it was removed from {}", shown(&root.data_dir))))
+        fail_with(self.call, breaches)
+            .map_err(|error| error.note(format!("it was removed from {}", shown(&root.data_dir))))
     }
 
     fn check_module(&self, fetched: &FetchedModule, required: &RequiredProviders) -> Result<()> {
         let EngineCall { root, engine, services, .. } = self.call;
-        let key_of = |source: &String| RemoteModule::key_of_any(source, &engine.tool).filter(|_| !is_local_source(source));
+        let key_of =
+            |source: &String| RemoteModule::key_of_any(source, &engine.tool).filter(|_| !is_local_source(source));
         let Some(key) = key_of(&fetched.source) else { return Ok(()) };
         let is_its_call = |source: &Option<String>| {
             source.as_ref().is_none_or(|source| key_of(source).is_some_and(|other| other == key))
@@ -103,19 +107,22 @@ impl<'a> FetchCheck<'a> {
         if calls.is_empty() && required.is_complete() && is_as_before {
             return Ok(());
         }
-        let place = calls.first().map_or_else(|| format!("used as module.{}", fetched.key), |call| used_at(&call.location));
+        let place =
+            calls.first().map_or_else(|| format!("used as module.{}", fetched.key), |call| used_at(&call.location));
         check_module(&root.policy, &key, fetched.version.as_deref(), &place)?;
 
         let Some(version) = fetched.version.as_ref().and_then(|version| version.parse::<Version>().ok()) else {
             return Ok(());
         };
         let is_locked = || {
-            ServedModules::read(&root.data_dir).is_some_and(|it| it.0.get(&fetched.key).is_some_and(|(_, hash)| hash.is_some()))
+            ServedModules::read(&root.data_dir)
+                .is_some_and(|it| it.0.get(&fetched.key).is_some_and(|(_, hash)| hash.is_some()))
         };
         if is_as_before || calls.iter().any(|call| call.exact_version().as_ref() == Some(&version)) || is_locked() {
             return Ok(());
         }
-        let ModuleOrigin::Registry(module) = RemoteModule::of_module(&fetched.source, None, &engine.tool)?.origin else {
+        let ModuleOrigin::Registry(module) = RemoteModule::of_module(&fetched.source, None, &engine.tool)?.origin
+        else {
             return Ok(());
         };
         let ages = ReleaseAges::of_module(&services.sources, &module, &root.policy, None);
@@ -128,7 +135,13 @@ impl<'a> FetchCheck<'a> {
     }
 
     /// `dependency` is what the modules ask for, and `place` is where the engine has put `version`.
-    fn check_provider(&self, address: &ProviderAddress, dependency: &Dependency, version: &Version, place: &Path) -> Result<()> {
+    fn check_provider(
+        &self,
+        address: &ProviderAddress,
+        dependency: &Dependency,
+        version: &Version,
+        place: &Path,
+    ) -> Result<()> {
         let EngineCall { root, engine, services, .. } = self.call;
         dependency.check_policy(Some(version))?;
         if dependency.requires_signature(version) {
@@ -143,7 +156,8 @@ impl<'a> FetchCheck<'a> {
         if dependency.pin.request.exact().is_some() || services.sources.is_in_own_folder(dependency) {
             return Ok(());
         }
-        let aged = ReleaseAges::of_package(&services.sources, dependency).first_old_enough(std::slice::from_ref(version))?;
+        let aged =
+            ReleaseAges::of_package(&services.sources, dependency).first_old_enough(std::slice::from_ref(version))?;
         aged.held_back.map_or(Ok(()), |held_back| {
             Err(held_back.refusal(address).help("`iacup lock` chooses the newest that is old enough; run that first"))
         })

@@ -16,7 +16,8 @@ pub fn check_version(LaunchPlan { invocation, dependency }: &LaunchPlan, launch:
     let output = child::output_of(asking.command().env("CHECKPOINT_DISABLE", "1"));
     let said = output.map_err(|cause| launch.cannot_start(&cause))?.stdout;
     let is_in_version = |c: char| c.is_ascii_alphanumeric() || matches!(c, '.' | '-');
-    let version = String::from_utf8_lossy(&said).split(|c| !is_in_version(c)).find_map(|word| word.parse::<Version>().ok());
+    let version =
+        String::from_utf8_lossy(&said).split(|c| !is_in_version(c)).find_map(|word| word.parse::<Version>().ok());
     let program = launch.program.display();
     let Some(version) = version else {
         let problem = format!("{program} does not tell its version, which [allow] limits");

@@ -121,7 +121,10 @@ impl Call<'_> {
         let folder = own_folder(settings, dir, &config);
         wanted.keeps_own_folders |= config.plugin_dir.is_some() || has_plugins_installed_by_hand(&folder);
         for (place, why) in &config.unsupported {
-            self.reader.policy(dir)?.check_unknown_source(&format!("the ruleset at {place}")).map_err(|error| error.note(why.message()))?;
+            self.reader
+                .policy(dir)?
+                .check_unknown_source(&format!("the ruleset at {place}"))
+                .map_err(|error| error.note(why.message()))?;
             self.leave_to_tflint(why.clone().at(place), wanted)?;
         }
         for block in &config.rulesets {
@@ -149,7 +152,12 @@ impl Call<'_> {
                     wanted.rulesets.insert((folder.clone(), path), outcome.installed);
                 }
                 // tflint can read a private repository, through GitHub's API.
-                Err(error) if error.is_unavailable() && !is_locked && !must_be_ours && self.invocation.has_flag(&["--init"]) => {
+                Err(error)
+                    if error.is_unavailable()
+                        && !is_locked
+                        && !must_be_ours
+                        && self.invocation.has_flag(&["--init"]) =>
+                {
                     self.leave_to_tflint(error, wanted)?
                 }
                 Err(error) => return Err(error),

@@ -13,6 +13,7 @@ use walkdir::WalkDir;
 
 use super::programs::Programs;
 use super::tarball::{Prefix, Tarball};
+use crate::ops::sbom;
 use crate::store::{FileEntry, IACUP, InstalledModule, SHIM, Store, StoredModule, lock_stored_module, render_receipt};
 use crate::sys::files;
 use crate::trust::hashing;
@@ -24,6 +25,7 @@ pub struct Image {
     pub time: u64,
     pub programs: Programs,
     pub config: String,
+    pub sbom: String,
     /// Sorted, and each once.
     pub packages: Vec<Installed>,
     pub modules: Vec<Arc<InstalledModule>>,
@@ -42,6 +44,7 @@ impl Image {
         let mut tarball = Tarball::new(BufWriter::new(output), &self.prefix, self.time, name);
         tarball.add(MARKER, 0o644, MARKER_TEXT.as_bytes())?;
         tarball.add(CONFIG, 0o644, self.config.as_bytes())?;
+        tarball.add(sbom::IN_LAYER, 0o644, self.sbom.as_bytes())?;
 
         let program = |name: &str| format!("{BIN}/{name}{}", self.platform.os.executable_suffix());
         tarball.add(&program(IACUP), 0o755, &self.programs.iacup)?;
@@ -95,11 +98,12 @@ fn add_package(tarball: &mut Tarball<'_, impl Write>, installed: &Installed) -> 
         return Err(Error::new(format!("the installed {package} differs from its receipt"))
             .help("run `iacup verify --repair`, and export again"));
     }
-    // The URL would make the image depend on this machine's mirror.
+    // The URL would make the image depend on this machine's mirror, and a date that nobody signed on its policy.
+    let released_at = receipt.released_at.filter(|_| receipt.signer.is_some());
     tarball.add(
         &files::slashed(&package.receipt_file()),
         0o644,
-        render_receipt(&Receipt { source: String::new(), ..receipt }).as_bytes(),
+        render_receipt(&Receipt { source: String::new(), released_at, ..receipt }).as_bytes(),
     )
 }
 

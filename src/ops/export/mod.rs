@@ -18,7 +18,7 @@ use programs::Programs;
 use serde::Serialize;
 pub use tarball::Prefix;
 
-use super::{BuildEdit, Completed, Draft, Named, ReportPath, Services, install};
+use super::{BuildEdit, Completed, Draft, Named, ReportPath, Services, install, sbom};
 use crate::plan::{
     DependencySet, GapsFor, InstalledModules, Planned, failure_of_gaps, gaps_of, inventory, make_plan, missing_helm,
 };
@@ -90,13 +90,15 @@ pub fn run(services: &Services, options: Options<'_>, output: Output<'_>) -> Res
         return Ok(Completed { report: Report::default(), errors, gaps: plan.gaps });
     }
 
+    let (installed, stored) = (Vec::from_iter(packages.values().cloned()), Vec::from_iter(modules.values().cloned()));
     let image = Image {
         platform: target,
         prefix: options.prefix,
         time: settings.env.number("SOURCE_DATE_EPOCH")?.unwrap_or(0).into(),
         config: config(services, options.config, &plan.packages, &packages)?,
-        packages: packages.values().cloned().collect(),
-        modules: modules.values().cloned().collect(),
+        sbom: sbom::of_layer(sources, (target, &programs.iacup), &installed, &stored)?,
+        packages: installed,
+        modules: stored,
         programs,
     };
     let (name, output) = match output {

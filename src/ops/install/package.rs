@@ -119,7 +119,8 @@ pub fn fetch_into_store(services: &Services, planned: &Planned, options: Install
     let mut artifact = choose_artifact(sources, planned, options.sha256)?;
     if artifact.signed_at.is_none() && dependency.policy.minimum_age(&dependency.subject(Some(version))).is_some() {
         // An exact pin needs no date. With one in the receipt, a floating pin elsewhere does not take it too early.
-        let unknown = |error: Error| terminal.warn(format!("cannot record the date of {preferred}: {}", error.message()));
+        let unknown =
+            |error: Error| terminal.warn(format!("cannot record the date of {preferred}: {}", error.message()));
         artifact.published_at = release_date(sources, dependency, version).map_err(unknown).ok().flatten();
     }
     dependency.check_locked_mode(&settings.config, version, &[artifact.package.platform])?;

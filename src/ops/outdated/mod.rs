@@ -110,8 +110,10 @@ fn providers(sources: &Sources, root: &Root) -> Result<Vec<Subject>> {
     let mut add = |address: &ProviderAddress, current, own: Option<&ProviderConstraint>| {
         let of_modules = required.providers.get(address).map(RequiredProvider::combined);
         let request = Request::Provider(ProviderConstraint::all_of(of_modules.iter().chain(own)));
-        subjects
-            .push(Subject { current, limits: Dependency::provider(address, request, Origin::CommandLine, &engine, &root.policy) });
+        subjects.push(Subject {
+            current,
+            limits: Dependency::provider(address, request, Origin::CommandLine, &engine, &root.policy),
+        });
     };
     for (dependency, address) in pinned.iter().filter_map(|found| Some((found, found.name.as_provider()?))) {
         let own = match &dependency.pin.request {
@@ -140,7 +142,10 @@ fn versions_of(sources: &Sources, Subject { current, limits }: &Subject) -> (Ver
         name: limits.name.clone(),
         current: current.clone().ok().flatten(),
         allowed: best_match(limits, published()),
-        newest: best_match(&Dependency::new(limits.name.clone(), Request::Latest, Origin::CommandLine, &Default::default()), published()),
+        newest: best_match(
+            &Dependency::new(limits.name.clone(), Request::Latest, Origin::CommandLine, &Default::default()),
+            published(),
+        ),
     };
     (versions, releases.err())
 }

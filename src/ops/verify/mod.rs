@@ -155,7 +155,12 @@ fn artifact_of(sources: &Sources, package: &Package, receipt: Option<&Receipt>) 
     let Package { name, version, platform } = package;
     let mut trusted = Hashes::of_archives(receipt.map(|receipt| receipt.sha256));
     trusted.0.extend(receipt.map(|receipt| receipt.tree.to_string()));
-    let dependency = Dependency::new(name.clone(), Request::Exact(version.clone()), Origin::CommandLine, &sources.settings.config.policy);
+    let dependency = Dependency::new(
+        name.clone(),
+        Request::Exact(version.clone()),
+        Origin::CommandLine,
+        &sources.settings.config.policy,
+    );
     sources.artifact(&dependency, package, &trusted)?.ok_or_else(|| match dependency.is_provider() {
         true => sources.of(name).no_build(&dependency, version, *platform),
         false => Error::new("the source has no checksum for this build")

@@ -73,8 +73,21 @@ pub fn all_hashes(
     let from_lock = hashes.map(|(sha256, tree)| {
         let assurance =
             locked.and_then(|locked| locked.verification.as_ref()).map_or(Assurance::GivenHash, |it| it.assurance);
-        let (source, signer, signed_with, signed_at, released_at, published, listed, is_incompatible) = Default::default();
-        Receipt { sha256, tree, assurance, source, signer, signed_with, signed_at, released_at, published, listed, is_incompatible }
+        let (source, signer, signed_with, signed_at, released_at, published, listed, is_incompatible) =
+            Default::default();
+        Receipt {
+            sha256,
+            tree,
+            assurance,
+            source,
+            signer,
+            signed_with,
+            signed_at,
+            released_at,
+            published,
+            listed,
+            is_incompatible,
+        }
     });
     let known = known_hashes(&sources.settings.home, package).next();
     let hashed = match known.clone().or(from_lock.clone()).filter(|_| !sources.of(&package.name).is_reachable(package))

@@ -13,8 +13,8 @@ struct Vouched<'a> {
 fn releases(lock: &IacupLock) -> Vec<Vouched<'_>> {
     let entries = lock.entries.iter().map(|(key, entry)| (key.name.clone(), &entry.version, &entry.verification));
     let providers = lock.full.iter().flat_map(|full| &full.providers);
-    let providers =
-        providers.map(|((address, version), entry)| (PackageName::Provider(address.clone()), version, &entry.verification));
+    let providers = providers
+        .map(|((address, version), entry)| (PackageName::Provider(address.clone()), version, &entry.verification));
     let all = entries.chain(providers);
     all.filter_map(|(name, version, found)| Some(Vouched { name, version, verification: found.as_ref()? })).collect()
 }

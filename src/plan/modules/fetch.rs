@@ -106,7 +106,7 @@ impl WantedModules {
                     (Some(entry), _) => entry.clone(),
                     (None, Some(remote)) if takes_unlocked => {
                         let version = newest_module_version(sources, remote, None, (&used.policy, None))?;
- source.resolve(remote, version.as_ref(), None)?
+                        source.resolve(remote, version.as_ref(), None)?
                     }
                     (None, _) => return Ok(None),
                 };

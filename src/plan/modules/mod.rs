@@ -93,7 +93,15 @@ impl ModuleUse {
             ModuleReader::Unit { engine, .. } => ModuleReader::Engine(engine.clone()),
             same => same.clone(),
         };
-        Self { key, folder, remote, reader, location: self.location.clone(), is_direct: false, policy: self.policy.clone() }
+        Self {
+            key,
+            folder,
+            remote,
+            reader,
+            location: self.location.clone(),
+            is_direct: false,
+            policy: self.policy.clone(),
+        }
     }
 
     /// Those that the lock says it calls.

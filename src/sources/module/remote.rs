@@ -146,7 +146,11 @@ impl RemoteModule {
             return None;
         }
         // Without a scheme it may be `user@host:path`.
-        let text = if long.url.contains("://") { long.url.clone() } else { format!("https://{}", long.url.replacen(':', "/", 1)) };
+        let text = if long.url.contains("://") {
+            long.url.clone()
+        } else {
+            format!("https://{}", long.url.replacen(':', "/", 1))
+        };
         let address = Url::parse(&text).map_or("an address that cannot be read".to_owned(), |url| match url.scheme() {
             "file" => without_login_and_query(&url),
             scheme => without_login_and_query(&url)[scheme.len() + "://".len()..].trim_end_matches(".git").to_owned(),

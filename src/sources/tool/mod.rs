@@ -14,7 +14,9 @@ use std::sync::Arc;
 pub use catalog::Catalog;
 use definition::Definition;
 use iacup_shims::base::{Error, Result, joined};
-use iacup_shims::model::{Arch, Hashes, Origin, Os, Package, PackageName, Platform, Timestamp, Tool, TreeHash, Version};
+use iacup_shims::model::{
+    Arch, Hashes, Origin, Os, Package, PackageName, Platform, Timestamp, Tool, TreeHash, Version,
+};
 use iacup_shims::resolve::Dependency;
 pub use index::{parse_version_list, versions_in};
 use release::{SignedList, ToolRelease};
@@ -106,10 +108,13 @@ impl Source for ToolSource {
     }
 
     fn published_at(&self, name: &PackageName, version: &Version) -> Result<Option<Timestamp>> {
-        let (definition, file) = (self.definition(name)?, ToolRelease::new(self, name, version)?.url(Platform::ALL[0])?);
+        let (definition, file) =
+            (self.definition(name)?, ToolRelease::new(self, name, version)?.url(Platform::ALL[0])?);
         // helm's files are on a host of its own, and its releases are still announced on GitHub.
         let announced = || {
-            let repository = |list: &Url| Some(list.as_str().strip_prefix("https://api.github.com/repos/")?.split_once("/releases")?.0.to_owned());
+            let repository = |list: &Url| {
+                Some(list.as_str().strip_prefix("https://api.github.com/repos/")?.split_once("/releases")?.0.to_owned())
+            };
             let tag = definition.layout(version)?.tag.as_ref()?.replace("{version}", &version.to_string());
             Some((definition.lists.iter().find_map(repository)?, tag))
         };

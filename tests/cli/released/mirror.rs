@@ -30,6 +30,15 @@ fn it_verifies_whole_and_a_changed_file_is_found() {
 }
 
 #[test]
+fn its_signature_already_tells_its_age() {
+    let sandbox = client();
+    sandbox.write("../user/iacup.toml", "[policy]\nmirror_max_age = \"1s\"\n");
+    sandbox.iacup("-C ../user install tofu@1.9.1").exits(1).says("the mirror was last signed at 20");
+    sandbox.write("../user/iacup.toml", "[policy]\nmirror_max_age = \"99y\"\n");
+    sandbox.iacup("-C ../user install tofu@1.9.1").ok();
+}
+
+#[test]
 fn it_serves_the_whole_project_with_the_vendor_stopped() {
     let sandbox = client().set_up();
     sandbox.iacup("list terraform --remote").prints("0.13.7\n1.5.7\n1.9.8");

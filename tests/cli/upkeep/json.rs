@@ -55,6 +55,7 @@ fn the_documented_fields_are_the_printed_ones() {
     sandbox.vendor.put("files.example.test/it.zip", iacup_testkit::archives::zip(&[("main.tf", b"")]));
     sandbox.write("../full/main.tf", "module \"it\" {\n  source = \"https://files.example.test/it.zip\"\n}\n");
     sandbox.write("../full/.terraform-version", "1.5.7");
+    sandbox.configure("[policy]\ndeny = [\"tofu\"]");
     let host = executables::host();
     let mut printed: BTreeMap<&str, Fields> = BTreeMap::new();
     for (command, variables, arguments) in [
@@ -78,6 +79,7 @@ fn the_documented_fields_are_the_printed_ones() {
         ("mirror", "", &format!("../mirror --platform {host}")),
         ("mirror", "", "../mirror --verify"),
         ("export", "", &format!("--platform {host} --output image.tar")),
+        ("sbom", "", "--output ../sbom.json"),
         ("uninstall", "", "terraform@1.5.5"),
         ("self uninstall", "", "--yes"),
     ] {

@@ -22,6 +22,7 @@ fn the_schema_has_the_parsers_keys_and_values() {
     };
     for (pointer, wrong) in [
         ("/properties", "zzzzzzzz = 1"),
+        ("/properties/policy/properties", "[policy]\nzzzzzzzz = 1"),
         ("/properties/platforms/items/enum", "platforms = [\"zzzzzzzz\"]"),
         ("/definitions/pin/oneOf/1/properties", "[tools]\nterraform = { zzzzzzzz = 1 }"),
     ] {

@@ -5,6 +5,7 @@
 
 pub mod archives;
 mod companions;
+mod every_kind;
 pub mod executables;
 mod git;
 mod registry;
@@ -24,6 +25,12 @@ pub use signer::Signer;
 pub use sigstore::{Identity, Sigstore};
 pub use tls::self_signed_authority;
 pub use vendor::{Release, Vendor};
+
+/// In RFC 3339.
+pub fn days_ago(days: u32) -> String {
+    let ago = std::time::Duration::from_secs(u64::from(days) * 24 * 3600);
+    humantime::format_rfc3339_seconds(std::time::SystemTime::now() - ago).to_string()
+}
 
 pub fn sha256(bytes: &[u8]) -> String {
     use sha2::Digest;

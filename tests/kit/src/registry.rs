@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use crate::executables::{self, PLATFORMS};
-use crate::{Release, Vendor, archives, sha256};
+use crate::{Release, Vendor, archives, days_ago, sha256};
 
 /// The parts of `host/namespace/type`.
 fn parts(address: &str) -> [&str; 3] {
@@ -111,6 +111,27 @@ impl Vendor {
             let mut versions = list["modules"][0]["versions"].as_array().cloned().unwrap_or_default();
             versions.push(json!({ "version": version }));
             *list = json!({ "modules": [{ "versions": versions }] });
+        });
+    }
+
+    /// Adds a version of a provider or a module to its public registry's page of dates.
+    pub fn date_in_registry(&self, address: &str, version: &str, days: u32) {
+        let (host, path) = address.split_once('/').unwrap();
+        let kind = if path.matches('/').count() == 1 { "provider" } else { "module" };
+        let (target, list, entry) = match host {
+            "registry.opentofu.org" => (
+                format!("api.opentofu.org/registry/docs/{kind}s/{path}/index.json"),
+                "versions",
+                json!({ "id": format!("v{version}"), "published": days_ago(days).replace('Z', "+02:00") }),
+            ),
+            _ => (
+                format!("{host}/v2/{kind}s/{path}"),
+                "included",
+                json!({ "id": "1", "attributes": { "version": version, "published-at": days_ago(days) } }),
+            ),
+        };
+        self.edit_json(&target, |page| {
+            page[list] = page[list].as_array().into_iter().flatten().cloned().chain([entry]).collect()
         });
     }
 

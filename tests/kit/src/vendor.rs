@@ -162,11 +162,15 @@ impl Vendor {
 
     /// Writes the checksum list and its signature for the assets as they are now.
     pub fn sign(&self, release: &Release) {
+        self.sign_days_ago(release, 0);
+    }
+
+    pub fn sign_days_ago(&self, release: &Release, days: u32) {
         let line = |target: &String| {
             format!("{}  {}\n", sha256(&self.get(target).unwrap()), target.rsplit('/').next().unwrap())
         };
         let list: String = release.assets.values().map(line).collect();
-        release.signature.iter().for_each(|target| self.put(target, self.signer.sign(list.as_bytes())));
+        release.signature.iter().for_each(|target| self.put(target, self.signer.sign_days_ago(list.as_bytes(), days)));
         release.checksums.iter().for_each(|target| self.put(target, list.clone()));
     }
 

@@ -65,6 +65,22 @@ fn add_large_lock(sandbox: &Sandbox) {
     sandbox.run_in("../large", "iacup status").ok();
 }
 
+/// Of each kind, and none of them refuses anything here.
+fn hundred_rules() -> String {
+    let list = |count: usize, rule: &dyn Fn(usize) -> String| format!("{:#?}", Vec::from_iter((0..count).map(rule)));
+    let denied = list(60, &|index| match index % 3 {
+        0 => format!("terraform@0.{index}.1"),
+        1 => format!("acme/provider{index}@< {index}.0"),
+        _ => format!("module:github.com/acme/module{index}"),
+    });
+    let sources = list(28, &|index| format!("github.com/team{index}/*")).replacen('[', "[\"hashicorp/*\",", 1);
+    let signed = list(8, &|index| format!("vendor{index}/*")).replacen('[', "[\"terraform\",", 1);
+    format!(
+        "[policy]\ndeny = {denied}\nallow_sources = {sources}\nrequire_signature = {signed}\n\
+         minimum_release_age = \"7d\"\nmirror_max_age = \"30d\"\n"
+    )
+}
+
 pub fn run(setup: &Setup) -> Result<()> {
     let sandbox = with_idle(setup, "terraform", TERRAFORM)?;
     sandbox.write("iacup.toml", format!("platforms = {TEAM:?}\n[tools]\nterraform = \"{TERRAFORM}\"\n"));
@@ -111,6 +127,11 @@ pub fn run(setup: &Setup) -> Result<()> {
     let cases = vec![
         repeat("floor", deep(sandbox.command(&setup.floor), &sandbox)),
         repeat("iacup, exact pin and a 20-entry lock", sandbox.line(DEEP, "terraform")),
+        repeat("the same, under a policy of 100 rules", {
+            let mut command = sandbox.line(DEEP, "terraform");
+            command.env("IACUP_POLICY", sandbox.write("../policy.toml", hundred_rules()));
+            command
+        }),
         repeat("iacup, exact pin and a 5,000-entry lock", sandbox.line(format!("../large/{DEEP}"), "terraform")),
         repeat("the same, `plan` with a remote module", sandbox.line(format!("../large/{DEEP}"), "terraform plan")),
         repeat("iacup, required_version in 50 files", sandbox.line("../module", "terraform")),

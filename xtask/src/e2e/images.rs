@@ -11,7 +11,7 @@ use iacup_testkit::{Run, Sandbox, archives};
 use super::manual::{self, sh};
 use super::providers::THREE_PROVIDERS;
 use super::{Scenario, World};
-use crate::{dist, workspace};
+use crate::{dist, real_tools, workspace};
 
 pub const CROSS_BUILT: &str = "images: an arm64 export holds only arm64 programs, and its shim runs under qemu";
 
@@ -136,17 +136,7 @@ const PLAYBOOK: &str = r#"
 "#;
 
 fn ansible(world: &World) -> Result<()> {
-    let environment = workspace::target_dir().join("real-tools/ansible");
-    let playbook = environment.join("bin/ansible-playbook");
-    if !playbook.exists() {
-        workspace::run(Command::new("python3").args(["-m", "venv"]).arg(&environment))?;
-        workspace::run(Command::new(environment.join("bin/pip")).args([
-            "install",
-            "--quiet",
-            "--disable-pip-version-check",
-            "ansible-core>=2.18,<2.20",
-        ]))?;
-    }
+    let playbook = real_tools::python_with("ansible", "ansible-core>=2.18,<2.20")?.join("ansible-playbook");
     let mut sandbox = world.sandbox(&[("terraform", "1.5.7"), ("terraform", "1.15.5")])?;
     for (root, version) in [("old", "1.5.7"), ("new", "1.15.5")] {
         sandbox.write(format!("{root}/.terraform-version"), version);

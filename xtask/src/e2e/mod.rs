@@ -12,6 +12,7 @@ mod mirrors;
 mod modules;
 mod oracle;
 mod pins;
+mod policy;
 pub mod providers;
 mod terragrunt;
 mod tools;
@@ -83,12 +84,13 @@ impl World {
 }
 
 /// The slowest first. The names in a group begin with the same word and a colon.
-const GROUPS: [&[Scenario]; 14] = [
+const GROUPS: [&[Scenario]; 15] = [
     bootstrap::SCENARIOS,
     providers::SCENARIOS,
     init::SCENARIOS,
     modules::SCENARIOS,
     companions::SCENARIOS,
+    policy::SCENARIOS,
     complete::SCENARIOS,
     generated::SCENARIOS,
     pins::SCENARIOS,

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use super::RequiredProvider;
 use crate::base::hcl::{Expression, HclFile, ItemFilter, Node, TraversalOperator, Value};
 use crate::base::{Error, Location, Result};
-use crate::model::{Constraint, Version, ProviderAddress, ProviderSpec, Tool};
+use crate::model::{Constraint, ProviderAddress, ProviderSpec, Tool, Version};
 use crate::project::ModuleFiles;
 use crate::project::module::ModuleFile;
 

@@ -67,7 +67,8 @@ impl Policy {
     pub fn tools_named(&self) -> Vec<(&str, Rule)> {
         let mut found = Vec::new();
         for rules in &self.files {
-            found.extend(rules.entries().filter_map(|(key, pattern)| Some((pattern.tool()?, rules.rule(key, pattern)))));
+            found
+                .extend(rules.entries().filter_map(|(key, pattern)| Some((pattern.tool()?, rules.rule(key, pattern)))));
         }
         found
     }
@@ -89,7 +90,10 @@ impl Policy {
             {
                 let listed = joined(sources.iter().take(8).map(|pattern| pattern.text));
                 let more = if sources.len() > 8 { ", ..." } else { "" };
-                return refuse(format!("refused by {ALLOW_SOURCES} [{listed}{more}] in {location}"), "use one of those");
+                return refuse(
+                    format!("refused by {ALLOW_SOURCES} [{listed}{more}] in {location}"),
+                    "use one of those",
+                );
             }
             for (tool, allowed, location) in rules.allow.iter().filter(|_| subject.kind == Kind::Tool) {
                 let version = subject.version.as_ref().filter(|_| tool.name() == subject.name);
@@ -116,7 +120,12 @@ impl Policy {
             .help(format!("write it so that `iacup status` shows no gap there, {ASK}")))
     }
 
-    fn first(&self, key: &'static str, list: fn(&Rules) -> &[Pattern], test: &dyn Fn(&Pattern) -> bool) -> Option<Rule> {
+    fn first(
+        &self,
+        key: &'static str,
+        list: fn(&Rules) -> &[Pattern],
+        test: &dyn Fn(&Pattern) -> bool,
+    ) -> Option<Rule> {
         self.files.iter().find_map(|rules| Some(rules.rule(key, list(rules).iter().find(|pattern| test(pattern))?)))
     }
 
@@ -168,11 +177,14 @@ impl Policy {
         self.unreadable.is_some() || self.files.iter().any(has_rule)
     }
 
+    /// Whether a rule can refuse an exact version of a provider or a ruleset.
+    pub fn limits_plugins(&self) -> bool {
+        let mut signed = self.files.iter().flat_map(|rules| &rules.require_signature);
+        self.limits_addresses() || signed.any(|pattern| pattern.scope() != Scope::Tool)
+    }
+
     /// Whether a rule has a say in what `init` fetches.
     pub fn limits_init(&self) -> bool {
-        let has_rule = |rules: &Arc<Rules>| {
-            rules.minimum_age.is_some() || rules.require_signature.iter().any(|pattern| pattern.scope() != Scope::Tool)
-        };
-        self.limits_addresses() || self.files.iter().any(has_rule)
+        self.limits_plugins() || self.files.iter().any(|rules| rules.minimum_age.is_some())
     }
 }

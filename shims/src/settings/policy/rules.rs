@@ -79,9 +79,13 @@ impl Rules {
 
     /// Each entry of the lists that may name a tool, with its list's key.
     pub(super) fn entries(&self) -> impl Iterator<Item = (&'static str, &Pattern)> {
-        [(DENY, &self.deny), (REQUIRE_SIGNATURE, &self.require_signature), (MINIMUM_AGE_EXCLUDE, &self.minimum_age_exclude)]
-            .into_iter()
-            .flat_map(|(key, list)| list.iter().map(move |pattern| (key, pattern)))
+        [
+            (DENY, &self.deny),
+            (REQUIRE_SIGNATURE, &self.require_signature),
+            (MINIMUM_AGE_EXCLUDE, &self.minimum_age_exclude),
+        ]
+        .into_iter()
+        .flat_map(|(key, list)| list.iter().map(move |pattern| (key, pattern)))
     }
 
     /// In the order of their lines.

@@ -94,7 +94,12 @@ pub fn run(call: &EngineCall<'_>, uses_store: bool, mut launch: Launch) -> Resul
 }
 
 /// The engine would unzip through the links of an earlier `init`, into the store.
-fn run_without_store(call: &EngineCall<'_>, launch: &Launch, undo: &Undo, check_fetched: &dyn Fn() -> Result<()>) -> Result<Infallible> {
+fn run_without_store(
+    call: &EngineCall<'_>,
+    launch: &Launch,
+    undo: &Undo,
+    check_fetched: &dyn Fn() -> Result<()>,
+) -> Result<Infallible> {
     let (links, delay) = (call.links(), Delay::begin());
     for link in links.ours() {
         undo.will_remove_link(&link)?;

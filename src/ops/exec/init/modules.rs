@@ -20,7 +20,8 @@ pub fn required_providers(
 ) -> Result<RequiredProviders> {
     let mut required = call.read_configuration(false);
     let has_remote_modules = !required.remote_calls.is_empty();
-    let is_unpredictable = flags.copied_module.is_some() || flags.moves_tests || (flags.sets_variables && has_remote_modules);
+    let is_unpredictable =
+        flags.copied_module.is_some() || flags.moves_tests || (flags.sets_variables && has_remote_modules);
     let upgrades = flags.upgrade && flags.gets_modules && has_remote_modules;
     let only_lacks_modules = required.gaps.iter().all(|gap| matches!(gap, ModuleGap::NotFetched(_)));
     required.gaps.extend((is_unpredictable || upgrades).then_some(ModuleGap::AboutToChange));

@@ -98,8 +98,15 @@ impl Registry<'_> {
             .root
             .locked_provider(address, &engine)
             .filter(|locked| locked.pin.request.exact() == Some(version));
-        let dependency = locked
-            .unwrap_or_else(|| Dependency::provider(address, Request::Exact(version.clone()), Origin::Path, &engine, &self.call.root.policy));
+        let dependency = locked.unwrap_or_else(|| {
+            Dependency::provider(
+                address,
+                Request::Exact(version.clone()),
+                Origin::Path,
+                &engine,
+                &self.call.root.policy,
+            )
+        });
         if self.installs {
             dependency.check_locked_mode(&settings.config, version, &[platform])?;
         }

@@ -98,7 +98,9 @@ impl Calls {
                 let (release, policy) = (entry.release(&module.key()), &call.root.policy);
                 check_module(policy, &module.key(), Some(&release.version), &used_at(&block.location))?;
                 let source = sources.modules();
-                let installed = source.check_mirror_for(&release, policy).and_then(|()| source.install(Some(module), &release, entry, false));
+                let installed = source
+                    .check_mirror_for(&release, policy)
+                    .and_then(|()| source.install(Some(module), &release, entry, false));
                 installed.map_err(|error| error.note(used_at(&block.location)))
             });
             for ((caller, block, key, module, entry), installed) in remote.into_iter().zip(installed) {

@@ -37,7 +37,8 @@ struct Manifest {
 /// Serves the modules for `init` or `get`. `-upgrade` and `-update` would discard them, so `launch` and `flags` are
 /// changed to fetch none; what the lock lacks is then fetched anew by a `get` of its own.
 pub fn serve(call: &EngineCall<'_>, flags: &mut Flags, launch: &mut Launch, undo: &Undo) -> Result<()> {
-    let Some(lock) = call.modules.as_ref().filter(|_| flags.gets_modules && flags.copied_module.is_none() && !flags.help)
+    let Some(lock) =
+        call.modules.as_ref().filter(|_| flags.gets_modules && flags.copied_module.is_none() && !flags.help)
     else {
         return Ok(());
     };

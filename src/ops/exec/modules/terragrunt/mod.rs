@@ -40,7 +40,9 @@ pub fn serve(
         let (dir, policy) = (&invocation.dir, reader.policy(&invocation.dir)?);
         match &options.source {
             Some(source) if dir.join(source).exists() => {}
-            Some(source) => check_unit_source(&policy, source, &choose_engine(reader, dir).tool, env, "given with --source")?,
+            Some(source) => {
+                check_unit_source(&policy, source, &choose_engine(reader, dir).tool, env, "given with --source")?
+            }
             None => policy.check_unknown_source(&"the units under --source-map or --config")?,
         }
         if reader.lock(dir)?.is_none_or(|lock| lock.full.is_none()) {
