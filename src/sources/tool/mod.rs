@@ -17,7 +17,7 @@ use iacup_shims::base::{Error, Result, joined};
 use iacup_shims::model::{Arch, Hashes, Origin, Os, Package, PackageName, Platform, Tool, TreeHash, Version};
 use iacup_shims::resolve::Dependency;
 pub use index::{parse_version_list, versions_in};
-use release::{SignedList, ToolRelease};
+use release::{SignedList, ToolRelease, no_such_release};
 use serde::Serialize;
 use url::Url;
 
@@ -74,8 +74,12 @@ impl Source for ToolSource {
 
     fn no_build(&self, dependency: &Dependency, version: &Version, target: Platform) -> Error {
         let (tool, build) = (&dependency.name, dependency.build.candidates(target)[0]);
-        let published =
-            ToolRelease::new(self, tool, version).and_then(|release| release.platforms()).unwrap_or_default();
+        let release = ToolRelease::new(self, tool, version);
+        // Where each build has a checksum file of its own, only the lack of all of them shows this.
+        if release.as_ref().is_ok_and(ToolRelease::is_absent) {
+            return dependency.explain(no_such_release(tool, version, None));
+        }
+        let published = release.and_then(|release| release.platforms()).unwrap_or_default();
         let platforms = if published.is_empty() { "no supported platform".into() } else { joined(&published) };
         let error = dependency.explain(Error::new(format!("{tool} {version} has no build for {build}")));
         let error = error.note(format!("published for: {platforms}"));

@@ -1,10 +1,11 @@
 //! One release of a tool: which builds it has, and their hashes. It takes no index and no API call.
 
 use std::collections::BTreeSet;
+use std::fmt::Display;
 use std::sync::Arc;
 
 use iacup_shims::base::{Error, ErrorKind, Result};
-use iacup_shims::model::{Assurance, PackageName, Platform, Sha256, Tool, Version};
+use iacup_shims::model::{Assurance, PackageName, Platform, Sha256, Version};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
@@ -30,7 +31,7 @@ pub struct ToolRelease<'a> {
     pub version: Version,
 }
 
-fn no_such_release(tool: &Tool, version: &Version, cause: Option<Error>) -> Error {
+pub fn no_such_release(tool: &impl Display, version: &Version, cause: Option<Error>) -> Error {
     let error = Error::unavailable(format!("{tool} {version} was not found"));
     cause
         .iter()

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use iacup_testkit::executables::{self, PLATFORMS, host};
-use iacup_testkit::{COMPANIONS, Sandbox, companion_platforms};
+use iacup_testkit::{COMPANIONS, Run, Sandbox, companion_platforms};
 
 use super::{KUSTOMIZE, Scenario, World};
 use crate::real_tools;
@@ -64,7 +64,11 @@ fn each_tool(world: &World) -> Result<()> {
             "sops" => "--disable-version-check --version",
             _ => "--version",
         };
-        behind_an_air_gap(&sandbox).run(&format!("{tool} {arguments}")).ok().shows(version);
+        let machine = behind_an_air_gap(&sandbox);
+        let alone = Run::of(machine.command(program(tool)?).args(arguments.split(' '))).ok();
+        // conda-forge's conftest does not know its own version.
+        let alone = alone.shows(if tool == "conftest" { "OPA: " } else { version });
+        assert_eq!(machine.run(&format!("{tool} {arguments}")).ok().stdout, alone.stdout);
     }
     Ok(())
 }
@@ -86,7 +90,7 @@ fn ruleset(world: &World) -> Result<()> {
 
     let machine = behind_an_air_gap(&sandbox);
     assert_eq!(sandbox.vendor.count("api.github.com"), 0);
-    iacup_testkit::Run::of(machine.command(&real).arg("--chdir=app")).exits(1).says("Did you run \"tflint --init\"");
+    Run::of(machine.command(&real).arg("--chdir=app")).exits(1).says("Did you run \"tflint --init\"");
     machine.run_in("app", "tflint").exits(2).shows(RULE);
     machine.run_in("app", "tflint --init").ok();
     machine.run_in("app", "tflint --version").ok().shows("ruleset.terraform");
