@@ -66,8 +66,8 @@ fn each_tool(world: &World) -> Result<()> {
         };
         let machine = behind_an_air_gap(&sandbox);
         let alone = Run::of(machine.command(program(tool)?).args(arguments.split(' '))).ok();
-        // conda-forge's conftest does not know its own version.
-        let alone = alone.shows(if tool == "conftest" { "OPA: " } else { version });
+        // conda-forge's builds of these two do not know their own versions.
+        let alone = alone.shows(if matches!(tool, "conftest" | "trivy") { ": dev" } else { version });
         assert_eq!(machine.run(&format!("{tool} {arguments}")).ok().stdout, alone.stdout);
     }
     Ok(())
