@@ -32,8 +32,9 @@ pub fn unmanaged_pins(reader: &ProjectReader<'_>, inventory: &Inventory) -> Opti
     }
     let (tools, files) = (joined(first_files.keys()), joined(BTreeSet::from_iter(first_files.values())));
     let quoted = joined(first_files.keys().map(|tool| format!("\"{tool}\"")));
-    let warning = Error::new(format!("iacup does not manage {tools}, pinned in {files}"))
-        .help(format!("to have iacup install, lock, mirror and export that, put `manage = [{quoted}]` in iacup.toml"));
+    let warning = Error::new(format!("iacup does not manage {tools}, pinned in {files}")).help(format!(
+        "for iacup to install, lock, mirror and export such a tool, list it in iacup.toml: `manage = [{quoted}]`"
+    ));
     (!first_files.is_empty()).then_some(warning)
 }
 

@@ -93,6 +93,11 @@ impl PackageName {
         }
     }
 
+    /// The command that records its hashes.
+    pub fn lock_command(&self) -> &'static str {
+        if self.as_ruleset().is_some() { "iacup lock --full" } else { "iacup lock" }
+    }
+
     pub fn as_ruleset(&self) -> Option<&RulesetAddress> {
         if let Self::Ruleset(address) = self { Some(address) } else { None }
     }

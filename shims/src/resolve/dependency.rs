@@ -207,7 +207,7 @@ impl Dependency {
             (false, Some(lock)) => format!("{} does not cover {what}", shown(&lock.path)),
             (false, None) => format!("no iacup.lock covers {what}"),
         };
-        let command = if self.name.as_ruleset().is_some() { "iacup lock --full" } else { "iacup lock" };
+        let command = self.name.lock_command();
         let help = format!("run `{command}` with this machine's platform among the team's, and commit the result");
         self.explain(denied(problem)).help(help)
     }

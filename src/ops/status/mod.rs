@@ -250,7 +250,8 @@ impl Row {
         (self.version, self.platform) = (Some(installed.package.version.clone()), Some(installed.package.platform));
         self.path = Some(ReportPath(installed.path()));
         if let Some(weak) = self.verified.filter(|assurance| !assurance.is_independent_of_source() && !self.locked) {
-            self.notes.push(format!("verified by {}; `iacup lock` fixes its hash", describe_assurance(weak)));
+            let command = installed.package.name.lock_command();
+            self.notes.push(format!("verified by {}; `{command}` fixes its hash", describe_assurance(weak)));
         }
     }
 
