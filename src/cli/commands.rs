@@ -14,14 +14,19 @@ use serde::Serialize;
 use super::Cli;
 use super::arguments::own::Own;
 use super::arguments::upkeep::{Shell, Upkeep};
-use super::arguments::{Build, Command, Export};
+use super::arguments::{Build, Command, Export, versions};
+use super::questions;
 use super::stdout::{Stdout, print, print_json};
 use super::text::Text;
 use crate::ops::{
-    BuildEdit, Completed, LockOptions, default, doctor, exec, export, gap_warnings, install, list, lock, mirror,
-    outdated, pin, prune, self_uninstall, self_update, setup, start_services, status, uninstall, verify, which,
+    BuildEdit, Completed, LockOptions, Undecided, UpgradeOptions, Within, default, doctor, exec, export, gap_warnings,
+    init, install, list, lock, mirror, outdated, pin, prune, self_uninstall, self_update, setup, start_services,
+    status, uninstall, unpin, upgrade, verify, which,
 };
 use crate::sys::{Terminal, files};
+
+/// How many places of one gap a terminal is shown.
+const MOST_PLACES: usize = 10;
 
 /// Returns the errors of a command that went on after them.
 pub fn run(Cli { global, command }: Cli, terminal: &Terminal) -> Result<Vec<Error>> {
@@ -36,7 +41,11 @@ pub fn run(Cli { global, command }: Cli, terminal: &Terminal) -> Result<Vec<Erro
     settings.config.offline |= global.offline;
     settings.config.locked |= matches!(&command, Command::Install(install) if install.locked);
     // An upgrade must not use a list of versions that is an hour old.
-    let upgrades = matches!(&command, Command::Lock(lock) if lock.upgrade.is_some()) && !settings.config.offline;
+    let upgrades = match &command {
+        Command::Lock(lock) => lock.upgrade.is_some(),
+        Command::Upkeep(Upkeep::Outdated(outdated)) => outdated.check,
+        other => matches!(other, Command::Upgrade(_)),
+    } && !settings.config.offline;
     let services = &start_services(settings, terminal.clone(), global.refresh || upgrades)?;
     let (settings, tools) = (&services.settings, services.settings.config.tools());
     let spec = |text: &String| Spec::parse(text, &tools);
@@ -52,6 +61,18 @@ pub fn run(Cli { global, command }: Cli, terminal: &Terminal) -> Result<Vec<Erro
             out.finish(install::run(services, &specs(&args.specs)?, args.recursive, target, options)?)
         }
         Command::Pin(args) => out.finish(pin::run(services, &distinct(specs(&args.specs)?)?, build_edit(&args.build))?),
+        Command::Unpin(args) => out.finish(unpin::run(services, &distinct(specs(&args.specs)?)?, args.recursive)?),
+        Command::Init(args) => {
+            let ask = |undecided: &Undecided| if out.json { Ok(None) } else { questions::ask_for_version(undecided) };
+            let options = init::Options { platforms: platforms(&args.platforms)?, dry_run: args.dry_run, ask: &ask };
+            out.finish(init::run(services, &options)?)
+        }
+        Command::Upgrade(versions::Upgrade { specs: texts, recursive, within, constraints, dry_run }) => {
+            let within =
+                within.map(|line| if matches!(line, versions::Within::Patch) { Within::Patch } else { Within::Minor });
+            let options = UpgradeOptions { specs: distinct(specs(&texts)?)?, recursive, within, constraints, dry_run };
+            out.finish(upgrade::run(services, &options)?)
+        }
         Command::Default(args) => match (distinct(specs(&args.specs)?)?, build_edit(&args.build)) {
             (specs, build) if !specs.is_empty() => {
                 let report = default::change(services, &specs, args.unset, build)?;
@@ -75,7 +96,7 @@ pub fn run(Cli { global, command }: Cli, terminal: &Terminal) -> Result<Vec<Erro
             let (platforms, upgrade) = (platforms(&args.platforms)?, args.upgrade.as_deref().map(specs).transpose()?);
             let (prune_below, writes) = (args.recursive.then(|| settings.cwd.clone()), !args.check && !args.dry_run);
             let (full, check) = (args.full, args.check);
-            let options = LockOptions { platforms, upgrade, full, prune_below, check, writes, only: None };
+            let options = LockOptions { platforms, upgrade, full, prune_below, check, writes, ..Default::default() };
             out.finish(lock::run(services, &options)?)
         }
         Command::Uninstall(args) => {
@@ -95,7 +116,7 @@ pub fn run(Cli { global, command }: Cli, terminal: &Terminal) -> Result<Vec<Erro
             let options = export::Options { specs, recursive, target, prefix, config, with_iacup };
             out.finish(export::run(services, options, output)?)
         }
-        Command::Upkeep(Upkeep::Outdated(args)) => out.finish(outdated::run(services, args.recursive)),
+        Command::Upkeep(Upkeep::Outdated(args)) => out.finish(outdated::run(services, args.recursive, args.check)?),
         Command::Upkeep(Upkeep::Doctor(args)) => {
             let report = doctor::run(services, args.recursive);
             let failure = report.failure();
@@ -111,7 +132,7 @@ pub fn run(Cli { global, command }: Cli, terminal: &Terminal) -> Result<Vec<Erro
         }
         Command::Own(Own::Uninstall(args)) => {
             if !args.yes {
-                confirm(settings.home.root())?;
+                questions::confirm_removal(settings.home.root())?;
             }
             out.show(self_uninstall::run(services)?)
         }
@@ -130,7 +151,8 @@ impl Printer<'_> {
 
     fn finish(&self, completed: Completed<impl Text + Serialize>) -> Result<Vec<Error>> {
         if self.json { print_json(&completed) } else { completed.report.print(self.terminal) }?;
-        gap_warnings(&completed.gaps, &completed.errors).iter().for_each(|gap| self.terminal.warn_with_help(gap));
+        let most = if io::stderr().is_terminal() && !self.terminal.is_verbose() { MOST_PLACES } else { usize::MAX };
+        gap_warnings(&completed.gaps, &completed.errors, most).iter().for_each(|gap| self.terminal.warn_with_help(gap));
         Ok(completed.errors)
     }
 }
@@ -175,17 +197,4 @@ fn completions(shell: Shell) -> Result<Vec<Error>> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "iacup", &mut script);
     print(script).map(|()| Vec::new())
-}
-
-fn confirm(root: &Path) -> Result<()> {
-    let loss = format!("iacup and every tool, provider and module in {}", root.display());
-    if !io::stdin().is_terminal() {
-        return Err(Error::usage(format!("this would remove {loss}")).help("add --yes to go ahead"));
-    }
-    eprint!("Remove {loss}? [y/N] ");
-    let answer = io::stdin().lines().next().and_then(Result::ok).unwrap_or_default();
-    match answer.trim().to_ascii_lowercase().as_str() {
-        "y" | "yes" => Ok(()),
-        _ => Err(Error::new("nothing was removed")),
-    }
 }

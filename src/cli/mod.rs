@@ -2,6 +2,7 @@
 
 mod arguments;
 mod commands;
+mod questions;
 mod stdout;
 mod suggestions;
 mod table;

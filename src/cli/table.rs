@@ -25,7 +25,7 @@ impl Table {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.len() == 1
+        self.0.iter().filter(|line| matches!(line, Line::Row(_))).count() == 1
     }
 
     pub fn render(&self) -> String {

@@ -45,7 +45,7 @@ pub fn change(services: &Services, specs: &[Spec], unset: bool, build: BuildEdit
                 None => draft.remove_entry("defaults", tool)?,
             }
         }
-        save::all(services, &[draft.edit()], || Ok(()))
+        save::all(services, &[draft.edit()?], || Ok(()))
     })?;
     drop(lock);
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use iacup_shims::base::toml::Document;
-use iacup_shims::base::{Error, Limit, Original, Result, SaveFormat, TextFile, shown};
+use iacup_shims::base::{Error, Limit, Original, Result, SaveFormat, TextFile, real_path, shown, span_in};
 use iacup_shims::model::{BuildChoice, Tool};
 use iacup_shims::project::{mise, tool_versions, version_file};
 use toml_edit::{DocumentMut, InlineTable, Item, TableLike, Value};
@@ -23,6 +23,35 @@ pub enum BuildEdit {
     Set(BuildChoice),
 }
 
+/// The files of one command, which are saved together.
+#[derive(Default)]
+pub struct Drafts(Vec<Draft>);
+
+impl Drafts {
+    pub fn open(&mut self, path: &Path, dir: &Path) -> Result<&mut Draft> {
+        if let Some(target) = real_path(path).filter(|target| path.is_symlink() && !target.starts_with(dir)) {
+            let error =
+                Error::new(format!("{} is a link to {}, outside this directory", shown(path), target.display()));
+            return Err(
+                error.help("run this command there to change it for all who share it, or remove the link first")
+            );
+        }
+        let index = self.0.iter().position(|draft| draft.path() == path).unwrap_or(self.0.len());
+        if index == self.0.len() {
+            self.0.push(Draft::open(path)?);
+        }
+        Ok(&mut self.0[index])
+    }
+
+    pub fn edits(&self) -> Result<Vec<Edit>> {
+        self.0.iter().map(Draft::edit).collect()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Draft> {
+        self.0.iter()
+    }
+}
+
 impl Draft {
     pub fn open(path: &Path) -> Result<Self> {
         let empty = || TextFile { path: path.to_owned(), text: String::new(), style: SaveFormat::default() };
@@ -39,9 +68,12 @@ impl Draft {
         &self.file.path
     }
 
-    pub fn edit(&self) -> Edit {
-        let contents = Some(self.file.style.encode(&self.file.text));
-        Edit { path: self.path().clone(), original: self.original.clone(), contents }
+    pub fn edit(&self) -> Result<Edit> {
+        Edit::of_text(&self.original, &self.file)
+    }
+
+    pub fn removal(&self) -> Edit {
+        Edit { path: self.path().clone(), original: self.original.clone(), contents: None }
     }
 
     /// Rewrites the first line for which `old` gives a slice, drops later ones, and adds `line` if there is none.
@@ -53,8 +85,8 @@ impl Draft {
                 Some(_) if std::mem::replace(&mut done, true) => {}
                 Some("") => text += &format!("{line}\n"),
                 Some(slice) => {
-                    let start = slice.as_ptr().addr() - existing.as_ptr().addr();
-                    text += &[&existing[..start], value, &existing[start + slice.len()..]].concat();
+                    let span = span_in(existing, slice);
+                    text += &[&existing[..span.start], value, &existing[span.end..]].concat();
                 }
             }
         }
@@ -146,6 +178,10 @@ impl Draft {
 
     pub fn remove_entry(&mut self, section: &str, tool: &Tool) -> Result<()> {
         self.edit_table(section, |table| drop(table.remove(&key_of(table, tool))))
+    }
+
+    pub fn remove_key(&mut self, section: &str, key: &str) -> Result<()> {
+        self.edit_table(section, |table| drop(table.remove(key)))
     }
 
     fn edit_table(&mut self, section: &str, edit: impl FnOnce(&mut dyn TableLike)) -> Result<()> {

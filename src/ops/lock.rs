@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use iacup_shims::base::{Environment, Error, Result, shown};
-use iacup_shims::project::{LockKey, ProjectReader};
+use iacup_shims::project::LockKey;
 use serde::Serialize;
 
 use super::{Completed, LockOptions, ReportPath, Services, save};
 use crate::plan::{
     Change, Gap, GapKind, GapsFor, Inventory, Kustomization, Root, failure_of_gaps, gaps_of, is_ignored_here,
-    lock_file_for, plan_locks, team_inventory,
+    plan_locks, team_inventory,
 };
 use crate::sources::spec_names_module;
 use crate::store::{Usage, remember_project};
@@ -32,9 +32,7 @@ pub struct ChangedFile {
 }
 
 pub fn run(services: &Services, options: &LockOptions) -> Result<Completed<Report>> {
-    let Services { settings, store, .. } = services;
-    let found = ProjectReader::new(settings, settings.host).lock_path(&settings.cwd);
-    let _lock = options.writes.then(|| store.lock_for_editing(&lock_file_for(settings, found)));
+    let _editing = options.writes.then(|| save::Editing::begin(services)).transpose()?;
     save::repeat_if_changed(services, || run_once(services, options))
 }
 
@@ -102,7 +100,7 @@ fn run_once(services: &Services, options: &LockOptions) -> Result<Completed<Repo
 }
 
 /// What each root asks `iacup.lock` for.
-fn pins_of(inventory: &Inventory) -> Vec<(PathBuf, LockKey)> {
+pub(super) fn pins_of(inventory: &Inventory) -> Vec<(PathBuf, LockKey)> {
     let of_root = |root: &Root| Vec::from_iter(root.tool_dependencies().map(|tool| (root.path.clone(), tool.key())));
     inventory.roots.iter().flat_map(of_root).collect()
 }

@@ -8,11 +8,12 @@ pub mod doctor;
 mod edit;
 pub mod exec;
 pub mod export;
+pub mod init;
 pub mod install;
 mod links;
 pub mod list;
+mod lists;
 pub mod lock;
-mod manage;
 pub mod mirror;
 pub mod outdated;
 pub mod pin;
@@ -24,18 +25,22 @@ pub mod self_update;
 pub mod setup;
 pub mod status;
 pub mod uninstall;
+pub mod unpin;
+pub mod upgrade;
 pub mod verify;
 pub mod which;
 
 use std::sync::Arc;
 
-pub use crate::plan::LockOptions;
+pub use crate::plan::{LockOptions, Undecided, UpgradeOptions, Within};
 pub use edit::BuildEdit;
-pub(crate) use edit::Draft;
+pub(crate) use edit::{Draft, Drafts};
 use iacup_shims::base::Result;
 use iacup_shims::settings::Settings;
 pub(crate) use links::Links;
-pub use report::{Completed, InstalledPackage, Named, ReportPath, describe_assurance, gap_warnings};
+pub use report::{
+    Completed, EditedFile, FileLine, InstalledPackage, Named, ReportPath, describe_assurance, gap_warnings,
+};
 
 use crate::net::Network;
 use crate::sources::Sources;

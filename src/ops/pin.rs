@@ -2,20 +2,20 @@
 
 use std::path::{Path, PathBuf};
 
-use iacup_shims::base::unsaved::as_if_saved;
-use iacup_shims::base::{Error, ErrorKind, Limit, Original, Result, real_path, shown};
+use iacup_shims::base::{Error, ErrorKind, Limit, Original, Result, shown};
 use iacup_shims::model::{BuildChoice, Origin, PackageName, ProviderSpec, Request, Spec, SpecName, Tool};
 use iacup_shims::project::{IACUP_LOCK, PROJECT_FILE, PinFormat, ProjectReader, is_in_manage, tool_versions};
-use iacup_shims::resolve::{Prefer, Query, Scope, tool_dependency};
+use iacup_shims::resolve::{Candidates, Prefer, Query, Scope, Selection, select, tool_dependency};
 use iacup_shims::settings::Settings;
 use serde::Serialize;
 
-use super::manage::add_to_manage;
-use super::{BuildEdit, Completed, Draft, LockOptions, ReportPath, Services, lock, save};
+use super::lists::add_to_list;
+use super::{BuildEdit, Completed, Drafts, LockOptions, ReportPath, Services, lock, save};
 use crate::plan::{
     Change, choose_version, inventory, lock_file_for, plan_locks, spec_dependency, team_inventory, working_root,
 };
 use crate::store::{Usage, ensure_shim, remember_project};
+use crate::sys::files::as_if_saved;
 
 #[derive(Serialize)]
 pub struct Report {
@@ -29,28 +29,9 @@ struct Pinned {
     file: ReportPath,
 }
 
-/// The files of one `pin`, which are saved together.
-#[derive(Default)]
-struct Drafts(Vec<Draft>);
-
-impl Drafts {
-    fn open(&mut self, path: &Path, dir: &Path) -> Result<&mut Draft> {
-        if let Some(target) = real_path(path).filter(|target| path.is_symlink() && !target.starts_with(dir)) {
-            let error =
-                Error::new(format!("{} is a link to {}, outside this directory", shown(path), target.display()));
-            return Err(error.help("run `iacup pin` there to change it for all who share it, or remove the link first"));
-        }
-        let index = self.0.iter().position(|draft| draft.path() == path).unwrap_or(self.0.len());
-        if index == self.0.len() {
-            self.0.push(Draft::open(path)?);
-        }
-        Ok(&mut self.0[index])
-    }
-}
-
 pub fn run(services: &Services, specs: &[Spec], build: BuildEdit) -> Result<Completed<Report>> {
     let Services { settings, store, terminal, .. } = services;
-    let _lock = store.lock_for_editing(&lock_file(settings));
+    let _editing = save::Editing::begin(services)?;
     let (pinned, errors) = match save::repeat_if_changed(services, || write_pins(services, specs, build))? {
         Ok(pinned) => (pinned, Vec::new()),
         Err(errors) => (Vec::new(), errors),
@@ -64,6 +45,7 @@ pub fn run(services: &Services, specs: &[Spec], build: BuildEdit) -> Result<Comp
         if let Some(tool) = name.as_tool() {
             unreadable_to_others(tool, request, &file.0).iter().for_each(|warning| terminal.warn_with_help(warning));
             warn_of_conflicts(services, tool);
+            note_newer_release(services, tool);
         }
     }
     Ok(Completed { report: Report { pinned }, errors, gaps: Vec::new() })
@@ -90,9 +72,8 @@ fn write_pins(services: &Services, specs: &[Spec], build: BuildEdit) -> Result<R
         });
     }
 
-    let mut edits = Vec::from_iter(drafts.0.iter().map(Draft::edit));
-    let unsaved = edits.iter().map(|edit| (edit.path.clone(), edit.contents.clone()));
-    let changes = match as_if_saved(unsaved, || plan_lock(services, &pinned)) {
+    let mut edits = drafts.edits()?;
+    let changes = match as_if_saved(&edits, || plan_lock(services, &pinned)) {
         Ok(changes) => changes,
         Err(errors) => return Ok(Err(errors)),
     };
@@ -143,7 +124,7 @@ fn pin_tool(
     // A companion's pin in another manager's file would not count otherwise.
     if format != PinFormat::ProjectFile && reader.settings.config.is_companion(tool) && !is_in_manage(reader, dir, tool)
     {
-        add_to_manage(drafts.open(&project_file, dir)?, tool)?;
+        add_to_list(drafts.open(&project_file, dir)?, "manage", [tool])?;
     }
     let has_options =
         matches!(build, BuildEdit::Set(choice) if choice != BuildChoice::default() || project_file.exists());
@@ -219,6 +200,34 @@ fn unreadable_to_others(tool: &Tool, request: &Request, file: &Path) -> Option<E
         Error::new(format!("{manager} cannot read `{request}` in {name}"))
             .help(format!("if teammates use it, run `iacup pin {tool}`, which writes the exact version")),
     )
+}
+
+/// A floating pin takes a locked or installed version before a newer release, which `latest` does not suggest.
+fn note_newer_release(Services { settings, sources, terminal, .. }: &Services, tool: &Tool) {
+    let reader = ProjectReader::new(settings, settings.host);
+    let query = Query { scope: Scope::Repository, ..Query::new(tool, &settings.cwd) };
+    let Some(dependency) = tool_dependency(&reader, query).ok().filter(|it| it.pin.request.is_floating()) else {
+        return;
+    };
+    let settled = select(&dependency, Candidates::installed(settings, settings.host), Prefer::Installed);
+    let Some(settled) = settled.ok().and_then(Selection::version) else { return };
+    // The pin is written, whether or not the vendor can be asked.
+    match choose_version(sources, &dependency, None, Prefer::Upgrade(None)) {
+        Ok(newest) if newest > settled => {
+            let (state, fix) = match dependency.locked() {
+                Some(_) => ("is now locked", format!("iacup upgrade {tool}")),
+                None => ("is installed", format!("iacup install {tool}@{newest}")),
+            };
+            let warning = format!(
+                "{} means {tool} {settled} here, which {state}, though {newest} is published",
+                dependency.pin.request
+            );
+            terminal.warn_with_help(&Error::new(warning).help(format!("`{fix}` takes the newer one")));
+        }
+        Ok(_) => {}
+        Err(error) => terminal
+            .step(format!("{tool} {settled} runs; whether there is a newer one is not known: {}", error.message())),
+    }
 }
 
 /// Says what the new pin hides, what hides it, and which constraints refuse it.

@@ -1,14 +1,16 @@
 //! The parts that several commands' reports share.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 use std::path::PathBuf;
 
-use iacup_shims::base::{Error, Result, shown};
+use iacup_shims::base::{Error, Location, Result, shown};
 use iacup_shims::model::{Assurance, Installed, MODULE_PREFIX, ModuleRelease, Package, Sha256, SigstoreForm};
 use serde::{Serialize, Serializer};
 
 use crate::plan::{Gap, GapKind};
 use crate::store::StoredModule;
+use crate::sys::files::Edit;
 
 /// What a command did. A command goes on after an error where it can, so that one bad directory does not hide the
 /// others' results; it then fails after its report is printed.
@@ -44,8 +46,8 @@ pub(super) fn gap_rows<S: Serializer>(gaps: &[Gap], serializer: S) -> Result<S::
     serializer.collect_seq(rows.collect::<BTreeSet<_>>())
 }
 
-/// One warning for each cause, with all its places. A cause that is already among `errors` is left out.
-pub fn gap_warnings(gaps: &[Gap], errors: &[Error]) -> Vec<Error> {
+/// One warning for each cause, with up to `most` of its places. A cause that is already among `errors` is left out.
+pub fn gap_warnings(gaps: &[Gap], errors: &[Error], most: usize) -> Vec<Error> {
     let mut causes: BTreeMap<String, (&Error, BTreeSet<String>)> = BTreeMap::new();
     for Gap { directory, location, error, .. } in gaps.iter().filter(|gap| !errors.contains(&gap.error)) {
         let place = location.as_ref().map_or(format!("in {}", shown(directory)), |location| {
@@ -54,7 +56,11 @@ pub fn gap_warnings(gaps: &[Gap], errors: &[Error]) -> Vec<Error> {
         });
         causes.entry(error.to_string()).or_insert((error, BTreeSet::new())).1.insert(place);
     }
-    causes.into_values().map(|(error, places)| places.iter().fold(error.clone(), Error::note)).collect()
+    let warning = |(error, places): (&Error, BTreeSet<String>)| {
+        let more = (places.len() > most).then(|| format!("and {} more, which --verbose lists", places.len() - most));
+        places.into_iter().take(most).chain(more).fold(error.clone(), Error::note)
+    };
+    causes.into_values().map(warning).collect()
 }
 
 /// One line each, sorted, and without repeats.
@@ -69,6 +75,44 @@ pub struct ReportPath(pub PathBuf);
 impl Serialize for ReportPath {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(&self.0.to_string_lossy())
+    }
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct FileLine {
+    pub file: ReportPath,
+    pub line: usize,
+}
+
+impl From<&Location> for FileLine {
+    fn from(location: &Location) -> Self {
+        Self { file: ReportPath(location.path.clone()), line: location.line }
+    }
+}
+
+impl fmt::Display for FileLine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", shown(&self.file.0), self.line)
+    }
+}
+
+/// A file that a command changes.
+#[derive(Serialize)]
+pub struct EditedFile {
+    pub file: ReportPath,
+    /// A unified diff. Only a dry run has it, since a report may be published, and a source may hold a token.
+    pub diff: Option<String>,
+}
+
+impl EditedFile {
+    pub fn all(edits: &[Edit], with_diffs: bool) -> Result<Vec<Self>> {
+        let describe = |edit: &Edit| {
+            Ok(Self { file: ReportPath(edit.path.clone()), diff: with_diffs.then(|| edit.diff()).transpose()? })
+        };
+        let mut files: Vec<Self> =
+            edits.iter().filter(|edit| !edit.changes_nothing()).map(describe).collect::<Result<_>>()?;
+        files.sort_by(|left, right| left.file.cmp(&right.file));
+        Ok(files)
     }
 }
 

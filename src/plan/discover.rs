@@ -31,20 +31,29 @@ pub struct Found {
     pub gaps: Vec<Gap>,
 }
 
-pub fn directories(top: &Path) -> Found {
-    let (mut kustomizations, mut linted) = (BTreeSet::new(), BTreeSet::new());
-    let (mut found, mut gaps) = (BTreeSet::from([top.to_owned()]), Vec::new());
-    // Only committed ignore rules count, so that every machine finds the same directories.
-    let walk = ignore::WalkBuilder::new(top)
-        .standard_filters(false)
+/// Only committed ignore rules count, so that every machine finds the same directories.
+pub fn walk(top: &Path) -> ignore::WalkBuilder {
+    let mut walk = ignore::WalkBuilder::new(top);
+    walk.standard_filters(false)
         .git_ignore(true)
         .parents(true)
         .require_git(top.ancestors().any(|dir| dir.join(".git").exists()))
         .filter_entry(|entry| {
             !GENERATED_FOLDERS.iter().chain(&[".terragrunt-stack"]).any(|name| entry.file_name() == *name)
-        })
-        .build();
-    for entry in walk {
+        });
+    walk
+}
+
+/// Whether there is a module or a terragrunt unit in `dir` or below it.
+pub fn has_code(dir: &Path) -> bool {
+    let is_code = |name: &str| is_module_file(name) || UNIT_FILES.contains(&name);
+    walk(dir).build().flatten().any(|entry| entry.file_name().to_str().is_some_and(is_code))
+}
+
+pub fn directories(top: &Path) -> Found {
+    let (mut kustomizations, mut linted) = (BTreeSet::new(), BTreeSet::new());
+    let (mut found, mut gaps) = (BTreeSet::from([top.to_owned()]), Vec::new());
+    for entry in walk(top).build() {
         match entry {
             Ok(entry) => {
                 let (path, name) = (entry.path(), entry.file_name().to_string_lossy());

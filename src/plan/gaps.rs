@@ -40,6 +40,10 @@ pub enum GapKind {
     OwnProvider,
     UnusedProvider,
     Ruleset,
+    /// A tool's definition does not say where its versions are listed.
+    NoReleases,
+    /// A workflow, or another file that may state a version.
+    UnreadableFile,
 }
 
 /// What a command does with the roots, which decides what it can miss.

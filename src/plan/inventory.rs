@@ -87,8 +87,10 @@ pub fn inventory(reader: &ProjectReader<'_>, top: &Path, recursive: bool, scope:
         gaps.extend(invalid.into_iter().take(1));
     }
 
-    let mut seen = BTreeSet::new();
-    for root in &roots {
+    let (mut seen, mut allowed) = (BTreeSet::new(), discover::FolderPatterns::of_allow_gaps());
+    for root in &mut roots {
+        // A pattern that cannot be read is reported with the gaps.
+        root.allows_gaps = allowed.covers(reader, &root.path).unwrap_or(false);
         let undefined =
             reader.project_files(&root.path).unwrap_or_default().into_iter().flat_map(|file| file.undefined.clone());
         for error in undefined.filter(|error| seen.insert(error.summary())) {
@@ -123,13 +125,16 @@ fn read_roots(reader: &ProjectReader<'_>, paths: &[PathBuf], top: &Path, scope: 
 /// The repository as every machine of the team reads it. Where a pin differs by system, as mise's `os` lets it, each
 /// root is there once for each machine, so that the result does not depend on who asks.
 pub fn team_inventory(settings: &Settings, recursive: bool, given: &[Platform]) -> Inventory {
+    team_inventory_of(settings, &settings.cwd, recursive, given)
+}
+
+pub(super) fn team_inventory_of(settings: &Settings, top: &Path, recursive: bool, given: &[Platform]) -> Inventory {
     let reader = ProjectReader::new(settings, settings.host);
-    let mut team = inventory(&reader, &settings.cwd, recursive, Scope::Repository);
+    let mut team = inventory(&reader, top, recursive, Scope::Repository);
     if reader.depends_on_target() {
         team.roots.clear();
         for machine in Platform::ALL {
-            let roots =
-                inventory(&ProjectReader::new(settings, machine), &settings.cwd, recursive, Scope::Repository).roots;
+            let roots = inventory(&ProjectReader::new(settings, machine), top, recursive, Scope::Repository).roots;
             let is_used =
                 |root: &Root| root.team_platforms(given).ok().flatten().is_none_or(|team| team.contains(&machine));
             for mut root in roots.into_iter().filter(is_used) {

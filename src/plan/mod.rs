@@ -2,6 +2,7 @@
 //!
 //! Nothing here changes a file of the user's.
 
+mod adoption;
 mod artifacts;
 mod companions;
 mod dependencies;
@@ -11,23 +12,34 @@ mod git;
 mod inventory;
 mod lock;
 mod modules;
+mod repository;
 mod root;
 mod rulesets;
 mod state;
+mod stated;
+mod upgrade;
 mod versions;
+mod yaml;
 
+pub use adoption::{Adoption, Ask, NewPin, Undecided, plan_adoption, unlockable_roots};
 pub use artifacts::{check_given_hash, choose_artifact, engine_on};
 pub use companions::{missing_helm, unmanaged_pins};
 pub use dependencies::{DependencySet, Planned, make_plan, spec_dependency};
 pub use gaps::{Gap, GapKind, GapsFor, allows_gaps, failure_of_gaps, gaps_of};
 pub use git::is_ignored_here;
 pub use inventory::{Inventory, inventory, team_inventory, working_root};
-pub use lock::{Change, LockOptions, lock_file_for, plan_locks};
+pub use lock::{Change, LockChanges, LockOptions, Moves, follow_modules, lock_file_for, plan_locks};
 pub use modules::{
     InstalledModules, Kustomization, ModuleReader, ModuleUse, OwnCode, RootModules, UsedModule, WantedModules,
     is_kustomization_file, module_folder, needs_of, visit_all,
 };
-pub use root::{Root, RootKind, ToolUse};
+pub use repository::Repository;
+pub use root::{Root, RootId, RootKind, ToolUse};
 pub use rulesets::{Rulesets, ruleset_dependency};
 pub use state::providers_in_state;
+pub use stated::{Statement, StatementKind, Statements, drift};
+pub use upgrade::{
+    Blocker, HeldBack, Module, Move, Name, Upgrade, UpgradeOptions, Use, Within, module_versions, modules_of,
+    moves_of_upgrade, plan_upgrade,
+};
 pub use versions::{choose_for_shim, choose_listed_version, choose_version, find_installed, newest_module_version};

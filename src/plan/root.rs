@@ -38,6 +38,9 @@ pub enum RootKind {
     Other,
 }
 
+/// A root's `path` and `only_for`, which tell it from the others of an inventory.
+pub type RootId = (PathBuf, Option<Platform>);
+
 pub struct Root {
     pub path: PathBuf,
     /// The machine that it was read for.
@@ -57,6 +60,8 @@ pub struct Root {
     pub data_dir: PathBuf,
     /// Its lock is in format 2, or is about to be.
     pub has_full_lock: bool,
+    /// `allow_gaps` covers it.
+    pub allows_gaps: bool,
     iacup_lock: Result<Option<Arc<IacupLock>>>,
     /// The `[providers]` of every `iacup.toml` above it, nearest last.
     provider_pins: Result<Vec<ProviderPin>>,
@@ -85,6 +90,7 @@ impl Root {
             lock_path: reader.lock_path(dir),
             data_dir: data_dir(dir, &reader.settings.env),
             has_full_lock: reader.lock(dir).is_ok_and(|lock| lock.is_some_and(|lock| lock.full.is_some())),
+            allows_gaps: false,
             iacup_lock: reader.lock(dir),
             provider_pins: reader.project_files(dir).map(pins),
             terraform_lock: OnceLock::new(),
@@ -94,13 +100,24 @@ impl Root {
         }
     }
 
+    pub fn id(&self) -> RootId {
+        (self.path.clone(), self.only_for)
+    }
+
     pub fn runs_engine(&self) -> bool {
         self.kind != RootKind::Other
     }
 
     /// Whether an engine runs in it, and nothing says which version.
     pub fn has_no_version(&self) -> bool {
-        self.runs_engine() && self.tools.iter().all(|used| used.tool != self.engine)
+        let is_open = || self.engine_dependency().is_some_and(|engine| self.leaves_open(engine));
+        self.runs_engine() && (self.tools.iter().all(|used| used.tool != self.engine) || is_open())
+    }
+
+    /// Under `allow_gaps`, a range in the module is not taken for a choice of the newest version: it may never have run.
+    pub fn leaves_open(&self, tool: &Dependency) -> bool {
+        let is_range = || tool.requirements.combined().is_some_and(|constraint| constraint.exact().is_none());
+        self.allows_gaps && matches!(tool.pin.origin, Origin::Module(_)) && tool.own_entry().is_none() && is_range()
     }
 
     pub fn serves(&self, machine: Platform) -> bool {
@@ -164,11 +181,13 @@ impl Root {
         self.own_code.get_or_init(|| OwnCode::read(self, env)).as_ref().map_err(Clone::clone)
     }
 
-    /// `None` without a full lock, where its modules are left to the tool.
+    /// `None` without a full lock, where its modules are left to the tool, unless `use_modules` has been called.
     pub fn modules(&self, env: &Environment) -> Result<Option<&RootModules>> {
         let lock = || self.locked_modules().unwrap_or_default();
         let follow = || RootModules::follow(self.own_code(env)?, &lock(), &BTreeMap::new());
-        self.has_full_lock.then(|| self.modules.get_or_init(follow).as_ref().map_err(Clone::clone)).transpose()
+        (self.has_full_lock || self.modules.get().is_some())
+            .then(|| self.modules.get_or_init(follow).as_ref().map_err(Clone::clone))
+            .transpose()
     }
 
     /// An error for each locked module whose `required_version` refuses the version that runs here.

@@ -4,6 +4,7 @@ mod iacup;
 mod module;
 mod provider;
 mod registry;
+mod release_page;
 mod ruleset;
 mod signature;
 mod tool;
@@ -19,9 +20,12 @@ use iacup_shims::model::{Hashes, Installed, Package, PackageName, Platform, Tool
 use iacup_shims::resolve::{Dependency, Engine};
 use iacup_shims::settings::Settings;
 use module::FetchedModules;
-pub use module::{GitSource, ModuleOrigin, ModuleSource, RemoteModule, Target, clean_folder, spec_names_module};
+pub use module::{
+    GitSource, ModuleOrigin, ModuleSource, RemoteModule, Target, VersionTag, clean_folder, spec_names_module,
+};
 use provider::ProviderSource;
 pub use provider::{CliConfig, ConfigChanges, DownloadReply, HostServices, InstallationMethod, RegistryRelay};
+pub use release_page::{module_page, release_page};
 use ruleset::RulesetSource;
 use tool::ToolSource;
 pub use tool::{Catalog, parse_version_list};

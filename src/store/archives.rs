@@ -8,7 +8,7 @@ use iacup_shims::base::{IoContext, Result};
 
 use super::publish::publish_and_say;
 use super::records::ARCHIVES;
-use super::{Artifact, Records, Store, Verified};
+use super::{Artifact, Records, Store, Verified, reserve};
 use crate::net::Network;
 use crate::sys::files;
 use crate::trust::hashing;
@@ -20,7 +20,7 @@ pub fn archive_cache() -> PathBuf {
 
 /// Opens the verified archive of `artifact`. With `keep`, the package is installed and its archive cached.
 pub fn open_archive(store: &Store, network: &Network, artifact: &Artifact, keep: bool) -> Result<File> {
-    [artifact.package.folder(), archive_cache()].iter().for_each(|folder| store.reserve(folder));
+    [artifact.package.folder(), archive_cache()].iter().for_each(|folder| reserve(store, folder));
     let lock = store.lock_package(&artifact.package)?;
     let name = format!("{}.zip", hashing::of_bytes(artifact.package.to_string()));
     let cached = store.home.root().join(archive_cache()).join(&name);

@@ -7,6 +7,7 @@ mod archives;
 pub mod contents;
 mod embedded_shim;
 mod emulation;
+mod journal;
 mod known_hashes;
 mod lock;
 mod modules;
@@ -29,6 +30,7 @@ pub use embedded_shim::{carried_shim, framed_shim};
 pub use emulation::check_runnable;
 use iacup_shims::base::{IoContext, Result};
 use iacup_shims::settings::{Home, MARKER, MARKER_TEXT};
+pub use journal::{Interrupted, Journal};
 pub use known_hashes::{known_hashes, remember_hashes};
 pub use lock::{FileLock, MirrorLock};
 pub use modules::{
@@ -39,6 +41,7 @@ pub use projects::{KnownProject, Presence, Usage, known_projects, remember_proje
 pub use publish::{install_artifact, render_receipt};
 pub use records::Records;
 pub use removal::{IfBusy, remove_module, remove_package};
+pub use reservations::{reserve, reserved_by_others};
 pub use shims::{
     IACUP, SHIM, ensure_shim, finish_interrupted_update, place_programs, program_in_place_of_shim, tools_in_use,
 };

@@ -9,7 +9,7 @@ use iacup_shims::settings::Home;
 use toml_edit::{Array, DocumentMut, value};
 
 use super::removal::move_out;
-use super::{Artifact, FileLock, Staging, Store, Verified};
+use super::{Artifact, FileLock, Staging, Store, Verified, reserve};
 use crate::net::Network;
 use crate::sys::{Delay, files};
 
@@ -74,7 +74,7 @@ fn publish(store: &Store, verified: &Verified, staging: &Staging<'_>, replace: b
     let _ = files::set_mode(&staged_receipt, 0o644);
     files::sync_file(&staged_receipt)?;
 
-    store.reserve(&package.folder());
+    reserve(store, &package.folder());
     // An interrupt removes the staging folder, and must not do so from under these renames.
     let _delay = Delay::begin();
     let is_published = || Home::at(installed.layer.clone()).find(package).is_some();

@@ -16,6 +16,8 @@ pub(super) const PROJECT_DIGITS: usize = 32;
 pub(super) const UNGUARDED: &str = "unguarded";
 /// The ending of a list of reserved packages, which is beside its lock file.
 pub(super) const RESERVED: &str = "reserved";
+/// The same, of a record of edits that are being saved.
+pub(super) const JOURNAL: &str = "journal";
 pub(super) const ARCHIVES: &str = "provider-archives";
 pub(super) const RETIRED_PREFIX: &str = "iacup-";
 
@@ -59,7 +61,10 @@ impl Records {
             Self::Projects => is_hex(name, PROJECT_DIGITS),
             Self::Staging => name.split_once('.').is_some_and(|(lock, _)| lock == UNGUARDED || Self::Locks.owns(lock)),
             Self::Retired => name.starts_with(RETIRED_PREFIX),
-            Self::Locks => is_hex(name.strip_suffix(&format!(".{RESERVED}")).unwrap_or(name), LOCK_DIGITS),
+            Self::Locks => match name.split_once('.') {
+                Some((lock, RESERVED | JOURNAL)) => is_hex(lock, LOCK_DIGITS),
+                _ => is_hex(name, LOCK_DIGITS),
+            },
         }
     }
 

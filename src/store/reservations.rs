@@ -46,61 +46,59 @@ fn subject_of(list: usize) -> String {
     format!("list {list} of reserved packages")
 }
 
-impl Store {
-    /// Keeps `prune` from `folder`, which is relative to the home, until this process ends.
-    pub fn reserve(&self, folder: &Path) {
-        let (reserved, list) = &mut *self.reservations.0.lock().unwrap_or_else(PoisonError::into_inner);
-        // What is installed needs no write access, so a home that cannot be written does without.
-        if reserved.insert(folder.to_owned())
-            && let Err(error) = self.add_to_list(list, folder)
-        {
-            self.terminal.detail(error.message());
+/// Keeps `prune` from `folder`, which is relative to the home, until this process ends.
+pub fn reserve(store: &Store, folder: &Path) {
+    let (reserved, list) = &mut *store.reservations.0.lock().unwrap_or_else(PoisonError::into_inner);
+    // What is installed needs no write access, so a home that cannot be written does without.
+    if reserved.insert(folder.to_owned())
+        && let Err(error) = add_to_list(store, list, folder)
+    {
+        store.terminal.detail(error.message());
+    }
+}
+
+fn add_to_list(store: &Store, list: &mut Option<List>, folder: &Path) -> Result<()> {
+    let _pruning = store.lock(PRUNING)?;
+    let List { file, .. } = match list {
+        Some(list) => list,
+        None => list.insert(take_free_list(store)?),
+    };
+    file.write_all(format!("{}\n", files::slashed(folder)).as_bytes()).cannot("write in", store.home.root())
+}
+
+fn take_free_list(store: &Store) -> Result<List> {
+    let mut number = 0;
+    loop {
+        if let Some(lock) = store.try_lock(&subject_of(number))? {
+            // It may be another user's, so it is made anew and not emptied.
+            let path = lock_folder(store).join(&lock.name).with_extension(RESERVED);
+            let file = files::remove(&path).and_then(|()| File::create(&path).cannot("write", &path))?;
+            // Some file systems have no permissions to set.
+            let _ = files::set_mode(&path, 0o644);
+            return Ok(List { file, _lock: lock });
+        }
+        number += 1;
+    }
+}
+
+fn lock_folder(store: &Store) -> PathBuf {
+    store.home.root().join(Records::Locks.folder())
+}
+
+/// Call this before reading the projects: a command that ends meanwhile has recorded its project by then.
+pub fn reserved_by_others(store: &Store, will_remove: bool) -> Result<Reserved> {
+    let pruning = match will_remove.then(|| store.lock(PRUNING)).transpose() {
+        // If the lock file cannot be made, no command can have reserved anything.
+        Err(error) if error.kind() == ErrorKind::DiskFull => None,
+        lock => lock?,
+    };
+    let mut folders = BTreeSet::new();
+    let locks = (0..).map(|number| lock_folder(store).join(name_of(&subject_of(number))));
+    for lock in locks.take_while(|lock| lock.exists()) {
+        let list = lock.with_extension(RESERVED);
+        if matches!(attempt(&lock), Ok(Attempt::Busy)) && list.exists() {
+            folders.extend(fs::read_to_string(&list).cannot("read", &list)?.lines().map(str::to_owned));
         }
     }
-
-    fn add_to_list(&self, list: &mut Option<List>, folder: &Path) -> Result<()> {
-        let _pruning = self.lock(PRUNING)?;
-        let List { file, .. } = match list {
-            Some(list) => list,
-            None => list.insert(self.take_free_list()?),
-        };
-        file.write_all(format!("{}\n", files::slashed(folder)).as_bytes()).cannot("write in", self.home.root())
-    }
-
-    fn take_free_list(&self) -> Result<List> {
-        let mut number = 0;
-        loop {
-            if let Some(lock) = self.try_lock(&subject_of(number))? {
-                // It may be another user's, so it is made anew and not emptied.
-                let path = self.lock_folder().join(&lock.name).with_extension(RESERVED);
-                let file = files::remove(&path).and_then(|()| File::create(&path).cannot("write", &path))?;
-                // Some file systems have no permissions to set.
-                let _ = files::set_mode(&path, 0o644);
-                return Ok(List { file, _lock: lock });
-            }
-            number += 1;
-        }
-    }
-
-    fn lock_folder(&self) -> PathBuf {
-        self.home.root().join(Records::Locks.folder())
-    }
-
-    /// Call this before reading the projects: a command that ends meanwhile has recorded its project by then.
-    pub fn reserved_by_others(&self, will_remove: bool) -> Result<Reserved> {
-        let pruning = match will_remove.then(|| self.lock(PRUNING)).transpose() {
-            // If the lock file cannot be made, no command can have reserved anything.
-            Err(error) if error.kind() == ErrorKind::DiskFull => None,
-            lock => lock?,
-        };
-        let mut folders = BTreeSet::new();
-        let locks = (0..).map(|number| self.lock_folder().join(name_of(&subject_of(number))));
-        for lock in locks.take_while(|lock| lock.exists()) {
-            let list = lock.with_extension(RESERVED);
-            if matches!(attempt(&lock), Ok(Attempt::Busy)) && list.exists() {
-                folders.extend(fs::read_to_string(&list).cannot("read", &list)?.lines().map(str::to_owned));
-            }
-        }
-        Ok(Reserved { folders, _pruning: pruning })
-    }
+    Ok(Reserved { folders, _pruning: pruning })
 }

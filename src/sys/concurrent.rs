@@ -11,16 +11,16 @@ const WORKERS: usize = 4;
 const FETCHERS: usize = 16;
 
 /// Applies `work` to each item on a few threads. The results keep the items' order.
-pub fn map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+pub fn map<'a, T: Sync, R: Send>(items: &'a [T], work: impl Fn(&'a T) -> R + Sync) -> Vec<R> {
     map_on(WORKERS, items, work)
 }
 
 /// Like `map`, on more threads, for work that makes requests.
-pub fn map_fetching<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+pub fn map_fetching<'a, T: Sync, R: Send>(items: &'a [T], work: impl Fn(&'a T) -> R + Sync) -> Vec<R> {
     map_on(FETCHERS, items, work)
 }
 
-fn map_on<T: Sync, R: Send>(threads: usize, items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+fn map_on<'a, T: Sync, R: Send>(threads: usize, items: &'a [T], work: impl Fn(&'a T) -> R + Sync) -> Vec<R> {
     let results = Vec::from_iter(items.iter().map(|_| Mutex::new(None)));
     for_each_index(threads, items.len(), &|index| {
         let result = work(&items[index]);

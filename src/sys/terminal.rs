@@ -52,6 +52,10 @@ impl Terminal {
         }
     }
 
+    pub fn is_verbose(&self) -> bool {
+        self.verbosity >= Verbosity::Verbose
+    }
+
     pub fn detail(&self, text: impl Display) {
         if self.verbosity >= Verbosity::Verbose {
             self.write(label(Style::new().dim(), &printable(&text.to_string())));

@@ -19,4 +19,4 @@ pub use folder::list_folder;
 pub use reading::{Limit, Original, Skimmer, open_regular, read_bytes};
 pub use real_path::real_path;
 pub use suggest::{closest, unknown};
-pub use text_file::{SaveFormat, TextFile};
+pub use text_file::{SaveFormat, TextFile, span_in};

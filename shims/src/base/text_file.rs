@@ -1,5 +1,6 @@
 //! Text files in the encodings and line endings that editors and shells produce.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
@@ -17,10 +18,12 @@ pub struct SaveFormat {
 
 impl SaveFormat {
     pub fn encode(self, text: &str) -> Vec<u8> {
-        let mut text = text.replace('\n', self.line_ending.unwrap_or("\n"));
-        if self.byte_order_mark {
-            text.insert(0, '\u{feff}');
-        }
+        [self.encode_part(if self.byte_order_mark { "\u{feff}" } else { "" }), self.encode_part(text)].concat()
+    }
+
+    /// For text in the middle of a file, so with no byte order mark.
+    pub fn encode_part(self, text: &str) -> Vec<u8> {
+        let text = text.replace('\n', self.line_ending.unwrap_or("\n"));
         // `encoding_rs` does not write UTF-16.
         match self.encoding.unwrap_or(UTF_8) {
             encoding if encoding == UTF_16LE => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
@@ -79,6 +82,12 @@ impl TextFile {
         let before = &self.text.as_bytes()[..offset.min(self.text.len())];
         self.line(before.iter().filter(|byte| **byte == b'\n').count() + 1)
     }
+}
+
+/// Where `part`, which is a slice of `text`, is in it.
+pub fn span_in(text: &str, part: &str) -> Range<usize> {
+    let start = part.as_ptr().addr() - text.as_ptr().addr();
+    start..start + part.len()
 }
 
 /// iacup 0.1.0 read UTF-16 with no byte order mark, and kept 8-bit bytes in comments through an edit, and what users

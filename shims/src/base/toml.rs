@@ -1,9 +1,11 @@
 //! TOML values that know their file and line, so that every error can name them.
 
 use std::fmt::Display;
+use std::ops::Range;
 use std::path::Path;
 use std::str::FromStr;
 
+use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::{Error, Location, Result, TextFile, unknown};
@@ -19,6 +21,8 @@ pub struct Node<'a> {
     pub key: &'a str,
     file: &'a TextFile,
     offset: usize,
+    /// Where the value begins and ends.
+    ends: (usize, usize),
     value: &'a DeValue<'a>,
 }
 
@@ -35,13 +39,27 @@ impl<'a> Document<'a> {
     }
 
     pub fn root(&self) -> Node<'_> {
-        Node { key: "", file: self.file, offset: 0, value: &self.root }
+        Node { key: "", file: self.file, offset: 0, ends: (0, 0), value: &self.root }
     }
 }
 
 impl<'a> Node<'a> {
     pub fn location(&self) -> Location {
         self.file.location(self.offset)
+    }
+
+    /// Where the value is in the text, with its quotes.
+    pub fn span(&self) -> Range<usize> {
+        self.ends.0..self.ends.1
+    }
+
+    /// Where the key begins in the text.
+    pub fn start(&self) -> usize {
+        self.offset
+    }
+
+    fn child(&self, key: &'a str, offset: usize, value: &'a Spanned<DeValue<'a>>) -> Self {
+        Self { key, file: self.file, offset, ends: (value.span().start, value.span().end), value: value.get_ref() }
     }
 
     /// The folder that a relative path in this value starts from.
@@ -65,18 +83,13 @@ impl<'a> Node<'a> {
 
     pub fn get(&self, name: &str) -> Option<Node<'a>> {
         let (key, value) = self.value.as_table()?.get_key_value(name)?;
-        Some(Node { key: key.get_ref(), file: self.file, offset: key.span().start, value: value.get_ref() })
+        Some(self.child(key.get_ref(), key.span().start, value))
     }
 
     pub fn entries(&self) -> Result<impl Iterator<Item = Node<'a>> + use<'a>> {
         let table = self.value.as_table().ok_or_else(|| self.mistyped("a table", format!("[{}]", self.key)))?;
-        let file = self.file;
-        Ok(table.iter().map(move |(key, value)| Node {
-            key: key.get_ref(),
-            file,
-            offset: key.span().start,
-            value: value.get_ref(),
-        }))
+        let parent = *self;
+        Ok(table.iter().map(move |(key, value)| parent.child(key.get_ref(), key.span().start, value)))
     }
 
     /// The entries of the table `name`, which may be absent.
@@ -87,7 +100,7 @@ impl<'a> Node<'a> {
     pub fn items(&self) -> Result<impl Iterator<Item = Node<'a>> + use<'a>> {
         let array = self.value.as_array().ok_or_else(|| self.mistyped("a list", "[\"...\"]"))?;
         let parent = *self;
-        Ok(array.iter().map(move |item| Node { offset: item.span().start, value: item.get_ref(), ..parent }))
+        Ok(array.iter().map(move |item| parent.child(parent.key, item.span().start, item)))
     }
 
     /// The items of a list, or a single value as its only item.

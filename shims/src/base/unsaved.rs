@@ -29,7 +29,7 @@ pub fn as_if_saved<T>(edits: impl IntoIterator<Item = (PathBuf, Option<Vec<u8>>)
 }
 
 /// `None` if no edit concerns `path`. Other directories may reach an edited file through links.
-pub(super) fn contents(path: &Path) -> Option<Option<Vec<u8>>> {
+pub fn contents(path: &Path) -> Option<Option<Vec<u8>>> {
     let files = Some(files()).filter(|files| !files.is_empty())?;
     files.get(path).or_else(|| files.get(&real_path(path)?)).cloned()
 }

@@ -26,7 +26,7 @@ pub use full_lock::{
     Verification,
 };
 pub use iacup_lock::{IACUP_LOCK, IacupLock, LockEntry, LockKey};
-pub use module::{ModuleFiles, Requirements, is_local_source, is_module_file};
+pub use module::{ModuleFiles, Requirement, Requirements, is_local_source, is_module_file};
 pub use pins::{PinFormat, mise, tool_versions, version_file};
 pub use project_file::{PROJECT_FILE, ProjectFile, ProviderPin};
 pub use providers::{Call, ModuleGap, RequiredProvider, RequiredProviders, calls_of};

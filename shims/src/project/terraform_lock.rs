@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use crate::base::hcl::{HclFile, Node, Value};
-use crate::base::{Error, Limit, Location, Original, Result, SaveFormat, TextFile};
+use crate::base::{Error, Limit, Location, Original, Result, SaveFormat, TextFile, unsaved};
 use crate::model::{Hashes, ProviderAddress, ProviderConstraint, Tool, Version};
 
 pub const TERRAFORM_LOCK: &str = ".terraform.lock.hcl";
@@ -47,7 +47,11 @@ impl TerraformLock {
     pub fn read(dir: &Path) -> Result<Option<Self>> {
         let path = dir.join(TERRAFORM_LOCK);
         let original = Original::read(&path, Limit::LOCK)?;
-        original.decode(&path)?.map(|file| Ok(Self { original, ..Self::parse(file)? })).transpose()
+        let file = match unsaved::contents(&path) {
+            Some(planned) => planned.map(|bytes| TextFile::decode(&path, bytes)).transpose()?,
+            None => original.decode(&path)?,
+        };
+        file.map(|file| Ok(Self { original, ..Self::parse(file)? })).transpose()
     }
 
     pub fn parse(file: TextFile) -> Result<Self> {

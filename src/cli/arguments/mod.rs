@@ -2,6 +2,7 @@
 
 pub mod own;
 pub mod upkeep;
+pub mod versions;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -48,7 +49,7 @@ pub struct Global {
     /// Print no progress
     #[arg(short, long, global = true, conflicts_with = "verbose")]
     pub quiet: bool,
-    /// Print each request too
+    /// Print each request too, and on a terminal every row
     #[arg(short, long, global = true)]
     pub verbose: bool,
     /// Print the result as JSON
@@ -62,14 +63,17 @@ pub struct Global {
 #[derive(Subcommand)]
 pub enum Command {
     Setup(Setup),
+    Init(versions::Init),
     Install(Install),
     Pin(Pin),
+    Unpin(versions::Unpin),
     Default(SetDefault),
     Exec(Exec),
     Which(Which),
     Status(Status),
     List(List),
     Lock(Lock),
+    Upgrade(versions::Upgrade),
     Uninstall(Uninstall),
     Mirror(Mirror),
     Export(Export),

@@ -15,11 +15,16 @@ pub enum Upkeep {
 
 /// Show the pinned, newest allowed and newest published versions side by side
 #[derive(Args)]
-#[command(after_help = "Examples:\n  iacup outdated\n  iacup outdated --recursive --refresh --json")]
+#[command(
+    after_help = "Examples:\n  iacup outdated\n  iacup outdated --recursive --refresh --json\n  iacup outdated --recursive --check"
+)]
 pub struct Outdated {
     /// Cover every root module, terragrunt unit and pin below this directory
     #[arg(short, long)]
     pub recursive: bool,
+    /// Fail if `iacup upgrade` would move something
+    #[arg(long)]
+    pub check: bool,
 }
 
 /// Find what is wrong with PATH, the home, the pins and the sources, and say how to fix it

@@ -19,7 +19,7 @@ use iacup_shims::resolve::Scope;
 use serde::Serialize;
 
 use super::{ReportPath, Services, gap_warnings};
-use crate::plan::{Gap, GapsFor, gaps_of, inventory, missing_helm};
+use crate::plan::{Gap, GapsFor, Statements, drift, gaps_of, inventory, missing_helm};
 
 #[derive(Serialize)]
 pub struct Report {
@@ -66,6 +66,7 @@ enum Check {
     Bypassed,
     BrokenLink,
     Pins,
+    Drift,
     Gap,
     StaleModules,
     NoGit,
@@ -123,8 +124,10 @@ pub fn run(services: &Services, recursive: bool) -> Report {
     findings.extend(modules::examine(&services.sources, &inventory));
     let helm = missing_helm(&reader, &inventory, Scope::User);
     findings.extend(helm.map(|warning| Check::NoHelm.failed_with(&warning).only_warning()));
-    let gaps = gaps_of(&services.sources, &inventory, GapsFor::Using);
-    let warnings = gap_warnings(&gaps, &inventory.problems());
+    let stated = Statements::read(settings, recursive);
+    findings.extend(drift(&stated.all, &inventory).iter().map(|it| Check::Drift.failed_with(it).only_warning()));
+    let gaps = [gaps_of(&services.sources, &inventory, GapsFor::Using), stated.gaps].concat();
+    let warnings = gap_warnings(&gaps, &inventory.problems(), usize::MAX);
     findings.extend(warnings.iter().map(|warning| Check::Gap.failed_with(warning).only_warning()));
     let sources_checked = !settings.config.offline;
     if sources_checked {

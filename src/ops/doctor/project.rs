@@ -29,13 +29,6 @@ pub fn examine(services: &Services, reader: &ProjectReader<'_>, inventory: &Inve
     findings
 }
 
-/// Whether one version can satisfy both, as `1.9` and `1.9.8` do.
-fn agree(left: &Pin, right: &Pin) -> bool {
-    let mut samples = [left, right].into_iter().flat_map(|pin| pin.request.edges());
-    left.request == right.request
-        || samples.any(|version| left.request.admits(&version) && right.request.admits(&version))
-}
-
 fn pins(reader: &ProjectReader<'_>, root: &Root, used: &ToolUse) -> Vec<Finding> {
     let (Ok(dependency), tool) = (&used.dependency, &used.tool) else { return Vec::new() };
     let mut findings = Vec::from_iter(
@@ -45,11 +38,12 @@ fn pins(reader: &ProjectReader<'_>, root: &Root, used: &ToolUse) -> Vec<Finding>
     let against = |winner: &Pin, loser: &Pin| {
         format!("{tool} {}, {}, overrides {}, {}", winner.request, winner.origin, loser.request, loser.origin)
     };
-    if let (Origin::Variable(name), false) = (&dependency.pin.origin, agree(&dependency.pin, &nearest)) {
+    if let (Origin::Variable(name), false) = (&dependency.pin.origin, dependency.pin.request.overlaps(&nearest.request))
+    {
         let fix = format!("unset {name}, unless that is meant");
         findings.push(Check::Pins.found(against(&dependency.pin, &nearest), fix).only_warning());
     }
-    for other in reader.pins_in(pinned_in, tool).flatten().filter(|other| !agree(&nearest, other)) {
+    for other in reader.pins_in(pinned_in, tool).flatten().filter(|other| !nearest.request.overlaps(&other.request)) {
         let fix = "make the two agree, or remove one: teammates with another manager run the other version";
         findings.push(Check::Pins.found(against(&nearest, &other), fix));
     }

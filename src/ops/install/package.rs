@@ -7,7 +7,7 @@ use iacup_shims::settings::Settings;
 
 use crate::ops::Services;
 use crate::plan::{Planned, check_given_hash, choose_artifact, choose_for_shim};
-use crate::store::{check_runnable, install_artifact};
+use crate::store::{check_runnable, install_artifact, reserve};
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct InstallOptions {
@@ -81,7 +81,7 @@ pub fn fetch_into_store(services: &Services, planned: &Planned, options: Install
     let (dependency, version, target) = (&planned.dependency, &planned.version, planned.target);
     let (source, builds) = (sources.of(&dependency.name), dependency.build.candidates(target));
     dependency.check_locked_mode(&settings.config, version, &builds)?;
-    builds.iter().for_each(|build| store.reserve(&dependency.name.package(version, *build).folder()));
+    builds.iter().for_each(|build| reserve(store, &dependency.name.package(version, *build).folder()));
     let preferred = dependency.name.package(version, builds[0]);
     // A copy that only another project's lock vouched for is not enough where a signature is the rule.
     let is_unlocked = !dependency.has_hash(&preferred) && options.sha256.is_none();

@@ -4,20 +4,24 @@ mod modules;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use iacup_shims::base::{Error, Result};
+use iacup_shims::base::{Error, Location, Result, counted};
 use iacup_shims::model::{Origin, PackageName, Pin, ProviderAddress, ProviderConstraint, Request, Tool, Version};
 use iacup_shims::project::{ProjectReader, RequiredProvider};
 use iacup_shims::resolve::{Dependency, Scope, best_match, fixed_version};
 use iacup_shims::settings::Settings;
 use serde::Serialize;
 
-use super::{Completed, ReportPath, Services};
-use crate::plan::{GapsFor, Root, ToolUse, gaps_of, inventory};
+use super::{Completed, FileLine, ReportPath, Services, UpgradeOptions};
+use crate::plan::{GapsFor, Move, Root, ToolUse, gaps_of, inventory, moves_of_upgrade};
 use crate::sources::Sources;
 use crate::sys::concurrent;
 
 /// The last Terraform under the Mozilla Public License.
 pub const LAST_OPEN_TERRAFORM: Version = Version::new(1, 5, 7);
+
+pub fn changes_licence(from: &Version, to: &Version) -> bool {
+    *from <= LAST_OPEN_TERRAFORM && LAST_OPEN_TERRAFORM < *to
+}
 
 #[derive(Serialize)]
 pub struct Report {
@@ -35,7 +39,15 @@ pub struct Row {
     outdated: bool,
     pub allowed_changes_licence: bool,
     pub newest_changes_licence: bool,
+    #[serde(flatten)]
+    pub places: Places,
+}
+
+#[derive(Default, Serialize)]
+pub struct Places {
     pub directories: BTreeSet<ReportPath>,
+    /// The pins, or where there is none, the constraints.
+    pub written_at: BTreeSet<FileLine>,
 }
 
 /// As text, since a module's version may be a tag or a commit.
@@ -60,9 +72,11 @@ struct Subject {
     current: Result<Option<Version>>,
     /// Everything that limits an upgrade. An exact pin does not, since it is the thing to change.
     limits: Dependency,
+    written_at: Vec<Location>,
 }
 
-pub fn run(Services { settings, sources, .. }: &Services, recursive: bool) -> Completed<Report> {
+/// With `check`, it fails if `iacup upgrade` would move something.
+pub fn run(Services { settings, sources, .. }: &Services, recursive: bool, check: bool) -> Result<Completed<Report>> {
     let inventory = inventory(&ProjectReader::new(settings, settings.host), &settings.cwd, recursive, Scope::User);
     let (mut subjects, mut errors) = (Vec::new(), inventory.problems());
     for root in &inventory.roots {
@@ -72,19 +86,35 @@ pub fn run(Services { settings, sources, .. }: &Services, recursive: bool) -> Co
             Err(error) => errors.push(error),
         }
     }
-    let mut rows: BTreeMap<Versions, BTreeSet<ReportPath>> = BTreeMap::new();
-    for (root, (versions, error)) in
-        concurrent::map_fetching(&subjects, |(root, subject)| (*root, versions_of(sources, subject)))
-    {
+    let mut rows: BTreeMap<Versions, Places> = BTreeMap::new();
+    let outcomes = concurrent::map_fetching(&subjects, |(_, subject)| versions_of(sources, subject));
+    for ((root, subject), (versions, error)) in subjects.iter().zip(outcomes) {
         errors.extend(error);
-        rows.entry(versions).or_default().insert(ReportPath(root.path.clone()));
+        let places = rows.entry(versions).or_default();
+        places.directories.insert(ReportPath(root.path.clone()));
+        places.written_at.extend(subject.written_at.iter().map(FileLine::from));
     }
     let versions = rows
         .into_iter()
-        .map(|(versions, directories)| row(versions, directories))
+        .map(|(versions, places)| row(versions, places))
         .chain(modules::rows(sources, &inventory, &mut errors))
         .collect();
-    Completed { report: Report { versions, recursive }, errors, gaps: gaps_of(sources, &inventory, GapsFor::Comparing) }
+    let mut gaps = gaps_of(sources, &inventory, GapsFor::Comparing);
+    if check && errors.is_empty() {
+        let upgrade = moves_of_upgrade(sources, &UpgradeOptions { recursive, dry_run: true, ..Default::default() })?;
+        errors.extend(upgrade.errors.into_iter().chain(failure_of_moves(&upgrade.moves, recursive)));
+        gaps.extend(upgrade.gaps);
+    }
+    Ok(Completed { report: Report { versions, recursive }, errors, gaps })
+}
+
+fn failure_of_moves(moves: &[Move], recursive: bool) -> Option<Error> {
+    let describe = |Move { name, from, to, roots }: &Move| {
+        format!("{name} {} to {to}, in {}", from.as_deref().unwrap_or("-"), counted(roots.len(), "root"))
+    };
+    let error = moves.iter().map(describe).fold(Error::new("newer versions are allowed"), Error::note);
+    (!moves.is_empty())
+        .then(|| error.help(format!("run `iacup upgrade{}`", if recursive { " --recursive" } else { "" })))
 }
 
 fn current_version(settings: &Settings, dependency: &Dependency) -> Result<Option<Version>> {
@@ -100,18 +130,30 @@ fn tool(settings: &Settings, used: &ToolUse) -> Option<Subject> {
         limits.default = Some(Pin { request: Request::Latest, origin: Origin::CommandLine });
         limits.requirements = used.requirements.clone();
     }
-    Some(Subject { current: current_version(settings, dependency), limits })
+    let written_at = match &dependency.pin.origin {
+        Origin::File(location) | Origin::Default(location) => vec![location.clone()],
+        Origin::Module(_) => dependency.requirements.all.iter().map(|it| it.location.clone()).collect(),
+        _ => Vec::new(),
+    };
+    Some(Subject { current: current_version(settings, dependency), limits, written_at })
 }
 
 /// The providers that `root` locks or pins, and those that its module needs and has yet to lock.
 fn providers(sources: &Sources, root: &Root) -> Result<Vec<Subject>> {
     let (engine, required) = (root.engine_offline(&sources.settings), root.required_providers(&sources.settings.env)?);
     let (pinned, mut subjects) = (root.providers(&engine)?, Vec::new());
-    let mut add = |address: &ProviderAddress, current, own: Option<&ProviderConstraint>| {
+    let mut add = |address: &ProviderAddress, current, own: Option<&ProviderConstraint>, pin: Option<&Pin>| {
         let of_modules = required.providers.get(address).map(RequiredProvider::combined);
         let request = Request::Provider(ProviderConstraint::all_of(of_modules.iter().chain(own)));
-        subjects
-            .push(Subject { current, limits: Dependency::provider(address, request, Origin::CommandLine, &engine) });
+        let constraints = required.providers.get(address).into_iter().flat_map(|provider| &provider.0);
+        let mut written_at = Vec::from_iter(constraints.map(|(_, location)| location.clone()));
+        match pin.map(|pin| (&pin.request, &pin.origin)) {
+            Some((Request::Provider(_), Origin::File(location))) => written_at = vec![location.clone()],
+            Some((_, Origin::File(in_lock))) if written_at.is_empty() => written_at.push(in_lock.clone()),
+            _ => {}
+        }
+        let limits = Dependency::provider(address, request, Origin::CommandLine, &engine);
+        subjects.push(Subject { current, limits, written_at });
     };
     for (dependency, address) in pinned.iter().filter_map(|found| Some((found, found.name.as_provider()?))) {
         let own = match &dependency.pin.request {
@@ -120,12 +162,12 @@ fn providers(sources: &Sources, root: &Root) -> Result<Vec<Subject>> {
             _ if required.is_complete() => None,
             _ => root.terraform_lock()?.and_then(|lock| lock.entries.get(address)).map(|entry| &entry.constraints),
         };
-        add(address, current_version(&sources.settings, dependency), own);
+        add(address, current_version(&sources.settings, dependency), own, Some(&dependency.pin));
     }
     // Before 0.13 a module names a provider without its namespace, so its address would be a guess.
     for (address, provider) in required.providers.iter().filter(|_| !engine.is_before(13)) {
         if pinned.iter().all(|dependency| dependency.name.as_provider() != Some(address)) {
-            add(address, Ok(provider.combined().exact().cloned()), None);
+            add(address, Ok(provider.combined().exact().cloned()), None, None);
         }
     }
     subjects.retain(|subject| !sources.is_in_own_folder(&subject.limits));
@@ -133,7 +175,7 @@ fn providers(sources: &Sources, root: &Root) -> Result<Vec<Subject>> {
 }
 
 /// A source that cannot be asked still leaves a row, with what is known.
-fn versions_of(sources: &Sources, Subject { current, limits }: &Subject) -> (Versions, Option<Error>) {
+fn versions_of(sources: &Sources, Subject { current, limits, .. }: &Subject) -> (Versions, Option<Error>) {
     let releases = current.clone().and_then(|_| sources.of(&limits.name).releases(limits));
     let published = || releases.iter().flat_map(|releases| releases.iter());
     let versions = Versions {
@@ -145,12 +187,11 @@ fn versions_of(sources: &Sources, Subject { current, limits }: &Subject) -> (Ver
     (versions, releases.err())
 }
 
-fn row(versions: Versions, directories: BTreeSet<ReportPath>) -> Row {
+fn row(versions: Versions, places: Places) -> Row {
     let Versions { name, current, allowed, newest } = &versions;
     let from = current.as_ref().or(allowed.as_ref()).filter(|_| name.as_tool() == Some(&Tool::TERRAFORM));
-    let changes_licence = |to: &Option<Version>| {
-        from.zip(to.as_ref()).is_some_and(|(from, to)| *from <= LAST_OPEN_TERRAFORM && LAST_OPEN_TERRAFORM < *to)
-    };
+    let changes_licence =
+        |to: &Option<Version>| from.zip(to.as_ref()).is_some_and(|(from, to)| changes_licence(from, to));
     let text = |version: &Option<Version>| version.as_ref().map(Version::to_string);
     Row {
         kind: name.kind(),
@@ -163,6 +204,6 @@ fn row(versions: Versions, directories: BTreeSet<ReportPath>) -> Row {
             allowed: text(allowed),
             newest: text(newest),
         },
-        directories,
+        places,
     }
 }

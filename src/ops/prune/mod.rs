@@ -13,7 +13,7 @@ use serde::Serialize;
 use super::{Completed, InstalledPackage, Services};
 use crate::store::{
     IfBusy, KnownProject, Presence, StoredModule, Usage, archive_cache, contents, known_projects, remember_project,
-    remove_module, remove_package,
+    remove_module, remove_package, reserved_by_others,
 };
 use crate::sys::files;
 
@@ -43,7 +43,7 @@ pub struct Kept {
 /// Every project below `dirs` becomes known, and those at or below `forget` no longer are.
 pub fn run(services: &Services, dirs: &[PathBuf], forget: &[PathBuf], dry_run: bool) -> Result<Completed<Report>> {
     let Services { settings, store, terminal, .. } = services;
-    let (home, reserved) = (settings.home.root(), store.reserved_by_others(!dry_run)?);
+    let (home, reserved) = (settings.home.root(), reserved_by_others(store, !dry_run)?);
     // Listed before the projects are read, so that what is installed meanwhile is not a candidate.
     let (builds, modules) = (contents::in_layer(home), StoredModule::in_layer(home));
     let in_use = read_projects(services, dirs, forget, dry_run)?;

@@ -49,7 +49,7 @@ pub fn import_defaults(services: &Services) -> Result<Vec<Tool>> {
             Ok(pin) => {
                 let mut draft = Draft::open(&path)?;
                 draft.set_entry("defaults", &tool, Some(&pin.request.to_string()), BuildEdit::Keep)?;
-                save::all(services, &[draft.edit()], || Ok(()))?;
+                save::all(services, &[draft.edit()?], || Ok(()))?;
                 services.terminal.step(format!("took over the default {tool} {} from {}", pin.request, file.display()));
                 imported.push(tool);
             }

@@ -6,7 +6,7 @@ pub use modules::ModuleRow;
 
 use std::path::PathBuf;
 
-use iacup_shims::base::{Error, Location};
+use iacup_shims::base::Error;
 use iacup_shims::model::{Assurance, Constraint, Installed, Origin, PackageName, Platform, Request, Tool, Version};
 use iacup_shims::project::ProjectReader;
 use iacup_shims::resolve::{Choice, Dependency, EngineBasis, Query, Scope, fixed_version, locate, tool_dependency};
@@ -14,7 +14,7 @@ use iacup_shims::settings::Settings;
 use serde::Serialize;
 
 use super::advice::{bypassed_pin, store_is_off};
-use super::{Completed, ReportPath, Services, describe_assurance};
+use super::{Completed, FileLine, ReportPath, Services, describe_assurance};
 use crate::plan::{GapsFor, Root, ToolUse, find_installed, gaps_of, inventory, unmanaged_pins};
 use crate::store::tools_in_use;
 
@@ -60,7 +60,7 @@ pub struct Row {
     pub notes: Vec<String>,
 }
 
-#[derive(Clone, Copy, Default, Serialize)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum State {
     Installed,
@@ -81,20 +81,10 @@ enum ChosenBy {
 }
 
 #[derive(Serialize)]
-struct FileLine {
-    file: ReportPath,
-    line: usize,
-}
-
-#[derive(Serialize)]
 struct ConstraintAt {
     constraint: Constraint,
     #[serde(flatten)]
     place: FileLine,
-}
-
-fn file_line(location: &Location) -> FileLine {
-    FileLine { file: ReportPath(location.path.clone()), line: location.line }
 }
 
 pub fn run(Services { settings, sources, terminal, .. }: &Services, recursive: bool) -> Completed<Report> {
@@ -169,7 +159,7 @@ fn tool_row(settings: &Settings, used: &ToolUse, errors: &mut Vec<Error>) -> Row
     row.errors.extend(used.conflicts.iter().map(Error::summary));
     for requirement in &used.requirements.all {
         let constraint = requirement.constraint.clone();
-        row.constraints.push(ConstraintAt { constraint, place: file_line(&requirement.location) });
+        row.constraints.push(ConstraintAt { constraint, place: FileLine::from(&requirement.location) });
         row.notes.extend(pin.request.is_floating().then(|| requirement.to_string()));
     }
     match locate(dependency, settings, host) {
@@ -223,9 +213,9 @@ impl Row {
     fn new(name: &PackageName, request: Option<&Request>, origin: &Origin) -> Self {
         let source = Some(match origin {
             Origin::Variable(name) => ChosenBy::Variable { variable: name.clone() },
-            Origin::File(location) => ChosenBy::Pin(file_line(location)),
-            Origin::Module(location) => ChosenBy::Constraint(file_line(location)),
-            Origin::Default(location) => ChosenBy::Default(file_line(location)),
+            Origin::File(location) => ChosenBy::Pin(FileLine::from(location)),
+            Origin::Module(location) => ChosenBy::Constraint(FileLine::from(location)),
+            Origin::Default(location) => ChosenBy::Default(FileLine::from(location)),
             Origin::CommandLine | Origin::NewestInstalled | Origin::Path => ChosenBy::None,
         });
         let reason = match (request, origin) {

@@ -6,8 +6,8 @@ use iacup_shims::model::{Commit, MODULE_PREFIX, ModuleHash};
 use iacup_shims::settings::Settings;
 use serde::Serialize;
 
-use super::{FileLine, State, file_line};
-use crate::ops::ReportPath;
+use super::State;
+use crate::ops::{FileLine, ReportPath};
 use crate::plan::{Root, UsedModule};
 use crate::store::StoredModule;
 
@@ -40,7 +40,7 @@ pub fn rows(settings: &Settings, root: &Root) -> Vec<ModuleRow> {
         ModuleRow {
             name: format!("{MODULE_PREFIX}{}", used.key.address),
             request: used.key.request.clone(),
-            place: file_line(&used.location),
+            place: FileLine::from(&used.location),
             version: release.map(|release| release.version),
             commit: entry.and_then(|entry| entry.commit.clone()),
             hash: entry.map(|entry| entry.hash),

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use iacup_shims::base::Result;
-use iacup_shims::model::{Hashes, Platform, Sha256, Version};
+use iacup_shims::model::{Hashes, Platform, Request, Sha256, Version};
 use iacup_shims::project::LockEntry;
 use iacup_shims::resolve::{Dependency, Prefer};
 
@@ -34,7 +34,11 @@ pub fn make(sources: &Sources, uses: &[EntryUse<'_>], options: &LockOptions, pru
         return Ok(None);
     }
     let upgrade = options.upgrade_of(name);
-    let version = version_to_lock(sources, dependency, options)?;
+    let moved = uses.iter().filter_map(|it| options.moves.entries.get(&(it.root.id(), name.clone()))).min();
+    let version = match moved.map(|version| Request::Exact(version.clone())) {
+        Some(moved) => choose_version(sources, dependency, None, Prefer::Upgrade(Some(&moved)))?,
+        None => version_to_lock(sources, dependency, options)?,
+    };
     let same_release = old.filter(|old| old.version == version);
     // Other directories, which this run does not see, may need more platforms than these.
     let kept = same_release.filter(|_| !prune && options.platforms.is_empty());

@@ -13,6 +13,7 @@ use iacup_shims::settings::{Config, Settings};
 use super::LockChanges;
 use super::hashes::Hashed;
 use super::modules::PlannedModules;
+use super::moves::LockItem;
 use super::render::render;
 use crate::plan::{Change, Gap, GapKind, LockOptions, Root};
 use crate::sys::files::Edit;
@@ -78,7 +79,10 @@ pub fn rewrite(
     if !options.platforms.is_empty() {
         new.platforms = Some(BTreeSet::from_iter(options.platforms.iter().copied()).into_iter().collect());
     }
-    for key in old.entries.keys().filter(|key| prune && !entries.iter().any(|(wanted, _)| wanted == *key)) {
+    let is_released = |item: &LockItem| options.moves.releases(path, item);
+    let is_covered = |key: &LockKey| options.only.as_ref().is_none_or(|only| only.contains(&key.name));
+    let may_drop = |key: &LockKey| prune || (is_covered(key) && is_released(&LockItem::Entry(key.clone())));
+    for key in old.entries.keys().filter(|key| may_drop(key) && !entries.iter().any(|(wanted, _)| wanted == *key)) {
         if unseen.contains(&key.name) {
             continue;
         }
@@ -114,14 +118,11 @@ pub fn rewrite(
     if let Some((modules, hashes)) = full {
         details.extend(old.full.is_none().then(|| "it is now a full lock, in format 2".to_owned()));
         let before = old.full.clone().unwrap_or_default();
-        let providers = merged_hashes(
-            before.providers,
-            hashes,
-            prune && knows_all_providers && plan.errors.is_empty(),
-            &mut details,
-        );
-        new.full =
-            Some(FullLock { providers, modules: modules.merged_into(&before.modules, prune, &mut details).into() });
+        let is_sure = knows_all_providers && plan.errors.is_empty();
+        let may_drop = |item| prune || is_released(&item);
+        let providers = merged_hashes(before.providers, hashes, |item| is_sure && may_drop(item), &mut details);
+        let modules = modules.merged_into(&before.modules, may_drop, &mut details).into();
+        new.full = Some(FullLock { providers, modules });
     }
     if details.is_empty() && new.platforms != old.platforms && file.is_some() && !options.check {
         details.push(format!("the platforms of {} are now {}", shown(path), joined(&options.platforms)));
@@ -137,7 +138,7 @@ type LockedProviders = BTreeMap<(ProviderAddress, Version), LockedProvider>;
 fn merged_hashes(
     old: LockedProviders,
     hashes: ProviderHashes,
-    prune: bool,
+    may_drop: impl Fn(LockItem) -> bool,
     details: &mut Vec<String>,
 ) -> LockedProviders {
     let (mut new, mut wanted) = (old.clone(), BTreeSet::new());
@@ -154,7 +155,9 @@ fn merged_hashes(
             details.push(format!("{name} {version}: the hashes for {platform}"));
         }
     }
-    for release @ (address, version) in old.keys().filter(|release| prune && !wanted.contains(release)) {
+    let may_drop =
+        |(address, version): (ProviderAddress, Version)| may_drop(LockItem::ProviderHashes(address, version));
+    for release @ (address, version) in old.keys().filter(|it| !wanted.contains(it) && may_drop((*it).clone())) {
         new.remove(release);
         details.push(format!("{address} {version}: no longer needed"));
     }

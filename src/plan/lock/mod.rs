@@ -4,6 +4,7 @@ mod entry;
 mod hashes;
 mod iacup_lock;
 mod modules;
+mod moves;
 mod provider_versions;
 mod render;
 mod terraform_lock;
@@ -18,6 +19,8 @@ use iacup_shims::model::{PackageName, Platform, Request, Spec, Tool};
 use iacup_shims::project::{FullLock, IACUP_LOCK, LockEntry, LockKey, TERRAFORM_LOCK, repository_top};
 use iacup_shims::resolve::{Dependency, Engine};
 use iacup_shims::settings::Settings;
+pub use modules::follow_modules;
+pub use moves::Moves;
 use provider_versions::ProviderRoot;
 
 use super::{Gap, Inventory, Root, engine_on};
@@ -41,6 +44,9 @@ pub struct LockOptions {
     pub writes: bool,
     /// Leave other packages' entries, and every `.terraform.lock.hcl`, alone.
     pub only: Option<Vec<PackageName>>,
+    /// Make no `iacup.lock`, and no `.terraform.lock.hcl` except under a full lock.
+    pub existing_only: bool,
+    pub moves: Moves,
 }
 
 /// A lock file that should be different.
@@ -123,8 +129,8 @@ pub fn plan_locks(sources: &Sources, inventory: &Inventory, options: &LockOption
         let Ok(old) = OldLock::read(&path).map_err(|error| plan.errors.push(error)) else { continue };
         let is_full = (options.full || old.lock.full.is_some()) && options.only.is_none();
         let modules = is_full.then(|| {
-            let before: &FullLock = full_locks.entry(path).or_insert(old.lock.full.clone().unwrap_or_default());
-            let modules = modules::plan(sources, &sharing.roots, &before.modules, options);
+            let before: &FullLock = full_locks.entry(path.clone()).or_insert(old.lock.full.clone().unwrap_or_default());
+            let modules = modules::plan(sources, &sharing.roots, &path, &before.modules, options);
             concurrent::map(&sharing.roots, |root| root.use_modules(&modules.wanted, &modules.unsupported, env));
             plan.module_addresses.extend(modules.wanted.keys().map(|key| key.address.clone()));
             plan.warnings.extend_from_slice(&modules.warnings);
@@ -184,12 +190,16 @@ fn add_root<'a>(
 ) -> Result<Option<ProviderRoot<'a>>> {
     let is_covered = |dependency: &Dependency| options.only.as_ref().is_none_or(|only| only.contains(&dependency.name));
     let mut add = |dependency: Dependency| {
+        if options.existing_only && root.lock_path.is_none() {
+            return Ok(());
+        }
         let machines = root.team_platforms(&options.platforms)?;
         entries.entry(dependency.key()).or_default().push(EntryUse { root, dependency, machines });
         Ok::<_, Error>(())
     };
     root.tool_dependencies()
         .filter(|tool| is_covered(tool) && !tool.pin.request.is_system())
+        .filter(|tool| options.upgrade_of(&tool.name).is_some() || !root.leaves_open(tool))
         .cloned()
         .try_for_each(&mut add)?;
     if root.has_full_lock && options.only.as_ref().is_none_or(|only| only.contains(&PackageName::Tool(Tool::TFLINT))) {
@@ -198,7 +208,8 @@ fn add_root<'a>(
 
     let mut pins = root.pinned_providers(&root.any_engine(root.target))?;
     pins.retain(is_covered);
-    let has_module = root.runs_engine() || root.path.join(TERRAFORM_LOCK).exists();
+    let may_get_lock_file = root.runs_engine() && (root.has_full_lock || !options.existing_only);
+    let has_module = may_get_lock_file || root.path.join(TERRAFORM_LOCK).exists();
     if pins.is_empty() && (!has_module || options.only.is_some()) {
         return Ok(None);
     }
@@ -209,5 +220,6 @@ fn add_root<'a>(
     let Some(engines) = engines.ok().filter(|engines| !engines.is_empty()) else { return Ok(None) };
     pins.into_iter().try_for_each(add)?;
     let builds = engines.iter().map(|engine| engine.platform).collect();
-    Ok(engines.into_iter().next().map(|engine| ProviderRoot { root, engine, builds }))
+    let engine = engines.into_iter().next().filter(|_| has_module || !options.existing_only);
+    Ok(engine.map(|engine| ProviderRoot { root, engine, builds }))
 }

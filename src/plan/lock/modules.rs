@@ -1,13 +1,18 @@
 //! The remote modules of a full lock.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 
 use iacup_shims::base::{Error, ErrorKind, Result};
 use iacup_shims::model::ModuleKey;
 use iacup_shims::project::{LockedModule, LockedModules, ModuleNeeds};
 use iacup_shims::resolve::best_module_version;
 
-use crate::plan::{LockOptions, ModuleUse, Root, needs_of, newest_module_version, visit_all};
+use super::moves::LockItem;
+use crate::plan::{
+    LockOptions, ModuleUse, Moves, Root, RootModules, UsedModule, lock_file_for, needs_of, newest_module_version,
+    visit_all,
+};
 use crate::sources::{ModuleOrigin, RemoteModule, Sources};
 use crate::sys::{Once, concurrent};
 
@@ -26,13 +31,48 @@ pub struct PlannedModules {
 
 struct Planner<'a> {
     sources: &'a Sources,
+    path: &'a Path,
     old: &'a LockedModules,
     options: &'a LockOptions,
     entries: Once<ModuleKey, Result<LockedModule>>,
 }
 
-pub fn plan(sources: &Sources, roots: &[&Root], old: &LockedModules, options: &LockOptions) -> PlannedModules {
-    let (planner, mut plan) = (Planner { sources, old, options, entries: Once::default() }, PlannedModules::default());
+/// Fetches the modules of `roots` as `moves` would lock them, so that what they need counts. A root with no full lock
+/// gets those that a fresh `init` would take. Returns the errors, with the roots whose modules stay unknown.
+pub fn follow_modules<'a>(sources: &Sources, roots: &[&'a Root], moves: &Moves) -> (Vec<Error>, Vec<&'a Root>) {
+    let (env, options) = (&sources.settings.env, LockOptions { moves: moves.clone(), ..Default::default() });
+    let (mut sharing, mut errors, mut unknown) = (BTreeMap::<PathBuf, Vec<&Root>>::new(), Vec::new(), Vec::new());
+    for root in roots {
+        sharing.entry(lock_file_for(&sources.settings, root.lock_path.clone())).or_default().push(root);
+    }
+    for (path, roots) in sharing {
+        let planned = plan(sources, &roots, &path, &roots[0].locked_modules().unwrap_or_default(), &options);
+        let is_known =
+            |UsedModule { used, locked }: &UsedModule| locked.is_some() || planned.unsupported.contains_key(&used.key);
+        for root in roots {
+            let follow = |own| RootModules::follow(own, &planned.wanted, &planned.unsupported);
+            match planned.errors.is_empty()
+                || root.own_code(env).and_then(follow).is_ok_and(|it| it.modules.iter().all(is_known))
+            {
+                true => root.use_modules(&planned.wanted, &planned.unsupported, env),
+                false => unknown.push(root),
+            }
+        }
+        errors.extend(planned.errors);
+    }
+    (errors, unknown)
+}
+
+/// `old` are those of the lock at `path`.
+pub fn plan(
+    sources: &Sources,
+    roots: &[&Root],
+    path: &Path,
+    old: &LockedModules,
+    options: &LockOptions,
+) -> PlannedModules {
+    let (planner, mut plan) =
+        (Planner { sources, path, old, options, entries: Once::default() }, PlannedModules::default());
     // Code that cannot be read is reported with the root's providers.
     let direct = concurrent::map(roots, |root| {
         root.own_code(&sources.settings.env).map(|own| own.uses.clone()).unwrap_or_default()
@@ -87,6 +127,12 @@ impl Planner<'_> {
 
     fn entry(&self, ModuleUse { key, remote, .. }: &ModuleUse) -> Result<LockedModule> {
         let (old, upgrade) = (self.old.get(key), self.options.module_upgrade(&key.address));
+        if let (Some(version), Some(remote)) =
+            (self.options.moves.modules.get(&(self.path.to_owned(), key.clone())), remote)
+        {
+            let same = old.filter(|old| version.is_some() && old.version == *version);
+            return same.cloned().map_or_else(|| self.sources.modules().resolve(remote, version.as_ref(), old), Ok);
+        }
         if let (Some(entry), None) = (old.or_else(|| self.under_other_constraint(remote.as_ref()?)), upgrade) {
             return Ok(entry.clone());
         }
@@ -118,13 +164,27 @@ impl Planner<'_> {
 }
 
 impl PlannedModules {
-    /// The lock's modules from now on. Unless `prune`, what only other roots may use stays.
-    pub fn merged_into(&self, old: &LockedModules, prune: bool, details: &mut Vec<String>) -> LockedModules {
+    /// The lock's modules from now on. What no root of this run uses goes if `may_drop` allows it.
+    pub(super) fn merged_into(
+        &self,
+        old: &LockedModules,
+        may_drop: impl Fn(LockItem) -> bool,
+        details: &mut Vec<String>,
+    ) -> LockedModules {
         let mut new = old.clone();
-        let prune = prune && self.missing.is_empty();
-        for key in old.keys().filter(|key| prune && !self.wanted.contains_key(key)) {
-            new.remove(key);
-            details.push(format!("{key}: no longer needed"));
+        let may_drop = |key: &ModuleKey, folder: &String| {
+            self.missing.is_empty() && may_drop(LockItem::ModuleFolder(key.clone(), folder.clone()))
+        };
+        for (key, entry) in &mut new {
+            entry.needs.retain(|folder, _| !may_drop(key, folder));
+        }
+        for (key, entry) in old.iter().filter(|(key, _)| !self.wanted.contains_key(key)) {
+            if new[key].needs.is_empty() && (!entry.needs.is_empty() || may_drop(key, &String::new())) {
+                new.remove(key);
+                details.push(format!("{key}: no longer needed"));
+            } else if new[key] != *entry {
+                details.push(format!("{key}: some of its folders are no longer in use"));
+            }
         }
         details.extend(self.missing.iter().map(|key| format!("{key}: not locked")));
         let describe = |entry: &LockedModule| {
@@ -134,8 +194,8 @@ impl PlannedModules {
         };
         for (key, entry) in &self.wanted {
             let (mut entry, before) = (entry.clone(), old.get(key));
-            if let Some(before) = before.filter(|before| !prune && before.hash == entry.hash) {
-                entry.needs = before.needs.clone().into_iter().chain(entry.needs).collect();
+            if let Some(kept) = new.get(key).filter(|kept| kept.hash == entry.hash) {
+                entry.needs = kept.needs.clone().into_iter().chain(entry.needs).collect();
             }
             details.extend(match before {
                 None => Some(format!("{key}: {}", describe(&entry))),

@@ -202,7 +202,9 @@ fn choose(sources: &Sources, needed: &Needed<'_>, options: &LockOptions) -> Resu
             Request::Provider(ProviderConstraint::all_of([asked, also, Some(&constraints)].into_iter().flatten()));
         choose_listed_version(sources, &narrowed, engine.platform).map_err(|error| required.explain(error, None))
     };
-    let version = match (locked.filter(|_| upgrade.is_none()), asked.and_then(ProviderConstraint::exact)) {
+    let moved = options.moves.providers.get(&(root.id(), unlocked.name.clone()));
+    let kept = moved.or(locked.filter(|_| upgrade.is_none()));
+    let version = match (kept, asked.and_then(ProviderConstraint::exact)) {
         (Some(locked), _) if constraints.holds_for(locked) => locked.clone(),
         (Some(locked), _) => {
             let error = Error::new(format!("{address} is locked at {locked}, which the module no longer allows"));

@@ -1,12 +1,12 @@
 //! What a kustomization, with the local ones that it includes, takes from the network.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use iacup_shims::base::{Error, ErrorKind, Limit, Location, Result, TextFile, real_path};
-use saphyr_parser::{Event, Parser};
+use iacup_shims::base::{Error, ErrorKind, Limit, Location, TextFile, real_path};
 
 use super::{ModuleReader, ModuleUse, Unlockable};
+use crate::plan::yaml::Yaml;
 use crate::sources::RemoteModule;
 
 const NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
@@ -42,9 +42,11 @@ impl Kustomization {
             if !found.folders.insert(dir.clone()) {
                 continue;
             }
-            match TextFile::read(&path, Limit::LOCK).and_then(|file| scalars(&file)) {
-                Ok(scalars) => scalars.into_iter().for_each(|(field, text, line)| {
-                    pending.extend(found.add(&dir, &field, &text, Location { path: path.clone(), line }))
+            let parse =
+                |file| Yaml::parse(&file).map_err(|error| error.help("correct it, or list the folder in `exclude`"));
+            match TextFile::read(&path, Limit::LOCK).and_then(parse) {
+                Ok(documents) => documents.iter().flat_map(|it| it.texts()).for_each(|(field, text, line)| {
+                    pending.extend(found.add(&dir, &field, text, Location { path: path.clone(), line }))
                 }),
                 Err(error) => found.others.push((Location { path, line: 1 }, error)),
             }
@@ -82,69 +84,4 @@ impl Kustomization {
         }
         None
     }
-}
-
-type Scalar = (String, String, usize);
-
-/// Each value with the keys above it, joined by dots, and its line.
-fn scalars(file: &TextFile) -> Result<Vec<Scalar>> {
-    // Aliases of aliases can double a document at every step.
-    const MOST_VALUES: usize = 200_000;
-    /// A list or a mapping that has begun.
-    struct Open {
-        anchor: usize,
-        field: String,
-        first_value: usize,
-        /// For a mapping, the key whose value comes next.
-        key: Option<Option<String>>,
-    }
-    let joined =
-        |parts: [&str; 2]| Vec::from_iter(parts.into_iter().filter(|part| !matches!(*part, "" | "<<"))).join(".");
-    let (mut values, mut open, mut anchors) =
-        (Vec::<Scalar>::new(), Vec::<Open>::new(), BTreeMap::<_, Vec<Scalar>>::new());
-    for event in Parser::new_from_str(&file.text) {
-        let invalid = |line, cause: &str| {
-            Error::new(format!("invalid YAML: {cause}"))
-                .at(file.line(line))
-                .help("correct it, or list the folder in `exclude`")
-        };
-        let (event, span) = event.map_err(|error| invalid(error.marker().line(), error.info()))?;
-        let line = span.start.line();
-        if values.len() > MOST_VALUES || open.len() > 128 {
-            return Err(invalid(line, "it is too large, or nested too deeply"));
-        }
-        if let (Event::Scalar(text, ..), Some(Open { key: Some(key @ None), .. })) = (&event, open.last_mut()) {
-            *key = Some(text.to_string());
-            continue;
-        }
-        let mut field = || {
-            open.last_mut().map_or(String::new(), |above| {
-                joined([&above.field, &above.key.as_mut().and_then(Option::take).unwrap_or_default()])
-            })
-        };
-        match event {
-            Event::Scalar(text, _, anchor, _) => {
-                anchors.extend((anchor > 0).then(|| (anchor, vec![(String::new(), text.to_string(), line)])));
-                values.push((field(), text.into_owned(), line));
-            }
-            Event::Alias(anchor) => {
-                let (field, copied) = (field(), anchors.get(&anchor).into_iter().flatten());
-                values.extend(copied.map(|(below, text, _)| (joined([&field, below]), text.clone(), line)));
-            }
-            Event::SequenceStart(anchor, _) | Event::MappingStart(anchor, _) => {
-                let (field, key) = (field(), matches!(event, Event::MappingStart(..)).then_some(None));
-                open.push(Open { anchor, field, first_value: values.len(), key });
-            }
-            Event::SequenceEnd | Event::MappingEnd => {
-                let Some(Open { anchor: anchor @ 1.., field, first_value, .. }) = open.pop() else { continue };
-                let below = |(whole, text, line): &Scalar| {
-                    (whole[field.len()..].trim_start_matches('.').into(), text.clone(), *line)
-                };
-                anchors.insert(anchor, values[first_value..].iter().map(below).collect());
-            }
-            _ => {}
-        }
-    }
-    values.retain(|(_, text, _)| !matches!(text.as_str(), "" | "~" | "null"));
-    Ok(values)
 }

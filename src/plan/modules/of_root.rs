@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use iacup_shims::base::{Environment, Error, Result};
 use iacup_shims::model::{ModuleKey, Tool, Version};
-use iacup_shims::project::{LockedModule, LockedModules, ModuleFiles, ModuleGap, ModuleNeeds, RequiredProviders, Unit};
+use iacup_shims::project::{
+    LockedModule, LockedModules, ModuleFiles, ModuleGap, ModuleNeeds, RequiredProviders, Requirement, Unit,
+};
 
 use super::{Kustomization, ModuleReader, ModuleUse, Unlockable, uses_in, visit_all};
 use crate::plan::{Root, RootKind};
@@ -119,12 +121,10 @@ impl RootModules {
 
     /// An error for each module whose `required_version` refuses this version of the engine.
     pub fn conflicts(&self, engine: &Tool, version: &Version) -> Vec<Error> {
-        // From 1.12, OpenTofu takes `required_version` to be about Terraform.
-        let is_bound = *engine != Tool::TOFU || version.numbers() < [1, 12, 0];
         let conflict = |UsedModule { used, locked }: &UsedModule| {
-            let (entry, needs) = locked.as_ref().filter(|_| is_bound)?;
-            let required =
-                needs.required_version.as_ref().filter(|required| !required.admits(&version.without_prerelease()))?;
+            let (entry, needs) = locked.as_ref()?;
+            let required = Requirement::of_module(needs.required_version.clone()?, used.location.clone(), engine);
+            let required = (!required.admits(version)).then_some(required.constraint)?;
             let message =
                 format!("{} requires {engine} {required}, and {version} is what runs", entry.release(&used.key));
             Some(Error::new(message).at(&used.location).help("change the pin, or use another version of the module"))

@@ -11,7 +11,7 @@ use super::{ModuleSource, Unpacked};
 use crate::sources::{Clients, RemoteModule};
 use crate::store::archive::{self, TarLinks};
 use crate::store::{
-    FileList, InstalledModule, ModuleReceipt, Staging, StoredModule, lock_module, module_tree, publish_module,
+    FileList, InstalledModule, ModuleReceipt, Staging, StoredModule, lock_module, module_tree, publish_module, reserve,
     save_download,
 };
 
@@ -28,7 +28,7 @@ impl ModuleSource<'_> {
         let stored =
             || StoredModule::find(&store.home, release).filter(|_| !replace).map(|stored| stored.check(release));
         let install = || {
-            store.reserve(&StoredModule::folder_of(release));
+            reserve(store, &StoredModule::folder_of(release));
             let fetch = || {
                 let lock = lock_module(store, &release.address, &release.version)?;
                 stored().unwrap_or_else(|| self.download(module, release, locked, &store.stage(&lock)?, replace))

@@ -12,7 +12,7 @@ mod web;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-pub use git::{GitSource, Refs, Target};
+pub use git::{GitSource, Refs, Target, VersionTag};
 use iacup_shims::base::{Error, Result};
 use iacup_shims::model::{Commit, ModuleRelease, Tool, Version};
 use iacup_shims::project::LockedModule;

@@ -48,6 +48,10 @@ impl ToolSource {
         self.clients.catalog.get(name.as_tool().ok_or_else(|| wrong_source(name))?)
     }
 
+    pub(super) fn url(&self, package: &Package) -> Result<Url> {
+        self.release(package)?.url(package.platform)
+    }
+
     fn release(&self, package: &Package) -> Result<ToolRelease<'_>> {
         ToolRelease::new(self, &package.name, &package.version)
     }

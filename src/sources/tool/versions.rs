@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use iacup_shims::base::{Error, Result};
+use iacup_shims::base::{Error, ErrorKind, Result};
 use iacup_shims::model::{PackageName, Version};
 use url::Url;
 
@@ -69,7 +69,8 @@ fn fetch_versions(source: &ToolSource, definition: &Definition) -> Result<BTreeS
     failures.sort_by_key(Failure::is_absent);
     let mut errors = failures.into_iter().map(Error::from);
     let first = errors.next().unwrap_or_else(|| {
-        Error::new("its definition has no `list`").help(format!("pin an exact version, or add `list` to [tool.{tool}]"))
+        Error::of_kind(ErrorKind::Unsupported, "its definition has no `list`")
+            .help(format!("pin an exact version, or add `list` to [tool.{tool}]"))
     });
     let leading = first.message().to_owned();
     Err(errors.filter(|other| other.message() != leading).fold(first, |error, other| error.note(other.message())))

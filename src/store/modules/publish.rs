@@ -9,7 +9,7 @@ use iacup_shims::model::MODULE_PREFIX;
 use super::{FILES, FileEntry, InstalledModule, MODULES, ModuleReceipt, StoredModule};
 use crate::store::archive::{TarLinks, Tree};
 use crate::store::removal::move_out;
-use crate::store::{FileLock, Staging, Store};
+use crate::store::{FileLock, Staging, Store, reserve};
 use crate::sys::{Delay, concurrent, files};
 
 /// Inside a staging folder.
@@ -77,7 +77,7 @@ pub fn publish_module(
     concurrent::map(&paths, make_durable).into_iter().collect::<Result<()>>()?;
 
     let (above, stored) = (store.folder(MODULES)?, StoredModule { folder });
-    store.reserve(&StoredModule::folder_of(&module.receipt.release));
+    reserve(store, &StoredModule::folder_of(&module.receipt.release));
     // An interrupt removes the staging folder, and must not do so from under these renames.
     let _delay = Delay::begin();
     if replace {

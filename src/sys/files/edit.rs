@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use iacup_shims::base::{Error, Limit, Original, Result, shown};
+use iacup_shims::base::{Error, Limit, Original, Result, shown, unsaved};
 
 use super::replace::Written;
 use super::{Replacement, remove, replace, sync_folder};
@@ -40,6 +40,11 @@ impl Edit {
         }
         self.original.bytes().map_or_else(|| remove(&self.path), |bytes| replace(&self.path, bytes))
     }
+}
+
+/// Calls `work`, for which the files read as `edits` would leave them.
+pub fn as_if_saved<T>(edits: &[Edit], work: impl FnOnce() -> T) -> T {
+    unsaved::as_if_saved(edits.iter().map(|edit| (edit.path.clone(), edit.contents.clone())), work)
 }
 
 /// Puts all of `edits` in place, or none. An interrupt waits until that is done.

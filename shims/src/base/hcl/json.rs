@@ -6,7 +6,7 @@ use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::{DEEPEST, HclFile, ItemFilter, Lines, Node, Value, syntax_error, too_deep};
-use crate::base::Result;
+use crate::base::{Result, span_in};
 
 type Outcome = serde_json::Result<()>;
 
@@ -112,17 +112,17 @@ impl<'a> Converter<'a> {
             false => self.value(raw)?,
         };
         let Some((key, line)) = above.next() else { return Ok(()) };
-        let nest = |inner, (key, line)| Node { key, line, value: Value::Object(vec![inner]) };
-        (self.visit)(above.fold(Node { key, line, value: body }, nest));
+        let nest = |inner, (key, line)| Node::new(key, line, Value::Object(vec![inner]));
+        (self.visit)(above.fold(Node::new(key, line, body), nest));
         Ok(())
     }
 
     fn line(&mut self, raw: &RawValue) -> usize {
-        self.lines.at(raw.get().as_ptr().addr() - self.text.as_ptr().addr())
+        self.lines.at(span_in(self.text, raw.get()).start)
     }
 
     fn node(&mut self, key: String, raw: &'a RawValue) -> serde_json::Result<Node> {
-        Ok(Node { key, line: self.line(raw), value: self.value(raw.get())? })
+        Ok(Node { key, line: self.line(raw), span: span_in(self.text, raw.get()), value: self.value(raw.get())? })
     }
 
     fn object(&mut self, raw: &'a str, is_wanted: &dyn Fn(&str) -> bool) -> serde_json::Result<Value> {

@@ -4,6 +4,7 @@ mod json;
 mod native;
 mod outline;
 
+use std::ops::Range;
 use std::path::Path;
 
 pub use hcl_edit::expr::{Expression, TraversalOperator};
@@ -19,6 +20,8 @@ pub struct Node {
     pub key: String,
     pub line: usize,
     pub value: Value,
+    /// Where an attribute's or a member's value is in the text. It is empty for a block.
+    pub span: Range<usize>,
 }
 
 #[derive(Debug, Clone)]
@@ -34,6 +37,11 @@ pub enum Value {
 }
 
 impl Node {
+    /// One with no `span`.
+    pub fn new(key: impl Into<String>, line: usize, value: Value) -> Self {
+        Self { key: key.into(), line, value, span: 0..0 }
+    }
+
     /// The members of each block that it stands for. JSON may give several, as a list of objects.
     pub fn bodies(&self) -> impl Iterator<Item = &[Node]> {
         let objects = if let Value::List(values) = &self.value { values } else { std::slice::from_ref(&self.value) };

@@ -59,7 +59,7 @@ impl Reader<'_> {
                 }
                 (Err(error), _) if (self.matters)(text) => return Err(error),
                 (Err(_), _) if !item.is_closed => {}
-                (Err(_), _) => visit(Node { key: name.to_owned(), line: self.lines.at(start), value: Value::Unknown }),
+                (Err(_), _) => visit(Node::new(name, self.lines.at(start), Value::Unknown)),
             }
         }
         Ok(())
@@ -107,17 +107,22 @@ impl Converter<'_, '_> {
         match structure {
             Structure::Attribute(attribute) => {
                 let line = self.line(&attribute.key);
-                Node { key: attribute.key.as_str().to_owned(), line, value: self.value(attribute.value) }
+                self.attribute(attribute.key.as_str().to_owned(), line, attribute.value)
             }
             Structure::Block(block) => {
                 let line = self.line(&block.ident);
                 let mut value = Value::Object(members.unwrap_or_else(|| self.body(block.body)));
                 for label in block.labels.iter().take(DEEPEST).rev() {
-                    value = Value::Object(vec![Node { key: label.as_str().to_owned(), line, value }]);
+                    value = Value::Object(vec![Node::new(label.as_str(), line, value)]);
                 }
-                Node { key: block.ident.as_str().to_owned(), line, value }
+                Node::new(block.ident.as_str(), line, value)
             }
         }
+    }
+
+    fn attribute(&mut self, key: String, line: usize, expression: Expression) -> Node {
+        let span = expression.span().map_or(0..0, |span| self.start + span.start..self.start + span.end);
+        Node { key, line, span, value: self.value(expression) }
     }
 
     fn value(&mut self, expression: Expression) -> Value {
@@ -131,7 +136,7 @@ impl Converter<'_, '_> {
                         ObjectKey::Ident(name) => name.as_str().to_owned(),
                         ObjectKey::Expression(expression) => constant(&expression)?,
                     };
-                    Some(Node { key, line, value: self.value(value.into_expr()) })
+                    Some(self.attribute(key, line, value.into_expr()))
                 });
                 Value::Object(nodes.collect())
             }

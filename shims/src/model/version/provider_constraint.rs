@@ -71,6 +71,11 @@ impl ProviderConstraint {
         Self(self.0.iter().filter(|term| term.admits(version)).cloned().collect())
     }
 
+    /// Without the terms that `other` has.
+    pub fn without(&self, other: &Self) -> Self {
+        Self(self.0.iter().filter(|term| !other.0.contains(term)).cloned().collect())
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -61,6 +61,11 @@ impl Request {
         }
     }
 
+    /// Whether one version can satisfy both, as for `1.9` and `1.9.8`.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self == other || [self.edges(), other.edges()].concat().iter().any(|it| self.admits(it) && other.admits(it))
+    }
+
     /// Versions at the request's own boundaries, for telling offline whether it can meet a constraint.
     pub fn edges(&self) -> Vec<Version> {
         match self {

@@ -5,4 +5,4 @@ mod reader;
 pub(super) mod requirements;
 
 pub use files::{ModuleFile, ModuleFiles, is_local_source, is_module_file};
-pub use requirements::Requirements;
+pub use requirements::{Requirement, Requirements};

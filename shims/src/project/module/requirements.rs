@@ -25,6 +25,15 @@ pub struct Requirement {
 }
 
 impl Requirement {
+    /// The `required_version` of a remote module, as a lock records it.
+    pub fn of_module(constraint: Constraint, location: Location, engine: &Tool) -> Self {
+        Self {
+            constraint,
+            location,
+            enforcer: if *engine == Tool::TOFU { Enforcer::OlderTofu } else { Enforcer::Engine },
+        }
+    }
+
     pub fn admits(&self, version: &Version) -> bool {
         (self.enforcer == Enforcer::OlderTofu && version.numbers() >= [1, 12, 0]) || self.admits_as_written(version)
     }

@@ -188,5 +188,5 @@ impl<'a> Evaluator<'a> {
 /// A file as `include.NAME` and `read_terragrunt_config()` give it, of which only the locals are known.
 pub fn exposed(file: &Rc<ConfigFile>) -> Scoped {
     let locals = Value::Object(file.named("locals").flat_map(Node::members).cloned().collect());
-    Scoped(file.clone(), Value::Object(vec![Node { key: "locals".to_owned(), line: 0, value: locals }]))
+    Scoped(file.clone(), Value::Object(vec![Node::new("locals", 0, locals)]))
 }

@@ -12,7 +12,7 @@ use std::path::Path;
 use command::Git;
 use iacup_shims::base::{Environment, Error, IoContext, Result};
 use iacup_shims::model::Commit;
-pub use refs::{Refs, Target};
+pub use refs::{Refs, Target, VersionTag};
 pub use source::GitSource;
 
 use super::remote::left_to_the_tool;

@@ -1,9 +1,9 @@
 //! A repository's tags and branches.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use iacup_shims::base::{Environment, Result};
-use iacup_shims::model::Commit;
+use iacup_shims::model::{Commit, Version};
 
 use super::GitSource;
 use super::command::Git;
@@ -21,6 +21,20 @@ pub enum Target {
     /// The start of a commit's id, which only the whole history can tell.
     Abbreviated,
     Nothing,
+}
+
+/// A tag that ends in a version, such as `vpc-v1.2.0`. Those with the same prefix are releases of the same module.
+#[derive(Clone)]
+pub struct VersionTag {
+    pub prefix: String,
+    pub version: Version,
+}
+
+impl VersionTag {
+    pub fn parse(name: &str) -> Option<Self> {
+        let mut starts = name.match_indices(|c: char| c.is_ascii_digit()).map(|(at, _)| name.split_at(at));
+        starts.find_map(|(prefix, rest)| Some(Self { prefix: prefix.to_owned(), version: rest.parse().ok()? }))
+    }
 }
 
 impl Refs {
@@ -51,5 +65,12 @@ impl Refs {
 
     pub fn tags(&self) -> impl Iterator<Item = &str> {
         self.0.keys().filter_map(|name| name.strip_prefix("refs/tags/"))
+    }
+
+    /// The versions of the tags that are named as `like` is.
+    pub fn versions(&self, like: &VersionTag) -> BTreeSet<Version> {
+        let prefix = like.prefix.trim_start_matches("refs/").trim_start_matches("tags/");
+        let tags = self.tags().filter_map(VersionTag::parse);
+        tags.filter(|tag| tag.prefix == prefix).map(|tag| tag.version).collect()
     }
 }

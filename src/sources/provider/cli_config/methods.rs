@@ -38,11 +38,11 @@ pub struct MethodBlock {
 }
 
 pub fn text_node(key: &str, text: impl Display) -> Node {
-    Node { key: key.to_owned(), line: 0, value: Value::Text(text.to_string()) }
+    Node::new(key, 0, Value::Text(text.to_string()))
 }
 
 pub fn block_node(key: &str, members: Vec<Node>) -> Node {
-    Node { key: key.to_owned(), line: 0, value: Value::Object(members) }
+    Node::new(key, 0, Value::Object(members))
 }
 
 pub fn folder_node(folder: &Path) -> Node {

@@ -32,7 +32,7 @@ pub struct ConfigChanges {
 /// A method's block with more patterns in its `include` or `exclude`.
 fn with_patterns(block: &Node, key: &str, more: impl IntoIterator<Item = impl Display>) -> Node {
     let patterns = texts(block.get(key)).into_iter().chain(more.into_iter().map(|pattern| pattern.to_string()));
-    let list = Node { key: key.to_owned(), line: 0, value: Value::List(patterns.map(Value::Text).collect()) };
+    let list = Node::new(key, 0, Value::List(patterns.map(Value::Text).collect()));
     block_node(&block.key, block.members().filter(|node| node.key != key).cloned().chain([list]).collect())
 }
 

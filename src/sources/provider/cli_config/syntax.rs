@@ -67,7 +67,7 @@ impl<'a> Parser<'a> {
             false if depth < DEEPEST => Value::Object(vec![self.item(depth + 1)?]),
             false => return Err(self.error("expected `{` or `=`")),
         };
-        Ok(Node { key, line, value })
+        Ok(Node::new(key, line, value))
     }
 
     fn value(&mut self, depth: usize) -> Result<Value> {

@@ -1,14 +1,17 @@
 //! Each report as text, for when `--json` is not given.
 
+mod init;
+mod status;
+mod upgrade;
+
 use iacup_shims::base::{Result, counted, joined, printable, shown};
-use iacup_shims::model::Tool;
 use indicatif::HumanBytes;
 
 use super::stdout::print;
 use super::table::Table;
 use crate::ops::{
-    InstalledPackage, Named, default, describe_assurance, doctor, export, install, list, lock, mirror, outdated, pin,
-    prune, self_uninstall, self_update, setup, status, uninstall, verify, which,
+    EditedFile, InstalledPackage, Named, default, describe_assurance, doctor, export, install, list, lock, mirror,
+    outdated, pin, prune, self_uninstall, self_update, setup, uninstall, unpin, verify, which,
 };
 use crate::sys::Terminal;
 
@@ -27,6 +30,7 @@ impl Text for pin::Report {}
 impl Text for self_uninstall::Report {}
 impl Text for setup::Report {}
 impl Text for uninstall::Report {}
+impl Text for unpin::Report {}
 
 /// Prints `table`, or says `otherwise` on stderr if it has no rows.
 fn print_table(table: &Table, terminal: &Terminal, otherwise: &str) -> Result<()> {
@@ -35,6 +39,19 @@ fn print_table(table: &Table, terminal: &Terminal, otherwise: &str) -> Result<()
         return Ok(());
     }
     print(table.render())
+}
+
+/// `a, b, c and 5 more`.
+pub fn first_few(items: impl ExactSizeIterator<Item = impl std::fmt::Display>) -> String {
+    const MOST_NAMED: usize = 3;
+    let more = items.len().checked_sub(MOST_NAMED).filter(|more| *more > 0);
+    joined(items.take(MOST_NAMED)) + &more.map_or(String::new(), |more| format!(" and {more} more"))
+}
+
+/// The diffs of a dry run. Tabs are all that is left of the control characters.
+fn diffs(files: &[EditedFile]) -> String {
+    let lines = files.iter().filter_map(|file| file.diff.as_ref()).flat_map(|diff| diff.lines());
+    lines.map(|line| Vec::from_iter(line.split('\t').map(printable)).join("\t") + "\n").collect()
 }
 
 fn package_row(Named { name, version, platform }: &Named, more: &[&str]) -> Vec<String> {
@@ -86,44 +103,6 @@ impl Text for list::PublishedReport {
     }
 }
 
-impl Text for status::Report {
-    fn print(&self, terminal: &Terminal) -> Result<()> {
-        let skipped = usize::from(!self.recursive);
-        let mut table = Table::new(&["DIRECTORY", "NAME", "VERSION", "STATE", "CHOSEN BY"][skipped..]);
-        for status::Directory { directory, tools, providers, modules, .. } in &self.directories {
-            let place = shown(&directory.0);
-            let describe = |state, locked| {
-                let state = match state {
-                    status::State::Installed => "installed",
-                    status::State::Missing => "not installed",
-                    status::State::System => "system",
-                    status::State::Error => "error",
-                };
-                format!("{state}{}", if locked { ", locked" } else { "" })
-            };
-            for row in tools.iter().chain(providers) {
-                let state = describe(row.state, row.locked);
-                let cells = [place.clone(), row.name.clone(), version_or_dash(&row.version), state, row.reason.clone()];
-                table.row(cells.into_iter().skip(skipped));
-                row.notes.iter().for_each(|note| table.text(&format!("  {note}")));
-                row.warnings.iter().for_each(|warning| table.text(&format!("  warning: {warning}")));
-                row.errors.iter().for_each(|error| table.text(&format!("  error: {error}")));
-            }
-            for status::ModuleRow { name, version, state, locked, reason, .. } in modules {
-                let cells =
-                    [place.clone(), name.clone(), version_or_dash(version), describe(*state, *locked), reason.clone()];
-                table.row(cells.into_iter().skip(skipped));
-            }
-        }
-        let engine = self.directories.first().map_or(&Tool::TERRAFORM, |top| &top.engine);
-        print_table(
-            &table,
-            terminal,
-            &format!("nothing is pinned here, and there is no default; try `iacup pin {engine}@VERSION`"),
-        )
-    }
-}
-
 impl Text for lock::Report {
     fn print(&self, _: &Terminal) -> Result<()> {
         let mut text = String::new();
@@ -137,19 +116,22 @@ impl Text for lock::Report {
 
 impl Text for outdated::Report {
     fn print(&self, terminal: &Terminal) -> Result<()> {
-        const MOST_NAMED: usize = 3;
-        let columns = if self.recursive { 5 } else { 4 };
-        let mut table = Table::new(&["NAME", "CURRENT", "ALLOWED", "NEWEST", "DIRECTORIES"][..columns]);
+        let shown_columns = |cells: [String; 6]| {
+            cells.into_iter().enumerate().filter(|(at, _)| self.recursive || *at != 4).map(|it| it.1)
+        };
+        let headings = Vec::from_iter(shown_columns(
+            ["NAME", "CURRENT", "ALLOWED", "NEWEST", "DIRECTORIES", "WRITTEN AT"].map(String::from),
+        ));
+        let mut table = Table::new(&Vec::from_iter(headings.iter().map(String::as_str)));
         for row in &self.versions {
             let outdated::Shown { name, current, allowed, newest } = &row.versions;
             let marked = |version, is_marked| version_or_dash(version) + if is_marked { " *" } else { "" };
             let (allowed, newest) =
                 (marked(allowed, row.allowed_changes_licence), marked(newest, row.newest_changes_licence));
-            let mut places = joined(row.directories.iter().take(MOST_NAMED).map(|dir| shown(&dir.0)));
-            if row.directories.len() > MOST_NAMED {
-                places += &format!(" and {} more", row.directories.len() - MOST_NAMED);
-            }
-            table.row([name.to_string(), version_or_dash(current), allowed, newest, places].into_iter().take(columns));
+            let outdated::Places { directories, written_at } = &row.places;
+            let (places, lines) =
+                (first_few(directories.iter().map(|dir| shown(&dir.0))), first_few(written_at.iter()));
+            table.row(shown_columns([name.to_string(), version_or_dash(current), allowed, newest, places, lines]));
         }
         if self.versions.iter().any(|row| row.newest_changes_licence) {
             let last = outdated::LAST_OPEN_TERRAFORM;
