@@ -12,7 +12,7 @@ use crate::sources::{RegistryModule, Sources, release_date};
 
 /// A release that would have been chosen, were it older.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct HeldBack {
+pub struct TooYoung {
     pub version: Version,
     pub until: Timestamp,
     pub rule: Rule,
@@ -23,7 +23,7 @@ pub struct OldEnough {
     /// The best candidate that is, if any.
     pub version: Option<Version>,
     /// The best of those that were passed over.
-    pub held_back: Option<HeldBack>,
+    pub held_back: Option<TooYoung>,
 }
 
 /// The releases of one package or module, under one policy.
@@ -40,18 +40,20 @@ pub struct ReleaseAges<'a> {
 enum Dated<'a> {
     Package(&'a Dependency),
     Module(&'a RegistryModule),
+    /// Git's list of tags has no dates.
+    Never,
 }
 
 #[derive(Clone)]
 enum Verdict {
     OldEnough,
     NoDate(Rule),
-    Young(HeldBack),
+    Young(TooYoung),
     /// A tag with no release.
     Unreleased,
 }
 
-impl HeldBack {
+impl TooYoung {
     pub fn describe(&self, name: &dyn std::fmt::Display) -> String {
         format!("{name} {} is held back until {}, by {}", self.version, self.until, self.rule)
     }
@@ -76,6 +78,11 @@ impl<'a> ReleaseAges<'a> {
         in_use: Option<&'a Version>,
     ) -> Self {
         let (subject, origin) = (Subject::module(&module.address(), None), Dated::Module(module));
+        Self { sources, policy, subject, origin, in_use, verdicts: RefCell::default() }
+    }
+
+    pub fn of_tags(sources: &'a Sources, address: &str, policy: &'a Policy, in_use: Option<&'a Version>) -> Self {
+        let (subject, origin) = (Subject::module(address, None), Dated::Never);
         Self { sources, policy, subject, origin, in_use, verdicts: RefCell::default() }
     }
 
@@ -138,12 +145,13 @@ impl<'a> ReleaseAges<'a> {
             }
             Dated::Package(dependency) => release_date(self.sources, dependency, version),
             Dated::Module(module) => self.sources.modules().published_at(module, version),
+            Dated::Never => Ok(None),
         };
         let needed = |error: Error| error.note(format!("{rule} needs the date of {subject}"));
         Ok(match date.map_err(needed)?.map(|date| date.after(*age)) {
             None => Verdict::NoDate(rule.clone()),
             Some(until) if until <= Timestamp::now() => Verdict::OldEnough,
-            Some(until) => Verdict::Young(HeldBack { version: version.clone(), until, rule: rule.clone() }),
+            Some(until) => Verdict::Young(TooYoung { version: version.clone(), until, rule: rule.clone() }),
         })
     }
 }

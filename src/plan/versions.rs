@@ -42,25 +42,20 @@ pub fn choose_version(
         releases => releases?,
     };
     let mut candidates = in_order_of_choice(dependency, releases.iter(), prefer);
-    let (ages, mut too_young) = (ReleaseAges::of_package(sources, dependency), None);
-    let wants_oldest = dependency.deciding_pin().request == Request::MinRequired;
-    for _ in 0..MOST_EMPTY_TAGS {
-        let considered = if wants_oldest { candidates.len().min(1) } else { candidates.len() };
-        let OldEnough { version, held_back } = ages.first_old_enough(&candidates[..considered])?;
-        too_young = held_back;
-        let Some(version) = version else { break };
-        let is_installed = dependency.installed(&settings.home, &version, target.unwrap_or(settings.host));
-        if matches!(is_installed, Ok(Some(_))) || source.is_released(name, &version)? {
-            too_young.iter().for_each(|held_back| sources.terminal.warn(held_back.describe(name)));
-            return Ok(version);
-        }
-        sources.terminal.warn(format!("{name} {version} is tagged, but has no release; passing over it"));
-        candidates.retain(|candidate| *candidate != version);
+    // A later release is younger still, so `min-required` has no second choice.
+    let is_only_one = dependency.deciding_pin().request == Request::MinRequired;
+    if is_only_one && candidates.first().is_some_and(|oldest| dependency.minimum_age(oldest).is_some()) {
+        candidates.truncate(1);
+    }
+    let OldEnough { version, held_back } = first_released(sources, dependency, candidates, target)?;
+    if let Some(version) = version {
+        held_back.iter().for_each(|held_back| sources.terminal.warn(held_back.describe(name)));
+        return Ok(version);
     }
     if let Some(version) = installed().filter(|_| sources.network.has_mirror()) {
         return Ok(version);
     }
-    if let Some(held_back) = too_young {
+    if let Some(held_back) = held_back {
         let error = dependency.explain(held_back.refusal(name)).note("no older release matches");
         return Err(error.help("wait, allow an older release, or ask for that version exactly"));
     }
@@ -71,6 +66,27 @@ pub fn choose_version(
         Prefer::Upgrade(Some(request)) => Err(cannot_move(request)),
         _ => Err(source.no_match(dependency, &releases)),
     }
+}
+
+/// The first of `candidates` that is old enough, and is not only a tag.
+pub fn first_released(
+    sources: &Sources,
+    dependency: &Dependency,
+    mut candidates: Vec<Version>,
+    target: Option<Platform>,
+) -> Result<OldEnough> {
+    let (settings, name, ages) = (&sources.settings, &dependency.name, ReleaseAges::of_package(sources, dependency));
+    for _ in 0..MOST_EMPTY_TAGS {
+        let found = ages.first_old_enough(&candidates)?;
+        let Some(version) = &found.version else { return Ok(found) };
+        let is_installed = dependency.installed(&settings.home, version, target.unwrap_or(settings.host));
+        if matches!(is_installed, Ok(Some(_))) || sources.of(name).is_released(name, version)? {
+            return Ok(found);
+        }
+        sources.terminal.warn(format!("{name} {version} is tagged, but has no release; passing over it"));
+        candidates.retain(|candidate| candidate != version);
+    }
+    Ok(OldEnough::default())
 }
 
 /// The newest published version, as Terraform chooses a provider that no lock names. Terraform looks even an exact

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use super::Engine;
 use crate::base::{Error, ErrorKind, Result, joined, shown};
 use crate::model::{
-    Assurance, BuildChoice, Hashes, Installed, Origin, Package, PackageName, Pin, Platform, ProviderAddress, Request,
-    Sha256, Tool, TreeHash, Version,
+    Age, Assurance, BuildChoice, Hashes, Installed, Origin, Package, PackageName, Pin, Platform, ProviderAddress,
+    Request, Sha256, Tool, TreeHash, Version,
 };
 use crate::project::{IacupLock, LockEntry, LockKey, Requirements};
 use crate::settings::{Config, Home, Policy, Subject};
@@ -182,6 +182,10 @@ impl Dependency {
         self.policy.check_signature(&self.subject(Some(version)), assurance, self.asked_by())
     }
 
+    pub fn minimum_age(&self, version: &Version) -> Option<Age> {
+        self.policy.minimum_age(&self.subject(Some(version))).map(|(age, _)| *age)
+    }
+
     pub fn requires_signature(&self, version: &Version) -> bool {
         self.policy.requires_signature(&self.subject(Some(version))).is_some()
     }
@@ -244,7 +248,7 @@ impl Dependency {
             (false, Some(lock)) => format!("{} does not cover {what}", shown(&lock.path)),
             (false, None) => format!("no iacup.lock covers {what}"),
         };
-        let command = if self.name.as_ruleset().is_some() { "iacup lock --full" } else { "iacup lock" };
+        let command = self.name.lock_command();
         let help = format!("run `{command}` with this machine's platform among the team's, and commit the result");
         self.explain(denied(problem)).help(help)
     }

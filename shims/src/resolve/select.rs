@@ -198,8 +198,6 @@ fn ranked<'a>(dependency: &Dependency, versions: impl IntoIterator<Item = &'a Ve
 
 /// By the date in its receipt. One whose date was not known when it was installed counts as old enough.
 fn is_old_enough(dependency: &Dependency, installed: &Installed) -> Result<bool> {
-    let Some((age, _)) = dependency.policy.minimum_age(&dependency.subject(Some(&installed.package.version))) else {
-        return Ok(true);
-    };
-    Ok(installed.receipt()?.released_at.is_none_or(|time| time.after(*age) <= Timestamp::now()))
+    let Some(age) = dependency.minimum_age(&installed.package.version) else { return Ok(true) };
+    Ok(installed.receipt()?.released_at.is_none_or(|time| time.after(age) <= Timestamp::now()))
 }

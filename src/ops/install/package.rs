@@ -8,7 +8,7 @@ use iacup_shims::settings::Settings;
 use crate::ops::Services;
 use crate::plan::{Planned, check_given_hash, choose_artifact, choose_for_shim};
 use crate::sources::release_date;
-use crate::store::{check_runnable, install_artifact};
+use crate::store::{check_runnable, install_artifact, reserve};
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct InstallOptions {
@@ -83,7 +83,7 @@ pub fn fetch_into_store(services: &Services, planned: &Planned, options: Install
     let (source, builds) = (sources.of(&dependency.name), dependency.build.candidates(target));
     dependency.check_policy(Some(version))?;
     dependency.check_locked_mode(&settings.config, version, &builds)?;
-    builds.iter().for_each(|build| store.reserve(&dependency.name.package(version, *build).folder()));
+    builds.iter().for_each(|build| reserve(store, &dependency.name.package(version, *build).folder()));
     let preferred = dependency.name.package(version, builds[0]);
     // A copy that only another project's lock vouched for is not enough where a signature is the rule.
     let is_unlocked = !dependency.has_hash(&preferred) && options.sha256.is_none();
@@ -117,7 +117,7 @@ pub fn fetch_into_store(services: &Services, planned: &Planned, options: Install
         return Ok(outcome);
     }
     let mut artifact = choose_artifact(sources, planned, options.sha256)?;
-    if artifact.signed_at.is_none() && dependency.policy.minimum_age(&dependency.subject(Some(version))).is_some() {
+    if artifact.signed_at.is_none() && dependency.minimum_age(version).is_some() {
         // An exact pin needs no date. With one in the receipt, a floating pin elsewhere does not take it too early.
         let unknown =
             |error: Error| terminal.warn(format!("cannot record the date of {preferred}: {}", error.message()));

@@ -59,7 +59,7 @@ fn a_token_in_a_providers_links_reaches_no_mirror_receipt_or_message() {
             .teammate()
             .run(&format!("IACUP_MIRROR=../mirror iacup install --offline {THING}"))
             .ok()
-            .says("signed by");
+            .says("signed with the registry's own key");
 
         for fault in [Fault::Status(403, Vec::new()), Fault::Body(b"other".to_vec()), Fault::Cut(10)] {
             sandbox.vendor.fail_always("files.example", fault);

@@ -1,8 +1,10 @@
 //! `minimum_release_age`.
 
+use std::time::SystemTime;
+
 use iacup_testkit::executables::host;
 use iacup_testkit::{Fault, Sandbox, days_ago};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{AWS, LABEL, calling, needing, publish_label, set_policy};
 use crate::{bare, with_terraform};
@@ -92,6 +94,47 @@ fn a_locked_version_is_not_held_back_and_an_upgrade_does_not_go_below_it() {
 
     set_policy(&mut sandbox, &format!("{WEEK}\nminimum_release_age_exclude = [\"acme/*\", \"terraform@1.9.9\"]"));
     sandbox.iacup("lock --upgrade").ok().says("1.9.8 -> 1.9.9").says("-> 3.2.0").says("aws 3.2.0 is held back");
+}
+
+#[test]
+fn outdated_and_upgrade_stop_at_what_is_old_enough_and_say_until_when() {
+    let mut sandbox = with_terraform(&[]);
+    for (version, days) in [("1.0.0", 60), ("1.1.0", 30), ("1.2.0", 20), ("1.3.0", 2)] {
+        publish(&sandbox, &[(version, days)]);
+        sandbox.vendor.sign_days_ago(&sandbox.vendor.publish_provider(AWS, version), days);
+        publish_label(&sandbox, version, days);
+    }
+    sandbox.write("iacup.toml", format!("platforms = [\"{}\"]\n[tools]\nterraform = \"1.0.0\"\n", host()));
+    sandbox.write("main.tf", needing(AWS, "1.0.0") + &calling(LABEL, "version = \"1.0.0\""));
+    sandbox.iacup("lock --full").ok();
+    sandbox.write("main.tf", sandbox.read("main.tf").replace("1.0.0", "~> 1.0"));
+    sandbox.iacup("lock").ok();
+    set_policy(&mut sandbox, &format!("{WEEK}\ndeny = [\"*@1.2.0\"]"));
+
+    let is_in_five_days = |until: &Value| {
+        let left =
+            humantime::parse_rfc3339(until.as_str().unwrap()).unwrap().duration_since(SystemTime::now()).unwrap();
+        (4 * 24..5 * 24 + 1).contains(&(left.as_secs() / 3600))
+    };
+    sandbox.iacup("outdated").ok().shows("terraform 1.3.0 is held back until 20").shows("policy.toml:2");
+    let rows = sandbox.iacup("outdated --json").ok().json()["versions"].as_array().unwrap().clone();
+    for row in &rows {
+        assert_eq!([&row["allowed"], &row["newest"], &row["held_back"]["version"]], ["1.1.0", "1.3.0", "1.3.0"]);
+        assert!(is_in_five_days(&row["held_back"]["until"]), "{row}");
+    }
+    let report = sandbox.iacup("upgrade --json").ok().json();
+    for index in 0..3 {
+        assert_eq!([&report["upgrades"][index]["to"], &report["held_back"][index]["newest"]], ["1.1.0", "1.3.0"]);
+        assert!(rows.len() == 3 && is_in_five_days(&report["held_back"][index]["lines"][0]["until"]), "{report}");
+    }
+    sandbox.iacup("outdated --check").ok();
+    sandbox.iacup("upgrade").ok().shows("allows `releases older than 7d` (until 20");
+    for name in ["terraform", AWS, &format!("module:{LABEL}")] {
+        sandbox.iacup(&format!("upgrade {name}@1.2")).exits(1).says("deny \"*@1.2.0\"");
+        sandbox.iacup(&format!("upgrade {name}@1.3")).exits(1).says("1.3.0 is held back");
+        sandbox.iacup(&format!("upgrade {name}@1.3.0")).ok().shows("| `1.3.0`");
+    }
+    sandbox.iacup("upgrade").ok().says("nothing to upgrade").never_mentions("Held back");
 }
 
 #[test]

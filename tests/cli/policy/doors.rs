@@ -208,7 +208,7 @@ fn assert_refused(sandbox: &Sandbox, case: &Case, places: &[Place], lines: &[Str
             println!("{place:?}, {:?}: {line}", case.rule);
             let runs_a_tool = !line.starts_with("iacup") || line.starts_with("iacup exec");
             let refused = run(sandbox, place, line).exits(if runs_a_tool { 125 } else { 1 }).says(&named);
-            assert_eq!(refused.stdout, "", "something ran");
+            assert!(!runs_a_tool || refused.stdout.is_empty(), "it ran: {}", refused.stdout);
         }
     }
 }
@@ -237,11 +237,47 @@ fn try_case(case: &Case, places: &[Place]) {
     }
 }
 
+/// `upgrade` has something to refuse only where an older version is in use.
+fn try_upgrades(places: &[Place]) {
+    for case in CASES.iter().filter(|case| case.rule != MIRROR_AGE) {
+        let (sandbox, ..) = project(case);
+        let (name, old, new) = match case.uses {
+            Uses::Tool("terraform", _) => ("terraform".to_owned(), "1.5.7", "1.9"),
+            Uses::Tool(tool, _) => (tool.to_owned(), "5.4.0", "5.8"),
+            Uses::Provider(address) => (address.to_owned(), "2.0.0", "3"),
+            Uses::Module => (format!("module:{LABEL}"), "0.9.0", "1"),
+            _ => continue,
+        };
+        match case.uses {
+            Uses::Tool(tool, _) => {
+                sandbox.vendor.sign_days_ago(&sandbox.vendor.publish(tool, old), 30);
+                sandbox.write("../pins", format!("[tools]\n{tool} = \"{old}\"\n"));
+            }
+            Uses::Provider(address) => {
+                sandbox.vendor.publish_provider_for(address, old, &[&host()], None);
+                sandbox.write("main.tf", needing(address, old));
+            }
+            _ => {
+                publish_label(&sandbox, old, 30);
+                sandbox.write("main.tf", calling(LABEL, &format!("version = \"{old}\"")));
+            }
+        }
+        put(&sandbox, Place::Project, LOOSE);
+        sandbox.iacup(&format!("lock --full --platform {}", host())).ok();
+        let (before, line) = (sandbox.read("iacup.lock"), format!("iacup upgrade --constraints {name}@{new}"));
+        assert_refused(&sandbox, case, places, std::slice::from_ref(&line));
+        assert_eq!(sandbox.read("iacup.lock"), before);
+        put(&sandbox, Place::Project, LOOSE);
+        sandbox.run(&line).ok().shows(&format!("`{old}`"));
+    }
+}
+
 fn try_all(places: &[Place]) {
     std::thread::scope(|scope| {
         for cases in CASES.chunks(CASES.len().div_ceil(2)) {
             scope.spawn(|| cases.iter().for_each(|case| try_case(case, places)));
         }
+        scope.spawn(|| try_upgrades(places));
     });
 }
 

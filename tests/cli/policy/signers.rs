@@ -35,6 +35,8 @@ fn a_provider_whose_registry_names_another_key_stops_the_whole_upgrade() {
     refused
         .says(&format!("locked: 1.1.0 is `registry-key`, by {}", sandbox.vendor.signer.fingerprint()))
         .says(&format!("new: 1.2.0 is `registry-key`, by {}", other.fingerprint()));
+    sandbox.iacup("upgrade").exits(1).says("has another signer").says("nothing was changed");
+    sandbox.iacup("upgrade --accept-signer --dry-run").ok().shows(&other.fingerprint());
     assert_eq!(LOCKS.map(|name| sandbox.read(name)), before);
 
     // Nor does a move that `init` has made get into the full lock unnoticed.

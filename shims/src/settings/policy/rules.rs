@@ -111,9 +111,9 @@ fn read_patterns(file: &'static TextFile, key: &str, list: Node<'_>) -> Result<V
     let read = |item: Node<'_>| {
         let text = item.text()?;
         // Only text with an escape in it differs from the file's own.
-        let in_file = file.text.get(item.offset() + 1..).and_then(|rest| rest.get(..text.len()));
+        let in_file = file.text.get(item.span().start + 1..).and_then(|rest| rest.get(..text.len()));
         let text: &'static str = in_file.filter(|found| *found == text).unwrap_or_else(|| text.to_owned().leak());
-        let pattern = Pattern::parse(text.trim(), item.offset());
+        let pattern = Pattern::parse(text.trim(), item.span().start);
         pattern.and_then(|pattern| check_fits(key, &pattern).map(|()| pattern)).map_err(|error| item.locate(error))
     };
     list.items()?.map(read).collect()
