@@ -112,8 +112,14 @@ fn run_once(services: &Services, options: &Options<'_>, editing: Option<&save::E
         }
     }
     report.written = editing.is_some() && !report.files.is_empty();
-    let left_out =
-        |gap: Gap| Gap { error: gap.error.note("so it cannot be locked, and is listed in `exclude`"), ..gap };
+    let left_out = |gap: Gap| {
+        let error = Error::new(format!("a root cannot be locked, and is listed in `exclude`: {}", gap.error.summary()));
+        Gap {
+            error: error
+                .help("once its code can be read, or its .terraform.lock.hcl is committed, take it off that list"),
+            ..gap
+        }
+    };
     gaps.retain(|gap| {
         gap.kind != GapKind::NoVersion || !adoption.undecided.iter().any(|it| it.directories.contains(&gap.directory))
     });

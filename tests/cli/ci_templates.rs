@@ -67,3 +67,22 @@ fn the_pre_commit_hook_needs_no_network_and_nothing_installed() {
     sandbox.run(entry).exits(1).says("iacup.lock");
     assert_eq!(sandbox.vendor.count(""), 0);
 }
+
+#[test]
+fn the_scheduled_workflow_pushes_a_branch_with_the_summary_and_does_nothing_when_all_is_new() {
+    let mut sandbox = with_terraform(&["1.5.7", "1.9.8"]);
+    sandbox.add_git();
+    sandbox.set("RUNNER_TEMP", sandbox.root.join("tmp"));
+    sandbox.write(".terraform-version", "1.5.7\n");
+    // GitHub's own program would need GitHub.
+    sandbox.write_program(
+        "../path/gh",
+        "#!/bin/sh\n[ \"$2\" = list ] || { echo \"$@\"; for last; do :; done; cat \"$last\"; }\n",
+    );
+    let shell = |script: &str| Run::of(sandbox.command("/bin/sh").args(["-ec", script])).ok();
+    shell("git init -q --bare ../origin; git init -q; git remote add origin ../origin");
+    let (_, step) = include_str!("../../dist/upgrade-workflow.yml").rsplit_once("run: |\n").unwrap();
+    shell(step).shows("pr create --head iacup-upgrade").shows("`1.5.7`  | `1.9.8`");
+    shell("git -C ../origin show iacup-upgrade:.terraform-version").prints("1.9.8");
+    shell(step).says("nothing to upgrade").never_mentions("pr create");
+}

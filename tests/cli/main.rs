@@ -1,5 +1,6 @@
 //! Black-box tests of the built binaries, against the loopback vendor.
 
+mod adoption;
 mod archives;
 mod callers;
 #[cfg(unix)]
@@ -34,6 +35,7 @@ mod signatures;
 mod snapshots;
 mod store;
 mod terragrunt;
+mod upgrade;
 mod upkeep;
 
 use std::path::Path;

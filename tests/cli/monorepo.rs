@@ -64,3 +64,22 @@ fn one_bad_directory_does_not_hide_the_others() {
         .says("9.9.9 was not found");
     sandbox.iacup("status --recursive").exits(1).shows("installed, locked").shows("nonsense").shows("not installed");
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn on_a_terminal_500_roots_take_a_few_rows_with_the_problems_first() {
+    let sandbox = crate::with_terraform(&["1.5.7"]);
+    for index in 0..500 {
+        sandbox.write(format!("root-{index:03}/main.tf"), "module \"it\" {\n  source = \"./absent\"\n}\n");
+        sandbox.write(format!("root-{index:03}/.terraform-version"), if index == 499 { "five" } else { "1.5.7" });
+    }
+    let grouped =
+        sandbox.iacup_on_terminal("status --recursive", "").exits(1).shows("and 490 more, which --verbose lists");
+    let rows = Vec::from_iter(grouped.stdout.lines().filter(|line| line.starts_with("terraform ")));
+    assert!(rows.len() == 2 && rows[0].contains("error") && grouped.stdout.lines().count() < 30, "{}", grouped.stdout);
+    assert!(rows[1].ends_with("499    root-000, root-001, root-002 and 496 more"), "{}", rows[1]);
+    let piped = sandbox.iacup("status --recursive").exits(1).stdout;
+    assert!(
+        piped.lines().count() > 500 && sandbox.iacup_on_terminal("status -r --verbose", "").stdout.contains(&piped)
+    );
+}

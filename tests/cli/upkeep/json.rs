@@ -55,6 +55,10 @@ fn the_documented_fields_are_the_printed_ones() {
     sandbox.vendor.put("files.example.test/it.zip", iacup_testkit::archives::zip(&[("main.tf", b"")]));
     sandbox.write("../full/main.tf", "module \"it\" {\n  source = \"https://files.example.test/it.zip\"\n}\n");
     sandbox.write("../full/.terraform-version", "1.5.7");
+    sandbox.write("../adopted/aqua.yaml", "packages:\n  - name: hashicorp/terraform@v1.5.5\n");
+    sandbox.write("../adopted/held/main.tf", requiring("< 1.5.7"));
+    sandbox.write("../adopted/refused/main.tf", requiring("> 1.5.5"));
+    sandbox.write("../adopted/free/main.tf", "");
     let host = executables::host();
     let mut printed: BTreeMap<&str, Fields> = BTreeMap::new();
     for (command, variables, arguments) in [
@@ -72,6 +76,9 @@ fn the_documented_fields_are_the_printed_ones() {
         ("lock", "", "--full -C ../full"),
         ("status", "", "-C ../full"),
         ("outdated", "", ""),
+        ("init", "", "-C ../adopted"),
+        ("upgrade", "", "-C ../adopted --recursive"),
+        ("unpin", "", "-C ../adopted --recursive terraform"),
         ("doctor", "TFENV_TERRAFORM_VERSION=1.5.5", ""),
         ("verify", "", ""),
         ("prune", "", "--dry-run"),

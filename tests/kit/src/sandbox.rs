@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::env::consts::EXE_SUFFIX;
 use std::ffi::{OsStr, OsString};
 use std::fs;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::sync::Arc;
@@ -188,6 +188,32 @@ impl Sandbox {
 
     pub fn iacup(&self, arguments: &str) -> Run {
         self.run(&format!("iacup {arguments}"))
+    }
+
+    /// Runs iacup on a terminal, at which `typed` is typed. All that it prints is in `stdout`. It needs Linux's `script`.
+    pub fn iacup_on_terminal(&self, arguments: &str, typed: &str) -> Run {
+        let mut command = self.command("/usr/bin/script");
+        command.args(["-qec", &format!("\"$IACUP\" {arguments}"), "/dev/null"]).env("IACUP", self.binaries.iacup());
+        let mut running = Spawned::of(command.env("NO_COLOR", "1").stdin(Stdio::piped()));
+        let mut keyboard = running.child().stdin.take().unwrap();
+        keyboard.write_all(typed.as_bytes()).unwrap();
+        let run = running.finish();
+        Run { stdout: run.stdout.replace('\r', ""), ..run }
+    }
+
+    /// Every file of the project, by its path from there.
+    pub fn files(&self) -> BTreeMap<String, Vec<u8>> {
+        let (mut pending, mut files) = (vec![self.project.clone()], BTreeMap::new());
+        while let Some(path) = pending.pop() {
+            match fs::read_dir(&path) {
+                Ok(entries) => pending.extend(entries.map(|entry| entry.unwrap().path())),
+                Err(_) => {
+                    let name = path.strip_prefix(&self.project).unwrap().to_string_lossy().replace('\\', "/");
+                    files.insert(name, fs::read(&path).unwrap());
+                }
+            }
+        }
+        files
     }
 
     pub fn spawn(&self, dir: impl AsRef<Path>, line: &str) -> Spawned {

@@ -10,6 +10,7 @@ mod providers;
 mod requests;
 mod scale;
 mod shim;
+mod upgrade;
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -39,6 +40,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("large-provider", providers::large),
     ("full-store", providers::full_store),
     ("monorepo", scale::run),
+    ("upgrade", upgrade::run),
     ("memory", memory::run),
     ("fresh-clone", fresh_clone::run),
 ];

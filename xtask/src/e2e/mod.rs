@@ -15,6 +15,7 @@ mod pins;
 pub mod providers;
 mod terragrunt;
 mod tools;
+pub mod upgrade;
 mod upkeep;
 
 use std::cell::RefCell;
@@ -83,7 +84,7 @@ impl World {
 }
 
 /// The slowest first. The names in a group begin with the same word and a colon.
-const GROUPS: [&[Scenario]; 14] = [
+const GROUPS: [&[Scenario]; 15] = [
     bootstrap::SCENARIOS,
     providers::SCENARIOS,
     init::SCENARIOS,
@@ -95,6 +96,7 @@ const GROUPS: [&[Scenario]; 14] = [
     terragrunt::SCENARIOS,
     tools::SCENARIOS,
     images::SCENARIOS,
+    upgrade::SCENARIOS,
     mirrors::SCENARIOS,
     upkeep::SCENARIOS,
     terragrunt::OF_KUSTOMIZE,

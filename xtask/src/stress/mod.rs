@@ -2,6 +2,7 @@
 //! undamaged, and the next command must work at once.
 
 mod crowds;
+mod edits;
 mod guards;
 mod kills;
 mod limits;
@@ -45,12 +46,13 @@ impl Plan {
 
 type Check = (&'static str, fn(&Plan) -> Result<()>);
 
-const CHECKS: [Check; 16] = [
+const CHECKS: [Check; 17] = [
     ("the shim has no network dependency", guards::no_network_dependency),
     ("a warm shim neither writes nor connects", guards::warm_path_only_reads),
     ("kill -9 at random points of every command that writes", kills::at_random),
     ("kill -9 before each step of publishing", kills::at_each_step),
     ("kill -9 while modules are fetched, locked, mirrored and served", modules::killed),
+    ("upgrade, unpin and init, stopped before each step of saving", edits::stopped_at_each_step),
     ("random pairs of the commands that write, with signals", pairs::run),
     ("128 processes use, install and uninstall on one home", crowds::one_home),
     ("the same where locks are unsupported", crowds::without_locks),

@@ -19,6 +19,7 @@ pub enum Job {
     Pin { root: &'static str, version: &'static str },
     Default(&'static str),
     UpgradeLocks,
+    Upgrade,
     UpgradingInit(&'static str),
     Mirror { root: &'static str, version: &'static str },
     Export(&'static str),
@@ -28,7 +29,7 @@ pub enum Job {
 impl Job {
     pub fn random(random: &mut StdRng) -> Self {
         let (root, version) = (ROOTS[random.gen_range(0..2)], VERSIONS[random.gen_range(1..3)]);
-        match random.gen_range(0..11) {
+        match random.gen_range(0..12) {
             0 => Self::Install { force: random.r#gen() },
             1 => Self::Uninstall(["terraform@1.5.7", "hashicorp/thing@1.0.0"][random.gen_range(0..2)]),
             2 => Self::Prune,
@@ -39,6 +40,7 @@ impl Job {
             7 => Self::UpgradingInit(root),
             8 => Self::Mirror { root, version },
             9 => Self::Export(root),
+            10 => Self::Upgrade,
             _ => Self::Setup,
         }
     }
@@ -55,6 +57,7 @@ impl Job {
             Self::Pin { root, version } => (root, format!("iacup pin terraform@{version}")),
             Self::Default(tool) => ("", format!("iacup default {tool}@{}", VERSIONS[1])),
             Self::UpgradeLocks => ("", "iacup lock --recursive --upgrade".to_owned()),
+            Self::Upgrade => ("", "iacup upgrade --recursive hashicorp/thing".to_owned()),
             Self::UpgradingInit(root) => (root, "terraform init -upgrade".to_owned()),
             Self::Mirror { root, version } => (root, format!("iacup mirror ../../mirror terraform@{version}")),
             Self::Export(name) => ("", format!("iacup export --recursive --platform {} --output {name}.tar", host())),
@@ -97,7 +100,9 @@ impl Job {
                 ensure!(sandbox.read("iacup.lock").contains(version), "the pin's entry is lost");
             }
             (Self::Default(tool), _) => drop(sandbox.iacup("default").ok().shows(tool)),
-            (Self::UpgradeLocks, _) => ensure!(ROOTS.into_iter().all(is_upgraded), "an upgrade is lost"),
+            (Self::UpgradeLocks | Self::Upgrade, _) => {
+                ensure!(ROOTS.into_iter().all(is_upgraded), "an upgrade is lost")
+            }
             (Self::UpgradingInit(root), _) => {
                 ensure!(is_upgraded(root), "the upgrade is lost");
                 let link =
