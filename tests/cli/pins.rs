@@ -190,9 +190,9 @@ fn what_is_about_other_tools_or_machines_is_ignored() {
     sandbox.write("a/mise.toml", "[tools\nnode = = 1");
     sandbox
         .write("a/.mise.toml", "[tools]\nterraform = { version = \"0.0.1\", os = [\"plan9\"] }\n\"npm:terraform\" = 5");
-    sandbox.write("a/iacup.toml", "[tools]\nkustomize = \"broken\"\npacker = \"1.0.0\"");
+    sandbox.write("a/iacup.toml", "[tools]\nkustomize = \"broken\"\nvault = \"1.0.0\"");
     sandbox.run_in("a", "terraform").prints("terraform 1.5.7");
-    sandbox.run_in("a", "iacup status").exits(1).says("unknown tool `packer`").says("iacup.toml:2");
+    sandbox.run_in("a", "iacup status").exits(1).says("unknown tool `vault`").says("iacup.toml:2");
 }
 
 #[test]

@@ -38,20 +38,20 @@ fn an_upgrade_against_an_exact_pin_is_not_up_to_date() {
 
 #[test]
 fn the_entry_of_a_tool_that_only_a_teammate_has_defined_stays() {
-    let sandbox = repository(&[PIN, (".packer-version", "1.11.2\n")]);
+    let sandbox = repository(&[PIN, (".vault-version", "1.11.2\n")]);
     sandbox.iacup("lock --recursive").ok();
     let entry =
-        format!("\n[tools.packer.\"1.11.2\"]\nversion = \"1.11.2\"\nsha256.linux_amd64 = \"{}\"\n", "0".repeat(64));
+        format!("\n[tools.vault.\"1.11.2\"]\nversion = \"1.11.2\"\nsha256.linux_amd64 = \"{}\"\n", "0".repeat(64));
     sandbox.write("iacup.lock", sandbox.read("iacup.lock") + &entry);
     sandbox.write(PIN.0, "1.5.5\n");
-    let run = sandbox.iacup("lock --recursive --json").ok().says("packer is locked");
+    let run = sandbox.iacup("lock --recursive --json").ok().says("vault is locked");
     assert_eq!(gaps(&sandbox, &run), ["undefined-tool "]);
     assert!(sandbox.read("iacup.lock").contains(&entry) && !sandbox.read("iacup.lock").contains("1.5.7"));
 }
 
 #[test]
 fn a_pin_of_another_tool_with_a_like_name_does_not_stop_the_shim() {
-    for name in ["terraformer", "terraform-docs", "tofus", "kustomizer"] {
+    for name in ["terraformer", "terraform-ls", "tofus", "kustomizer"] {
         let sandbox = repository(&[PIN, ("iacup.toml", &format!("[tools]\n{name} = \"0.8.24\"\n"))]);
         sandbox.run("terraform version").prints("terraform 1.5.7");
         sandbox.iacup("status").exits(1).says(name);

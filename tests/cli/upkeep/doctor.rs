@@ -172,9 +172,9 @@ fn stale_and_missing_shims() {
     fs::remove_file(sandbox.shim("terragrunt")).unwrap();
     mend("no shim for terragrunt");
 
-    fs::hard_link(sandbox.shim("terraform"), sandbox.shim("packer")).unwrap();
+    fs::hard_link(sandbox.shim("terraform"), sandbox.shim("vault")).unwrap();
     finds(&sandbox, "stale-shim", "problem", "no longer defined", "remove it");
-    fs::remove_file(sandbox.shim("packer")).unwrap();
+    fs::remove_file(sandbox.shim("vault")).unwrap();
     finds_nothing(&sandbox);
 }
 
