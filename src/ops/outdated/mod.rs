@@ -81,6 +81,7 @@ pub fn run(Services { settings, sources, .. }: &Services, recursive: bool, check
     let (mut subjects, mut errors) = (Vec::new(), inventory.problems());
     for root in &inventory.roots {
         subjects.extend(root.tools.iter().filter_map(|used| tool(settings, used)).map(|subject| (root, subject)));
+        subjects.extend(root.rulesets.dependencies.iter().map(|found| (root, ruleset(settings, found))));
         match providers(sources, root) {
             Ok(providers) => subjects.extend(providers.into_iter().map(|subject| (root, subject))),
             Err(error) => errors.push(error),
@@ -136,6 +137,12 @@ fn tool(settings: &Settings, used: &ToolUse) -> Option<Subject> {
         _ => Vec::new(),
     };
     Some(Subject { current: current_version(settings, dependency), limits, written_at })
+}
+
+/// Its version is exact, and nothing limits the next.
+fn ruleset(settings: &Settings, dependency: &Dependency) -> Subject {
+    let limits = Dependency::new(dependency.name.clone(), Request::Latest, Origin::CommandLine);
+    Subject { current: current_version(settings, dependency), limits }
 }
 
 /// The providers that `root` locks or pins, and those that its module needs and has yet to lock.

@@ -148,3 +148,18 @@ fn doctor_and_export_say_when_a_chart_needs_helm() {
     export("").ok().never_mentions(WARNING);
     sandbox.iacup("doctor --recursive").never_mentions(WARNING);
 }
+
+#[test]
+fn upgrade_moves_each_managed_pin_and_no_other() {
+    let sandbox = with_companions(&COMPANIONS);
+    let newer = |version: &str| format!("{}.9", version.rsplit_once('.').unwrap().0);
+    sandbox.write(".tool-versions", String::from_iter(COMPANIONS.map(|(tool, version)| format!("{tool} {version}\n"))));
+    let (managed, [(_, left_alone)]) = COMPANIONS.split_last_chunk().unwrap();
+    sandbox.write("iacup.toml", format!("manage = {:?}\n", Vec::from_iter(managed.iter().map(|(tool, _)| tool))));
+    sandbox.iacup("lock --full").ok();
+    COMPANIONS.iter().for_each(|(tool, version)| drop(sandbox.vendor.publish_companion(tool, &newer(version), None)));
+    sandbox.iacup("upgrade").ok();
+    let moved = String::from_iter(managed.iter().map(|(tool, version)| format!("{tool} {}\n", newer(version))));
+    assert_eq!(sandbox.read(".tool-versions"), format!("{moved}trivy {left_alone}\n"));
+    sandbox.iacup("lock --check").ok();
+}

@@ -4,7 +4,7 @@ use std::env::consts::EXE_SUFFIX;
 use std::fs;
 
 use iacup_testkit::executables::{self, foreign, host};
-use iacup_testkit::{Release, Sandbox, Signer, archives};
+use iacup_testkit::{Release, Sandbox, Signer, Vendor, archives};
 
 use super::{configure, listed, with_companions};
 
@@ -27,6 +27,11 @@ fn repository() -> (Sandbox, Release) {
     sandbox.write(".tflint.hcl", block("1.0.0", "") + "plugin \"terraform\" {\n  enabled = true\n}\n");
     let release = sandbox.vendor.publish_ruleset(SOURCE, "cloud", "1.0.0", None);
     (sandbox, release)
+}
+
+fn publish_tags(sandbox: &Sandbox, tags: &[&str]) {
+    let tags = Vec::from_iter(tags.iter().map(ToString::to_string));
+    sandbox.vendor.put(&format!("{SOURCE}.git/info/refs"), Vendor::git_advertisement(&tags));
 }
 
 fn in_plugin_folder(version: &str) -> String {
@@ -114,8 +119,7 @@ fn a_recursive_lock_follows_each_file_and_drops_what_none_names() {
 #[test]
 fn a_rulesets_versions_are_its_tags() {
     let (sandbox, _) = repository();
-    let tags = ["v1.0.0", "v1.2.0", "v2.0.0-rc.1"].map(str::to_owned);
-    sandbox.vendor.put(&format!("{SOURCE}.git/info/refs"), iacup_testkit::Vendor::git_advertisement(&tags));
+    publish_tags(&sandbox, &["v1.0.0", "v1.2.0", "v2.0.0-rc.1"]);
     sandbox.iacup(&format!("list {NAME} --remote")).prints("1.0.0\n1.2.0\n2.0.0-rc.1");
 }
 
@@ -209,4 +213,19 @@ fn what_iacup_cannot_read_or_check_is_a_gap() {
     sandbox.write(".tflint.hcl", block("1.0.0", "  signature = \"attestation\"\n"));
     sandbox.run(SHOW_FOLDER).prints("(unset)");
     sandbox.run("IACUP_LOCKED=1 tflint --init").exits(125).says("attestation");
+}
+
+#[test]
+fn outdated_shows_a_ruleset_and_upgrade_edits_its_block() {
+    let (sandbox, _) = repository();
+    sandbox.iacup("lock --full").ok();
+    sandbox.vendor.publish_companion("tflint", "0.63.0", None);
+    sandbox.vendor.publish_ruleset(SOURCE, "cloud", "1.1.0", None);
+    publish_tags(&sandbox, &["v1.0.0", "v1.1.0"]);
+    let report = sandbox.iacup("outdated --json").ok().json();
+    let found = ["kind", "name", "current", "newest"].map(|field| report["versions"][1][field].as_str());
+    assert_eq!(found, ["ruleset", NAME, "1.0.0", "1.1.0"].map(Some));
+    sandbox.iacup("upgrade --recursive").ok();
+    assert!(sandbox.read(".tflint.hcl").starts_with(&block("1.1.0", "")));
+    sandbox.iacup("install --locked").ok().says("tflint 0.63.0").says("cloud 1.1.0");
 }
