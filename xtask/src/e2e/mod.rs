@@ -16,6 +16,7 @@ mod policy;
 pub mod providers;
 mod terragrunt;
 mod tools;
+pub mod upgrade;
 mod upkeep;
 
 use std::cell::RefCell;
@@ -97,6 +98,7 @@ const GROUPS: [&[Scenario]; 15] = [
     terragrunt::SCENARIOS,
     tools::SCENARIOS,
     images::SCENARIOS,
+    upgrade::SCENARIOS,
     mirrors::SCENARIOS,
     upkeep::SCENARIOS,
     terragrunt::OF_KUSTOMIZE,
