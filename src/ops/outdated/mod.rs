@@ -167,8 +167,9 @@ fn tool(settings: &Settings, used: &ToolUse) -> Option<Subject> {
 
 /// Its version is exact, and nothing limits the next.
 fn ruleset(settings: &Settings, dependency: &Dependency) -> Subject {
-    let limits = Dependency::new(dependency.name.clone(), Request::Latest, Origin::CommandLine);
-    Subject { current: current_version(settings, dependency), limits }
+    let limits = Dependency::new(dependency.name.clone(), Request::Latest, Origin::CommandLine, &dependency.policy);
+    let written_at = if let Origin::File(block) = &dependency.pin.origin { vec![block.clone()] } else { Vec::new() };
+    Subject { current: current_version(settings, dependency), limits, written_at }
 }
 
 /// The providers that `root` locks or pins, and those that its module needs and has yet to lock.

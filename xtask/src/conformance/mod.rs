@@ -16,6 +16,7 @@ use iacup_shims::model::{
 use iacup_shims::project::TerraformLock;
 use iacup_shims::resolve::{Dependency, best_match};
 use iacup_shims::settings::Config;
+use iacup_shims::settings::Policy;
 use iacup_testkit::Vendor;
 
 use crate::tally::Tally;
@@ -206,7 +207,12 @@ impl Data {
     fn provider_constraints(&self) -> Result<()> {
         let name = PackageName::Provider("registry.terraform.io/hashicorp/aws".parse()?);
         let provider = |constraint: &ProviderConstraint| {
-            Dependency::new(name.clone(), Request::Provider(constraint.clone()), Origin::CommandLine)
+            Dependency::new(
+                name.clone(),
+                Request::Provider(constraint.clone()),
+                Origin::CommandLine,
+                &Policy::default(),
+            )
         };
         for row in self.rows("provider-constraint-cases.tsv")? {
             let available: Vec<Version> = row[1].split(' ').map(str::parse).collect::<Result<_, _>>()?;

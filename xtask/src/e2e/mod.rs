@@ -85,7 +85,7 @@ impl World {
 }
 
 /// The slowest first. The names in a group begin with the same word and a colon.
-const GROUPS: [&[Scenario]; 15] = [
+const GROUPS: &[&[Scenario]] = &[
     bootstrap::SCENARIOS,
     providers::SCENARIOS,
     init::SCENARIOS,
