@@ -152,6 +152,7 @@ impl Planner<'_> {
                 .help("run this with a network")
         };
         let (remote, within) = (remote.as_ref().ok_or_else(offline)?, upgrade.flatten());
+        self.sources.network.check_mirror_age(policy)?;
         let version = match (&remote.origin, within) {
             (ModuleOrigin::Registry(_), _) => {
                 let in_use = old.or_else(|| self.under_other_constraint(remote)).and_then(|old| old.version.as_ref());

@@ -105,6 +105,7 @@ impl WantedModules {
                 let entry = match (lock.get(&used.key), &used.remote) {
                     (Some(entry), _) => entry.clone(),
                     (None, Some(remote)) if takes_unlocked => {
+                        sources.network.check_mirror_age(&used.policy)?;
                         let version = newest_module_version(sources, remote, None, (&used.policy, None))?;
                         source.resolve(remote, version.as_ref(), None)?
                     }

@@ -13,10 +13,10 @@ use crate::sources::{ModuleOrigin, Releases, Sources};
 
 /// `asked` is all that is known of a tool whose definition has no list.
 pub fn published(sources: &Sources, used: &Use<'_>, asked: Option<&Version>) -> Result<Releases> {
+    sources.network.check_mirror_age(&used.root.policy)?;
     match &used.subject {
         Subject::Module(module) => of_module(sources, module).map(Releases::new),
         Subject::Pinned(dependency) | Subject::Provider(dependency) => {
-            sources.network.check_mirror_age(&dependency.policy)?;
             match (sources.of(&dependency.name).releases(dependency), asked) {
                 (Err(error), Some(asked)) if error.kind() == ErrorKind::Unsupported => {
                     Ok(Releases::new([asked.clone()].into()))

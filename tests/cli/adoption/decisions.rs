@@ -126,8 +126,9 @@ fn settings_are_proposed_and_what_cannot_be_locked_is_named() {
     sandbox.write("unlockable/below/main.tf", "");
     let host = executables::host();
     sandbox.iacup(&format!("init --platform {host}")).ok().says("in `exclude`").says("at gap/main.tf:1");
-    let lists = "exclude = [\"/modules\", \"/test/fixtures\", \"/unlockable/*.tf\"]\nallow_gaps = [\"/gap/*.tf\"]\nmanage = [\"helm\"]\n";
-    assert_eq!(sandbox.read("iacup.toml"), format!("# Ours.\nplatforms = [\"{host}\"]\n{lists}"));
+    let lists = "exclude = [\"/modules\", \"/test/fixtures\", \"/unlockable/*.tf\"]\nmanage = [\"helm\"]\n";
+    let gaps = "allow_gaps = [\"/gap/*.tf\"]";
+    assert_eq!(sandbox.read("iacup.toml"), format!("# Ours.\n{gaps}\nplatforms = [\"{host}\"]\n{lists}"));
     adopt(&sandbox);
     sandbox.iacup("status --recursive").ok().shows("unlockable/below").never_mentions("modules/unused");
 }

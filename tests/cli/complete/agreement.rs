@@ -81,6 +81,7 @@ fn mises_os_is_judged_for_the_target() {
 #[test]
 fn a_warning_is_printed_once_for_all_the_roots_that_it_is_about() {
     let sandbox = repository(&[PIN, ("shared/main.tf", &calling("acme/net/aws"))]);
+    sandbox.vendor.publish_module("registry.terraform.io/acme/net/aws", "1.0.0", "https://files.example.test/net.zip");
     (0..19).for_each(|index| drop(sandbox.write(format!("root{index}/main.tf"), calling("../shared"))));
     for command in ["lock", "status", "install", "outdated"] {
         let run = sandbox.iacup(&format!("{command} --recursive")).ok().says("for root18");

@@ -16,14 +16,14 @@ fn long_token() -> String {
 }
 
 /// Moves the provider's three files to what `link` makes of each one's number and name.
-fn publish_behind(sandbox: &Sandbox, link: impl Fn(usize, &str) -> String) {
-    sandbox.vendor.publish_provider(THING, "1.0.0");
+fn move_files(sandbox: &Sandbox, link: impl Fn(usize, &str) -> String) {
     let reply = format!("registry.corp.example/v1/providers/team/thing/1.0.0/download/{}", host().replace('_', "/"));
     sandbox.vendor.edit_json(&reply, |reply| {
         for (index, field) in ["download_url", "shasums_url", "shasums_signature_url"].into_iter().enumerate() {
-            let path = reply[field].as_str().unwrap();
-            let target = format!("files.example/{}", link(index, path.rsplit('/').next().unwrap()));
-            sandbox.vendor.put(&target, sandbox.vendor.get(&format!("registry.corp.example{path}")).unwrap());
+            let url = reply[field].as_str().unwrap();
+            let old = url.strip_prefix("https://").map_or_else(|| format!("registry.corp.example{url}"), str::to_owned);
+            let target = format!("files.example/{}", link(index, url.rsplit('/').next().unwrap()));
+            sandbox.vendor.put(&target, sandbox.vendor.get(&old).unwrap());
             reply[field] = format!("https://{target}").into();
         }
     });
@@ -50,7 +50,8 @@ fn a_token_in_a_providers_links_reaches_no_mirror_receipt_or_message() {
     ];
     for (secret, link) in links {
         let sandbox = bare();
-        publish_behind(&sandbox, link);
+        sandbox.vendor.publish_provider(THING, "1.0.0");
+        move_files(&sandbox, link);
         for line in [format!("mirror ../mirror {THING}@1.0.0"), format!("install {THING}"), "list --json".to_owned()] {
             sandbox.iacup(&format!("{line} --verbose")).ok().never_mentions(secret);
         }
@@ -73,8 +74,9 @@ fn a_token_in_a_providers_links_reaches_no_mirror_receipt_or_message() {
 #[test]
 fn new_tokens_change_nothing_in_a_mirror_and_none_is_in_an_image() {
     let sandbox = bare();
+    sandbox.vendor.publish_provider(THING, "1.0.0");
     for (run, written) in ["written", " 0 files written"].into_iter().enumerate() {
-        publish_behind(&sandbox, |index, _| format!("v1/object/{}{run}{index}", long_token()));
+        move_files(&sandbox, |index, _| format!("v1/object/{}{run}{index}", long_token()));
         sandbox.iacup(&format!("mirror ../mirror {THING}@1.0.0")).ok().says(written);
     }
     assert_eq!(sandbox.vendor.count(&format!("{}10", long_token())), 0);

@@ -8,8 +8,9 @@ use iacup_testkit::{Run, Sandbox};
 use super::{AWS, LABEL, THING, calling, needing, publish_label};
 use crate::with_terraform;
 
+/// It has no `mirror_max_age`, since even the longest refuses a mirror that is not signed.
 const LOOSE: &str = "[policy]\ndeny = []\nallow_sources = [\"*\"]\nrequire_signature = []\nminimum_release_age = \"0d\"
-minimum_release_age_exclude = [\"*\"]\nmirror_max_age = \"99y\"\n[allow]\nterraform = \">= 0.1\"\n";
+minimum_release_age_exclude = [\"*\"]\n[allow]\nterraform = \">= 0.1\"\n";
 
 #[derive(Clone, Copy, PartialEq, Debug)]
 enum Place {
@@ -223,11 +224,7 @@ fn try_case(case: &Case, places: &[Place]) {
 
     // Without the rule each of those commands works, and so everything gets installed and locked.
     for line in &fetching {
-        put(&sandbox, Place::Project, if case.rule == MIRROR_AGE { "" } else { LOOSE });
-        for place in WITHOUT_MACHINE.into_iter().filter(|_| case.rule == MIRROR_AGE) {
-            let file = file_of(&sandbox, place);
-            sandbox.write(&file, sandbox.read(&file).replace("mirror_max_age", "#"));
-        }
+        put(&sandbox, Place::Project, LOOSE);
         sandbox.run(line).ok();
     }
     if case.holds_afterwards {

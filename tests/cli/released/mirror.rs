@@ -36,6 +36,10 @@ fn its_signature_already_tells_its_age() {
     sandbox.iacup("-C ../user install tofu@1.9.1").exits(1).says("the mirror was last signed at 20");
     sandbox.write("../user/iacup.toml", "[policy]\nmirror_max_age = \"99y\"\n");
     sandbox.iacup("-C ../user install tofu@1.9.1").ok();
+    // The shorter of two ages holds.
+    sandbox.write("../user/policy.toml", "[policy]\nmirror_max_age = \"1s\"\n");
+    let again = "IACUP_POLICY=policy.toml iacup install --force tofu@1.9.1";
+    sandbox.run_in("../user", again).exits(1).says("mirror_max_age \"1s\"");
 }
 
 #[test]

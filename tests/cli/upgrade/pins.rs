@@ -105,7 +105,7 @@ fn any_failure_leaves_every_file_as_it_was() {
     sandbox.write("broken/.terraform-version", "one point five");
     refused(&sandbox, "", "--recursive").says("broken/.terraform-version:1");
     sandbox.configure("[allow]\nterraform = \"< 1.9\"");
-    refused(&sandbox, "", "terraform@1.9.8").says("not allowed on this machine");
+    refused(&sandbox, "", "terraform@1.9.8").says("not allowed here");
     assert_eq!(upgrade(&sandbox, "", "terraform"), ["terraform 1.5.5 1.6.0 1"]);
 }
 

@@ -46,7 +46,7 @@ fn add_printed(path: &str, value: &Value, fields: &mut Fields) {
 
 #[test]
 fn the_documented_fields_are_the_printed_ones() {
-    let sandbox = with_terraform(&["1.5.5", "1.5.7"]);
+    let sandbox = with_terraform(&["1.4.0", "1.5.5", "1.5.7"]);
     sandbox.vendor.publish_provider(AWS, "3.0.0");
     sandbox.write("main.tf", requiring("~> 1.5") + &super::needing_aws("3.0.0"));
     sandbox.write(".terraform.lock.hcl", locking_aws("3.0.0"));
@@ -66,7 +66,7 @@ fn the_documented_fields_are_the_printed_ones() {
         ("setup", "", "--no-modify-path"),
         ("default", "", "terraform@1.5.7"),
         ("pin", "", "terraform@1.5.7"),
-        ("install", "", "terraform@1.5.5 terraform@1.5.7 hashicorp/aws@3.0.0"),
+        ("install", "", "terraform@1.4.0 terraform@1.5.5 terraform@1.5.7 hashicorp/aws@3.0.0"),
         ("install", "", ""),
         ("which", "", "terraform"),
         ("status", "", ""),

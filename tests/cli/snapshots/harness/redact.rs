@@ -30,7 +30,7 @@ impl Redactor {
     pub fn apply(&mut self, sandbox: &Sandbox, text: &str) -> String {
         let text = self.hashes.replace(&sandbox.vendor, text);
         let text = self.literals.iter().fold(text, |text, (from, to)| text.replace(from, to));
-        without_sizes(&without_key_ids(&text))
+        without_times(&without_sizes(&without_key_ids(&text)))
     }
 }
 
@@ -56,6 +56,15 @@ fn without_key_ids(text: &str) -> String {
         text,
         |it| it.is_ascii_hexdigit(),
         |before, run, _| (before.ends_with("made by key ") && matches!(run.len(), 16 | 40)).then_some("<other key>"),
+    )
+}
+
+/// The vendor signs each release as it publishes it.
+fn without_times(text: &str) -> String {
+    replace_runs(
+        text,
+        |it| it.is_ascii_digit() || "-T:Z".contains(it),
+        |before, run, _| (before.ends_with("_at = \"") && run.ends_with('Z')).then_some("<time>"),
     )
 }
 
