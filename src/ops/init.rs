@@ -104,7 +104,7 @@ fn run_once(services: &Services, options: &Options<'_>, editing: Option<&save::E
     if let Some(editing) = editing {
         editing.save(services, &edits, || Ok(()))?;
         remember_project(store, &settings.cwd, Usage::of(true));
-        changes.iter().for_each(|change| lock::announce(services, change));
+        lock::announce(services, changes);
         for tool in BTreeSet::from_iter(adoption.pins.iter().map(|pin| &pin.tool).chain(&adoption.manage)) {
             if let Err(error) = ensure_shim(store, tool) {
                 terminal.warn(format!("{tool} has no shim yet: {}", error.message()));

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use iacup_shims::base::{Environment, Error, Result, shown};
+use iacup_shims::base::{Environment, Error, Result, counted, shown};
 use iacup_shims::project::LockKey;
 use serde::Serialize;
 
@@ -61,7 +61,7 @@ fn run_once(services: &Services, options: &LockOptions) -> Result<Completed<Repo
         let saved = BTreeSet::from_iter(staged.iter().map(|staged| staged.edit.path.clone()));
         let has_same_pins = || saved.is_empty() || pins_of(&read()) == pins_of(&inventory);
         save::commit(services, staged, || if has_same_pins() { Ok(()) } else { Err(save::changed("a pin")) })?;
-        plan.changes.iter().filter(|it| saved.contains(&it.edit.path)).for_each(|it| announce(services, it));
+        announce(services, plan.changes.iter().filter(|it| saved.contains(&it.edit.path)));
     }
     for Change { edit, details } in plan.changes.iter().filter(|_| check) {
         let error = details.iter().fold(Error::new(format!("{} is out of date", shown(&edit.path))), Error::note);
@@ -114,10 +114,19 @@ fn has_unmentioned_modules(root: &Root, gaps: &[Gap], env: &Environment) -> bool
 }
 
 /// Says what was saved.
-pub(super) fn announce(Services { terminal, .. }: &Services, Change { edit, details }: &Change) {
-    terminal.step(format!("updated {}", shown(&edit.path)));
-    details.iter().for_each(|detail| terminal.step(format!("  {detail}")));
-    if is_ignored_here(&edit.path) {
-        terminal.warn(format!("Git ignores {}, so teammates and CI will not get it", shown(&edit.path)));
+pub(super) fn announce<'a>(Services { terminal, .. }: &Services, changes: impl IntoIterator<Item = &'a Change>) {
+    let mut ignored = Vec::new();
+    for Change { edit, details } in changes {
+        terminal.step(format!("updated {}", shown(&edit.path)));
+        details.iter().for_each(|detail| terminal.step(format!("  {detail}")));
+        ignored.extend(is_ignored_here(&edit.path).then(|| shown(&edit.path)));
+    }
+    match &ignored[..] {
+        [] => {}
+        [only] => terminal.warn(format!("Git ignores {only}, so teammates and CI will not get it")),
+        [first, others @ ..] => {
+            let others = counted(others.len(), "other lock file");
+            terminal.warn(format!("Git ignores {first} and {others}, so teammates and CI will not get them"));
+        }
     }
 }

@@ -94,7 +94,7 @@ fn write_pins(
         Err(error) if error.kind() != ErrorKind::FileChanged => return Ok(Err(vec![error])),
         outcome => outcome?,
     }
-    changes.iter().for_each(|change| lock::announce(services, change));
+    lock::announce(services, &changes);
     Ok(Ok(pinned))
 }
 

@@ -49,7 +49,7 @@ pub fn run(services: &Services, specs: &[Spec], recursive: bool) -> Result<Compl
             let rest = if *removed { ", and removed that file" } else { "" };
             services.terminal.step(format!("unpinned {name} in {}{rest}", shown(&file.0)));
         }
-        changes.iter().for_each(|change| lock::announce(services, change));
+        lock::announce(services, &changes);
         Ok(Completed { report: Report { unpinned }, errors: Vec::new(), gaps: Vec::new() })
     })
 }

@@ -11,7 +11,7 @@ use regex_lite::{Captures, Regex};
 use super::{StatementKind, Statements, at, images, is_yaml, read_yaml};
 use crate::plan::yaml::Yaml;
 
-/// These mean the same for every action, whether they are written with `_` or `-`.
+/// These mean the same for every action, whether they are written with `_` or `-`, and as variables in `env`.
 const INPUTS: [(&str, &str); 11] = [
     ("terraform_version", "terraform"),
     ("tf_version", "terraform"),
@@ -46,6 +46,8 @@ type Context = BTreeMap<String, (String, Location)>;
 #[derive(Default)]
 struct Job {
     versions: Vec<(&'static str, String, Location)>,
+    /// The same from the variables that a script or an action reads. They count where no input names the tool.
+    variables: Vec<(&'static str, String, Location)>,
     images: Vec<(String, Location)>,
     /// Each script with its folder, which is `None` if that cannot be told.
     scripts: Vec<(String, Option<PathBuf>)>,
@@ -116,6 +118,8 @@ impl Job {
         if let Some((script, _)) = step.get("run").and_then(|run| value(run, path, context)) {
             let folder = folder(step.get("working-directory").or(default_folder));
             self.scripts.extend(commands(found, &script, folder));
+            let written = step.text_at("run").unwrap_or_default().to_ascii_lowercase();
+            self.add_variables(context, |name| written.contains(name));
         }
         let Some(uses) = step.get("uses").and_then(|uses| value(uses, path, context)) else { return Ok(()) };
         let given =
@@ -144,6 +148,7 @@ impl Job {
             return Ok(());
         }
         let action = uses.0.split('@').next().unwrap_or_default().to_ascii_lowercase();
+        self.add_variables(context, |_| reads_variables(&action));
         let (mut tools, mut own_folder) = (Vec::new(), None);
         for (name, (text, location)) in given {
             let name = name.to_ascii_lowercase().replace('-', "_");
@@ -160,9 +165,17 @@ impl Job {
         Ok(())
     }
 
+    fn add_variables(&mut self, context: &Context, is_read: impl Fn(&str) -> bool) {
+        for (name, tool) in INPUTS.into_iter().filter(|(name, _)| is_read(name)) {
+            self.variables.extend(context.get(&format!("env.{name}")).cloned().map(|(text, at)| (tool, text, at)));
+        }
+    }
+
     fn record(&self, found: &mut Statements<'_>, labels: &str) {
-        let mut has_tool = !self.versions.is_empty();
-        for (tool, text, location) in &self.versions {
+        let variables = self.variables.iter().filter(|(tool, ..)| self.versions.iter().all(|it| it.0 != *tool));
+        let mut has_tool = false;
+        for (tool, text, location) in self.versions.iter().chain(variables) {
+            has_tool = true;
             for scope in self.scopes(found, tool) {
                 found.add(tool, text, location.clone(), StatementKind::Workflow, &scope);
             }
@@ -183,6 +196,13 @@ impl Job {
         let folders: Option<BTreeSet<_>> = running.map(|(_, folder)| folder.clone()).collect();
         folders.filter(|folders| !folders.is_empty()).unwrap_or_else(|| [found.top.to_owned()].into())
     }
+}
+
+/// Whether an action may take its versions from `env`, as teams' own setup actions do. The vendors' take only inputs.
+fn reads_variables(action: &str) -> bool {
+    let (owner, name) = action.split_once('/').unwrap_or_default();
+    let is_about_engine = ["terraform", "tofu", "terragrunt"].iter().any(|tool| name.contains(tool));
+    name.contains("setup") && is_about_engine && !["hashicorp", "opentofu"].contains(&owner)
 }
 
 /// The commands of a script, each with the folder that `cd` and `-chdir` give it.

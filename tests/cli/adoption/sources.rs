@@ -13,6 +13,34 @@ fn found(files: &[(&str, &str)]) -> Vec<String> {
 }
 
 #[test]
+fn a_variable_counts_where_a_script_or_a_teams_own_setup_action_reads_it() {
+    let text = "\
+env: { TERRAFORM_VERSION: 1.2.5, TFLINT_VERSION: 0.50.0 }
+jobs:
+  action:
+    steps:
+      - { uses: acme/terraform-tools-setup@v1, env: { TERRAGRUNT_VERSION: 0.77.22 } }
+      - { run: terragrunt plan, working-directory: a }
+  script:
+    env: { TF_VERSION: 1.5.7, HELM_VERSION: 3.16.1 }
+    steps:
+      - run: curl -O https://releases.example.test/${TF_VERSION}/terraform.zip
+      - { run: terraform plan, working-directory: b }
+  unread:
+    env: { TOFU_VERSION: 1.6.0 }
+    steps: [{ uses: opentofu/setup-opentofu@v1 }]
+";
+    let file = "./.github/workflows/ci.yml";
+    let expected = [
+        format!("terraform 1.2.5 {file} 1 ./a true"),
+        format!("terraform 1.5.7 {file} 8 ./b true"),
+        format!("terragrunt 0.77.22 {file} 5 ./a true"),
+        format!("tflint 0.50.0 {file} 1 . true"),
+    ];
+    assert_eq!(found(&[(&file[2..], text)]), expected);
+}
+
+#[test]
 fn workflows_are_read_through_env_inputs_and_a_matrix() {
     let text = "\
 on:

@@ -7,6 +7,14 @@ use super::{LOCK, NULL, PIN, calling, gaps, repository, roots};
 use crate::requiring;
 
 #[test]
+fn many_ignored_lock_files_get_one_warning() {
+    let sandbox =
+        repository(&[PIN, (".gitignore", LOCK), ("a/main.tf", NULL), ("b/main.tf", NULL), ("c/main.tf", NULL)]);
+    let run = sandbox.iacup("lock --recursive").ok().says(&format!("Git ignores a/{LOCK} and 2 other lock files"));
+    assert_eq!(run.stderr.matches("warning").count(), 1, "{}", run.stderr);
+}
+
+#[test]
 fn a_lock_file_that_git_ignores_is_not_demanded_and_makes_no_root() {
     let call = calling("../child");
     let sandbox = repository(&[PIN, (".gitignore", LOCK), ("app/main.tf", &call), ("child/main.tf", NULL)]);
