@@ -68,9 +68,10 @@ impl<'a> FetchCheck<'a> {
         let required = self.call.read_configuration(true);
         let fetched = fetched_modules(&root.data_dir);
         let mut breaches = Vec::from_iter(fetched.iter().filter_map(|it| self.check_module(it, &required).err()));
-        let folder = root.data_dir.join("modules");
+        // The engine links what it takes from a folder, and then only the link is removed.
+        let remove = |path: &Path| links.check_inside(path.parent().unwrap_or(path)).and_then(|()| files::remove(path));
         if !breaches.is_empty() {
-            links.check_inside(&folder).and_then(|()| files::remove(&folder))?;
+            remove(&root.data_dir.join("modules"))?;
         }
         let Some(original) = &self.lock else { return fail_with(self.call, breaches) };
         // The engine has refused a lock file that iacup cannot read, or else it is of a kind that cannot be checked.
@@ -81,7 +82,7 @@ impl<'a> FetchCheck<'a> {
             if let Some(Err(error)) =
                 place.exists().then(|| self.check_provider(address, &dependency, &entry.version, &place))
             {
-                links.check_inside(&place).and_then(|()| files::remove(&place))?;
+                remove(&place)?;
                 breaches.push(error);
             }
         }

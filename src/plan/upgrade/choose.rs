@@ -123,8 +123,9 @@ fn explain_failures(options: &UpgradeOptions, decided: &mut Decided) {
         }
         decided.errors.push(error);
     }
-    // A mistyped name would otherwise pass for an upgrade with nothing to do.
-    for spec in options.specs.iter().filter(|spec| !decided.matched.contains(&spec.text)) {
+    // A mistyped name would otherwise pass for an upgrade with nothing to do. A file that cannot be read may have it.
+    let is_all_read = decided.errors.len() == decided.blocked.len();
+    for spec in options.specs.iter().filter(|spec| is_all_read && !decided.matched.contains(&spec.text)) {
         let help = if options.recursive { "check its name" } else { "check its name; --recursive looks below too" };
         decided.errors.push(Error::new(format!("nothing here pins or requires {}", spec.name)).help(help));
     }

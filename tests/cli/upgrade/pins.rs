@@ -104,6 +104,7 @@ fn any_failure_leaves_every_file_as_it_was() {
     }
     sandbox.write("broken/.terraform-version", "one point five");
     refused(&sandbox, "", "--recursive").says("broken/.terraform-version:1");
+    refused(&sandbox, "broken", "terraform@1.9.8").says(".terraform-version:1").never_mentions("check its name");
     sandbox.configure("[allow]\nterraform = \"< 1.9\"");
     refused(&sandbox, "", "terraform@1.9.8").says("not allowed here");
     assert_eq!(upgrade(&sandbox, "", "terraform"), ["terraform 1.5.5 1.6.0 1"]);
