@@ -27,6 +27,8 @@ pub struct FetchCheck<'a> {
     modules: Vec<FetchedModule>,
     /// `None` for `get`, which fetches no provider.
     lock: Option<Original>,
+    /// What that lock names is in use, and so is not held back.
+    locked: Option<&'a TerraformLock>,
 }
 
 impl<'a> FetchCheck<'a> {
@@ -51,7 +53,8 @@ impl<'a> FetchCheck<'a> {
         let breaches = breaches_in_code(policy, &own.unwrap_or_default(), &engine.tool, &root.path);
         fail_with(call, breaches)?;
         let lock = is_init.then(|| Original::read(&root.path.join(TERRAFORM_LOCK), Limit::LOCK)).transpose()?;
-        Ok(Some(Self { call, modules: fetched_modules(&root.data_dir), lock }))
+        let locked = root.terraform_lock().ok().flatten();
+        Ok(Some(Self { call, modules: fetched_modules(&root.data_dir), lock, locked }))
     }
 
     /// Runs the engine where nothing else is left to do after it. Returns only an error.
@@ -77,7 +80,8 @@ impl<'a> FetchCheck<'a> {
         // The engine has refused a lock file that iacup cannot read, or else it is of a kind that cannot be checked.
         let lock = if self.call.engine.is_legacy() { None } else { TerraformLock::read(&root.path)? };
         for (address, entry) in lock.iter().flat_map(|lock| &lock.entries) {
-            let dependency = self.call.unlocked(address, required.providers.get(address));
+            let in_use = self.locked.and_then(|before| before.entries.get(address)).map(|it| it.version.clone());
+            let dependency = Dependency { in_use, ..self.call.unlocked(address, required.providers.get(address)) };
             let place = links.place_of(&dependency.name.package(&entry.version, self.call.engine.platform));
             if let Some(Err(error)) =
                 place.exists().then(|| self.check_provider(address, &dependency, &entry.version, &place))
