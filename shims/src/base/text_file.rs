@@ -79,8 +79,8 @@ impl TextFile {
     }
 
     pub fn location(&self, offset: usize) -> Location {
-        let before = &self.text.as_bytes()[..offset.min(self.text.len())];
-        self.line(before.iter().filter(|byte| **byte == b'\n').count() + 1)
+        // Not with `memchr`, which first asks for the CPU's features. A virtual machine takes 15 µs to answer.
+        self.line(self.text[..self.text.floor_char_boundary(offset)].matches('\n').count() + 1)
     }
 }
 

@@ -123,7 +123,9 @@ impl Package {
 
     /// Relative to the home. Terraform hashes a provider's whole folder, so the receipt cannot be inside it.
     pub fn receipt_file(&self) -> PathBuf {
-        Path::new(RECEIPTS).join(self.folder()).with_extension("toml")
+        let mut file = Path::new(RECEIPTS).join(self.folder());
+        file.as_mut_os_string().push(".toml");
+        file
     }
 }
 

@@ -125,7 +125,10 @@ impl FromStr for Request {
 
     fn from_str(text: &str) -> Result<Self, Error> {
         let text = text.trim();
-        if let Ok(version) = text.parse() {
+        // A failed try builds an error, which a policy with many constraints would make the shim pay for.
+        if !text.starts_with(['<', '>', '~', '=', '!'])
+            && let Ok(version) = text.parse()
+        {
             return Ok(Self::Exact(version));
         }
         if let Some(parts) = prefix(text) {

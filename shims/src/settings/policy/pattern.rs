@@ -79,7 +79,7 @@ impl Pattern {
                 ));
             }
         };
-        let name = if name == "opentofu" { "tofu" } else { name.trim_end_matches(".git") };
+        let name = if name == "opentofu" { "tofu" } else { name.strip_suffix(".git").unwrap_or(name) };
         let versions = versions.map(|text| Versions::parse(text, scope).map(Box::new)).transpose()?;
         Ok(Self { text, offset, name, scope, versions })
     }
