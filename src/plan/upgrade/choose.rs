@@ -42,7 +42,7 @@ pub fn choose(sources: &Sources, options: &UpgradeOptions, before: &Repository) 
             Ok::<_, Error>(limits_for(&modules, &packages, &decided))
         })?;
         if new_limits.is_empty() || !decided.errors.is_empty() || !decided.blocked.is_empty() {
-            explain_failures(options, &mut decided);
+            explain_failures(options, before, &mut decided);
             return Ok((decided, files.edits()?));
         }
         limits.extend(new_limits);
@@ -111,7 +111,7 @@ fn limits_for(modules: &[Use<'_>], packages: &[Use<'_>], decided: &Decided) -> L
     modules.iter().filter_map(limit).collect()
 }
 
-fn explain_failures(options: &UpgradeOptions, decided: &mut Decided) {
+fn explain_failures(options: &UpgradeOptions, repository: &Repository, decided: &mut Decided) {
     for ((name, version), blockers) in &decided.blocked {
         let mut error = blockers.iter().fold(Error::new(format!("cannot move {name} to {version}")), Error::note);
         let (editable, others): (Vec<&Blocker>, Vec<_>) = blockers.iter().partition(|it| it.obstacle.is_none());
@@ -123,8 +123,10 @@ fn explain_failures(options: &UpgradeOptions, decided: &mut Decided) {
         }
         decided.errors.push(error);
     }
-    // A mistyped name would otherwise pass for an upgrade with nothing to do. A file that cannot be read may have it.
-    let is_all_read = decided.errors.len() == decided.blocked.len();
+    // A mistyped name would otherwise pass for an upgrade with nothing to do. A file that cannot be read may have it,
+    // and fails the upgrade with an error of its own.
+    let mut tools = repository.inventory.roots.iter().filter(|it| repository.is_selected(it)).flat_map(|it| &it.tools);
+    let is_all_read = decided.errors.len() == decided.blocked.len() && tools.all(|used| used.dependency.is_ok());
     for spec in options.specs.iter().filter(|spec| is_all_read && !decided.matched.contains(&spec.text)) {
         let help = if options.recursive { "check its name" } else { "check its name; --recursive looks below too" };
         decided.errors.push(Error::new(format!("nothing here pins or requires {}", spec.name)).help(help));
