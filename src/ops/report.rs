@@ -107,8 +107,8 @@ pub struct ReportedRule {
 }
 
 impl From<&Rule> for ReportedRule {
-    fn from(Rule { location, key, value }: &Rule) -> Self {
-        Self { key, value: value.clone(), place: FileLine::from(location) }
+    fn from(rule: &Rule) -> Self {
+        Self { key: rule.key, value: rule.value.clone(), place: FileLine::from(&rule.location()) }
     }
 }
 

@@ -11,7 +11,7 @@ use iacup_shims::settings::{Policy, Rule, Subject};
 use crate::sources::{RegistryModule, Sources, release_date};
 
 /// A release that would have been chosen, were it older.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone)]
 pub struct TooYoung {
     pub version: Version,
     pub until: Timestamp,

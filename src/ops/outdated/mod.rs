@@ -61,7 +61,7 @@ pub struct HeldBack {
 
 impl From<TooYoung> for HeldBack {
     fn from(TooYoung { version, until, rule }: TooYoung) -> Self {
-        Self { version, until, rule: FileLine::from(&rule.location) }
+        Self { version, until, rule: FileLine::from(&rule.location()) }
     }
 }
 

@@ -144,7 +144,7 @@ impl Stage<'_> {
             (outcome, &mut *self.decided);
         let by_age = too_young.map(|TooYoung { version, until, rule }| {
             let (allows, obstacle) = (format!("releases older than {}", rule.value), Some(format!("until {until}")));
-            (version, BTreeSet::from([Blocker { location: rule.location, allows, obstacle, until: Some(until) }]))
+            (version, BTreeSet::from([Blocker { location: rule.location(), allows, obstacle, until: Some(until) }]))
         });
         for (newest, blockers) in held_back.into_iter().chain(by_age) {
             let (name, newest) = (used.name(), used.label(&newest));

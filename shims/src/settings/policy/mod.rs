@@ -85,20 +85,20 @@ impl Policy {
                 return refuse(format!("refused by {}", rules.rule(DENY, pattern)), help);
             }
             let has_source = matches!(subject.kind, Kind::Provider | Kind::Ruleset | Kind::Module);
-            if let Some((sources, location)) = rules.allow_sources.as_ref().filter(|_| has_source)
+            if let Some((sources, list)) = rules.allow_sources.as_ref().filter(|_| has_source)
                 && !sources.iter().any(|pattern| pattern.names(subject))
             {
                 let listed = joined(sources.iter().take(8).map(|pattern| pattern.text));
                 let more = if sources.len() > 8 { ", ..." } else { "" };
                 return refuse(
-                    format!("refused by {ALLOW_SOURCES} [{listed}{more}] in {location}"),
+                    format!("refused by {ALLOW_SOURCES} [{listed}{more}] in {}", list.location()),
                     "use one of those",
                 );
             }
-            for (tool, allowed, location) in rules.allow.iter().filter(|_| subject.kind == Kind::Tool) {
+            for (tool, allowed, rule) in rules.allow.iter().filter(|_| subject.kind == Kind::Tool) {
                 let version = subject.version.as_ref().filter(|_| tool.name() == subject.name);
                 if version.is_some_and(|version| !allowed.admits(&version.without_prerelease())) {
-                    return refuse(format!("{location} allows {allowed}"), "pin a version within that");
+                    return refuse(format!("{} allows {allowed}", rule.location()), "pin a version within that");
                 }
             }
         }
@@ -112,11 +112,11 @@ impl Policy {
     /// `allow_sources` cannot be met by something whose address is not known. `what` names it, and its place.
     pub fn check_unknown_source(&self, what: &dyn Display) -> Result<()> {
         self.unreadable.clone().map_or(Ok(()), Err)?;
-        let Some((_, location)) = self.files.iter().find_map(|rules| rules.allow_sources.as_ref()) else {
+        let Some((_, list)) = self.files.iter().find_map(|rules| rules.allow_sources.as_ref()) else {
             return Ok(());
         };
         Err(Error::of_kind(ErrorKind::Denied, format!("iacup cannot check the source of {what}"))
-            .note(format!("refused by {ALLOW_SOURCES} in {location}"))
+            .note(format!("refused by {ALLOW_SOURCES} in {}", list.location()))
             .help(format!("write it so that `iacup status` shows no gap there, {ASK}")))
     }
 
@@ -146,7 +146,7 @@ impl Policy {
     pub fn limits_of(&self, subject: &Subject) -> Vec<String> {
         let all = self.files.iter().flat_map(|rules| &rules.allow);
         let own = all.filter(|(tool, ..)| subject.kind == Kind::Tool && tool.name() == subject.name);
-        own.map(|(_, allowed, location)| format!("{location} allows {allowed}")).collect()
+        own.map(|(_, allowed, rule)| format!("{} allows {allowed}", rule.location())).collect()
     }
 
     /// The first `deny` or `require_signature` that names `subject` in any version.

@@ -19,10 +19,10 @@ pub const POLICY_KEYS: [&str; 6] =
 #[derive(Debug)]
 pub struct Rules {
     file: &'static TextFile,
-    pub(super) allow: Vec<(Tool, Constraint, Location)>,
+    pub(super) allow: Vec<(Tool, Constraint, Rule)>,
     pub(super) deny: Vec<Pattern>,
-    /// An empty list allows no source.
-    pub(super) allow_sources: Option<(Vec<Pattern>, Location)>,
+    /// An empty list allows no source. The rule is the list as a whole, and has no value.
+    pub(super) allow_sources: Option<(Vec<Pattern>, Rule)>,
     pub(super) require_signature: Vec<Pattern>,
     pub(super) minimum_age: Option<(Age, Rule)>,
     /// It applies only to this file's `minimum_age`.
@@ -31,9 +31,10 @@ pub struct Rules {
 }
 
 /// A rule as it is written, for messages and reports.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone)]
 pub struct Rule {
-    pub location: Location,
+    file: &'static TextFile,
+    offset: usize,
     pub key: &'static str,
     pub value: String,
 }
@@ -49,19 +50,22 @@ impl Rules {
         let file: &'static TextFile = Box::leak(Box::new(root.file().clone()));
         let get = |key: &str| table?.get(key);
         let patterns = |key: &'static str| get(key).map_or(Ok(Vec::new()), |list| read_patterns(file, key, list));
+        let rule = |key, node: Node<'_>, value: &str| Rule { file, offset: node.start(), key, value: value.to_owned() };
         let age = |key: &'static str| {
-            let rule = |node: Node<'_>| Ok(Rule { location: node.location(), key, value: node.text()?.to_owned() });
-            get(key).map(|node| Ok::<_, Error>((node.parsed()?, rule(node)?))).transpose()
+            get(key).map(|node| Ok::<_, Error>((node.parsed()?, rule(key, node, node.text()?)))).transpose()
         };
         let limit = |node: Node<'_>| {
-            Ok((tool_named(node.key).map_err(|error| node.locate(error))?, node.parsed()?, node.location()))
+            let tool = tool_named(node.key).map_err(|error| node.locate(error))?;
+            let allowed: Constraint = node.parsed()?;
+            let written = rule("allow", node, &format!("{tool}@{allowed}"));
+            Ok((tool, allowed, written))
         };
         let sources = patterns(ALLOW_SOURCES)?;
         Ok(Some(Self {
             file,
             allow: root.section("allow")?.into_iter().map(limit).collect::<Result<_>>()?,
             deny: patterns(DENY)?,
-            allow_sources: get(ALLOW_SOURCES).map(|list| (sources, list.location())),
+            allow_sources: get(ALLOW_SOURCES).map(|list| (sources, rule(ALLOW_SOURCES, list, ""))),
             require_signature: patterns(REQUIRE_SIGNATURE)?,
             minimum_age: age(MINIMUM_AGE)?,
             minimum_age_exclude: patterns(MINIMUM_AGE_EXCLUDE)?,
@@ -74,7 +78,7 @@ impl Rules {
     }
 
     pub(super) fn rule(&self, key: &'static str, pattern: &Pattern) -> Rule {
-        Rule { location: self.file.location(pattern.offset), key, value: pattern.text.to_owned() }
+        Rule { file: self.file, offset: pattern.offset, key, value: pattern.text.to_owned() }
     }
 
     /// Each entry of the lists that may name a tool, with its list's key.
@@ -91,18 +95,13 @@ impl Rules {
     /// In the order of their lines.
     pub(super) fn all(&self) -> Vec<Rule> {
         let mut rules = Vec::from_iter(self.entries().map(|(key, pattern)| self.rule(key, pattern)));
-        if let Some((sources, location)) = &self.allow_sources {
+        if let Some((sources, list)) = &self.allow_sources {
             rules.extend(sources.iter().map(|pattern| self.rule(ALLOW_SOURCES, pattern)));
-            let none = || Rule { location: location.clone(), key: ALLOW_SOURCES, value: String::new() };
-            rules.extend(sources.is_empty().then(none));
+            rules.extend(sources.is_empty().then(|| list.clone()));
         }
-        rules.extend(self.allow.iter().map(|(tool, allowed, location)| Rule {
-            location: location.clone(),
-            key: "allow",
-            value: format!("{tool}@{allowed}"),
-        }));
+        rules.extend(self.allow.iter().map(|(.., rule)| rule.clone()));
         rules.extend(self.minimum_age.iter().chain(&self.mirror_max_age).map(|(_, rule)| rule.clone()));
-        rules.sort_by_key(|rule| rule.location.line);
+        rules.sort_by_key(|rule| rule.offset);
         rules
     }
 }
@@ -131,8 +130,15 @@ fn check_fits(key: &str, pattern: &Pattern) -> Result<()> {
     Err(Error::new(format!("`{}` in `{key}` {problem}", pattern.text)).help(help))
 }
 
+impl Rule {
+    /// Worked out only for a message, since counting the lines of a long policy would slow the shim.
+    pub fn location(&self) -> Location {
+        self.file.location(self.offset)
+    }
+}
+
 impl fmt::Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} \"{}\" in {}", self.key, self.value, self.location)
+        write!(f, "{} \"{}\" in {}", self.key, self.value, self.location())
     }
 }
