@@ -22,5 +22,5 @@ mod cli;
 
 pub use cli::{Cli, main};
 pub use net::netrc;
-pub use sources::{Catalog, DownloadReply, ReleaseSite, parse_version_list};
+pub use sources::{Catalog, DownloadReply, ReleaseSite, RemoteModule, parse_version_list};
 pub use store::{archive, carried_shim, framed_shim};

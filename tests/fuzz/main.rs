@@ -17,6 +17,7 @@ fn kept_inputs_pass() {
     replay("versions", targets::versions);
     replay("pins", targets::pins);
     replay("hcl", targets::hcl);
+    replay("modules", targets::modules);
     replay("replies", targets::replies);
     replay("archives", targets::archives);
     replay("sigstore", targets::sigstore);

@@ -4,13 +4,13 @@ use std::path::{Component, Path};
 use std::sync::{Arc, LazyLock};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use iacup::Catalog;
 use iacup::archive::{self, Packing, Tree, early};
 use iacup::trust::{Checksums, Sigstore, SigstoreRoot, SigstoreSigner, Verifier};
+use iacup::{Catalog, RemoteModule};
 use iacup_shims::base::TextFile;
 use iacup_shims::base::hcl::{HclFile, ItemFilter};
 use iacup_shims::model::{
-    Constraint, Platform, ProviderAddress, ProviderConstraint, Request, RulesetAddress, Tool, Version,
+    Constraint, Platform, ProviderAddress, ProviderConstraint, Request, RulesetAddress, Spec, Tool, Version,
 };
 use iacup_shims::project::{IacupLock, ProjectFile, TerraformLock, TflintConfig, mise, tool_versions, version_file};
 use iacup_shims::settings::Config;
@@ -70,6 +70,22 @@ pub fn hcl(data: &[u8]) {
     if let Some(lock) = file("lock.hcl", data).and_then(|file| TerraformLock::parse(file).ok()) {
         let again = file("lock.hcl", &lock.render()).and_then(|file| TerraformLock::parse(file).ok());
         assert_eq!(again.map(|again| again.entries), Some(lock.entries));
+    }
+}
+
+/// A module's source, and on a second line its version. Its public source must read back to the same address.
+pub fn modules(data: &[u8]) {
+    let text = String::from_utf8_lossy(data);
+    let (source, version) = text.split_once('\n').map_or((&*text, None), |(source, version)| (source, Some(version)));
+    let engine = &Tool::TERRAFORM;
+    let _ = (RemoteModule::key_of_any(source, engine), RemoteModule::terragrunt_names(source));
+    let spec = Spec::parse(&format!("module:{source}"), &[]).ok();
+    let of_spec = spec.as_ref().and_then(Spec::module).map(|spec| RemoteModule::of_spec(spec, engine));
+    let all = [Some(RemoteModule::of_module(source, version, engine)), RemoteModule::of_base(source), of_spec];
+    for module in all.into_iter().flatten().flatten() {
+        assert!(Path::new(&module.folder).components().all(|part| matches!(part, Component::Normal(_))));
+        let again = RemoteModule::of_module(&module.public_source(), None, engine);
+        assert_eq!(again.ok().map(|again| again.key().address), Some(module.key().address));
     }
 }
 

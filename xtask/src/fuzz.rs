@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 
 use crate::workspace;
 
-const TARGETS: [&str; 6] = ["versions", "pins", "hcl", "replies", "archives", "sigstore"];
+const TARGETS: [&str; 7] = ["versions", "pins", "hcl", "modules", "replies", "archives", "sigstore"];
 
 pub fn run(chosen: &[String], seconds: u32) -> Result<()> {
     ensure!(chosen.iter().all(|name| TARGETS.contains(&name.as_str())), "the targets are {TARGETS:?}");
