@@ -73,7 +73,7 @@ pub fn hcl(data: &[u8]) {
     }
 }
 
-/// A module's source, and on a second line its version. Its public source must read back to the same address.
+/// A module's source, and on a second line its version.
 pub fn modules(data: &[u8]) {
     let text = String::from_utf8_lossy(data);
     let (source, version) = text.split_once('\n').map_or((&*text, None), |(source, version)| (source, Some(version)));
@@ -81,11 +81,17 @@ pub fn modules(data: &[u8]) {
     let _ = (RemoteModule::key_of_any(source, engine), RemoteModule::terragrunt_names(source));
     let spec = Spec::parse(&format!("module:{source}"), &[]).ok();
     let of_spec = spec.as_ref().and_then(Spec::module).map(|spec| RemoteModule::of_spec(spec, engine));
-    let all = [Some(RemoteModule::of_module(source, version, engine)), RemoteModule::of_base(source), of_spec];
-    for module in all.into_iter().flatten().flatten() {
-        assert!(Path::new(&module.folder).components().all(|part| matches!(part, Component::Normal(_))));
+    let of_module = RemoteModule::of_module(source, version, engine);
+    // The lock keeps the public source of a repository that a registry points to, and iacup fetches from it later.
+    // A path with `//` in it cannot be written that way, since what follows would be read as a subdirectory.
+    let is_plain_git = |source: String| source.starts_with("git::") && source.matches("//").count() == 1;
+    if let Some(module) = of_module.as_ref().ok().filter(|module| is_plain_git(module.public_source())) {
         let again = RemoteModule::of_module(&module.public_source(), None, engine);
-        assert_eq!(again.ok().map(|again| again.key().address), Some(module.key().address));
+        assert_eq!(again.ok().map(|again| again.key()), Some(module.key()));
+    }
+    for module in [Some(of_module), RemoteModule::of_base(source), of_spec].into_iter().flatten().flatten() {
+        assert!(Path::new(&module.folder).components().all(|part| matches!(part, Component::Normal(_))));
+        let _ = (module.key(), module.public_source());
     }
 }
 

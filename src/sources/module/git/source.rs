@@ -67,7 +67,10 @@ impl GitSource {
         let secrets =
             Vec::from_iter(written.flat_map(|part| [part.into(), percent_decode_str(part).decode_utf8_lossy().into()]));
         // These fail only for a URL that can hold no login.
-        let _ = (url.set_password(None), is_web.then(|| url.set_username("")), url.set_query(None));
+        let _ = (url.set_password(None), is_web.then(|| url.set_username("")));
+        url.set_query(None);
+        // A `#` in a token makes the rest of it a fragment.
+        url.set_fragment(None);
         Ok(Self {
             url: text.to_owned(),
             public_url: url.into(),
