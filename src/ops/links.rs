@@ -154,7 +154,7 @@ impl Links {
             wanted.insert(self.mirror().join(&relative), found.folder());
         }
         self.check_inside(&self.mirror())?;
-        fs::create_dir_all(self.mirror()).cannot("create", &self.mirror())?;
+        files::create_folders(&self.mirror())?;
         self.replace_with(wanted)
     }
 
@@ -171,7 +171,7 @@ impl Links {
         if cfg!(windows) && self.is_inside(&self.mirror()) && self.private_dir().exists() {
             // Copies cannot be told from their source, so they are all made anew.
             [self.mirror(), self.flat_folder()].iter().try_for_each(|folder| files::remove(folder))?;
-            fs::create_dir_all(self.mirror()).cannot("create", &self.mirror())?;
+            files::create_folders(&self.mirror())?;
         }
         for (link, target) in wanted {
             let is_right = || fs::read_link(&link).is_ok_and(|found| found == target);
@@ -180,7 +180,7 @@ impl Links {
             }
             let folder = link.parent().unwrap_or(&self.0);
             self.check_inside(folder)?;
-            fs::create_dir_all(folder).cannot("create", folder)?;
+            files::create_folders(folder)?;
             files::remove(&link)?;
             // Another init of the same root may have been quicker.
             create(&target, &link)

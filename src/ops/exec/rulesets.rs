@@ -192,7 +192,7 @@ fn keep_copy(installed: &Installed, copy: &Path, is_init: bool) -> Result<()> {
             .help("run `tflint --init`, which replaces it"));
     }
     let folder = copy.parent().unwrap_or(copy);
-    fs::create_dir_all(folder).cannot("create", folder)?;
+    files::create_folders(folder)?;
     let mut replacement = files::Replacement::begin_over_link(copy)?;
     io::copy(&mut File::open(&stored).cannot("read", &stored)?, replacement.file()).cannot("write", copy)?;
     replacement.set_mode(0o755).and_then(|()| replacement.commit())

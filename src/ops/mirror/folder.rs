@@ -57,7 +57,7 @@ impl Folder {
     pub fn lock(store: &Store, root: &Path) -> Result<MirrorLock> {
         let manifest = root.join(MANIFEST);
         let folder = manifest.parent().unwrap_or(root);
-        fs::create_dir_all(folder).cannot("create", folder)?;
+        files::create_folders(folder)?;
         store.lock_mirror(root, folder)
     }
 
@@ -80,7 +80,7 @@ impl Folder {
     fn begin(&self, relative: &str) -> Result<files::Replacement> {
         let path = self.path(relative);
         let folder = path.parent().unwrap_or(&self.root);
-        fs::create_dir_all(folder).cannot("create", folder)?;
+        files::create_folders(folder)?;
         files::Replacement::begin(&path)
     }
 

@@ -117,7 +117,7 @@ impl Tree {
             self.folders.insert(name[..end].to_owned());
         }
         let path = self.root.join(name);
-        fs::create_dir_all(&path).cannot("create", &path)
+        files::create_folders(&path)
     }
 
     fn fold(&self, name: &str) -> String {

@@ -113,5 +113,5 @@ fn make_folder(path: &Path) -> Result<()> {
     if !path.symlink_metadata().is_ok_and(|found| found.is_dir()) {
         files::remove(path)?;
     }
-    fs::create_dir_all(path).cannot("create", path)
+    files::create_folders(path)
 }

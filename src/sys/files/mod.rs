@@ -45,11 +45,17 @@ pub fn rename(from: &Path, to: &Path) -> Result<()> {
     try_rename(from, to).cannot("put in place", to)
 }
 
+/// Makes a folder and those above it. An interrupt waits for that, or this could bring back a folder that it has removed.
+pub fn create_folders(path: &Path) -> Result<()> {
+    let _delay = Delay::begin();
+    fs::create_dir_all(path).cannot("create", path)
+}
+
 /// Makes `link` a symbolic link to `target`, in place of any file or link. It fails, and changes nothing, where the file
 /// system or the user's privileges allow no links.
 pub fn link(target: &Path, link: &Path) -> Result<()> {
     let folder = link.parent().unwrap_or(link);
-    fs::create_dir_all(folder).cannot("create", folder)?;
+    create_folders(folder)?;
     let create = |path: &Path| {
         #[cfg(unix)]
         return std::os::unix::fs::symlink(target, path);
@@ -119,8 +125,10 @@ pub fn remove(path: &Path) -> Result<()> {
 /// Until this is dropped, an interrupt removes `path`. Make the path and this under one `Delay`.
 pub fn remove_on_interrupt(path: &Path) -> OnInterrupt {
     let path = path.to_owned();
+    // Other threads may add files until the folder is gone, which makes a removal fail. On Windows one try can take seconds.
+    const TRIES: usize = if cfg!(windows) { 1 } else { 20 };
     // The process is ending, and has nowhere to report a failure.
-    OnInterrupt::call(move || drop(remove(&path)))
+    OnInterrupt::call(move || _ = (0..TRIES).any(|_| remove(&path).is_ok()))
 }
 
 /// Removes the folders above `path` that it has left empty, up to but not including `top`.

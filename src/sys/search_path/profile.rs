@@ -68,7 +68,7 @@ pub fn add(path: &Path, command: &[u8]) -> Result<bool> {
     let Some(old) = read(path)? else {
         let folder = path.parent().unwrap_or(path);
         let missing = folder.ancestors().take_while(|folder| !folder.exists()).count();
-        fs::create_dir_all(folder).cannot("create", folder)?;
+        files::create_folders(folder)?;
         return write(path, &line(command, &format!("{MADE_FILE}{}", MADE_FOLDER.repeat(missing)))).map(|()| true);
     };
     let new = with_early_line(&with_last_line(&old, command), command);

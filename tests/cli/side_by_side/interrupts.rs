@@ -4,7 +4,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 
 use iacup_testkit::executables::host;
-use iacup_testkit::{Sandbox, Spawned, wait_until};
+use iacup_testkit::{Sandbox, Spawned, archives, wait_until};
 
 use super::held_at;
 use crate::with_terraform;
@@ -34,6 +34,23 @@ fn a_download_leaves_nothing() {
     let sandbox = with_terraform(&["1.5.7"]);
     for line in ["iacup install terraform@1.5.7", "iacup mirror out terraform@1.5.7", "terraform +1.5.7"] {
         interrupt(&sandbox, held_at(&sandbox, ".zip", sandbox.line("", line)), ("INT", 2));
+    }
+}
+
+#[test]
+fn an_archive_that_is_being_unpacked_leaves_nothing() {
+    let sandbox = with_terraform(&["1.5.7"]);
+    let names = Vec::from_iter((0..3000).map(|index| format!("{index}/main.tf")));
+    let files = Vec::from_iter(names.iter().map(|name| (name.as_str(), &b""[..])));
+    sandbox.vendor.put("modules.example.test/net.zip", archives::zip(&files));
+    sandbox.write(".terraform-version", "1.5.7");
+    sandbox.write("main.tf", "module \"net\" {\n  source = \"https://modules.example.test/net.zip\"\n}\n");
+    let inside = |folder: PathBuf| std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let is_unpacking = || inside(sandbox.home.join("staging")).any(|staged| staged.join("module/files/20").exists());
+    for _ in 0..5 {
+        let running = Spawned::interruptible(&mut sandbox.line("", "iacup lock --full"));
+        wait_until("it unpacks", is_unpacking);
+        interrupt(&sandbox, running, ("INT", 2));
     }
 }
 

@@ -17,6 +17,7 @@ pub use source::GitSource;
 
 use super::remote::left_to_the_tool;
 use crate::store::archive::{self, Tree};
+use crate::sys::files;
 
 const MOST_REPOSITORIES: usize = 100;
 
@@ -53,7 +54,7 @@ pub fn unpack(
 /// Fetches one commit into a new bare repository.
 fn fetch(git: &Git<'_>, revision: &str) -> Result<Commit> {
     let (url, attributes) = (&git.source.url, git.dir.join("info"));
-    fs::create_dir_all(&attributes).cannot("create", &attributes)?;
+    files::create_folders(&attributes)?;
     let format = (revision.len() == 64).then_some("--object-format=sha256");
     git.run(&Vec::from_iter(["init", "--quiet", "--bare", "--template="].into_iter().chain(format)))?;
     // A checkout ignores the first two, and a filter is a program.

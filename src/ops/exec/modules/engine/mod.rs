@@ -6,13 +6,12 @@ mod calls;
 use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
 use std::ffi::OsString;
-use std::fs;
 use std::path::Path;
 use std::process::Stdio;
 use std::sync::Arc;
 
 use calls::Calls;
-use iacup_shims::base::{Error, IoContext, Limit, Result, read_bytes, shown};
+use iacup_shims::base::{Error, Limit, Result, read_bytes, shown};
 use iacup_shims::launch::Launch;
 use iacup_shims::model::{ModuleKey, Tool};
 use iacup_shims::project::{IACUP_LOCK, MODULES_MANIFEST, ProjectReader, ServedModules, unit_hash_in};
@@ -96,7 +95,7 @@ fn write(call: &EngineCall<'_>, calls: &Calls, folder: &Path, starts_anew: bool)
             .help("remove it, and run init again"));
     }
     let _lock = store.lock_for_editing(folder);
-    fs::create_dir_all(folder).cannot("create", folder)?;
+    files::create_folders(folder)?;
     let before = ServedModules::read(data_dir).filter(|_| !starts_anew).unwrap_or_default();
     // What was served for a call that cannot be seen now is still there, and `plan` must go on checking it.
     let mut served = ServedModules(if calls.is_partial { before.0.clone() } else { BTreeMap::new() });
