@@ -135,7 +135,7 @@ fn beside_the_editor(sandbox: &Sandbox, job: Job) -> Result<Vec<&'static str>> {
         ROOTS.iter().flat_map(|root| ["iacup.toml", ".terraform.lock.hcl"].map(|name| sandbox.path(root).join(name))),
     );
     for path in &paths {
-        // At the top, since Terraform too keeps no other comment in its lock file.
+        // At the top, since iacup keeps no other comment in Terraform's lock file.
         let text = fs::read(path)?;
         fs::write(path.with_extension("new"), [NOTE.as_bytes(), &text].concat())?;
         fs::rename(path.with_extension("new"), path)?;
@@ -145,6 +145,10 @@ fn beside_the_editor(sandbox: &Sandbox, job: Job) -> Result<Vec<&'static str>> {
     match run.output.status.success() {
         true => job.check_done(sandbox, None)?,
         false => ensure!(job.may_fail(None, &run.stderr), "it ended with {}:\n{}", run.output.status, run.stderr),
+    }
+    if let Job::UpgradingInit(root) = job {
+        // The shim writes this file as Terraform does, which drops every comment.
+        paths.retain(|path| *path != sandbox.path(root).join(".terraform.lock.hcl"));
     }
     paths.iter().try_for_each(|path| {
         ensure!(sandbox.read(path).starts_with(NOTE), "the edit of {} is lost", path.display());
