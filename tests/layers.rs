@@ -8,19 +8,32 @@ use proc_macro2::{Delimiter, TokenStream, TokenTree};
 
 /// Each may import those before it.
 const SHIMS: [&str; 6] = ["base", "model", "settings", "project", "resolve", "launch"];
-const IACUP: [&str; 8] = ["sys", "trust", "net", "store", "sources", "plan", "ops", "cli"];
+const IACUP: [&str; 8] = [
+    "sys", "trust", "net", "store", "sources", "plan", "ops", "cli",
+];
 const FOR_CLI: [&str; 3] = ["sys", "ops", "cli"];
 const MOST_FILES_WITH_METHODS: usize = 3;
 
 /// Each file below a crate's `src/`, by its path from there. `lib.rs` and the executables belong to no layer.
 fn sources(src: &str) -> Vec<(String, String)> {
     let top = Path::new(env!("CARGO_MANIFEST_DIR")).join(src);
-    let paths = walkdir::WalkDir::new(&top).into_iter().map(|entry| entry.unwrap().into_path());
-    let files = paths.filter(|path| path.extension().is_some_and(|ending| ending == "rs")).map(|path| {
-        let name = path.strip_prefix(&top).unwrap().to_str().unwrap().replace('\\', "/");
-        (name, fs::read_to_string(&path).unwrap())
-    });
-    let files: Vec<_> = files.filter(|(name, _)| name != "lib.rs" && !name.starts_with("bin/")).collect();
+    let paths = walkdir::WalkDir::new(&top)
+        .into_iter()
+        .map(|entry| entry.unwrap().into_path());
+    let files = paths
+        .filter(|path| path.extension().is_some_and(|ending| ending == "rs"))
+        .map(|path| {
+            let name = path
+                .strip_prefix(&top)
+                .unwrap()
+                .to_str()
+                .unwrap()
+                .replace('\\', "/");
+            (name, fs::read_to_string(&path).unwrap())
+        });
+    let files: Vec<_> = files
+        .filter(|(name, _)| name != "lib.rs" && !name.starts_with("bin/"))
+        .collect();
     assert!(files.len() > 20, "{src} was not read");
     files
 }
@@ -38,7 +51,15 @@ fn walk(stream: TokenStream, visit: &mut impl FnMut(&[TokenTree])) {
 
 /// The tokens after `word::`.
 fn after<'a>(tokens: &'a [TokenTree], word: &str) -> Option<&'a [TokenTree]> {
-    let [TokenTree::Ident(first), TokenTree::Punct(a), TokenTree::Punct(b), rest @ ..] = tokens else { return None };
+    let [
+        TokenTree::Ident(first),
+        TokenTree::Punct(a),
+        TokenTree::Punct(b),
+        rest @ ..,
+    ] = tokens
+    else {
+        return None;
+    };
     (first == word && a.as_char() == ':' && b.as_char() == ':').then_some(rest)
 }
 
@@ -48,10 +69,22 @@ fn imported_layers(name: &str, text: &str) -> BTreeSet<String> {
     let mut layers = BTreeSet::new();
     walk(text.parse().unwrap(), &mut |tokens| {
         let by_super = || (0..depth).try_fold(tokens, |tokens, _| after(tokens, "super"));
-        match after(tokens, "crate").or_else(by_super).and_then(<[_]>::first) {
+        match after(tokens, "crate")
+            .or_else(by_super)
+            .and_then(<[_]>::first)
+        {
             Some(TokenTree::Group(list)) => {
-                let items: Vec<_> = list.stream().into_iter().map(|token| token.to_string()).collect();
-                layers.extend(items.split(|token| token == ",").filter_map(<[_]>::first).cloned());
+                let items: Vec<_> = list
+                    .stream()
+                    .into_iter()
+                    .map(|token| token.to_string())
+                    .collect();
+                layers.extend(
+                    items
+                        .split(|token| token == ",")
+                        .filter_map(<[_]>::first)
+                        .cloned(),
+                );
             }
             other => layers.extend(other.map(ToString::to_string)),
         }
@@ -64,25 +97,39 @@ fn forbidden_imports(order: &[&str], name: &str, text: &str) -> Vec<String> {
     let Some(rank) = order.iter().position(|layer| *layer == own) else {
         return vec![format!("{name} is in no layer")];
     };
-    let allowed = if own == "cli" { &FOR_CLI } else { &order[..=rank] };
-    let forbidden = imported_layers(name, text).into_iter().filter(|layer| !allowed.contains(&layer.as_str()));
-    forbidden.map(|layer| format!("{name} imports {layer}")).collect()
+    let allowed = if own == "cli" {
+        &FOR_CLI
+    } else {
+        &order[..=rank]
+    };
+    let forbidden = imported_layers(name, text)
+        .into_iter()
+        .filter(|layer| !allowed.contains(&layer.as_str()));
+    forbidden
+        .map(|layer| format!("{name} imports {layer}"))
+        .collect()
 }
 
 /// The types that `text` has an inherent `impl` block for.
 fn types_with_methods(text: &str) -> BTreeSet<String> {
     let mut types = BTreeSet::new();
     let tokens: Vec<_> = text.parse::<TokenStream>().unwrap().into_iter().collect();
-    for item in tokens.split(|token| matches!(token, TokenTree::Group(body) if body.delimiter() == Delimiter::Brace)) {
+    for item in tokens.split(
+        |token| matches!(token, TokenTree::Group(body) if body.delimiter() == Delimiter::Brace),
+    ) {
         let words: Vec<String> = item.iter().map(ToString::to_string).collect();
-        let header = words.iter().skip_while(|word| !matches!(word.as_str(), "impl" | "fn"));
+        let header = words
+            .iter()
+            .skip_while(|word| !matches!(word.as_str(), "impl" | "fn"));
         let mut depth = 0;
         let outside_generics = header.filter(|word| {
             depth += i32::from(*word == "<") - i32::from(*word == ">");
             depth == 0 && *word != ">"
         });
         match &outside_generics.map(String::as_str).collect::<Vec<_>>()[..] {
-            ["impl", path @ ..] if !path.contains(&"for") => types.extend(path.last().map(ToString::to_string)),
+            ["impl", path @ ..] if !path.contains(&"for") => {
+                types.extend(path.last().map(ToString::to_string))
+            }
             _ => {}
         }
     }
@@ -92,8 +139,10 @@ fn types_with_methods(text: &str) -> BTreeSet<String> {
 #[test]
 fn every_import_goes_down_the_layers() {
     for (src, order) in [("shims/src", &SHIMS[..]), ("src", &IACUP[..])] {
-        let forbidden: Vec<_> =
-            sources(src).iter().flat_map(|(name, text)| forbidden_imports(order, name, text)).collect();
+        let forbidden: Vec<_> = sources(src)
+            .iter()
+            .flat_map(|(name, text)| forbidden_imports(order, name, text))
+            .collect();
         assert!(forbidden.is_empty(), "in {src}: {forbidden:#?}");
     }
 }
@@ -107,22 +156,47 @@ fn an_import_against_the_layers_is_found_however_it_is_written() {
         ("net/client.rs", "fn f() { g(super::super::store::SHIM) }"),
         ("cli/mod.rs", "fn f() { m!(crate::store::SHIM) }"),
     ] {
-        assert_eq!(forbidden_imports(&IACUP, name, text), [format!("{name} imports store")], "{text}");
+        assert_eq!(
+            forbidden_imports(&IACUP, name, text),
+            [format!("{name} imports store")],
+            "{text}"
+        );
     }
-    assert_eq!(forbidden_imports(&IACUP, "utils.rs", ""), ["utils.rs is in no layer"]);
-    assert_eq!(forbidden_imports(&IACUP, "net/client.rs", "use super::Failure; // crate::store"), [""; 0]);
+    assert_eq!(
+        forbidden_imports(&IACUP, "utils.rs", ""),
+        ["utils.rs is in no layer"]
+    );
+    assert_eq!(
+        forbidden_imports(
+            &IACUP,
+            "net/client.rs",
+            "use super::Failure; // crate::store"
+        ),
+        [""; 0]
+    );
 }
 
 #[test]
 fn no_type_has_its_methods_in_more_than_a_few_files() {
-    let sample = "impl<'a, T: Into<U>> a::One<'a, T> {} impl Display for Two {} fn f() -> impl Three {}";
+    let sample =
+        "impl<'a, T: Into<U>> a::One<'a, T> {} impl Display for Two {} fn f() -> impl Three {}";
     assert_eq!(Vec::from_iter(types_with_methods(sample)), ["One"]);
     let all = [sources("shims/src"), sources("src")].concat();
     let mut files: BTreeMap<String, Vec<&str>> = BTreeMap::new();
     for (name, text) in &all {
         // Several modules have a type of their own called `Report`, for example.
-        let declarations = |of: &String| [format!("struct {of} "), format!("struct {of}<"), format!("enum {of} ")];
-        let is_own = |of: &String| declarations(of).iter().any(|declaration| text.contains(declaration));
+        let declarations = |of: &String| {
+            [
+                format!("struct {of} "),
+                format!("struct {of}<"),
+                format!("enum {of} "),
+            ]
+        };
+        let is_own = |of: &String| {
+            declarations(of)
+                .iter()
+                .any(|declaration| text.contains(declaration))
+        };
         types_with_methods(text)
             .into_iter()
             .filter(|of| !is_own(of))
@@ -134,11 +208,15 @@ fn no_type_has_its_methods_in_more_than_a_few_files() {
 
 #[test]
 fn only_the_command_line_writes_to_stdout() {
-    for (name, text) in
-        [sources("shims/src"), sources("src")].concat().iter().filter(|(name, _)| !name.starts_with("cli/"))
+    for (name, text) in [sources("shims/src"), sources("src")]
+        .concat()
+        .iter()
+        .filter(|(name, _)| !name.starts_with("cli/"))
     {
         walk(text.parse().unwrap(), &mut |tokens| {
-            let is_stdout = after(tokens, "io").and_then(<[_]>::first).is_some_and(|next| next.to_string() == "stdout");
+            let is_stdout = after(tokens, "io")
+                .and_then(<[_]>::first)
+                .is_some_and(|next| next.to_string() == "stdout");
             let prints = matches!(tokens, [TokenTree::Ident(word), TokenTree::Punct(mark), ..] if (word == "println" || word == "print") && mark.as_char() == '!');
             assert!(!is_stdout && !prints, "{name} writes to stdout");
         });

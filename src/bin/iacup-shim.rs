@@ -13,7 +13,10 @@ static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;
 #[cfg(unix)]
 #[allow(unsafe_code, reason = "this is the C entry point")]
 #[unsafe(no_mangle)]
-extern "C" fn main(count: std::ffi::c_int, values: *const *const std::ffi::c_char) -> std::ffi::c_int {
+extern "C" fn main(
+    count: std::ffi::c_int,
+    values: *const *const std::ffi::c_char,
+) -> std::ffi::c_int {
     use std::ffi::{CStr, OsStr};
     use std::os::unix::ffi::OsStrExt;
 

@@ -14,7 +14,9 @@ pub use arguments::Cli;
 use arguments::Command;
 use clap::Parser;
 use iacup_shims::base::{Error, ErrorKind};
-use iacup_shims::launch::{CANNOT_START, HANDOVER, Invocation, program_name, shim_main, tool_called};
+use iacup_shims::launch::{
+    CANNOT_START, HANDOVER, Invocation, program_name, shim_main, tool_called,
+};
 use iacup_shims::settings::Settings;
 
 use crate::ops::{exec, start_services};
@@ -31,15 +33,22 @@ pub fn main(arguments: Vec<OsString>) -> i32 {
         crate::sys::child::watch(&tool.to_string_lossy());
         return 0;
     }
-    if arguments.first().is_some_and(|called| exec::is_called_as_git(called)) {
+    if arguments
+        .first()
+        .is_some_and(|called| exec::is_called_as_git(called))
+    {
         return exec::run_as_git(&arguments[1..]).unwrap_or_else(|error| {
             Terminal::for_shim().error(&error);
             CANNOT_START
         });
     }
     // Without `iacup-shim`, the shims are copies of `iacup` under the tools' names.
-    let called = arguments.first().filter(|called| !program_name(called).is_some_and(|name| name.starts_with("iacup")));
-    if called.is_some_and(|called| Settings::capture().is_ok_and(|settings| tool_called(&settings, called).is_ok())) {
+    let called = arguments
+        .first()
+        .filter(|called| !program_name(called).is_some_and(|name| name.starts_with("iacup")));
+    if called.is_some_and(|called| {
+        Settings::capture().is_ok_and(|settings| tool_called(&settings, called).is_ok())
+    }) {
         return shim_main(arguments);
     }
     let cli = match Cli::try_parse_from(&arguments) {
@@ -78,11 +87,17 @@ fn run_for_shim(arguments: &[OsString]) -> i32 {
     let terminal = Terminal::for_shim();
     let start = || {
         let [tool, arguments @ ..] = arguments else {
-            return Err(Error::new("the shim and iacup do not agree").help("run `iacup setup` again"));
+            return Err(
+                Error::new("the shim and iacup do not agree").help("run `iacup setup` again")
+            );
         };
         let services = start_services(Settings::capture()?, terminal.clone(), false)?;
         let tool = services.settings.config.tool(&tool.to_string_lossy())?;
-        exec::run(&services, Invocation::parse(&services.settings, tool, arguments.to_vec())?, exec::Caller::Shim)
+        exec::run(
+            &services,
+            Invocation::parse(&services.settings, tool, arguments.to_vec())?,
+            exec::Caller::Shim,
+        )
     };
     let Err(error) = start();
     terminal.error(&error);

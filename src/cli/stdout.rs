@@ -11,7 +11,13 @@ use crate::sys::files;
 pub struct Stdout;
 
 fn unless_closed<T>(outcome: io::Result<T>, then: T) -> io::Result<T> {
-    outcome.or_else(|cause| if cause.kind() == io::ErrorKind::BrokenPipe { Ok(then) } else { Err(cause) })
+    outcome.or_else(|cause| {
+        if cause.kind() == io::ErrorKind::BrokenPipe {
+            Ok(then)
+        } else {
+            Err(cause)
+        }
+    })
 }
 
 impl Write for Stdout {
@@ -25,8 +31,12 @@ impl Write for Stdout {
 }
 
 pub fn print(bytes: impl AsRef<[u8]>) -> Result<()> {
-    let outcome = Stdout.write_all(bytes.as_ref()).and_then(|()| Stdout.flush());
-    outcome.map_err(|cause| Error::new(format!("cannot write to stdout: {cause}")).help("check where it is redirected"))
+    let outcome = Stdout
+        .write_all(bytes.as_ref())
+        .and_then(|()| Stdout.flush());
+    outcome.map_err(|cause| {
+        Error::new(format!("cannot write to stdout: {cause}")).help("check where it is redirected")
+    })
 }
 
 pub fn print_json(report: &impl Serialize) -> Result<()> {

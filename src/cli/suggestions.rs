@@ -24,8 +24,14 @@ pub fn explain(mut error: Error, group: Option<&str>) -> Error {
     if let Some(ContextValue::String(command)) = error.get(ContextKind::InvalidSubcommand)
         && let Some(ours) = counterparts(group, command)
     {
-        let ours = ours.iter().map(|command| format!("iacup {command}")).collect();
-        error.insert(ContextKind::SuggestedSubcommand, ContextValue::Strings(ours));
+        let ours = ours
+            .iter()
+            .map(|command| format!("iacup {command}"))
+            .collect();
+        error.insert(
+            ContextKind::SuggestedSubcommand,
+            ContextValue::Strings(ours),
+        );
     }
     error
 }

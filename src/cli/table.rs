@@ -13,11 +13,18 @@ pub struct Table(Vec<Line>);
 
 impl Table {
     pub fn new(headings: &[&str]) -> Self {
-        Self(vec![Line::Row(headings.iter().map(|heading| heading.to_string()).collect())])
+        Self(vec![Line::Row(
+            headings.iter().map(|heading| heading.to_string()).collect(),
+        )])
     }
 
     pub fn row(&mut self, cells: impl IntoIterator<Item = String>) {
-        self.0.push(Line::Row(cells.into_iter().map(|cell| printable(&cell).into_owned()).collect()));
+        self.0.push(Line::Row(
+            cells
+                .into_iter()
+                .map(|cell| printable(&cell).into_owned())
+                .collect(),
+        ));
     }
 
     pub fn text(&mut self, text: &str) {
@@ -25,7 +32,11 @@ impl Table {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.iter().filter(|line| matches!(line, Line::Row(_))).count() == 1
+        self.0
+            .iter()
+            .filter(|line| matches!(line, Line::Row(_)))
+            .count()
+            == 1
     }
 
     pub fn render(&self) -> String {
@@ -37,10 +48,19 @@ impl Table {
                 *width = measure_text_width(cell).max(*width);
             }
         }
-        let pad =
-            |(cell, width): (&String, &usize)| format!("{cell}{}", " ".repeat(width + 2 - measure_text_width(cell)));
+        let pad = |(cell, width): (&String, &usize)| {
+            format!("{cell}{}", " ".repeat(width + 2 - measure_text_width(cell)))
+        };
         let render = |line: &Line| match line {
-            Line::Row(cells) => format!("{}\n", cells.iter().zip(&widths).map(pad).collect::<String>().trim_end()),
+            Line::Row(cells) => format!(
+                "{}\n",
+                cells
+                    .iter()
+                    .zip(&widths)
+                    .map(pad)
+                    .collect::<String>()
+                    .trim_end()
+            ),
             Line::Text(text) => format!("{text}\n"),
         };
         self.0.iter().map(render).collect()

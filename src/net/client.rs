@@ -56,7 +56,14 @@ impl Client {
             terminal: terminal.clone(),
             credentials: Credentials::read(settings)?,
             offline: settings.config.offline,
-            timeout: Duration::from_secs(settings.env.number("IACUP_TIMEOUT")?.unwrap_or(30).max(1).into()),
+            timeout: Duration::from_secs(
+                settings
+                    .env
+                    .number("IACUP_TIMEOUT")?
+                    .unwrap_or(30)
+                    .max(1)
+                    .into(),
+            ),
             retries: settings.env.number("IACUP_RETRIES")?.unwrap_or(3),
             proxies: Proxies::read(&settings.env),
             connectors: Once::default(),
@@ -70,9 +77,13 @@ impl Client {
 
     fn connector(&self, url: &Url) -> Result<reqwest::blocking::Client> {
         let proxy = self.proxies.for_url(url)?;
-        let tls = url.scheme() == "https" || proxy.as_ref().is_some_and(|proxy| proxy.scheme() == "https");
+        let tls = url.scheme() == "https"
+            || proxy
+                .as_ref()
+                .is_some_and(|proxy| proxy.scheme() == "https");
         let failed = |cause: reqwest::Error| {
-            Error::new(format!("cannot set up HTTP: {}", cause.without_url())).help("check the proxy variables")
+            Error::new(format!("cannot set up HTTP: {}", cause.without_url()))
+                .help("check the proxy variables")
         };
         self.connectors.get((proxy.clone(), tls), || {
             let builder = reqwest::blocking::Client::builder()
@@ -91,10 +102,16 @@ impl Client {
     }
 
     fn host(&self, url: &Url) -> Arc<Host> {
-        self.hosts.get(url.origin().ascii_serialization(), || Arc::new(Host::new(self.retries)))
+        self.hosts.get(url.origin().ascii_serialization(), || {
+            Arc::new(Host::new(self.retries))
+        })
     }
 
-    pub fn with_retries<T>(&self, url: &Url, mut attempt: impl FnMut() -> Result<T, Failure>) -> Result<T, Failure> {
+    pub fn with_retries<T>(
+        &self,
+        url: &Url,
+        mut attempt: impl FnMut() -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
         let mut failures = 0;
         loop {
             match attempt() {
@@ -105,7 +122,12 @@ impl Client {
     }
 
     /// Waits before another attempt at `url`, or gives the failure back if there is to be none.
-    pub fn pause_after(&self, url: &Url, mut failure: Failure, failures: &mut u32) -> Result<(), Failure> {
+    pub fn pause_after(
+        &self,
+        url: &Url,
+        mut failure: Failure,
+        failures: &mut u32,
+    ) -> Result<(), Failure> {
         let (asked, counts) = match failure.kind {
             FailureKind::Retryable(asked) => (asked, true),
             FailureKind::Unanswered => (None, true),
@@ -119,10 +141,14 @@ impl Client {
         if *failures > self.retries || has_stopped {
             let origin = url.origin().ascii_serialization();
             if *failures > 1 {
-                failure.error = failure.error.note(format!("gave up after {failures} attempts"));
+                failure.error = failure
+                    .error
+                    .note(format!("gave up after {failures} attempts"));
             }
             if has_stopped {
-                failure.error = failure.error.note(format!("all else that is needed from {origin} has failed too"));
+                failure.error = failure.error.note(format!(
+                    "all else that is needed from {origin} has failed too"
+                ));
             }
             if failure.kind == FailureKind::Unanswered {
                 failure.error = failure.error.caused_by(origin);
@@ -130,10 +156,18 @@ impl Client {
             return Err(failure);
         }
         // The process id spreads out a fleet that failed at the same moment.
-        let backoff = (200 + u64::from(std::process::id() % 100)) << failures.saturating_sub(1).min(6);
-        let pause = asked.unwrap_or_default().max(Duration::from_millis(backoff));
-        if matches!(failure.kind, FailureKind::Retryable(_)) || host.is_first_to_announce(*failures) {
-            self.terminal.step(format!("{}; trying again in {:.1} s", failure.error.message(), pause.as_secs_f32()));
+        let backoff =
+            (200 + u64::from(std::process::id() % 100)) << failures.saturating_sub(1).min(6);
+        let pause = asked
+            .unwrap_or_default()
+            .max(Duration::from_millis(backoff));
+        if matches!(failure.kind, FailureKind::Retryable(_)) || host.is_first_to_announce(*failures)
+        {
+            self.terminal.step(format!(
+                "{}; trying again in {:.1} s",
+                failure.error.message(),
+                pause.as_secs_f32()
+            ));
         }
         std::thread::sleep(pause);
         Ok(())
@@ -146,12 +180,23 @@ impl Client {
                 .help("drop --offline and IACUP_OFFLINE, or set IACUP_MIRROR to a directory that has it")
                 .into());
         }
-        let open = self.host(request.url).begin(request.url).ok_or_else(|| Failure::not_sent(&place))?;
+        let open = self
+            .host(request.url)
+            .begin(request.url)
+            .ok_or_else(|| Failure::not_sent(&place))?;
         match self.follow_redirects(request, &place) {
-            Ok(response) => {
-                Ok(Body { response, open, timeout: self.timeout, waited: Duration::ZERO, received: 0, total: 0 })
-            }
-            Err(failure) => Err(Failure { kind: open.failed(failure.kind), ..failure }),
+            Ok(response) => Ok(Body {
+                response,
+                open,
+                timeout: self.timeout,
+                waited: Duration::ZERO,
+                received: 0,
+                total: 0,
+            }),
+            Err(failure) => Err(Failure {
+                kind: open.failed(failure.kind),
+                ..failure
+            }),
         }
     }
 
@@ -159,33 +204,49 @@ impl Client {
         let (mut url, mut redirects) = (request.url.clone(), 0);
         loop {
             let login = self.credentials.login(request, &url)?;
-            let response = self.exchange(&url, login.as_ref(), request).map_err(|mut failure| {
-                if url != *request.url {
-                    failure.error = failure.error.note(format!("redirected from {place}"));
-                }
-                failure
-            })?;
+            let response =
+                self.exchange(&url, login.as_ref(), request)
+                    .map_err(|mut failure| {
+                        if url != *request.url {
+                            failure.error = failure.error.note(format!("redirected from {place}"));
+                        }
+                        failure
+                    })?;
             let status = response.status();
-            if status == StatusCode::UNAUTHORIZED && self.credentials.forget_github_token(login.as_ref()) {
-                self.terminal.warn("GitHub refused GITHUB_TOKEN; going on without it");
+            if status == StatusCode::UNAUTHORIZED
+                && self.credentials.forget_github_token(login.as_ref())
+            {
+                self.terminal
+                    .warn("GitHub refused GITHUB_TOKEN; going on without it");
                 continue;
             }
-            let names_module = status == StatusCode::NO_CONTENT && response.headers().contains_key(MODULE_LOCATION);
+            let names_module = status == StatusCode::NO_CONTENT
+                && response.headers().contains_key(MODULE_LOCATION);
             if status == StatusCode::OK
                 || names_module
                 || (status == StatusCode::PARTIAL_CONTENT && request.resume.is_some())
             {
                 return Ok(response);
             }
-            let location = response.headers().get(LOCATION).filter(|_| status.is_redirection());
-            let Some(next) = location.and_then(|location| url.join(location.to_str().ok()?).ok()) else {
+            let location = response
+                .headers()
+                .get(LOCATION)
+                .filter(|_| status.is_redirection());
+            let Some(next) = location.and_then(|location| url.join(location.to_str().ok()?).ok())
+            else {
                 let lacks_github_token = url.host_str() == Some(GITHUB_API) && login.is_none();
-                return Err(Failure::of_status(place, status, response.headers(), lacks_github_token));
+                return Err(Failure::of_status(
+                    place,
+                    status,
+                    response.headers(),
+                    lacks_github_token,
+                ));
             };
             redirects += 1;
             let refusal = if redirects > MOST_REDIRECTS {
                 format!("it redirects more than {MOST_REDIRECTS} times, which is the limit")
-            } else if next.scheme() != "https" && (next.scheme(), url.scheme()) != ("http", "http") {
+            } else if next.scheme() != "https" && (next.scheme(), url.scheme()) != ("http", "http")
+            {
                 format!("it redirects to {}, which is not https", redacted(&next))
             } else {
                 url = next;
@@ -197,7 +258,12 @@ impl Client {
         }
     }
 
-    fn exchange(&self, url: &Url, login: Option<&Secret>, request: &Request<'_>) -> Result<Response, Failure> {
+    fn exchange(
+        &self,
+        url: &Url,
+        login: Option<&Secret>,
+        request: &Request<'_>,
+    ) -> Result<Response, Failure> {
         let place = redacted(url);
         self.terminal.detail(format!("GET {place}"));
         let mut bare = url.clone();
@@ -213,7 +279,9 @@ impl Client {
                 builder = builder.header(IF_RANGE, validator);
             }
         }
-        builder.send().map_err(|cause| Failure::of_transport(&place, &cause.without_url()))
+        builder
+            .send()
+            .map_err(|cause| Failure::of_transport(&place, &cause.without_url()))
     }
 }
 
@@ -239,17 +307,31 @@ impl Body {
 
     pub fn has_next_page(&self) -> bool {
         let links = self.response.headers().get_all(LINK);
-        links.iter().any(|link| link.to_str().is_ok_and(|link| link.contains("rel=\"next\"")))
+        links.iter().any(|link| {
+            link.to_str()
+                .is_ok_and(|link| link.contains("rel=\"next\""))
+        })
     }
 
     pub fn module_location(&self) -> Option<String> {
-        Some(self.response.headers().get(MODULE_LOCATION)?.to_str().ok()?.to_owned())
+        Some(
+            self.response
+                .headers()
+                .get(MODULE_LOCATION)?
+                .to_str()
+                .ok()?
+                .to_owned(),
+        )
     }
 
     /// What identifies this edition of the file. `If-Range` takes no weak tag.
     pub fn validator(&self) -> Option<HeaderValue> {
         let headers = self.response.headers();
-        headers.get(ETAG).filter(|tag| !tag.as_bytes().starts_with(b"W/")).or(headers.get(LAST_MODIFIED)).cloned()
+        headers
+            .get(ETAG)
+            .filter(|tag| !tag.as_bytes().starts_with(b"W/"))
+            .or(headers.get(LAST_MODIFIED))
+            .cloned()
     }
 
     /// The offset in the file of its first byte.
@@ -258,7 +340,12 @@ impl Body {
             return Some(0);
         }
         let range = self.response.headers().get(CONTENT_RANGE)?.to_str().ok()?;
-        range.strip_prefix("bytes ")?.split('-').next()?.parse().ok()
+        range
+            .strip_prefix("bytes ")?
+            .split('-')
+            .next()?
+            .parse()
+            .ok()
     }
 }
 

@@ -39,23 +39,53 @@ struct Transfer<'a> {
 
 impl<'a> Download<'a> {
     pub(super) fn of_file(path: PathBuf, file: File, length: u64) -> Self {
-        Self { place: path.display().to_string(), length: Some(length), signed: None, stream: Stream::File(path, file) }
+        Self {
+            place: path.display().to_string(),
+            length: Some(length),
+            signed: None,
+            stream: Stream::File(path, file),
+        }
     }
 
-    pub(super) fn start(client: &'a Client, chosen_by_user: bool, url: Url) -> Result<Self, Failure> {
-        let body = client
-            .with_retries(&url, || client.send(&Request { url: &url, token: None, chosen_by_user, resume: None }))?;
+    pub(super) fn start(
+        client: &'a Client,
+        chosen_by_user: bool,
+        url: Url,
+    ) -> Result<Self, Failure> {
+        let body = client.with_retries(&url, || {
+            client.send(&Request {
+                url: &url,
+                token: None,
+                chosen_by_user,
+                resume: None,
+            })
+        })?;
         let (place, length, validator) = (redacted(&url), body.length(), body.validator());
-        let transfer =
-            Transfer { client, url, chosen_by_user, body: Some(body), validator, offset: 0, failed_at: 0, failures: 0 };
-        Ok(Self { place, length, signed: None, stream: Stream::Web(Box::new(transfer)) })
+        let transfer = Transfer {
+            client,
+            url,
+            chosen_by_user,
+            body: Some(body),
+            validator,
+            offset: 0,
+            failed_at: 0,
+            failures: 0,
+        };
+        Ok(Self {
+            place,
+            length,
+            signed: None,
+            stream: Stream::Web(Box::new(transfer)),
+        })
     }
 
     /// Passes on the hash of all that was read, unless a signed manifest says otherwise.
     pub fn check(&self, found: Sha256) -> Result<Sha256> {
         self.signed
             .filter(|signed| *signed != found)
-            .map_or(Ok(found), |signed| Err(signed_mirror::differs(&self.place, signed, found)))
+            .map_or(Ok(found), |signed| {
+                Err(signed_mirror::differs(&self.place, signed, found))
+            })
     }
 
     pub fn read(&mut self, buffer: &mut [u8]) -> Result<usize> {
@@ -72,9 +102,17 @@ impl<'a> Download<'a> {
                 transfer.failures = 0;
             }
             transfer.failed_at = transfer.offset;
-            let total = self.length.map(|length| format!(" of {length}")).unwrap_or_default();
-            failure.error = failure.error.note(format!("the download was cut after {}{total} bytes", transfer.offset));
-            transfer.client.pause_after(&transfer.url, failure, &mut transfer.failures)?;
+            let total = self
+                .length
+                .map(|length| format!(" of {length}"))
+                .unwrap_or_default();
+            failure.error = failure.error.note(format!(
+                "the download was cut after {}{total} bytes",
+                transfer.offset
+            ));
+            transfer
+                .client
+                .pause_after(&transfer.url, failure, &mut transfer.failures)?;
         }
     }
 }
@@ -85,7 +123,9 @@ impl Transfer<'_> {
             Some(body) => body,
             None => self.reconnect(place)?,
         };
-        let count = body.read(buffer).map_err(|cause| Failure::of_transport(place, &cause))?;
+        let count = body
+            .read(buffer)
+            .map_err(|cause| Failure::of_transport(place, &cause))?;
         self.offset += count as u64;
         self.body = Some(body);
         Ok(count)
@@ -93,11 +133,20 @@ impl Transfer<'_> {
 
     fn reconnect(&mut self, place: &str) -> Result<Body, Failure> {
         let resume = Some((self.offset, self.validator.as_ref()));
-        let mut body =
-            self.client.send(&Request { url: &self.url, token: None, chosen_by_user: self.chosen_by_user, resume })?;
+        let mut body = self.client.send(&Request {
+            url: &self.url,
+            token: None,
+            chosen_by_user: self.chosen_by_user,
+            resume,
+        })?;
         // A server may ignore the range. Had it also changed the file, the checksum will tell.
-        let Some(repeated) = body.start().and_then(|start| self.offset.checked_sub(start)) else {
-            let error = Error::new(format!("cannot fetch {place}: the server resumed at the wrong byte"));
+        let Some(repeated) = body
+            .start()
+            .and_then(|start| self.offset.checked_sub(start))
+        else {
+            let error = Error::new(format!(
+                "cannot fetch {place}: the server resumed at the wrong byte"
+            ));
             return Err(error.help("try again").into());
         };
         io::copy(&mut body.by_ref().take(repeated), &mut io::sink())

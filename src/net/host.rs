@@ -50,7 +50,11 @@ impl Host {
             unanswered_in_series: 0,
             announced: None,
         };
-        Self { state: Mutex::new(state), changed: Condvar::new(), retries }
+        Self {
+            state: Mutex::new(state),
+            changed: Condvar::new(),
+            retries,
+        }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -67,14 +71,30 @@ impl Host {
         while !state.has_stopped_answering(self.retries) {
             let pause = state.paused_until.saturating_duration_since(Instant::now());
             state = if !pause.is_zero() {
-                self.changed.wait_timeout(state, pause).unwrap_or_else(PoisonError::into_inner).0
+                self.changed
+                    .wait_timeout(state, pause)
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .0
             } else if state.open >= state.limit {
-                self.changed.wait(state).unwrap_or_else(PoisonError::into_inner)
+                self.changed
+                    .wait(state)
+                    .unwrap_or_else(PoisonError::into_inner)
             } else {
                 state.open += 1;
-                let State { open, limit, unanswered_in_series, .. } = *state;
+                let State {
+                    open,
+                    limit,
+                    unanswered_in_series,
+                    ..
+                } = *state;
                 let (host, url) = (self.clone(), url.clone());
-                return Some(OpenRequest { host, url, limit, unanswered_in_series, began_alone: open == 1 });
+                return Some(OpenRequest {
+                    host,
+                    url,
+                    limit,
+                    unanswered_in_series,
+                    began_alone: open == 1,
+                });
             };
         }
         None
@@ -83,7 +103,8 @@ impl Host {
     /// Whether no other request has just announced this `retry`.
     pub fn is_first_to_announce(&self, retry: u32) -> bool {
         let announced = &mut self.state().announced;
-        let is_first = announced.is_none_or(|(last, when)| last != retry || when.elapsed() > ANNOUNCED_FOR);
+        let is_first =
+            announced.is_none_or(|(last, when)| last != retry || when.elapsed() > ANNOUNCED_FOR);
         if is_first {
             *announced = Some((retry, Instant::now()));
         }
@@ -118,7 +139,9 @@ impl OpenRequest {
             FailureKind::RateLimited(pause) => {
                 let mut state = self.host.state();
                 state.limit = state.limit.min(self.limit / 2).max(1);
-                state.paused_until = state.paused_until.max(Instant::now() + pause.unwrap_or_default());
+                state.paused_until = state
+                    .paused_until
+                    .max(Instant::now() + pause.unwrap_or_default());
                 if self.limit == 1 || (self.began_alone && state.open == 1) {
                     return FailureKind::Retryable(pause);
                 }

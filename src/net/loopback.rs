@@ -35,8 +35,14 @@ impl Loopback {
     pub fn bind() -> io::Result<Self> {
         let (listener, mut secret) = (TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?, [0; 32]);
         let random = super::certificates::cryptography().secure_random;
-        random.fill(&mut secret).map_err(|_| io::Error::other("the system gives no random numbers"))?;
-        Ok(Self { address: listener.local_addr()?, listener, secret: Sha256(secret).to_string() })
+        random
+            .fill(&mut secret)
+            .map_err(|_| io::Error::other("the system gives no random numbers"))?;
+        Ok(Self {
+            address: listener.local_addr()?,
+            listener,
+            secret: Sha256(secret).to_string(),
+        })
     }
 
     /// As a proxy it refuses every request.
@@ -50,13 +56,23 @@ impl Loopback {
     }
 
     /// Answers requests for as long as `work` runs.
-    pub fn serve_during<T>(&self, answer: impl Fn(&str) -> Answer + Sync, work: impl FnOnce() -> T) -> io::Result<T> {
+    pub fn serve_during<T>(
+        &self,
+        answer: impl Fn(&str) -> Answer + Sync,
+        work: impl FnOnce() -> T,
+    ) -> io::Result<T> {
         let (answer, is_done) = (&answer, &AtomicBool::new(false));
         thread::scope(|scope| {
             thread::Builder::new().spawn_scoped(scope, move || {
-                for stream in self.listener.incoming().take_while(|_| !is_done.load(Ordering::SeqCst)).flatten() {
+                for stream in self
+                    .listener
+                    .incoming()
+                    .take_while(|_| !is_done.load(Ordering::SeqCst))
+                    .flatten()
+                {
                     // If this fails the connection is closed, which the client reports.
-                    let _ = thread::Builder::new().spawn_scoped(scope, move || self.respond(stream, answer));
+                    let _ = thread::Builder::new()
+                        .spawn_scoped(scope, move || self.respond(stream, answer));
                 }
             })?;
             let outcome = work();
@@ -72,18 +88,38 @@ impl Loopback {
         let mut headers = [httparse::EMPTY_HEADER; 64];
         let mut request = httparse::Request::new(&mut headers);
         request.parse(&head).map_err(io::Error::other)?;
-        let (given, path) = request.path.and_then(|path| path.strip_prefix('/')?.split_once('/')).unwrap_or_default();
+        let (given, path) = request
+            .path
+            .and_then(|path| path.strip_prefix('/')?.split_once('/'))
+            .unwrap_or_default();
         // Comparing hashes keeps the time that it takes from showing how much of a guess was right.
         let is_allowed = hashing::of_bytes(given) == hashing::of_bytes(&self.secret);
-        let (status, length, mut body): (String, u64, Box<dyn Read>) = match is_allowed.then(|| answer(path)) {
-            Some(Answer::Bytes(bytes)) => ("200 OK".into(), bytes.len() as u64, Box::new(io::Cursor::new(bytes))),
+        let (status, length, mut body): (String, u64, Box<dyn Read>) = match is_allowed
+            .then(|| answer(path))
+        {
+            Some(Answer::Bytes(bytes)) => (
+                "200 OK".into(),
+                bytes.len() as u64,
+                Box::new(io::Cursor::new(bytes)),
+            ),
             Some(Answer::File(file)) => ("200 OK".into(), file.metadata()?.len(), Box::new(file)),
-            Some(Answer::Redirect(url)) => (format!("302 Found\r\nLocation: {url}"), 0, Box::new(io::empty())),
-            Some(Answer::Refusal(code, words)) => (format!("{code} {words}"), 0, Box::new(io::empty())),
+            Some(Answer::Redirect(url)) => (
+                format!("302 Found\r\nLocation: {url}"),
+                0,
+                Box::new(io::empty()),
+            ),
+            Some(Answer::Refusal(code, words)) => {
+                (format!("{code} {words}"), 0, Box::new(io::empty()))
+            }
             None => ("404 Not Found".into(), 0, Box::new(io::empty())),
         };
-        let head = format!("HTTP/1.1 {status}\r\nContent-Length: {length}\r\nConnection: close\r\n\r\n");
+        let head =
+            format!("HTTP/1.1 {status}\r\nContent-Length: {length}\r\nConnection: close\r\n\r\n");
         stream.write_all(head.as_bytes())?;
-        if request.method == Some("HEAD") { Ok(()) } else { io::copy(&mut body, &mut stream).map(drop) }
+        if request.method == Some("HEAD") {
+            Ok(())
+        } else {
+            io::copy(&mut body, &mut stream).map(drop)
+        }
     }
 }

@@ -56,16 +56,30 @@ pub struct ProviderFacts {
 
 impl Default for MirrorManifest {
     fn default() -> Self {
-        Self { format: 1, files: BTreeMap::new(), packages: BTreeMap::new(), modules: BTreeSet::new() }
+        Self {
+            format: 1,
+            files: BTreeMap::new(),
+            packages: BTreeMap::new(),
+            modules: BTreeSet::new(),
+        }
     }
 }
 
 impl MirrorManifest {
     /// The packages whose names read as `N`, with their versions and platforms.
-    pub fn packages_named<N: FromStr>(&self) -> impl Iterator<Item = (N, Version, Platform, &Mirrored)> {
+    pub fn packages_named<N: FromStr>(
+        &self,
+    ) -> impl Iterator<Item = (N, Version, Platform, &Mirrored)> {
         self.packages.iter().filter_map(|(key, mirrored)| {
-            let [name, version, platform] = key.split(' ').collect::<Vec<_>>()[..] else { return None };
-            Some((name.parse().ok()?, version.parse().ok()?, platform.parse().ok()?, mirrored))
+            let [name, version, platform] = key.split(' ').collect::<Vec<_>>()[..] else {
+                return None;
+            };
+            Some((
+                name.parse().ok()?,
+                version.parse().ok()?,
+                platform.parse().ok()?,
+                mirrored,
+            ))
         })
     }
 
@@ -83,17 +97,25 @@ impl MirrorManifest {
             Error::new(format!("{place} is damaged: {cause}"))
                 .help("restore it, or remove it and run `iacup mirror` again")
         };
-        let Format { format } = serde_json::from_slice(bytes).map_err(|cause| damaged(cause.to_string()))?;
+        let Format { format } =
+            serde_json::from_slice(bytes).map_err(|cause| damaged(cause.to_string()))?;
         if format > NEWEST_FORMAT {
-            return Err(Error::new(format!("{place} has format {format}, which is newer than this iacup understands"))
-                .help("update iacup; nothing was changed"));
+            return Err(Error::new(format!(
+                "{place} has format {format}, which is newer than this iacup understands"
+            ))
+            .help("update iacup; nothing was changed"));
         }
-        let manifest: Self = serde_json::from_slice(bytes).map_err(|cause| damaged(cause.to_string()))?;
+        let manifest: Self =
+            serde_json::from_slice(bytes).map_err(|cause| damaged(cause.to_string()))?;
         // These paths are written to and removed.
-        let is_unsafe =
-            |path: &&String| path.contains(['\\', ':']) || path.split('/').any(|part| matches!(part, "" | "." | ".."));
-        let listings =
-            manifest.packages.values().filter_map(|package| package.provider.as_ref()?.versions_file.as_ref());
+        let is_unsafe = |path: &&String| {
+            path.contains(['\\', ':'])
+                || path.split('/').any(|part| matches!(part, "" | "." | ".."))
+        };
+        let listings = manifest
+            .packages
+            .values()
+            .filter_map(|package| package.provider.as_ref()?.versions_file.as_ref());
         match manifest.files.keys().chain(listings).find(is_unsafe) {
             Some(path) => Err(damaged(format!("`{path}` is not a path inside the mirror"))),
             None => Ok(manifest),
@@ -102,6 +124,12 @@ impl MirrorManifest {
 }
 
 /// A key of `packages`.
-pub fn key_of(Package { name, version, platform }: &Package) -> String {
+pub fn key_of(
+    Package {
+        name,
+        version,
+        platform,
+    }: &Package,
+) -> String {
     format!("{name} {version} {platform}")
 }

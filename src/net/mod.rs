@@ -67,7 +67,11 @@ pub struct Reply {
 
 impl Network {
     pub fn new(settings: &Settings, terminal: &Terminal) -> Result<Self> {
-        let parse = |key: &Setting| key.value.parse().map_err(|error: Error| error.at(&key.source));
+        let parse = |key: &Setting| {
+            key.value
+                .parse()
+                .map_err(|error: Error| error.at(&key.source))
+        };
         Ok(Self {
             routes: Routes::read(settings)?,
             client: Client::new(settings, terminal)?,
@@ -85,13 +89,18 @@ impl Network {
 
     /// With `mirror_key`, the signed manifest, which must cover all that is read from anywhere.
     fn signed_state(&self) -> Result<Option<&SignedState>> {
-        self.check_mirror_age(&self.policy).and_then(|()| self.load_signed_state())
+        self.check_mirror_age(&self.policy)
+            .and_then(|()| self.load_signed_state())
     }
 
     /// Refuses a mirror whose signature is older than `mirror_max_age`.
     pub fn check_mirror_age(&self, policy: &Policy) -> Result<()> {
-        let rule = policy.mirror_max_age().filter(|_| self.has_mirror() && !self.has_no_source());
-        rule.map_or(Ok(()), |rule| signed_mirror::check_age(self.load_signed_state()?, rule))
+        let rule = policy
+            .mirror_max_age()
+            .filter(|_| self.has_mirror() && !self.has_no_source());
+        rule.map_or(Ok(()), |rule| {
+            signed_mirror::check_age(self.load_signed_state()?, rule)
+        })
     }
 
     fn load_signed_state(&self) -> Result<Option<&SignedState>> {
@@ -105,13 +114,20 @@ impl Network {
             }
             Ok(state)
         };
-        let state = self.mirror_key.as_ref().map(|key| self.signed.get_or_init(|| load(key)));
-        state.map(|state| state.as_ref().map_err(Clone::clone)).transpose()
+        let state = self
+            .mirror_key
+            .as_ref()
+            .map(|key| self.signed.get_or_init(|| load(key)));
+        state
+            .map(|state| state.as_ref().map_err(Clone::clone))
+            .transpose()
     }
 
     /// The hash that the signed manifest gives for `url`, or `None` without `mirror_key`.
     pub fn signed_hash(&self, url: &Url) -> Result<Option<Sha256>, Failure> {
-        self.signed_state()?.map(|state| state.hash(&mirror_path(url)?)).transpose()
+        self.signed_state()?
+            .map(|state| state.hash(&mirror_path(url)?))
+            .transpose()
     }
 
     pub fn has_mirror(&self) -> bool {
@@ -120,7 +136,11 @@ impl Network {
 
     /// At least `MirrorKey` when the mirror is signed, since every file was then checked against its manifest.
     pub fn with_mirror_signature(&self, assurance: Assurance) -> Assurance {
-        if self.mirror_key.is_some() { assurance.max(Assurance::MirrorKey) } else { assurance }
+        if self.mirror_key.is_some() {
+            assurance.max(Assurance::MirrorKey)
+        } else {
+            assurance
+        }
     }
 
     pub fn place(&self, url: &Url) -> Result<Place> {
@@ -148,12 +168,17 @@ impl Network {
 
     /// `token` is a registry's, and goes only to that URL's own host.
     pub fn get_with_token(&self, url: &Url, token: Option<&Secret>) -> Result<Reply, Failure> {
-        self.checked(self.signed_hash(url)?, || self.read(url, &self.place(url)?, token).and_then(not_a_web_page))
+        self.checked(self.signed_hash(url)?, || {
+            self.read(url, &self.place(url)?, token)
+                .and_then(not_a_web_page)
+        })
     }
 
     /// Like `get`, where HTML is a proper answer.
     pub fn get_page(&self, url: &Url) -> Result<Reply, Failure> {
-        self.checked(self.signed_hash(url)?, || self.read(url, &self.place(url)?, None))
+        self.checked(self.signed_hash(url)?, || {
+            self.read(url, &self.place(url)?, None)
+        })
     }
 
     /// The first of `urls` that exists.
@@ -171,31 +196,46 @@ impl Network {
     /// A file of the mirror's own, such as `_iacup/versions/terraform.json`.
     pub fn get_from_mirror(&self, path: &str) -> Option<Result<Reply, Failure>> {
         let read = || {
-            self.checked(self.signed_state()?.map(|state| state.hash(path)).transpose()?, || {
-                self.read_mirror_file(path)
-            })
+            self.checked(
+                self.signed_state()?
+                    .map(|state| state.hash(path))
+                    .transpose()?,
+                || self.read_mirror_file(path),
+            )
         };
         self.has_mirror().then(read)
     }
 
     /// Checks a reply against the signed manifest. Until a refreshed mirror is signed again, it keeps the earlier
     /// contents of each changed file under their hash.
-    fn checked(&self, signed: Option<Sha256>, read: impl FnOnce() -> Result<Reply, Failure>) -> Result<Reply, Failure> {
+    fn checked(
+        &self,
+        signed: Option<Sha256>,
+        read: impl FnOnce() -> Result<Reply, Failure>,
+    ) -> Result<Reply, Failure> {
         let Some(signed) = signed else { return read() };
-        let reply = read().map_err(|failure| Failure { kind: FailureKind::Final, ..failure })?;
+        let reply = read().map_err(|failure| Failure {
+            kind: FailureKind::Final,
+            ..failure
+        })?;
         let found = hashing::of_bytes(&reply.body);
         if found == signed {
             return Ok(reply);
         }
         match self.read_mirror_file(&manifest::replaced(signed)) {
-            Ok(earlier) if hashing::of_bytes(&earlier.body) == signed => Ok(Reply { body: earlier.body, ..reply }),
+            Ok(earlier) if hashing::of_bytes(&earlier.body) == signed => Ok(Reply {
+                body: earlier.body,
+                ..reply
+            }),
             _ => Err(signed_mirror::differs(&reply.place, signed, found).into()),
         }
     }
 
     fn read_mirror_file(&self, path: &str) -> Result<Reply, Failure> {
-        let no_mirror =
-            || Error::new("mirror_key is set, but no mirror is").help("set IACUP_MIRROR too, or unset the key");
+        let no_mirror = || {
+            Error::new("mirror_key is set, but no mirror is")
+                .help("set IACUP_MIRROR too, or unset the key")
+        };
         let place = self.routes.mirror().ok_or_else(no_mirror)?.join(path);
         let url = Url::parse(&format!("iacup:/{path}")).map_err(Error::new)?;
         self.read(&url, &place, None).and_then(not_a_web_page)
@@ -211,18 +251,32 @@ impl Network {
             module_location: None,
         };
         match place {
-            Place::File(path) => Ok(reply(url, read_bounded(self.open_file(path)?.0, place)?, false)),
+            Place::File(path) => Ok(reply(
+                url,
+                read_bounded(self.open_file(path)?.0, place)?,
+                false,
+            )),
             Place::Web(target) => self.client.with_retries(target, || {
                 let direct = target == url;
-                let request =
-                    Request { url: target, token: token.filter(|_| direct), chosen_by_user: !direct, resume: None };
+                let request = Request {
+                    url: target,
+                    token: token.filter(|_| direct),
+                    chosen_by_user: !direct,
+                    resume: None,
+                };
                 let body = self.client.send(&request)?;
-                let (base, has_next_page) = (if direct { body.url() } else { url }.clone(), body.has_next_page());
+                let (base, has_next_page) = (
+                    if direct { body.url() } else { url }.clone(),
+                    body.has_next_page(),
+                );
                 if body.length().is_some_and(|length| length > LARGEST_REPLY) {
                     return Err(too_large(place));
                 }
                 let module_location = body.module_location();
-                Ok(Reply { module_location, ..reply(&base, read_bounded(body, place)?, has_next_page) })
+                Ok(Reply {
+                    module_location,
+                    ..reply(&base, read_bounded(body, place)?, has_next_page)
+                })
             }),
         }
     }
@@ -232,12 +286,21 @@ impl Network {
         self.open_checked(url, self.place(url)?, self.signed_hash(url)?)
     }
 
-    fn open_checked(&self, url: &Url, place: Place, signed: Option<Sha256>) -> Result<Download<'_>, Failure> {
+    fn open_checked(
+        &self,
+        url: &Url,
+        place: Place,
+        signed: Option<Sha256>,
+    ) -> Result<Download<'_>, Failure> {
         let open = |place: Place| match place {
-            Place::File(path) => self.open_file(&path).map(|(file, length)| Download::of_file(path, file, length)),
+            Place::File(path) => self
+                .open_file(&path)
+                .map(|(file, length)| Download::of_file(path, file, length)),
             Place::Web(target) => Download::start(&self.client, target != *url, target),
         };
-        let superseded = self.signed_state()?.is_some_and(|state| state.is_superseded);
+        let superseded = self
+            .signed_state()?
+            .is_some_and(|state| state.is_superseded);
         let earlier = signed
             .zip(self.routes.mirror())
             .filter(|_| superseded)
@@ -248,7 +311,8 @@ impl Network {
     }
 
     fn open_file(&self, path: &Path) -> Result<(File, u64), Failure> {
-        let absent = || match self.routes.mirror() {
+        let absent = || {
+            match self.routes.mirror() {
             // Otherwise a mistyped mirror would look like a release that does not exist.
             Some(Place::File(mirror)) if path.starts_with(mirror) && !mirror.is_dir() => {
                 Error::unavailable(format!("the mirror {} is not a directory", mirror.display()))
@@ -256,9 +320,17 @@ impl Network {
                     .into()
             }
             _ => Failure::absent(&path.display().to_string(), "it is not in the mirror"),
+        }
         };
-        let open = |metadata: fs::Metadata| metadata.is_file().then(|| Ok((File::open(path)?, metadata.len())));
-        match path.metadata().and_then(|metadata| open(metadata).transpose()) {
+        let open = |metadata: fs::Metadata| {
+            metadata
+                .is_file()
+                .then(|| Ok((File::open(path)?, metadata.len())))
+        };
+        match path
+            .metadata()
+            .and_then(|metadata| open(metadata).transpose())
+        {
             Ok(opened) => opened.ok_or_else(absent),
             Err(cause) if is_absent(&cause) => Err(absent()),
             Err(cause) => Err(Error::io("read", path, &cause).into()),
@@ -272,17 +344,29 @@ fn read_bounded(source: impl Read, place: &Place) -> Result<Vec<u8>, Failure> {
         .take(LARGEST_REPLY + 1)
         .read_to_end(&mut body)
         .map_err(|cause| Failure::of_transport(&place.to_string(), &cause))?;
-    if body.len() as u64 > LARGEST_REPLY { Err(too_large(place)) } else { Ok(body) }
+    if body.len() as u64 > LARGEST_REPLY {
+        Err(too_large(place))
+    } else {
+        Ok(body)
+    }
 }
 
 fn too_large(place: &Place) -> Failure {
-    Error::new(format!("{place} is larger than 64 MiB, the limit for a metadata reply")).help("check the source").into()
+    Error::new(format!(
+        "{place} is larger than 64 MiB, the limit for a metadata reply"
+    ))
+    .help("check the source")
+    .into()
 }
 
 pub fn is_web_page(body: &[u8]) -> bool {
     let start = String::from_utf8_lossy(&body[..body.len().min(1024)]).to_ascii_lowercase();
-    start.trim_start_matches(['\u{feff}', ' ', '\t', '\r', '\n']).starts_with('<')
-        && ["<!doctype html", "<html", "<head", "<body", "<form"].iter().any(|tag| start.contains(tag))
+    start
+        .trim_start_matches(['\u{feff}', ' ', '\t', '\r', '\n'])
+        .starts_with('<')
+        && ["<!doctype html", "<html", "<head", "<body", "<form"]
+            .iter()
+            .any(|tag| start.contains(tag))
 }
 
 pub fn web_page_error(place: &str) -> Error {
@@ -291,5 +375,9 @@ pub fn web_page_error(place: &str) -> Error {
 }
 
 fn not_a_web_page(reply: Reply) -> Result<Reply, Failure> {
-    if is_web_page(&reply.body) { Err(web_page_error(&reply.place).into()) } else { Ok(reply) }
+    if is_web_page(&reply.body) {
+        Err(web_page_error(&reply.place).into())
+    } else {
+        Ok(reply)
+    }
 }

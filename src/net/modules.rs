@@ -11,12 +11,15 @@ impl Network {
     /// Fails where only the mirror may be read.
     pub fn check_may_ask_sources(&self) -> Result<()> {
         if self.client.is_offline() {
-            return Err(Error::unavailable("iacup is offline")
-                .help("drop --offline and IACUP_OFFLINE, or set IACUP_MIRROR to a directory that has it"));
+            return Err(Error::unavailable("iacup is offline").help(
+                "drop --offline and IACUP_OFFLINE, or set IACUP_MIRROR to a directory that has it",
+            ));
         }
         if self.mirror_key.is_some() {
-            return Err(Error::unavailable("mirror_key is set, so only what the mirror's manifest covers is fetched")
-                .help("ask whoever runs the mirror to add it, and to sign the manifest again"));
+            return Err(Error::unavailable(
+                "mirror_key is set, so only what the mirror's manifest covers is fetched",
+            )
+            .help("ask whoever runs the mirror to add it, and to sign the manifest again"));
         }
         Ok(())
     }
@@ -34,11 +37,16 @@ impl Network {
 
     /// `None` if there is no mirror that can be read, or it lacks this module.
     pub fn open_module_in_mirror(&self, hash: ModuleHash) -> Result<Option<Download<'_>>> {
-        let Some(mirror) = self.routes.mirror().filter(|_| !self.has_no_source()) else { return Ok(None) };
+        let Some(mirror) = self.routes.mirror().filter(|_| !self.has_no_source()) else {
+            return Ok(None);
+        };
         let path = manifest::module_archive(hash);
         let open = || {
             let url = Url::parse(&format!("iacup:/{path}")).map_err(Error::new)?;
-            let signed = self.signed_state()?.map(|state| state.hash(&path)).transpose()?;
+            let signed = self
+                .signed_state()?
+                .map(|state| state.hash(&path))
+                .transpose()?;
             self.open_checked(&url, mirror.join(&path), signed)
         };
         match open() {

@@ -7,9 +7,11 @@ pub fn machines(text: &str) -> Vec<[String; 3]> {
     let mut words = words(text).into_iter();
     while let Some(word) = words.next() {
         match (word.as_str(), entries.last_mut()) {
-            ("machine", _) => {
-                entries.push([words.next().unwrap_or_default().to_ascii_lowercase(), String::new(), String::new()])
-            }
+            ("machine", _) => entries.push([
+                words.next().unwrap_or_default().to_ascii_lowercase(),
+                String::new(),
+                String::new(),
+            ]),
             ("default", _) => entries.push(Default::default()),
             ("login", Some(entry)) => entry[1] = words.next().unwrap_or_default(),
             ("password", Some(entry)) => entry[2] = words.next().unwrap_or_default(),
@@ -32,9 +34,20 @@ fn words(text: &str) -> Vec<String> {
                 break;
             }
             let quoted = first == '"';
-            let mut word = if quoted { String::new() } else { first.to_string() };
-            while let Some(c) = chars.next().filter(|&c| if quoted { c != '"' } else { !c.is_whitespace() }) {
-                word.extend(if quoted && c == '\\' { chars.next() } else { Some(c) });
+            let mut word = if quoted {
+                String::new()
+            } else {
+                first.to_string()
+            };
+            while let Some(c) = chars
+                .next()
+                .filter(|&c| if quoted { c != '"' } else { !c.is_whitespace() })
+            {
+                word.extend(if quoted && c == '\\' {
+                    chars.next()
+                } else {
+                    Some(c)
+                });
             }
             words.push(word);
         }

@@ -25,11 +25,21 @@ impl SignedState {
         let required = |path| {
             fetch(path).map_err(|failure| {
                 // This is never `Unavailable`, which would let `init` leave the providers to Terraform.
-                let is_untrusted = failure.is_absent() || failure.error.kind() == ErrorKind::UntrustedServer;
-                let kind = if is_untrusted { ErrorKind::Untrusted } else { ErrorKind::Invalid };
-                Error::of_kind(kind, "mirror_key is set, and the mirror's signed manifest cannot be read")
-                    .note(failure.error.message())
-                    .help(format!("whoever runs the mirror signs it with `minisign -Sm {MANIFEST}`"))
+                let is_untrusted =
+                    failure.is_absent() || failure.error.kind() == ErrorKind::UntrustedServer;
+                let kind = if is_untrusted {
+                    ErrorKind::Untrusted
+                } else {
+                    ErrorKind::Invalid
+                };
+                Error::of_kind(
+                    kind,
+                    "mirror_key is set, and the mirror's signed manifest cannot be read",
+                )
+                .note(failure.error.message())
+                .help(format!(
+                    "whoever runs the mirror signs it with `minisign -Sm {MANIFEST}`"
+                ))
             })
         };
         // The signature is read first: a refresh puts the manifest that it belongs to aside before changing anything.
@@ -37,7 +47,10 @@ impl SignedState {
         let (signed, is_superseded) = match key.verify(&current.body, &signature.body) {
             Ok(_) => (current, false),
             Err(cause) => {
-                match fetch(LAST_SIGNED).ok().filter(|last| key.verify(&last.body, &signature.body).is_ok()) {
+                match fetch(LAST_SIGNED)
+                    .ok()
+                    .filter(|last| key.verify(&last.body, &signature.body).is_ok())
+                {
                     Some(last) => (last, true),
                     None => {
                         return Err(Error::untrusted(format!("bad signature on {}: {cause}", current.place)).help(
@@ -47,31 +60,53 @@ impl SignedState {
                 }
             }
         };
-        let proof = Verifier::Minisign(key.clone()).verify(&signed.body, &signature.body).ok();
-        let signed_at = proof.and_then(|proof| proof.signed_at).map(Timestamp::from_seconds);
-        Ok(Self { files: MirrorManifest::parse(&signed.body, &signed.place)?.files, is_superseded, signed_at })
+        let proof = Verifier::Minisign(key.clone())
+            .verify(&signed.body, &signature.body)
+            .ok();
+        let signed_at = proof
+            .and_then(|proof| proof.signed_at)
+            .map(Timestamp::from_seconds);
+        Ok(Self {
+            files: MirrorManifest::parse(&signed.body, &signed.place)?.files,
+            is_superseded,
+            signed_at,
+        })
     }
 
     pub fn hash(&self, path: &str) -> Result<Sha256, Failure> {
         self.files.get(path).copied().ok_or_else(|| Failure {
             kind: FailureKind::Absent,
-            error: Error::unavailable(format!("{path} is not covered by the mirror's signed manifest"))
-                .help("ask whoever runs the mirror to add it, and to sign the manifest again"),
+            error: Error::unavailable(format!(
+                "{path} is not covered by the mirror's signed manifest"
+            ))
+            .help("ask whoever runs the mirror to add it, and to sign the manifest again"),
         })
     }
 }
 
 /// `state` is `None` for a mirror that is used without `mirror_key`.
 pub fn check_age(state: Option<&SignedState>, (most, rule): &(Age, Rule)) -> Result<()> {
-    let sign =
-        format!("ask whoever runs the mirror to refresh it, and to sign it again with `minisign -Sm {MANIFEST}`");
+    let sign = format!(
+        "ask whoever runs the mirror to refresh it, and to sign it again with `minisign -Sm {MANIFEST}`"
+    );
     let (problem, help) = match state.map(|state| state.signed_at) {
         Some(Some(time)) if time.after(*most) >= Timestamp::now() => return Ok(()),
-        Some(Some(time)) => (format!("the mirror was last signed at {time}, which is too long ago"), sign),
-        Some(None) => ("the mirror's signature does not say when it was made".to_owned(), sign + ", without -t"),
-        None => ("the mirror's age is not known without its signature".to_owned(), "set mirror_key".to_owned()),
+        Some(Some(time)) => (
+            format!("the mirror was last signed at {time}, which is too long ago"),
+            sign,
+        ),
+        Some(None) => (
+            "the mirror's signature does not say when it was made".to_owned(),
+            sign + ", without -t",
+        ),
+        None => (
+            "the mirror's age is not known without its signature".to_owned(),
+            "set mirror_key".to_owned(),
+        ),
     };
-    Err(Error::of_kind(ErrorKind::Denied, problem).note(format!("refused by {rule}")).help(help))
+    Err(Error::of_kind(ErrorKind::Denied, problem)
+        .note(format!("refused by {rule}"))
+        .help(help))
 }
 
 pub fn differs(place: &str, signed: Sha256, found: Sha256) -> Error {

@@ -20,18 +20,38 @@ pub struct Report {
 pub fn show(services: &Services) -> Result<Report> {
     let mut defaults = BTreeMap::new();
     for (tool, entry) in &services.settings.config.defaults {
-        defaults.extend(entry.clone()?.request.map(|request| (tool.clone(), Some(request))));
+        defaults.extend(
+            entry
+                .clone()?
+                .request
+                .map(|request| (tool.clone(), Some(request))),
+        );
     }
     Ok(Report { defaults })
 }
 
 /// Sets the defaults that `specs` name, or with `unset` removes them.
-pub fn change(services: &Services, specs: &[Spec], unset: bool, build: BuildEdit) -> Result<Report> {
-    let Services { settings, store, terminal, .. } = services;
+pub fn change(
+    services: &Services,
+    specs: &[Spec],
+    unset: bool,
+    build: BuildEdit,
+) -> Result<Report> {
+    let Services {
+        settings,
+        store,
+        terminal,
+        ..
+    } = services;
     let reader = ProjectReader::new(settings, settings.host);
     let mut defaults = Vec::new();
     for spec in specs {
-        defaults.push((spec.tool()?.clone(), (!unset).then(|| pin::request_of(services, &reader, spec)).transpose()?));
+        defaults.push((
+            spec.tool()?.clone(),
+            (!unset)
+                .then(|| pin::request_of(services, &reader, spec))
+                .transpose()?,
+        ));
     }
 
     store.prepare()?;
@@ -41,7 +61,9 @@ pub fn change(services: &Services, specs: &[Spec], unset: bool, build: BuildEdit
         let mut draft = Draft::open(&path)?;
         for (tool, request) in &defaults {
             match request {
-                Some(request) => draft.set_entry("defaults", tool, Some(&request.to_string()), build)?,
+                Some(request) => {
+                    draft.set_entry("defaults", tool, Some(&request.to_string()), build)?
+                }
                 None => draft.remove_entry("defaults", tool)?,
             }
         }
@@ -57,8 +79,13 @@ pub fn change(services: &Services, specs: &[Spec], unset: bool, build: BuildEdit
         terminal.step(format!("the default {tool} is now {request}"));
         ensure_shim(store, tool)?;
         if let Ok(Some((pin, _))) = reader.nearest_pin(&settings.cwd, tool) {
-            terminal.step(format!("here {} applies instead, {}", pin.request, pin.origin));
+            terminal.step(format!(
+                "here {} applies instead, {}",
+                pin.request, pin.origin
+            ));
         }
     }
-    Ok(Report { defaults: defaults.into_iter().collect() })
+    Ok(Report {
+        defaults: defaults.into_iter().collect(),
+    })
 }

@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use iacup_shims::base::toml::Document;
-use iacup_shims::base::{Error, Limit, Original, Result, SaveFormat, TextFile, real_path, shown, span_in};
+use iacup_shims::base::{
+    Error, Limit, Original, Result, SaveFormat, TextFile, real_path, shown, span_in,
+};
 use iacup_shims::model::{BuildChoice, Tool};
 use iacup_shims::project::{mise, tool_versions, version_file};
 use toml_edit::{DocumentMut, InlineTable, Item, TableLike, Value};
@@ -29,14 +31,23 @@ pub struct Drafts(Vec<Draft>);
 
 impl Drafts {
     pub fn open(&mut self, path: &Path, dir: &Path) -> Result<&mut Draft> {
-        if let Some(target) = real_path(path).filter(|target| path.is_symlink() && !target.starts_with(dir)) {
-            let error =
-                Error::new(format!("{} is a link to {}, outside this directory", shown(path), target.display()));
+        if let Some(target) =
+            real_path(path).filter(|target| path.is_symlink() && !target.starts_with(dir))
+        {
+            let error = Error::new(format!(
+                "{} is a link to {}, outside this directory",
+                shown(path),
+                target.display()
+            ));
             return Err(
                 error.help("run this command there to change it for all who share it, or remove the link first")
             );
         }
-        let index = self.0.iter().position(|draft| draft.path() == path).unwrap_or(self.0.len());
+        let index = self
+            .0
+            .iter()
+            .position(|draft| draft.path() == path)
+            .unwrap_or(self.0.len());
         if index == self.0.len() {
             self.0.push(Draft::open(path)?);
         }
@@ -54,14 +65,24 @@ impl Drafts {
 
 impl Draft {
     pub fn open(path: &Path) -> Result<Self> {
-        let empty = || TextFile { path: path.to_owned(), text: String::new(), style: SaveFormat::default() };
+        let empty = || TextFile {
+            path: path.to_owned(),
+            text: String::new(),
+            style: SaveFormat::default(),
+        };
         let original = Original::read(path, Limit::PIN)?;
-        Ok(Self { file: original.decode(path)?.unwrap_or_else(empty), original })
+        Ok(Self {
+            file: original.decode(path)?.unwrap_or_else(empty),
+            original,
+        })
     }
 
     /// A draft that is not to be saved where it came from.
     pub fn of(file: TextFile) -> Self {
-        Self { file, original: Original::default() }
+        Self {
+            file,
+            original: Original::default(),
+        }
     }
 
     pub fn path(&self) -> &PathBuf {
@@ -73,7 +94,11 @@ impl Draft {
     }
 
     pub fn removal(&self) -> Edit {
-        Edit { path: self.path().clone(), original: self.original.clone(), contents: None }
+        Edit {
+            path: self.path().clone(),
+            original: self.original.clone(),
+            contents: None,
+        }
     }
 
     /// Rewrites the first line for which `old` gives a slice, drops later ones, and adds `line` if there is none.
@@ -91,7 +116,14 @@ impl Draft {
             }
         }
         if !done {
-            text += &format!("{}{line}\n", if text.is_empty() || text.ends_with('\n') { "" } else { "\n" });
+            text += &format!(
+                "{}{line}\n",
+                if text.is_empty() || text.ends_with('\n') {
+                    ""
+                } else {
+                    "\n"
+                }
+            );
         }
         self.file.text = text;
     }
@@ -115,7 +147,10 @@ impl Draft {
 
     pub fn set_in_mise(&mut self, tool: &Tool, request: &str) -> Result<()> {
         self.edit_table("tools", |tools| {
-            let existing = tools.iter().map(|(key, _)| key).find(|key| mise::names_tool(key, tool));
+            let existing = tools
+                .iter()
+                .map(|(key, _)| key)
+                .find(|key| mise::names_tool(key, tool));
             let key = existing.unwrap_or(plugin_name(tool)).to_owned();
             let set_option = |options: &mut dyn TableLike| {
                 for other in ["prefix", "path", "ref"] {
@@ -129,14 +164,22 @@ impl Draft {
                     Some(_) => drop(list.replace(0, request)),
                     None => list.push(request),
                 },
-                Some(item) if item.is_table_like() => item.as_table_like_mut().into_iter().for_each(set_option),
+                Some(item) if item.is_table_like() => {
+                    item.as_table_like_mut().into_iter().for_each(set_option)
+                }
                 _ => set(tools, &key, request.into()),
             }
         })
     }
 
     /// Sets a tool in `iacup.toml` or `[defaults]`. With no `request`, the version is left to another file.
-    pub fn set_entry(&mut self, section: &str, tool: &Tool, request: Option<&str>, build: BuildEdit) -> Result<()> {
+    pub fn set_entry(
+        &mut self,
+        section: &str,
+        tool: &Tool,
+        request: Option<&str>,
+        build: BuildEdit,
+    ) -> Result<()> {
         self.edit_table(section, |table| {
             let key = key_of(table, tool);
             if !table.get(&key).is_some_and(Item::is_table_like) {
@@ -148,7 +191,9 @@ impl Draft {
                     (None, _) => return,
                 }
             }
-            let Some(options) = table.get_mut(&key).and_then(Item::as_table_like_mut) else { return };
+            let Some(options) = table.get_mut(&key).and_then(Item::as_table_like_mut) else {
+                return;
+            };
             if let Some(request) = request {
                 set(options, "version", request.into());
             }
@@ -169,9 +214,19 @@ impl Draft {
         })
     }
 
-    pub fn set_provider(&mut self, same: impl Fn(&str) -> bool, address: &str, request: &str) -> Result<()> {
+    pub fn set_provider(
+        &mut self,
+        same: impl Fn(&str) -> bool,
+        address: &str,
+        request: &str,
+    ) -> Result<()> {
         self.edit_table("providers", |table| {
-            let key = table.iter().map(|(key, _)| key).find(|key| same(key)).unwrap_or(address).to_owned();
+            let key = table
+                .iter()
+                .map(|(key, _)| key)
+                .find(|key| same(key))
+                .unwrap_or(address)
+                .to_owned();
             set(table, &key, request.into());
         })
     }
@@ -188,18 +243,31 @@ impl Draft {
         // This parser gives the better message for a syntax error.
         Document::parse(&self.file)?;
         let invalid = |cause: &str| {
-            Error::new(format!("cannot edit {}: {cause}", shown(&self.file.path))).help("correct it by hand")
+            Error::new(format!("cannot edit {}: {cause}", shown(&self.file.path)))
+                .help("correct it by hand")
         };
         let mut text = self.file.text.clone();
-        let mut document: DocumentMut = text.parse().map_err(|error: toml_edit::TomlError| invalid(error.message()))?;
+        let mut document: DocumentMut = text
+            .parse()
+            .map_err(|error: toml_edit::TomlError| invalid(error.message()))?;
         if !document.contains_key(section) {
             // Added as text, so that comments at the end of the file stay above the new table.
-            let newline = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
+            let newline = if text.is_empty() || text.ends_with('\n') {
+                ""
+            } else {
+                "\n"
+            };
             let gap = if text.is_empty() { "" } else { "\n" };
             text += &format!("{newline}{gap}[{section}]\n");
-            document = text.parse().map_err(|error: toml_edit::TomlError| invalid(error.message()))?;
+            document = text
+                .parse()
+                .map_err(|error: toml_edit::TomlError| invalid(error.message()))?;
         }
-        edit(document[section].as_table_like_mut().ok_or_else(|| invalid(&format!("`{section}` is not a table")))?);
+        edit(
+            document[section]
+                .as_table_like_mut()
+                .ok_or_else(|| invalid(&format!("`{section}` is not a table")))?,
+        );
         self.file.text = document.to_string();
         Ok(())
     }
@@ -211,7 +279,12 @@ fn plugin_name(tool: &Tool) -> &str {
 
 /// The key that the table already uses for `tool`, which may be `opentofu`.
 fn key_of(table: &dyn TableLike, tool: &Tool) -> String {
-    table.iter().map(|(key, _)| key).find(|key| key.parse().as_ref() == Ok(tool)).unwrap_or(tool.name()).to_owned()
+    table
+        .iter()
+        .map(|(key, _)| key)
+        .find(|key| key.parse().as_ref() == Ok(tool))
+        .unwrap_or(tool.name())
+        .to_owned()
 }
 
 /// Keeps the spacing and the comment around a value that is replaced.

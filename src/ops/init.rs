@@ -9,10 +9,14 @@ use iacup_shims::project::PROJECT_FILE;
 use serde::Serialize;
 
 use super::lists::add_to_list;
-use super::{BuildEdit, Completed, Drafts, EditedFile, FileLine, LockOptions, ReportPath, Services, lock, save};
+use super::{
+    BuildEdit, Completed, Drafts, EditedFile, FileLine, LockOptions, ReportPath, Services, lock,
+    save,
+};
 use crate::plan::{
-    Adoption, Ask, Gap, GapKind, GapsFor, Inventory, LockChanges, Moves, NewPin, Statement, StatementKind,
-    follow_modules, gaps_of, plan_adoption, plan_locks, team_inventory, unlockable_roots,
+    Adoption, Ask, Gap, GapKind, GapsFor, Inventory, LockChanges, Moves, NewPin, Statement,
+    StatementKind, follow_modules, gaps_of, plan_adoption, plan_locks, team_inventory,
+    unlockable_roots,
 };
 use crate::store::{Usage, ensure_shim, remember_project};
 use crate::sys::files::{self, as_if_saved};
@@ -66,16 +70,35 @@ pub struct Undecided {
 }
 
 pub fn run(services: &Services, options: &Options<'_>) -> Result<Completed<Report>> {
-    let editing = (!options.dry_run).then(|| save::Editing::begin(services)).transpose()?;
+    let editing = (!options.dry_run)
+        .then(|| save::Editing::begin(services))
+        .transpose()?;
     save::repeat_if_changed(services, || run_once(services, options, editing.as_ref()))
 }
 
-fn run_once(services: &Services, options: &Options<'_>, editing: Option<&save::Editing>) -> Result<Completed<Report>> {
-    let Services { settings, store, terminal, .. } = services;
+fn run_once(
+    services: &Services,
+    options: &Options<'_>,
+    editing: Option<&save::Editing>,
+) -> Result<Completed<Report>> {
+    let Services {
+        settings,
+        store,
+        terminal,
+        ..
+    } = services;
     let (mut adoption, mut drafts) = (plan_adoption(settings, options.ask)?, Drafts::default());
-    adoption.warnings.iter().for_each(|warning| terminal.warn_with_help(warning));
+    adoption
+        .warnings
+        .iter()
+        .for_each(|warning| terminal.warn_with_help(warning));
     let mut report = describe(&settings.cwd, &adoption, options);
-    for NewPin { directory, tool, request } in &adoption.pins {
+    for NewPin {
+        directory,
+        tool,
+        request,
+    } in &adoption.pins
+    {
         let draft = drafts.open(&directory.join(PROJECT_FILE), directory)?;
         draft.set_entry("tools", tool, Some(&request.to_string()), BuildEdit::Keep)?;
     }
@@ -85,27 +108,59 @@ fn run_once(services: &Services, options: &Options<'_>, editing: Option<&save::E
     let unlockable = as_if_saved(&drafts.edits()?, || {
         let inventory = full_inventory(services);
         // A module that cannot be fetched today is an error of the next step, and no reason to leave a root out.
-        let (errors, _) = follow_modules(&services.sources, &Vec::from_iter(&inventory.roots), &Moves::default());
-        if errors.is_empty() { unlockable_roots(settings, &inventory) } else { Vec::new() }
+        let (errors, _) = follow_modules(
+            &services.sources,
+            &Vec::from_iter(&inventory.roots),
+            &Moves::default(),
+        );
+        if errors.is_empty() {
+            unlockable_roots(settings, &inventory)
+        } else {
+            Vec::new()
+        }
     });
-    report.exclude.extend(BTreeSet::from_iter(unlockable.iter().map(|gap| pattern(&settings.cwd, &gap.directory))));
+    report.exclude.extend(BTreeSet::from_iter(
+        unlockable
+            .iter()
+            .map(|gap| pattern(&settings.cwd, &gap.directory)),
+    ));
     write_lists(&mut drafts, &settings.cwd, &report)?;
     let moves = std::mem::take(&mut adoption.moves);
-    let (plan, mut gaps) = as_if_saved(&drafts.edits()?, || lock_in_full(services, moves, editing.is_some()));
-    let allowed = gaps.iter().filter(|gap| gap.directory.starts_with(&settings.cwd) && plan.errors.is_empty());
-    report.allow_gaps.extend(allowed.map(|gap| pattern(&settings.cwd, &gap.directory)));
+    let (plan, mut gaps) = as_if_saved(&drafts.edits()?, || {
+        lock_in_full(services, moves, editing.is_some())
+    });
+    let allowed = gaps
+        .iter()
+        .filter(|gap| gap.directory.starts_with(&settings.cwd) && plan.errors.is_empty());
+    report
+        .allow_gaps
+        .extend(allowed.map(|gap| pattern(&settings.cwd, &gap.directory)));
     report.allow_gaps = Vec::from_iter(BTreeSet::from_iter(report.allow_gaps));
     write_lists(&mut drafts, &settings.cwd, &report)?;
 
     // The pins are right even if the lock fails, and a second run has only the lock left to do.
-    let changes = if plan.errors.is_empty() { &plan.changes[..] } else { &[] };
-    let edits = [Vec::from_iter(changes.iter().map(|change| change.edit.clone())), drafts.edits()?].concat();
+    let changes = if plan.errors.is_empty() {
+        &plan.changes[..]
+    } else {
+        &[]
+    };
+    let edits = [
+        Vec::from_iter(changes.iter().map(|change| change.edit.clone())),
+        drafts.edits()?,
+    ]
+    .concat();
     report.files = EditedFile::all(&edits, options.dry_run)?;
     if let Some(editing) = editing {
         editing.save(services, &edits, || Ok(()))?;
         remember_project(store, &settings.cwd, Usage::of(true));
         lock::announce(services, changes);
-        for tool in BTreeSet::from_iter(adoption.pins.iter().map(|pin| &pin.tool).chain(&adoption.manage)) {
+        for tool in BTreeSet::from_iter(
+            adoption
+                .pins
+                .iter()
+                .map(|pin| &pin.tool)
+                .chain(&adoption.manage),
+        ) {
             if let Err(error) = ensure_shim(store, tool) {
                 terminal.warn(format!("{tool} has no shim yet: {}", error.message()));
             }
@@ -113,7 +168,10 @@ fn run_once(services: &Services, options: &Options<'_>, editing: Option<&save::E
     }
     report.written = editing.is_some() && !report.files.is_empty();
     let left_out = |gap: Gap| {
-        let error = Error::new(format!("a root cannot be locked, and is listed in `exclude`: {}", gap.error.summary()));
+        let error = Error::new(format!(
+            "a root cannot be locked, and is listed in `exclude`: {}",
+            gap.error.summary()
+        ));
         Gap {
             error: error
                 .help("once its code can be read, or its .terraform.lock.hcl is committed, take it off that list"),
@@ -121,7 +179,11 @@ fn run_once(services: &Services, options: &Options<'_>, editing: Option<&save::E
         }
     };
     gaps.retain(|gap| {
-        gap.kind != GapKind::NoVersion || !adoption.undecided.iter().any(|it| it.directories.contains(&gap.directory))
+        gap.kind != GapKind::NoVersion
+            || !adoption
+                .undecided
+                .iter()
+                .any(|it| it.directories.contains(&gap.directory))
     });
     gaps.extend(
         adoption
@@ -136,35 +198,62 @@ fn run_once(services: &Services, options: &Options<'_>, editing: Option<&save::E
         Error::new("the repository is not locked yet")
             .help("correct that, or list the folder in `exclude`, and run `iacup init` again")
     }));
-    Ok(Completed { report, errors, gaps })
+    Ok(Completed {
+        report,
+        errors,
+        gaps,
+    })
 }
 
 fn full_inventory(Services { settings, .. }: &Services) -> Inventory {
     let mut inventory = team_inventory(settings, true, &[]);
-    inventory.roots.iter_mut().for_each(|root| root.has_full_lock = true);
+    inventory
+        .roots
+        .iter_mut()
+        .for_each(|root| root.has_full_lock = true);
     inventory
 }
 
 /// What `lock --recursive --full` would do, and its gaps.
 fn lock_in_full(services: &Services, moves: Moves, writes: bool) -> (LockChanges, Vec<Gap>) {
-    let (inventory, prune_below) = (full_inventory(services), Some(services.settings.cwd.clone()));
+    let (inventory, prune_below) = (
+        full_inventory(services),
+        Some(services.settings.cwd.clone()),
+    );
     let mut plan = plan_locks(
         &services.sources,
         &inventory,
-        &LockOptions { full: true, prune_below, writes, moves, ..Default::default() },
+        &LockOptions {
+            full: true,
+            prune_below,
+            writes,
+            moves,
+            ..Default::default()
+        },
     );
     plan.errors.splice(..0, inventory.problems());
-    let mut gaps = [gaps_of(&services.sources, &inventory, GapsFor::Locking), plan.gaps.clone()].concat();
+    let mut gaps = [
+        gaps_of(&services.sources, &inventory, GapsFor::Locking),
+        plan.gaps.clone(),
+    ]
+    .concat();
     // The errors name them.
     gaps.retain(|gap| !plan.has_stopped || gap.kind != GapKind::RemoteModule);
     (plan, gaps)
 }
 
 fn gaps_of_undecided(undecided: &super::Undecided) -> impl Iterator<Item = Gap> {
-    let super::Undecided { tool, reason, directories } = undecided;
-    let error = Error::new(format!("the version of {tool} is not known: {reason}"))
-        .help(format!("run `iacup pin {tool}@VERSION` there or above, and then `iacup lock --recursive`"));
-    directories.iter().map(move |dir| Gap::new(GapKind::NoVersion, dir, error.clone()))
+    let super::Undecided {
+        tool,
+        reason,
+        directories,
+    } = undecided;
+    let error = Error::new(format!("the version of {tool} is not known: {reason}")).help(format!(
+        "run `iacup pin {tool}@VERSION` there or above, and then `iacup lock --recursive`"
+    ));
+    directories
+        .iter()
+        .map(move |dir| Gap::new(GapKind::NoVersion, dir, error.clone()))
 }
 
 /// The pattern for the code in `dir` alone, which leaves the folders below it as they are.
@@ -177,20 +266,44 @@ fn pattern(top: &Path, dir: &Path) -> String {
 
 fn folder_pattern(top: &Path, dir: &Path) -> String {
     let name = files::slashed(dir.strip_prefix(top).unwrap_or(dir));
-    let escape = |c: char| "\\*?[]{}".contains(c).then_some('\\').into_iter().chain([c]);
+    let escape = |c: char| {
+        "\\*?[]{}"
+            .contains(c)
+            .then_some('\\')
+            .into_iter()
+            .chain([c])
+    };
     format!("/{}", String::from_iter(name.chars().flat_map(escape)))
 }
 
 fn write_lists(drafts: &mut Drafts, top: &Path, report: &Report) -> Result<()> {
     let draft = drafts.open(&top.join(PROJECT_FILE), top)?;
-    let Report { platforms, exclude, allow_gaps, manage, .. } = report;
-    [("manage", manage), ("allow_gaps", allow_gaps), ("exclude", exclude), ("platforms", platforms)]
-        .into_iter()
-        .try_for_each(|(key, items)| add_to_list(draft, key, items))
+    let Report {
+        platforms,
+        exclude,
+        allow_gaps,
+        manage,
+        ..
+    } = report;
+    [
+        ("manage", manage),
+        ("allow_gaps", allow_gaps),
+        ("exclude", exclude),
+        ("platforms", platforms),
+    ]
+    .into_iter()
+    .try_for_each(|(key, items)| add_to_list(draft, key, items))
 }
 
 fn describe(top: &Path, adoption: &Adoption, options: &Options<'_>) -> Report {
-    let found = |Statement { tool, text, request, location, kind, scope }: &Statement| Found {
+    let found = |Statement {
+                     tool,
+                     text,
+                     request,
+                     location,
+                     kind,
+                     scope,
+                 }: &Statement| Found {
         name: tool.clone(),
         version: text.clone(),
         kind: *kind,
@@ -198,7 +311,11 @@ fn describe(top: &Path, adoption: &Adoption, options: &Options<'_>) -> Report {
         directory: ReportPath(scope.clone()),
         usable: request.is_some(),
     };
-    let pinned = |NewPin { directory, tool, request }: &NewPin| Pinned {
+    let pinned = |NewPin {
+                      directory,
+                      tool,
+                      request,
+                  }: &NewPin| Pinned {
         name: tool.clone(),
         request: request.clone(),
         file: ReportPath(directory.join(PROJECT_FILE)),
@@ -225,10 +342,16 @@ fn describe(top: &Path, adoption: &Adoption, options: &Options<'_>) -> Report {
         pinned: adoption.pins.iter().map(pinned).collect(),
         undecided: adoption.undecided.iter().map(undecided).collect(),
         platforms: platforms.iter().map(Platform::to_string).collect(),
-        exclude: adoption.exclude.iter().map(|dir| folder_pattern(top, dir)).collect(),
+        exclude: adoption
+            .exclude
+            .iter()
+            .map(|dir| folder_pattern(top, dir))
+            .collect(),
         allow_gaps: unknown.into_iter().map(|dir| pattern(top, dir)).collect(),
         manage: adoption.manage.iter().map(Tool::to_string).collect(),
         files: Vec::new(),
-        warnings: Vec::from_iter(BTreeSet::from_iter(adoption.warnings.iter().map(Error::summary))),
+        warnings: Vec::from_iter(BTreeSet::from_iter(
+            adoption.warnings.iter().map(Error::summary),
+        )),
     }
 }

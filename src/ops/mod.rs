@@ -40,8 +40,8 @@ use iacup_shims::base::Result;
 use iacup_shims::settings::Settings;
 pub(crate) use links::Links;
 pub use report::{
-    Completed, EditedFile, FileLine, InstalledPackage, Named, ReportPath, ReportedRule, describe_assurance,
-    gap_warnings,
+    Completed, EditedFile, FileLine, InstalledPackage, Named, ReportPath, ReportedRule,
+    describe_assurance, gap_warnings,
 };
 
 use crate::net::Network;
@@ -61,9 +61,19 @@ pub struct Services {
 /// With `refresh`, cached lists of versions are ignored.
 pub fn start_services(settings: Settings, terminal: Terminal, refresh: bool) -> Result<Services> {
     let sources = Sources::new(settings, terminal.clone(), refresh)?;
-    let (settings, network, store) = (sources.settings.clone(), sources.network.clone(), sources.store.clone());
+    let (settings, network, store) = (
+        sources.settings.clone(),
+        sources.network.clone(),
+        sources.store.clone(),
+    );
     if let Err(error) = finish_interrupted_update(&store, &settings.config.tools()) {
         terminal.warn_with_help(&error.at("cannot finish an update that was interrupted"));
     }
-    Ok(Services { settings, terminal, network, store, sources })
+    Ok(Services {
+        settings,
+        terminal,
+        network,
+        store,
+        sources,
+    })
 }

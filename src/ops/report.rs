@@ -5,7 +5,9 @@ use std::fmt;
 use std::path::PathBuf;
 
 use iacup_shims::base::{Error, Location, Result, shown};
-use iacup_shims::model::{Assurance, Installed, MODULE_PREFIX, ModuleRelease, Package, Sha256, SigstoreForm};
+use iacup_shims::model::{
+    Assurance, Installed, MODULE_PREFIX, ModuleRelease, Package, Sha256, SigstoreForm,
+};
 use iacup_shims::settings::Rule;
 use serde::{Serialize, Serializer};
 
@@ -36,30 +38,60 @@ struct GapRow {
 }
 
 pub(super) fn gap_rows<S: Serializer>(gaps: &[Gap], serializer: S) -> Result<S::Ok, S::Error> {
-    let rows = gaps.iter().map(|Gap { kind, directory, location, error }| GapRow {
-        directory: ReportPath(directory.clone()),
-        kind: *kind,
-        file: location.as_ref().map(|location| ReportPath(location.path.clone())),
-        line: location.as_ref().map(|location| location.line),
-        message: error.summary(),
-        fix: error.advice().join(" "),
-    });
+    let rows = gaps.iter().map(
+        |Gap {
+             kind,
+             directory,
+             location,
+             error,
+         }| GapRow {
+            directory: ReportPath(directory.clone()),
+            kind: *kind,
+            file: location
+                .as_ref()
+                .map(|location| ReportPath(location.path.clone())),
+            line: location.as_ref().map(|location| location.line),
+            message: error.summary(),
+            fix: error.advice().join(" "),
+        },
+    );
     serializer.collect_seq(rows.collect::<BTreeSet<_>>())
 }
 
 /// One warning for each cause, with up to `most` of its places. A cause that is already among `errors` is left out.
 pub fn gap_warnings(gaps: &[Gap], errors: &[Error], most: usize) -> Vec<Error> {
     let mut causes: BTreeMap<String, (&Error, BTreeSet<String>)> = BTreeMap::new();
-    for Gap { directory, location, error, .. } in gaps.iter().filter(|gap| !errors.contains(&gap.error)) {
-        let place = location.as_ref().map_or(format!("in {}", shown(directory)), |location| {
-            let is_own = location.path.parent() == Some(directory);
-            if is_own { format!("at {location}") } else { format!("at {location}, for {}", shown(directory)) }
-        });
-        causes.entry(error.to_string()).or_insert((error, BTreeSet::new())).1.insert(place);
+    for Gap {
+        directory,
+        location,
+        error,
+        ..
+    } in gaps.iter().filter(|gap| !errors.contains(&gap.error))
+    {
+        let place = location
+            .as_ref()
+            .map_or(format!("in {}", shown(directory)), |location| {
+                let is_own = location.path.parent() == Some(directory);
+                if is_own {
+                    format!("at {location}")
+                } else {
+                    format!("at {location}, for {}", shown(directory))
+                }
+            });
+        causes
+            .entry(error.to_string())
+            .or_insert((error, BTreeSet::new()))
+            .1
+            .insert(place);
     }
     let warning = |(error, places): (&Error, BTreeSet<String>)| {
-        let more = (places.len() > most).then(|| format!("and {} more, which --verbose lists", places.len() - most));
-        places.into_iter().take(most).chain(more).fold(error.clone(), Error::note)
+        let more = (places.len() > most)
+            .then(|| format!("and {} more, which --verbose lists", places.len() - most));
+        places
+            .into_iter()
+            .take(most)
+            .chain(more)
+            .fold(error.clone(), Error::note)
     };
     causes.into_values().map(warning).collect()
 }
@@ -87,7 +119,10 @@ pub struct FileLine {
 
 impl From<&Location> for FileLine {
     fn from(location: &Location) -> Self {
-        Self { file: ReportPath(location.path.clone()), line: location.line }
+        Self {
+            file: ReportPath(location.path.clone()),
+            line: location.line,
+        }
     }
 }
 
@@ -108,7 +143,11 @@ pub struct ReportedRule {
 
 impl From<&Rule> for ReportedRule {
     fn from(rule: &Rule) -> Self {
-        Self { key: rule.key, value: rule.value.clone(), place: FileLine::from(&rule.location()) }
+        Self {
+            key: rule.key,
+            value: rule.value.clone(),
+            place: FileLine::from(&rule.location()),
+        }
     }
 }
 
@@ -123,10 +162,16 @@ pub struct EditedFile {
 impl EditedFile {
     pub fn all(edits: &[Edit], with_diffs: bool) -> Result<Vec<Self>> {
         let describe = |edit: &Edit| {
-            Ok(Self { file: ReportPath(edit.path.clone()), diff: with_diffs.then(|| edit.diff()).transpose()? })
+            Ok(Self {
+                file: ReportPath(edit.path.clone()),
+                diff: with_diffs.then(|| edit.diff()).transpose()?,
+            })
         };
-        let mut files: Vec<Self> =
-            edits.iter().filter(|edit| !edit.changes_nothing()).map(describe).collect::<Result<_>>()?;
+        let mut files: Vec<Self> = edits
+            .iter()
+            .filter(|edit| !edit.changes_nothing())
+            .map(describe)
+            .collect::<Result<_>>()?;
         files.sort_by(|left, right| left.file.cmp(&right.file));
         Ok(files)
     }
@@ -141,14 +186,32 @@ pub struct Named {
 }
 
 impl From<&Package> for Named {
-    fn from(Package { name, version, platform }: &Package) -> Self {
-        Self { name: name.to_string(), version: version.to_string(), platform: platform.to_string() }
+    fn from(
+        Package {
+            name,
+            version,
+            platform,
+        }: &Package,
+    ) -> Self {
+        Self {
+            name: name.to_string(),
+            version: version.to_string(),
+            platform: platform.to_string(),
+        }
     }
 }
 
 impl From<&ModuleRelease> for Named {
-    fn from(ModuleRelease { address, version, .. }: &ModuleRelease) -> Self {
-        Self { name: format!("{MODULE_PREFIX}{address}"), version: version.clone(), platform: "any".to_owned() }
+    fn from(
+        ModuleRelease {
+            address, version, ..
+        }: &ModuleRelease,
+    ) -> Self {
+        Self {
+            name: format!("{MODULE_PREFIX}{address}"),
+            version: version.clone(),
+            platform: "any".to_owned(),
+        }
     }
 }
 
@@ -184,7 +247,9 @@ impl InstalledPackage {
             verified: receipt.as_ref().map(|receipt| receipt.assurance),
             signer: receipt.as_ref().and_then(|receipt| receipt.signer.clone()),
             signed_with: receipt.as_ref().and_then(|receipt| receipt.signed_with),
-            signed_at: receipt.as_ref().and_then(|receipt| receipt.signed_at.clone()),
+            signed_at: receipt
+                .as_ref()
+                .and_then(|receipt| receipt.signed_at.clone()),
             source: receipt.map(|receipt| receipt.source),
             commit: None,
         }
@@ -202,12 +267,21 @@ impl InstalledPackage {
     pub fn of_module(stored: &StoredModule) -> Self {
         let receipt = stored.receipt().ok();
         let by_folder = || {
-            let name = format!("{MODULE_PREFIX}{}", stored.folder.file_name().unwrap_or_default().display());
-            Named { name, version: "-".to_owned(), platform: "any".to_owned() }
+            let name = format!(
+                "{MODULE_PREFIX}{}",
+                stored.folder.file_name().unwrap_or_default().display()
+            );
+            Named {
+                name,
+                version: "-".to_owned(),
+                platform: "any".to_owned(),
+            }
         };
         Self {
             kind: "module",
-            package: receipt.as_ref().map_or_else(by_folder, |receipt| Named::from(&receipt.release)),
+            package: receipt
+                .as_ref()
+                .map_or_else(by_folder, |receipt| Named::from(&receipt.release)),
             path: ReportPath(stored.files()),
             sha256: receipt.as_ref().map(|receipt| receipt.release.hash.0),
             verified: receipt.as_ref().map(|_| Assurance::GivenHash),

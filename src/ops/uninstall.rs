@@ -15,7 +15,12 @@ pub struct Report {
 }
 
 pub fn run(services: &Services, specs: &[Spec], platform: Option<Platform>) -> Completed<Report> {
-    let Services { settings, store, terminal, .. } = services;
+    let Services {
+        settings,
+        store,
+        terminal,
+        ..
+    } = services;
     let (mut report, mut errors) = (Report::default(), Vec::new());
     for spec in specs {
         if let Some(module) = spec.module() {
@@ -23,17 +28,28 @@ pub fn run(services: &Services, specs: &[Spec], platform: Option<Platform>) -> C
             let rows = Vec::from_iter(stored.iter().map(InstalledPackage::of_module));
             let versions = BTreeSet::from_iter(rows.iter().map(|row| row.package.version.clone()));
             if stored.is_empty() {
-                errors.push(Error::new(format!("{} is not installed", spec.text)).help("`iacup list` shows what is"));
+                errors.push(
+                    Error::new(format!("{} is not installed", spec.text))
+                        .help("`iacup list` shows what is"),
+                );
             } else if versions.len() > 1 && module.version.is_none() {
                 errors.push(
-                    Error::new(format!("{} could mean any of {}", spec.text, joined(&versions))).help("name a version"),
+                    Error::new(format!(
+                        "{} could mean any of {}",
+                        spec.text,
+                        joined(&versions)
+                    ))
+                    .help("name a version"),
                 );
                 continue;
             }
             for (stored, row) in stored.iter().zip(rows) {
                 match remove_module(store, stored, IfBusy::Wait) {
                     Ok(_) => {
-                        terminal.step(format!("removed {} {}", row.package.name, row.package.version));
+                        terminal.step(format!(
+                            "removed {} {}",
+                            row.package.name, row.package.version
+                        ));
                         report.removed.push(row);
                     }
                     Err(error) => errors.push(error),
@@ -47,10 +63,15 @@ pub fn run(services: &Services, specs: &[Spec], platform: Option<Platform>) -> C
         // A prefix or a constraint says which ones; a bare name or a keyword does not.
         let is_precise = match &spec.request {
             Some(Request::Provider(constraint)) => !constraint.is_empty(),
-            request => matches!(request, Some(Request::Exact(_) | Request::Prefix(_) | Request::Constraint(_))),
+            request => matches!(
+                request,
+                Some(Request::Exact(_) | Request::Prefix(_) | Request::Constraint(_))
+            ),
         };
         if builds.is_empty() {
-            errors.push(Error::new(format!("{text} is not installed")).help("`iacup list` shows what is"));
+            errors.push(
+                Error::new(format!("{text} is not installed")).help("`iacup list` shows what is"),
+            );
         } else if versions.len() > 1 && !is_precise {
             let error = Error::new(format!("{text} could mean any of {}", joined(&versions)));
             errors.push(error.help("name a version, or '@>= 0' for all"));
@@ -67,5 +88,9 @@ pub fn run(services: &Services, specs: &[Spec], platform: Option<Platform>) -> C
             }
         }
     }
-    Completed { report, errors, gaps: Vec::new() }
+    Completed {
+        report,
+        errors,
+        gaps: Vec::new(),
+    }
 }

@@ -15,23 +15,42 @@ use crate::store::{Usage, remember_project};
 #[serde(untagged)]
 pub enum Report {
     Installed(Box<InstalledPackage>),
-    OnPath { kind: &'static str, path: ReportPath },
+    OnPath {
+        kind: &'static str,
+        path: ReportPath,
+    },
 }
 
 pub fn run(services: &Services, spec: &Spec, may_install: bool) -> Result<Report> {
-    let Services { settings, sources, store, .. } = services;
+    let Services {
+        settings,
+        sources,
+        store,
+        ..
+    } = services;
     let (reader, host) = (ProjectReader::new(settings, settings.host), settings.host);
     let dependency = match spec.tool() {
-        Ok(tool) => {
-            unit_dependency(&reader, Query { request: spec.request.clone(), ..Query::new(tool, &settings.cwd) })?
-        }
+        Ok(tool) => unit_dependency(
+            &reader,
+            Query {
+                request: spec.request.clone(),
+                ..Query::new(tool, &settings.cwd)
+            },
+        )?,
         Err(_) => spec_dependency(&reader, spec, Scope::User)?,
     };
     let choice = if !dependency.is_provider() {
-        if may_install { provide(services, &dependency, false)? } else { locate(&dependency, settings, host)? }
+        if may_install {
+            provide(services, &dependency, false)?
+        } else {
+            locate(&dependency, settings, host)?
+        }
     } else if may_install || find_installed(settings, &dependency, host)?.is_some() {
-        let planned =
-            Planned::new(&dependency, choose_version(sources, &dependency, Some(host), Prefer::Installed)?, host);
+        let planned = Planned::new(
+            &dependency,
+            choose_version(sources, &dependency, Some(host), Prefer::Installed)?,
+            host,
+        );
         Choice::Installed(install_package(services, &planned, InstallOptions::default())?.installed)
     } else {
         fixed_version(&dependency)?.map_or(Choice::NeedsReleaseList, Choice::Missing)
@@ -40,8 +59,15 @@ pub fn run(services: &Services, spec: &Spec, may_install: bool) -> Result<Report
         remember_project(store, &settings.cwd, Usage::Alone);
     }
     let missing = match choice {
-        Choice::Installed(installed) => return Ok(Report::Installed(InstalledPackage::of(&installed).into())),
-        Choice::OnPath(path) => return Ok(Report::OnPath { kind: "system", path: ReportPath(path) }),
+        Choice::Installed(installed) => {
+            return Ok(Report::Installed(InstalledPackage::of(&installed).into()));
+        }
+        Choice::OnPath(path) => {
+            return Ok(Report::OnPath {
+                kind: "system",
+                path: ReportPath(path),
+            });
+        }
         Choice::Missing(version) => format!("{} {version}", dependency.name),
         Choice::NeedsReleaseList => dependency.key().to_string(),
     };

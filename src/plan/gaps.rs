@@ -64,7 +64,12 @@ pub enum GapsFor {
 
 impl Gap {
     pub fn new(kind: GapKind, directory: &Path, error: Error) -> Self {
-        Self { kind, directory: directory.to_owned(), location: None, error }
+        Self {
+            kind,
+            directory: directory.to_owned(),
+            location: None,
+            error,
+        }
     }
 
     pub(super) fn of(
@@ -74,7 +79,10 @@ impl Gap {
         message: impl Display,
         fix: impl Display,
     ) -> Self {
-        Self { location: location.cloned(), ..Self::new(kind, &root.path, Error::new(message).help(fix)) }
+        Self {
+            location: location.cloned(),
+            ..Self::new(kind, &root.path, Error::new(message).help(fix))
+        }
     }
 
     pub(super) fn of_module(root: &Root, gap: &ModuleGap) -> Self {
@@ -84,23 +92,40 @@ impl Gap {
             format!("`{} get` or `init`", root.engine)
         };
         let unknown = |kind, location, cause: &str, fix: &str| {
-            Self::of(kind, root, location, format!("{cause}, so not all providers are known"), fix)
+            Self::of(
+                kind,
+                root,
+                location,
+                format!("{cause}, so not all providers are known"),
+                fix,
+            )
         };
         let keep_lock = format!("run {fetch} there, and commit its {TERRAFORM_LOCK}");
         let or_full = format!("{keep_lock}; or lock the modules too, with `iacup lock --full`");
         match gap {
-            ModuleGap::NotFetched(call) => {
-                unknown(GapKind::RemoteModule, Some(call), "a remote module has not been fetched", &or_full)
-            }
-            ModuleGap::RemoteSource(source) => {
-                unknown(GapKind::RemoteModule, Some(source), "a unit's `source` is remote", &or_full)
-            }
-            ModuleGap::NotLocked(call) => {
-                Self::of(GapKind::RemoteModule, root, Some(call), "a remote module is not locked", "run `iacup lock`")
-            }
-            ModuleGap::CannotLock(place, why) => {
-                Self { location: Some(place.clone()), ..Self::new(GapKind::RemoteModule, &root.path, why.clone()) }
-            }
+            ModuleGap::NotFetched(call) => unknown(
+                GapKind::RemoteModule,
+                Some(call),
+                "a remote module has not been fetched",
+                &or_full,
+            ),
+            ModuleGap::RemoteSource(source) => unknown(
+                GapKind::RemoteModule,
+                Some(source),
+                "a unit's `source` is remote",
+                &or_full,
+            ),
+            ModuleGap::NotLocked(call) => Self::of(
+                GapKind::RemoteModule,
+                root,
+                Some(call),
+                "a remote module is not locked",
+                "run `iacup lock`",
+            ),
+            ModuleGap::CannotLock(place, why) => Self {
+                location: Some(place.clone()),
+                ..Self::new(GapKind::RemoteModule, &root.path, why.clone())
+            },
             ModuleGap::Missing(call) => unknown(
                 GapKind::UnreadableModule,
                 Some(call),
@@ -120,21 +145,30 @@ impl Gap {
                 let fix = "run `terraform stacks providers-lock` or `terragrunt stack run init` there, or list it in `exclude`";
                 unknown(GapKind::Stack, None, "iacup does not read stacks", fix)
             }
-            ModuleGap::Unreadable(error) => Self::new(GapKind::UnreadableModule, &root.path, error.clone()),
-            ModuleGap::AboutToChange => {
-                unknown(GapKind::RemoteModule, None, "init is about to change the modules", &keep_lock)
+            ModuleGap::Unreadable(error) => {
+                Self::new(GapKind::UnreadableModule, &root.path, error.clone())
             }
+            ModuleGap::AboutToChange => unknown(
+                GapKind::RemoteModule,
+                None,
+                "init is about to change the modules",
+                &keep_lock,
+            ),
         }
     }
 
     pub(super) fn own_provider(root: &Root, name: impl Display) -> Self {
-        let message = format!("{name} comes from a folder of yours, so iacup does not fetch or hash it");
+        let message =
+            format!("{name} comes from a folder of yours, so iacup does not fetch or hash it");
         Self::of(
             GapKind::OwnProvider,
             root,
             None,
             message,
-            format!("give every machine that folder; `{} init` records its hash", root.engine),
+            format!(
+                "give every machine that folder; `{} init` records its hash",
+                root.engine
+            ),
         )
     }
 
@@ -145,7 +179,10 @@ impl Gap {
             root,
             None,
             message,
-            format!("run `{} init` there, which drops it if the state does not need it", root.engine),
+            format!(
+                "run `{} init` there, which drops it if the state does not need it",
+                root.engine
+            ),
         )
     }
 }
@@ -153,8 +190,15 @@ impl Gap {
 /// The gaps of every root, after those of the inventory itself. It also warns where the engine is a guess.
 pub fn gaps_of(sources: &Sources, inventory: &Inventory, purpose: GapsFor) -> Vec<Gap> {
     warn_of_guesses(&sources.terminal, inventory);
-    let of_roots = concurrent::map(&inventory.roots, |root| gaps_of_root(sources, root, purpose));
-    inventory.gaps.iter().cloned().chain(of_roots.into_iter().flatten()).collect()
+    let of_roots = concurrent::map(&inventory.roots, |root| {
+        gaps_of_root(sources, root, purpose)
+    });
+    inventory
+        .gaps
+        .iter()
+        .cloned()
+        .chain(of_roots.into_iter().flatten())
+        .collect()
 }
 
 /// Whether `allow_gaps` covers `dir`.
@@ -164,19 +208,31 @@ pub fn allows_gaps(reader: &ProjectReader<'_>, dir: &Path) -> Result<bool> {
 
 /// The error for the gaps under a full lock that `allow_gaps` does not cover. With `all_are_full`, every lock counts as one.
 pub fn failure_of_gaps(settings: &Settings, gaps: &[Gap], all_are_full: bool) -> Option<Error> {
-    let (reader, mut allowed) = (ProjectReader::new(settings, settings.host), FolderPatterns::of_allow_gaps());
+    let (reader, mut allowed) = (
+        ProjectReader::new(settings, settings.host),
+        FolderPatterns::of_allow_gaps(),
+    );
     let mut places = BTreeSet::new();
     for dir in BTreeSet::from_iter(gaps.iter().map(|gap| &gap.directory)) {
-        let is_full = all_are_full || reader.lock(dir).is_ok_and(|lock| lock.is_some_and(|lock| lock.full.is_some()));
+        let is_full = all_are_full
+            || reader
+                .lock(dir)
+                .is_ok_and(|lock| lock.is_some_and(|lock| lock.full.is_some()));
         match is_full.then(|| allowed.covers(&reader, dir)) {
             Some(Err(error)) => return Some(error),
             Some(Ok(false)) => drop(places.insert(shown(dir))),
             _ => {}
         }
     }
-    let error = Error::new(format!("a full lock allows no gaps, and there are some in {}", joined(&places)));
-    (!places.is_empty())
-        .then(|| error.help("close each as its warning says, or list its folder in `allow_gaps` in iacup.toml"))
+    let error = Error::new(format!(
+        "a full lock allows no gaps, and there are some in {}",
+        joined(&places)
+    ));
+    (!places.is_empty()).then(|| {
+        error.help(
+            "close each as its warning says, or list its folder in `allow_gaps` in iacup.toml",
+        )
+    })
 }
 
 fn gaps_of_root(sources: &Sources, root: &Root, purpose: GapsFor) -> Vec<Gap> {
@@ -185,12 +241,25 @@ fn gaps_of_root(sources: &Sources, root: &Root, purpose: GapsFor) -> Vec<Gap> {
         Ok(required) => required,
         Err(error) => &RequiredProviders::unreadable(error),
     };
-    let mut gaps: Vec<Gap> = required.gaps.iter().map(|gap| Gap::of_module(root, gap)).collect();
-    let of_bases = root.modules(&settings.env).ok().flatten().into_iter().flat_map(|modules| &modules.base_gaps);
+    let mut gaps: Vec<Gap> = required
+        .gaps
+        .iter()
+        .map(|gap| Gap::of_module(root, gap))
+        .collect();
+    let of_bases = root
+        .modules(&settings.env)
+        .ok()
+        .flatten()
+        .into_iter()
+        .flat_map(|modules| &modules.base_gaps);
     gaps.extend(of_bases.map(|gap| Gap::of_module(root, gap)));
     gaps.extend(rulesets::gaps_of(root, purpose));
     if root.has_no_version() && !matches!(purpose, GapsFor::Using | GapsFor::Comparing) {
-        let guess = if root.engine_choice.basis == EngineBasis::Directory { "" } else { ", which is itself a guess" };
+        let guess = if root.engine_choice.basis == EngineBasis::Directory {
+            ""
+        } else {
+            ", which is itself a guess"
+        };
         let message = format!("nothing says which version to run of {engine}{guess}");
         gaps.push(Gap::of(
             GapKind::NoVersion,
@@ -204,8 +273,14 @@ fn gaps_of_root(sources: &Sources, root: &Root, purpose: GapsFor) -> Vec<Gap> {
         GapsFor::Using | GapsFor::UsingOnlyLocks if !required.providers.is_empty() => {
             let engine = root.engine_offline(settings);
             // A lock file that cannot be read is an error of its own.
-            for provider in root.unlocked_providers(&engine, &settings.env).unwrap_or_default() {
-                let message = format!("{} is needed, and no lock has a version of it that fits", provider.name);
+            for provider in root
+                .unlocked_providers(&engine, &settings.env)
+                .unwrap_or_default()
+            {
+                let message = format!(
+                    "{} is needed, and no lock has a version of it that fits",
+                    provider.name
+                );
                 let fix = if engine.is_legacy() {
                     format!("run `iacup pin {}`", provider.name)
                 } else {
@@ -217,19 +292,43 @@ fn gaps_of_root(sources: &Sources, root: &Root, purpose: GapsFor) -> Vec<Gap> {
         GapsFor::OfflineUse => {
             if !root.has_full_lock {
                 let not_included = |place: &Location, who: &str| {
-                    let message = format!("remote modules are not included, so {who} must still fetch them");
-                    Gap::of(GapKind::RemoteModule, root, Some(place), message, "lock them with `iacup lock --full`")
+                    let message =
+                        format!("remote modules are not included, so {who} must still fetch them");
+                    Gap::of(
+                        GapKind::RemoteModule,
+                        root,
+                        Some(place),
+                        message,
+                        "lock them with `iacup lock --full`",
+                    )
                 };
                 let Kustomization { bases, others, .. } = Kustomization::read(&root.path);
-                gaps.extend(required.remote_calls.iter().map(|call| not_included(&call.location, "`init`")));
-                gaps.extend(bases.iter().map(|base| not_included(&base.location, "Kustomize")));
                 gaps.extend(
-                    others.into_iter().map(|(place, why)| Gap::of_module(root, &ModuleGap::CannotLock(place, why))),
+                    required
+                        .remote_calls
+                        .iter()
+                        .map(|call| not_included(&call.location, "`init`")),
+                );
+                gaps.extend(
+                    bases
+                        .iter()
+                        .map(|base| not_included(&base.location, "Kustomize")),
+                );
+                gaps.extend(
+                    others.into_iter().map(|(place, why)| {
+                        Gap::of_module(root, &ModuleGap::CannotLock(place, why))
+                    }),
                 );
             }
             for tool in root.tool_dependencies().filter(|tool| tool.uses_path()) {
                 let message = format!("{} is `system`, so it is not included", tool.name);
-                gaps.push(Gap::of(GapKind::NoVersion, root, None, message, "pin a version, or put it on PATH there"));
+                gaps.push(Gap::of(
+                    GapKind::NoVersion,
+                    root,
+                    None,
+                    message,
+                    "pin a version, or put it on PATH there",
+                ));
             }
         }
         _ => {}
@@ -240,17 +339,25 @@ fn gaps_of_root(sources: &Sources, root: &Root, purpose: GapsFor) -> Vec<Gap> {
 /// In a repository with no sign of OpenTofu, Terraform is not worth a warning.
 fn warn_of_guesses(terminal: &Terminal, inventory: &Inventory) {
     for tool in [Tool::TERRAFORM, Tool::TOFU] {
-        let is_guessed = |Root { engine, engine_choice: choice, .. }: &Root| {
+        let is_guessed = |Root {
+                              engine,
+                              engine_choice: choice,
+                              ..
+                          }: &Root| {
             *engine == tool
                 && choice.basis != EngineBasis::Directory
                 && (choice.repository_has_tofu || tool == Tool::TOFU)
         };
-        let roots = inventory.roots.iter().filter(|root| root.runs_engine() && is_guessed(root));
+        let roots = inventory
+            .roots
+            .iter()
+            .filter(|root| root.runs_engine() && is_guessed(root));
         let places: BTreeSet<String> = roots.map(|root| shown(&root.path)).collect();
         if !places.is_empty() {
             let guess = Error::new(format!("guessed that {tool} runs {}", joined(places)));
-            terminal
-                .warn_with_help(&guess.help(format!("confirm it with `iacup pin {tool}@VERSION`, or pin the other")));
+            terminal.warn_with_help(&guess.help(format!(
+                "confirm it with `iacup pin {tool}@VERSION`, or pin the other"
+            )));
         }
     }
 }

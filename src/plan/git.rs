@@ -15,15 +15,25 @@ pub fn is_ignored(path: &Path) -> bool {
 /// Like `is_ignored`, but this clone's own rules and the user's count too.
 pub fn is_ignored_here(path: &Path) -> bool {
     is_ignored_with(path, |top| {
-        vec![rules(top, &top.join(".git/info/exclude")), GitignoreBuilder::new(top).build_global().0]
+        vec![
+            rules(top, &top.join(".git/info/exclude")),
+            GitignoreBuilder::new(top).build_global().0,
+        ]
     })
 }
 
 fn is_ignored_with(path: &Path, weaker: impl Fn(&Path) -> Vec<Gitignore>) -> bool {
-    let Some(top) = path.ancestors().find(|dir| dir.join(".git").exists()) else { return false };
-    let folders = path.ancestors().skip(1).take_while(|dir| dir.starts_with(top));
-    let mut all =
-        folders.map(|dir| rules(dir, &dir.join(".gitignore"))).chain(weaker(top)).filter(|rules| !rules.is_empty());
+    let Some(top) = path.ancestors().find(|dir| dir.join(".git").exists()) else {
+        return false;
+    };
+    let folders = path
+        .ancestors()
+        .skip(1)
+        .take_while(|dir| dir.starts_with(top));
+    let mut all = folders
+        .map(|dir| rules(dir, &dir.join(".gitignore")))
+        .chain(weaker(top))
+        .filter(|rules| !rules.is_empty());
     let verdict = all.find_map(|rules| {
         let found = rules.matched_path_or_any_parents(path, false);
         (!found.is_none()).then(|| found.is_ignore())
@@ -34,7 +44,11 @@ fn is_ignored_with(path: &Path, weaker: impl Fn(&Path) -> Vec<Gitignore>) -> boo
 /// Git skips a line that it cannot read, and so does this.
 fn rules(dir: &Path, file: &Path) -> Gitignore {
     let mut builder = GitignoreBuilder::new(dir);
-    for line in TextFile::read(file, Limit::PIN).map(|file| file.text).unwrap_or_default().lines() {
+    for line in TextFile::read(file, Limit::PIN)
+        .map(|file| file.text)
+        .unwrap_or_default()
+        .lines()
+    {
         let _ = builder.add_line(None, line);
     }
     builder.build().unwrap_or_else(|_| Gitignore::empty())

@@ -6,13 +6,17 @@ use std::path::{Path, PathBuf};
 use iacup_shims::base::{Environment, Error, ErrorKind, Result};
 use iacup_shims::model::{Origin, Platform, Request, Tool};
 use iacup_shims::project::{
-    ModuleFiles, ProjectReader, Requirements, TERRAFORM_LOCK, UNIT_FILES, Unit, is_unit, stack_modules, unit_hash_in,
-    units_below,
+    ModuleFiles, ProjectReader, Requirements, TERRAFORM_LOCK, UNIT_FILES, Unit, is_unit,
+    stack_modules, unit_hash_in, units_below,
 };
-use iacup_shims::resolve::{Dependency, Query, Scope, choose_engine, possible_units, tool_dependency, unit_dependency};
+use iacup_shims::resolve::{
+    Dependency, Query, Scope, choose_engine, possible_units, tool_dependency, unit_dependency,
+};
 use iacup_shims::settings::Settings;
 
-use super::{Gap, GapKind, Kustomization, Root, RootKind, Rulesets, ToolUse, companions, discover, git};
+use super::{
+    Gap, GapKind, Kustomization, Root, RootKind, Rulesets, ToolUse, companions, discover, git,
+};
 use crate::sys::concurrent;
 
 pub struct Inventory {
@@ -30,12 +34,20 @@ impl Inventory {
 
     /// The engine to name in advice about the whole of it.
     pub fn engine(&self) -> &Tool {
-        self.roots.first().map_or(&Tool::TERRAFORM, |top| &top.engine)
+        self.roots
+            .first()
+            .map_or(&Tool::TERRAFORM, |top| &top.engine)
     }
 
     /// The gaps, the pins that cannot be read, and those that conflict with a module; each once.
     pub fn problems(&self) -> Vec<Error> {
-        let of_tools = self.tools().flat_map(|used| used.dependency.as_ref().err().into_iter().chain(&used.conflicts));
+        let of_tools = self.tools().flat_map(|used| {
+            used.dependency
+                .as_ref()
+                .err()
+                .into_iter()
+                .chain(&used.conflicts)
+        });
         let mut seen = BTreeSet::new();
         self.gaps
             .iter()
@@ -48,22 +60,40 @@ impl Inventory {
 }
 
 /// Reads `top`, and if `recursive`, every root module, terragrunt unit and pin below it. It uses no network.
-pub fn inventory(reader: &ProjectReader<'_>, top: &Path, recursive: bool, scope: Scope) -> Inventory {
+pub fn inventory(
+    reader: &ProjectReader<'_>,
+    top: &Path,
+    recursive: bool,
+    scope: Scope,
+) -> Inventory {
     let only_top = || discover::Found {
         paths: vec![top.to_owned()],
         kustomizations: [top.to_owned()].into(),
         ..Default::default()
     };
-    let discover::Found { paths, mut kustomizations, linted, mut gaps } =
-        if recursive { discover::directories(top) } else { only_top() };
+    let discover::Found {
+        paths,
+        mut kustomizations,
+        linted,
+        mut gaps,
+    } = if recursive {
+        discover::directories(top)
+    } else {
+        only_top()
+    };
     let mut roots = read_roots(reader, &paths, top, scope);
     if recursive {
         roots = without_parts_of_others(reader, roots, top, scope);
         let known = BTreeSet::from_iter(roots.iter().map(|root| root.path.clone()));
-        for dir in kustomizations.union(&linted).filter(|dir| !known.contains(*dir)) {
+        for dir in kustomizations
+            .union(&linted)
+            .filter(|dir| !known.contains(*dir))
+        {
             let reasons = [
-                (kustomizations.contains(dir) && !Kustomization::read(dir).is_local()).then_some(Tool::KUSTOMIZE),
-                (linted.contains(dir) && !Rulesets::read(reader, dir).is_empty()).then_some(Tool::TFLINT),
+                (kustomizations.contains(dir) && !Kustomization::read(dir).is_local())
+                    .then_some(Tool::KUSTOMIZE),
+                (linted.contains(dir) && !Rulesets::read(reader, dir).is_empty())
+                    .then_some(Tool::TFLINT),
             ];
             let tools = Vec::from_iter(reasons.into_iter().flatten());
             if !tools.is_empty() {
@@ -91,32 +121,53 @@ pub fn inventory(reader: &ProjectReader<'_>, top: &Path, recursive: bool, scope:
     for root in &mut roots {
         // A pattern that cannot be read is reported with the gaps.
         root.allows_gaps = allowed.covers(reader, &root.path).unwrap_or(false);
-        let undefined =
-            reader.project_files(&root.path).unwrap_or_default().into_iter().flat_map(|file| file.undefined.clone());
+        let undefined = reader
+            .project_files(&root.path)
+            .unwrap_or_default()
+            .into_iter()
+            .flat_map(|file| file.undefined.clone());
         for error in undefined.filter(|error| seen.insert(error.summary())) {
             gaps.push(Gap::new(GapKind::UndefinedTool, &root.path, error));
         }
     }
-    Inventory { roots, gaps, kustomizations }
+    Inventory {
+        roots,
+        gaps,
+        kustomizations,
+    }
 }
 
 /// A reader belongs to one thread and reads the shared files once, so each thread takes one long run of directories.
-fn read_roots(reader: &ProjectReader<'_>, paths: &[PathBuf], top: &Path, scope: Scope) -> Vec<Root> {
+fn read_roots(
+    reader: &ProjectReader<'_>,
+    paths: &[PathBuf],
+    top: &Path,
+    scope: Scope,
+) -> Vec<Root> {
     const FEWEST_PER_THREAD: usize = 32;
     let read = |reader: &ProjectReader<'_>, paths: &[PathBuf]| {
-        Vec::from_iter(paths.iter().map(|path| read_root(reader, path, kind_of(reader, path), path == top, scope)))
+        Vec::from_iter(
+            paths
+                .iter()
+                .map(|path| read_root(reader, path, kind_of(reader, path), path == top, scope)),
+        )
     };
     if paths.len() <= FEWEST_PER_THREAD {
         return read(reader, paths);
     }
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(4);
+    let threads = std::thread::available_parallelism()
+        .map_or(1, usize::from)
+        .min(4);
     let (settings, target) = (reader.settings, reader.target);
     let runs = Vec::from_iter(paths.chunks(paths.len().div_ceil(threads).max(FEWEST_PER_THREAD)));
     let outcomes = concurrent::map(&runs, |paths| {
         let own = ProjectReader::new(settings, target);
         (read(&own, paths), own.depends_on_target())
     });
-    if outcomes.iter().any(|(_, depends_on_target)| *depends_on_target) {
+    if outcomes
+        .iter()
+        .any(|(_, depends_on_target)| *depends_on_target)
+    {
         reader.note_os_condition();
     }
     outcomes.into_iter().flat_map(|(roots, _)| roots).collect()
@@ -128,15 +179,30 @@ pub fn team_inventory(settings: &Settings, recursive: bool, given: &[Platform]) 
     team_inventory_of(settings, &settings.cwd, recursive, given)
 }
 
-pub(super) fn team_inventory_of(settings: &Settings, top: &Path, recursive: bool, given: &[Platform]) -> Inventory {
+pub(super) fn team_inventory_of(
+    settings: &Settings,
+    top: &Path,
+    recursive: bool,
+    given: &[Platform],
+) -> Inventory {
     let reader = ProjectReader::new(settings, settings.host);
     let mut team = inventory(&reader, top, recursive, Scope::Repository);
     if reader.depends_on_target() {
         team.roots.clear();
         for machine in Platform::ALL {
-            let roots = inventory(&ProjectReader::new(settings, machine), top, recursive, Scope::Repository).roots;
-            let is_used =
-                |root: &Root| root.team_platforms(given).ok().flatten().is_none_or(|team| team.contains(&machine));
+            let roots = inventory(
+                &ProjectReader::new(settings, machine),
+                top,
+                recursive,
+                Scope::Repository,
+            )
+            .roots;
+            let is_used = |root: &Root| {
+                root.team_platforms(given)
+                    .ok()
+                    .flatten()
+                    .is_none_or(|team| team.contains(&machine))
+            };
             for mut root in roots.into_iter().filter(is_used) {
                 root.only_for = Some(machine);
                 team.roots.push(root);
@@ -153,9 +219,12 @@ pub fn working_root(reader: &ProjectReader<'_>, scope: Scope) -> Root {
 }
 
 fn kind_of(reader: &ProjectReader<'_>, dir: &Path) -> RootKind {
-    let has_files = ModuleFiles::in_dir(dir, &Tool::TOFU).is_ok_and(|module| !module.files.is_empty());
+    let has_files =
+        ModuleFiles::in_dir(dir, &Tool::TOFU).is_ok_and(|module| !module.files.is_empty());
     match Unit::read(dir, &Tool::TERRAFORM, &reader.settings.env) {
-        Ok(Some(unit)) if !has_files && unit.may_be_shared_configuration() && units_below(dir).len() > 1 => {
+        Ok(Some(unit))
+            if !has_files && unit.may_be_shared_configuration() && units_below(dir).len() > 1 =>
+        {
             RootKind::Other
         }
         Ok(Some(_)) | Err(_) => RootKind::Unit,
@@ -167,14 +236,24 @@ fn kind_of(reader: &ProjectReader<'_>, dir: &Path) -> RootKind {
 
 /// The folders and files that `root` is made from.
 fn parts_of(root: &Root, env: &Environment) -> BTreeSet<PathBuf> {
-    let mut parts = BTreeSet::from_iter(match root.tools.iter().find(|used| used.tool == root.engine) {
-        Some(used) => used.requirements.called.clone(),
-        None => Requirements::read(&root.path, &root.engine, env).unwrap_or_default().called,
-    });
+    let mut parts = BTreeSet::from_iter(
+        match root.tools.iter().find(|used| used.tool == root.engine) {
+            Some(used) => used.requirements.called.clone(),
+            None => {
+                Requirements::read(&root.path, &root.engine, env)
+                    .unwrap_or_default()
+                    .called
+            }
+        },
+    );
     match root.kind {
-        RootKind::Unit => {
-            parts.extend(Unit::read(&root.path, &root.engine, env).ok().flatten().iter().flat_map(Unit::used_paths))
-        }
+        RootKind::Unit => parts.extend(
+            Unit::read(&root.path, &root.engine, env)
+                .ok()
+                .flatten()
+                .iter()
+                .flat_map(Unit::used_paths),
+        ),
         RootKind::Stack => parts.extend(stack_modules(&root.path).unwrap_or_default()),
         _ => {}
     }
@@ -186,62 +265,117 @@ fn parts_of(root: &Root, env: &Environment) -> BTreeSet<PathBuf> {
         .flatten()
         .into_iter()
         .flat_map(|found| &found.test_modules);
-    parts.extend(of_tests.filter(|folder| folder.starts_with(&tests)).cloned());
+    parts.extend(
+        of_tests
+            .filter(|folder| folder.starts_with(&tests))
+            .cloned(),
+    );
     parts
 }
 
 /// Leaves out each module that another root calls, unless it is set up to be run by itself too. A directory whose files
 /// are only included or pasted in by terragrunt units keeps its pins, and runs no engine.
-fn without_parts_of_others(reader: &ProjectReader<'_>, roots: Vec<Root>, top: &Path, scope: Scope) -> Vec<Root> {
+fn without_parts_of_others(
+    reader: &ProjectReader<'_>,
+    roots: Vec<Root>,
+    top: &Path,
+    scope: Scope,
+) -> Vec<Root> {
     let env = &reader.settings.env;
     let parts: BTreeMap<PathBuf, BTreeSet<PathBuf>> =
-        concurrent::map(&roots, |root| (root.path.clone(), parts_of(root, env))).into_iter().collect();
+        concurrent::map(&roots, |root| (root.path.clone(), parts_of(root, env)))
+            .into_iter()
+            .collect();
     // Modules that call each other in a circle stay, so that the circle is reported.
-    let one_way = parts
-        .iter()
-        .flat_map(|(user, used)| used.iter().filter(|part| parts.get(*part).is_none_or(|back| !back.contains(user))));
+    let one_way = parts.iter().flat_map(|(user, used)| {
+        used.iter()
+            .filter(|part| parts.get(*part).is_none_or(|back| !back.contains(user)))
+    });
     let used: BTreeSet<&PathBuf> = one_way.collect();
     let kept = roots.into_iter().filter_map(|root| {
-        let Root { path, engine, kind, .. } = &root;
+        let Root {
+            path, engine, kind, ..
+        } = &root;
         let has_pin = || !reader.files_in(path, engine).is_empty();
         let is_only_included = match kind {
-            RootKind::Unit | RootKind::Other => UNIT_FILES.iter().any(|name| used.contains(&path.join(name))),
-            RootKind::Module if used.iter().any(|file| file.parent() == Some(path) && file.is_file()) => {
+            RootKind::Unit | RootKind::Other => UNIT_FILES
+                .iter()
+                .any(|name| used.contains(&path.join(name))),
+            RootKind::Module
+                if used
+                    .iter()
+                    .any(|file| file.parent() == Some(path) && file.is_file()) =>
+            {
                 ModuleFiles::in_dir(path, &Tool::TOFU)
                     .is_ok_and(|module| module.files.iter().all(|file| used.contains(&file.path)))
             }
             _ => false,
         };
         if is_only_included {
-            return (path == top || has_pin()).then(|| read_root(reader, path, RootKind::Other, path == top, scope));
+            return (path == top || has_pin())
+                .then(|| read_root(reader, path, RootKind::Other, path == top, scope));
         }
         // A pre-commit hook's `init` leaves a lock file in child modules too, which Git then ignores.
         let lock = path.join(TERRAFORM_LOCK);
-        let stands_alone = || has_pin() || *kind == RootKind::Unit || (lock.exists() && !git::is_ignored(&lock));
+        let stands_alone =
+            || has_pin() || *kind == RootKind::Unit || (lock.exists() && !git::is_ignored(&lock));
         (path == top || !used.contains(path) || stands_alone()).then_some(root)
     });
     kept.collect()
 }
 
-fn read_root(reader: &ProjectReader<'_>, dir: &Path, kind: RootKind, is_top: bool, scope: Scope) -> Root {
+fn read_root(
+    reader: &ProjectReader<'_>,
+    dir: &Path,
+    kind: RootKind,
+    is_top: bool,
+    scope: Scope,
+) -> Root {
     // In terragrunt's working copy of a unit, that unit decides, as it does for the shim.
-    let units = is_top.then(|| possible_units(reader, dir, &Tool::TERRAFORM).ok().flatten()).flatten();
-    let unit = units.as_deref().and_then(<[_]>::first).filter(|_| unit_hash_in(dir).is_some());
-    let mut root = Root::new(reader, dir, choose_engine(reader, unit.map_or(dir, PathBuf::as_path)), kind);
+    let units = is_top
+        .then(|| possible_units(reader, dir, &Tool::TERRAFORM).ok().flatten())
+        .flatten();
+    let unit = units
+        .as_deref()
+        .and_then(<[_]>::first)
+        .filter(|_| unit_hash_in(dir).is_some());
+    let mut root = Root::new(
+        reader,
+        dir,
+        choose_engine(reader, unit.map_or(dir, PathBuf::as_path)),
+        kind,
+    );
     let (engine, is_module) = (root.engine.clone(), root.runs_engine());
-    for tool in reader.settings.config.tools().into_iter().filter(|tool| companions::counts(reader, dir, tool, scope)) {
+    for tool in reader
+        .settings
+        .config
+        .tools()
+        .into_iter()
+        .filter(|tool| companions::counts(reader, dir, tool, scope))
+    {
         let runs_here = !tool.is_engine() || tool == engine;
         // Only a pin could make the other engine count, so its view of the module is not worth reading.
         if !is_top && !runs_here && matches!(reader.nearest_pin(dir, &tool), Ok(None)) {
             continue;
         }
-        let query = Query { scope, ..Query::new(&tool, dir) };
-        let dependency = if is_top { unit_dependency(reader, query) } else { tool_dependency(reader, query) };
+        let query = Query {
+            scope,
+            ..Query::new(&tool, dir)
+        };
+        let dependency = if is_top {
+            unit_dependency(reader, query)
+        } else {
+            tool_dependency(reader, query)
+        };
         let is_used = match dependency.as_ref().map(|dependency| &dependency.pin.origin) {
             Err(_) => match reader.nearest_pin(dir, &tool) {
                 // It is meant for the modules below, whose constraints give it a meaning.
-                Ok(Some((pin, _))) if pin.request == Request::MinRequired && tool.is_engine() => is_module && runs_here,
-                Ok(Some((pin, _))) if pin.request == Request::MinRequired && tool == Tool::TERRAGRUNT => {
+                Ok(Some((pin, _))) if pin.request == Request::MinRequired && tool.is_engine() => {
+                    is_module && runs_here
+                }
+                Ok(Some((pin, _)))
+                    if pin.request == Request::MinRequired && tool == Tool::TERRAGRUNT =>
+                {
                     kind == RootKind::Unit
                 }
                 pin => runs_here || !matches!(pin, Ok(None)),
@@ -256,7 +390,8 @@ fn read_root(reader: &ProjectReader<'_>, dir: &Path, kind: RootKind, is_top: boo
             }
             Ok(_) => false,
         };
-        root.tools.extend(is_used.then(|| check_pin(reader, dir, tool, dependency, runs_here)));
+        root.tools
+            .extend(is_used.then(|| check_pin(reader, dir, tool, dependency, runs_here)));
     }
     root.rulesets = Rulesets::read(reader, dir);
     root
@@ -270,29 +405,66 @@ fn check_pin(
     dependency: Result<Dependency>,
     runs_here: bool,
 ) -> ToolUse {
-    let (mut requirements, mut conflicts, mut warnings) = (Requirements::default(), Vec::new(), Vec::new());
-    let Ok(Dependency { pin, requirements: read, .. }) = &dependency else {
-        return ToolUse { tool, dependency, requirements, conflicts, warnings };
+    let (mut requirements, mut conflicts, mut warnings) =
+        (Requirements::default(), Vec::new(), Vec::new());
+    let Ok(Dependency {
+        pin,
+        requirements: read,
+        ..
+    }) = &dependency
+    else {
+        return ToolUse {
+            tool,
+            dependency,
+            requirements,
+            conflicts,
+            warnings,
+        };
     };
     requirements = read.clone();
     if let Some(version) = pin.request.exact().filter(|_| runs_here) {
         match Requirements::read(dir, &tool, &reader.settings.env) {
             Ok(read) => requirements = read,
             // Terragrunt itself can evaluate what iacup cannot.
-            Err(error) if error.kind() == ErrorKind::Unsupported => warnings.push(error.message().to_owned()),
+            Err(error) if error.kind() == ErrorKind::Unsupported => {
+                warnings.push(error.message().to_owned())
+            }
             Err(error) => conflicts.push(error),
         }
-        for requirement in requirements.all.iter().filter(|requirement| !requirement.admits(version)) {
+        for requirement in requirements
+            .all
+            .iter()
+            .filter(|requirement| !requirement.admits(version))
+        {
             conflicts.push(
-                Error::new(format!("{tool} {version} is {}, but {requirement}", pin.origin))
-                    .help("change one of them; the pin is what runs, and the tool will refuse"),
+                Error::new(format!(
+                    "{tool} {version} is {}, but {requirement}",
+                    pin.origin
+                ))
+                .help("change one of them; the pin is what runs, and the tool will refuse"),
             );
         }
     }
-    if let (Origin::File(_), Ok(Some((_, pinned_in)))) = (&pin.origin, reader.nearest_pin(dir, &tool)) {
-        for other in reader.pins_in(pinned_in, &tool).skip(1).flatten().filter(|other| other.request != pin.request) {
-            warnings.push(format!("{tool} {}, {}, is hidden by a stronger file", other.request, other.origin));
+    if let (Origin::File(_), Ok(Some((_, pinned_in)))) =
+        (&pin.origin, reader.nearest_pin(dir, &tool))
+    {
+        for other in reader
+            .pins_in(pinned_in, &tool)
+            .skip(1)
+            .flatten()
+            .filter(|other| other.request != pin.request)
+        {
+            warnings.push(format!(
+                "{tool} {}, {}, is hidden by a stronger file",
+                other.request, other.origin
+            ));
         }
     }
-    ToolUse { tool, dependency, requirements, conflicts, warnings }
+    ToolUse {
+        tool,
+        dependency,
+        requirements,
+        conflicts,
+        warnings,
+    }
 }

@@ -30,12 +30,17 @@ pub use dependencies::{DependencySet, Planned, make_plan, spec_dependency};
 pub use gaps::{Gap, GapKind, GapsFor, allows_gaps, failure_of_gaps, gaps_of};
 pub use git::is_ignored_here;
 pub use inventory::{Inventory, inventory, team_inventory, working_root};
-pub use lock::{Change, LockChanges, LockOptions, Moves, follow_modules, lock_file_for, plan_locks};
-pub use modules::{
-    InstalledModules, Kustomization, ModuleReader, ModuleUse, OwnCode, RootModules, UsedModule, WantedModules,
-    is_kustomization_file, module_folder, needs_of, visit_all,
+pub use lock::{
+    Change, LockChanges, LockOptions, Moves, follow_modules, lock_file_for, plan_locks,
 };
-pub use policy::{breaches_in_code, breaches_of, check_module, check_request, check_unit, check_unit_source, used_at};
+pub use modules::{
+    InstalledModules, Kustomization, ModuleReader, ModuleUse, OwnCode, RootModules, UsedModule,
+    WantedModules, is_kustomization_file, module_folder, needs_of, visit_all,
+};
+pub use policy::{
+    breaches_in_code, breaches_of, check_module, check_request, check_unit, check_unit_source,
+    used_at,
+};
 pub use release_age::{OldEnough, ReleaseAges, TooYoung};
 pub use repository::Repository;
 pub use root::{Root, RootId, RootKind, ToolUse};
@@ -43,10 +48,10 @@ pub use rulesets::{Rulesets, ruleset_dependency};
 pub use state::providers_in_state;
 pub use stated::{Statement, StatementKind, Statements, drift};
 pub use upgrade::{
-    Blocker, HeldBack, Module, Move, Name, Upgrade, UpgradeOptions, Use, Within, module_versions, modules_of,
-    moves_of_upgrade, plan_upgrade,
+    Blocker, HeldBack, Module, Move, Name, Upgrade, UpgradeOptions, Use, Within, module_versions,
+    modules_of, moves_of_upgrade, plan_upgrade,
 };
 pub use versions::{
-    choose_for_shim, choose_listed_version, choose_version, find_installed, first_released, module_version_to_take,
-    newest_module_version,
+    choose_for_shim, choose_listed_version, choose_version, find_installed, first_released,
+    module_version_to_take, newest_module_version,
 };

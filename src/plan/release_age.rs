@@ -55,7 +55,10 @@ enum Verdict {
 
 impl TooYoung {
     pub fn describe(&self, name: &dyn std::fmt::Display) -> String {
-        format!("{name} {} is held back until {}, by {}", self.version, self.until, self.rule)
+        format!(
+            "{name} {} is held back until {}, by {}",
+            self.version, self.until, self.rule
+        )
     }
 
     /// For when no older release will do.
@@ -66,9 +69,23 @@ impl TooYoung {
 
 impl<'a> ReleaseAges<'a> {
     pub fn of_package(sources: &'a Sources, dependency: &'a Dependency) -> Self {
-        let in_use = dependency.in_use.as_ref().or(dependency.locked().map(|locked| &locked.version));
-        let (policy, subject, origin) = (&dependency.policy, dependency.subject(None), Dated::Package(dependency));
-        Self { sources, policy, subject, origin, in_use, verdicts: RefCell::default() }
+        let in_use = dependency
+            .in_use
+            .as_ref()
+            .or(dependency.locked().map(|locked| &locked.version));
+        let (policy, subject, origin) = (
+            &dependency.policy,
+            dependency.subject(None),
+            Dated::Package(dependency),
+        );
+        Self {
+            sources,
+            policy,
+            subject,
+            origin,
+            in_use,
+            verdicts: RefCell::default(),
+        }
     }
 
     pub fn of_module(
@@ -77,37 +94,74 @@ impl<'a> ReleaseAges<'a> {
         policy: &'a Policy,
         in_use: Option<&'a Version>,
     ) -> Self {
-        let (subject, origin) = (Subject::module(&module.address(), None), Dated::Module(module));
-        Self { sources, policy, subject, origin, in_use, verdicts: RefCell::default() }
+        let (subject, origin) = (
+            Subject::module(&module.address(), None),
+            Dated::Module(module),
+        );
+        Self {
+            sources,
+            policy,
+            subject,
+            origin,
+            in_use,
+            verdicts: RefCell::default(),
+        }
     }
 
-    pub fn of_tags(sources: &'a Sources, address: &str, policy: &'a Policy, in_use: Option<&'a Version>) -> Self {
+    pub fn of_tags(
+        sources: &'a Sources,
+        address: &str,
+        policy: &'a Policy,
+        in_use: Option<&'a Version>,
+    ) -> Self {
         let (subject, origin) = (Subject::module(address, None), Dated::Never);
-        Self { sources, policy, subject, origin, in_use, verdicts: RefCell::default() }
+        Self {
+            sources,
+            policy,
+            subject,
+            origin,
+            in_use,
+            verdicts: RefCell::default(),
+        }
     }
 
     /// `candidates` are best first. Whatever is returned has had its own date looked up.
     pub fn first_old_enough(&self, candidates: &[Version]) -> Result<OldEnough> {
-        let exempt = candidates.iter().position(|version| self.is_exempt(version));
+        let exempt = candidates
+            .iter()
+            .position(|version| self.is_exempt(version));
         let version = match self.search(&candidates[..exempt.unwrap_or(candidates.len())])? {
             None => exempt.map(|index| &candidates[index]),
             found => found,
         };
         let verdicts = self.verdicts.borrow();
-        if let Some((version, Verdict::NoDate(rule))) = version.and_then(|version| verdicts.get_key_value(version)) {
+        if let Some((version, Verdict::NoDate(rule))) =
+            version.and_then(|version| verdicts.get_key_value(version))
+        {
             let subject = self.subject.in_version(version);
-            self.sources.terminal.warn(format!("{subject} has no release date, so {rule} cannot hold it back"));
+            self.sources.terminal.warn(format!(
+                "{subject} has no release date, so {rule} cannot hold it back"
+            ));
         }
-        let mut passed_over = candidates.iter().take_while(|candidate| Some(*candidate) != version);
+        let mut passed_over = candidates
+            .iter()
+            .take_while(|candidate| Some(*candidate) != version);
         let held_back = passed_over.find_map(|candidate| match verdicts.get(candidate) {
             Some(Verdict::Young(held_back)) => Some(held_back.clone()),
             _ => None,
         });
-        Ok(OldEnough { version: version.cloned(), held_back })
+        Ok(OldEnough {
+            version: version.cloned(),
+            held_back,
+        })
     }
 
     fn is_exempt(&self, version: &Version) -> bool {
-        self.in_use == Some(version) || self.policy.minimum_age(&self.subject.in_version(version)).is_none()
+        self.in_use == Some(version)
+            || self
+                .policy
+                .minimum_age(&self.subject.in_version(version))
+                .is_none()
     }
 
     /// Dates do not simply fall with versions, since an old series gets patches too. But within a series they do, and
@@ -119,10 +173,18 @@ impl<'a> ReleaseAges<'a> {
                 return Ok(Some(version));
             }
         }
-        let share = |parts: usize| move |a: &Version, b: &Version| a.numbers()[..parts] == b.numbers()[..parts];
-        for major in candidates.get(USUALLY_ENOUGH..).unwrap_or_default().chunk_by(share(1)) {
+        let share = |parts: usize| {
+            move |a: &Version, b: &Version| a.numbers()[..parts] == b.numbers()[..parts]
+        };
+        for major in candidates
+            .get(USUALLY_ENOUGH..)
+            .unwrap_or_default()
+            .chunk_by(share(1))
+        {
             let all_series = Vec::from_iter(major.chunk_by(share(2)));
-            if let Some(series) = first_that(&all_series, &|series| self.is_old_enough(&series[series.len() - 1]))? {
+            if let Some(series) = first_that(&all_series, &|series| {
+                self.is_old_enough(&series[series.len() - 1])
+            })? {
                 return first_that(series, &|version| self.is_old_enough(version));
             }
         }
@@ -132,15 +194,21 @@ impl<'a> ReleaseAges<'a> {
     fn is_old_enough(&self, version: &Version) -> Result<bool> {
         let known = self.verdicts.borrow().get(version).cloned();
         let verdict = known.map_or_else(|| self.judge(version), Ok)?;
-        self.verdicts.borrow_mut().insert(version.clone(), verdict.clone());
+        self.verdicts
+            .borrow_mut()
+            .insert(version.clone(), verdict.clone());
         Ok(matches!(verdict, Verdict::OldEnough | Verdict::NoDate(_)))
     }
 
     fn judge(&self, version: &Version) -> Result<Verdict> {
         let subject = self.subject.in_version(version);
-        let Some((age, rule)) = self.policy.minimum_age(&subject) else { return Ok(Verdict::OldEnough) };
+        let Some((age, rule)) = self.policy.minimum_age(&subject) else {
+            return Ok(Verdict::OldEnough);
+        };
         let date = match self.origin {
-            Dated::Package(Dependency { name, .. }) if !self.sources.of(name).is_released(name, version)? => {
+            Dated::Package(Dependency { name, .. })
+                if !self.sources.of(name).is_released(name, version)? =>
+            {
                 return Ok(Verdict::Unreleased);
             }
             Dated::Package(dependency) => release_date(self.sources, dependency, version),
@@ -151,7 +219,11 @@ impl<'a> ReleaseAges<'a> {
         Ok(match date.map_err(needed)?.map(|date| date.after(*age)) {
             None => Verdict::NoDate(rule.clone()),
             Some(until) if until <= Timestamp::now() => Verdict::OldEnough,
-            Some(until) => Verdict::Young(TooYoung { version: version.clone(), until, rule: rule.clone() }),
+            Some(until) => Verdict::Young(TooYoung {
+                version: version.clone(),
+                until,
+                rule: rule.clone(),
+            }),
         })
     }
 }
@@ -161,8 +233,14 @@ impl<'a> ReleaseAges<'a> {
 fn first_that<'a, T>(items: &'a [T], holds: &dyn Fn(&T) -> Result<bool>) -> Result<Option<&'a T>> {
     let (mut low, mut high) = (0, None);
     while low < high.unwrap_or(items.len()) {
-        let index = high.map_or((2 * low).min(items.len() - 1), |high: usize| low.midpoint(high));
-        if holds(&items[index])? { high = Some(index) } else { low = index + 1 }
+        let index = high.map_or((2 * low).min(items.len() - 1), |high: usize| {
+            low.midpoint(high)
+        });
+        if holds(&items[index])? {
+            high = Some(index)
+        } else {
+            low = index + 1
+        }
     }
     Ok(high.map(|index| &items[index]))
 }

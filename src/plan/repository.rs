@@ -19,27 +19,51 @@ pub struct Repository {
 
 impl Repository {
     pub fn read(settings: &Settings, recursive: bool) -> Self {
-        let (top, mut inventory) = (Self::top(settings).to_owned(), team_inventory(settings, recursive, &[]));
+        let (top, mut inventory) = (
+            Self::top(settings).to_owned(),
+            team_inventory(settings, recursive, &[]),
+        );
         let selected = BTreeSet::from_iter(inventory.roots.iter().map(Root::id));
         if !recursive || top != settings.cwd {
             let others = team_inventory_of(settings, &top, true, &[]).roots;
-            inventory.roots.extend(others.into_iter().filter(|root| !selected.contains(&root.id())));
+            inventory.roots.extend(
+                others
+                    .into_iter()
+                    .filter(|root| !selected.contains(&root.id())),
+            );
         }
-        Self { top, inventory, selected }
+        Self {
+            top,
+            inventory,
+            selected,
+        }
     }
 
     /// Outside Git, the highest folder with a lock or a pin that applies here, other than the user's home directory.
     pub fn top(settings: &Settings) -> &Path {
-        let (reader, cwd) = (ProjectReader::new(settings, settings.host), settings.cwd.as_path());
+        let (reader, cwd) = (
+            ProjectReader::new(settings, settings.host),
+            settings.cwd.as_path(),
+        );
         let outside_git = || {
             let lock = reader.lock_path(cwd);
-            let of_lock = cwd.ancestors().find(|dir| lock.as_deref().and_then(Path::parent) == Some(dir));
+            let of_lock = cwd
+                .ancestors()
+                .find(|dir| lock.as_deref().and_then(Path::parent) == Some(dir));
             let tools = settings.config.tools();
-            let of_pins = tools.iter().filter_map(|tool| Some(reader.nearest_pin(cwd, tool).ok()??.1));
-            let is_project =
-                |dir: &&Path| dir.parent().is_some() && Some(*dir) != settings.env.user_folder().as_deref();
-            let folders = of_pins.chain(of_lock).filter(is_project).chain([project_top(&reader, cwd)]);
-            folders.min_by_key(|dir| dir.components().count()).unwrap_or(cwd)
+            let of_pins = tools
+                .iter()
+                .filter_map(|tool| Some(reader.nearest_pin(cwd, tool).ok()??.1));
+            let is_project = |dir: &&Path| {
+                dir.parent().is_some() && Some(*dir) != settings.env.user_folder().as_deref()
+            };
+            let folders = of_pins
+                .chain(of_lock)
+                .filter(is_project)
+                .chain([project_top(&reader, cwd)]);
+            folders
+                .min_by_key(|dir| dir.components().count())
+                .unwrap_or(cwd)
         };
         repository_top(&settings.env, cwd).unwrap_or_else(outside_git)
     }
@@ -50,8 +74,14 @@ impl Repository {
 
     /// Only the roots for which `keep` holds.
     pub fn into_inventory(self, keep: impl Fn(&Root, bool) -> bool) -> Inventory {
-        let Self { mut inventory, selected, .. } = self;
-        inventory.roots.retain(|root| keep(root, selected.contains(&root.id())));
+        let Self {
+            mut inventory,
+            selected,
+            ..
+        } = self;
+        inventory
+            .roots
+            .retain(|root| keep(root, selected.contains(&root.id())));
         inventory
     }
 }

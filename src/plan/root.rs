@@ -6,12 +6,16 @@ use std::rc::Rc;
 use std::sync::{Arc, OnceLock};
 
 use iacup_shims::base::{Environment, Error, Result};
-use iacup_shims::model::{Installed, ModuleKey, Origin, Platform, ProviderAddress, Request, Tool, Version};
-use iacup_shims::project::{
-    IacupLock, LockedModules, ModuleGap, ProjectFile, ProjectReader, ProviderPin, RequiredProvider, RequiredProviders,
-    Requirements, TERRAFORM_LOCK, TerraformLock, Unit, data_dir,
+use iacup_shims::model::{
+    Installed, ModuleKey, Origin, Platform, ProviderAddress, Request, Tool, Version,
 };
-use iacup_shims::resolve::{Choice, Dependency, Engine, EngineChoice, LockedHashes, fixed_version, locate};
+use iacup_shims::project::{
+    IacupLock, LockedModules, ModuleGap, ProjectFile, ProjectReader, ProviderPin, RequiredProvider,
+    RequiredProviders, Requirements, TERRAFORM_LOCK, TerraformLock, Unit, data_dir,
+};
+use iacup_shims::resolve::{
+    Choice, Dependency, Engine, EngineChoice, LockedHashes, fixed_version, locate,
+};
 use iacup_shims::settings::{Policy, Settings};
 
 use super::{OwnCode, RootModules, Rulesets};
@@ -75,9 +79,19 @@ pub struct Root {
 
 impl Root {
     /// One with no `tools` or `rulesets` yet.
-    pub fn new(reader: &ProjectReader<'_>, dir: &Path, engine_choice: EngineChoice, kind: RootKind) -> Self {
-        let pins =
-            |files: Vec<_>| files.iter().rev().flat_map(|file: &Rc<ProjectFile>| file.providers.clone()).collect();
+    pub fn new(
+        reader: &ProjectReader<'_>,
+        dir: &Path,
+        engine_choice: EngineChoice,
+        kind: RootKind,
+    ) -> Self {
+        let pins = |files: Vec<_>| {
+            files
+                .iter()
+                .rev()
+                .flat_map(|file: &Rc<ProjectFile>| file.providers.clone())
+                .collect()
+        };
         Self {
             path: dir.to_owned(),
             target: reader.target,
@@ -91,7 +105,9 @@ impl Root {
             lock_path: reader.lock_path(dir),
             data_dir: data_dir(dir, &reader.settings.env),
             policy: reader.policy(dir).unwrap_or_else(Policy::unreadable),
-            has_full_lock: reader.lock(dir).is_ok_and(|lock| lock.is_some_and(|lock| lock.full.is_some())),
+            has_full_lock: reader
+                .lock(dir)
+                .is_ok_and(|lock| lock.is_some_and(|lock| lock.full.is_some())),
             allows_gaps: false,
             iacup_lock: reader.lock(dir),
             provider_pins: reader.project_files(dir).map(pins),
@@ -112,14 +128,24 @@ impl Root {
 
     /// Whether an engine runs in it, and nothing says which version.
     pub fn has_no_version(&self) -> bool {
-        let is_open = || self.engine_dependency().is_some_and(|engine| self.leaves_open(engine));
+        let is_open = || {
+            self.engine_dependency()
+                .is_some_and(|engine| self.leaves_open(engine))
+        };
         self.runs_engine() && (self.tools.iter().all(|used| used.tool != self.engine) || is_open())
     }
 
     /// Under `allow_gaps`, a range in the module is not taken for a choice of the newest version: it may never have run.
     pub fn leaves_open(&self, tool: &Dependency) -> bool {
-        let is_range = || tool.requirements.combined().is_some_and(|constraint| constraint.exact().is_none());
-        self.allows_gaps && matches!(tool.pin.origin, Origin::Module(_)) && tool.own_entry().is_none() && is_range()
+        let is_range = || {
+            tool.requirements
+                .combined()
+                .is_some_and(|constraint| constraint.exact().is_none())
+        };
+        self.allows_gaps
+            && matches!(tool.pin.origin, Origin::Module(_))
+            && tool.own_entry().is_none()
+            && is_range()
     }
 
     pub fn serves(&self, machine: Platform) -> bool {
@@ -128,7 +154,9 @@ impl Root {
 
     /// The tools whose pins could be read.
     pub fn tool_dependencies(&self) -> impl Iterator<Item = &Dependency> {
-        self.tools.iter().filter_map(|used| used.dependency.as_ref().ok())
+        self.tools
+            .iter()
+            .filter_map(|used| used.dependency.as_ref().ok())
     }
 
     /// Those, and then its rulesets.
@@ -137,22 +165,37 @@ impl Root {
     }
 
     pub fn engine_dependency(&self) -> Option<&Dependency> {
-        self.tool_dependencies().find(|dependency| dependency.name.as_tool() == Some(&self.engine))
+        self.tool_dependencies()
+            .find(|dependency| dependency.name.as_tool() == Some(&self.engine))
     }
 
     /// Its engine with no version, which counts as one that reads `.terraform.lock.hcl`.
     pub fn any_engine(&self, platform: Platform) -> Engine {
-        Engine { tool: self.engine.clone(), version: None, platform }
+        Engine {
+            tool: self.engine.clone(),
+            version: None,
+            platform,
+        }
     }
 
     /// Its engine's version and build, as far as they can be told without the network.
     pub fn engine_offline(&self, settings: &Settings) -> Engine {
-        let Some(dependency) = self.engine_dependency() else { return self.any_engine(self.target) };
-        let (version, platform) = match locate(dependency, settings, self.target) {
-            Ok(Choice::Installed(Installed { package, .. })) => (Some(package.version), package.platform),
-            _ => (fixed_version(dependency).ok().flatten(), dependency.likely_build(self.target)),
+        let Some(dependency) = self.engine_dependency() else {
+            return self.any_engine(self.target);
         };
-        Engine { version, ..self.any_engine(platform) }
+        let (version, platform) = match locate(dependency, settings, self.target) {
+            Ok(Choice::Installed(Installed { package, .. })) => {
+                (Some(package.version), package.platform)
+            }
+            _ => (
+                fixed_version(dependency).ok().flatten(),
+                dependency.likely_build(self.target),
+            ),
+        };
+        Engine {
+            version,
+            ..self.any_engine(platform)
+        }
     }
 
     /// The team's platforms: `given` with `--platform`, else `platforms`, else those that the lock was last given.
@@ -160,11 +203,16 @@ impl Root {
         if !given.is_empty() {
             return Ok(Some(given.to_vec()));
         }
-        Ok(self.platforms.clone()?.or(self.iacup_lock.clone()?.and_then(|lock| lock.platforms.clone())))
+        Ok(self.platforms.clone()?.or(self
+            .iacup_lock
+            .clone()?
+            .and_then(|lock| lock.platforms.clone())))
     }
 
     pub fn terraform_lock(&self) -> Result<Option<&TerraformLock>> {
-        let lock = self.terraform_lock.get_or_init(|| TerraformLock::read(&self.path));
+        let lock = self
+            .terraform_lock
+            .get_or_init(|| TerraformLock::read(&self.path));
         lock.as_ref().map(Option::as_ref).map_err(Clone::clone)
     }
 
@@ -176,11 +224,23 @@ impl Root {
 
     /// The modules in its lock, if that is a full one.
     pub fn locked_modules(&self) -> Option<Arc<LockedModules>> {
-        Some(self.iacup_lock.as_ref().ok()?.as_ref()?.full.as_ref()?.modules.clone())
+        Some(
+            self.iacup_lock
+                .as_ref()
+                .ok()?
+                .as_ref()?
+                .full
+                .as_ref()?
+                .modules
+                .clone(),
+        )
     }
 
     pub fn own_code(&self, env: &Environment) -> Result<&OwnCode> {
-        self.own_code.get_or_init(|| OwnCode::read(self, env)).as_ref().map_err(Clone::clone)
+        self.own_code
+            .get_or_init(|| OwnCode::read(self, env))
+            .as_ref()
+            .map_err(Clone::clone)
     }
 
     /// `None` without a full lock, where its modules are left to the tool, unless `use_modules` has been called.
@@ -188,20 +248,37 @@ impl Root {
         let lock = || self.locked_modules().unwrap_or_default();
         let follow = || RootModules::follow(self.own_code(env)?, &lock(), &BTreeMap::new());
         (self.has_full_lock || self.modules.get().is_some())
-            .then(|| self.modules.get_or_init(follow).as_ref().map_err(Clone::clone))
+            .then(|| {
+                self.modules
+                    .get_or_init(follow)
+                    .as_ref()
+                    .map_err(Clone::clone)
+            })
             .transpose()
     }
 
     /// An error for each locked module whose `required_version` refuses the version that runs here.
     pub fn module_conflicts(&self, settings: &Settings) -> Vec<Error> {
-        let Ok(Some(modules)) = self.modules(&settings.env) else { return Vec::new() };
-        let version = (!modules.modules.is_empty()).then(|| self.engine_offline(settings).version).flatten();
-        version.map_or(Vec::new(), |version| modules.conflicts(&self.engine, &version))
+        let Ok(Some(modules)) = self.modules(&settings.env) else {
+            return Vec::new();
+        };
+        let version = (!modules.modules.is_empty())
+            .then(|| self.engine_offline(settings).version)
+            .flatten();
+        version.map_or(Vec::new(), |version| {
+            modules.conflicts(&self.engine, &version)
+        })
     }
 
     /// Makes `modules` go by the lock that is about to be written. It must come before the first call of that.
-    pub fn use_modules(&self, lock: &LockedModules, unsupported: &BTreeMap<ModuleKey, Error>, env: &Environment) {
-        self.modules.get_or_init(|| RootModules::follow(self.own_code(env)?, lock, unsupported));
+    pub fn use_modules(
+        &self,
+        lock: &LockedModules,
+        unsupported: &BTreeMap<ModuleKey, Error>,
+        env: &Environment,
+    ) {
+        self.modules
+            .get_or_init(|| RootModules::follow(self.own_code(env)?, lock, unsupported));
     }
 
     pub fn required_providers(&self, env: &Environment) -> Result<&RequiredProviders> {
@@ -216,27 +293,55 @@ impl Root {
         let (path, engine) = (&self.path, &self.engine);
         let read = || match self.kind {
             RootKind::Other => Ok(RequiredProviders::default()),
-            RootKind::Stack => Ok(RequiredProviders { gaps: vec![ModuleGap::Stack], ..RequiredProviders::default() }),
+            RootKind::Stack => Ok(RequiredProviders {
+                gaps: vec![ModuleGap::Stack],
+                ..RequiredProviders::default()
+            }),
             RootKind::Module | RootKind::Unit => match Unit::read(path, engine, env)? {
-                Some(unit) if self.kind == RootKind::Unit => RequiredProviders::of_unit(&unit, engine, &self.data_dir),
+                Some(unit) if self.kind == RootKind::Unit => {
+                    RequiredProviders::of_unit(&unit, engine, &self.data_dir)
+                }
                 _ => RequiredProviders::read(path, engine, &self.data_dir, false),
             },
         };
-        self.required_providers.get_or_init(read).as_ref().map_err(Clone::clone)
+        self.required_providers
+            .get_or_init(read)
+            .as_ref()
+            .map_err(Clone::clone)
     }
 
     pub fn locked_version(&self, address: &ProviderAddress) -> Option<Version> {
-        Some(self.terraform_lock().ok()??.entries.get(address)?.version.clone())
+        Some(
+            self.terraform_lock()
+                .ok()??
+                .entries
+                .get(address)?
+                .version
+                .clone(),
+        )
     }
 
     /// The entry of `.terraform.lock.hcl` for `address`.
-    pub fn locked_provider(&self, address: &ProviderAddress, engine: &Engine) -> Option<Dependency> {
+    pub fn locked_provider(
+        &self,
+        address: &ProviderAddress,
+        engine: &Engine,
+    ) -> Option<Dependency> {
         let lock = self.terraform_lock().ok()??;
-        let (entry, origin) = (lock.entries.get(address)?, Origin::File(lock.locations.get(address)?.clone()));
+        let (entry, origin) = (
+            lock.entries.get(address)?,
+            Origin::File(lock.locations.get(address)?.clone()),
+        );
         let lock = LockedHashes::Terraform(self.path.join(TERRAFORM_LOCK), entry.hashes.clone());
         Some(Dependency {
             lock,
-            ..Dependency::provider(address, Request::Exact(entry.version.clone()), origin, engine, &self.policy)
+            ..Dependency::provider(
+                address,
+                Request::Exact(entry.version.clone()),
+                origin,
+                engine,
+                &self.policy,
+            )
         })
     }
 
@@ -252,42 +357,88 @@ impl Root {
             .in_other_registry()
             .and_then(|other| self.locked_provider(&other, engine))
             .map(|earlier| earlier.pin);
-        let default =
-            earlier.filter(|pin| pin.request.exact().is_some_and(|version| required.combined().holds_for(version)));
-        let dependency = Dependency::provider(address, required.request(), required.origin(), engine, &self.policy);
-        Dependency { default, in_use: self.locked_version(address), ..dependency }
+        let default = earlier.filter(|pin| {
+            pin.request
+                .exact()
+                .is_some_and(|version| required.combined().holds_for(version))
+        });
+        let dependency = Dependency::provider(
+            address,
+            required.request(),
+            required.origin(),
+            engine,
+            &self.policy,
+        );
+        Dependency {
+            default,
+            in_use: self.locked_version(address),
+            ..dependency
+        }
     }
 
     /// The providers that its modules need, and that no lock or pin gives a fitting version of.
-    pub fn unlocked_providers(&self, engine: &Engine, env: &Environment) -> Result<Vec<Dependency>> {
+    pub fn unlocked_providers(
+        &self,
+        engine: &Engine,
+        env: &Environment,
+    ) -> Result<Vec<Dependency>> {
         let (pinned, required) = (self.providers(engine)?, self.required_providers(env)?);
         let unlocked = required.providers.iter().filter(|(address, required)| {
             !pinned.iter().any(|other| {
-                let fits =
-                    || fixed_version(other).ok().flatten().is_some_and(|fixed| required.combined().holds_for(&fixed));
-                let is_same = other.name.as_provider().is_some_and(|other| engine.is_same_provider(address, other));
+                let fits = || {
+                    fixed_version(other)
+                        .ok()
+                        .flatten()
+                        .is_some_and(|fixed| required.combined().holds_for(&fixed))
+                };
+                let is_same = other
+                    .name
+                    .as_provider()
+                    .is_some_and(|other| engine.is_same_provider(address, other));
                 // From 0.14 on, Terraform takes no notice of `[providers]`.
-                is_same && (engine.is_legacy() || (matches!(other.lock, LockedHashes::Terraform(..)) && fits()))
+                is_same
+                    && (engine.is_legacy()
+                        || (matches!(other.lock, LockedHashes::Terraform(..)) && fits()))
             })
         });
-        Ok(unlocked.map(|(address, required)| self.unlocked_provider(address, required, engine)).collect())
+        Ok(unlocked
+            .map(|(address, required)| self.unlocked_provider(address, required, engine))
+            .collect())
     }
 
     /// From `[providers]`, where the nearest `iacup.toml` to name one wins.
     pub fn pinned_providers(&self, engine: &Engine) -> Result<Vec<Dependency>> {
         let mut providers = BTreeMap::new();
         for pin in self.provider_pins.as_ref().map_err(Clone::clone)? {
-            let (address, request) = (pin.source.for_engine(&engine.tool), Request::Provider(pin.request.clone()?));
-            let dependency =
-                Dependency::provider(&address, request, Origin::File(pin.location.clone()), engine, &self.policy);
-            providers.insert(address, Dependency { lock: self.iacup_lock.clone()?.into(), ..dependency });
+            let (address, request) = (
+                pin.source.for_engine(&engine.tool),
+                Request::Provider(pin.request.clone()?),
+            );
+            let dependency = Dependency::provider(
+                &address,
+                request,
+                Origin::File(pin.location.clone()),
+                engine,
+                &self.policy,
+            );
+            providers.insert(
+                address,
+                Dependency {
+                    lock: self.iacup_lock.clone()?.into(),
+                    ..dependency
+                },
+            );
         }
         Ok(providers.into_values().collect())
     }
 
     /// Those in `.terraform.lock.hcl`, if the engine reads one, and then those in `[providers]`.
     pub fn providers(&self, engine: &Engine) -> Result<Vec<Dependency>> {
-        let lock = if engine.is_legacy() { None } else { self.terraform_lock()? };
+        let lock = if engine.is_legacy() {
+            None
+        } else {
+            self.terraform_lock()?
+        };
         let locked = lock.iter().flat_map(|lock| lock.entries.keys());
         let locked = locked.filter_map(|address| self.locked_provider(address, engine));
         Ok(locked.chain(self.pinned_providers(engine)?).collect())

@@ -28,22 +28,35 @@ enum Value {
 impl Yaml {
     /// The file's documents.
     pub fn parse(file: &TextFile) -> Result<Vec<Rc<Self>>> {
-        let invalid = |line, cause: &str| Error::new(format!("invalid YAML: {cause}")).at(file.line(line));
-        let (mut documents, mut open, mut anchors) = (Vec::new(), Vec::<(Self, usize)>::new(), BTreeMap::new());
+        let invalid =
+            |line, cause: &str| Error::new(format!("invalid YAML: {cause}")).at(file.line(line));
+        let (mut documents, mut open, mut anchors) =
+            (Vec::new(), Vec::<(Self, usize)>::new(), BTreeMap::new());
         for event in Parser::new_from_str(&file.text) {
-            let (event, span) = event.map_err(|error| invalid(error.marker().line(), error.info()))?;
-            let new = |value| Self { line: span.start.line(), value, size: 1, depth: 1 };
+            let (event, span) =
+                event.map_err(|error| invalid(error.marker().line(), error.info()))?;
+            let new = |value| Self {
+                line: span.start.line(),
+                value,
+                size: 1,
+                depth: 1,
+            };
             let (node, anchor) = match event {
-                Event::Scalar(text, _, anchor, _) => (Rc::new(new(Value::Text(text.into_owned()))), anchor),
+                Event::Scalar(text, _, anchor, _) => {
+                    (Rc::new(new(Value::Text(text.into_owned()))), anchor)
+                }
                 Event::Alias(anchor) => (
-                    anchors
-                        .get(&anchor)
-                        .cloned()
-                        .ok_or_else(|| invalid(span.start.line(), "an alias is inside its anchor"))?,
+                    anchors.get(&anchor).cloned().ok_or_else(|| {
+                        invalid(span.start.line(), "an alias is inside its anchor")
+                    })?,
                     0,
                 ),
                 Event::SequenceStart(anchor, _) | Event::MappingStart(anchor, _) => {
-                    let kind = if matches!(event, Event::MappingStart(..)) { Value::Mapping } else { Value::List };
+                    let kind = if matches!(event, Event::MappingStart(..)) {
+                        Value::Mapping
+                    } else {
+                        Value::List
+                    };
                     open.push((new(kind(Vec::new())), anchor));
                     continue;
                 }
@@ -54,11 +67,22 @@ impl Yaml {
                 _ => continue,
             };
             if node.size > MOST_VALUES || node.depth > DEEPEST {
-                return Err(invalid(span.start.line(), "it is too large, or nested too deeply"));
+                return Err(invalid(
+                    span.start.line(),
+                    "it is too large, or nested too deeply",
+                ));
             }
             anchors.extend((anchor > 0).then(|| (anchor, node.clone())));
             match open.last_mut() {
-                Some((Self { value: Value::List(nodes) | Value::Mapping(nodes), size, depth, .. }, _)) => {
+                Some((
+                    Self {
+                        value: Value::List(nodes) | Value::Mapping(nodes),
+                        size,
+                        depth,
+                        ..
+                    },
+                    _,
+                )) => {
                     (*size, *depth) = (*size + node.size, (*depth).max(node.depth + 1));
                     nodes.push(node);
                 }
@@ -78,23 +102,42 @@ impl Yaml {
 
     /// The items of a list, or anything else as its only item.
     pub fn items(&self) -> Vec<&Self> {
-        if let Value::List(items) = &self.value { items.iter().map(Rc::as_ref).collect() } else { vec![self] }
+        if let Value::List(items) = &self.value {
+            items.iter().map(Rc::as_ref).collect()
+        } else {
+            vec![self]
+        }
     }
 
     /// A mapping's own members, and then those that `<<` merges in.
     pub fn members(&self) -> Vec<(&str, &Self)> {
-        let Value::Mapping(nodes) = &self.value else { return Vec::new() };
-        let pairs = nodes.chunks_exact(2).map(|pair| (pair[0].text().unwrap_or_default(), &*pair[1]));
+        let Value::Mapping(nodes) = &self.value else {
+            return Vec::new();
+        };
+        let pairs = nodes
+            .chunks_exact(2)
+            .map(|pair| (pair[0].text().unwrap_or_default(), &*pair[1]));
         let (merged, mut members): (Vec<_>, Vec<_>) = pairs.partition(|(key, _)| *key == "<<");
-        for member in merged.iter().flat_map(|(_, value)| value.items()).flat_map(Self::members) {
-            members.extend(members.iter().all(|(key, _)| *key != member.0).then_some(member));
+        for member in merged
+            .iter()
+            .flat_map(|(_, value)| value.items())
+            .flat_map(Self::members)
+        {
+            members.extend(
+                members
+                    .iter()
+                    .all(|(key, _)| *key != member.0)
+                    .then_some(member),
+            );
         }
         members
     }
 
     /// `path` is keys joined by dots.
     pub fn get(&self, path: &str) -> Option<&Self> {
-        path.split('.').try_fold(self, |node, name| Some(node.members().into_iter().find(|(key, _)| *key == name)?.1))
+        path.split('.').try_fold(self, |node, name| {
+            Some(node.members().into_iter().find(|(key, _)| *key == name)?.1)
+        })
     }
 
     pub fn text_at(&self, path: &str) -> Option<&str> {
@@ -118,13 +161,15 @@ impl Yaml {
 
     fn add_texts<'a>(&'a self, path: &str, found: &mut Vec<(String, &'a str, usize)>) {
         match &self.value {
-            Value::Text(_) => {
-                found.extend(self.text().map(|text| (path.trim_start_matches('.').to_owned(), text, self.line)))
-            }
+            Value::Text(_) => found.extend(
+                self.text()
+                    .map(|text| (path.trim_start_matches('.').to_owned(), text, self.line)),
+            ),
             Value::List(items) => items.iter().for_each(|item| item.add_texts(path, found)),
-            Value::Mapping(_) => {
-                self.members().iter().for_each(|(key, it)| it.add_texts(&format!("{path}.{key}"), found))
-            }
+            Value::Mapping(_) => self
+                .members()
+                .iter()
+                .for_each(|(key, it)| it.add_texts(&format!("{path}.{key}"), found)),
         }
     }
 }

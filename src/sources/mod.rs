@@ -18,16 +18,20 @@ pub use dates::release_date;
 use iacup::IacupSource;
 pub use iacup::ReleaseSite;
 use iacup_shims::base::{Error, Result};
-use iacup_shims::model::{Hashes, Installed, Package, PackageName, Platform, Timestamp, Tool, TreeHash, Version};
+use iacup_shims::model::{
+    Hashes, Installed, Package, PackageName, Platform, Timestamp, Tool, TreeHash, Version,
+};
 use iacup_shims::resolve::{Dependency, Engine};
 use iacup_shims::settings::Settings;
 use module::FetchedModules;
 pub use module::{
-    GitSource, ModuleOrigin, ModuleSource, RegistryModule, RemoteModule, Target, VersionTag, clean_folder,
-    spec_names_module,
+    GitSource, ModuleOrigin, ModuleSource, RegistryModule, RemoteModule, Target, VersionTag,
+    clean_folder, spec_names_module,
 };
 use provider::ProviderSource;
-pub use provider::{CliConfig, ConfigChanges, DownloadReply, HostServices, InstallationMethod, RegistryRelay};
+pub use provider::{
+    CliConfig, ConfigChanges, DownloadReply, HostServices, InstallationMethod, RegistryRelay,
+};
 pub use release_page::{module_page, release_page};
 use ruleset::RulesetSource;
 use tool::ToolSource;
@@ -48,7 +52,12 @@ pub trait Source: Sync {
 
     /// Where `package` is and which hash it must have, or `None` if the release has no such build. `trusted` are hashes
     /// from a lock or from `--sha256`, for a source that has none of its own.
-    fn artifact(&self, dependency: &Dependency, package: &Package, trusted: &Hashes) -> Result<Option<Artifact>>;
+    fn artifact(
+        &self,
+        dependency: &Dependency,
+        package: &Package,
+        trusted: &Hashes,
+    ) -> Result<Option<Artifact>>;
 
     /// The error for a request that none of `releases` matches.
     fn no_match(&self, dependency: &Dependency, releases: &Releases) -> Error;
@@ -95,7 +104,12 @@ pub trait Source: Sync {
     }
 
     /// What a mirror needs besides the archive. `h1` is known for a package that Terraform hashes.
-    fn mirror_files(&self, dependency: &Dependency, artifact: &Artifact, h1: Option<TreeHash>) -> Result<MirrorFiles>;
+    fn mirror_files(
+        &self,
+        dependency: &Dependency,
+        artifact: &Artifact,
+        h1: Option<TreeHash>,
+    ) -> Result<MirrorFiles>;
 
     /// The path and contents of each list of versions for a mirror. They name only what it holds.
     fn mirror_lists(&self, manifest: &manifest::MirrorManifest) -> Result<Vec<(String, String)>>;
@@ -111,8 +125,14 @@ pub struct MirrorFiles {
 impl MirrorFiles {
     /// A signature is fetched last and written first, so that a client never finds a list without it.
     fn of(replies: &[Reply]) -> Result<Self> {
-        let documents = replies.iter().rev().map(|reply| Ok((mirror_path(&reply.url)?, reply.body.to_vec())));
-        Ok(Self { documents: documents.collect::<Result<_>>()?, provider: None })
+        let documents = replies
+            .iter()
+            .rev()
+            .map(|reply| Ok((mirror_path(&reply.url)?, reply.body.to_vec())));
+        Ok(Self {
+            documents: documents.collect::<Result<_>>()?,
+            provider: None,
+        })
     }
 }
 
@@ -134,8 +154,15 @@ impl Clients {
     fn vendor_key(&self, tool: &Tool) -> Result<Option<VendorKey<'_>>> {
         let definition = self.catalog.get(tool)?;
         Ok(definition.fingerprint.as_ref().map(|fingerprint| {
-            let url = definition.key_url.as_ref().or_else(|| self.catalog.key_url(fingerprint));
-            VendorKey { clients: self, fingerprint, url }
+            let url = definition
+                .key_url
+                .as_ref()
+                .or_else(|| self.catalog.key_url(fingerprint));
+            VendorKey {
+                clients: self,
+                fingerprint,
+                url,
+            }
         }))
     }
 }
@@ -161,14 +188,35 @@ impl std::ops::Deref for Sources {
 impl Sources {
     pub fn new(settings: Settings, terminal: Terminal, refresh: bool) -> Result<Self> {
         let catalog = Catalog::load(&settings.config)?.into();
-        let (network, keys) = (Network::new(&settings, &terminal)?.into(), TrustedKeys::read(&settings)?.into());
+        let (network, keys) = (
+            Network::new(&settings, &terminal)?.into(),
+            TrustedKeys::read(&settings)?.into(),
+        );
         let store = Store::new(settings.home.clone(), terminal.clone()).into();
-        let clients = Clients { settings: settings.into(), terminal, network, store, keys, catalog, refresh };
+        let clients = Clients {
+            settings: settings.into(),
+            terminal,
+            network,
+            store,
+            keys,
+            catalog,
+            refresh,
+        };
         Ok(Self {
-            tools: ToolSource { clients: clients.clone(), fetched: Default::default() },
-            providers: ProviderSource { clients: clients.clone(), fetched: Default::default() },
-            rulesets: RulesetSource { clients: clients.clone() },
-            iacup: IacupSource { network: clients.network.clone() },
+            tools: ToolSource {
+                clients: clients.clone(),
+                fetched: Default::default(),
+            },
+            providers: ProviderSource {
+                clients: clients.clone(),
+                fetched: Default::default(),
+            },
+            rulesets: RulesetSource {
+                clients: clients.clone(),
+            },
+            iacup: IacupSource {
+                network: clients.network.clone(),
+            },
             modules: FetchedModules::default(),
             clients,
         })
@@ -184,19 +232,36 @@ impl Sources {
     }
 
     /// `Source::artifact`, held to the policy. Whatever is installed, locked or mirrored comes from here.
-    pub fn artifact(&self, dependency: &Dependency, package: &Package, trusted: &Hashes) -> Result<Option<Artifact>> {
+    pub fn artifact(
+        &self,
+        dependency: &Dependency,
+        package: &Package,
+        trusted: &Hashes,
+    ) -> Result<Option<Artifact>> {
         dependency.check_policy(Some(&package.version))?;
         self.network.check_mirror_age(&dependency.policy)?;
         // A network mirror looks for no signature if it is given a hash. The callers compare the lock's afterwards.
-        let looks_for_signature = dependency.is_provider() && dependency.requires_signature(&package.version);
-        let trusted = if looks_for_signature { &Hashes::default() } else { trusted };
-        let artifact = self.of(&package.name).artifact(dependency, package, trusted)?;
-        artifact.iter().try_for_each(|found| dependency.check_assurance(&package.version, found.assurance))?;
+        let looks_for_signature =
+            dependency.is_provider() && dependency.requires_signature(&package.version);
+        let trusted = if looks_for_signature {
+            &Hashes::default()
+        } else {
+            trusted
+        };
+        let artifact = self
+            .of(&package.name)
+            .artifact(dependency, package, trusted)?;
+        artifact
+            .iter()
+            .try_for_each(|found| dependency.check_assurance(&package.version, found.assurance))?;
         Ok(artifact)
     }
 
     pub fn modules(&self) -> ModuleSource<'_> {
-        ModuleSource { sources: self, fetched: &self.modules }
+        ModuleSource {
+            sources: self,
+            fetched: &self.modules,
+        }
     }
 
     pub fn all(&self) -> [&dyn Source; 4] {
@@ -213,11 +278,15 @@ impl Sources {
     }
 
     pub fn relay<'a>(&'a self, engine: &'a Engine) -> RegistryRelay<'a> {
-        RegistryRelay { source: &self.providers, engine }
+        RegistryRelay {
+            source: &self.providers,
+            engine,
+        }
     }
 }
 
 /// For a package that was given to the wrong source, which `Sources::of` rules out.
 fn wrong_source(name: &PackageName) -> Error {
-    Error::new(format!("{name} was looked for in the wrong source")).help("report this as a bug in iacup")
+    Error::new(format!("{name} was looked for in the wrong source"))
+        .help("report this as a bug in iacup")
 }

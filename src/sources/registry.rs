@@ -10,7 +10,8 @@ use super::HostServices;
 use crate::net::Reply;
 
 pub fn malformed(reply: &Reply, problem: impl std::fmt::Display) -> Error {
-    Error::new(format!("{} is not a proper reply: {problem}", reply.place)).help("tell whoever runs that source")
+    Error::new(format!("{} is not a proper reply: {problem}", reply.place))
+        .help("tell whoever runs that source")
 }
 
 pub fn decode<T: DeserializeOwned>(reply: &Reply) -> Result<T> {
@@ -19,7 +20,11 @@ pub fn decode<T: DeserializeOwned>(reply: &Reply) -> Result<T> {
 
 /// A link in a reply, which may be relative to it.
 pub fn link(reply: &Reply, text: &str) -> Result<Url> {
-    let url = reply.base.join(text).ok().filter(|url| matches!(url.scheme(), "https" | "http"));
+    let url = reply
+        .base
+        .join(text)
+        .ok()
+        .filter(|url| matches!(url.scheme(), "https" | "http"));
     url.ok_or_else(|| malformed(reply, "an address in it is not a web address"))
 }
 
@@ -40,5 +45,7 @@ pub fn discovery_url(host: &str) -> Result<Url> {
 /// The services in a host's discovery document, with absolute URLs.
 pub fn services_in(reply: &Reply) -> Result<HostServices> {
     let services = decode::<BTreeMap<String, serde_json::Value>>(reply)?.into_iter();
-    Ok(services.filter_map(|(id, url)| Some((id, link(reply, url.as_str()?).ok()?.to_string()))).collect())
+    Ok(services
+        .filter_map(|(id, url)| Some((id, link(reply, url.as_str()?).ok()?.to_string())))
+        .collect())
 }

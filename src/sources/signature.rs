@@ -11,23 +11,35 @@ pub fn bad_signature(list: &Reply, signature: &Reply, refusal: &Refusal, subject
 }
 
 /// The same, for whatever file is at the place `signed`.
-pub fn bad_signature_on(signed: &str, signature: &Reply, refusal: &Refusal, subject: &str) -> Error {
+pub fn bad_signature_on(
+    signed: &str,
+    signature: &Reply,
+    refusal: &Refusal,
+    subject: &str,
+) -> Error {
     let advice = match refusal {
         Refusal::UnknownKey(_) => {
             format!("if these are your own builds, list their key under [trust] for \"{subject}\"")
         }
         Refusal::Expired(_) => {
-            format!("if the key has been extended, update iacup or list it under [trust] for \"{subject}\"")
+            format!(
+                "if the key has been extended, update iacup or list it under [trust] for \"{subject}\""
+            )
         }
         Refusal::UnknownAuthority(_) => format!(
             "if Sigstore has a new authority or log, update iacup or name a newer trusted root under [trust] for \"{subject}\""
         ),
         Refusal::Unsupported(_) => {
-            "ask its publisher to sign with RSA, Ed25519 or a NIST curve, and gpg's default hash".to_owned()
+            "ask its publisher to sign with RSA, Ed25519 or a NIST curve, and gpg's default hash"
+                .to_owned()
         }
         Refusal::Invalid(_) => "tell whoever runs that source".to_owned(),
     };
-    let problem = if matches!(refusal, Refusal::Unsupported(_)) { "cannot check the" } else { "bad" };
+    let problem = if matches!(refusal, Refusal::Unsupported(_)) {
+        "cannot check the"
+    } else {
+        "bad"
+    };
     Error::untrusted(format!("{problem} signature on {signed}: {refusal}"))
         .note(format!("the signature is {}", signature.place))
         .help(format!("nothing was installed; {advice}"))

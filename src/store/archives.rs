@@ -19,12 +19,20 @@ pub fn archive_cache() -> PathBuf {
 }
 
 /// Opens the verified archive of `artifact`. With `keep`, the package is installed and its archive cached.
-pub fn open_archive(store: &Store, network: &Network, artifact: &Artifact, keep: bool) -> Result<File> {
-    [artifact.package.folder(), archive_cache()].iter().for_each(|folder| reserve(store, folder));
+pub fn open_archive(
+    store: &Store,
+    network: &Network,
+    artifact: &Artifact,
+    keep: bool,
+) -> Result<File> {
+    [artifact.package.folder(), archive_cache()]
+        .iter()
+        .for_each(|folder| reserve(store, folder));
     let lock = store.lock_package(&artifact.package)?;
     let name = format!("{}.zip", hashing::of_bytes(artifact.package.to_string()));
     let cached = store.home.root().join(archive_cache()).join(&name);
-    let is_current = || hashing::of_file(&cached).is_ok_and(|hash| artifact.expected.is_met_by(hash, None));
+    let is_current =
+        || hashing::of_file(&cached).is_ok_and(|hash| artifact.expected.is_met_by(hash, None));
     let is_installed = store.home.find(&artifact.package).is_some();
     if is_installed && is_current() {
         return File::open(&cached).cannot("read", &cached);
@@ -36,7 +44,10 @@ pub fn open_archive(store: &Store, network: &Network, artifact: &Artifact, keep:
         if !is_installed {
             publish_and_say(store, artifact, &verified, &staging, false)?;
         }
-        files::rename(&verified.archive, &store.folder(archive_cache())?.join(name))?;
+        files::rename(
+            &verified.archive,
+            &store.folder(archive_cache())?.join(name),
+        )?;
     }
     Ok(archive)
 }

@@ -19,13 +19,21 @@ pub fn in_layer(layer: &Path) -> Vec<Installed> {
             }
         }
     }
-    let builds = packages.into_iter().map(|package| Installed { package, layer: layer.to_owned() });
-    builds.filter(|build| build.folder().exists() || build.receipt_file().exists()).collect()
+    let builds = packages.into_iter().map(|package| Installed {
+        package,
+        layer: layer.to_owned(),
+    });
+    builds
+        .filter(|build| build.folder().exists() || build.receipt_file().exists())
+        .collect()
 }
 
 /// Everything below `folder` but the folders themselves. Links are not followed.
 pub fn files_below(folder: &Path) -> io::Result<Vec<(PathBuf, fs::Metadata)>> {
     let entries = WalkDir::new(folder).min_depth(1).into_iter();
-    let files = entries.filter(|entry| !entry.as_ref().is_ok_and(|entry| entry.file_type().is_dir()));
-    files.map(|entry| Ok(entry.and_then(|entry| Ok((entry.path().to_owned(), entry.metadata()?)))?)).collect()
+    let files =
+        entries.filter(|entry| !entry.as_ref().is_ok_and(|entry| entry.file_type().is_dir()));
+    files
+        .map(|entry| Ok(entry.and_then(|entry| Ok((entry.path().to_owned(), entry.metadata()?)))?))
+        .collect()
 }

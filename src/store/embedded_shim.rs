@@ -6,7 +6,13 @@ const MAGIC: &[u8] = b"\0iacup carries its shim\0";
 
 /// The magic, the shim's length, its SHA-256, and the shim.
 pub fn framed_shim(shim: &[u8]) -> Vec<u8> {
-    [MAGIC, &(shim.len() as u64).to_le_bytes(), &hashing::of_bytes(shim).0, shim].concat()
+    [
+        MAGIC,
+        &(shim.len() as u64).to_le_bytes(),
+        &hashing::of_bytes(shim).0,
+        shim,
+    ]
+    .concat()
 }
 
 /// The magic also occurs as this function's own constant, which the hash tells apart from a frame.

@@ -41,25 +41,42 @@ pub enum Interrupted {
 }
 
 fn hash_of(original: &Original) -> Option<String> {
-    original.bytes().map(|bytes| hashing::of_bytes(bytes).to_string())
+    original
+        .bytes()
+        .map(|bytes| hashing::of_bytes(bytes).to_string())
 }
 
 impl Journal {
     pub fn of(store: &Store, lock: &FileLock) -> Self {
-        Self(store.home.root().join(Records::Locks.folder()).join(format!("{}.{JOURNAL}", lock.name)))
+        Self(
+            store
+                .home
+                .root()
+                .join(Records::Locks.folder())
+                .join(format!("{}.{JOURNAL}", lock.name)),
+        )
     }
 
     pub fn write(&self, edits: &[Edit]) -> Result<()> {
-        let file = |Edit { path, original, contents }: &Edit| File {
+        let file = |Edit {
+                        path,
+                        original,
+                        contents,
+                    }: &Edit| File {
             path: path.into(),
             old_hash: hash_of(original),
             new_base64: contents.as_ref().map(|bytes| BASE64_STANDARD.encode(bytes)),
         };
-        let record = Record { format: FORMAT, files: edits.iter().map(file).collect() };
+        let record = Record {
+            format: FORMAT,
+            files: edits.iter().map(file).collect(),
+        };
         let replacement = Replacement::begin(&self.0)?;
         // A module's source may hold a token. Some file systems have no permissions to set.
         let _ = replacement.set_mode(0o600);
-        replacement.write(files::sorted_json(&record)?.as_bytes())?.commit()
+        replacement
+            .write(files::sorted_json(&record)?.as_bytes())?
+            .commit()
     }
 
     pub fn remove(&self) -> Result<()> {
@@ -72,14 +89,31 @@ impl Journal {
             Error::new(format!("cannot read {}, the record of an interrupted command", shown(&self.0)))
                 .help("run the iacup that wrote it; or check the repository with `git status`, and remove that file")
         };
-        let Some(text) = Original::read(&self.0, Limit::SOURCE)?.bytes().map(<[u8]>::to_vec) else {
+        let Some(text) = Original::read(&self.0, Limit::SOURCE)?
+            .bytes()
+            .map(<[u8]>::to_vec)
+        else {
             return Ok(Interrupted::Whole);
         };
-        let record = serde_json::from_slice(&text).ok().filter(|record: &Record| record.format == FORMAT);
+        let record = serde_json::from_slice(&text)
+            .ok()
+            .filter(|record: &Record| record.format == FORMAT);
         let (mut unsaved, mut has_saved, mut changed) = (Vec::new(), false, None);
-        for File { path, old_hash, new_base64 } in record.ok_or_else(unreadable)?.files {
-            let contents = new_base64.map(|text| BASE64_STANDARD.decode(text)).transpose().map_err(|_| unreadable())?;
-            let edit = Edit { original: Original::read(path.as_ref(), Limit::SOURCE)?, path: path.into(), contents };
+        for File {
+            path,
+            old_hash,
+            new_base64,
+        } in record.ok_or_else(unreadable)?.files
+        {
+            let contents = new_base64
+                .map(|text| BASE64_STANDARD.decode(text))
+                .transpose()
+                .map_err(|_| unreadable())?;
+            let edit = Edit {
+                original: Original::read(path.as_ref(), Limit::SOURCE)?,
+                path: path.into(),
+                contents,
+            };
             remove_staged_copies(&edit)?;
             match edit {
                 edit if edit.changes_nothing() => has_saved = true,
@@ -101,5 +135,7 @@ fn remove_staged_copies(Edit { path, contents, .. }: &Edit) -> Result<()> {
         read_bytes(leftover, Limit::SOURCE)
             .is_ok_and(|start| contents.as_ref().is_some_and(|all| all.starts_with(&start)))
     };
-    files::leftovers(path.parent().unwrap_or(Path::new("."))).filter(is_copy).try_for_each(|copy| files::remove(&copy))
+    files::leftovers(path.parent().unwrap_or(Path::new(".")))
+        .filter(is_copy)
+        .try_for_each(|copy| files::remove(&copy))
 }

@@ -15,8 +15,13 @@ fn file_of(package: &Package) -> PathBuf {
 
 /// The receipts that this machine has of `package`, installed or only hashed.
 pub fn known_hashes(home: &Home, package: &Package) -> impl Iterator<Item = Receipt> {
-    let remembered = home.layers().filter_map(|layer| Receipt::read(&layer.join(file_of(package))).ok());
-    home.find(package).and_then(|installed| installed.receipt().ok()).into_iter().chain(remembered)
+    let remembered = home
+        .layers()
+        .filter_map(|layer| Receipt::read(&layer.join(file_of(package))).ok());
+    home.find(package)
+        .and_then(|installed| installed.receipt().ok())
+        .into_iter()
+        .chain(remembered)
 }
 
 pub fn remember_hashes(store: &Store, package: &Package, receipt: &Receipt) -> Result<()> {

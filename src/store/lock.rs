@@ -35,12 +35,19 @@ pub(super) struct Taken(Mutex<BTreeMap<String, Weak<File>>>);
 impl Taken {
     fn add(&self, name: &str, file: File) -> Arc<File> {
         let file = Arc::new(file);
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(name.to_owned(), Arc::downgrade(&file));
+        self.0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .insert(name.to_owned(), Arc::downgrade(&file));
         file
     }
 
     fn is_held(&self, name: &str) -> bool {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).get(name).is_some_and(|file| file.strong_count() > 0)
+        self.0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .get(name)
+            .is_some_and(|file| file.strong_count() > 0)
     }
 }
 
@@ -58,8 +65,16 @@ impl FileLock {
 
 pub(super) fn attempt(path: &Path) -> io::Result<Attempt> {
     // NFS locks only what is open for writing, but elsewhere another user's file can be locked read-only.
-    let file = match File::options().read(true).write(true).create(true).truncate(false).open(path) {
-        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => File::open(path).map_err(|_| error)?,
+    let file = match File::options()
+        .read(true)
+        .write(true)
+        .create(true)
+        .truncate(false)
+        .open(path)
+    {
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+            File::open(path).map_err(|_| error)?
+        }
         file => file?,
     };
     Ok(try_lock(file))
@@ -68,7 +83,9 @@ pub(super) fn attempt(path: &Path) -> io::Result<Attempt> {
 fn try_lock(file: File) -> Attempt {
     match fs2::FileExt::try_lock_exclusive(&file) {
         Ok(()) => Attempt::Held(file),
-        Err(error) if error.raw_os_error() == fs2::lock_contended_error().raw_os_error() => Attempt::Busy,
+        Err(error) if error.raw_os_error() == fs2::lock_contended_error().raw_os_error() => {
+            Attempt::Busy
+        }
         Err(error) if error.kind() == io::ErrorKind::Interrupted => Attempt::Busy,
         Err(error) => Attempt::Unsupported(error),
     }
@@ -81,8 +98,11 @@ pub(super) fn name_of(subject: &str) -> String {
 
 /// One spelling for every way to reach `path`, which need not exist yet.
 fn resolved(path: &Path) -> PathBuf {
-    let below_real_folder = |above: &Path| Some(real_path(above)?.join(path.strip_prefix(above).ok()?));
-    real_path(path).or_else(|| path.ancestors().find_map(below_real_folder)).unwrap_or(path.to_owned())
+    let below_real_folder =
+        |above: &Path| Some(real_path(above)?.join(path.strip_prefix(above).ok()?));
+    real_path(path)
+        .or_else(|| path.ancestors().find_map(below_real_folder))
+        .unwrap_or(path.to_owned())
 }
 
 /// The right to write a mirror.
@@ -110,18 +130,24 @@ impl Store {
     pub fn lock_mirror(&self, root: &Path, manifest_folder: &Path) -> Result<MirrorLock> {
         let subject = format!("the mirror {}", resolved(root).display());
         let in_home = self.lock(&subject)?;
-        let of_folder = || Ok(File::open(manifest_folder).map_or_else(Attempt::Unsupported, try_lock));
+        let of_folder =
+            || Ok(File::open(manifest_folder).map_or_else(Attempt::Unsupported, try_lock));
         let on_folder = match self.wait(&subject, manifest_folder, "", of_folder)? {
             Attempt::Held(file) => Some(file),
             _ => None,
         };
-        Ok(MirrorLock { _in_home: in_home, _on_folder: on_folder })
+        Ok(MirrorLock {
+            _in_home: in_home,
+            _on_folder: on_folder,
+        })
     }
 
     /// Waits for the exclusive right to work on `subject`.
     pub fn lock(&self, subject: &str) -> Result<FileLock> {
         let (name, path) = self.lock_file(subject)?;
-        let outcome = self.wait(subject, &path, &name, || attempt(&path).cannot("open", &path))?;
+        let outcome = self.wait(subject, &path, &name, || {
+            attempt(&path).cannot("open", &path)
+        })?;
         Ok(self.hold(subject, name, &path, outcome))
     }
 
@@ -145,13 +171,16 @@ impl Store {
             Attempt::Held(mut file) => {
                 // This only tells waiting processes who holds the lock, so a failure to write it does not matter.
                 let _ = files::set_mode(path, self.folder_mode() & 0o666);
-                let _ = file.set_len(0).and_then(|()| write!(file, "process {}\n{subject}\n", std::process::id()));
+                let _ = file
+                    .set_len(0)
+                    .and_then(|()| write!(file, "process {}\n{subject}\n", std::process::id()));
                 Some(self.taken.add(&name, file))
             }
             Attempt::Unsupported(cause) => {
                 let folder = path.parent().unwrap_or(path).display();
-                self.terminal
-                    .warn(format!("cannot lock files in {folder} ({cause}); parallel runs may repeat a download"));
+                self.terminal.warn(format!(
+                    "cannot lock files in {folder} ({cause}); parallel runs may repeat a download"
+                ));
                 None
             }
             Attempt::Busy => None,
@@ -160,11 +189,18 @@ impl Store {
     }
 
     /// Repeats `attempt` while it gives `Attempt::Busy`.
-    fn wait(&self, subject: &str, path: &Path, name: &str, attempt: impl Fn() -> Result<Attempt>) -> Result<Attempt> {
+    fn wait(
+        &self,
+        subject: &str,
+        path: &Path,
+        name: &str,
+        attempt: impl Fn() -> Result<Attempt>,
+    ) -> Result<Attempt> {
         let (began, mut is_explained) = (Instant::now(), false);
         let holder = || {
             let note = fs::read_to_string(path).ok();
-            note.and_then(|note| Some(note.lines().next()?.to_owned())).unwrap_or_else(|| "another process".to_owned())
+            note.and_then(|note| Some(note.lines().next()?.to_owned()))
+                .unwrap_or_else(|| "another process".to_owned())
         };
         loop {
             match attempt()? {
@@ -173,14 +209,22 @@ impl Store {
             }
             let waited = began.elapsed();
             if waited > GIVE_UP_AFTER {
-                return Err(Error::new(format!("{} has been working on {subject} for over an hour", holder()))
-                    .help("resume or end that process, and try again"));
+                return Err(Error::new(format!(
+                    "{} has been working on {subject} for over an hour",
+                    holder()
+                ))
+                .help("resume or end that process, and try again"));
             }
             is_explained |= self.taken.is_held(name);
             if waited > ANNOUNCE_AFTER && !std::mem::replace(&mut is_explained, true) {
-                self.terminal.step(format!("waiting for {}, which is working on {subject}", holder()));
+                self.terminal.step(format!(
+                    "waiting for {}, which is working on {subject}",
+                    holder()
+                ));
             }
-            std::thread::sleep((waited / 4).clamp(Duration::from_millis(2), Duration::from_millis(50)));
+            std::thread::sleep(
+                (waited / 4).clamp(Duration::from_millis(2), Duration::from_millis(50)),
+            );
         }
     }
 }

@@ -34,8 +34,8 @@ pub use journal::{Interrupted, Journal};
 pub use known_hashes::{known_hashes, remember_hashes};
 pub use lock::{FileLock, MirrorLock};
 pub use modules::{
-    FileEntry, FileList, InstalledModule, MODULES, ModuleReceipt, StoredModule, append_symlink, lock_module,
-    lock_stored_module, module_tree, publish_module,
+    FileEntry, FileList, InstalledModule, MODULES, ModuleReceipt, StoredModule, append_symlink,
+    lock_module, lock_stored_module, module_tree, publish_module,
 };
 pub use projects::{KnownProject, Presence, Usage, known_projects, remember_project};
 pub use publish::{install_artifact, render_receipt};
@@ -43,7 +43,8 @@ pub use records::Records;
 pub use removal::{IfBusy, remove_module, remove_package};
 pub use reservations::{reserve, reserved_by_others};
 pub use shims::{
-    IACUP, SHIM, ensure_shim, finish_interrupted_update, place_programs, program_in_place_of_shim, tools_in_use,
+    IACUP, SHIM, ensure_shim, finish_interrupted_update, place_programs, program_in_place_of_shim,
+    tools_in_use,
 };
 pub use staging::Staging;
 pub use verified::{Artifact, Contents, Expected, Verified, hash_of_download, save_download};
@@ -61,7 +62,13 @@ pub struct Store {
 impl Store {
     /// Touches nothing until there is something to write.
     pub fn new(home: Home, terminal: Terminal) -> Self {
-        Self { home, terminal, prepared: OnceLock::new(), taken: Default::default(), reservations: Default::default() }
+        Self {
+            home,
+            terminal,
+            prepared: OnceLock::new(),
+            taken: Default::default(),
+            reservations: Default::default(),
+        }
     }
 
     /// Where the program called `name` goes in the writable home.

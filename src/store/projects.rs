@@ -21,7 +21,11 @@ pub enum Usage<'a> {
 
 impl Usage<'_> {
     pub fn of(recursive: bool) -> Self {
-        if recursive { Self::WithAllBelow } else { Self::Alone }
+        if recursive {
+            Self::WithAllBelow
+        } else {
+            Self::Alone
+        }
     }
 }
 
@@ -53,15 +57,29 @@ fn path_of(bytes: &[u8]) -> PathBuf {
 
 /// A record is the device, the usage and the paths, separated by NUL. A home that cannot be written keeps none.
 pub fn remember_project(store: &Store, dir: &Path, usage: Usage<'_>) {
-    let mut fields =
-        vec![if matches!(usage, Usage::WithAllBelow) { b"tree" } else { b"flat" }, dir.as_os_str().as_encoded_bytes()];
+    let mut fields = vec![
+        if matches!(usage, Usage::WithAllBelow) {
+            b"tree"
+        } else {
+            b"flat"
+        },
+        dir.as_os_str().as_encoded_bytes(),
+    ];
     if let Usage::Linked(data_dir) = usage {
         fields.push(data_dir.as_os_str().as_encoded_bytes());
     }
     let paths = fields.join(&0);
-    let contents = [device_of(dir).unwrap_or_default().to_string().as_bytes(), &paths].join(&0);
+    let contents = [
+        device_of(dir).unwrap_or_default().to_string().as_bytes(),
+        &paths,
+    ]
+    .join(&0);
     let name = &hashing::of_bytes(&paths).to_string()[..PROJECT_DIGITS];
-    let record = store.home.root().join(Records::Projects.folder()).join(name);
+    let record = store
+        .home
+        .root()
+        .join(Records::Projects.folder())
+        .join(name);
     if fs::read(&record).is_ok_and(|found| found == contents) {
         return;
     }
@@ -89,8 +107,11 @@ pub fn known_projects(store: &Store) -> Result<Vec<KnownProject>> {
             contents => contents.cannot("read", &record)?,
         };
         projects.push(KnownProject::parse(&contents, &record).ok_or_else(|| {
-            Error::new(format!("{} is a damaged record of a project", record.display()))
-                .help("remove it, and name the folders that hold your projects with `iacup prune DIR`")
+            Error::new(format!(
+                "{} is a damaged record of a project",
+                record.display()
+            ))
+            .help("remove it, and name the folders that hold your projects with `iacup prune DIR`")
         })?);
     }
     projects.sort_by(|left, right| left.dir.cmp(&right.dir));
@@ -121,7 +142,9 @@ impl KnownProject {
         // An unmounted disk leaves an empty folder, or none, on another device.
         match fs::read_dir(&self.dir).map(|mut entries| entries.next().is_some()) {
             Ok(has_entries) if has_entries || is_on_its_disk => Presence::Here,
-            Err(cause) if !is_absent(&cause) => Presence::Unreachable(format!("cannot be read ({cause})")),
+            Err(cause) if !is_absent(&cause) => {
+                Presence::Unreachable(format!("cannot be read ({cause})"))
+            }
             Err(_) if is_on_its_disk => Presence::Gone,
             _ => Presence::Unreachable("is on a disk that is not mounted".to_owned()),
         }

@@ -35,9 +35,15 @@ pub(super) fn publish_and_say(
 ) -> Result<Installed> {
     let installed = publish(store, verified, staging, replace)?;
     let how = match (&artifact.signer, artifact.assurance) {
-        (Some(signer), Assurance::RegistryKey) => format!("signed with the registry's own key {signer}"),
+        (Some(signer), Assurance::RegistryKey) => {
+            format!("signed with the registry's own key {signer}")
+        }
         (Some(signer), _) => match verified.receipt() {
-            Receipt { signed_with: Some(form), signed_at: Some(time), .. } => {
+            Receipt {
+                signed_with: Some(form),
+                signed_at: Some(time),
+                ..
+            } => {
                 format!("signed by {signer}, in {}", form.describe(time))
             }
             _ => format!("signed by {signer}"),
@@ -46,19 +52,32 @@ pub(super) fn publish_and_say(
         (None, Assurance::MirrorKey) => "covered by the mirror's signature".to_owned(),
         (None, _) => "matching an unsigned checksum".to_owned(),
     };
-    store.terminal.step(format!("installed {}, {how}", artifact.package));
+    store
+        .terminal
+        .step(format!("installed {}, {how}", artifact.package));
     Ok(installed)
 }
 
 /// A package is installed once both its folder and its receipt are there. The receipt goes first, and is never
 /// left beside another build's files, so a kill at any point leaves a whole package or none.
-fn publish(store: &Store, verified: &Verified, staging: &Staging<'_>, replace: bool) -> Result<Installed> {
+fn publish(
+    store: &Store,
+    verified: &Verified,
+    staging: &Staging<'_>,
+    replace: bool,
+) -> Result<Installed> {
     let (package, tree) = (verified.package(), verified.tree());
-    let installed = Installed { package: package.clone(), layer: store.home.root().to_owned() };
+    let installed = Installed {
+        package: package.clone(),
+        layer: store.home.root().to_owned(),
+    };
     let destination = installed.folder();
     // Terraform can unzip through a project's link, so a provider's folders are read-only too.
-    let folder_mode =
-        if package.name.as_provider().is_some() { store.folder_mode() & !0o200 } else { store.folder_mode() };
+    let folder_mode = if package.name.as_provider().is_some() {
+        store.folder_mode() & !0o200
+    } else {
+        store.folder_mode()
+    };
     // Some file systems have no permissions to set.
     for (path, executable) in tree.files() {
         let _ = files::set_mode(&path, if executable { 0o555 } else { 0o444 });
@@ -71,7 +90,8 @@ fn publish(store: &Store, verified: &Verified, staging: &Staging<'_>, replace: b
     let _ = files::set_mode(tree.root(), store.folder_mode());
     files::sync_folder(tree.root());
     let staged_receipt = staging.path().join("receipt");
-    fs::write(&staged_receipt, render_receipt(verified.receipt())).cannot("write", &staged_receipt)?;
+    fs::write(&staged_receipt, render_receipt(verified.receipt()))
+        .cannot("write", &staged_receipt)?;
     let _ = files::set_mode(&staged_receipt, 0o644);
     files::sync_file(&staged_receipt)?;
 
@@ -101,8 +121,9 @@ fn move_in(store: &Store, staged: &Path, relative: &Path) -> Result<()> {
     let (destination, mut attempts) = (store.home.root().join(relative), 0);
     loop {
         attempts += 1;
-        let moved =
-            store.folder(parent(relative)).and_then(|folder| files::rename(staged, &destination).map(|()| folder));
+        let moved = store
+            .folder(parent(relative))
+            .and_then(|folder| files::rename(staged, &destination).map(|()| folder));
         match moved {
             // Removing the version's last other build has just taken its empty folder away.
             Err(_) if attempts < 3 && !destination.exists() => {}
@@ -132,9 +153,21 @@ pub fn render_receipt(receipt: &Receipt) -> String {
     if let Some(time) = receipt.released_at {
         document["released_at"] = value(time.to_string());
     }
-    document["published"] = value(receipt.published.iter().map(ToString::to_string).collect::<Array>());
+    document["published"] = value(
+        receipt
+            .published
+            .iter()
+            .map(ToString::to_string)
+            .collect::<Array>(),
+    );
     if !receipt.listed.is_empty() {
-        document["listed"] = value(receipt.listed.iter().map(ToString::to_string).collect::<Array>());
+        document["listed"] = value(
+            receipt
+                .listed
+                .iter()
+                .map(ToString::to_string)
+                .collect::<Array>(),
+        );
     }
     if receipt.is_incompatible {
         document["incompatible"] = value(true);

@@ -38,8 +38,15 @@ fn is_hex(name: &str, digits: usize) -> bool {
 }
 
 impl Records {
-    pub const ALL: [Self; 7] =
-        [Self::Receipts, Self::Cache, Self::Keys, Self::Projects, Self::Staging, Self::Retired, Self::Locks];
+    pub const ALL: [Self; 7] = [
+        Self::Receipts,
+        Self::Cache,
+        Self::Keys,
+        Self::Projects,
+        Self::Staging,
+        Self::Retired,
+        Self::Locks,
+    ];
 
     pub fn folder(self) -> &'static str {
         match self {
@@ -55,11 +62,17 @@ impl Records {
 
     pub(super) fn owns(self, name: &str) -> bool {
         match self {
-            Self::Receipts => PackageName::SECTIONS.iter().any(|(section, _)| *section == name),
+            Self::Receipts => PackageName::SECTIONS
+                .iter()
+                .any(|(section, _)| *section == name),
             Self::Cache => matches!(name, VERSION_LISTS | RECEIPTS | ARCHIVES),
-            Self::Keys => name.strip_suffix(".asc").is_some_and(|stem| is_hex(stem, 40) || is_hex(stem, 64)),
+            Self::Keys => name
+                .strip_suffix(".asc")
+                .is_some_and(|stem| is_hex(stem, 40) || is_hex(stem, 64)),
             Self::Projects => is_hex(name, PROJECT_DIGITS),
-            Self::Staging => name.split_once('.').is_some_and(|(lock, _)| lock == UNGUARDED || Self::Locks.owns(lock)),
+            Self::Staging => name
+                .split_once('.')
+                .is_some_and(|(lock, _)| lock == UNGUARDED || Self::Locks.owns(lock)),
             Self::Retired => name.starts_with(RETIRED_PREFIX),
             Self::Locks => match name.split_once('.') {
                 Some((lock, RESERVED | JOURNAL)) => is_hex(lock, LOCK_DIGITS),
@@ -70,8 +83,12 @@ impl Records {
 
     /// Each record of this kind in the home at `root`, and its name.
     pub fn list(self, root: &Path) -> impl Iterator<Item = (PathBuf, String)> + use<> {
-        let entries = fs::read_dir(root.join(self.folder())).into_iter().flatten().flatten();
-        let named = entries.filter_map(|entry| Some((entry.path(), entry.file_name().into_string().ok()?)));
+        let entries = fs::read_dir(root.join(self.folder()))
+            .into_iter()
+            .flatten()
+            .flatten();
+        let named =
+            entries.filter_map(|entry| Some((entry.path(), entry.file_name().into_string().ok()?)));
         named.filter(move |(_, name)| self.owns(name))
     }
 }

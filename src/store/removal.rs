@@ -20,8 +20,11 @@ pub enum IfBusy {
 pub fn remove_package(store: &Store, installed: &Installed, if_busy: IfBusy) -> Result<bool> {
     let Installed { package, layer } = installed;
     if layer != store.home.root() {
-        return Err(Error::new(format!("{package} is in the read-only home {}", layer.display()))
-            .help("unset IACUP_WRITABLE_HOME to change that home"));
+        return Err(Error::new(format!(
+            "{package} is in the read-only home {}",
+            layer.display()
+        ))
+        .help("unset IACUP_WRITABLE_HOME to change that home"));
     }
     let (folder, receipt) = (installed.folder(), installed.receipt_file());
     remove_under_lock(store, &package.to_string(), if_busy, |staging| {
@@ -38,10 +41,15 @@ pub fn remove_package(store: &Store, installed: &Installed, if_busy: IfBusy) -> 
 /// Returns whether it was removed.
 pub fn remove_module(store: &Store, stored: &StoredModule, if_busy: IfBusy) -> Result<bool> {
     if stored.folder.parent() != Some(&store.home.root().join(MODULES)) {
-        return Err(Error::new(format!("{} is in a read-only home", stored.folder.display()))
-            .help("unset IACUP_WRITABLE_HOME to change that home"));
+        return Err(Error::new(format!(
+            "{} is in a read-only home",
+            stored.folder.display()
+        ))
+        .help("unset IACUP_WRITABLE_HOME to change that home"));
     }
-    remove_under_lock(store, &stored.lock_subject()?, if_busy, |staging| move_out(&stored.folder, None, staging))
+    remove_under_lock(store, &stored.lock_subject()?, if_busy, |staging| {
+        move_out(&stored.folder, None, staging)
+    })
 }
 
 /// A full disk may have no room for a lock file or a staging folder, and removing packages is how it gets some.
@@ -52,7 +60,13 @@ fn remove_under_lock(
     remove: impl FnOnce(Option<&Staging<'_>>) -> Result<()>,
 ) -> Result<bool> {
     fn unless_full<T>(outcome: Result<T>) -> Result<Option<T>> {
-        outcome.map(Some).or_else(|error| if error.kind() == ErrorKind::DiskFull { Ok(None) } else { Err(error) })
+        outcome.map(Some).or_else(|error| {
+            if error.kind() == ErrorKind::DiskFull {
+                Ok(None)
+            } else {
+                Err(error)
+            }
+        })
     }
     let lock = match if_busy {
         IfBusy::Wait => unless_full(store.lock(subject))?,
@@ -61,7 +75,11 @@ fn remove_under_lock(
             lock => lock.flatten(),
         },
     };
-    let staging = lock.as_ref().map(|lock| unless_full(store.stage(lock))).transpose()?.flatten();
+    let staging = lock
+        .as_ref()
+        .map(|lock| unless_full(store.stage(lock)))
+        .transpose()?
+        .flatten();
     let _delay = Delay::begin();
     remove(staging.as_ref()).map(|()| true)
 }
@@ -70,7 +88,11 @@ fn remove_under_lock(
 ///
 /// A folder from a lower layer of an image cannot be renamed, nor may one on a full disk. It is then removed where it
 /// is, after its `receipt`, without which half a package does not count.
-pub(super) fn move_out(folder: &Path, receipt: Option<&Path>, staging: Option<&Staging<'_>>) -> Result<()> {
+pub(super) fn move_out(
+    folder: &Path,
+    receipt: Option<&Path>,
+    staging: Option<&Staging<'_>>,
+) -> Result<()> {
     use io::ErrorKind::{CrossesDevices, QuotaExceeded, StorageFull};
 
     if let Some(mode) = files::mode_of(folder) {
@@ -78,10 +100,15 @@ pub(super) fn move_out(folder: &Path, receipt: Option<&Path>, staging: Option<&S
     }
     match staging.map(|staging| files::try_rename(folder, &staging.path().join("removed"))) {
         Some(Err(cause)) if is_absent(&cause) => Ok(()),
-        Some(Err(cause)) if !matches!(cause.kind(), CrossesDevices | StorageFull | QuotaExceeded) => {
+        Some(Err(cause))
+            if !matches!(cause.kind(), CrossesDevices | StorageFull | QuotaExceeded) =>
+        {
             Err(cause).cannot("remove", folder)
         }
         Some(Ok(())) => Ok(()),
-        _ => receipt.into_iter().chain([folder]).try_for_each(files::remove),
+        _ => receipt
+            .into_iter()
+            .chain([folder])
+            .try_for_each(files::remove),
     }
 }

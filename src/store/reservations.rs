@@ -48,7 +48,11 @@ fn subject_of(list: usize) -> String {
 
 /// Keeps `prune` from `folder`, which is relative to the home, until this process ends.
 pub fn reserve(store: &Store, folder: &Path) {
-    let (reserved, list) = &mut *store.reservations.0.lock().unwrap_or_else(PoisonError::into_inner);
+    let (reserved, list) = &mut *store
+        .reservations
+        .0
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner);
     // What is installed needs no write access, so a home that cannot be written does without.
     if reserved.insert(folder.to_owned())
         && let Err(error) = add_to_list(store, list, folder)
@@ -63,7 +67,8 @@ fn add_to_list(store: &Store, list: &mut Option<List>, folder: &Path) -> Result<
         Some(list) => list,
         None => list.insert(take_free_list(store)?),
     };
-    file.write_all(format!("{}\n", files::slashed(folder)).as_bytes()).cannot("write in", store.home.root())
+    file.write_all(format!("{}\n", files::slashed(folder)).as_bytes())
+        .cannot("write in", store.home.root())
 }
 
 fn take_free_list(store: &Store) -> Result<List> {
@@ -72,7 +77,8 @@ fn take_free_list(store: &Store) -> Result<List> {
         if let Some(lock) = store.try_lock(&subject_of(number))? {
             // It may be another user's, so it is made anew and not emptied.
             let path = lock_folder(store).join(&lock.name).with_extension(RESERVED);
-            let file = files::remove(&path).and_then(|()| File::create(&path).cannot("write", &path))?;
+            let file =
+                files::remove(&path).and_then(|()| File::create(&path).cannot("write", &path))?;
             // Some file systems have no permissions to set.
             let _ = files::set_mode(&path, 0o644);
             return Ok(List { file, _lock: lock });
@@ -97,8 +103,16 @@ pub fn reserved_by_others(store: &Store, will_remove: bool) -> Result<Reserved> 
     for lock in locks.take_while(|lock| lock.exists()) {
         let list = lock.with_extension(RESERVED);
         if matches!(attempt(&lock), Ok(Attempt::Busy)) && list.exists() {
-            folders.extend(fs::read_to_string(&list).cannot("read", &list)?.lines().map(str::to_owned));
+            folders.extend(
+                fs::read_to_string(&list)
+                    .cannot("read", &list)?
+                    .lines()
+                    .map(str::to_owned),
+            );
         }
     }
-    Ok(Reserved { folders, _pruning: pruning })
+    Ok(Reserved {
+        folders,
+        _pruning: pruning,
+    })
 }

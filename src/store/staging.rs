@@ -36,7 +36,11 @@ impl Drop for Staging<'_> {
 impl Store {
     pub fn stage<'a>(&self, lock: &'a FileLock) -> Result<Staging<'a>> {
         let folder = self.folder(Records::Staging.folder())?;
-        let owner = if lock.is_exclusive() { &lock.name } else { UNGUARDED };
+        let owner = if lock.is_exclusive() {
+            &lock.name
+        } else {
+            UNGUARDED
+        };
         // The holder that this process waited for may have been killed since the first sweep.
         for (path, _) in leftovers(self).filter(|(_, name)| *name == lock.name) {
             let _ = files::remove(&path);
@@ -48,7 +52,11 @@ impl Store {
             .cannot("create a folder in", &folder)?
             .keep();
         let _ = files::set_mode(&path, self.folder_mode());
-        Ok(Staging { _on_interrupt: files::remove_on_interrupt(&path), path, _lock: lock })
+        Ok(Staging {
+            _on_interrupt: files::remove_on_interrupt(&path),
+            path,
+            _lock: lock,
+        })
     }
 }
 

@@ -9,7 +9,8 @@ use std::thread;
 
 use iacup_shims::base::{Error, IoContext, Result, joined};
 use iacup_shims::model::{
-    Assurance, Hashes, Header, Package, Platform, Receipt, Sha256, SigstoreForm, Timestamp, TreeHash,
+    Assurance, Hashes, Header, Package, Platform, Receipt, Sha256, SigstoreForm, Timestamp,
+    TreeHash,
 };
 use url::Url;
 
@@ -58,7 +59,9 @@ impl Expected {
     pub fn is_met_by(&self, archive: Sha256, tree: Option<TreeHash>) -> bool {
         match self {
             Self::Archive(expected) => *expected == archive,
-            Self::AnyOf(hashes) => hashes.has_archive(archive) || tree.is_some_and(|tree| hashes.has_tree(tree)),
+            Self::AnyOf(hashes) => {
+                hashes.has_archive(archive) || tree.is_some_and(|tree| hashes.has_tree(tree))
+            }
         }
     }
 }
@@ -85,7 +88,12 @@ pub struct Verified {
 
 impl Verified {
     /// Downloads and unpacks inside `staging`, which the caller removes.
-    pub fn fetch(network: &Network, terminal: &Terminal, artifact: &Artifact, staging: &Path) -> Result<Self> {
+    pub fn fetch(
+        network: &Network,
+        terminal: &Terminal,
+        artifact: &Artifact,
+        staging: &Path,
+    ) -> Result<Self> {
         let (package, archive) = (&artifact.package, staging.join("download"));
         let packing = match artifact.contents {
             Contents::Tool { .. } => Packing::of(artifact.url.path()),
@@ -94,11 +102,15 @@ impl Verified {
         let download = network.open(&artifact.url)?;
         let source = download.place.clone();
         terminal.step(format!("downloading {package}"));
-        let early_permit = (packing == Packing::Zip).then(|| UNPACKING.try_acquire()).flatten();
+        let early_permit = (packing == Packing::Zip)
+            .then(|| UNPACKING.try_acquire())
+            .flatten();
         let (sha256, inflated) = thread::scope(|scope| {
             let (sender, chunks) = mpsc::sync_channel(8);
             let inflate = || early::inflate(chunks, staging);
-            let inflater = early_permit.as_ref().and_then(|_| thread::Builder::new().spawn_scoped(scope, inflate).ok());
+            let inflater = early_permit
+                .as_ref()
+                .and_then(|_| thread::Builder::new().spawn_scoped(scope, inflate).ok());
             let sender = inflater.as_ref().map(|_| sender);
             // If the inflater stops early, the archive is unpacked after the download instead.
             let saved = save(download, terminal, artifact, &archive, move |chunk| {
@@ -113,23 +125,30 @@ impl Verified {
         let mut tree = Tree::create(staging.join("package"))?;
         tree.unzips_like_terraform = matches!(artifact.contents, Contents::Provider { .. });
         let executable = match (&artifact.contents, packing) {
-            (Contents::Tool { name, .. }, Packing::Bare) => {
-                tree.adopt(name, &archive, 0, sha256, true).map(|()| name.clone())
-            }
+            (Contents::Tool { name, .. }, Packing::Bare) => tree
+                .adopt(name, &archive, 0, sha256, true)
+                .map(|()| name.clone()),
             (contents, _) => archive::unpack(packing, &archive, &mut tree, inflated)
                 .and_then(|()| find_executable(&mut tree, contents)),
         };
         let path = tree.make_executable(&executable.map_err(refused)?);
         let tree_hash = hashing::of_tree(&tree.hashes());
-        if let (Expected::AnyOf(hashes), false) =
-            (&artifact.expected, artifact.expected.is_met_by(sha256, Some(tree_hash)))
-        {
-            return Err(mismatch(&source, joined(&hashes.0), format!("{tree_hash}, zh:{sha256}")));
+        if let (Expected::AnyOf(hashes), false) = (
+            &artifact.expected,
+            artifact.expected.is_met_by(sha256, Some(tree_hash)),
+        ) {
+            return Err(mismatch(
+                &source,
+                joined(&hashes.0),
+                format!("{tree_hash}, zh:{sha256}"),
+            ));
         }
         let header = Header::read(&path).cannot("read", &path)?;
         if !header.suits(package.platform) {
-            return Err(refused(Error::new(format!("the executable published as {package} is {header}")))
-                .help("nothing was installed; tell whoever runs that source"));
+            return Err(refused(Error::new(format!(
+                "the executable published as {package} is {header}"
+            )))
+            .help("nothing was installed; tell whoever runs that source"));
         }
         let receipt = Receipt {
             source,
@@ -140,12 +159,29 @@ impl Verified {
             assurance: artifact.assurance,
             signer: artifact.signer.clone(),
             signed_with: artifact.signed_with,
-            signed_at: artifact.signed_with.and(artifact.signed_at).and_then(signing_time),
-            released_at: artifact.signed_at.map(Timestamp::from_seconds).or(artifact.published_at),
+            signed_at: artifact
+                .signed_with
+                .and(artifact.signed_at)
+                .and_then(signing_time),
+            released_at: artifact
+                .signed_at
+                .map(Timestamp::from_seconds)
+                .or(artifact.published_at),
             published: artifact.published.clone(),
         };
-        let archive = if packing == Packing::Bare { path.clone() } else { archive };
-        Ok(Self { package: package.clone(), tree, receipt, executable: path, archive, _unpacking: permit })
+        let archive = if packing == Packing::Bare {
+            path.clone()
+        } else {
+            archive
+        };
+        Ok(Self {
+            package: package.clone(),
+            tree,
+            receipt,
+            executable: path,
+            archive,
+            _unpacking: permit,
+        })
     }
 
     pub fn package(&self) -> &Package {
@@ -166,7 +202,8 @@ impl Verified {
 }
 
 fn find_executable(tree: &mut Tree, contents: &Contents) -> Result<String> {
-    let missing = |what: String| Error::new(format!("the archive has no {what}")).help("check the source");
+    let missing =
+        |what: String| Error::new(format!("the archive has no {what}")).help("check the source");
     match contents {
         Contents::Tool { paths, name } => {
             let path = paths
@@ -176,22 +213,38 @@ fn find_executable(tree: &mut Tree, contents: &Contents) -> Result<String> {
             tree.rename(path, name).map(|()| name.clone())
         }
         Contents::Provider { prefix } => {
-            let fits = |rest: &str| !rest.contains('/') && (rest.is_empty() || rest.starts_with(['_', '.']));
-            let found = tree.names().find(|name| name.strip_prefix(prefix).is_some_and(fits));
-            found.map(str::to_owned).ok_or_else(|| missing(format!("file named {prefix}")))
+            let fits = |rest: &str| {
+                !rest.contains('/') && (rest.is_empty() || rest.starts_with(['_', '.']))
+            };
+            let found = tree
+                .names()
+                .find(|name| name.strip_prefix(prefix).is_some_and(fits));
+            found
+                .map(str::to_owned)
+                .ok_or_else(|| missing(format!("file named {prefix}")))
         }
     }
 }
 
 /// Passes a download `to` a function, a chunk at a time, and returns its hash.
-fn stream(mut download: Download<'_>, terminal: &Terminal, mut to: impl FnMut(&[u8]) -> Result<()>) -> Result<Sha256> {
-    let (bar, mut hasher, mut buffer) =
-        (terminal.progress(download.length), hashing::Hasher::default(), vec![0; 256 << 10]);
+fn stream(
+    mut download: Download<'_>,
+    terminal: &Terminal,
+    mut to: impl FnMut(&[u8]) -> Result<()>,
+) -> Result<Sha256> {
+    let (bar, mut hasher, mut buffer) = (
+        terminal.progress(download.length),
+        hashing::Hasher::default(),
+        vec![0; 256 << 10],
+    );
     let mut size = 0;
     loop {
         if size.max(download.length.unwrap_or(0)) > LARGEST_ARCHIVE {
-            return Err(Error::new(format!("{} is larger than 2 GiB, the limit for an archive", download.place))
-                .help("check the source"));
+            return Err(Error::new(format!(
+                "{} is larger than 2 GiB, the limit for an archive",
+                download.place
+            ))
+            .help("check the source"));
         }
         let count = download.read(&mut buffer)?;
         if count == 0 {
@@ -207,7 +260,10 @@ fn stream(mut download: Download<'_>, terminal: &Terminal, mut to: impl FnMut(&[
 /// Saves a download whose contents the caller checks.
 pub fn save_download(download: Download<'_>, terminal: &Terminal, path: &Path) -> Result<()> {
     let mut file = File::create(path).cannot("create", path)?;
-    stream(download, terminal, |chunk| file.write_all(chunk).cannot("write", path)).map(drop)
+    stream(download, terminal, |chunk| {
+        file.write_all(chunk).cannot("write", path)
+    })
+    .map(drop)
 }
 
 /// Returns the hash of the archive, having checked it if that is what is expected of it.
@@ -225,8 +281,10 @@ fn save(
         file.write_all(chunk).cannot("write", path)
     })?;
     let mut start = Vec::new();
-    let is_page =
-        File::open(path).and_then(|file| file.take(1024).read_to_end(&mut start)).is_ok() && net::is_web_page(&start);
+    let is_page = File::open(path)
+        .and_then(|file| file.take(1024).read_to_end(&mut start))
+        .is_ok()
+        && net::is_web_page(&start);
     match artifact.expected {
         _ if is_page => Err(net::web_page_error(&place)),
         Expected::Archive(expected) if expected != found => Err(mismatch(&place, expected, found)),
@@ -242,7 +300,11 @@ fn mismatch(place: &str, expected: impl Display, found: impl Display) -> Error {
 }
 
 /// The hash of whatever is at `url`, for locking a release that has no checksum list. `None` if it is not there.
-pub fn hash_of_download(network: &Network, terminal: &Terminal, url: &Url) -> Result<Option<Sha256>> {
+pub fn hash_of_download(
+    network: &Network,
+    terminal: &Terminal,
+    url: &Url,
+) -> Result<Option<Sha256>> {
     let download = match network.open(url) {
         Err(failure) if failure.is_absent() => return Ok(None),
         download => download?,

@@ -16,24 +16,40 @@ pub fn map<'a, T: Sync, R: Send>(items: &'a [T], work: impl Fn(&'a T) -> R + Syn
 }
 
 /// Like `map`, on more threads, for work that makes requests.
-pub fn map_fetching<'a, T: Sync, R: Send>(items: &'a [T], work: impl Fn(&'a T) -> R + Sync) -> Vec<R> {
+pub fn map_fetching<'a, T: Sync, R: Send>(
+    items: &'a [T],
+    work: impl Fn(&'a T) -> R + Sync,
+) -> Vec<R> {
     map_on(FETCHERS, items, work)
 }
 
-fn map_on<'a, T: Sync, R: Send>(threads: usize, items: &'a [T], work: impl Fn(&'a T) -> R + Sync) -> Vec<R> {
+fn map_on<'a, T: Sync, R: Send>(
+    threads: usize,
+    items: &'a [T],
+    work: impl Fn(&'a T) -> R + Sync,
+) -> Vec<R> {
     let results = Vec::from_iter(items.iter().map(|_| Mutex::new(None)));
     for_each_index(threads, items.len(), &|index| {
         let result = work(&items[index]);
-        *results[index].lock().unwrap_or_else(PoisonError::into_inner) = Some(result);
+        *results[index]
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner) = Some(result);
     });
-    results.into_iter().filter_map(|result| result.into_inner().unwrap_or_else(PoisonError::into_inner)).collect()
+    results
+        .into_iter()
+        .filter_map(|result| result.into_inner().unwrap_or_else(PoisonError::into_inner))
+        .collect()
 }
 
 /// It is not generic, so that the program has the code for threads once and not for every caller.
 fn for_each_index(threads: usize, count: usize, work: &(dyn Fn(usize) + Sync)) {
     let next = AtomicUsize::new(0);
     let claim = || next.fetch_add(1, Ordering::Relaxed);
-    let worker = || std::iter::repeat_with(claim).take_while(|index| *index < count).for_each(work);
+    let worker = || {
+        std::iter::repeat_with(claim)
+            .take_while(|index| *index < count)
+            .for_each(work)
+    };
     thread::scope(|scope| {
         // A thread that cannot be started leaves its share to the others.
         let spawn = |_| thread::Builder::new().spawn_scoped(scope, worker).ok();
@@ -44,7 +60,9 @@ fn for_each_index(threads: usize, count: usize, work: &(dyn Fn(usize) + Sync)) {
 }
 
 pub fn join<T>(thread: thread::ScopedJoinHandle<'_, T>) -> T {
-    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    thread
+        .join()
+        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 /// Lets only a few threads at a time do some heavy work, however many are fetching.
@@ -57,7 +75,10 @@ pub struct Permit(&'static Semaphore);
 
 impl Semaphore {
     pub const fn for_workers() -> Self {
-        Self { free: Mutex::new(WORKERS), released: Condvar::new() }
+        Self {
+            free: Mutex::new(WORKERS),
+            released: Condvar::new(),
+        }
     }
 
     pub fn try_acquire(&'static self) -> Option<Permit> {
@@ -68,7 +89,10 @@ impl Semaphore {
 
     pub fn acquire(&'static self) -> Permit {
         let free = self.free.lock().unwrap_or_else(PoisonError::into_inner);
-        *self.released.wait_while(free, |free| *free == 0).unwrap_or_else(PoisonError::into_inner) -= 1;
+        *self
+            .released
+            .wait_while(free, |free| *free == 0)
+            .unwrap_or_else(PoisonError::into_inner) -= 1;
         Permit(self)
     }
 }
@@ -85,7 +109,13 @@ pub struct Once<K, V>(Mutex<BTreeMap<K, Arc<OnceLock<V>>>>);
 
 impl<K: Ord, V: Clone> Once<K, V> {
     pub fn get(&self, key: K, compute: impl FnOnce() -> V) -> V {
-        let cell = self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
+        let cell = self
+            .0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .entry(key)
+            .or_default()
+            .clone();
         cell.get_or_init(compute).clone()
     }
 }

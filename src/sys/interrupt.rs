@@ -16,8 +16,13 @@ struct State {
     ending: Option<ThreadId>,
 }
 
-static STATE: Mutex<State> =
-    Mutex::new(State { undo: BTreeMap::new(), registered: 0, delays: 0, delayed: Vec::new(), ending: None });
+static STATE: Mutex<State> = Mutex::new(State {
+    undo: BTreeMap::new(),
+    registered: 0,
+    delays: 0,
+    delayed: Vec::new(),
+    ending: None,
+});
 
 /// Once the process is ending, other threads stop here, so that they begin nothing that would not be undone.
 fn state() -> MutexGuard<'static, State> {
@@ -25,7 +30,10 @@ fn state() -> MutexGuard<'static, State> {
     LISTENING.call_once(os::listen);
     loop {
         let state = STATE.lock().unwrap_or_else(PoisonError::into_inner);
-        if state.ending.is_none_or(|thread| thread == thread::current().id()) {
+        if state
+            .ending
+            .is_none_or(|thread| thread == thread::current().id())
+        {
             return state;
         }
         drop(state);
@@ -90,7 +98,11 @@ pub fn around_exec<T>(exec: impl FnOnce() -> T) -> T {
 /// Acts as if `signal` had just arrived.
 pub fn receive(signal: Signal) {
     let mut state = state();
-    if state.delays == 0 { end(state, signal) } else { state.delayed.push(signal) }
+    if state.delays == 0 {
+        end(state, signal)
+    } else {
+        state.delayed.push(signal)
+    }
 }
 
 fn end(mut state: MutexGuard<'_, State>, signal: Signal) -> ! {
@@ -131,15 +143,26 @@ mod os {
     pub fn listen() {
         let (ready, is_ready) = std::sync::mpsc::channel::<()>();
         let _ = std::thread::Builder::new().spawn(move || {
-            let wanted = Vec::from_iter([SIGINT, SIGTERM, SIGHUP, SIGQUIT].into_iter().filter(|it| !is_ignored(*it)));
+            let wanted = Vec::from_iter(
+                [SIGINT, SIGTERM, SIGHUP, SIGQUIT]
+                    .into_iter()
+                    .filter(|it| !is_ignored(*it)),
+            );
             let signals = Signals::new(&wanted);
             for signal in wanted.into_iter().filter(|_| signals.is_ok()) {
                 // These fail only for a signal that cannot be caught.
-                let _ = signal_hook::flag::register_usize(signal, LAST_RECEIVED.clone(), signal as usize);
-                let _ = signal_hook::flag::register_conditional_default(signal, ENDS_AT_ONCE.clone());
+                let _ = signal_hook::flag::register_usize(
+                    signal,
+                    LAST_RECEIVED.clone(),
+                    signal as usize,
+                );
+                let _ =
+                    signal_hook::flag::register_conditional_default(signal, ENDS_AT_ONCE.clone());
             }
             drop(ready);
-            signals.into_iter().for_each(|mut signals| signals.forever().for_each(super::receive));
+            signals
+                .into_iter()
+                .for_each(|mut signals| signals.forever().for_each(super::receive));
         });
         let _ = is_ready.recv();
     }
@@ -150,7 +173,8 @@ mod os {
         // SAFETY: all zeroes is a valid `sigaction`, and a null new action only reads the current one.
         unsafe {
             let mut current: libc::sigaction = std::mem::zeroed();
-            libc::sigaction(signal, std::ptr::null(), &mut current) == 0 && current.sa_sigaction == libc::SIG_IGN
+            libc::sigaction(signal, std::ptr::null(), &mut current) == 0
+                && current.sa_sigaction == libc::SIG_IGN
         }
     }
 

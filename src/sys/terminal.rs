@@ -31,19 +31,37 @@ pub struct Terminal {
 impl Terminal {
     pub fn new(verbosity: Verbosity) -> Self {
         let shown = verbosity >= Verbosity::Normal && io::stderr().is_terminal();
-        let target = if shown { ProgressDrawTarget::stderr() } else { ProgressDrawTarget::hidden() };
-        Self { verbosity, prefix: "", bars: MultiProgress::with_draw_target(target), shown: Arc::default() }
+        let target = if shown {
+            ProgressDrawTarget::stderr()
+        } else {
+            ProgressDrawTarget::hidden()
+        };
+        Self {
+            verbosity,
+            prefix: "",
+            bars: MultiProgress::with_draw_target(target),
+            shown: Arc::default(),
+        }
     }
 
     pub fn for_shim() -> Self {
-        let verbosity = if io::stderr().is_terminal() { Verbosity::Normal } else { Verbosity::Silent };
-        Self { prefix: "iacup: ", ..Self::new(verbosity) }
+        let verbosity = if io::stderr().is_terminal() {
+            Verbosity::Normal
+        } else {
+            Verbosity::Silent
+        };
+        Self {
+            prefix: "iacup: ",
+            ..Self::new(verbosity)
+        }
     }
 
     fn write(&self, text: impl Display) {
         let line = format!("{}{text}\n", self.prefix);
         // If stderr is closed, the message cannot be shown anywhere.
-        let _ = self.bars.suspend(|| io::stderr().write_all(line.as_bytes()));
+        let _ = self
+            .bars
+            .suspend(|| io::stderr().write_all(line.as_bytes()));
     }
 
     pub fn step(&self, text: impl Display) {
@@ -74,8 +92,13 @@ impl Terminal {
     }
 
     fn is_new(&self, label: &'static str, message: &Error) -> bool {
-        let cause = message.shared_cause().map_or_else(|| message.summary(), str::to_owned);
-        self.shown.lock().unwrap_or_else(PoisonError::into_inner).insert((label, cause))
+        let cause = message
+            .shared_cause()
+            .map_or_else(|| message.summary(), str::to_owned);
+        self.shown
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .insert((label, cause))
     }
 
     pub fn error_once(&self, error: &Error) {
@@ -85,15 +108,19 @@ impl Terminal {
     }
 
     pub fn warn_even_if_silent(&self, warning: &Error) {
-        let labels = [(Style::new().yellow(), "warning:"), (Style::new().cyan(), "help:")];
+        let labels = [
+            (Style::new().yellow(), "warning:"),
+            (Style::new().cyan(), "help:"),
+        ];
         let [warning_label, help_label] = labels.map(|(style, text)| label(style.bold(), text));
         self.write(warning.render(&warning_label, &help_label));
     }
 
     pub fn error(&self, error: &Error) {
-        self.write(
-            error.render(&label(Style::new().red().bold(), "error:"), &label(Style::new().cyan().bold(), "help:")),
-        );
+        self.write(error.render(
+            &label(Style::new().red().bold(), "error:"),
+            &label(Style::new().cyan().bold(), "help:"),
+        ));
     }
 
     /// A bar that is drawn only on a terminal, and leaves nothing behind.
@@ -102,14 +129,20 @@ impl Terminal {
             Some(_) => "  [{bar:30}] {bytes}/{total_bytes} at {bytes_per_sec}, {eta} left",
             None => "  {spinner} {bytes} at {bytes_per_sec}",
         };
-        let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
+        let style =
+            ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
         self.bars.add(
-            ProgressBar::with_draw_target(bytes, ProgressDrawTarget::hidden()).with_style(style.progress_chars("=> ")),
+            ProgressBar::with_draw_target(bytes, ProgressDrawTarget::hidden())
+                .with_style(style.progress_chars("=> ")),
         )
     }
 }
 
 fn label(style: Style, text: &str) -> String {
     let plain = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
-    if plain { text.to_owned() } else { style.for_stderr().apply_to(text).to_string() }
+    if plain {
+        text.to_owned()
+    } else {
+        style.for_stderr().apply_to(text).to_string()
+    }
 }

@@ -26,7 +26,8 @@ pub fn of_bytes(bytes: impl AsRef<[u8]>) -> Sha256 {
 }
 
 pub fn of_file(path: &Path) -> io::Result<Sha256> {
-    let (mut file, mut hasher, mut buffer) = (File::open(path)?, Hasher::default(), vec![0; 256 << 10]);
+    let (mut file, mut hasher, mut buffer) =
+        (File::open(path)?, Hasher::default(), vec![0; 256 << 10]);
     loop {
         match file.read(&mut buffer)? {
             0 => return Ok(hasher.finish()),
@@ -37,7 +38,12 @@ pub fn of_file(path: &Path) -> io::Result<Sha256> {
 
 /// Terraform's `h1:`: the hash of a `sha256sum` listing of the files, sorted by their `/`-separated paths.
 pub fn of_tree(files: &BTreeMap<String, Sha256>) -> TreeHash {
-    TreeHash(of_bytes(files.iter().map(|(path, hash)| format!("{hash}  {path}\n")).collect::<String>()))
+    TreeHash(of_bytes(
+        files
+            .iter()
+            .map(|(path, hash)| format!("{hash}  {path}\n"))
+            .collect::<String>(),
+    ))
 }
 
 #[cfg(test)]
@@ -46,8 +52,18 @@ mod tests {
 
     #[test]
     fn tree_hash_is_the_one_that_terraform_records() {
-        let files = [("LICENSE.txt", "x\n"), ("terraform-provider-demo_v1.0.0", "hello\n")];
-        let tree = of_tree(&files.map(|(name, text)| (name.to_owned(), of_bytes(text))).into());
-        assert_eq!(tree.to_string(), "h1:PuIsSlqW1N3GOk/CFSq/F52uSj7fXoifoD79RUzqo4w=");
+        let files = [
+            ("LICENSE.txt", "x\n"),
+            ("terraform-provider-demo_v1.0.0", "hello\n"),
+        ];
+        let tree = of_tree(
+            &files
+                .map(|(name, text)| (name.to_owned(), of_bytes(text)))
+                .into(),
+        );
+        assert_eq!(
+            tree.to_string(),
+            "h1:PuIsSlqW1N3GOk/CFSq/F52uSj7fXoifoD79RUzqo4w="
+        );
     }
 }

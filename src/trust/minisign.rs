@@ -18,20 +18,26 @@ impl FromStr for MinisignKey {
     fn from_str(text: &str) -> Result<Self> {
         let text = text.trim().lines().last().unwrap_or_default().trim();
         let key = PublicKey::from_base64(text).map_err(|_| {
-            Error::new("this is not a minisign public key").help("copy the line that begins with RW from minisign.pub")
+            Error::new("this is not a minisign public key")
+                .help("copy the line that begins with RW from minisign.pub")
         })?;
-        Ok(Self { key, text: text.to_owned() })
+        Ok(Self {
+            key,
+            text: text.to_owned(),
+        })
     }
 }
 
 impl MinisignKey {
     /// Returns the signed comment, or why the signature is not good.
     pub fn verify(&self, data: &[u8], signature: &[u8]) -> Result<String, String> {
-        let signature =
-            Signature::decode(&String::from_utf8_lossy(signature)).map_err(|_| "it is not a minisign signature")?;
+        let signature = Signature::decode(&String::from_utf8_lossy(signature))
+            .map_err(|_| "it is not a minisign signature")?;
         match self.key.verify(data, &signature, true) {
             Ok(()) => Ok(signature.trusted_comment().to_owned()),
-            Err(minisign_verify::Error::UnexpectedKeyId) => Err("it was made by another key".to_owned()),
+            Err(minisign_verify::Error::UnexpectedKeyId) => {
+                Err("it was made by another key".to_owned())
+            }
             Err(_) => Err("it does not match the contents".to_owned()),
         }
     }

@@ -8,8 +8,8 @@ use pgp::composed::{Deserializable, DetachedSignature, SignedPublicKey, SignedPu
 use pgp::crypto::hash::HashAlgorithm;
 use pgp::packet::{PublicKey, Signature, SignatureType};
 use pgp::types::{
-    EcdsaPublicParams, EddsaLegacyPublicParams, ExpirationDuration, KeyDetails, KeyVersion, PublicParams, Tag,
-    VerifyingKey,
+    EcdsaPublicParams, EddsaLegacyPublicParams, ExpirationDuration, KeyDetails, KeyVersion,
+    PublicParams, Tag, VerifyingKey,
 };
 
 use super::Refusal;
@@ -34,7 +34,10 @@ impl FromStr for Fingerprint {
         if matches!(digits.len(), 40 | 64) && digits.bytes().all(|byte| byte.is_ascii_hexdigit()) {
             return Ok(Self(digits));
         }
-        Err(Error::new(format!("`{text}` is not an OpenPGP fingerprint")).help("write all 40 hexadecimal digits"))
+        Err(
+            Error::new(format!("`{text}` is not an OpenPGP fingerprint"))
+                .help("write all 40 hexadecimal digits"),
+        )
     }
 }
 
@@ -53,37 +56,64 @@ pub struct Keyring {
 
 impl Keyring {
     pub fn lenient() -> Self {
-        Self { keys: Vec::new(), lenient: true }
+        Self {
+            keys: Vec::new(),
+            lenient: true,
+        }
     }
 
     /// Reads every key of a binary file, or of every armored block of a text.
     pub fn parse(bytes: &[u8]) -> Result<Self, String> {
         const BEGIN: &str = "-----BEGIN PGP PUBLIC KEY BLOCK-----";
         let text = String::from_utf8_lossy(bytes);
-        let mut blocks: Vec<&[u8]> = text.match_indices(BEGIN).map(|(start, _)| text[start..].as_bytes()).collect();
+        let mut blocks: Vec<&[u8]> = text
+            .match_indices(BEGIN)
+            .map(|(start, _)| text[start..].as_bytes())
+            .collect();
         if blocks.is_empty() {
             blocks.push(bytes);
         }
         let mut ring = Self::default();
         for block in blocks {
-            let (keys, _) = SignedPublicKey::from_reader_many(block).map_err(|_| "it is not an OpenPGP public key")?;
-            ring.add(Self { keys: keys.flatten().collect(), lenient: false });
+            let (keys, _) = SignedPublicKey::from_reader_many(block)
+                .map_err(|_| "it is not an OpenPGP public key")?;
+            ring.add(Self {
+                keys: keys.flatten().collect(),
+                lenient: false,
+            });
         }
-        if ring.keys.is_empty() { Err("it holds no OpenPGP public key".to_owned()) } else { Ok(ring) }
+        if ring.keys.is_empty() {
+            Err("it holds no OpenPGP public key".to_owned())
+        } else {
+            Ok(ring)
+        }
     }
 
     /// Editions of one key are merged, so that an extension or a revocation in any of them counts.
     pub fn add(&mut self, other: Self) {
         for key in other.keys {
-            let Some(known) = self.keys.iter_mut().find(|known| known.fingerprint() == key.fingerprint()) else {
+            let Some(known) = self
+                .keys
+                .iter_mut()
+                .find(|known| known.fingerprint() == key.fingerprint())
+            else {
                 self.keys.push(key);
                 continue;
             };
-            known.details.revocation_signatures.extend(key.details.revocation_signatures);
-            known.details.direct_signatures.extend(key.details.direct_signatures);
+            known
+                .details
+                .revocation_signatures
+                .extend(key.details.revocation_signatures);
+            known
+                .details
+                .direct_signatures
+                .extend(key.details.direct_signatures);
             known.details.users.extend(key.details.users);
             for subkey in key.public_subkeys {
-                match known.public_subkeys.iter_mut().find(|known| known.key.fingerprint() == subkey.key.fingerprint())
+                match known
+                    .public_subkeys
+                    .iter_mut()
+                    .find(|known| known.key.fingerprint() == subkey.key.fingerprint())
                 {
                     Some(known) => known.signatures.extend(subkey.signatures),
                     None => known.public_subkeys.push(subkey),
@@ -101,26 +131,37 @@ impl Keyring {
     /// Whether some key has a valid self-signature that lets it, or a subkey, sign.
     pub fn has_signing_key(&self) -> bool {
         self.keys.iter().any(|key| {
-            let by_subkey =
-                || key.public_subkeys.iter().any(|subkey| newest_binding(&key.primary_key, subkey).is_some());
+            let by_subkey = || {
+                key.public_subkeys
+                    .iter()
+                    .any(|subkey| newest_binding(&key.primary_key, subkey).is_some())
+            };
             newest_self_signature(key).is_some_and(|own| own.key_flags().sign() || by_subkey())
         })
     }
 
     /// Returns the signer's primary fingerprint. Of several signatures, one good one is enough.
     pub fn verify(&self, data: &[u8], signatures: &[u8]) -> Result<Fingerprint, Refusal> {
-        self.verify_with_time(data, signatures).map(|(signer, _)| signer)
+        self.verify_with_time(data, signatures)
+            .map(|(signer, _)| signer)
     }
 
     /// Also gives the time of the good signature, in seconds since 1970.
-    pub fn verify_with_time(&self, data: &[u8], signatures: &[u8]) -> Result<(Fingerprint, Option<u64>), Refusal> {
+    pub fn verify_with_time(
+        &self,
+        data: &[u8],
+        signatures: &[u8],
+    ) -> Result<(Fingerprint, Option<u64>), Refusal> {
         let mut refusal = None;
-        for signature in
-            DetachedSignature::from_reader_many(signatures).into_iter().flat_map(|(all, _)| all.map_while(Result::ok))
+        for signature in DetachedSignature::from_reader_many(signatures)
+            .into_iter()
+            .flat_map(|(all, _)| all.map_while(Result::ok))
         {
             match self.verify_one(data, &signature.signature) {
                 Ok(signer) => return Ok((signer, seconds(&signature.signature))),
-                Err(found) if matches!(refusal, None | Some(Refusal::UnknownKey(_))) => refusal = Some(found),
+                Err(found) if matches!(refusal, None | Some(Refusal::UnknownKey(_))) => {
+                    refusal = Some(found)
+                }
                 Err(_) => {}
             }
         }
@@ -128,11 +169,28 @@ impl Keyring {
     }
 
     fn verify_one(&self, data: &[u8], signature: &Signature) -> Result<Fingerprint, Refusal> {
-        let ids = signature.issuer_key_id().into_iter().map(|id| id.to_string().to_ascii_uppercase());
-        let issuer = ids.chain(signature.issuer_fingerprint().into_iter().map(|print| format!("{print:X}"))).next();
-        let leaked = || invalid(format!("it was made by key {LEAKED}, which leaked in 2021 and is revoked"));
+        let ids = signature
+            .issuer_key_id()
+            .into_iter()
+            .map(|id| id.to_string().to_ascii_uppercase());
+        let issuer = ids
+            .chain(
+                signature
+                    .issuer_fingerprint()
+                    .into_iter()
+                    .map(|print| format!("{print:X}")),
+            )
+            .next();
+        let leaked = || {
+            invalid(format!(
+                "it was made by key {LEAKED}, which leaked in 2021 and is revoked"
+            ))
+        };
         for key in &self.keys {
-            let subkey = key.public_subkeys.iter().find(|subkey| is_issuer(&subkey.key, signature));
+            let subkey = key
+                .public_subkeys
+                .iter()
+                .find(|subkey| is_issuer(&subkey.key, signature));
             if subkey.is_some() || is_issuer(key, signature) {
                 let signer = Fingerprint::of(key);
                 return if signer.0 == LEAKED {
@@ -165,14 +223,27 @@ impl Keyring {
         }
         // The primary key is needed too, since it certifies the subkey.
         let signing = subkey.map_or(primary.public_params(), |subkey| subkey.key.public_params());
-        if let Some(algorithm) = [signing, primary.public_params()].into_iter().find_map(unsupported_algorithm) {
-            return Err(Refusal::Unsupported(format!("key {name} uses {algorithm}, which iacup does not support")));
+        if let Some(algorithm) = [signing, primary.public_params()]
+            .into_iter()
+            .find_map(unsupported_algorithm)
+        {
+            return Err(Refusal::Unsupported(format!(
+                "key {name} uses {algorithm}, which iacup does not support"
+            )));
         }
-        if signature.hash_alg().and_then(HashAlgorithm::digest_size).is_some_and(|size| size < shortest_hash(signing)) {
-            return Err(Refusal::Unsupported(format!("its hash function is too short for the curve of key {name}")));
+        if signature
+            .hash_alg()
+            .and_then(HashAlgorithm::digest_size)
+            .is_some_and(|size| size < shortest_hash(signing))
+        {
+            return Err(Refusal::Unsupported(format!(
+                "its hash function is too short for the curve of key {name}"
+            )));
         }
-        let outcome =
-            subkey.map_or_else(|| signature.verify(primary, data), |subkey| signature.verify(&subkey.key, data));
+        let outcome = subkey.map_or_else(
+            || signature.verify(primary, data),
+            |subkey| signature.verify(&subkey.key, data),
+        );
         outcome.map_err(|_| invalid("it does not match the contents"))?;
 
         let revokes = |revocation: &Signature| revocation.verify_key(primary).is_ok();
@@ -181,21 +252,26 @@ impl Keyring {
         {
             return Err(invalid(format!("key {name} has been revoked")));
         }
-        let own =
-            newest_self_signature(key).ok_or_else(|| invalid(format!("key {name} has no valid self-signature")))?;
-        let binding = subkey.map(|subkey| newest_binding(primary, subkey).map(|binding| (&subkey.key, binding)));
+        let own = newest_self_signature(key)
+            .ok_or_else(|| invalid(format!("key {name} has no valid self-signature")))?;
+        let binding = subkey
+            .map(|subkey| newest_binding(primary, subkey).map(|binding| (&subkey.key, binding)));
         let may_sign = match binding {
             Some(binding) => binding.is_some(),
             None => own.key_flags().sign() || !own.key_flags().certify(),
         };
         if !may_sign {
-            return Err(invalid(format!("that part of key {name} is not meant for signing")));
+            return Err(invalid(format!(
+                "that part of key {name} is not meant for signing"
+            )));
         }
 
         // Validity is judged at the time of signing: vendors do not sign old releases again when a key lapses.
         let signed = seconds(signature).ok_or_else(|| invalid("it has no date"))?;
         let lived = was_alive(primary, own, signed)
-            && binding.flatten().is_none_or(|(key, binding)| was_alive(key, binding, signed));
+            && binding
+                .flatten()
+                .is_none_or(|(key, binding)| was_alive(key, binding, signed));
         if !lived && !self.lenient {
             return Err(Refusal::Expired(name));
         }
@@ -248,21 +324,33 @@ fn lifetime(duration: Option<ExpirationDuration>) -> Option<u64> {
 
 fn was_alive(key: &impl VerifyingKey, self_signature: &Signature, time: u64) -> bool {
     let created = u64::from(key.created_at().as_secs());
-    created <= time && lifetime(self_signature.key_expiration_time()).is_none_or(|lifetime| time < created + lifetime)
+    created <= time
+        && lifetime(self_signature.key_expiration_time())
+            .is_none_or(|lifetime| time < created + lifetime)
 }
 
 fn newest_self_signature(key: &SignedPublicKey) -> Option<&Signature> {
     let primary = &key.primary_key;
-    let on_users =
-        key.details.users.iter().flat_map(|user| user.signatures.iter().map(move |signature| (signature, Some(user))));
-    let direct = key.details.direct_signatures.iter().map(|signature| (signature, None));
+    let on_users = key.details.users.iter().flat_map(|user| {
+        user.signatures
+            .iter()
+            .map(move |signature| (signature, Some(user)))
+    });
+    let direct = key
+        .details
+        .direct_signatures
+        .iter()
+        .map(|signature| (signature, None));
     let mut all: Vec<_> = on_users
         .chain(direct)
         .filter(|(signature, _)| signature.typ() != Some(SignatureType::CertRevocation))
         .collect();
     // Before version 6, a direct signature seldom carries the flags and expiry.
     all.sort_by_key(|(signature, user)| {
-        std::cmp::Reverse((user.is_some() && key.version() != KeyVersion::V6, seconds(signature)))
+        std::cmp::Reverse((
+            user.is_some() && key.version() != KeyVersion::V6,
+            seconds(signature),
+        ))
     });
     all.into_iter().find_map(|(signature, user)| {
         let outcome = user.map_or_else(
@@ -274,19 +362,33 @@ fn newest_self_signature(key: &SignedPublicKey) -> Option<&Signature> {
 }
 
 fn of_type(subkey: &SignedPublicSubKey, kind: SignatureType) -> impl Iterator<Item = &Signature> {
-    subkey.signatures.iter().filter(move |signature| signature.typ() == Some(kind))
+    subkey
+        .signatures
+        .iter()
+        .filter(move |signature| signature.typ() == Some(kind))
 }
 
 fn is_revoked(primary: &PublicKey, subkey: &SignedPublicSubKey) -> bool {
-    of_type(subkey, SignatureType::SubkeyRevocation)
-        .any(|revocation| revocation.verify_subkey_binding(primary, &subkey.key).is_ok())
+    of_type(subkey, SignatureType::SubkeyRevocation).any(|revocation| {
+        revocation
+            .verify_subkey_binding(primary, &subkey.key)
+            .is_ok()
+    })
 }
 
 /// The subkey's newest valid binding signature, if that allows signing and has the subkey's cross-signature.
-fn newest_binding<'a>(primary: &PublicKey, subkey: &'a SignedPublicSubKey) -> Option<&'a Signature> {
+fn newest_binding<'a>(
+    primary: &PublicKey,
+    subkey: &'a SignedPublicSubKey,
+) -> Option<&'a Signature> {
     let mut bindings: Vec<&Signature> = of_type(subkey, SignatureType::SubkeyBinding).collect();
     bindings.sort_by_key(|binding| std::cmp::Reverse(seconds(binding)));
-    let binding = bindings.into_iter().find(|binding| binding.verify_subkey_binding(primary, &subkey.key).is_ok())?;
-    let agreed = binding.embedded_signature()?.verify_primary_key_binding(&subkey.key, primary).is_ok();
+    let binding = bindings
+        .into_iter()
+        .find(|binding| binding.verify_subkey_binding(primary, &subkey.key).is_ok())?;
+    let agreed = binding
+        .embedded_signature()?
+        .verify_primary_key_binding(&subkey.key, primary)
+        .is_ok();
     (agreed && binding.key_flags().sign()).then_some(binding)
 }

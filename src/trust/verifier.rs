@@ -28,8 +28,9 @@ pub struct Proof {
 
 /// A signature's time in RFC 3339. The formatter knows no year after 9999, and a signer's clock can say anything.
 pub fn signing_time(seconds: u64) -> Option<String> {
-    (seconds < 1 << 37)
-        .then(|| humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(seconds)).to_string())
+    (seconds < 1 << 37).then(|| {
+        humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(seconds)).to_string()
+    })
 }
 
 /// Why a signature is not good.
@@ -50,8 +51,13 @@ impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::UnknownKey(id) => write!(f, "it was made by key {id}, which is not trusted"),
-            Self::Expired(key) => write!(f, "key {key} had expired, or did not yet exist, when it was made"),
-            Self::UnknownAuthority(cause) | Self::Unsupported(cause) | Self::Invalid(cause) => f.write_str(cause),
+            Self::Expired(key) => write!(
+                f,
+                "key {key} had expired, or did not yet exist, when it was made"
+            ),
+            Self::UnknownAuthority(cause) | Self::Unsupported(cause) | Self::Invalid(cause) => {
+                f.write_str(cause)
+            }
         }
     }
 }
@@ -61,13 +67,24 @@ impl Verifier {
         Ok(match self {
             Self::OpenPgp(keys) => {
                 let (signer, signed_at) = keys.verify_with_time(data, signature)?;
-                Proof { identity: signer.to_string(), comment: None, signed_at, signed_with: None }
+                Proof {
+                    identity: signer.to_string(),
+                    comment: None,
+                    signed_at,
+                    signed_with: None,
+                }
             }
             Self::Minisign(key) => {
                 let comment = key.verify(data, signature).map_err(Refusal::Invalid)?;
-                let signed_at =
-                    comment.split_whitespace().find_map(|word| word.strip_prefix("timestamp:")?.parse().ok());
-                Proof { identity: key.text.clone(), comment: Some(comment), signed_at, signed_with: None }
+                let signed_at = comment
+                    .split_whitespace()
+                    .find_map(|word| word.strip_prefix("timestamp:")?.parse().ok());
+                Proof {
+                    identity: key.text.clone(),
+                    comment: Some(comment),
+                    signed_at,
+                    signed_with: None,
+                }
             }
             Self::Sigstore(sigstore) => sigstore.verify(hashing::of_bytes(data), signature)?,
         })

@@ -26,12 +26,23 @@ fn refused(tool: &str, cases: Vec<(Vec<u8>, &str)>) {
 type Pack = fn(&[(&str, &[u8])]) -> Vec<u8>;
 
 fn bad_names(pack: Pack) -> Vec<(Vec<u8>, &'static str)> {
-    let outside = ["../../../escaped", "a/../../../../../escaped", "/escaped", "..\\..\\escaped", "C:escaped"];
-    let mut cases: Vec<_> = outside.map(|name| (pack(&[(name, b"x")]), "could lead outside")).into();
+    let outside = [
+        "../../../escaped",
+        "a/../../../../../escaped",
+        "/escaped",
+        "..\\..\\escaped",
+        "C:escaped",
+    ];
+    let mut cases: Vec<_> = outside
+        .map(|name| (pack(&[(name, b"x")]), "could lead outside"))
+        .into();
     cases.extend([
         (pack(&[("a\u{1b}[2J", b"x")]), "not a usable file name"),
         (pack(&[("a", b"x"), ("./A", b"y")]), "twice"),
-        (pack(&[("a", b"x"), ("a/b", b"y")]), "both a file and a folder"),
+        (
+            pack(&[("a", b"x"), ("a/b", b"y")]),
+            "both a file and a folder",
+        ),
         (pack(&[("README", b"x")]), "the archive has no"),
         (b"neither kind of archive".to_vec(), "damaged"),
     ]);
@@ -43,7 +54,10 @@ fn hostile_zips() {
     let names: Vec<String> = (0..10_001).map(|index| index.to_string()).collect();
     let with_declared_size = |size: u32| {
         let mut archive = zip(&[("a", &[0; 5000]), ("b", &[0; 5000])]);
-        for start in (0..archive.len()).filter(|&at| archive[at..].starts_with(b"PK\x01\x02")).collect::<Vec<_>>() {
+        for start in (0..archive.len())
+            .filter(|&at| archive[at..].starts_with(b"PK\x01\x02"))
+            .collect::<Vec<_>>()
+        {
             archive[start + 24..start + 28].copy_from_slice(&size.to_le_bytes());
         }
         archive
@@ -51,7 +65,13 @@ fn hostile_zips() {
     let mut cases = bad_names(zip);
     cases.extend([
         (zip_with_link("terraform", "/bin/sh"), "is a link"),
-        (zip(&names.iter().map(|name| (name.as_str(), &b""[..])).collect::<Vec<_>>()), "10,000 entries"),
+        (
+            zip(&names
+                .iter()
+                .map(|name| (name.as_str(), &b""[..]))
+                .collect::<Vec<_>>()),
+            "10,000 entries",
+        ),
         (with_declared_size(3 << 30), "archive"),
         (with_declared_size(10), "damaged"),
     ]);
@@ -61,11 +81,25 @@ fn hostile_zips() {
 #[test]
 fn hostile_tarballs() {
     let mut cases = bad_names(tar_gz);
-    cases.extend(b"1236".map(|kind| (raw_tar_gz(&[("kustomize", kind, 0, b"")]), "is a link or a device")));
+    cases.extend(b"1236".map(|kind| {
+        (
+            raw_tar_gz(&[("kustomize", kind, 0, b"")]),
+            "is a link or a device",
+        )
+    }));
     cases.extend([
-        (raw_tar_gz(&[("kustomize", b'0', 5 << 30, b"")]), "more than 4 GiB"),
-        (raw_tar_gz(&[("././@LongLink", b'L', 3 << 20, &vec![b'a'; 3 << 20])]), "far too large"),
-        (raw_tar_gz(&vec![("folder", b'5', 0, &b""[..]); 10_001]), "10,000 entries"),
+        (
+            raw_tar_gz(&[("kustomize", b'0', 5 << 30, b"")]),
+            "more than 4 GiB",
+        ),
+        (
+            raw_tar_gz(&[("././@LongLink", b'L', 3 << 20, &vec![b'a'; 3 << 20])]),
+            "far too large",
+        ),
+        (
+            raw_tar_gz(&vec![("folder", b'5', 0, &b""[..]); 10_001]),
+            "10,000 entries",
+        ),
     ]);
     refused("kustomize", cases);
 }
@@ -73,9 +107,22 @@ fn hostile_tarballs() {
 #[test]
 fn only_the_zips_directory_says_what_it_holds() {
     let sandbox = bare();
-    let (release, name) = (sandbox.vendor.publish("terraform", "1.5.7"), format!("terraform{EXE_SUFFIX}"));
+    let (release, name) = (
+        sandbox.vendor.publish("terraform", "1.5.7"),
+        format!("terraform{EXE_SUFFIX}"),
+    );
     let decoy = zip(&[(&name, &program(&host(), "decoy"))]);
-    let entries = decoy.windows(4).rposition(|window| window == b"PK\x01\x02").unwrap();
-    sandbox.vendor.republish(&release, [&decoy[..entries], &zip(&[(&name, &program(&host(), "listed"))])].concat());
+    let entries = decoy
+        .windows(4)
+        .rposition(|window| window == b"PK\x01\x02")
+        .unwrap();
+    sandbox.vendor.republish(
+        &release,
+        [
+            &decoy[..entries],
+            &zip(&[(&name, &program(&host(), "listed"))]),
+        ]
+        .concat(),
+    );
     sandbox.iacup("exec terraform@1.5.7").ok().shows("listed");
 }

@@ -11,13 +11,20 @@ const GITLAB: &str = include_str!("../../dist/gitlab-ci.yml");
 fn locked_project() -> Sandbox {
     let sandbox = with_terraform(&["1.5.7", "1.9.8"]);
     sandbox.write("iacup.toml", "[tools]\nterraform = \"1.5\"\n");
-    sandbox.write("main.tf", sandbox.vendor.publish_many_providers(1, &[&iacup_testkit::executables::host()]));
+    sandbox.write(
+        "main.tf",
+        sandbox
+            .vendor
+            .publish_many_providers(1, &[&iacup_testkit::executables::host()]),
+    );
     sandbox.iacup("lock").ok();
     sandbox
 }
 
 fn value_of<'a>(key: &str, yaml: &'a str) -> &'a str {
-    yaml.lines().find_map(|line| line.trim().strip_prefix(key)?.strip_prefix(": ")).unwrap()
+    yaml.lines()
+        .find_map(|line| line.trim().strip_prefix(key)?.strip_prefix(": "))
+        .unwrap()
 }
 
 #[test]
@@ -29,38 +36,70 @@ fn a_gitlab_job_leaves_a_checkout_that_can_be_cleaned_and_a_cache_that_saves_dow
     let home = value_of("IACUP_HOME", GITLAB).replace("${CI_PROJECT_DIR}", &checkout);
     // The real script needs a signed release, and is run in `cargo xtask e2e`.
     let installer = format!("exec '{}' setup \"$@\"", sandbox.binaries.iacup().display());
-    sandbox.vendor.put("site/latest/download/install.sh", installer);
+    sandbox
+        .vendor
+        .put("site/latest/download/install.sh", installer);
     sandbox.add_system_path();
-    sandbox.set("IACUP_RELEASE_URL", format!("{}/site", sandbox.vendor.mirror_url()));
+    sandbox.set(
+        "IACUP_RELEASE_URL",
+        format!("{}/site", sandbox.vendor.mirror_url()),
+    );
     sandbox.set("CI_PROJECT_DIR", checkout);
     sandbox.set("IACUP_HOME", &home);
-    let steps = GITLAB.split_once("  before_script:\n").unwrap().1.lines().take_while(|line| !line.is_empty());
-    let script =
-        Vec::from_iter(steps.map(|line| line.trim().trim_start_matches("- ").trim_start_matches('|'))).join("\n");
-    let trust = format!("cp '{}'/vendor.asc '{0}'/config.toml \"$IACUP_HOME\"\niacup install", sandbox.home.display());
+    let steps = GITLAB
+        .split_once("  before_script:\n")
+        .unwrap()
+        .1
+        .lines()
+        .take_while(|line| !line.is_empty());
+    let script = Vec::from_iter(
+        steps.map(|line| line.trim().trim_start_matches("- ").trim_start_matches('|')),
+    )
+    .join("\n");
+    let trust = format!(
+        "cp '{}'/vendor.asc '{0}'/config.toml \"$IACUP_HOME\"\niacup install",
+        sandbox.home.display()
+    );
     let script = script.replace("iacup install", &trust) + "\nterraform";
 
     for downloads in [2, 0] {
         sandbox.vendor.forget_requests();
-        Run::of(sandbox.command("/bin/sh").args(["-ec", &script])).ok().shows("terraform 1.5.7");
+        Run::of(sandbox.command("/bin/sh").args(["-ec", &script]))
+            .ok()
+            .shows("terraform 1.5.7");
         assert_eq!(sandbox.vendor.count(".zip"), downloads);
         let read_only_folders = |top: &std::path::Path| {
-            let all = walkdir::WalkDir::new(top).into_iter().map(|entry| entry.unwrap().metadata().unwrap());
-            all.filter(|found| found.is_dir() && found.permissions().mode() & 0o200 == 0).count()
+            let all = walkdir::WalkDir::new(top)
+                .into_iter()
+                .map(|entry| entry.unwrap().metadata().unwrap());
+            all.filter(|found| found.is_dir() && found.permissions().mode() & 0o200 == 0)
+                .count()
         };
-        assert_eq!((read_only_folders(&sandbox.project), read_only_folders(home.as_ref())), (0, 1));
+        assert_eq!(
+            (
+                read_only_folders(&sandbox.project),
+                read_only_folders(home.as_ref())
+            ),
+            (0, 1)
+        );
     }
 }
 
 #[test]
 fn the_actions_cache_is_for_one_working_directory() {
-    assert!(value_of("key", include_str!("../../dist/action/action.yml")).contains("${{ inputs.working-directory }}"));
+    assert!(
+        value_of("key", include_str!("../../dist/action/action.yml"))
+            .contains("${{ inputs.working-directory }}")
+    );
 }
 
 #[test]
 fn the_pre_commit_hook_needs_no_network_and_nothing_installed() {
     let first = locked_project();
-    let (sandbox, entry) = (first.teammate(), value_of("entry", include_str!("../../dist/pre-commit-config.yaml")));
+    let (sandbox, entry) = (
+        first.teammate(),
+        value_of("entry", include_str!("../../dist/pre-commit-config.yaml")),
+    );
     sandbox.vendor.forget_requests();
     sandbox.run(entry).ok();
     sandbox.write("iacup.toml", "[tools]\nterraform = \"1.9\"\n");
@@ -81,8 +120,14 @@ fn the_scheduled_workflow_pushes_a_branch_with_the_summary_and_does_nothing_when
     );
     let shell = |script: &str| Run::of(sandbox.command("/bin/sh").args(["-ec", script])).ok();
     shell("git init -q --bare ../origin; git init -q; git remote add origin ../origin");
-    let (_, step) = include_str!("../../dist/upgrade-workflow.yml").rsplit_once("run: |\n").unwrap();
-    shell(step).shows("pr create --head iacup-upgrade").shows("`1.5.7`  | `1.9.8`");
+    let (_, step) = include_str!("../../dist/upgrade-workflow.yml")
+        .rsplit_once("run: |\n")
+        .unwrap();
+    shell(step)
+        .shows("pr create --head iacup-upgrade")
+        .shows("`1.5.7`  | `1.9.8`");
     shell("git -C ../origin show iacup-upgrade:.terraform-version").prints("1.9.8");
-    shell(step).says("nothing to upgrade").never_mentions("pr create");
+    shell(step)
+        .says("nothing to upgrade")
+        .never_mentions("pr create");
 }

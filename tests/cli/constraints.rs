@@ -8,12 +8,22 @@ const RELEASES: [&str; 6] = ["0.12.2", "1.4.6", "1.5.0", "1.5.1", "1.5.7", "1.10
 #[track_caller]
 fn found(sandbox: &Sandbox, tool: &str, files: &[(&str, &str)]) -> Vec<String> {
     let dir = iacup_testkit::sha256(format!("{tool}{files:?}").as_bytes());
-    sandbox.write(format!("{dir}/iacup.toml"), format!("[tools]\n{tool} = \"latest\""));
-    files.iter().for_each(|(name, text)| drop(sandbox.write(format!("{dir}/{name}"), text)));
+    sandbox.write(
+        format!("{dir}/iacup.toml"),
+        format!("[tools]\n{tool} = \"latest\""),
+    );
+    files
+        .iter()
+        .for_each(|(name, text)| drop(sandbox.write(format!("{dir}/{name}"), text)));
     let report = sandbox.run_in(dir, "iacup status --json").ok().json();
     let rows = report["directories"][0]["tools"].as_array().unwrap();
-    let constraints = rows.iter().find(|row| row["name"] == tool).unwrap()["constraints"].as_array().unwrap();
-    constraints.iter().map(|found| found["constraint"].as_str().unwrap().to_owned()).collect()
+    let constraints = rows.iter().find(|row| row["name"] == tool).unwrap()["constraints"]
+        .as_array()
+        .unwrap();
+    constraints
+        .iter()
+        .map(|found| found["constraint"].as_str().unwrap().to_owned())
+        .collect()
 }
 
 #[test]
@@ -34,8 +44,13 @@ fn keywords_and_prefixes_keep_to_the_modules_constraints() {
         let sandbox = first.teammate();
         sandbox.write(".terraform-version", pin);
         sandbox.write("main.tf", requiring(constraint));
-        sandbox.iacup("-q exec terraform").prints(&format!("terraform {expected}"));
-        sandbox.iacup("which terraform --offline").ok().shows(expected);
+        sandbox
+            .iacup("-q exec terraform")
+            .prints(&format!("terraform {expected}"));
+        sandbox
+            .iacup("which terraform --offline")
+            .ok()
+            .shows(expected);
     }
 }
 
@@ -44,7 +59,10 @@ fn min_required_is_not_satisfied_by_a_newer_installed_version() {
     let sandbox = with_terraform(&RELEASES);
     sandbox.iacup("install terraform@1.5.7").ok();
     sandbox.write(".terraform-version", "min-required");
-    sandbox.run("terraform").exits(125).says("nothing here constrains");
+    sandbox
+        .run("terraform")
+        .exits(125)
+        .says("nothing here constrains");
     sandbox.write("main.tf", requiring(">= 1.5"));
     sandbox.run("terraform").prints("terraform 1.5.0");
 }
@@ -68,7 +86,10 @@ fn a_shim_downloads_on_constraints_alone_only_when_they_have_an_upper_bound() {
     sandbox.write("main.tf", requiring(">= 1.0"));
     sandbox.run("terraform plan").prints("terraform 1.4.6");
     sandbox.write("main.tf", requiring(">= 1.5"));
-    sandbox.iacup("install").ok().says("installed terraform 1.10.1");
+    sandbox
+        .iacup("install")
+        .ok()
+        .says("installed terraform 1.10.1");
 }
 
 #[test]
@@ -84,14 +105,18 @@ fn the_default_is_used_only_where_it_satisfies_the_module() {
         sandbox.write("main.tf", "");
         sandbox.iacup(&format!("default terraform@{default}")).ok();
         sandbox.write("main.tf", requiring(constraint));
-        sandbox.run("terraform").prints(&format!("terraform {expected}"));
+        sandbox
+            .run("terraform")
+            .prints(&format!("terraform {expected}"));
     }
 }
 
 #[test]
 fn fmt_never_waits_for_a_version_that_only_the_module_asks_for() {
     let sandbox = with_terraform(&RELEASES);
-    sandbox.iacup("install terraform@1.4.6 terraform@0.12.2").ok();
+    sandbox
+        .iacup("install terraform@1.4.6 terraform@0.12.2")
+        .ok();
     sandbox.iacup("default terraform@1.10.1").ok();
     sandbox.vendor.forget_requests();
     sandbox.write("main.tf", "terraform {\n  required_version = \"~> 1.5.0\n");
@@ -106,7 +131,10 @@ fn an_exact_pin_wins_and_a_conflict_names_both_files() {
     sandbox.write("versions.tf", requiring(">= 1.5"));
     sandbox.run("terraform").prints("terraform 1.4.6");
     for command in ["status", "install", "lock"] {
-        sandbox.iacup(command).exits(1).says("pinned by .terraform-version:1, but versions.tf:2 requires >= 1.5.0");
+        sandbox
+            .iacup(command)
+            .exits(1)
+            .says("pinned by .terraform-version:1, but versions.tf:2 requires >= 1.5.0");
     }
     sandbox.write("versions.tf", "terraform { required_version = ");
     sandbox.run("terraform").prints("terraform 1.4.6");
@@ -117,18 +145,43 @@ fn only_what_terraform_would_read_counts() {
     let sandbox = bare();
     let terraform = |files: &[(&str, &str)]| found(&sandbox, "terraform", files);
     let [one, two, three] = ["> 0.1.0", "> 0.2.0", "> 0.3.0"].map(requiring);
-    assert_eq!(terraform(&[("a.tf", &one), ("b.tf", &two)]), ["> 0.1.0", "> 0.2.0"]);
+    assert_eq!(
+        terraform(&[("a.tf", &one), ("b.tf", &two)]),
+        ["> 0.1.0", "> 0.2.0"]
+    );
     assert!(
-        terraform(&[(".a.tf", &one), ("b.TF", &one), ("c/d.tf", &one), ("e.tofu", &one), ("f.tf~", &one)]).is_empty()
+        terraform(&[
+            (".a.tf", &one),
+            ("b.TF", &one),
+            ("c/d.tf", &one),
+            ("e.tofu", &one),
+            ("f.tf~", &one)
+        ])
+        .is_empty()
     );
     assert_eq!(
-        terraform(&[("z.tf", &one), ("a_override.tf", &two), ("override.tf", &three), ("z_override.tf", "")]),
+        terraform(&[
+            ("z.tf", &one),
+            ("a_override.tf", &two),
+            ("override.tf", &three),
+            ("z_override.tf", "")
+        ]),
         ["> 0.3.0"]
     );
     let json = r#"{"//": "a note", "terraform": [{"required_version": "> 0.1.0"}], "terraform": {"required_version": "> 0.2.0"}}"#;
     assert_eq!(terraform(&[("a.tf.json", json)]), ["> 0.1.0", "> 0.2.0"]);
-    for value in ["<<-E\n  > 0.1.0\n  E", "\"${\"> 0.1.0\"}\"", "(\n\"> 0.1.0\"\n)"] {
-        assert_eq!(terraform(&[("a.tf", &format!("terraform {{\n required_version = {value}\n}}"))]), ["> 0.1.0"]);
+    for value in [
+        "<<-E\n  > 0.1.0\n  E",
+        "\"${\"> 0.1.0\"}\"",
+        "(\n\"> 0.1.0\"\n)",
+    ] {
+        assert_eq!(
+            terraform(&[(
+                "a.tf",
+                &format!("terraform {{\n required_version = {value}\n}}")
+            )]),
+            ["> 0.1.0"]
+        );
     }
     let decoys = format!(
         "/*\n{two}*/\n# required_version = \"9\"\nlocals {{\n  required_version = \"9\"\n  a = <<E\n}}\n{two}${{\"}}\"}} %{{ if x }}\"%{{ endif }}\nE\n  b = \"$${{ \\\" }}\"\n}}\nterraform {{ required_version = null }}\n{one}"
@@ -137,10 +190,22 @@ fn only_what_terraform_would_read_counts() {
     let calls = |source: &str| format!("module \"m\" {{\n  source = \"{source}\"\n}}\n");
     let (root, child, cyclic) = (calls("./a"), calls("../b") + &one, calls("../a") + &two);
     assert_eq!(
-        terraform(&[("m.tf", &root), ("a/m.tf", &child), ("b/m.tf", &cyclic), ("c/m.tf", &three)]),
+        terraform(&[
+            ("m.tf", &root),
+            ("a/m.tf", &child),
+            ("b/m.tf", &cyclic),
+            ("c/m.tf", &three)
+        ]),
         ["> 0.1.0", "> 0.2.0"]
     );
-    assert!(terraform(&[("m.tf", &root), ("override.tf", &calls("git::elsewhere")), ("a/m.tf", &one)]).is_empty());
+    assert!(
+        terraform(&[
+            ("m.tf", &root),
+            ("override.tf", &calls("git::elsewhere")),
+            ("a/m.tf", &one)
+        ])
+        .is_empty()
+    );
 }
 
 #[test]
@@ -157,25 +222,55 @@ fn only_a_syntax_error_that_hides_a_constraint_stops_the_shim() {
         sandbox.write("main.tf.json", harmless);
         sandbox.run("terraform validate").prints("terraform 1.5.7");
     }
-    let chain = |link: &str| format!("terraform {{\n  required_version = {}1\n}}", link.repeat(100_000));
+    let chain = |link: &str| {
+        format!(
+            "terraform {{\n  required_version = {}1\n}}",
+            link.repeat(100_000)
+        )
+    };
     for (text, cause) in [
-        ("terraform {\n\n  required_version = = 1\n}".to_owned(), "main.tf:3: syntax error"),
-        (format!("resource \"a\" \"b\" {{\n{}", requiring("1.5.7")), "syntax error"),
-        ("terraform {\n  required_version = var.v\n}".to_owned(), "main.tf:2: `required_version` is not a constant"),
-        (requiring("1.x"), "main.tf:2: `1.x` is not a version constraint"),
+        (
+            "terraform {\n\n  required_version = = 1\n}".to_owned(),
+            "main.tf:3: syntax error",
+        ),
+        (
+            format!("resource \"a\" \"b\" {{\n{}", requiring("1.5.7")),
+            "syntax error",
+        ),
+        (
+            "terraform {\n  required_version = var.v\n}".to_owned(),
+            "main.tf:2: `required_version` is not a constant",
+        ),
+        (
+            requiring("1.x"),
+            "main.tf:2: `1.x` is not a version constraint",
+        ),
         (requiring(">= 1.5.0-rc1"), "names a pre-release"),
         (chain("("), "128 levels"),
         (chain("!"), "128 levels"),
         (chain("1 + "), "128 levels"),
         (chain("a ? b : "), "128 levels"),
         (requiring(&"%{ if a }".repeat(100_000)), "128 levels"),
-        (format!("terraform {{\n  required_version = {}var.v{}\n}}", "[".repeat(60), "]".repeat(60)), "not a constant"),
+        (
+            format!(
+                "terraform {{\n  required_version = {}var.v{}\n}}",
+                "[".repeat(60),
+                "]".repeat(60)
+            ),
+            "not a constant",
+        ),
     ] {
         sandbox.write("main.tf", text);
         sandbox.run("terraform plan").exits(125).says(cause);
     }
     sandbox.write("main.tf", "");
-    sandbox.write("main.tf.json", format!("{{\"terraform\": {{\"required_version\": {}", "[".repeat(100_000)));
+    sandbox.write(
+        "main.tf.json",
+        format!(
+            "{{\"terraform\": {{\"required_version\": {}",
+            "[".repeat(100_000)
+        ),
+    );
     sandbox.run("terraform plan").exits(125).says("128 levels");
 }
 
@@ -184,17 +279,35 @@ fn opentofu_has_files_and_rules_of_its_own() {
     let sandbox = bare();
     let [one, two, three] = ["> 0.1.0", "> 0.2.0", "> 0.3.0"].map(requiring);
     let json = r#"{"terraform": {"required_version": "> 0.4.0"}}"#;
-    let language = "language {\n  compatible_with {\n    opentofu = \"> 0.5.0\"\n    other = \"9\"\n  }\n}";
-    let files = [("a.tf", &*one), ("a.tofu", &two), ("a.tf.json", json), ("b.tf", &three), ("c.tofu", language)];
-    assert_eq!(found(&sandbox, "tofu", &files), ["> 0.4.0", "> 0.2.0", "> 0.3.0", "> 0.5.0"]);
+    let language =
+        "language {\n  compatible_with {\n    opentofu = \"> 0.5.0\"\n    other = \"9\"\n  }\n}";
+    let files = [
+        ("a.tf", &*one),
+        ("a.tofu", &two),
+        ("a.tf.json", json),
+        ("b.tf", &three),
+        ("c.tofu", language),
+    ];
+    assert_eq!(
+        found(&sandbox, "tofu", &files),
+        ["> 0.4.0", "> 0.2.0", "> 0.3.0", "> 0.5.0"]
+    );
 
-    sandbox.vendor.publish_all("tofu", &["1.8.5", "1.11.5", "1.12.6"]);
+    sandbox
+        .vendor
+        .publish_all("tofu", &["1.8.5", "1.11.5", "1.12.6"]);
     sandbox.write("main.tf", requiring("~> 1.8.0"));
     sandbox.iacup("-q exec tofu").prints("tofu 1.8.5");
-    sandbox.iacup("exec tofu@1.11").exits(125).says("no release of tofu matches");
+    sandbox
+        .iacup("exec tofu@1.11")
+        .exits(125)
+        .says("no release of tofu matches");
     sandbox.iacup("-q exec tofu@1.12").prints("tofu 1.12.6");
     sandbox.write("main.tofu", requiring("~> 1.8.0"));
-    sandbox.iacup("exec tofu@1.12").exits(125).says("main.tofu:2 requires");
+    sandbox
+        .iacup("exec tofu@1.12")
+        .exits(125)
+        .says("main.tofu:2 requires");
 }
 
 #[test]
@@ -210,20 +323,41 @@ fn terragrunts_constraints_are_followed_through_includes() {
     );
     sandbox.write("common/main.tf", requiring("> 0.4.0"));
     let root = "include \"root\" {\n  path = find_in_parent_folders(\"root.hcl\")\n}\n";
-    let other =
-        "include \"other\" {\n  path = \"${dirname(find_in_parent_folders(\"root.hcl\"))}/common/other.hcl\"\n}\n";
+    let other = "include \"other\" {\n  path = \"${dirname(find_in_parent_folders(\"root.hcl\"))}/common/other.hcl\"\n}\n";
     let unit = |tool, text: &str| found(&sandbox, tool, &[("terragrunt.hcl", text)]);
     assert_eq!(unit("terraform", root), ["> 0.1.0"]);
     assert_eq!(unit("terragrunt", root), ["> 0.2.0"]);
     assert_eq!(unit("tofu", &format!("{root}{other}")), ["> 0.3.0"]);
-    assert_eq!(unit("terraform", &format!("{root}terraform_version_constraint = \"< 9.0.0\"\n")), ["< 9.0.0"]);
-    assert_eq!(unit("terraform", "terraform {\n  source = \"..//common\"\n}\n"), ["> 0.4.0"]);
+    assert_eq!(
+        unit(
+            "terraform",
+            &format!("{root}terraform_version_constraint = \"< 9.0.0\"\n")
+        ),
+        ["< 9.0.0"]
+    );
+    assert_eq!(
+        unit("terraform", "terraform {\n  source = \"..//common\"\n}\n"),
+        ["> 0.4.0"]
+    );
 
-    sandbox.write("unit/terragrunt.hcl", "terraform_version_constraint = run_cmd(\"x\")\n");
-    sandbox.run_in("unit", "iacup which terraform").exits(1).says("terragrunt.hcl:1").says("cannot evaluate");
+    sandbox.write(
+        "unit/terragrunt.hcl",
+        "terraform_version_constraint = run_cmd(\"x\")\n",
+    );
+    sandbox
+        .run_in("unit", "iacup which terraform")
+        .exits(1)
+        .says("terragrunt.hcl:1")
+        .says("cannot evaluate");
     sandbox.write("unit/.terraform-version", "1.5.7");
-    sandbox.run_in("unit", "iacup status").ok().shows("cannot evaluate");
-    sandbox.write("unit/terragrunt.hcl", "include {\n  path = get_env(\"X\")\n}\n");
+    sandbox
+        .run_in("unit", "iacup status")
+        .ok()
+        .shows("cannot evaluate");
+    sandbox.write(
+        "unit/terragrunt.hcl",
+        "include {\n  path = get_env(\"X\")\n}\n",
+    );
     sandbox
         .run_in("unit", "iacup status")
         .ok()

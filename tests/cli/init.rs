@@ -13,7 +13,9 @@ const LOCK: &str = ".terraform.lock.hcl";
 
 fn root() -> Sandbox {
     let sandbox = with_terraform(&["1.5.7"]);
-    sandbox.vendor.publish_provider("registry.terraform.io/hashicorp/null", "3.3.0");
+    sandbox
+        .vendor
+        .publish_provider("registry.terraform.io/hashicorp/null", "3.3.0");
     sandbox.write("iacup.toml", "[tools]\nterraform = \"1.5.7\"\n");
     sandbox.write("main.tf", "resource \"null_resource\" \"it\" {}\n");
     sandbox
@@ -25,18 +27,26 @@ fn started(sandbox: &Sandbox, tool: &str) -> Spawned {
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(&mut command, 0);
     let mut init = Spawned::interruptible(command.stdin(Stdio::piped()));
-    BufReader::new(init.child().stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+    BufReader::new(init.child().stdout.as_mut().unwrap())
+        .read_line(&mut String::new())
+        .unwrap();
     init
 }
 
 fn private_folders(sandbox: &Sandbox) -> Vec<std::path::PathBuf> {
-    std::fs::read_dir(sandbox.root.join("tmp")).unwrap().map(|entry| entry.unwrap().path()).collect()
+    std::fs::read_dir(sandbox.root.join("tmp"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .collect()
 }
 
 #[test]
 fn a_failed_init_leaves_nothing_and_keeps_its_exit_status() {
     let sandbox = root();
-    sandbox.run("STAND_IN_INIT=exit,42 terraform init").exits(42).never_mentions("iacup");
+    sandbox
+        .run("STAND_IN_INIT=exit,42 terraform init")
+        .exits(42)
+        .never_mentions("iacup");
     assert!(!sandbox.path(LOCK).exists() && !sandbox.path(".terraform").exists());
     assert!(private_folders(&sandbox).is_empty());
 }
@@ -45,21 +55,35 @@ fn a_failed_init_leaves_nothing_and_keeps_its_exit_status() {
 fn the_loopback_registry_relays_replies_only_below_its_secret_path() {
     let sandbox = root();
     sandbox.vendor.publish("tofu", "1.12.0");
-    sandbox.vendor.publish_provider("registry.opentofu.org/hashicorp/null", "3.3.0");
-    let path = format!("hashicorp/null/3.3.0/download/{}", host().replace('_', "/"));
-    let packages = serde_json::json!({ "other_cpu": { "hashes": ["h1:other"] } });
     sandbox
         .vendor
-        .edit_json(&format!("registry.opentofu.org/v1/providers/{path}"), |reply| reply["packages"] = packages);
+        .publish_provider("registry.opentofu.org/hashicorp/null", "3.3.0");
+    let path = format!("hashicorp/null/3.3.0/download/{}", host().replace('_', "/"));
+    let packages = serde_json::json!({ "other_cpu": { "hashes": ["h1:other"] } });
+    sandbox.vendor.edit_json(
+        &format!("registry.opentofu.org/v1/providers/{path}"),
+        |reply| reply["packages"] = packages,
+    );
 
     let init = started(&sandbox, "tofu +1.12.0");
     // This OpenTofu locks the hashes under `packages`, so it must see the reply itself.
     assert!(!sandbox.path(LOCK).exists());
     let folder = &private_folders(&sandbox)[0];
     #[cfg(unix)]
-    assert_eq!(std::os::unix::fs::MetadataExt::mode(&folder.metadata().unwrap()) & 0o077, 0);
+    assert_eq!(
+        std::os::unix::fs::MetadataExt::mode(&folder.metadata().unwrap()) & 0o077,
+        0
+    );
     let config = sandbox.read(folder.join("cli.tfrc"));
-    let (address, base) = config.split("\"http://").nth(1).unwrap().split('"').next().unwrap().split_once('/').unwrap();
+    let (address, base) = config
+        .split("\"http://")
+        .nth(1)
+        .unwrap()
+        .split('"')
+        .next()
+        .unwrap()
+        .split_once('/')
+        .unwrap();
     let get = |path: &str| {
         let (mut stream, mut reply) = (TcpStream::connect(address).unwrap(), String::new());
         write!(stream, "GET /{path} HTTP/1.1\r\nHost: it\r\n\r\n")
@@ -68,7 +92,14 @@ fn the_loopback_registry_relays_replies_only_below_its_secret_path() {
         reply
     };
     assert!(get(&format!("{base}{path}")).contains("h1:other"));
-    assert!(get(&format!("{}/{}{path}", "0".repeat(64), base.split_once('/').unwrap().1)).starts_with("HTTP/1.1 404"));
+    assert!(
+        get(&format!(
+            "{}/{}{path}",
+            "0".repeat(64),
+            base.split_once('/').unwrap().1
+        ))
+        .starts_with("HTTP/1.1 404")
+    );
     init.finish().exits(7);
 }
 
@@ -76,20 +107,40 @@ fn the_loopback_registry_relays_replies_only_below_its_secret_path() {
 fn a_cli_configuration_that_iacup_cannot_use_never_sends_it_elsewhere() {
     let sandbox = root();
     for (text, cause) in [
-        ("provider_installation {\n  network_mirror {\n", "own.rc:3: syntax error"),
-        ("provider_installation {\n  oci_mirror {\n  }\n}\n", "own.rc:2: iacup cannot use this `oci_mirror`"),
-        ("provider_installation {\n  network_mirror {}\n  direct {}\n}\n", "cannot use this `network_mirror`"),
-        ("provider_installation {\n  direct { exclude = [\"*/*\"] }\n}\n", "lets no registry"),
+        (
+            "provider_installation {\n  network_mirror {\n",
+            "own.rc:3: syntax error",
+        ),
+        (
+            "provider_installation {\n  oci_mirror {\n  }\n}\n",
+            "own.rc:2: iacup cannot use this `oci_mirror`",
+        ),
+        (
+            "provider_installation {\n  network_mirror {}\n  direct {}\n}\n",
+            "cannot use this `network_mirror`",
+        ),
+        (
+            "provider_installation {\n  direct { exclude = [\"*/*\"] }\n}\n",
+            "lets no registry",
+        ),
     ] {
         sandbox.write("own.rc", text);
         for command in ["lock", "mirror ../mirror", "install hashicorp/null"] {
-            sandbox.run(&format!("TF_CLI_CONFIG_FILE=own.rc iacup {command}")).exits(1).says(cause);
+            sandbox
+                .run(&format!("TF_CLI_CONFIG_FILE=own.rc iacup {command}"))
+                .exits(1)
+                .says(cause);
         }
-        sandbox.run("TF_CLI_CONFIG_FILE=own.rc terraform init").prints("terraform 1.5.7");
+        sandbox
+            .run("TF_CLI_CONFIG_FILE=own.rc terraform init")
+            .prints("terraform 1.5.7");
         assert_eq!(sandbox.vendor.count("null"), 0);
     }
     // As an editor on Windows saves it.
-    sandbox.write("own.rc", "\u{feff}provider_installation {\r\n\tdirect {} # all\r\n}");
+    sandbox.write(
+        "own.rc",
+        "\u{feff}provider_installation {\r\n\tdirect {} # all\r\n}",
+    );
     sandbox.run("TF_CLI_CONFIG_FILE=own.rc iacup lock").ok();
 }
 
@@ -118,7 +169,13 @@ mod signals {
     use super::*;
 
     fn send(signal: &str, target: &str) {
-        assert!(Command::new("kill").args([signal, "--", target]).status().unwrap().success());
+        assert!(
+            Command::new("kill")
+                .args([signal, "--", target])
+                .status()
+                .unwrap()
+                .success()
+        );
     }
 
     #[test]
@@ -141,7 +198,9 @@ mod signals {
         let stdin = init.child().stdin.take();
         send("-HUP", &init.child().id().to_string());
         assert_eq!(init.finish().output.status.signal(), Some(1));
-        assert!(stdin.is_some() && !sandbox.path(LOCK).exists() && private_folders(&sandbox).is_empty());
+        assert!(
+            stdin.is_some() && !sandbox.path(LOCK).exists() && private_folders(&sandbox).is_empty()
+        );
     }
 
     #[test]

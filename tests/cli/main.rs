@@ -34,7 +34,10 @@ mod setup;
 mod shim;
 mod side_by_side;
 mod signatures;
-#[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+#[cfg(all(
+    target_os = "linux",
+    any(target_arch = "x86_64", target_arch = "aarch64")
+))]
 mod snapshots;
 mod store;
 mod terragrunt;
@@ -47,7 +50,12 @@ use iacup_testkit::{Binaries, Sandbox};
 
 /// A sandbox with no shims yet.
 fn bare() -> Sandbox {
-    Sandbox::new(&Binaries(Path::new(env!("CARGO_BIN_EXE_iacup")).parent().unwrap().to_owned()))
+    Sandbox::new(&Binaries(
+        Path::new(env!("CARGO_BIN_EXE_iacup"))
+            .parent()
+            .unwrap()
+            .to_owned(),
+    ))
 }
 
 /// A sandbox that is set up, whose vendor has these versions of Terraform.

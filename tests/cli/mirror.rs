@@ -9,13 +9,19 @@ const THING: &str = "registry.corp.example/team/thing";
 
 fn repository() -> Sandbox {
     let sandbox = bare();
-    sandbox.vendor.publish_all("terraform", &["1.5.7", "1.9.8", "1.10.0"]);
+    sandbox
+        .vendor
+        .publish_all("terraform", &["1.5.7", "1.9.8", "1.10.0"]);
     sandbox.vendor.publish("kustomize", "5.8.1");
     sandbox.vendor.publish_provider(THING, "1.0.0");
     sandbox.vendor.publish_provider(THING, "2.0.0");
     sandbox.write(
         "iacup.toml",
-        format!("platforms = [\"{}\", \"{}\"]\n[tools]\nterraform = \"1.9\"\nkustomize = \"5\"\n", host(), foreign()),
+        format!(
+            "platforms = [\"{}\", \"{}\"]\n[tools]\nterraform = \"1.9\"\nkustomize = \"5\"\n",
+            host(),
+            foreign()
+        ),
     );
     sandbox.write(
         "app/main.tf",
@@ -38,15 +44,26 @@ fn client(sandbox: &Sandbox) -> Sandbox {
 fn a_mirror_serves_floating_pins_and_unlocked_providers_and_lists_only_what_it_holds() {
     let sandbox = repository();
     assert_eq!(
-        sandbox.iacup("mirror ../mirror --recursive --json").ok().json()["packages"].as_array().unwrap().len(),
+        sandbox
+            .iacup("mirror ../mirror --recursive --json")
+            .ok()
+            .json()["packages"]
+            .as_array()
+            .unwrap()
+            .len(),
         6
     );
     let client = client(&sandbox);
     sandbox.vendor.forget_requests();
     client.iacup("list terraform --remote").prints("1.9.8");
-    client.iacup(&format!("list {THING} --remote")).prints("1.0.0");
+    client
+        .iacup(&format!("list {THING} --remote"))
+        .prints("1.0.0");
     client.iacup("lock --recursive").ok();
-    client.iacup("install --recursive --locked").ok().says("signed by");
+    client
+        .iacup("install --recursive --locked")
+        .ok()
+        .says("signed by");
     assert_eq!((client.installed().len(), sandbox.vendor.count("")), (3, 0));
 }
 
@@ -55,16 +72,41 @@ fn runs_add_to_what_is_there_fetch_nothing_twice_and_prune_on_request() {
     let sandbox = repository();
     sandbox.iacup("mirror ../mirror terraform@1.5.7").ok();
     sandbox.iacup("mirror ../mirror --recursive").ok();
-    let (manifest, downloads) = (sandbox.read("../mirror/_iacup/manifest.json"), sandbox.vendor.count(".zip"));
-    sandbox.teammate().iacup("mirror ../mirror --recursive").ok().says("0 files written");
-    assert_eq!((sandbox.read("../mirror/_iacup/manifest.json"), sandbox.vendor.count(".zip")), (manifest, downloads));
-    client(&sandbox).iacup("list terraform --remote").prints("1.5.7\n1.9.8");
+    let (manifest, downloads) = (
+        sandbox.read("../mirror/_iacup/manifest.json"),
+        sandbox.vendor.count(".zip"),
+    );
+    sandbox
+        .teammate()
+        .iacup("mirror ../mirror --recursive")
+        .ok()
+        .says("0 files written");
+    assert_eq!(
+        (
+            sandbox.read("../mirror/_iacup/manifest.json"),
+            sandbox.vendor.count(".zip")
+        ),
+        (manifest, downloads)
+    );
+    client(&sandbox)
+        .iacup("list terraform --remote")
+        .prints("1.5.7\n1.9.8");
 
     let foreign_file = sandbox.write("../mirror/README", "not ours");
-    sandbox.iacup("mirror ../mirror terraform@9.9.9 --prune").exits(1).says("nothing is pruned");
+    sandbox
+        .iacup("mirror ../mirror terraform@9.9.9 --prune")
+        .exits(1)
+        .says("nothing is pruned");
     sandbox.iacup("mirror ../mirror --recursive --prune").ok();
-    client(&sandbox).iacup("list terraform --remote").prints("1.9.8");
-    assert!(!sandbox.path("../mirror/releases.hashicorp.com/terraform/1.5.7").exists() && foreign_file.exists());
+    client(&sandbox)
+        .iacup("list terraform --remote")
+        .prints("1.9.8");
+    assert!(
+        !sandbox
+            .path("../mirror/releases.hashicorp.com/terraform/1.5.7")
+            .exists()
+            && foreign_file.exists()
+    );
     sandbox.iacup("mirror ../mirror --verify").ok();
 }
 
@@ -72,10 +114,19 @@ fn runs_add_to_what_is_there_fetch_nothing_twice_and_prune_on_request() {
 fn a_killed_run_shows_no_half_file_and_the_next_goes_on_from_it() {
     let sandbox = repository();
     let folder = "../mirror/releases.hashicorp.com/terraform";
-    sandbox.vendor.fail_always(&format!("1.9.8_{}", host()), Fault::Stall(50_000));
-    let line = format!("iacup mirror ../mirror terraform@1.5.7 terraform@1.9.8 --platform {}", host());
+    sandbox
+        .vendor
+        .fail_always(&format!("1.9.8_{}", host()), Fault::Stall(50_000));
+    let line = format!(
+        "iacup mirror ../mirror terraform@1.5.7 terraform@1.9.8 --platform {}",
+        host()
+    );
     let running = sandbox.spawn("", &line);
-    wait_until("one release is in", || sandbox.path(format!("{folder}/1.5.7/terraform_1.5.7_SHA256SUMS")).exists());
+    wait_until("one release is in", || {
+        sandbox
+            .path(format!("{folder}/1.5.7/terraform_1.5.7_SHA256SUMS"))
+            .exists()
+    });
     running.kill();
     assert!(!sandbox.path(format!("{folder}/1.9.8")).exists());
     sandbox.vendor.release();
@@ -87,7 +138,10 @@ fn a_killed_run_shows_no_half_file_and_the_next_goes_on_from_it() {
 fn a_run_does_not_report_waiting_for_itself() {
     let sandbox = repository();
     sandbox.vendor.fail_always(".zip", Fault::Throttle(200_000));
-    let line = format!("mirror ../mirror terraform@1.9 terraform@1.9.8 --platform {}", host());
+    let line = format!(
+        "mirror ../mirror terraform@1.9 terraform@1.9.8 --platform {}",
+        host()
+    );
     sandbox.iacup(&line).ok().never_mentions("waiting");
     assert_eq!(sandbox.vendor.count(".zip"), 1);
 }
@@ -96,7 +150,10 @@ fn a_run_does_not_report_waiting_for_itself() {
 fn verify_names_what_changed_and_another_run_mends_it() {
     let sandbox = repository();
     sandbox.iacup("mirror ../mirror terraform@1.5.7").ok();
-    let archive = format!("releases.hashicorp.com/terraform/1.5.7/terraform_1.5.7_{}.zip", host());
+    let archive = format!(
+        "releases.hashicorp.com/terraform/1.5.7/terraform_1.5.7_{}.zip",
+        host()
+    );
     sandbox.write(format!("../mirror/{archive}"), "changed");
     std::fs::remove_file(sandbox.path("../mirror/_iacup/versions/terraform.json")).unwrap();
     sandbox
@@ -104,7 +161,10 @@ fn verify_names_what_changed_and_another_run_mends_it() {
         .exits(1)
         .says(&format!("{archive} differs"))
         .says("terraform.json is missing");
-    client(&sandbox).iacup("install terraform@1.5.7").exits(1).says(&archive);
+    client(&sandbox)
+        .iacup("install terraform@1.5.7")
+        .exits(1)
+        .says(&archive);
     sandbox.iacup("mirror ../mirror terraform@1.5.7").ok();
     sandbox.iacup("mirror ../mirror --verify").ok();
 }
@@ -112,11 +172,19 @@ fn verify_names_what_changed_and_another_run_mends_it() {
 #[test]
 fn a_manifest_that_is_newer_or_leads_outside_is_refused_and_left_alone() {
     let sandbox = repository();
-    let escaping =
-        format!(r#"{{"format":1,"packages":{{}},"files":{{"../project/iacup.toml":"{}"}}}}"#, "0".repeat(64));
-    for (text, cause) in [(r#"{"format":3}"#, "newer than this iacup"), (&escaping, "not a path inside")] {
+    let escaping = format!(
+        r#"{{"format":1,"packages":{{}},"files":{{"../project/iacup.toml":"{}"}}}}"#,
+        "0".repeat(64)
+    );
+    for (text, cause) in [
+        (r#"{"format":3}"#, "newer than this iacup"),
+        (&escaping, "not a path inside"),
+    ] {
         let path = sandbox.write("../mirror/_iacup/manifest.json", text);
-        sandbox.iacup("mirror ../mirror terraform@1.5.7 --prune").exits(1).says(cause);
+        sandbox
+            .iacup("mirror ../mirror terraform@1.5.7 --prune")
+            .exits(1)
+            .says(cause);
         assert!(sandbox.read(path) == text && sandbox.path("iacup.toml").exists());
     }
 }
@@ -124,22 +192,44 @@ fn a_manifest_that_is_newer_or_leads_outside_is_refused_and_left_alone() {
 #[test]
 fn a_registrys_grant_of_access_and_its_redirects_stay_out_of_the_mirror() {
     let sandbox = repository();
-    let reply = format!("registry.corp.example/v1/providers/team/thing/1.0.0/download/{}", host().replace('_', "/"));
+    let reply = format!(
+        "registry.corp.example/v1/providers/team/thing/1.0.0/download/{}",
+        host().replace('_', "/")
+    );
     let name = format!("terraform-provider-thing_1.0.0_{}.zip", host());
-    sandbox.vendor.put("cdn.example/r/it", sandbox.vendor.get(&reply).unwrap());
+    sandbox
+        .vendor
+        .put("cdn.example/r/it", sandbox.vendor.get(&reply).unwrap());
     sandbox.vendor.put(
         &format!("cdn.example/r/{name}"),
-        sandbox.vendor.get(&format!("registry.corp.example/files/team/{name}")).unwrap(),
+        sandbox
+            .vendor
+            .get(&format!("registry.corp.example/files/team/{name}"))
+            .unwrap(),
     );
     sandbox.vendor.edit_json("cdn.example/r/it", |reply| {
         reply["download_url"] = format!("{name}?token=s3cret").into();
         for link in ["shasums_url", "shasums_signature_url"] {
-            reply[link] = format!("https://registry.corp.example{}", reply[link].as_str().unwrap()).into();
+            reply[link] = format!(
+                "https://registry.corp.example{}",
+                reply[link].as_str().unwrap()
+            )
+            .into();
         }
     });
-    sandbox.vendor.fail_always(&reply, Fault::Status(302, vec!["Location: https://cdn.example/r/it".into()]));
-    sandbox.iacup(&format!("mirror ../mirror {THING}@1.0.0 -v")).ok().never_mentions("s3cret");
-    assert!(!sandbox.read(format!("../mirror/{reply}")).contains("s3cret"));
+    sandbox.vendor.fail_always(
+        &reply,
+        Fault::Status(302, vec!["Location: https://cdn.example/r/it".into()]),
+    );
+    sandbox
+        .iacup(&format!("mirror ../mirror {THING}@1.0.0 -v"))
+        .ok()
+        .never_mentions("s3cret");
+    assert!(
+        !sandbox
+            .read(format!("../mirror/{reply}"))
+            .contains("s3cret")
+    );
     client(&sandbox).iacup(&format!("install {THING}")).ok();
 }
 
@@ -148,7 +238,16 @@ fn a_mirror_key_refuses_a_mirror_that_is_not_signed() {
     let sandbox = repository();
     sandbox.iacup("mirror ../mirror terraform@1.5.7").ok();
     let key = format!("IACUP_MIRROR_KEY=RWQ{}", "A".repeat(53));
-    client(&sandbox).run(&format!("{key} iacup install terraform@1.5.7")).exits(1).says("manifest.json.minisig");
-    sandbox.run(&format!("{key} iacup install terraform@1.5.7")).exits(1).says("no mirror is");
-    sandbox.run("IACUP_MIRROR_KEY=nonsense iacup install terraform@1.5.7").exits(1).says("not a minisign public key");
+    client(&sandbox)
+        .run(&format!("{key} iacup install terraform@1.5.7"))
+        .exits(1)
+        .says("manifest.json.minisig");
+    sandbox
+        .run(&format!("{key} iacup install terraform@1.5.7"))
+        .exits(1)
+        .says("no mirror is");
+    sandbox
+        .run("IACUP_MIRROR_KEY=nonsense iacup install terraform@1.5.7")
+        .exits(1)
+        .says("not a minisign public key");
 }

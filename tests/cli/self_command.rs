@@ -10,7 +10,10 @@ use crate::{bare, with_terraform};
 fn a_build_without_a_release_key_cannot_update_whatever_the_environment_says() {
     let sandbox = bare().set_up();
     let origin = "IACUP_RELEASE_URL=https://iacup.test IACUP_RELEASE_KEY=RW";
-    sandbox.run(&format!("{origin} iacup self update")).exits(1).says("cannot update itself");
+    sandbox
+        .run(&format!("{origin} iacup self update"))
+        .exits(1)
+        .says("cannot update itself");
     assert!(sandbox.vendor.requests().is_empty());
 }
 
@@ -32,7 +35,13 @@ fn the_placed_iacup_removes_its_whole_home() {
     for folder in ["", "keys", "projects", "cache/versions"] {
         sandbox.write(sandbox.home.join(folder).join(".iacup-tmp-Ab3dE9"), "half");
     }
-    Run::of(sandbox.command(sandbox.shim("iacup")).args(["self", "uninstall", "--yes"])).ok().never_mentions("kept");
+    Run::of(
+        sandbox
+            .command(sandbox.shim("iacup"))
+            .args(["self", "uninstall", "--yes"]),
+    )
+    .ok()
+    .never_mentions("kept");
     assert!(!sandbox.home.exists());
 }
 
@@ -41,9 +50,16 @@ fn uninstall_keeps_what_iacup_did_not_put_there() {
     let sandbox = with_terraform(&["1.5.7"]);
     sandbox.iacup("install terraform@1.5.7").ok();
     std::fs::remove_file(sandbox.shim("tofu")).unwrap();
-    let own = ["bin/tofu", "tools/notes.txt"].map(|name| sandbox.write(sandbox.home.join(name), "mine"));
-    sandbox.iacup("self uninstall --yes").ok().says("config.toml");
-    assert!(own.iter().all(|path| sandbox.read(path) == "mine") && sandbox.home.join("config.toml").exists());
+    let own =
+        ["bin/tofu", "tools/notes.txt"].map(|name| sandbox.write(sandbox.home.join(name), "mine"));
+    sandbox
+        .iacup("self uninstall --yes")
+        .ok()
+        .says("config.toml");
+    assert!(
+        own.iter().all(|path| sandbox.read(path) == "mine")
+            && sandbox.home.join("config.toml").exists()
+    );
     assert!(!sandbox.shim("terraform").exists() && !sandbox.home.join("tools/terraform").exists());
 }
 
@@ -51,7 +67,10 @@ fn uninstall_keeps_what_iacup_did_not_put_there() {
 fn uninstall_leaves_a_folder_that_is_no_home() {
     let sandbox = bare();
     let file = sandbox.write(sandbox.home.join("cache/data"), "mine");
-    sandbox.iacup("self uninstall --yes").ok().says("is not an iacup home");
+    sandbox
+        .iacup("self uninstall --yes")
+        .ok()
+        .says("is not an iacup home");
     assert_eq!(sandbox.read(file), "mine");
 }
 
@@ -69,9 +88,18 @@ fn files_of_the_users_in_folders_named_like_iacups_own_outlast_every_clean_up() 
         "retired/old/main.tf",
     ]
     .map(|name| sandbox.write(sandbox.home.join(name), "mine"));
-    for line in ["install terraform@1.5.7", "setup --no-modify-path", "prune .", "self uninstall --yes"] {
+    for line in [
+        "install terraform@1.5.7",
+        "setup --no-modify-path",
+        "prune .",
+        "self uninstall --yes",
+    ] {
         sandbox.iacup(line).ok();
-        assert!(own.iter().all(|path| path.exists() && sandbox.read(path) == "mine"), "after {line}");
+        assert!(
+            own.iter()
+                .all(|path| path.exists() && sandbox.read(path) == "mine"),
+            "after {line}"
+        );
     }
     assert_eq!(fs::read_dir(sandbox.home.join("locks")).unwrap().count(), 1);
 }

@@ -23,19 +23,29 @@ fn repository() -> Sandbox {
 fn the_units_pin_wins_over_one_copied_into_its_cache() {
     let sandbox = repository();
     sandbox.write("a/.terragrunt-cache/x/y/.terraform-version", "1.9.8");
-    sandbox.run_in("a/.terragrunt-cache/x/y", "terraform").prints("terraform 1.5.7");
+    sandbox
+        .run_in("a/.terragrunt-cache/x/y", "terraform")
+        .prints("terraform 1.5.7");
 }
 
 #[test]
 fn where_the_unit_cannot_be_told_the_pins_must_agree() {
     let sandbox = repository();
     sandbox.iacup("default terraform@1.9.8").ok();
-    let folders = ["../outside/12345".to_owned(), format!("../outside/{SOME_HASH}/{SOME_HASH}")];
+    let folders = [
+        "../outside/12345".to_owned(),
+        format!("../outside/{SOME_HASH}/{SOME_HASH}"),
+    ];
     for folder in &folders {
         sandbox.write(format!("{folder}/main.tf"), "");
-        sandbox.run(&format!("terragrunt run {folder} terraform version")).prints("terraform 1.5.7");
+        sandbox
+            .run(&format!("terragrunt run {folder} terraform version"))
+            .prints("terraform 1.5.7");
     }
-    sandbox.run_in(&folders[1], "terraform").exits(125).says("cannot tell which terragrunt unit");
+    sandbox
+        .run_in(&folders[1], "terraform")
+        .exits(125)
+        .says("cannot tell which terragrunt unit");
     sandbox.write("b/.terraform-version", "1.9.8");
     for folder in &folders {
         sandbox
@@ -49,17 +59,32 @@ fn where_the_unit_cannot_be_told_the_pins_must_agree() {
 #[test]
 fn terragrunt_is_steered_to_the_pinned_tool_unless_the_user_chose() {
     let sandbox = repository();
-    sandbox.run_in("a", "terragrunt env TG_TF_PATH").prints("terraform");
-    sandbox.run_in("a", "TG_TF_PATH=mine terragrunt env TG_TF_PATH").prints("mine");
-    sandbox.run_in("a", "terragrunt --tf-path=tofu env TG_TF_PATH").prints("(unset)");
+    sandbox
+        .run_in("a", "terragrunt env TG_TF_PATH")
+        .prints("terraform");
+    sandbox
+        .run_in("a", "TG_TF_PATH=mine terragrunt env TG_TF_PATH")
+        .prints("mine");
+    sandbox
+        .run_in("a", "terragrunt --tf-path=tofu env TG_TF_PATH")
+        .prints("(unset)");
     sandbox.run_in("a", "tofu").prints("tofu 1.9.1");
 
-    for (name, text) in [("b/terragrunt.hcl", "terraform_binary = \"tofu\"\n"), ("b/.opentofu-version", "1.9.1")] {
+    for (name, text) in [
+        ("b/terragrunt.hcl", "terraform_binary = \"tofu\"\n"),
+        ("b/.opentofu-version", "1.9.1"),
+    ] {
         sandbox.write(name, text);
         sandbox.run("terragrunt env TG_TF_PATH").prints("(unset)");
-        sandbox.run("terragrunt run a tofu version").prints("terraform 1.5.7");
-        sandbox.run("terragrunt run b tofu version").prints("tofu 1.9.1");
-        sandbox.run("terragrunt run b terraform version").prints("tofu 1.9.1");
+        sandbox
+            .run("terragrunt run a tofu version")
+            .prints("terraform 1.5.7");
+        sandbox
+            .run("terragrunt run b tofu version")
+            .prints("tofu 1.9.1");
+        sandbox
+            .run("terragrunt run b terraform version")
+            .prints("tofu 1.9.1");
         sandbox.write("b/terragrunt.hcl", "");
     }
 }

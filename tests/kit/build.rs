@@ -10,7 +10,14 @@ fn main() {
     let output = PathBuf::from(variable("OUT_DIR")).join("stand-in");
     // A check of another target links nothing and runs no test, so the build machine's program does for it too.
     let status = Command::new(variable("RUSTC"))
-        .args(["stand_in.rs", "--edition=2024", "-Copt-level=s", "-Cpanic=abort", "-Cstrip=symbols", "-o"])
+        .args([
+            "stand_in.rs",
+            "--edition=2024",
+            "-Copt-level=s",
+            "-Cpanic=abort",
+            "-Cstrip=symbols",
+            "-o",
+        ])
         .arg(&output)
         .status()
         .expect("rustc starts");

@@ -13,12 +13,17 @@ const PROJECTS: [(&str, &str); 2] = [("legacy", "1.5.7"), ("platform", "1.15.5")
 
 pub fn run(shell: bool) -> Result<()> {
     let sandbox = Sandbox::new(&workspace::build()?);
-    println!("# A scratch home, and a vendor on {} that signs with a key made just now.", sandbox.vendor.address);
+    println!(
+        "# A scratch home, and a vendor on {} that signs with a key made just now.",
+        sandbox.vendor.address
+    );
     for (project, version) in PROJECTS {
         match real_tools::publish(&sandbox.vendor, "terraform", version) {
             Ok(_) => println!("# It serves the real Terraform {version}."),
             Err(error) => {
-                println!("# It serves a STAND-IN for Terraform {version}, which only prints its name ({error:#}).");
+                println!(
+                    "# It serves a STAND-IN for Terraform {version}, which only prints its name ({error:#})."
+                );
                 sandbox.vendor.publish("terraform", version);
             }
         }
@@ -29,7 +34,11 @@ pub fn run(shell: bool) -> Result<()> {
     }
     let step = |dir: &str, line: &str, code: i32| {
         println!("\n{dir}$ {line}");
-        let status = sandbox.line(dir, line).stdout(std::io::stdout()).stderr(std::io::stderr()).status()?;
+        let status = sandbox
+            .line(dir, line)
+            .stdout(std::io::stdout())
+            .stderr(std::io::stderr())
+            .status()?;
         ensure!(status.code() == Some(code), "`{line}` ended with {status}");
         Ok(())
     };
@@ -42,8 +51,19 @@ pub fn run(shell: bool) -> Result<()> {
     step("", "iacup list", 0)?;
 
     println!("\n# Now the vendor's checksum list is changed after it was signed.");
-    let tampered = sandbox.vendor.publish("terraform", "1.9.8").checksums.unwrap_or_default();
-    sandbox.vendor.put(&tampered, [sandbox.vendor.get(&tampered).unwrap_or_default(), b"\n".to_vec()].concat());
+    let tampered = sandbox
+        .vendor
+        .publish("terraform", "1.9.8")
+        .checksums
+        .unwrap_or_default();
+    sandbox.vendor.put(
+        &tampered,
+        [
+            sandbox.vendor.get(&tampered).unwrap_or_default(),
+            b"\n".to_vec(),
+        ]
+        .concat(),
+    );
     step("", "iacup install terraform@1.9.8", 1)
 }
 
@@ -60,12 +80,19 @@ fn open_shell(mut sandbox: Sandbox) -> Result<()> {
         }
     }
     // Slow enough to see the progress bar.
-    sandbox.vendor.fail_always(".zip", Fault::Throttle(20_000_000));
+    sandbox
+        .vendor
+        .fail_always(".zip", Fault::Throttle(20_000_000));
     sandbox.add_system_path();
     sandbox.set("TERM", std::env::var_os("TERM").unwrap_or_default());
     sandbox.set("PS1", "\\W$ ");
     let sandbox = sandbox.set_up();
     let mut shell = sandbox.command("/bin/bash");
-    shell.arg("--norc").stdin(Stdio::inherit()).stdout(Stdio::inherit()).stderr(Stdio::inherit()).status()?;
+    shell
+        .arg("--norc")
+        .stdin(Stdio::inherit())
+        .stdout(Stdio::inherit())
+        .stderr(Stdio::inherit())
+        .status()?;
     Ok(())
 }

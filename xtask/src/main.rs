@@ -73,13 +73,21 @@ enum Task {
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Demo { shell } => demo::run(shell),
-        Task::Bench { requests_of: Some(folder), .. } => bench::count_requests(&folder),
+        Task::Bench {
+            requests_of: Some(folder),
+            ..
+        } => bench::count_requests(&folder),
         Task::Bench { filter, .. } => bench::run(filter),
         Task::Stress(arguments) => stress::run(arguments),
         Task::Fuzz { targets, seconds } => fuzz::run(&targets, seconds),
         Task::Dist(arguments) => dist::run(&arguments),
-        Task::E2e { filter, native_only } => e2e::run(filter, native_only),
-        Task::Repositories { cases, seed } => e2e::generated::run(&e2e::World::new()?, seed..seed + cases),
+        Task::E2e {
+            filter,
+            native_only,
+        } => e2e::run(filter, native_only),
+        Task::Repositories { cases, seed } => {
+            e2e::generated::run(&e2e::World::new()?, seed..seed + cases)
+        }
         Task::Conformance { dir } => conformance::run(&dir),
         Task::Reference { check } => reference::run(check),
     }

@@ -13,7 +13,9 @@ pub const POWERSHELL: &str = "7.6.6";
 
 /// The folder that holds `package` at `version`, fetched on first use.
 pub fn package(package: &str, version: &str, with_dependencies: bool) -> Result<PathBuf> {
-    let prefix = workspace::target_dir().join("real-tools").join(format!("{package}-{version}"));
+    let prefix = workspace::target_dir()
+        .join("real-tools")
+        .join(format!("{package}-{version}"));
     let done = prefix.join(".complete");
     let _lock = workspace::lock("real-tools")?;
     if !done.exists() {
@@ -21,14 +23,23 @@ pub fn package(package: &str, version: &str, with_dependencies: bool) -> Result<
         let _ = fs::remove_dir_all(&prefix);
         let mut command = Command::new("micromamba");
         command
-            .args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"])
+            .args([
+                "create",
+                "--yes",
+                "--quiet",
+                "--override-channels",
+                "--channel",
+                "conda-forge",
+                "--prefix",
+            ])
             .arg(&prefix);
         command
             .args((!with_dependencies).then_some("--no-deps"))
             .arg(format!("{package}={version}"))
             .stdout(Stdio::null());
-        workspace::run(&mut command)
-            .with_context(|| format!("{package} {version} comes from conda-forge, through micromamba"))?;
+        workspace::run(&mut command).with_context(|| {
+            format!("{package} {version} comes from conda-forge, through micromamba")
+        })?;
         fs::write(done, "")?;
     }
     Ok(prefix)
@@ -39,7 +50,11 @@ pub fn python_with(name: &str, requirement: &str) -> Result<PathBuf> {
     let environment = workspace::target_dir().join("real-tools").join(name);
     let (done, bin) = (environment.join(".complete"), environment.join("bin"));
     if !done.exists() {
-        workspace::run(Command::new("python3").args(["-m", "venv"]).arg(&environment))?;
+        workspace::run(
+            Command::new("python3")
+                .args(["-m", "venv"])
+                .arg(&environment),
+        )?;
         workspace::run(Command::new(bin.join("pip")).args([
             "install",
             "--quiet",
@@ -68,8 +83,12 @@ pub fn publish(vendor: &Vendor, tool: &str, version: &str) -> Result<Release> {
 }
 
 pub fn provider(name: &str, version: &str) -> Result<PathBuf> {
-    let (package_name, platform) = (format!("terraform-provider-{name}"), iacup_testkit::executables::host());
-    let inside =
-        format!("plugins/registry.terraform.io/hashicorp/{name}/{version}/{platform}/{package_name}_v{version}");
+    let (package_name, platform) = (
+        format!("terraform-provider-{name}"),
+        iacup_testkit::executables::host(),
+    );
+    let inside = format!(
+        "plugins/registry.terraform.io/hashicorp/{name}/{version}/{platform}/{package_name}_v{version}"
+    );
     Ok(package(&package_name, version, false)?.join(inside))
 }

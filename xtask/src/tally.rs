@@ -15,11 +15,16 @@ pub struct Tally {
 
 impl Tally {
     pub fn only(filter: Option<String>) -> Self {
-        Self { filter, ..Self::default() }
+        Self {
+            filter,
+            ..Self::default()
+        }
     }
 
     fn is_filtered_out(&self, name: &str) -> bool {
-        self.filter.as_ref().is_some_and(|filter| !name.contains(filter))
+        self.filter
+            .as_ref()
+            .is_some_and(|filter| !name.contains(filter))
     }
 
     /// A check fails by returning an error or by panicking, as the test kit's assertions do.
@@ -35,7 +40,10 @@ impl Tally {
             }
             failure => {
                 self.failed += 1;
-                let cause = failure.ok().and_then(Result::err).map(|error| format!(": {error:#}"));
+                let cause = failure
+                    .ok()
+                    .and_then(Result::err)
+                    .map(|error| format!(": {error:#}"));
                 println!("FAILED  {name}{}", cause.unwrap_or_default());
             }
         }
@@ -50,7 +58,10 @@ impl Tally {
     }
 
     pub fn finish(self, task: &str) -> Result<()> {
-        println!("{task}: {} passed, {} failed, {} skipped", self.passed, self.failed, self.skipped);
+        println!(
+            "{task}: {} passed, {} failed, {} skipped",
+            self.passed, self.failed, self.skipped
+        );
         ensure!(self.failed == 0 && self.passed > 0, "{task} did not pass");
         Ok(())
     }

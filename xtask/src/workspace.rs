@@ -10,7 +10,9 @@ use iacup_testkit::Binaries;
 const BUILD: [&str; 5] = ["build", "--quiet", "--locked", "--workspace", "--bins"];
 
 pub fn root() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is inside the workspace")
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .parent()
+        .expect("xtask is inside the workspace")
 }
 
 pub fn target_dir() -> PathBuf {
@@ -18,7 +20,9 @@ pub fn target_dir() -> PathBuf {
 }
 
 pub fn run(command: &mut Command) -> Result<()> {
-    let status = command.status().with_context(|| format!("cannot start {}", command.get_program().display()))?;
+    let status = command
+        .status()
+        .with_context(|| format!("cannot start {}", command.get_program().display()))?;
     ensure!(status.success(), "{command:?} failed: {status}");
     Ok(())
 }
@@ -27,7 +31,10 @@ pub fn run(command: &mut Command) -> Result<()> {
 pub fn cargo() -> Command {
     let mut command = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
     for (name, _) in std::env::vars_os() {
-        if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+        if ["CARGO_PKG_", "CARGO_MANIFEST_"]
+            .iter()
+            .any(|prefix| name.to_string_lossy().starts_with(prefix))
+        {
             command.env_remove(name);
         }
     }
@@ -47,7 +54,9 @@ pub fn build_into(folder: &Path, variables: &[(&str, &str)]) -> Result<Binaries>
     let _lock = lock("debug-binaries")?;
     run(cargo().args(BUILD).envs(variables.iter().copied()))?;
     fs::create_dir_all(folder)?;
-    for name in ["iacup", "iacup-shim"].map(|name| format!("{name}{}", std::env::consts::EXE_SUFFIX)) {
+    for name in
+        ["iacup", "iacup-shim"].map(|name| format!("{name}{}", std::env::consts::EXE_SUFFIX))
+    {
         fs::copy(target_dir().join("debug").join(&name), folder.join(name))?;
     }
     // The usual debug build must not be left trusting a key from those variables.

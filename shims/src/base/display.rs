@@ -19,7 +19,9 @@ impl Display for Location {
 
 /// A path for people: relative where it lies below the working directory.
 pub fn shown(path: &Path) -> String {
-    let cwd = std::env::current_dir().ok().filter(|cwd| cwd.parent().is_some());
+    let cwd = std::env::current_dir()
+        .ok()
+        .filter(|cwd| cwd.parent().is_some());
     match cwd.and_then(|cwd| path.strip_prefix(cwd).ok()) {
         Some(relative) if relative.as_os_str().is_empty() => ".".to_owned(),
         relative => relative.unwrap_or(path).display().to_string(),
@@ -42,13 +44,21 @@ pub fn printable(text: &str) -> Cow<'_, str> {
             safe.push_str("...");
             break;
         }
-        if acts(c) { safe.extend(c.escape_default()) } else { safe.push(c) }
+        if acts(c) {
+            safe.extend(c.escape_default())
+        } else {
+            safe.push(c)
+        }
     }
     Cow::Owned(safe)
 }
 
 pub fn joined<T: Display>(items: impl IntoIterator<Item = T>) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+    items
+        .into_iter()
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 /// `1 package`, or `2 packages`.

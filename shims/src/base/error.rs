@@ -62,7 +62,13 @@ impl Error {
 
     pub fn of_kind(kind: ErrorKind, message: impl Display) -> Self {
         let (notes, help, shared_cause) = Default::default();
-        Self(Box::new(Parts { message: message.to_string(), notes, help, kind, shared_cause }))
+        Self(Box::new(Parts {
+            message: message.to_string(),
+            notes,
+            help,
+            kind,
+            shared_cause,
+        }))
     }
 
     /// A failed file operation, with the advice that its cause calls for.
@@ -70,7 +76,9 @@ impl Error {
         let error = Self::unavailable(format!("cannot {verb} {}: {cause}", shown(path)));
         let help = match cause.kind() {
             io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
-                return error.with_kind(ErrorKind::DiskFull).help("free some disk space and try again");
+                return error
+                    .with_kind(ErrorKind::DiskFull)
+                    .help("free some disk space and try again");
             }
             io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => {
                 "check its owner and permissions; a read-only iacup home takes additions through IACUP_WRITABLE_HOME"
@@ -118,7 +126,10 @@ impl Error {
 
     /// Whether nothing was received or stored. Only then may a caller try another way; never after a failed check.
     pub fn is_unavailable(&self) -> bool {
-        matches!(self.0.kind, ErrorKind::Unavailable | ErrorKind::DiskFull | ErrorKind::UntrustedServer)
+        matches!(
+            self.0.kind,
+            ErrorKind::Unavailable | ErrorKind::DiskFull | ErrorKind::UntrustedServer
+        )
     }
 
     pub fn message(&self) -> &str {
@@ -131,7 +142,9 @@ impl Error {
 
     /// The message and its notes on one line, for tables and JSON.
     pub fn summary(&self) -> String {
-        [std::slice::from_ref(&self.0.message), &self.0.notes].concat().join("; ")
+        [std::slice::from_ref(&self.0.message), &self.0.notes]
+            .concat()
+            .join("; ")
     }
 
     /// The text for a terminal. It may quote a server or a repository, so control characters are escaped.
@@ -141,7 +154,11 @@ impl Error {
             text += &format!("\n  {}", printable(note));
         }
         for (index, help) in self.0.help.iter().enumerate() {
-            text += &format!("\n{} {}", if index == 0 { help_label } else { "     " }, printable(help));
+            text += &format!(
+                "\n{} {}",
+                if index == 0 { help_label } else { "     " },
+                printable(help)
+            );
         }
         text
     }
@@ -168,5 +185,8 @@ impl<T> IoContext<T> for io::Result<T> {
 
 /// Whether a path is simply not there, which includes a file standing where a folder should.
 pub fn is_absent(error: &io::Error) -> bool {
-    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+    matches!(
+        error.kind(),
+        io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+    )
 }

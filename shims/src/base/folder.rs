@@ -12,9 +12,14 @@ pub fn list_folder(dir: &Path, most: usize, visit: &mut dyn FnMut(&str, bool)) -
     /// ext4 marks its last entry so, which saves the call that would find no more.
     const AT_END: u64 = i64::MAX as u64;
     let mut buffer = [std::mem::MaybeUninit::uninit(); 2048];
-    let mut entries = RawDir::new(open(dir, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?, &mut buffer);
+    let mut entries = RawDir::new(
+        open(dir, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?,
+        &mut buffer,
+    );
     for _ in 0..most {
-        let Some(entry) = entries.next().transpose()? else { return Ok(true) };
+        let Some(entry) = entries.next().transpose()? else {
+            return Ok(true);
+        };
         match entry.file_name().to_str() {
             Ok("." | "..") | Err(_) => {}
             Ok(name) => visit(name, entry.file_type() == FileType::RegularFile),
@@ -30,7 +35,9 @@ pub fn list_folder(dir: &Path, most: usize, visit: &mut dyn FnMut(&str, bool)) -
 pub fn list_folder(dir: &Path, most: usize, visit: &mut dyn FnMut(&str, bool)) -> io::Result<bool> {
     let mut entries = std::fs::read_dir(dir)?;
     for _ in 0..most {
-        let Some(entry) = entries.next().transpose()? else { return Ok(true) };
+        let Some(entry) = entries.next().transpose()? else {
+            return Ok(true);
+        };
         if let Some(name) = entry.file_name().to_str() {
             visit(name, entry.file_type().is_ok_and(|kind| kind.is_file()));
         }

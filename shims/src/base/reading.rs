@@ -25,10 +25,11 @@ impl Limit {
     pub fn explain(self, path: &Path, cause: &io::Error) -> Error {
         let Self(size, kind) = self;
         match cause.kind() {
-            io::ErrorKind::FileTooLarge => {
-                Error::new(format!("{} is larger than {size} MiB, the limit for {kind}", shown(path)))
-                    .help("check that it is the file you meant")
-            }
+            io::ErrorKind::FileTooLarge => Error::new(format!(
+                "{} is larger than {size} MiB, the limit for {kind}",
+                shown(path)
+            ))
+            .help("check that it is the file you meant"),
             _ => Error::io("read", path, cause),
         }
     }
@@ -45,7 +46,11 @@ fn open_without_waiting(path: &Path) -> io::Result<File> {
     )?
     .into());
     #[cfg(all(unix, not(target_os = "linux")))]
-    return std::os::unix::fs::OpenOptionsExt::custom_flags(File::options().read(true), libc::O_NONBLOCK).open(path);
+    return std::os::unix::fs::OpenOptionsExt::custom_flags(
+        File::options().read(true),
+        libc::O_NONBLOCK,
+    )
+    .open(path);
     #[cfg(not(unix))]
     File::open(path)
 }
@@ -54,7 +59,11 @@ fn open_without_waiting(path: &Path) -> io::Result<File> {
 pub fn open_regular(path: &Path) -> io::Result<(File, u64)> {
     let file = open_without_waiting(path)?;
     let metadata = file.metadata()?;
-    if metadata.is_file() { Ok((file, metadata.len())) } else { Err(io::Error::other("it is not a regular file")) }
+    if metadata.is_file() {
+        Ok((file, metadata.len()))
+    } else {
+        Err(io::Error::other("it is not a regular file"))
+    }
 }
 
 pub fn read_bytes(path: &Path, limit: Limit) -> io::Result<Vec<u8>> {
@@ -81,11 +90,17 @@ pub struct Skimmer(Vec<u8>);
 impl Skimmer {
     /// Whether it is certain that the file at `path` has none of `words`. If not, read it in the usual way.
     pub fn lacks_all(&mut self, path: &Path, words: &[&str]) -> bool {
-        let Some((mut file, size)) = open_regular(path).ok().filter(|(_, size)| *size < Limit::PIN.bytes()) else {
+        let Some((mut file, size)) = open_regular(path)
+            .ok()
+            .filter(|(_, size)| *size < Limit::PIN.bytes())
+        else {
             return false;
         };
         self.0.resize(size as usize, 0);
-        let text = file.read_exact(&mut self.0).ok().and_then(|()| str::from_utf8(&self.0).ok());
+        let text = file
+            .read_exact(&mut self.0)
+            .ok()
+            .and_then(|()| str::from_utf8(&self.0).ok());
         let is_utf_16 = |text: &str| text.bytes().take(2).any(|byte| byte == 0);
         text.is_some_and(|text| !is_utf_16(text) && !words.iter().any(|word| text.contains(word)))
             && unsaved::contents(path).is_none()
@@ -101,7 +116,9 @@ impl Original {
     pub fn read(path: &Path, limit: Limit) -> Result<Self> {
         match read_from_disk(path, limit) {
             Err(cause) if is_absent(&cause) => Ok(Self(None)),
-            bytes => bytes.map(|bytes| Self(Some(bytes.into()))).map_err(|cause| limit.explain(path, &cause)),
+            bytes => bytes
+                .map(|bytes| Self(Some(bytes.into())))
+                .map_err(|cause| limit.explain(path, &cause)),
         }
     }
 
@@ -110,7 +127,9 @@ impl Original {
     }
 
     pub fn decode(&self, path: &Path) -> Result<Option<TextFile>> {
-        self.bytes().map(|bytes| TextFile::decode(path, bytes.to_vec())).transpose()
+        self.bytes()
+            .map(|bytes| TextFile::decode(path, bytes.to_vec()))
+            .transpose()
     }
 
     /// Fails with `ErrorKind::FileChanged` if the file is no longer as it was.
@@ -118,7 +137,11 @@ impl Original {
         if Self::read(path, Limit::SOURCE)? == *self {
             return Ok(());
         }
-        let message = format!("another program changed {} while iacup was working on it", shown(path));
-        Err(Error::of_kind(ErrorKind::FileChanged, message).help("that change was kept; run the command again"))
+        let message = format!(
+            "another program changed {} while iacup was working on it",
+            shown(path)
+        );
+        Err(Error::of_kind(ErrorKind::FileChanged, message)
+            .help("that change was kept; run the command again"))
     }
 }

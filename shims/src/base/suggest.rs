@@ -7,8 +7,13 @@ pub fn closest<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {
         return None;
     }
     let folded = name.to_ascii_lowercase();
-    let scored = known.iter().map(|&candidate| (strsim::osa_distance(&folded, candidate), candidate));
-    scored.filter(|(distance, candidate)| *distance <= (candidate.len() / 4).clamp(1, 2)).min().map(|(_, name)| name)
+    let scored = known
+        .iter()
+        .map(|&candidate| (strsim::osa_distance(&folded, candidate), candidate));
+    scored
+        .filter(|(distance, candidate)| *distance <= (candidate.len() / 4).clamp(1, 2))
+        .min()
+        .map(|(_, name)| name)
 }
 
 /// The error for a `kind` of thing called `name` that is not one of `known`.

@@ -7,7 +7,8 @@ use super::{Invocation, Launch, PRIVATE_DIR, locked_providers, terragrunt};
 use crate::base::{Error, Result};
 use crate::model::{Origin, Pin, Request, Tool};
 use crate::project::{
-    IacupLock, MODULES_MANIFEST, ProjectReader, ServedModules, dangling_provider_links, manages_rulesets,
+    IacupLock, MODULES_MANIFEST, ProjectReader, ServedModules, dangling_provider_links,
+    manages_rulesets,
 };
 use crate::resolve::{Choice, Dependency, Query, locate, unit_dependency};
 use crate::settings::Settings;
@@ -51,14 +52,30 @@ impl LaunchPlan {
         {
             invocation.dir = dir;
         }
-        let query = Query { request: invocation.request.clone(), ..Query::new(&invocation.tool, &invocation.dir) };
-        let without_module = || unit_dependency(reader, Query { ignores_module: true, ..query.clone() });
+        let query = Query {
+            request: invocation.request.clone(),
+            ..Query::new(&invocation.tool, &invocation.dir)
+        };
+        let without_module = || {
+            unit_dependency(
+                reader,
+                Query {
+                    ignores_module: true,
+                    ..query.clone()
+                },
+            )
+        };
         let dependency = match unit_dependency(reader, query.clone()) {
             // Any version can format, so only a floating pin is held to the module's constraints.
-            Ok(found) if invocation.is_engine_command(&["fmt"]) && matches!(found.pin.origin, Origin::Module(_)) => {
+            Ok(found)
+                if invocation.is_engine_command(&["fmt"])
+                    && matches!(found.pin.origin, Origin::Module(_)) =>
+            {
                 any_installed(without_module()?, reader.settings)
             }
-            Ok(found) if invocation.is_engine_command(&["fmt"]) => any_installed(found, reader.settings),
+            Ok(found) if invocation.is_engine_command(&["fmt"]) => {
+                any_installed(found, reader.settings)
+            }
             Ok(found) if invocation.asks_for_version() => or_any_installed(found, reader.settings),
             // An editor runs these on half-typed files, and shows what the tool says of them. None touches a state.
             Err(error) if invocation.only_reads_code() => {
@@ -66,37 +83,66 @@ impl LaunchPlan {
             }
             found => found?,
         };
-        Ok(Self { invocation, dependency })
+        Ok(Self {
+            invocation,
+            dependency,
+        })
     }
 
-    pub fn work_for_iacup(&self, reader: &ProjectReader<'_>, choice: &Choice) -> Result<Option<Work>> {
+    pub fn work_for_iacup(
+        &self,
+        reader: &ProjectReader<'_>,
+        choice: &Choice,
+    ) -> Result<Option<Work>> {
         let (invocation, policy) = (&self.invocation, &self.dependency.policy);
-        let mends_lock =
-            invocation.is_engine_command(&["init"]) || invocation.is_engine_command(&["providers", "lock"]);
+        let mends_lock = invocation.is_engine_command(&["init"])
+            || invocation.is_engine_command(&["providers", "lock"]);
         if policy.limits_addresses() && invocation.may_run_providers() && !mends_lock {
             locked_providers::check(policy, &invocation.dir)?;
         }
-        Ok(self.supplying(reader, choice)?.or(self.must_ask_version(choice).then_some(Work::AskVersion)))
+        Ok(self
+            .supplying(reader, choice)?
+            .or(self.must_ask_version(choice).then_some(Work::AskVersion)))
     }
 
     pub fn must_ask_version(&self, choice: &Choice) -> bool {
         let dependency = &self.dependency;
-        matches!(choice, Choice::OnPath(_)) && !dependency.policy.limits_of(&dependency.subject(None)).is_empty()
+        matches!(choice, Choice::OnPath(_))
+            && !dependency
+                .policy
+                .limits_of(&dependency.subject(None))
+                .is_empty()
     }
 
     fn supplying(&self, reader: &ProjectReader<'_>, choice: &Choice) -> Result<Option<Work>> {
         let policy = &self.dependency.policy;
-        let (invocation, Settings { env, config, host, .. }) = (&self.invocation, reader.settings);
+        let (
+            invocation,
+            Settings {
+                env, config, host, ..
+            },
+        ) = (&self.invocation, reader.settings);
         let has_links = || invocation.data_dir(env).join(PRIVATE_DIR).exists();
-        let full_lock = self.dependency.iacup_lock().filter(|lock| lock.full.is_some());
+        let full_lock = self
+            .dependency
+            .iacup_lock()
+            .filter(|lock| lock.full.is_some());
         Ok(if invocation.is_engine_command(&["init"]) {
-            (self.uses_provider_store(reader)? || has_links() || full_lock.is_some()).then_some(Work::Init)
+            (self.uses_provider_store(reader)? || has_links() || full_lock.is_some())
+                .then_some(Work::Init)
         } else if invocation.may_load_rulesets() {
-            (manages_rulesets(reader, &invocation.dir) || policy.limits_plugins()).then_some(Work::ServeRulesets)
+            (manages_rulesets(reader, &invocation.dir) || policy.limits_plugins())
+                .then_some(Work::ServeRulesets)
         } else if let Some(dir) = invocation.kustomization(reader.settings) {
-            let lock = reader.lock_for(&dir, &self.dependency.key(), &self.dependency.pin.request, *host)?;
+            let lock = reader.lock_for(
+                &dir,
+                &self.dependency.key(),
+                &self.dependency.pin.request,
+                *host,
+            )?;
             let is_limited = policy.limits_addresses() || reader.policy(&dir)?.limits_addresses();
-            (is_limited || lock.is_some_and(|lock| lock.full.is_some())).then_some(Work::ServeModules)
+            (is_limited || lock.is_some_and(|lock| lock.full.is_some()))
+                .then_some(Work::ServeModules)
         } else if invocation.is_engine_command(&["get"]) {
             (full_lock.is_some() || policy.limits_init()).then_some(Work::ServeModules)
         } else if invocation.may_download_units() {
@@ -105,19 +151,30 @@ impl LaunchPlan {
             && !has_locked_modules(&invocation.data_dir(env), &lock.path)?
         {
             Some(Work::CheckModules)
-        } else if ["lock", "mirror"].iter().any(|name| invocation.is_engine_command(&["providers", name])) {
+        } else if ["lock", "mirror"]
+            .iter()
+            .any(|name| invocation.is_engine_command(&["providers", name]))
+        {
             let is_restricted = config.mirror.is_some() || config.offline || policy.limits_init();
             (is_restricted && self.uses_provider_store(reader)?).then_some(Work::FetchProviders)
         } else {
-            let platform = if let Choice::Installed(engine) = choice { engine.package.platform } else { *host };
-            let is_broken = || has_links() && !dangling_provider_links(&invocation.data_dir(env), platform).is_empty();
+            let platform = if let Choice::Installed(engine) = choice {
+                engine.package.platform
+            } else {
+                *host
+            };
+            let is_broken = || {
+                has_links()
+                    && !dangling_provider_links(&invocation.data_dir(env), platform).is_empty()
+            };
             (invocation.may_run_providers() && is_broken()).then_some(Work::RestoreLinks)
         })
     }
 
     /// In terragrunt's copy of a unit, the policy is the unit's.
     pub fn uses_provider_store(&self, reader: &ProjectReader<'_>) -> Result<bool> {
-        Ok(self.dependency.policy.limits_init() || reader.uses_provider_store(&self.invocation.dir)?)
+        Ok(self.dependency.policy.limits_init()
+            || reader.uses_provider_store(&self.invocation.dir)?)
     }
 
     pub fn launch(&self, reader: &ProjectReader<'_>, choice: &Choice) -> Result<Launch> {
@@ -136,8 +193,13 @@ impl LaunchPlan {
             Choice::OnPath(path) => {
                 let bounces = settings.env.number(BOUNCES)?.unwrap_or(0);
                 if bounces >= MOST_BOUNCES {
-                    return Err(Error::new(format!("{} keeps handing the call back to iacup's shim", path.display()))
-                        .help(format!("remove it from PATH, or pin a version with `iacup pin {tool}@VERSION`")));
+                    return Err(Error::new(format!(
+                        "{} keeps handing the call back to iacup's shim",
+                        path.display()
+                    ))
+                    .help(format!(
+                        "remove it from PATH, or pin a version with `iacup pin {tool}@VERSION`"
+                    )));
                 }
                 let mut launch = Launch::new(path.clone(), Vec::new());
                 launch.set(BOUNCES, (bounces + 1).to_string());
@@ -145,15 +207,24 @@ impl LaunchPlan {
             }
             Choice::Missing(_) | Choice::NeedsReleaseList => {
                 return Err(
-                    Error::new(format!("{} is not installed", self.dependency.key())).help("run `iacup install`")
+                    Error::new(format!("{} is not installed", self.dependency.key()))
+                        .help("run `iacup install`"),
                 );
             }
         };
         launch.forward(self.invocation.arguments.clone());
         if *tool == Tool::TERRAGRUNT {
-            let version = if let Choice::Installed(found) = choice { Some(&found.package.version) } else { None };
+            let version = if let Choice::Installed(found) = choice {
+                Some(&found.package.version)
+            } else {
+                None
+            };
             let variables = terragrunt::variables(reader, &self.invocation, version);
-            launch.variables.extend(variables.into_iter().map(|(name, value)| (name.into(), value)));
+            launch.variables.extend(
+                variables
+                    .into_iter()
+                    .map(|(name, value)| (name.into(), value)),
+            );
         }
         Ok(launch)
     }
@@ -164,20 +235,32 @@ fn has_locked_modules(data_dir: &Path, lock: &Path) -> Result<bool> {
     Ok(match ServedModules::read(data_dir) {
         Some(served) => {
             served.0.is_empty()
-                || served.stale(&*IacupLock::read_modules(lock, served.0.values().map(|(key, _)| key))?).is_empty()
+                || served
+                    .stale(&*IacupLock::read_modules(
+                        lock,
+                        served.0.values().map(|(key, _)| key),
+                    )?)
+                    .is_empty()
         }
         None => !data_dir.join("modules").join(MODULES_MANIFEST).exists(),
     })
 }
 
 fn is_ready(dependency: &Dependency, settings: &Settings) -> bool {
-    matches!(locate(dependency, settings, settings.host), Ok(Choice::Installed(_) | Choice::OnPath(_)))
+    matches!(
+        locate(dependency, settings, settings.host),
+        Ok(Choice::Installed(_) | Choice::OnPath(_))
+    )
 }
 
 /// Ansible and Atlantis ask for the version outside any project, only to learn that the tool is there.
 fn or_any_installed(dependency: Dependency, settings: &Settings) -> Dependency {
     let is_unchosen = dependency.pin.origin == Origin::Path && !is_ready(&dependency, settings);
-    if is_unchosen { any_installed(dependency, settings) } else { dependency }
+    if is_unchosen {
+        any_installed(dependency, settings)
+    } else {
+        dependency
+    }
 }
 
 /// With no pin, the newest installed version. An editor must not wait for a download.
@@ -189,6 +272,14 @@ fn any_installed(dependency: Dependency, settings: &Settings) -> Dependency {
         _ => return dependency,
     }
     let versions = settings.home.versions(&dependency.name).into_iter().rev();
-    let pins = versions.map(|version| Pin { request: Request::Exact(version), origin: Origin::NewestInstalled });
-    pins.map(|pin| Dependency { pin, ..dependency.clone() }).find(is_ready).unwrap_or(dependency)
+    let pins = versions.map(|version| Pin {
+        request: Request::Exact(version),
+        origin: Origin::NewestInstalled,
+    });
+    pins.map(|pin| Dependency {
+        pin,
+        ..dependency.clone()
+    })
+    .find(is_ready)
+    .unwrap_or(dependency)
 }

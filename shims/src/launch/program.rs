@@ -20,7 +20,12 @@ pub struct Launch {
 
 impl Launch {
     pub fn new(program: PathBuf, arguments: Vec<OsString>) -> Self {
-        Self { program, arguments, forwarded: 0, variables: Vec::new() }
+        Self {
+            program,
+            arguments,
+            forwarded: 0,
+            variables: Vec::new(),
+        }
     }
 
     /// Appends the arguments that end this process's own command line.

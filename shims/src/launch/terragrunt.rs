@@ -13,7 +13,8 @@ use crate::base::{Environment, Result};
 use crate::model::{Tool, Version};
 use crate::project::{ProjectReader, Unit, is_unit, units_below, units_in_small_tree};
 use crate::resolve::{
-    EngineChoice, STARTED_IN, choose_engine, is_shim, possible_units, programs_on_path, project_top, unknown_unit,
+    EngineChoice, STARTED_IN, choose_engine, is_shim, possible_units, programs_on_path,
+    project_top, unknown_unit,
 };
 
 /// `all` where every unit has been seen to use the engine that we named, `each` where the shims decide.
@@ -28,8 +29,15 @@ const SMALL_PROJECT: usize = 48;
 /// The engine for a unit, unless it names a binary of its own or a variable asks for the other.
 fn engine_to_set(reader: &ProjectReader<'_>, dir: &Path) -> Option<Tool> {
     let (EngineChoice { tool, .. }, settings) = (choose_engine(reader, dir), reader.settings);
-    let other = if tool == Tool::TOFU { Tool::TERRAFORM } else { Tool::TOFU };
-    let names_binary = Unit::read(dir, &tool, &settings.env).ok().flatten().is_some_and(|unit| unit.names_its_binary());
+    let other = if tool == Tool::TOFU {
+        Tool::TERRAFORM
+    } else {
+        Tool::TOFU
+    };
+    let names_binary = Unit::read(dir, &tool, &settings.env)
+        .ok()
+        .flatten()
+        .is_some_and(|unit| unit.names_its_binary());
     (!names_binary && settings.env.get(&other.version_variable()).is_none()).then_some(tool)
 }
 
@@ -45,7 +53,10 @@ fn binary_variables(version: Option<&Version>) -> &'static [&'static str] {
 /// The variable, if the user has set one, by which terragrunt runs a program of their choice.
 pub fn binary_chosen_by_user(env: &Environment) -> Option<(&'static str, &OsStr)> {
     let is_ours = env.get(MODE).is_some_and(|mode| mode == "all");
-    [BINARY, OLD_BINARY].into_iter().filter(|_| !is_ours).find_map(|name| Some((name, env.get(name)?)))
+    [BINARY, OLD_BINARY]
+        .into_iter()
+        .filter(|_| !is_ours)
+        .find_map(|name| Some((name, env.get(name)?)))
 }
 
 /// The variables to start terragrunt with; `None` removes one.
@@ -55,7 +66,11 @@ pub fn variables(
     version: Option<&Version>,
 ) -> Vec<(&'static str, Option<OsString>)> {
     let (settings, env, dir) = (reader.settings, &reader.settings.env, &invocation.dir);
-    let mut variables = vec![(STARTED_IN, Some(dir.into())), (MODE, None), (VERSION_FILES, Some(version_files(env)))];
+    let mut variables = vec![
+        (STARTED_IN, Some(dir.into())),
+        (MODE, None),
+        (VERSION_FILES, Some(version_files(env))),
+    ];
     let names = binary_variables(version);
     match binary_chosen_by_user(env) {
         // An old terragrunt would ignore the user's choice, and run any tofu.
@@ -66,18 +81,34 @@ pub fn variables(
         Some(_) => return variables,
         None => variables.extend([(BINARY, None), (OLD_BINARY, None)]),
     }
-    if invocation.option(&["tf-path", "terragrunt-tfpath"]).is_some() {
+    if invocation
+        .option(&["tf-path", "terragrunt-tfpath"])
+        .is_some()
+    {
         return variables;
     }
     // Dependencies can be anywhere in the project. But a tofu that is not our shim cannot decide for each unit, and
     // then it is better to be right for those that were asked for.
     let tofu = programs_on_path(env, Tool::TOFU.name()).into_iter().next();
-    let units = match tofu.as_ref().is_none_or(|tofu| is_shim(tofu, settings.executable.as_deref())) {
+    let units = match tofu
+        .as_ref()
+        .is_none_or(|tofu| is_shim(tofu, settings.executable.as_deref()))
+    {
         true => version.and_then(|_| units_in_small_tree(project_top(reader, dir), SMALL_PROJECT)),
         false => Some(units_below(dir)),
     };
-    let units = units.map(|units| if units.is_empty() { vec![dir.clone()] } else { units });
-    let engines: BTreeSet<_> = units.iter().flatten().map(|unit| engine_to_set(reader, unit)).collect();
+    let units = units.map(|units| {
+        if units.is_empty() {
+            vec![dir.clone()]
+        } else {
+            units
+        }
+    });
+    let engines: BTreeSet<_> = units
+        .iter()
+        .flatten()
+        .map(|unit| engine_to_set(reader, unit))
+        .collect();
     match engines.first() {
         Some(Some(engine)) if engines.len() == 1 && (*engine != Tool::TOFU || tofu.is_some()) => {
             variables.extend(names.iter().map(|name| (*name, Some(engine.name().into()))));
@@ -95,7 +126,9 @@ fn version_files(env: &Environment) -> OsString {
     const NAMES: &str = "iacup.toml .terraform-version .opentofu-version .tfswitchrc .tool-versions mise.toml .mise.toml \
         terragrunt.hcl root.hcl env.hcl";
     let mut list = String::from("terragrunt.hcl.json,versions.tf,main.tf");
-    for (up, name) in (0..=FOLDERS_ABOVE).flat_map(|up| NAMES.split(' ').map(move |name| (up, name))) {
+    for (up, name) in
+        (0..=FOLDERS_ABOVE).flat_map(|up| NAMES.split(' ').map(move |name| (up, name)))
+    {
         list.extend([",", &"../".repeat(up), name]);
     }
     match env.get(VERSION_FILES) {
@@ -108,7 +141,9 @@ fn version_files(env: &Environment) -> OsString {
 /// The tool to run for a call of `terraform` or `tofu`, which terragrunt may have made by default and not by choice.
 pub fn engine(reader: &ProjectReader<'_>, invocation: &Invocation) -> Result<Tool> {
     let (env, called, dir) = (&reader.settings.env, &invocation.tool, &invocation.dir);
-    let Some(mode) = env.get(MODE) else { return Ok(called.clone()) };
+    let Some(mode) = env.get(MODE) else {
+        return Ok(called.clone());
+    };
     let is_probe = invocation.arguments == ["-version"] || invocation.arguments == ["--version"];
     if mode == "all" {
         // Terragrunt asks tofu for its version even when told to use terraform, which must not start a download.
@@ -125,8 +160,11 @@ pub fn engine(reader: &ProjectReader<'_>, invocation: &Invocation) -> Result<Too
     };
     // In `run --all`, terragrunt 1.0 calls its default whatever a unit's `terraform_binary` says.
     let named = |unit: &Path| Unit::read(unit, called, env).ok()??.named_engine();
-    let mut engines =
-        units.iter().map(|unit| engine_to_set(reader, unit).or_else(|| named(unit)).unwrap_or(called.clone()));
+    let mut engines = units.iter().map(|unit| {
+        engine_to_set(reader, unit)
+            .or_else(|| named(unit))
+            .unwrap_or(called.clone())
+    });
     let first = engines.next().unwrap_or(called.clone());
     if engines.any(|other| other != first) {
         return Err(unknown_unit(dir).note("some units pin terraform, and others tofu"));

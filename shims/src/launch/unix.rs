@@ -1,5 +1,8 @@
 //! Replacing this process with the tool, so that signals and the exit status need no forwarding.
-#![allow(unsafe_code, reason = "std's exec resets SIGPIPE, and gives a file that the kernel refuses to /bin/sh")]
+#![allow(
+    unsafe_code,
+    reason = "std's exec resets SIGPIPE, and gives a file that the kernel refuses to /bin/sh"
+)]
 
 use std::ffi::{CString, OsStr, OsString};
 use std::io;
@@ -17,16 +20,23 @@ pub extern "C" fn remember_sigpipe() {
     // SAFETY: all zeroes is a valid `sigaction`, and a null new action only reads the current one.
     CALLER_IGNORES_SIGPIPE.get_or_init(|| unsafe {
         let mut current: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(libc::SIGPIPE, std::ptr::null(), &mut current) == 0 && current.sa_sigaction == libc::SIG_IGN
+        libc::sigaction(libc::SIGPIPE, std::ptr::null(), &mut current) == 0
+            && current.sa_sigaction == libc::SIG_IGN
     });
 }
 
 fn c_strings<T: AsRef<OsStr>>(values: impl Iterator<Item = T>) -> io::Result<Vec<CString>> {
-    values.map(|value| Ok(CString::new(value.as_ref().as_bytes())?)).collect()
+    values
+        .map(|value| Ok(CString::new(value.as_ref().as_bytes())?))
+        .collect()
 }
 
 fn pointers(strings: &[CString]) -> Vec<*const libc::c_char> {
-    strings.iter().map(|string| string.as_ptr()).chain([std::ptr::null()]).collect()
+    strings
+        .iter()
+        .map(|string| string.as_ptr())
+        .chain([std::ptr::null()])
+        .collect()
 }
 
 fn changed_environment(launch: &Launch) -> io::Result<Vec<CString>> {
@@ -35,7 +45,11 @@ fn changed_environment(launch: &Launch) -> io::Result<Vec<CString>> {
         variables.retain(|(other, _)| other != name);
         variables.extend(value.clone().map(|value| (name.clone(), value)));
     }
-    c_strings(variables.into_iter().map(|(name, value)| [name, value].join(OsStr::new("="))))
+    c_strings(
+        variables
+            .into_iter()
+            .map(|(name, value)| [name, value].join(OsStr::new("="))),
+    )
 }
 
 pub fn add_arguments(command: &mut std::process::Command, launch: &Launch) {
@@ -50,7 +64,9 @@ pub fn hand_over(launch: &Launch) -> io::Error {
 fn exec(launch: &Launch) -> io::Result<std::convert::Infallible> {
     let program = std::iter::once(launch.program.as_os_str());
     let arguments = c_strings(program.chain(launch.arguments.iter().map(OsString::as_os_str)))?;
-    let environment = (!launch.variables.is_empty()).then(|| changed_environment(launch)).transpose()?;
+    let environment = (!launch.variables.is_empty())
+        .then(|| changed_environment(launch))
+        .transpose()?;
     let (argv, envp) = (pointers(&arguments), environment.as_deref().map(pointers));
     if CALLER_IGNORES_SIGPIPE.get() == Some(&false) {
         // SAFETY: this installs no handler.

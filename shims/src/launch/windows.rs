@@ -1,5 +1,8 @@
 //! Windows has no exec, so the shim waits for the tool and exits as it did.
-#![allow(unsafe_code, reason = "std has no raw command line, job objects or console handlers")]
+#![allow(
+    unsafe_code,
+    reason = "std has no raw command line, job objects or console handlers"
+)]
 
 use std::ffi::OsString;
 use std::io;
@@ -11,8 +14,9 @@ use std::process::{Command, ExitStatus};
 use windows_sys::Win32::System::Console::{CTRL_BREAK_EVENT, CTRL_C_EVENT, SetConsoleCtrlHandler};
 use windows_sys::Win32::System::Environment::GetCommandLineW;
 use windows_sys::Win32::System::JobObjects::{
-    AssignProcessToJobObject, CreateJobObjectW, JOB_OBJECT_LIMIT_BREAKAWAY_OK, JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE,
-    JOBOBJECT_EXTENDED_LIMIT_INFORMATION, JobObjectExtendedLimitInformation, SetInformationJobObject,
+    AssignProcessToJobObject, CreateJobObjectW, JOB_OBJECT_LIMIT_BREAKAWAY_OK,
+    JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE, JOBOBJECT_EXTENDED_LIMIT_INFORMATION,
+    JobObjectExtendedLimitInformation, SetInformationJobObject,
 };
 use windows_sys::Win32::System::Threading::GetCurrentProcess;
 use windows_sys::core::BOOL;
@@ -42,7 +46,9 @@ pub fn run_in_job(command: &mut Command, once_started: impl FnOnce()) -> io::Res
 }
 
 pub fn add_arguments(command: &mut Command, launch: &Launch) {
-    let (added, forwarded) = launch.arguments.split_at(launch.arguments.len().saturating_sub(launch.forwarded));
+    let (added, forwarded) = launch
+        .arguments
+        .split_at(launch.arguments.len().saturating_sub(launch.forwarded));
     command.args(added);
     match as_typed(forwarded) {
         Some(text) => command.raw_arg(text),
@@ -54,14 +60,22 @@ pub fn add_arguments(command: &mut Command, launch: &Launch) {
 /// rules, and Go's differ from Rust's, so quoting the arguments again could change what the tool reads.
 fn as_typed(arguments: &[OsString]) -> Option<OsString> {
     let own: Vec<OsString> = std::env::args_os().skip(1).collect();
-    let skipped = own.strip_suffix(arguments).filter(|_| !arguments.is_empty())?.len();
+    let skipped = own
+        .strip_suffix(arguments)
+        .filter(|_| !arguments.is_empty())?
+        .len();
     // SAFETY: the command line is terminated, and lives as long as the process.
     let line = unsafe {
         let start = GetCommandLineW();
-        std::slice::from_raw_parts(start, (0..).take_while(|&index| *start.add(index) != 0).count())
+        std::slice::from_raw_parts(
+            start,
+            (0..).take_while(|&index| *start.add(index) != 0).count(),
+        )
     };
     let after_program = after_word(line, false);
-    Some(OsString::from_wide((0..skipped).fold(after_program, |rest, _| after_word(rest, true))))
+    Some(OsString::from_wide(
+        (0..skipped).fold(after_program, |rest, _| after_word(rest, true)),
+    ))
 }
 
 /// What follows the first word and its blanks. In the program's own name a backslash escapes nothing.
@@ -100,11 +114,14 @@ impl Job {
     /// The shim joins first, so that nothing starts outside the job. Where jobs are denied, the tool still runs.
     fn join() -> Option<Self> {
         // SAFETY: both arguments may be null, and the result is null or a handle that nothing else owns.
-        let handle = unsafe { HandleOrNull::from_raw_handle(CreateJobObjectW(std::ptr::null(), std::ptr::null())) };
+        let handle = unsafe {
+            HandleOrNull::from_raw_handle(CreateJobObjectW(std::ptr::null(), std::ptr::null()))
+        };
         let job = Self(handle.try_into().ok()?);
         job.limit(JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE);
         // SAFETY: both handles are valid.
-        (unsafe { AssignProcessToJobObject(job.0.as_raw_handle(), GetCurrentProcess()) } != 0).then_some(job)
+        (unsafe { AssignProcessToJobObject(job.0.as_raw_handle(), GetCurrentProcess()) } != 0)
+            .then_some(job)
     }
 
     fn limit(&self, flags: u32) {
@@ -112,7 +129,14 @@ impl Job {
         limits.BasicLimitInformation.LimitFlags = flags | JOB_OBJECT_LIMIT_BREAKAWAY_OK;
         let (pointer, size) = ((&raw const limits).cast(), size_of_val(&limits) as u32);
         // SAFETY: the handle is valid, and the pointer and size are those of the structure that this class takes.
-        unsafe { SetInformationJobObject(self.0.as_raw_handle(), JobObjectExtendedLimitInformation, pointer, size) };
+        unsafe {
+            SetInformationJobObject(
+                self.0.as_raw_handle(),
+                JobObjectExtendedLimitInformation,
+                pointer,
+                size,
+            )
+        };
     }
 }
 

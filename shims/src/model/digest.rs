@@ -17,15 +17,19 @@ impl FromStr for Sha256 {
 
     fn from_str(text: &str) -> Result<Self, Error> {
         let mut bytes = [0; 32];
-        hex::decode_to_slice(text, &mut bytes)
-            .map_err(|_| Error::new(format!("`{text}` is not a SHA-256 hash")).help("write 64 hexadecimal digits"))?;
+        hex::decode_to_slice(text, &mut bytes).map_err(|_| {
+            Error::new(format!("`{text}` is not a SHA-256 hash"))
+                .help("write 64 hexadecimal digits")
+        })?;
         Ok(Self(bytes))
     }
 }
 
 impl<'de> serde::Deserialize<'de> for Sha256 {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        String::deserialize(deserializer)?.parse().map_err(|error: Error| serde::de::Error::custom(error.message()))
+        String::deserialize(deserializer)?
+            .parse()
+            .map_err(|error: Error| serde::de::Error::custom(error.message()))
     }
 }
 
@@ -43,8 +47,12 @@ impl FromStr for TreeHash {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        let bytes = text.strip_prefix("h1:").and_then(|encoded| BASE64_STANDARD.decode(encoded).ok()?.try_into().ok());
-        bytes.map(|bytes| Self(Sha256(bytes))).ok_or_else(|| Error::new(format!("`{text}` is not an h1: hash")))
+        let bytes = text
+            .strip_prefix("h1:")
+            .and_then(|encoded| BASE64_STANDARD.decode(encoded).ok()?.try_into().ok());
+        bytes
+            .map(|bytes| Self(Sha256(bytes)))
+            .ok_or_else(|| Error::new(format!("`{text}` is not an h1: hash")))
     }
 }
 
@@ -61,7 +69,12 @@ pub struct Hashes(pub BTreeSet<String>);
 
 impl Hashes {
     pub fn of_archives(archives: impl IntoIterator<Item = Sha256>) -> Self {
-        Self(archives.into_iter().map(|hash| format!("zh:{hash}")).collect())
+        Self(
+            archives
+                .into_iter()
+                .map(|hash| format!("zh:{hash}"))
+                .collect(),
+        )
     }
 
     pub fn has_tree(&self, tree: TreeHash) -> bool {
@@ -82,7 +95,9 @@ impl Hashes {
     }
 
     pub fn first_archive(&self) -> Option<Sha256> {
-        self.0.iter().find_map(|hash| hash.strip_prefix("zh:")?.parse().ok())
+        self.0
+            .iter()
+            .find_map(|hash| hash.strip_prefix("zh:")?.parse().ok())
     }
 
     /// Whether Terraform would accept the package that has these hashes.
@@ -93,6 +108,7 @@ impl Hashes {
     /// Adds what Terraform records when it installs that package: its `h1:`, and a `zh:` for each signed checksum.
     pub fn add(&mut self, receipt: &Receipt) {
         self.0.insert(receipt.tree.to_string());
-        self.0.extend(Self::of_archives(receipt.listed.iter().copied()).0);
+        self.0
+            .extend(Self::of_archives(receipt.listed.iter().copied()).0);
     }
 }

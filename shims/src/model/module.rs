@@ -48,8 +48,14 @@ impl ModuleSpec {
     pub(super) fn parse(text: &str) -> Result<Self> {
         // An `@` before the path ends a user's name.
         let host = text.find("://").map_or(0, |at| at + "://".len());
-        let path = text[host..].find(['/', ':']).map_or(text.len(), |at| host + at);
-        let path = if host > 0 { text[host..].find('/').map_or(text.len(), |at| host + at) } else { path };
+        let path = text[host..]
+            .find(['/', ':'])
+            .map_or(text.len(), |at| host + at);
+        let path = if host > 0 {
+            text[host..].find('/').map_or(text.len(), |at| host + at)
+        } else {
+            path
+        };
         let (source, version) = match text[path..].find('@') {
             Some(at) => (&text[..path + at], Some(text[path + at + 1..].to_owned())),
             None => (text, None),
@@ -59,13 +65,19 @@ impl ModuleSpec {
                 "write it like module:terraform-aws-modules/vpc/aws@6.6.0 or module:github.com/acme/net@v2.1.0",
             ));
         }
-        Ok(Self { source: source.to_owned(), version })
+        Ok(Self {
+            source: source.to_owned(),
+            version,
+        })
     }
 
     /// Whether its version is that one, or is a constraint that admits it.
     pub fn admits(&self, version: &str) -> bool {
         self.version.as_ref().is_none_or(|asked| {
-            let parsed = asked.parse::<Constraint>().ok().zip(version.parse::<Version>().ok());
+            let parsed = asked
+                .parse::<Constraint>()
+                .ok()
+                .zip(version.parse::<Version>().ok());
             asked == version || parsed.is_some_and(|(asked, version)| asked.admits(&version))
         })
     }
@@ -92,10 +104,14 @@ impl FromStr for Commit {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let is_id = matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
-        is_id.then(|| Self(text.to_ascii_lowercase())).ok_or_else(|| {
-            Error::new(format!("`{text}` is not the id of a commit")).help("write all its hexadecimal digits")
-        })
+        let is_id =
+            matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+        is_id
+            .then(|| Self(text.to_ascii_lowercase()))
+            .ok_or_else(|| {
+                Error::new(format!("`{text}` is not the id of a commit"))
+                    .help("write all its hexadecimal digits")
+            })
     }
 }
 
@@ -103,14 +119,20 @@ impl FromStr for ModuleHash {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let hash = text.strip_prefix("m1:").and_then(|digits| digits.parse().ok());
-        hash.map(Self).ok_or_else(|| Error::new(format!("`{text}` is not an m1: hash")).help("restore the file"))
+        let hash = text
+            .strip_prefix("m1:")
+            .and_then(|digits| digits.parse().ok());
+        hash.map(Self).ok_or_else(|| {
+            Error::new(format!("`{text}` is not an m1: hash")).help("restore the file")
+        })
     }
 }
 
 impl<'de> Deserialize<'de> for ModuleHash {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        String::deserialize(deserializer)?.parse().map_err(|error: Error| serde::de::Error::custom(error.message()))
+        String::deserialize(deserializer)?
+            .parse()
+            .map_err(|error: Error| serde::de::Error::custom(error.message()))
     }
 }
 

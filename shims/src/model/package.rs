@@ -71,7 +71,9 @@ impl PackageName {
     }
 
     pub fn is_lockable(&self) -> bool {
-        Self::SECTIONS.iter().any(|(section, _)| *section == self.section())
+        Self::SECTIONS
+            .iter()
+            .any(|(section, _)| *section == self.section())
     }
 
     /// Relative to the home.
@@ -95,30 +97,53 @@ impl PackageName {
 
     /// The command that records its hashes.
     pub fn lock_command(&self) -> &'static str {
-        if self.as_ruleset().is_some() { "iacup lock --full" } else { "iacup lock" }
+        if self.as_ruleset().is_some() {
+            "iacup lock --full"
+        } else {
+            "iacup lock"
+        }
     }
 
     pub fn as_ruleset(&self) -> Option<&RulesetAddress> {
-        if let Self::Ruleset(address) = self { Some(address) } else { None }
+        if let Self::Ruleset(address) = self {
+            Some(address)
+        } else {
+            None
+        }
     }
 
     pub fn as_tool(&self) -> Option<&Tool> {
-        if let Self::Tool(tool) = self { Some(tool) } else { None }
+        if let Self::Tool(tool) = self {
+            Some(tool)
+        } else {
+            None
+        }
     }
 
     pub fn as_provider(&self) -> Option<&ProviderAddress> {
-        if let Self::Provider(address) = self { Some(address) } else { None }
+        if let Self::Provider(address) = self {
+            Some(address)
+        } else {
+            None
+        }
     }
 
     pub fn package(&self, version: &Version, platform: Platform) -> Package {
-        Package { name: self.clone(), version: version.clone(), platform }
+        Package {
+            name: self.clone(),
+            version: version.clone(),
+            platform,
+        }
     }
 }
 
 impl Package {
     /// Relative to the home.
     pub fn folder(&self) -> PathBuf {
-        self.name.folder().join(self.version.to_string()).join(self.platform.to_string())
+        self.name
+            .folder()
+            .join(self.version.to_string())
+            .join(self.platform.to_string())
     }
 
     /// Relative to the home. Terraform hashes a provider's whole folder, so the receipt cannot be inside it.

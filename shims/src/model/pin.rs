@@ -81,9 +81,15 @@ impl PinEntry {
             });
         }
         node.allow_only(&["version", "emulate", "arch"])?;
-        let build =
-            BuildChoice { emulate: node.optional_flag("emulate")?.unwrap_or(false), arch: node.optional("arch")? };
+        let build = BuildChoice {
+            emulate: node.optional_flag("emulate")?.unwrap_or(false),
+            arch: node.optional("arch")?,
+        };
         let location = node.get("version").unwrap_or(node).location();
-        Ok(Self { request: node.optional("version")?, build, location })
+        Ok(Self {
+            request: node.optional("version")?,
+            build,
+            location,
+        })
     }
 }

@@ -39,14 +39,19 @@ impl ProviderAddress {
 
     /// Its folder in the store. A port's colon cannot be in a Windows file name.
     pub fn folder(&self) -> PathBuf {
-        [&self.host.replace(':', "_"), &self.namespace, &self.name].iter().collect()
+        [&self.host.replace(':', "_"), &self.namespace, &self.name]
+            .iter()
+            .collect()
     }
 
     /// The provider of the same name in the other public registry, if this one is in either.
     pub fn in_other_registry(&self) -> Option<Self> {
         let hosts = [Tool::TERRAFORM, Tool::TOFU].map(|engine| default_registry(&engine));
         let other = hosts[1 - hosts.iter().position(|host| *host == self.host)?];
-        Some(Self { host: other.to_owned(), ..self.clone() })
+        Some(Self {
+            host: other.to_owned(),
+            ..self.clone()
+        })
     }
 
     pub fn is_built_in(&self) -> bool {
@@ -55,18 +60,31 @@ impl ProviderAddress {
 }
 
 pub fn default_registry(engine: &Tool) -> &'static str {
-    if *engine == Tool::TOFU { "registry.opentofu.org" } else { "registry.terraform.io" }
+    if *engine == Tool::TOFU {
+        "registry.opentofu.org"
+    } else {
+        "registry.terraform.io"
+    }
 }
 
 impl ProviderSpec {
     /// Whether it means `address` to either tool.
     pub fn names(&self, address: &ProviderAddress) -> bool {
-        [Tool::TERRAFORM, Tool::TOFU].iter().any(|engine| self.for_engine(engine) == *address)
+        [Tool::TERRAFORM, Tool::TOFU]
+            .iter()
+            .any(|engine| self.for_engine(engine) == *address)
     }
 
     pub fn for_engine(&self, engine: &Tool) -> ProviderAddress {
-        let host = self.host.clone().unwrap_or_else(|| default_registry(engine).to_owned());
-        ProviderAddress { host, namespace: self.namespace.clone(), name: self.name.clone() }
+        let host = self
+            .host
+            .clone()
+            .unwrap_or_else(|| default_registry(engine).to_owned());
+        ProviderAddress {
+            host,
+            namespace: self.namespace.clone(),
+            name: self.name.clone(),
+        }
     }
 }
 
@@ -96,13 +114,19 @@ impl FromStr for ProviderSpec {
         let (host, namespace, name) = match folded.split('/').collect::<Vec<_>>()[..] {
             [name] => (None, "hashicorp", name),
             [namespace, name] => (None, namespace, name),
-            [host, namespace, name] if is_host(host) => (Some(host.trim_end_matches(":443")), namespace, name),
+            [host, namespace, name] if is_host(host) => {
+                (Some(host.trim_end_matches(":443")), namespace, name)
+            }
             _ => return Err(invalid()),
         };
         if !is_label(namespace) || !is_label(name) {
             return Err(invalid());
         }
-        Ok(Self { host: host.map(str::to_owned), namespace: namespace.to_owned(), name: name.to_owned() })
+        Ok(Self {
+            host: host.map(str::to_owned),
+            namespace: namespace.to_owned(),
+            name: name.to_owned(),
+        })
     }
 }
 
@@ -111,10 +135,19 @@ impl FromStr for ProviderAddress {
 
     fn from_str(text: &str) -> Result<Self, Error> {
         match text.parse()? {
-            ProviderSpec { host: Some(host), namespace, name } => Ok(Self { host, namespace, name }),
-            _ => {
-                Err(Error::new(format!("the provider address `{text}` has no host")).help("write HOST/NAMESPACE/TYPE"))
-            }
+            ProviderSpec {
+                host: Some(host),
+                namespace,
+                name,
+            } => Ok(Self {
+                host,
+                namespace,
+                name,
+            }),
+            _ => Err(
+                Error::new(format!("the provider address `{text}` has no host"))
+                    .help("write HOST/NAMESPACE/TYPE"),
+            ),
         }
     }
 }

@@ -26,8 +26,14 @@ pub enum Assurance {
 }
 
 impl Assurance {
-    const ALL: [Self; 6] =
-        [Self::Checksum, Self::RegistryKey, Self::SignedWithoutVersion, Self::GivenHash, Self::MirrorKey, Self::Signed];
+    const ALL: [Self; 6] = [
+        Self::Checksum,
+        Self::RegistryKey,
+        Self::SignedWithoutVersion,
+        Self::GivenHash,
+        Self::MirrorKey,
+        Self::Signed,
+    ];
 
     /// Whether it would hold even if the server that the package came from were hostile.
     pub fn is_independent_of_source(self) -> bool {
@@ -56,7 +62,9 @@ impl FromStr for Assurance {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let found = Self::ALL.into_iter().find(|assurance| assurance.name() == text);
+        let found = Self::ALL
+            .into_iter()
+            .find(|assurance| assurance.name() == text);
         found.ok_or_else(|| unknown("kind of verification", text, &Self::ALL.map(Self::name)))
     }
 }
@@ -83,7 +91,9 @@ impl SigstoreForm {
     /// What it proves about `time`, in words.
     pub fn describe(self, time: &str) -> String {
         match self {
-            Self::Pair => format!("a cosign pair with a certificate of {time}, which proves less than a bundle"),
+            Self::Pair => format!(
+                "a cosign pair with a certificate of {time}, which proves less than a bundle"
+            ),
             Self::Bundle => format!("a Sigstore bundle logged at {time}"),
         }
     }
@@ -131,7 +141,8 @@ impl Receipt {
 
     pub fn read(path: &Path) -> Result<Self> {
         let file = TextFile::read(path, Limit::PIN)?;
-        Self::parse(&file).map_err(|error| error.help("`iacup install --force` writes a damaged receipt anew"))
+        Self::parse(&file)
+            .map_err(|error| error.help("`iacup install --force` writes a damaged receipt anew"))
     }
 
     fn parse(file: &TextFile) -> Result<Self> {

@@ -22,12 +22,22 @@ impl RulesetAddress {
     /// Each part becomes a folder's name and a part of a URL.
     pub fn new(source: &str, plugin: &str) -> Result<Self> {
         let is_plain = |part: &&str| {
-            let allowed = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_' | b'.');
-            (1..=100).contains(&part.len()) && part.bytes().all(allowed) && part.trim_matches('.') == *part
+            let allowed =
+                |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_' | b'.');
+            (1..=100).contains(&part.len())
+                && part.bytes().all(allowed)
+                && part.trim_matches('.') == *part
         };
         let parts = Vec::from_iter(source.split('/').chain([plugin]));
-        if parts.len() == 4 && parts.iter().all(is_plain) && parts[0].contains('.') && !parts[0].contains('_') {
-            return Ok(Self { source: source.to_owned(), plugin: plugin.to_owned() });
+        if parts.len() == 4
+            && parts.iter().all(is_plain)
+            && parts[0].contains('.')
+            && !parts[0].contains('_')
+        {
+            return Ok(Self {
+                source: source.to_owned(),
+                plugin: plugin.to_owned(),
+            });
         }
         Err(Error::new(format!("`{source}` and `{plugin}` are not the source and the name of a ruleset"))
             .help("write the source as HOST/OWNER/REPOSITORY, with letters, digits, `-`, `_` and `.` in each part"))

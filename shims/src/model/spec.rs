@@ -3,7 +3,10 @@
 
 use std::fmt;
 
-use super::{MODULE_PREFIX, ModuleSpec, PackageName, ProviderConstraint, ProviderSpec, Request, Tool, Version};
+use super::{
+    MODULE_PREFIX, ModuleSpec, PackageName, ProviderConstraint, ProviderSpec, Request, Tool,
+    Version,
+};
 use crate::base::{Error, ErrorKind, Result};
 
 #[derive(Debug, Clone)]
@@ -25,27 +28,41 @@ pub enum SpecName {
 impl Spec {
     /// `tools` are the built-in ones and the user's own.
     pub fn parse(text: &str, tools: &[Tool]) -> Result<Self> {
-        let (name, request) = text.split_once('@').map_or((text, None), |(name, request)| (name, Some(request)));
+        let (name, request) = text
+            .split_once('@')
+            .map_or((text, None), |(name, request)| (name, Some(request)));
         let parse = || {
             if let Some(module) = text.strip_prefix(MODULE_PREFIX) {
                 return Ok((SpecName::Module(ModuleSpec::parse(module)?), None));
             }
             if let Ok(address) = name.parse() {
-                return Ok((SpecName::Package(PackageName::Ruleset(address)), request.map(str::parse).transpose()?));
+                return Ok((
+                    SpecName::Package(PackageName::Ruleset(address)),
+                    request.map(str::parse).transpose()?,
+                ));
             }
             if name.contains('/') {
-                let (name, request) = (name.parse()?, request.map(ProviderConstraint::of_request).transpose()?);
+                let (name, request) = (
+                    name.parse()?,
+                    request.map(ProviderConstraint::of_request).transpose()?,
+                );
                 return Ok((SpecName::Provider(name), request.map(Request::Provider)));
             }
             if request.is_none() && name.parse::<Request>().is_ok() {
-                return Err(
-                    Error::new(format!("`{name}` names no tool")).help(format!("write it like terraform@{name}"))
-                );
+                return Err(Error::new(format!("`{name}` names no tool"))
+                    .help(format!("write it like terraform@{name}")));
             }
-            Ok((SpecName::Package(PackageName::Tool(Tool::among(name, tools)?)), request.map(str::parse).transpose()?))
+            Ok((
+                SpecName::Package(PackageName::Tool(Tool::among(name, tools)?)),
+                request.map(str::parse).transpose()?,
+            ))
         };
         let (name, request) = parse().map_err(|error| error.with_kind(ErrorKind::Usage))?;
-        Ok(Self { name, request, text: text.to_owned() })
+        Ok(Self {
+            name,
+            request,
+            text: text.to_owned(),
+        })
     }
 
     /// Like `parse`, but `iacup` and `iacup@VERSION` name iacup's own release.
@@ -53,7 +70,11 @@ impl Spec {
         let request = match text.strip_prefix("iacup@") {
             None if text != "iacup" => return Self::parse(text, tools),
             None | Some("latest") => None,
-            Some(version) => Some(version.parse().map_err(|error: Error| error.with_kind(ErrorKind::Usage))?),
+            Some(version) => Some(
+                version
+                    .parse()
+                    .map_err(|error: Error| error.with_kind(ErrorKind::Usage))?,
+            ),
         };
         Ok(Self {
             name: SpecName::Package(PackageName::Iacup),
@@ -66,17 +87,27 @@ impl Spec {
     pub fn names(&self, name: &PackageName) -> bool {
         match &self.name {
             SpecName::Package(own) => own == name,
-            SpecName::Provider(spec) => name.as_provider().is_some_and(|address| spec.names(address)),
+            SpecName::Provider(spec) => name
+                .as_provider()
+                .is_some_and(|address| spec.names(address)),
             SpecName::Module(_) => false,
         }
     }
 
     pub fn matches(&self, name: &PackageName, version: &Version) -> bool {
-        self.names(name) && self.request.as_ref().is_none_or(|request| request.admits(version))
+        self.names(name)
+            && self
+                .request
+                .as_ref()
+                .is_none_or(|request| request.admits(version))
     }
 
     pub fn module(&self) -> Option<&ModuleSpec> {
-        if let SpecName::Module(module) = &self.name { Some(module) } else { None }
+        if let SpecName::Module(module) = &self.name {
+            Some(module)
+        } else {
+            None
+        }
     }
 
     /// For commands that take no module.
@@ -90,12 +121,14 @@ impl Spec {
         match &self.name {
             SpecName::Package(PackageName::Tool(tool)) => Ok(tool),
             SpecName::Module(_) => Err(Self::module_refused()),
-            SpecName::Package(PackageName::Ruleset(address)) => {
-                Err(Error::usage(format!("{address} is a ruleset, and this command takes a tool"))
-                    .help("a ruleset's version is written in .tflint.hcl"))
-            }
-            name => Err(Error::usage(format!("{name} is a provider, and this command takes a tool"))
-                .help("name a tool, such as terraform")),
+            SpecName::Package(PackageName::Ruleset(address)) => Err(Error::usage(format!(
+                "{address} is a ruleset, and this command takes a tool"
+            ))
+            .help("a ruleset's version is written in .tflint.hcl")),
+            name => Err(Error::usage(format!(
+                "{name} is a provider, and this command takes a tool"
+            ))
+            .help("name a tool, such as terraform")),
         }
     }
 }

@@ -27,7 +27,10 @@ impl Timestamp {
     }
 
     fn of(time: SystemTime) -> Self {
-        Self::from_seconds(time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_secs()))
+        Self::from_seconds(
+            time.duration_since(UNIX_EPOCH)
+                .map_or(0, |since| since.as_secs()),
+        )
     }
 
     /// When something of this time has that age.
@@ -40,8 +43,12 @@ impl FromStr for Timestamp {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let invalid = |_| Error::new(format!("`{text}` is not a time")).help("write it like 2025-01-31T12:00:00Z");
-        humantime::parse_rfc3339(text).map(Self::of).map_err(invalid)
+        let invalid = |_| {
+            Error::new(format!("`{text}` is not a time")).help("write it like 2025-01-31T12:00:00Z")
+        };
+        humantime::parse_rfc3339(text)
+            .map(Self::of)
+            .map_err(invalid)
     }
 }
 
@@ -49,7 +56,9 @@ impl FromStr for Age {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let invalid = |_| Error::new(format!("`{text}` is not a length of time")).help("write it like 7d or 36h");
+        let invalid = |_| {
+            Error::new(format!("`{text}` is not a length of time")).help("write it like 7d or 36h")
+        };
         humantime::parse_duration(text).map(Self).map_err(invalid)
     }
 }

@@ -29,20 +29,41 @@ pub struct Aliases {
 
 impl Tool {
     // Written out, so that a reference to one of these four lasts for the whole program.
-    pub const TERRAFORM: Self = Self { name: Cow::Borrowed("terraform"), other_names: &["aqua:hashicorp/terraform"] };
-    pub const TOFU: Self = Self { name: Cow::Borrowed("tofu"), other_names: &["aqua:opentofu/opentofu"] };
-    pub const TERRAGRUNT: Self =
-        Self { name: Cow::Borrowed("terragrunt"), other_names: &["aqua:gruntwork-io/terragrunt"] };
-    pub const KUSTOMIZE: Self =
-        Self { name: Cow::Borrowed("kustomize"), other_names: &["aqua:kubernetes-sigs/kustomize"] };
+    pub const TERRAFORM: Self = Self {
+        name: Cow::Borrowed("terraform"),
+        other_names: &["aqua:hashicorp/terraform"],
+    };
+    pub const TOFU: Self = Self {
+        name: Cow::Borrowed("tofu"),
+        other_names: &["aqua:opentofu/opentofu"],
+    };
+    pub const TERRAGRUNT: Self = Self {
+        name: Cow::Borrowed("terragrunt"),
+        other_names: &["aqua:gruntwork-io/terragrunt"],
+    };
+    pub const KUSTOMIZE: Self = Self {
+        name: Cow::Borrowed("kustomize"),
+        other_names: &["aqua:kubernetes-sigs/kustomize"],
+    };
     pub const HELM: Self = Self::named("helm", &["aqua:helm/helm"]);
     pub const TFLINT: Self = Self::named("tflint", &["aqua:terraform-linters/tflint"]);
-    pub const BUILT_IN: [Self; 4] = [Self::TERRAFORM, Self::TOFU, Self::TERRAGRUNT, Self::KUSTOMIZE];
+    pub const BUILT_IN: [Self; 4] = [
+        Self::TERRAFORM,
+        Self::TOFU,
+        Self::TERRAGRUNT,
+        Self::KUSTOMIZE,
+    ];
     /// These are built in too, but a user may redefine one, and a repository says which of them iacup manages.
     pub const COMPANIONS: [Self; 8] = [
         Self::named("conftest", &["aqua:open-policy-agent/conftest"]),
         Self::HELM,
-        Self::named("kubectl", &["aqua:kubernetes/kubernetes/kubectl", "aqua:kubernetes/kubectl"]),
+        Self::named(
+            "kubectl",
+            &[
+                "aqua:kubernetes/kubernetes/kubectl",
+                "aqua:kubernetes/kubectl",
+            ],
+        ),
         Self::named("packer", &["aqua:hashicorp/packer"]),
         Self::named("sops", &["aqua:getsops/sops", "aqua:mozilla/sops"]),
         Self::named("terraform-docs", &["aqua:terraform-docs/terraform-docs"]),
@@ -53,11 +74,17 @@ impl Tool {
     pub const ALWAYS_SHIMMED: [Self; 2] = [Self::TERRAFORM, Self::KUSTOMIZE];
 
     const fn named(name: &'static str, other_names: &'static [&'static str]) -> Self {
-        Self { name: Cow::Borrowed(name), other_names }
+        Self {
+            name: Cow::Borrowed(name),
+            other_names,
+        }
     }
 
     pub fn with_other_names(self, other_names: &'static [&'static str]) -> Self {
-        Self { other_names, ..self }
+        Self {
+            other_names,
+            ..self
+        }
     }
 
     /// The tool called `name`, if it is one of `known`.
@@ -69,7 +96,11 @@ impl Tool {
     /// The tool called `name`, which must be one of `known`.
     pub fn among(name: &str, known: &[Self]) -> Result<Self> {
         Self::find(name, known).ok_or_else(|| {
-            let error = unknown("tool", name, &known.iter().map(Self::name).collect::<Vec<_>>());
+            let error = unknown(
+                "tool",
+                name,
+                &known.iter().map(Self::name).collect::<Vec<_>>(),
+            );
             error.help("or define it as [tool.NAME] in config.toml")
         })
     }
@@ -97,7 +128,10 @@ impl Tool {
     }
 
     pub fn version_variable(&self) -> String {
-        format!("IACUP_{}_VERSION", self.name.to_ascii_uppercase().replace('-', "_"))
+        format!(
+            "IACUP_{}_VERSION",
+            self.name.to_ascii_uppercase().replace('-', "_")
+        )
     }
 
     pub fn aliases(&self) -> Aliases {
@@ -115,7 +149,10 @@ impl Tool {
                 version_variable: Some("TOFUENV_TOFU_VERSION"),
                 ..none
             },
-            "terragrunt" => Aliases { switch_file: Some(".tgswitchrc"), ..none },
+            "terragrunt" => Aliases {
+                switch_file: Some(".tgswitchrc"),
+                ..none
+            },
             _ => none,
         }
     }
@@ -126,9 +163,12 @@ impl FromStr for Tool {
 
     /// Checks only the form: the name becomes a file name. `Config::tool` says whether the tool is known.
     fn from_str(text: &str) -> Result<Self, Error> {
-        let allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || matches!(byte, b'-' | b'_');
-        let well_formed =
-            text.len() <= 64 && text.starts_with(|c: char| c.is_ascii_lowercase()) && text.bytes().all(allowed);
+        let allowed = |byte: u8| {
+            byte.is_ascii_lowercase() || byte.is_ascii_digit() || matches!(byte, b'-' | b'_')
+        };
+        let well_formed = text.len() <= 64
+            && text.starts_with(|c: char| c.is_ascii_lowercase())
+            && text.bytes().all(allowed);
         match text {
             "opentofu" => Ok(Self::TOFU),
             _ if well_formed && !text.starts_with("iacup") => {

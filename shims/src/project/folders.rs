@@ -19,12 +19,23 @@ pub fn data_dir(dir: &Path, env: &Environment) -> PathBuf {
 
 /// The links in a data directory to `platform`'s providers that lead nowhere.
 pub fn dangling_provider_links(data_dir: &Path, platform: Platform) -> Vec<PathBuf> {
-    let entries = |dir: PathBuf| fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path());
+    let entries = |dir: PathBuf| {
+        fs::read_dir(dir)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path())
+    };
     // Host, namespace, type and version.
-    let versions =
-        (0..4).fold(vec![data_dir.join("providers")], |dirs, _| dirs.into_iter().flat_map(entries).collect());
-    let builds = versions.into_iter().map(|version| version.join(platform.to_string()));
-    builds.filter(|build| !build.exists() && build.is_symlink()).collect()
+    let versions = (0..4).fold(vec![data_dir.join("providers")], |dirs, _| {
+        dirs.into_iter().flat_map(entries).collect()
+    });
+    let builds = versions
+        .into_iter()
+        .map(|version| version.join(platform.to_string()));
+    builds
+        .filter(|build| !build.exists() && build.is_symlink())
+        .collect()
 }
 
 pub(super) fn repository_root(dir: &Path) -> Option<&Path> {
@@ -42,13 +53,22 @@ pub fn folders_below(top: &Path) -> impl Iterator<Item = PathBuf> {
     std::iter::from_fn(move || {
         let dir = pending.pop_front()?;
         let entries = fs::read_dir(&dir).into_iter().flatten().flatten();
-        pending.extend(entries.filter(is_searched).map(|entry| entry.path()).collect::<BTreeSet<_>>());
+        pending.extend(
+            entries
+                .filter(is_searched)
+                .map(|entry| entry.path())
+                .collect::<BTreeSet<_>>(),
+        );
         Some(dir)
     })
 }
 
 pub fn units_below(top: &Path) -> Vec<PathBuf> {
-    Vec::from_iter(folders_below(top).filter(|dir| is_unit(dir)).collect::<BTreeSet<_>>())
+    Vec::from_iter(
+        folders_below(top)
+            .filter(|dir| is_unit(dir))
+            .collect::<BTreeSet<_>>(),
+    )
 }
 
 /// Like `units_below`, or `None` if there are more than `most` files and folders to look at.
@@ -57,7 +77,12 @@ pub fn units_in_small_tree(top: &Path, most: usize) -> Option<Vec<PathBuf>> {
     while let Some(dir) = pending.pop() {
         for entry in fs::read_dir(&dir).into_iter().flatten().flatten() {
             seen = Some(seen + 1).filter(|seen| *seen <= most)?;
-            units.extend(UNIT_FILES.iter().any(|name| entry.file_name() == *name).then(|| dir.clone()));
+            units.extend(
+                UNIT_FILES
+                    .iter()
+                    .any(|name| entry.file_name() == *name)
+                    .then(|| dir.clone()),
+            );
             pending.extend(is_searched(&entry).then(|| entry.path()));
         }
     }
@@ -65,6 +90,9 @@ pub fn units_in_small_tree(top: &Path, most: usize) -> Option<Vec<PathBuf>> {
 }
 
 fn is_searched(entry: &fs::DirEntry) -> bool {
-    let is_skipped = GENERATED_FOLDERS.iter().chain(&["node_modules"]).any(|name| entry.file_name() == *name);
+    let is_skipped = GENERATED_FOLDERS
+        .iter()
+        .chain(&["node_modules"])
+        .any(|name| entry.file_name() == *name);
     !is_skipped && entry.file_type().is_ok_and(|kind| kind.is_dir())
 }

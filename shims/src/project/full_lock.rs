@@ -6,8 +6,8 @@ use std::sync::Arc;
 use crate::base::toml::Node;
 use crate::base::{Error, Result};
 use crate::model::{
-    Assurance, Commit, Constraint, ModuleHash, ModuleKey, ModuleRelease, Platform, ProviderAddress, ProviderConstraint,
-    Sha256, SigstoreForm, TreeHash, Version,
+    Assurance, Commit, Constraint, ModuleHash, ModuleKey, ModuleRelease, Platform, ProviderAddress,
+    ProviderConstraint, Sha256, SigstoreForm, TreeHash, Version,
 };
 
 pub const MODULES_TABLE: &str = "modules";
@@ -70,28 +70,49 @@ impl FullLock {
         let (mut modules, mut providers) = (LockedModules::new(), BTreeMap::new());
         for group in root.section(MODULES_TABLE)? {
             for entry in group.entries()? {
-                let key = ModuleKey { address: group.key.to_owned(), request: entry.key.to_owned() };
+                let key = ModuleKey {
+                    address: group.key.to_owned(),
+                    request: entry.key.to_owned(),
+                };
                 modules.insert(key, LockedModule::parse(entry)?);
             }
         }
         for group in root.section(PROVIDER_HASHES_TABLE)? {
             for entry in group.entries()? {
-                providers.insert((group.parsed_key()?, entry.parsed_key()?), LockedProvider::parse(entry)?);
+                providers.insert(
+                    (group.parsed_key()?, entry.parsed_key()?),
+                    LockedProvider::parse(entry)?,
+                );
             }
         }
-        Ok(Self { modules: modules.into(), providers })
+        Ok(Self {
+            modules: modules.into(),
+            providers,
+        })
     }
 }
 
 impl LockedModule {
     fn parse(entry: Node<'_>) -> Result<Self> {
-        entry.allow_only(&["version", "repository", "subdirectory", "commit", "hash", "needs"])?;
-        let needs =
-            entry.section("needs")?.into_iter().map(|node| Ok((node.key.to_owned(), ModuleNeeds::parse(node)?)));
+        entry.allow_only(&[
+            "version",
+            "repository",
+            "subdirectory",
+            "commit",
+            "hash",
+            "needs",
+        ])?;
+        let needs = entry
+            .section("needs")?
+            .into_iter()
+            .map(|node| Ok((node.key.to_owned(), ModuleNeeds::parse(node)?)));
         Ok(Self {
             version: entry.optional("version")?,
             repository: entry.optional_text("repository")?.map(str::to_owned),
-            subdirectory: entry.optional_text("subdirectory")?.unwrap_or_default().to_owned(),
+            subdirectory: entry
+                .optional_text("subdirectory")?
+                .unwrap_or_default()
+                .to_owned(),
             commit: entry.optional("commit")?,
             hash: entry.required("hash")?,
             needs: needs.collect::<Result<_>>()?,
@@ -99,30 +120,65 @@ impl LockedModule {
     }
 
     pub fn release(&self, key: &ModuleKey) -> ModuleRelease {
-        let asked_for = || key.request.trim_start_matches("ref=").split(' ').next().unwrap_or_default().to_owned();
-        let version = self.version.as_ref().map_or_else(asked_for, Version::to_string);
-        ModuleRelease { address: key.address.clone(), version, hash: self.hash }
+        let asked_for = || {
+            key.request
+                .trim_start_matches("ref=")
+                .split(' ')
+                .next()
+                .unwrap_or_default()
+                .to_owned()
+        };
+        let version = self
+            .version
+            .as_ref()
+            .map_or_else(asked_for, Version::to_string);
+        ModuleRelease {
+            address: key.address.clone(),
+            version,
+            hash: self.hash,
+        }
     }
 }
 
 impl ModuleNeeds {
     fn parse(node: Node<'_>) -> Result<Self> {
         node.allow_only(&["required_version", "providers", "calls", "gaps"])?;
-        let items = |name: &str| node.get(name).map_or(Ok(Vec::new()), |list| list.one_or_many());
+        let items = |name: &str| {
+            node.get(name)
+                .map_or(Ok(Vec::new()), |list| list.one_or_many())
+        };
         let provider = |node: Node<'_>| match node.text()? {
             "" => Ok((node.parsed_key()?, ProviderConstraint::default())),
             _ => Ok((node.parsed_key()?, node.parsed()?)),
         };
         let call = |node: Node<'_>| {
             node.allow_only(&["module", "request", "folder"])?;
-            let text = |name: &str| Ok::<_, Error>(node.optional_text(name)?.unwrap_or_default().to_owned());
-            Ok((ModuleKey { address: text("module")?, request: text("request")? }, text("folder")?))
+            let text = |name: &str| {
+                Ok::<_, Error>(node.optional_text(name)?.unwrap_or_default().to_owned())
+            };
+            Ok((
+                ModuleKey {
+                    address: text("module")?,
+                    request: text("request")?,
+                },
+                text("folder")?,
+            ))
         };
         Ok(Self {
             required_version: node.optional("required_version")?,
-            providers: node.section("providers")?.into_iter().map(provider).collect::<Result<_>>()?,
-            calls: items("calls")?.into_iter().map(call).collect::<Result<_>>()?,
-            gaps: items("gaps")?.iter().map(|place| place.text().map(str::to_owned)).collect::<Result<_>>()?,
+            providers: node
+                .section("providers")?
+                .into_iter()
+                .map(provider)
+                .collect::<Result<_>>()?,
+            calls: items("calls")?
+                .into_iter()
+                .map(call)
+                .collect::<Result<_>>()?,
+            gaps: items("gaps")?
+                .iter()
+                .map(|place| place.text().map(str::to_owned))
+                .collect::<Result<_>>()?,
         })
     }
 }
@@ -134,8 +190,15 @@ impl LockedProvider {
             let tree = entry.get("h1").unwrap_or(entry).required(archive.key)?;
             Ok((archive.parsed_key()?, (archive.parsed()?, tree)))
         };
-        let hashes = entry.section("sha256")?.into_iter().map(build).collect::<Result<_>>()?;
-        Ok(Self { verification: Verification::parse(entry)?, hashes })
+        let hashes = entry
+            .section("sha256")?
+            .into_iter()
+            .map(build)
+            .collect::<Result<_>>()?;
+        Ok(Self {
+            verification: Verification::parse(entry)?,
+            hashes,
+        })
     }
 }
 
@@ -143,8 +206,14 @@ impl Verification {
     pub(super) const KEYS: [&str; 4] = ["verified", "signer", "signed_with", "signed_at"];
 
     pub(super) fn parse(entry: Node<'_>) -> Result<Option<Self>> {
-        let Some(assurance) = entry.optional("verified")? else { return Ok(None) };
-        let text = |name: &str| entry.optional_text(name).map(|text| text.map(str::to_owned));
+        let Some(assurance) = entry.optional("verified")? else {
+            return Ok(None);
+        };
+        let text = |name: &str| {
+            entry
+                .optional_text(name)
+                .map(|text| text.map(str::to_owned))
+        };
         Ok(Some(Self {
             assurance,
             signer: text("signer")?,

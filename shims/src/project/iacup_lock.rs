@@ -5,7 +5,9 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{FullLock, LockedModules, MODULES_TABLE, PROVIDER_HASHES_TABLE, Verification, lock_search};
+use super::{
+    FullLock, LockedModules, MODULES_TABLE, PROVIDER_HASHES_TABLE, Verification, lock_search,
+};
 use crate::base::toml::{Document, Node};
 use crate::base::{Error, Limit, Result, TextFile, shown};
 use crate::model::{ModuleKey, Package, PackageName, Platform, Sha256, Version};
@@ -48,10 +50,24 @@ impl IacupLock {
 
     /// For the shim. It has the entry of `key`, and if the request is exact, may lack those of other versions. `build`
     /// is the one that the machine prefers.
-    pub fn read_about(path: &Path, key: &LockKey, exact: Option<&Version>, build: Platform) -> Result<Self> {
+    pub fn read_about(
+        path: &Path,
+        key: &LockKey,
+        exact: Option<&Version>,
+        build: Platform,
+    ) -> Result<Self> {
         // A search could pass over a merge conflict, so it is never what picks a version.
-        let search = |_| lock_search::search(path, &[[key.name.section(), &key.name.to_string(), &key.request]]);
-        let has_hash = |lock: &Self| lock.entries.get(key).is_some_and(|entry| entry.hashes.contains_key(&build));
+        let search = |_| {
+            lock_search::search(
+                path,
+                &[[key.name.section(), &key.name.to_string(), &key.request]],
+            )
+        };
+        let has_hash = |lock: &Self| {
+            lock.entries
+                .get(key)
+                .is_some_and(|entry| entry.hashes.contains_key(&build))
+        };
         match exact.and_then(search).filter(has_hash) {
             Some(lock) => Ok(lock),
             None => Self::parse_about(&TextFile::read(path, Limit::LOCK)?, exact),
@@ -59,9 +75,14 @@ impl IacupLock {
     }
 
     /// For the shim. It may lack the other modules.
-    pub fn read_modules<'a>(path: &Path, keys: impl Iterator<Item = &'a ModuleKey>) -> Result<Arc<LockedModules>> {
-        let headings = BTreeSet::from_iter(keys.map(|key| [MODULES_TABLE, &key.address, &key.request]));
-        let lock = lock_search::search(path, &Vec::from_iter(headings)).map_or_else(|| Self::read(path), Ok)?;
+    pub fn read_modules<'a>(
+        path: &Path,
+        keys: impl Iterator<Item = &'a ModuleKey>,
+    ) -> Result<Arc<LockedModules>> {
+        let headings =
+            BTreeSet::from_iter(keys.map(|key| [MODULES_TABLE, &key.address, &key.request]));
+        let lock = lock_search::search(path, &Vec::from_iter(headings))
+            .map_or_else(|| Self::read(path), Ok)?;
         Ok(lock.full.unwrap_or_default().modules)
     }
 
@@ -70,14 +91,22 @@ impl IacupLock {
     pub fn parse_about(whole: &TextFile, only: Option<&Version>) -> Result<Self> {
         let (own, mut text) = (only.map(Version::to_string), String::new());
         let mut start = 0;
-        for end in memchr::memmem::find_iter(whole.text.as_bytes(), b"\n[").map(|at| at + 1).chain([whole.text.len()]) {
+        for end in memchr::memmem::find_iter(whole.text.as_bytes(), b"\n[")
+            .map(|at| at + 1)
+            .chain([whole.text.len()])
+        {
             let section = &whole.text[std::mem::replace(&mut start, end)..end];
             if !is_about_another(section.as_bytes(), own.as_ref().map(String::as_bytes)) {
                 text += section;
             }
         }
         // An error is reported from the whole file, so that its line number is right.
-        Self::parse(&TextFile { path: whole.path.clone(), text, style: whole.style }).or_else(|_| Self::parse(whole))
+        Self::parse(&TextFile {
+            path: whole.path.clone(),
+            text,
+            style: whole.style,
+        })
+        .or_else(|_| Self::parse(whole))
     }
 
     pub fn parse(file: &TextFile) -> Result<Self> {
@@ -87,20 +116,35 @@ impl IacupLock {
         let sections = PackageName::SECTIONS.map(|(section, _)| section);
         // Format 1 has no rulesets, which are the last.
         let sections = &sections[..sections.len() - usize::from(!is_full)];
-        let added: &[&str] = if is_full { &[MODULES_TABLE, PROVIDER_HASHES_TABLE] } else { &[] };
+        let added: &[&str] = if is_full {
+            &[MODULES_TABLE, PROVIDER_HASHES_TABLE]
+        } else {
+            &[]
+        };
         root.allow_only(&[&["format", "platforms"], sections, added].concat())?;
         let mut entries = BTreeMap::new();
         for section in sections {
             for group in root.section(section)? {
-                let name = PackageName::parse_in(section, group.key).map_err(|error| group.locate(error))?;
+                let name = PackageName::parse_in(section, group.key)
+                    .map_err(|error| group.locate(error))?;
                 for entry in group.entries()? {
-                    entries
-                        .insert(LockKey { name: name.clone(), request: entry.key.to_owned() }, locked(entry, is_full)?);
+                    entries.insert(
+                        LockKey {
+                            name: name.clone(),
+                            request: entry.key.to_owned(),
+                        },
+                        locked(entry, is_full)?,
+                    );
                 }
             }
         }
         let full = is_full.then(|| FullLock::parse(root)).transpose()?;
-        Ok(Self { path: file.path.clone(), platforms: root.list("platforms")?, entries, full })
+        Ok(Self {
+            path: file.path.clone(),
+            platforms: root.list("platforms")?,
+            entries,
+            full,
+        })
     }
 
     pub fn format(&self) -> u32 {
@@ -109,14 +153,18 @@ impl IacupLock {
 
     /// Every hash that the lock holds for a package, under whichever request.
     pub fn hashes(&self, package: &Package) -> impl Iterator<Item = Sha256> {
-        let of_release =
-            self.entries.iter().filter(|(key, entry)| key.name == package.name && entry.version == package.version);
+        let of_release = self
+            .entries
+            .iter()
+            .filter(|(key, entry)| key.name == package.name && entry.version == package.version);
         of_release.filter_map(|(_, entry)| entry.hashes.get(&package.platform).copied())
     }
 
     /// Refuses a hash that differs from the lock's. `what` says where it was found.
     pub fn check(&self, package: &Package, found: Sha256, what: &str) -> Result<()> {
-        let Some(locked) = self.hashes(package).find(|locked| *locked != found) else { return Ok(()) };
+        let Some(locked) = self.hashes(package).find(|locked| *locked != found) else {
+            return Ok(());
+        };
         let Package { name, version, .. } = package;
         Err(Error::untrusted(format!("{package} differs from {}", shown(&self.path)))
             .note(format!("locked: {locked}"))
@@ -134,8 +182,11 @@ fn is_about_another(section: &[u8], own: Option<&[u8]>) -> bool {
     let mut lines = memchr::memchr_iter(b'\n', section).map(|at| &section[at + 1..]);
     let names_another = |line: &[u8]| {
         line.strip_prefix(b"version = \"").is_some_and(|rest| {
-            let (version, end) =
-                rest.split_at(rest.iter().take_while(|byte| matches!(byte, b'0'..=b'9' | b'.')).count());
+            let (version, end) = rest.split_at(
+                rest.iter()
+                    .take_while(|byte| matches!(byte, b'0'..=b'9' | b'.'))
+                    .count(),
+            );
             own.is_some_and(|own| version != own) && end.starts_with(b"\"\n")
         })
     };
@@ -153,10 +204,20 @@ fn is_about_another(section: &[u8], own: Option<&[u8]>) -> bool {
 fn locked(entry: Node<'_>, is_full: bool) -> Result<LockEntry> {
     let added: &[&str] = if is_full { &Verification::KEYS } else { &[] };
     entry.allow_only(&[&["version", "platforms", "sha256"], added].concat())?;
-    let hashes = entry.section("sha256")?.into_iter().map(|node| Ok((node.parsed_key()?, node.parsed()?)));
+    let hashes = entry
+        .section("sha256")?
+        .into_iter()
+        .map(|node| Ok((node.parsed_key()?, node.parsed()?)));
     let hashes: BTreeMap<Platform, Sha256> = hashes.collect::<Result<_>>()?;
-    let platforms = entry.list("platforms")?.map_or_else(|| hashes.keys().copied().collect(), BTreeSet::from_iter);
-    Ok(LockEntry { version: entry.required("version")?, platforms, hashes, verification: Verification::parse(entry)? })
+    let platforms = entry
+        .list("platforms")?
+        .map_or_else(|| hashes.keys().copied().collect(), BTreeSet::from_iter);
+    Ok(LockEntry {
+        version: entry.required("version")?,
+        platforms,
+        hashes,
+        verification: Verification::parse(entry)?,
+    })
 }
 
 impl fmt::Display for LockKey {

@@ -18,18 +18,20 @@ mod tflint;
 
 pub use companions::{is_in_manage, is_managed, manages_rulesets, unmanaged_pin};
 pub use folders::{
-    GENERATED_FOLDERS, TERRAGRUNT_CACHE, dangling_provider_links, data_dir, folders_below, repository_top, units_below,
-    units_in_small_tree,
+    GENERATED_FOLDERS, TERRAGRUNT_CACHE, dangling_provider_links, data_dir, folders_below,
+    repository_top, units_below, units_in_small_tree,
 };
 pub use full_lock::{
-    FullLock, LockedModule, LockedModules, LockedProvider, MODULES_TABLE, ModuleNeeds, PROVIDER_HASHES_TABLE,
-    Verification,
+    FullLock, LockedModule, LockedModules, LockedProvider, MODULES_TABLE, ModuleNeeds,
+    PROVIDER_HASHES_TABLE, Verification,
 };
 pub use iacup_lock::{IACUP_LOCK, IacupLock, LockEntry, LockKey};
 pub use module::{ModuleFiles, Requirement, Requirements, is_local_source, is_module_file};
 pub use pins::{PinFormat, mise, tool_versions, version_file};
 pub use project_file::{PROJECT_FILE, ProjectFile, ProviderPin};
-pub use providers::{Call, FetchedModule, ModuleGap, RequiredProvider, RequiredProviders, calls_of, fetched_modules};
+pub use providers::{
+    Call, FetchedModule, ModuleGap, RequiredProvider, RequiredProviders, calls_of, fetched_modules,
+};
 pub use reader::ProjectReader;
 pub use served_modules::{MODULES_MANIFEST, ServedModules};
 pub use stack::{is_stack_file, stack_modules};

@@ -39,7 +39,10 @@ impl ProjectFile {
         let document = Document::parse(file)?;
         let root = document.root();
         check_required_iacup(root)?;
-        if let Some(stray) = root.entries()?.find(|node| config.find_tool(node.key).is_some()) {
+        if let Some(stray) = root
+            .entries()?
+            .find(|node| config.find_tool(node.key).is_some())
+        {
             let error = Error::new(format!("`{}` is outside the [tools] table", stray.key));
             return Err(stray.locate(error.help("put the line `[tools]` above it")));
         }
@@ -55,10 +58,14 @@ impl ProjectFile {
             "allow",
         ])?;
 
-        let platforms = root.list("platforms")?.filter(|platforms| !platforms.is_empty());
+        let platforms = root
+            .list("platforms")?
+            .filter(|platforms| !platforms.is_empty());
         let patterns = |name: &str| {
             root.get(name).map_or(Ok(Vec::new()), |list| {
-                list.items()?.map(|item| Ok((item.text()?.to_owned(), item.location()))).collect::<Result<_>>()
+                list.items()?
+                    .map(|item| Ok((item.text()?.to_owned(), item.location())))
+                    .collect::<Result<_>>()
             })
         };
         let (exclude, allow_gaps) = (patterns("exclude")?, patterns("allow_gaps")?);
@@ -73,7 +80,13 @@ impl ProjectFile {
             policy: Policy::default(),
         };
         project.policy.add(root)?;
-        for item in root.get("manage").map(|list| list.items()).transpose()?.into_iter().flatten() {
+        for item in root
+            .get("manage")
+            .map(|list| list.items())
+            .transpose()?
+            .into_iter()
+            .flatten()
+        {
             match config.tool(item.text()?.trim()) {
                 Ok(tool) => project.manage.push(tool),
                 Err(error) => project.undefined.push(item.locate(error)),
@@ -90,7 +103,8 @@ impl ProjectFile {
             }
             project.providers.push(ProviderPin {
                 source,
-                request: ProviderConstraint::of_request(node.text()?).map_err(|error| node.locate(error)),
+                request: ProviderConstraint::of_request(node.text()?)
+                    .map_err(|error| node.locate(error)),
                 location: node.location(),
             });
         }
@@ -98,13 +112,28 @@ impl ProjectFile {
     }
 
     fn add_tool(&mut self, node: Node<'_>, config: &Config) -> Result<()> {
-        const MEANT: [&str; 6] = ["terraform", "tofu", "opentofu", "terragrunt", "kustomize", "platforms"];
+        const MEANT: [&str; 6] = [
+            "terraform",
+            "tofu",
+            "opentofu",
+            "terragrunt",
+            "kustomize",
+            "platforms",
+        ];
         // A longer name, such as `terraformer`, is another tool.
-        let is_misspelt = || closest(node.key, &MEANT).is_some_and(|meant| !node.key.starts_with(meant));
+        let is_misspelt =
+            || closest(node.key, &MEANT).is_some_and(|meant| !node.key.starts_with(meant));
         match config.tool(node.key) {
-            Ok(tool) if self.tools.contains_key(&tool) => return Err(pinned_twice(node, tool.name())),
+            Ok(tool) if self.tools.contains_key(&tool) => {
+                return Err(pinned_twice(node, tool.name()));
+            }
             Ok(tool) => drop(self.tools.insert(tool, PinEntry::read(node))),
-            Err(_) if matches!(node.key, "platforms" | "requires_iacup" | "exclude" | "allow_gaps" | "manage") => {
+            Err(_)
+                if matches!(
+                    node.key,
+                    "platforms" | "requires_iacup" | "exclude" | "allow_gaps" | "manage"
+                ) =>
+            {
                 let error = Error::new(format!("`{}` is inside the [tools] table", node.key));
                 return Err(node.locate(error.help("move it to the top of the file")));
             }
@@ -121,5 +150,8 @@ impl ProjectFile {
 }
 
 fn pinned_twice(node: Node<'_>, name: &str) -> Error {
-    node.locate(Error::new(format!("{name} is pinned twice, under two spellings")).help("remove one of them"))
+    node.locate(
+        Error::new(format!("{name} is pinned twice, under two spellings"))
+            .help("remove one of them"),
+    )
 }

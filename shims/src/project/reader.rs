@@ -9,8 +9,8 @@ use std::sync::Arc;
 
 use super::pins::listing::Listing;
 use super::{
-    IACUP_LOCK, IacupLock, LockKey, PROJECT_FILE, PinFormat, ProjectFile, UNIT_FILES, Unit, mise, tool_versions,
-    version_file,
+    IACUP_LOCK, IacupLock, LockKey, PROJECT_FILE, PinFormat, ProjectFile, UNIT_FILES, Unit, mise,
+    tool_versions, version_file,
 };
 use crate::base::{Limit, Result, TextFile, hcl, unsaved};
 use crate::model::{BuildChoice, Origin, Pin, PinEntry, Platform, Request, Tool};
@@ -37,7 +37,11 @@ fn cached<T: Clone>(cache: &Cache<T>, path: &Path, read: impl FnOnce() -> T) -> 
     if let Some(known) = cache.borrow().get(path.as_os_str()) {
         return known.clone();
     }
-    cache.borrow_mut().entry(path.into()).or_insert_with(read).clone()
+    cache
+        .borrow_mut()
+        .entry(path.into())
+        .or_insert_with(read)
+        .clone()
 }
 
 impl<'a> ProjectReader<'a> {
@@ -55,11 +59,16 @@ impl<'a> ProjectReader<'a> {
     }
 
     pub fn for_one_call(settings: &'a Settings) -> Self {
-        Self { is_for_one_call: true, ..Self::new(settings, settings.host) }
+        Self {
+            is_for_one_call: true,
+            ..Self::new(settings, settings.host)
+        }
     }
 
     fn listing(&self, dir: &Path) -> Rc<Listing> {
-        cached(&self.listings, dir, || Rc::new(Listing::read(dir, self.is_for_one_call)))
+        cached(&self.listings, dir, || {
+            Rc::new(Listing::read(dir, self.is_for_one_call))
+        })
     }
 
     /// Looks for one name, without listing a directory only for that.
@@ -72,26 +81,38 @@ impl<'a> ProjectReader<'a> {
 
     pub fn project_file_in(&self, dir: &Path) -> Result<Option<Rc<ProjectFile>>> {
         cached(&self.project_files, dir, || {
-            let read = |path: PathBuf| ProjectFile::parse(&TextFile::read(&path, Limit::PIN)?, &self.settings.config);
-            self.find(dir, PROJECT_FILE).map(|path| read(path).map(Rc::new)).transpose()
+            let read = |path: PathBuf| {
+                ProjectFile::parse(&TextFile::read(&path, Limit::PIN)?, &self.settings.config)
+            };
+            self.find(dir, PROJECT_FILE)
+                .map(|path| read(path).map(Rc::new))
+                .transpose()
         })
     }
 
     /// Every `iacup.toml` from `dir` upward.
     pub fn project_files(&self, dir: &Path) -> Result<Vec<Rc<ProjectFile>>> {
-        dir.ancestors().filter_map(|dir| self.project_file_in(dir).transpose()).collect()
+        dir.ancestors()
+            .filter_map(|dir| self.project_file_in(dir).transpose())
+            .collect()
     }
 
     /// All the rules that apply in `dir`.
     pub fn policy(&self, dir: &Path) -> Result<Policy> {
         let outside = self.settings.config.policy.clone();
-        Ok(self.project_files(dir)?.iter().rev().fold(outside, |policy, file| policy.and(&file.policy)))
+        Ok(self
+            .project_files(dir)?
+            .iter()
+            .rev()
+            .fold(outside, |policy, file| policy.and(&file.policy)))
     }
 
     /// Whether `init` in `dir` takes providers from the store. Only then can iacup choose them as a policy demands.
     pub fn uses_provider_store(&self, dir: &Path) -> Result<bool> {
         let config = &self.settings.config;
-        let by_default = || Ok(config.mirror.is_some() || config.offline || !self.project_files(dir)?.is_empty());
+        let by_default = || {
+            Ok(config.mirror.is_some() || config.offline || !self.project_files(dir)?.is_empty())
+        };
         Ok(self.policy(dir)?.limits_init() || config.provider_store.map_or_else(by_default, Ok)?)
     }
 
@@ -106,7 +127,11 @@ impl<'a> ProjectReader<'a> {
     }
 
     /// Remembers what `read` says about the engines of the repository at `top`.
-    pub fn engines_below(&self, top: &Path, read: impl FnOnce(&Path) -> (Option<Tool>, bool)) -> (Option<Tool>, bool) {
+    pub fn engines_below(
+        &self,
+        top: &Path,
+        read: impl FnOnce(&Path) -> (Option<Tool>, bool),
+    ) -> (Option<Tool>, bool) {
         cached(&self.engines, top, || read(top))
     }
 
@@ -116,11 +141,15 @@ impl<'a> ProjectReader<'a> {
 
     /// The nearest `platforms` in an `iacup.toml`.
     pub fn platforms(&self, dir: &Path) -> Result<Option<Vec<Platform>>> {
-        Ok(self.project_files(dir)?.iter().find_map(|file| file.platforms.clone()))
+        Ok(self
+            .project_files(dir)?
+            .iter()
+            .find_map(|file| file.platforms.clone()))
     }
 
     pub fn lock(&self, dir: &Path) -> Result<Option<Arc<IacupLock>>> {
-        let read = |path: PathBuf| cached(&self.locks, &path, || IacupLock::read(&path).map(Arc::new));
+        let read =
+            |path: PathBuf| cached(&self.locks, &path, || IacupLock::read(&path).map(Arc::new));
         self.lock_path(dir).map(read).transpose()
     }
 
@@ -141,7 +170,9 @@ impl<'a> ProjectReader<'a> {
     }
 
     fn entry(&self, dir: &Path, tool: &Tool) -> Result<Option<PinEntry>> {
-        self.project_file_in(dir)?.and_then(|project| project.tools.get(tool).cloned()).transpose()
+        self.project_file_in(dir)?
+            .and_then(|project| project.tools.get(tool).cloned())
+            .transpose()
     }
 
     /// The files in `dir` that could pin `tool`, strongest first.
@@ -154,8 +185,16 @@ impl<'a> ProjectReader<'a> {
         }
         files.extend(found(PinFormat::ProjectFile, PROJECT_FILE));
         files.extend(found(PinFormat::VersionFile, &tool.version_file()));
-        files.extend(tool.aliases().switch_file.and_then(|name| found(PinFormat::VersionFile, name)));
-        files.extend(mise::files(&listing, self.settings).into_iter().map(|path| (PinFormat::Mise, path)));
+        files.extend(
+            tool.aliases()
+                .switch_file
+                .and_then(|name| found(PinFormat::VersionFile, name)),
+        );
+        files.extend(
+            mise::files(&listing, self.settings)
+                .into_iter()
+                .map(|path| (PinFormat::Mise, path)),
+        );
         files.extend(found(PinFormat::ToolVersions, tool_versions::FILE_NAME));
         files
     }
@@ -165,15 +204,25 @@ impl<'a> ProjectReader<'a> {
         match format {
             PinFormat::ProjectFile => Ok(self
                 .entry(path.parent().unwrap_or(path), tool)?
-                .and_then(|entry| Some(Pin { request: entry.request?, origin: Origin::File(entry.location) }))),
+                .and_then(|entry| {
+                    Some(Pin {
+                        request: entry.request?,
+                        origin: Origin::File(entry.location),
+                    })
+                })),
             PinFormat::VersionFile => version_file::read(&file()?).map(Some),
             PinFormat::Mise => {
                 let file = file()?;
                 let pin = mise::read(&file, tool, self.target)?;
-                let differs = |other: Platform| mise::read(&file, tool, other).ok().as_ref() != Some(&pin);
-                let may_differ = !self.is_for_one_call && !self.saw_os_condition.get() && hcl::sets(&file.text, "os");
-                self.saw_os_condition
-                    .set(self.saw_os_condition.get() || (may_differ && Platform::ALL.into_iter().any(differs)));
+                let differs =
+                    |other: Platform| mise::read(&file, tool, other).ok().as_ref() != Some(&pin);
+                let may_differ = !self.is_for_one_call
+                    && !self.saw_os_condition.get()
+                    && hcl::sets(&file.text, "os");
+                self.saw_os_condition.set(
+                    self.saw_os_condition.get()
+                        || (may_differ && Platform::ALL.into_iter().any(differs)),
+                );
                 Ok(pin)
             }
             PinFormat::ToolVersions => tool_versions::read(&file()?, tool),
@@ -183,32 +232,53 @@ impl<'a> ProjectReader<'a> {
     /// The pins of `tool` in `dir` itself, strongest first. Each is read only when it is asked for.
     pub fn pins_in(&self, dir: &Path, tool: &Tool) -> impl Iterator<Item = Result<Pin>> {
         let files = self.files_in(dir, tool).into_iter();
-        let generated = std::iter::once_with(move || self.generated_pin(dir, tool).transpose()).flatten();
-        files.filter_map(move |(format, path)| self.read_pin(format, &path, tool).transpose()).chain(generated)
+        let generated =
+            std::iter::once_with(move || self.generated_pin(dir, tool).transpose()).flatten();
+        files
+            .filter_map(move |(format, path)| self.read_pin(format, &path, tool).transpose())
+            .chain(generated)
     }
 
     /// The version file that a terragrunt unit's `generate` block writes before the engine runs.
     fn generated_pin(&self, dir: &Path, tool: &Tool) -> Result<Option<Pin>> {
-        if !tool.is_engine() || !self.listing(dir).may_have(|name| UNIT_FILES.contains(&name)) {
+        if !tool.is_engine()
+            || !self
+                .listing(dir)
+                .may_have(|name| UNIT_FILES.contains(&name))
+        {
             return Ok(None);
         }
         // A unit that cannot be read is reported with its constraints.
         let unit = Unit::read(dir, tool, &self.settings.env).ok().flatten();
-        let Some((block, Some(file))) = unit.and_then(|unit| unit.generated_file(&tool.version_file())) else {
+        let Some((block, Some(file))) =
+            unit.and_then(|unit| unit.generated_file(&tool.version_file()))
+        else {
             return Ok(None);
         };
-        let request = version_file::read(&file).map_err(|error| error.at(&block))?.request;
-        Ok(Some(Pin { request, origin: Origin::File(block) }))
+        let request = version_file::read(&file)
+            .map_err(|error| error.at(&block))?
+            .request;
+        Ok(Some(Pin {
+            request,
+            origin: Origin::File(block),
+        }))
     }
 
     /// The nearest pin, and the directory that it is in.
     pub fn nearest_pin<'d>(&self, dir: &'d Path, tool: &Tool) -> Result<Option<(Pin, &'d Path)>> {
-        dir.ancestors().find_map(|dir| Some(self.pins_in(dir, tool).next()?.map(|pin| (pin, dir)))).transpose()
+        dir.ancestors()
+            .find_map(|dir| Some(self.pins_in(dir, tool).next()?.map(|pin| (pin, dir))))
+            .transpose()
     }
 
     /// `emulate` and `arch` from the nearest `iacup.toml` that names the tool. Those written beside a version belong
     /// to it, and are hidden with it by a nearer pin in `pinned_in`.
-    pub fn build_choice(&self, dir: &Path, tool: &Tool, pinned_in: Option<&Path>) -> Result<Option<BuildChoice>> {
+    pub fn build_choice(
+        &self,
+        dir: &Path,
+        tool: &Tool,
+        pinned_in: Option<&Path>,
+    ) -> Result<Option<BuildChoice>> {
         for dir in dir.ancestors() {
             let hidden = pinned_in.is_some_and(|pinned| pinned != dir && pinned.starts_with(dir));
             match self.entry(dir, tool)? {

@@ -29,7 +29,10 @@ impl ServedModules {
 
     /// The modules of which the lock now says something else.
     pub fn stale(&self, locked: &LockedModules) -> BTreeSet<&ModuleKey> {
-        let stale = self.0.values().filter(|(key, hash)| locked.get(key).map(|locked| locked.hash) != *hash);
+        let stale = self
+            .0
+            .values()
+            .filter(|(key, hash)| locked.get(key).map(|locked| locked.hash) != *hash);
         stale.map(|(key, _)| key).collect()
     }
 }

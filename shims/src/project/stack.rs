@@ -7,21 +7,34 @@ use crate::base::hcl::{HclFile, ItemFilter, Node};
 use crate::base::real_path;
 
 pub fn is_stack_file(name: &str) -> bool {
-    name == "terragrunt.stack.hcl" || [".tfcomponent.hcl", ".tfstack.hcl"].iter().any(|ending| name.ends_with(ending))
+    name == "terragrunt.stack.hcl"
+        || [".tfcomponent.hcl", ".tfstack.hcl"]
+            .iter()
+            .any(|ending| name.ends_with(ending))
 }
 
 /// If `dir` holds a stack, the local folders that its components or units are made from.
 pub fn stack_modules(dir: &Path) -> Option<Vec<PathBuf>> {
     let entries = fs::read_dir(dir).ok()?.flatten();
-    let paths: Vec<PathBuf> =
-        entries.filter(|entry| is_stack_file(&entry.file_name().to_string_lossy())).map(|entry| entry.path()).collect();
+    let paths: Vec<PathBuf> = entries
+        .filter(|entry| is_stack_file(&entry.file_name().to_string_lossy()))
+        .map(|entry| entry.path())
+        .collect();
     let filter = ItemFilter {
-        paths: &["component.source", "removed.source", "unit.source", "stack.source"],
+        paths: &[
+            "component.source",
+            "removed.source",
+            "unit.source",
+            "stack.source",
+        ],
         matters: &|_| false,
     };
     // A stack is always reported as a gap, so nothing is lost with a file that cannot be read.
-    let items: Vec<Node> =
-        paths.iter().flat_map(|path| HclFile::read(path).and_then(|file| file.items(filter))).flatten().collect();
+    let items: Vec<Node> = paths
+        .iter()
+        .flat_map(|path| HclFile::read(path).and_then(|file| file.items(filter)))
+        .flatten()
+        .collect();
     let blocks = items.iter().flat_map(|item| item.members().chain([item]));
     let folders = blocks.filter_map(|block| real_path(&dir.join(block.get("source")?.text()?)));
     (!paths.is_empty()).then(|| folders.collect())

@@ -48,15 +48,27 @@ impl TerraformLock {
         let path = dir.join(TERRAFORM_LOCK);
         let original = Original::read(&path, Limit::LOCK)?;
         let file = match unsaved::contents(&path) {
-            Some(planned) => planned.map(|bytes| TextFile::decode(&path, bytes)).transpose()?,
+            Some(planned) => planned
+                .map(|bytes| TextFile::decode(&path, bytes))
+                .transpose()?,
             None => original.decode(&path)?,
         };
-        file.map(|file| Ok(Self { original, ..Self::parse(file)? })).transpose()
+        file.map(|file| {
+            Ok(Self {
+                original,
+                ..Self::parse(file)?
+            })
+        })
+        .transpose()
     }
 
     pub fn parse(file: TextFile) -> Result<Self> {
-        let header =
-            file.text.lines().take_while(|line| line.starts_with('#')).map(|line| format!("{line}\n")).collect();
+        let header = file
+            .text
+            .lines()
+            .take_while(|line| line.starts_with('#'))
+            .map(|line| format!("{line}\n"))
+            .collect();
         let mut lock = Self {
             entries: BTreeMap::new(),
             locations: BTreeMap::new(),
@@ -76,11 +88,19 @@ impl TerraformLock {
                 ));
             };
             let address: ProviderAddress = block.key.parse().map_err(located)?;
-            if lock.entries.insert(address.clone(), entry(block).map_err(located)?).is_some() {
-                return Err(located(Error::new(format!("{address} is locked twice")).help("remove one of the blocks")));
+            if lock
+                .entries
+                .insert(address.clone(), entry(block).map_err(located)?)
+                .is_some()
+            {
+                return Err(located(
+                    Error::new(format!("{address} is locked twice"))
+                        .help("remove one of the blocks"),
+                ));
             }
             let written = block.get("constraints").and_then(Node::text);
-            if let Some(written) = written.filter(|written| *written != lock.entries[&address].constraints.to_string())
+            if let Some(written) =
+                written.filter(|written| *written != lock.entries[&address].constraints.to_string())
             {
                 lock.misspelt.insert(address.clone(), written.to_owned());
             }
@@ -91,16 +111,33 @@ impl TerraformLock {
 
     pub fn render(&self) -> Vec<u8> {
         let mut text = self.header.clone();
-        for (address, TerraformLockEntry { version, constraints, hashes }) in &self.entries {
-            text += &format!("{}provider \"{address}\" {{\n", if text.is_empty() { "" } else { "\n" });
+        for (
+            address,
+            TerraformLockEntry {
+                version,
+                constraints,
+                hashes,
+            },
+        ) in &self.entries
+        {
+            text += &format!(
+                "{}provider \"{address}\" {{\n",
+                if text.is_empty() { "" } else { "\n" }
+            );
             text += &match constraints.is_empty() {
                 true => format!("  version = \"{version}\"\n"),
-                false => format!("  version     = \"{version}\"\n  constraints = \"{constraints}\"\n"),
+                false => {
+                    format!("  version     = \"{version}\"\n  constraints = \"{constraints}\"\n")
+                }
             };
             if !hashes.0.is_empty() {
                 text += &format!(
                     "  hashes = [\n{}  ]\n",
-                    hashes.0.iter().map(|hash| format!("    \"{hash}\",\n")).collect::<String>()
+                    hashes
+                        .0
+                        .iter()
+                        .map(|hash| format!("    \"{hash}\",\n"))
+                        .collect::<String>()
                 );
             }
             text += "}\n";
@@ -111,19 +148,33 @@ impl TerraformLock {
 
 /// A hash that can be written back between quotes as it is.
 fn is_hash(text: &str) -> bool {
-    text.contains(':') && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b":+/=-_".contains(&byte))
+    text.contains(':')
+        && text
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b":+/=-_".contains(&byte))
 }
 
 fn entry(block: &Node) -> Result<TerraformLockEntry> {
-    let invalid = |problem: String| Error::new(problem).help("restore the file from version control");
-    if let Some(unknown) =
-        block.members().find(|node| !["version", "constraints", "hashes"].contains(&node.key.as_str()))
+    let invalid =
+        |problem: String| Error::new(problem).help("restore the file from version control");
+    if let Some(unknown) = block
+        .members()
+        .find(|node| !["version", "constraints", "hashes"].contains(&node.key.as_str()))
     {
-        return Err(Error::new(format!("iacup does not know `{}` in this file", unknown.key))
-            .help("update iacup; nothing was changed"));
+        return Err(Error::new(format!(
+            "iacup does not know `{}` in this file",
+            unknown.key
+        ))
+        .help("update iacup; nothing was changed"));
     }
     let text = |key: &str| {
-        block.get(key).map(|node| node.text().ok_or_else(|| invalid(format!("`{key}` is not text")))).transpose()
+        block
+            .get(key)
+            .map(|node| {
+                node.text()
+                    .ok_or_else(|| invalid(format!("`{key}` is not text")))
+            })
+            .transpose()
     };
     let hash = |value: &Value| match value {
         Value::Text(hash) if is_hash(hash) => Ok(hash.clone()),
@@ -131,12 +182,19 @@ fn entry(block: &Node) -> Result<TerraformLockEntry> {
     };
     let hashes = match block.get("hashes").map(|node| &node.value) {
         None => BTreeSet::new(),
-        Some(Value::List(values)) if !values.is_empty() => values.iter().map(hash).collect::<Result<_>>()?,
+        Some(Value::List(values)) if !values.is_empty() => {
+            values.iter().map(hash).collect::<Result<_>>()?
+        }
         Some(_) => return Err(invalid("`hashes` is not a list of hashes".to_owned())),
     };
     Ok(TerraformLockEntry {
-        version: text("version")?.ok_or_else(|| invalid("`version` is missing".to_owned()))?.parse()?,
-        constraints: text("constraints")?.map(str::parse).transpose()?.unwrap_or_default(),
+        version: text("version")?
+            .ok_or_else(|| invalid("`version` is missing".to_owned()))?
+            .parse()?,
+        constraints: text("constraints")?
+            .map(str::parse)
+            .transpose()?
+            .unwrap_or_default(),
         hashes: Hashes(hashes),
     })
 }

@@ -31,7 +31,10 @@ pub struct RulesetBlock {
 
 impl TflintConfig {
     pub fn file_in(dir: &Path) -> Option<PathBuf> {
-        TFLINT_FILES.iter().map(|name| dir.join(name)).find(|path| path.exists())
+        TFLINT_FILES
+            .iter()
+            .map(|name| dir.join(name))
+            .find(|path| path.exists())
     }
 
     pub fn read(path: &Path) -> Result<Self> {
@@ -39,12 +42,17 @@ impl TflintConfig {
     }
 
     pub fn parse(file: &HclFile) -> Result<Self> {
-        let items = file.items(ItemFilter { paths: &["plugin", "config"], matters: &|_| true })?;
+        let items = file.items(ItemFilter {
+            paths: &["plugin", "config"],
+            matters: &|_| true,
+        })?;
         let (mut config, mut plugins) = (Self::default(), BTreeMap::new());
         for item in &items {
             match item.key.as_str() {
                 "config" => {
-                    config.plugin_dir = text(file, item, "plugin_dir")?.map(str::to_owned).or(config.plugin_dir)
+                    config.plugin_dir = text(file, item, "plugin_dir")?
+                        .map(str::to_owned)
+                        .or(config.plugin_dir)
                 }
                 // Of two blocks with one label, tflint takes the later.
                 "plugin" => plugins.extend(item.members().map(|block| (&block.key, block))),
@@ -66,42 +74,81 @@ impl TflintConfig {
 /// `None` for a plugin that is part of tflint, or is installed by hand.
 fn ruleset(file: &HclFile, block: &Node) -> Result<Option<RulesetBlock>> {
     let (name, location) = (&block.key, file.location(block));
-    let invalid =
-        |problem: &str, help: &str| Error::new(format!("the plugin `{name}` {problem}")).at(&location).help(help);
+    let invalid = |problem: &str, help: &str| {
+        Error::new(format!("the plugin `{name}` {problem}"))
+            .at(&location)
+            .help(help)
+    };
     if !matches!(block.value, Value::Object(_) | Value::List(_)) {
-        return Err(invalid("is not a block", "write it as `plugin \"NAME\" { ... }`"));
+        return Err(invalid(
+            "is not a block",
+            "write it as `plugin \"NAME\" { ... }`",
+        ));
     }
     let (source, written) = match (text(file, block, "source")?, text(file, block, "version")?) {
         (Some(source), Some(version)) => (source, version),
         (None, None) => return Ok(None),
-        _ => return Err(invalid("has only one of `source` and `version`", "give it both, as tflint demands")),
+        _ => {
+            return Err(invalid(
+                "has only one of `source` and `version`",
+                "give it both, as tflint demands",
+            ));
+        }
     };
     let unsupported = |why: String, help: &str| {
-        Error::of_kind(ErrorKind::Unsupported, format!("the ruleset `{name}` is left to `tflint --init`, since {why}"))
-            .help(help)
+        Error::of_kind(
+            ErrorKind::Unsupported,
+            format!("the ruleset `{name}` is left to `tflint --init`, since {why}"),
+        )
+        .help(help)
     };
-    let address = RulesetAddress::new(source, name)
-        .map_err(|error| unsupported(format!("iacup cannot fetch from `{source}`"), &error.advice().join(" ")))?;
+    let address = RulesetAddress::new(source, name).map_err(|error| {
+        unsupported(
+            format!("iacup cannot fetch from `{source}`"),
+            &error.advice().join(" "),
+        )
+    })?;
     // tflint puts the text as it is into the release's tag, and into the folder's name.
-    let version = written.parse::<Version>().ok().filter(|version| version.to_string() == written);
-    let version =
-        version.ok_or_else(|| unsupported(format!("`{written}` is not an exact version"), "write it like 0.35.0"))?;
+    let version = written
+        .parse::<Version>()
+        .ok()
+        .filter(|version| version.to_string() == written);
+    let version = version.ok_or_else(|| {
+        unsupported(
+            format!("`{written}` is not an exact version"),
+            "write it like 0.35.0",
+        )
+    })?;
     let signing_key = text(file, block, "signing_key")?;
     match (text(file, block, "signature")?, signing_key) {
         (None | Some("auto" | "none"), _) | (Some("pgp"), Some(_)) => {}
         (Some(mode), _) => {
             let help = "remove `signature`, and let `iacup lock --full` fix its hash; or give it a `signing_key`";
-            return Err(unsupported(format!("iacup cannot check what `signature = \"{mode}\"` asks for"), help));
+            return Err(unsupported(
+                format!("iacup cannot check what `signature = \"{mode}\"` asks for"),
+                help,
+            ));
         }
     }
-    let signing_key = signing_key.map(|key| String::from_iter(key.trim().lines().flat_map(|line| [line.trim(), "\n"])));
-    Ok(Some(RulesetBlock { address, version, signing_key, location }))
+    let signing_key = signing_key
+        .map(|key| String::from_iter(key.trim().lines().flat_map(|line| [line.trim(), "\n"])));
+    Ok(Some(RulesetBlock {
+        address,
+        version,
+        signing_key,
+        location,
+    }))
 }
 
 /// To tflint, empty text is the same as none.
 fn text<'a>(file: &HclFile, block: &'a Node, key: &str) -> Result<Option<&'a str>> {
-    let Some(node) = block.get(key) else { return Ok(None) };
-    let not_text =
-        || Error::new(format!("`{key}` is not plain text")).at(file.location(node)).help("write it in quotes");
+    let Some(node) = block.get(key) else {
+        return Ok(None);
+    };
+    let not_text = || {
+        Error::new(format!("`{key}` is not plain text"))
+            .at(file.location(node))
+            .help("write it in quotes")
+    };
     Ok(Some(node.text().ok_or_else(not_text)?).filter(|text| !text.is_empty()))
 }

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use super::Engine;
 use crate::base::{Error, ErrorKind, Result, joined, shown};
 use crate::model::{
-    Age, Assurance, BuildChoice, Hashes, Installed, Origin, Package, PackageName, Pin, Platform, ProviderAddress,
-    Request, Sha256, Tool, TreeHash, Version,
+    Age, Assurance, BuildChoice, Hashes, Installed, Origin, Package, PackageName, Pin, Platform,
+    ProviderAddress, Request, Sha256, Tool, TreeHash, Version,
 };
 use crate::project::{IacupLock, LockEntry, LockKey, Requirements};
 use crate::settings::{Config, Home, Policy, Subject};
@@ -77,9 +77,16 @@ impl Dependency {
         engine: &Engine,
         policy: &Policy,
     ) -> Self {
-        let build = BuildChoice { emulate: false, arch: Some(engine.platform.arch) };
+        let build = BuildChoice {
+            emulate: false,
+            arch: Some(engine.platform.arch),
+        };
         let name = PackageName::Provider(address.clone());
-        Self { build, engine: Some(engine.tool.clone()), ..Self::new(name, request, origin, policy) }
+        Self {
+            build,
+            engine: Some(engine.tool.clone()),
+            ..Self::new(name, request, origin, policy)
+        }
     }
 
     pub fn is_provider(&self) -> bool {
@@ -87,11 +94,18 @@ impl Dependency {
     }
 
     pub fn key(&self) -> LockKey {
-        LockKey { name: self.name.clone(), request: self.lock_request.clone() }
+        LockKey {
+            name: self.name.clone(),
+            request: self.lock_request.clone(),
+        }
     }
 
     pub fn iacup_lock(&self) -> Option<&IacupLock> {
-        if let LockedHashes::Iacup(lock) = &self.lock { Some(lock) } else { None }
+        if let LockedHashes::Iacup(lock) = &self.lock {
+            Some(lock)
+        } else {
+            None
+        }
     }
 
     /// The entry of `iacup.lock` that has its request and its constraints.
@@ -104,12 +118,18 @@ impl Dependency {
     pub fn locked(&self) -> Option<&LockEntry> {
         self.own_entry().or_else(|| {
             // What `min-required` means changes with the constraints.
-            let request = Some(&self.pin.request).filter(|request| !matches!(request, Request::MinRequired))?;
+            let request = Some(&self.pin.request)
+                .filter(|request| !matches!(request, Request::MinRequired))?;
             let (entries, text) = (self.iacup_lock()?.entries.iter(), request.to_string());
-            let same =
-                entries.filter(|(key, _)| key.name == self.name && key.request.split(" with ").next() == Some(&text));
-            let fits = |entry: &&LockEntry| request.admits(&entry.version) && self.requirements.admits(&entry.version);
-            same.map(|(_, entry)| entry).filter(fits).max_by_key(|entry| &entry.version)
+            let same = entries.filter(|(key, _)| {
+                key.name == self.name && key.request.split(" with ").next() == Some(&text)
+            });
+            let fits = |entry: &&LockEntry| {
+                request.admits(&entry.version) && self.requirements.admits(&entry.version)
+            };
+            same.map(|(_, entry)| entry)
+                .filter(fits)
+                .max_by_key(|entry| &entry.version)
         })
     }
 
@@ -120,24 +140,41 @@ impl Dependency {
 
     /// Whether the program on PATH runs, so that there is nothing to install.
     pub fn uses_path(&self) -> bool {
-        self.pin.request.is_system() || (self.deciding_pin().request.is_system() && self.locked().is_none())
+        self.pin.request.is_system()
+            || (self.deciding_pin().request.is_system() && self.locked().is_none())
     }
 
     /// The build that `target` will run, as far as the lock tells.
     pub fn likely_build(&self, target: Platform) -> Platform {
         let (candidates, locked) = (self.build.candidates(target), self.locked());
-        let in_lock = |build: &&Platform| locked.is_some_and(|locked| locked.hashes.contains_key(build));
+        let in_lock =
+            |build: &&Platform| locked.is_some_and(|locked| locked.hashes.contains_key(build));
         *candidates.iter().find(in_lock).unwrap_or(&candidates[0])
     }
 
     /// The installed build of `version` that `target` should run.
-    pub fn installed(&self, home: &Home, version: &Version, target: Platform) -> Result<Option<Installed>> {
+    pub fn installed(
+        &self,
+        home: &Home,
+        version: &Version,
+        target: Platform,
+    ) -> Result<Option<Installed>> {
         let candidates = self.build.candidates(target);
         for (rank, &platform) in candidates.iter().enumerate() {
-            let Some(installed) = home.find(&self.name.package(version, platform)) else { continue };
+            let Some(installed) = home.find(&self.name.package(version, platform)) else {
+                continue;
+            };
             // Another project may have installed a foreign build of a release that has a native one.
-            let published = if rank == 0 { vec![platform] } else { installed.receipt()?.published };
-            if candidates.iter().find(|candidate| published.contains(candidate)) == Some(&platform) {
+            let published = if rank == 0 {
+                vec![platform]
+            } else {
+                installed.receipt()?.published
+            };
+            if candidates
+                .iter()
+                .find(|candidate| published.contains(candidate))
+                == Some(&platform)
+            {
                 return Ok(Some(installed));
             }
         }
@@ -179,15 +216,20 @@ impl Dependency {
 
     /// Refuses a release that is not verified as the policy demands.
     pub fn check_assurance(&self, version: &Version, assurance: Assurance) -> Result<()> {
-        self.policy.check_signature(&self.subject(Some(version)), assurance, self.asked_by())
+        self.policy
+            .check_signature(&self.subject(Some(version)), assurance, self.asked_by())
     }
 
     pub fn minimum_age(&self, version: &Version) -> Option<Age> {
-        self.policy.minimum_age(&self.subject(Some(version))).map(|(age, _)| *age)
+        self.policy
+            .minimum_age(&self.subject(Some(version)))
+            .map(|(age, _)| *age)
     }
 
     pub fn requires_signature(&self, version: &Version) -> bool {
-        self.policy.requires_signature(&self.subject(Some(version))).is_some()
+        self.policy
+            .requires_signature(&self.subject(Some(version)))
+            .is_some()
     }
 
     /// Refuses an installed package that differs from the lock, or was not verified as the policy demands.
@@ -198,11 +240,22 @@ impl Dependency {
         }
         let receipt = installed.receipt()?;
         self.check_assurance(version, receipt.assurance)?;
-        self.check_hashes(&installed.package, receipt.sha256, receipt.tree, "installed")
+        self.check_hashes(
+            &installed.package,
+            receipt.sha256,
+            receipt.tree,
+            "installed",
+        )
     }
 
     /// Refuses hashes that the lock does not accept. `what` says where they were found.
-    pub fn check_hashes(&self, package: &Package, archive: Sha256, tree: TreeHash, what: &str) -> Result<()> {
+    pub fn check_hashes(
+        &self,
+        package: &Package,
+        archive: Sha256,
+        tree: TreeHash,
+        what: &str,
+    ) -> Result<()> {
         match &self.lock {
             LockedHashes::Iacup(lock) => lock.check(package, archive, what),
             LockedHashes::Terraform(path, hashes) if !hashes.accept(archive, tree) => {
@@ -220,11 +273,20 @@ impl Dependency {
     /// In locked mode, refuses a floating request that `iacup.lock` has no entry for. `what` names it in the error.
     pub fn check_request_is_locked(&self, config: &Config, what: impl Display) -> Result<()> {
         let is_open = self.pin.request.is_floating() && self.locked().is_none();
-        if config.locked && is_open { Err(self.not_locked(what)) } else { Ok(()) }
+        if config.locked && is_open {
+            Err(self.not_locked(what))
+        } else {
+            Ok(())
+        }
     }
 
     /// In locked mode, refuses `version` unless the lock has the hash of one of `builds`.
-    pub fn check_locked_mode(&self, config: &Config, version: &Version, builds: &[Platform]) -> Result<()> {
+    pub fn check_locked_mode(
+        &self,
+        config: &Config,
+        version: &Version,
+        builds: &[Platform],
+    ) -> Result<()> {
         let package = |build: &Platform| self.name.package(version, *build);
         if !config.locked || !self.name.is_lockable() {
             return Ok(());
@@ -239,7 +301,12 @@ impl Dependency {
     }
 
     pub(super) fn not_locked(&self, what: impl Display) -> Error {
-        let denied = |problem: String| Error::of_kind(ErrorKind::Denied, format!("{problem}, and locked mode is on"));
+        let denied = |problem: String| {
+            Error::of_kind(
+                ErrorKind::Denied,
+                format!("{problem}, and locked mode is on"),
+            )
+        };
         let problem = match (self.is_provider(), self.iacup_lock()) {
             (true, _) => {
                 let error = denied(format!("no lock covers {what}")).note(&self.pin.origin);
@@ -249,15 +316,25 @@ impl Dependency {
             (false, None) => format!("no iacup.lock covers {what}"),
         };
         let command = self.name.lock_command();
-        let help = format!("run `{command}` with this machine's platform among the team's, and commit the result");
+        let help = format!(
+            "run `{command}` with this machine's platform among the team's, and commit the result"
+        );
         self.explain(denied(problem)).help(help)
     }
 
     /// Adds to `error` the pins and constraints that chose a tool's version. Errors about providers name their own.
     pub fn explain(&self, error: Error) -> Error {
-        let pins = [Some(&self.pin), self.default.as_ref()].into_iter().flatten().filter(|_| !self.is_provider());
-        let pins = pins.filter(|pin| !matches!(pin.origin, Origin::Module(_) | Origin::CommandLine));
-        let notes = pins.map(|pin| pin.origin.to_string()).chain(self.requirements.all.iter().map(ToString::to_string));
-        notes.chain(self.policy.limits_of(&self.subject(None))).fold(error, Error::note)
+        let pins = [Some(&self.pin), self.default.as_ref()]
+            .into_iter()
+            .flatten()
+            .filter(|_| !self.is_provider());
+        let pins =
+            pins.filter(|pin| !matches!(pin.origin, Origin::Module(_) | Origin::CommandLine));
+        let notes = pins
+            .map(|pin| pin.origin.to_string())
+            .chain(self.requirements.all.iter().map(ToString::to_string));
+        notes
+            .chain(self.policy.limits_of(&self.subject(None)))
+            .fold(error, Error::note)
     }
 }

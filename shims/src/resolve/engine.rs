@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 use super::{Query, Scope, is_shim, programs_on_path, tool_dependency};
 use crate::base::{Limit, TextFile};
 use crate::model::{Platform, ProviderAddress, Tool, Version, default_registry};
-use crate::project::{ModuleFiles, ProjectReader, TERRAFORM_LOCK, Unit, folders_below, repository_top};
+use crate::project::{
+    ModuleFiles, ProjectReader, TERRAFORM_LOCK, Unit, folders_below, repository_top,
+};
 
 /// The Terraform or OpenTofu that will run a root's providers.
 #[derive(Debug, Clone)]
@@ -29,7 +31,11 @@ pub struct EngineChoice {
 
 impl EngineChoice {
     pub fn stated(tool: Tool) -> Self {
-        Self { tool, basis: EngineBasis::Directory, repository_has_tofu: false }
+        Self {
+            tool,
+            basis: EngineBasis::Directory,
+            repository_has_tofu: false,
+        }
     }
 }
 
@@ -47,7 +53,11 @@ pub enum EngineBasis {
 impl Engine {
     /// Whether it is a Terraform older than 0.`minor`.
     pub fn is_before(&self, minor: u64) -> bool {
-        self.tool == Tool::TERRAFORM && self.version.as_ref().is_some_and(|version| version.numbers() < [0, minor, 0])
+        self.tool == Tool::TERRAFORM
+            && self
+                .version
+                .as_ref()
+                .is_some_and(|version| version.numbers() < [0, minor, 0])
     }
 
     /// Before 0.13 a provider has only a name, and no namespace.
@@ -80,27 +90,55 @@ fn pinned_engine(reader: &ProjectReader<'_>, dir: &Path) -> Option<Tool> {
 pub fn choose_engine(reader: &ProjectReader<'_>, dir: &Path) -> EngineChoice {
     let env = &reader.settings.env;
     let unit = Unit::read(dir, &Tool::TERRAFORM, env).ok().flatten();
-    let stated = unit.as_ref().and_then(Unit::named_engine).or_else(|| pinned_engine(reader, dir));
-    if let Some(tool) = stated.or_else(|| by_files(dir, unit.as_ref())).or_else(|| by_lock_entry(reader, dir)) {
+    let stated = unit
+        .as_ref()
+        .and_then(Unit::named_engine)
+        .or_else(|| pinned_engine(reader, dir));
+    if let Some(tool) = stated
+        .or_else(|| by_files(dir, unit.as_ref()))
+        .or_else(|| by_lock_entry(reader, dir))
+    {
         return EngineChoice::stated(tool);
     }
-    let top =
-        repository_top(env, dir).map(Path::to_owned).or_else(|| Some(reader.lock_path(dir)?.parent()?.to_owned()));
-    let (of_repository, repository_has_tofu) =
-        reader.engines_below(top.as_deref().unwrap_or(dir), |top| read_repository(reader, top));
-    let settings =
-        |tool: &Tool| (env.get(&tool.version_variable()).is_some(), reader.settings.config.defaults.contains_key(tool));
+    let top = repository_top(env, dir)
+        .map(Path::to_owned)
+        .or_else(|| Some(reader.lock_path(dir)?.parent()?.to_owned()));
+    let (of_repository, repository_has_tofu) = reader
+        .engines_below(top.as_deref().unwrap_or(dir), |top| {
+            read_repository(reader, top)
+        });
+    let settings = |tool: &Tool| {
+        (
+            env.get(&tool.version_variable()).is_some(),
+            reader.settings.config.defaults.contains_key(tool),
+        )
+    };
     // Left alone, terragrunt runs any `tofu` on PATH that answers. Our shim does if the user has chosen a version.
     let is_program = |path: &PathBuf| !is_shim(path, reader.settings.executable.as_deref());
     let prefers_tofu = match unit {
         Some(_) => {
-            settings(&Tool::TOFU) != (false, false) || programs_on_path(env, Tool::TOFU.name()).iter().any(is_program)
+            settings(&Tool::TOFU) != (false, false)
+                || programs_on_path(env, Tool::TOFU.name())
+                    .iter()
+                    .any(is_program)
         }
         None => settings(&Tool::TOFU) > settings(&Tool::TERRAFORM),
     };
-    let basis = if of_repository.is_some() { EngineBasis::Repository } else { EngineBasis::Machine };
-    let tool = of_repository.unwrap_or(if prefers_tofu { Tool::TOFU } else { Tool::TERRAFORM });
-    EngineChoice { tool, basis, repository_has_tofu }
+    let basis = if of_repository.is_some() {
+        EngineBasis::Repository
+    } else {
+        EngineBasis::Machine
+    };
+    let tool = of_repository.unwrap_or(if prefers_tofu {
+        Tool::TOFU
+    } else {
+        Tool::TERRAFORM
+    });
+    EngineChoice {
+        tool,
+        basis,
+        repository_has_tofu,
+    }
 }
 
 /// The one engine of which `is_used` holds, if it does not hold of both.
@@ -114,13 +152,19 @@ fn only(is_used: impl Fn(&Tool) -> bool) -> Option<Tool> {
 
 /// `.tofu` files, or else the registry in `.terraform.lock.hcl`. OpenTofu may use Terraform's registry too.
 fn by_files(dir: &Path, unit: Option<&Unit<'_>>) -> Option<Tool> {
-    let module = unit.map_or_else(|| ModuleFiles::in_dir(dir, &Tool::TOFU), |unit| Ok(unit.module(&Tool::TOFU)?.0));
+    let module = unit.map_or_else(
+        || ModuleFiles::in_dir(dir, &Tool::TOFU),
+        |unit| Ok(unit.module(&Tool::TOFU)?.0),
+    );
     if module.is_ok_and(|module| module.files.iter().any(|file| file.is_tofu)) {
         return Some(Tool::TOFU);
     }
-    let lock = TextFile::read(&dir.join(TERRAFORM_LOCK), Limit::LOCK).ok()?.text;
+    let lock = TextFile::read(&dir.join(TERRAFORM_LOCK), Limit::LOCK)
+        .ok()?
+        .text;
     let is_in_lock = |tool: &Tool| {
-        lock.contains(&format!("\"{}/", default_registry(tool))) || lock.contains(&format!("\"{tool} init\""))
+        lock.contains(&format!("\"{}/", default_registry(tool)))
+            || lock.contains(&format!("\"{tool} init\""))
     };
     [Tool::TOFU, Tool::TERRAFORM].into_iter().find(is_in_lock)
 }
@@ -130,8 +174,18 @@ fn by_files(dir: &Path, unit: Option<&Unit<'_>>) -> Option<Tool> {
 fn by_lock_entry(reader: &ProjectReader<'_>, dir: &Path) -> Option<Tool> {
     let lock = reader.lock(dir).ok()??;
     only(|tool| {
-        let dependency = || tool_dependency(reader, Query { scope: Scope::Repository, ..Query::new(tool, dir) });
-        lock.entries.keys().any(|key| key.name.as_tool() == Some(tool))
+        let dependency = || {
+            tool_dependency(
+                reader,
+                Query {
+                    scope: Scope::Repository,
+                    ..Query::new(tool, dir)
+                },
+            )
+        };
+        lock.entries
+            .keys()
+            .any(|key| key.name.as_tool() == Some(tool))
             && dependency().is_ok_and(|dependency| dependency.own_entry().is_some())
     })
 }
@@ -144,7 +198,9 @@ fn read_repository(reader: &ProjectReader<'_>, top: &Path) -> (Option<Tool>, boo
     let (mut named, mut by_module) = (BTreeSet::new(), BTreeSet::new());
     for dir in folders_below(top).take(MOST_FOLDERS) {
         named.extend(
-            [Tool::TERRAFORM, Tool::TOFU].into_iter().filter(|tool| reader.pins_in(&dir, tool).next().is_some()),
+            [Tool::TERRAFORM, Tool::TOFU]
+                .into_iter()
+                .filter(|tool| reader.pins_in(&dir, tool).next().is_some()),
         );
         named.extend(
             Unit::read(&dir, &Tool::TERRAFORM, &reader.settings.env)
@@ -152,9 +208,14 @@ fn read_repository(reader: &ProjectReader<'_>, top: &Path) -> (Option<Tool>, boo
                 .flatten()
                 .and_then(|unit| unit.named_engine()),
         );
-        let files = ModuleFiles::in_dir(&dir, &Tool::TOFU).unwrap_or_default().files;
+        let files = ModuleFiles::in_dir(&dir, &Tool::TOFU)
+            .unwrap_or_default()
+            .files;
         by_module.extend((!files.is_empty()).then(|| files.iter().any(|file| file.is_tofu)));
     }
     let by_files = (named.is_empty() && by_module == BTreeSet::from([true])).then_some(Tool::TOFU);
-    (only(|tool| named.contains(tool)).or(by_files), named.contains(&Tool::TOFU) || by_module.contains(&true))
+    (
+        only(|tool| named.contains(tool)).or(by_files),
+        named.contains(&Tool::TOFU) || by_module.contains(&true),
+    )
 }

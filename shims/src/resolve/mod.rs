@@ -16,7 +16,8 @@ pub use locate::{Choice, check_may_use_path, locate};
 pub use on_path::{is_shim, programs_on_path};
 pub use precedence::{Query, Scope, tool_dependency};
 pub use select::{
-    Candidates, Prefer, Selection, best_match, best_module_version, fixed_version, in_order_of_choice, select,
+    Candidates, Prefer, Selection, best_match, best_module_version, fixed_version,
+    in_order_of_choice, select,
 };
 pub(crate) use terragrunt::{STARTED_IN, unknown_unit};
 pub use terragrunt::{possible_units, project_top, unit_dependency};

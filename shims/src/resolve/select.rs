@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use super::{Dependency, LockedHashes};
 use crate::base::{Error, Result};
-use crate::model::{Constraint, Installed, Origin, Pin, Platform, Request, Timestamp, Tool, Version};
+use crate::model::{
+    Constraint, Installed, Origin, Pin, Platform, Request, Timestamp, Tool, Version,
+};
 use crate::project::LockEntry;
 use crate::settings::Settings;
 
@@ -41,18 +43,30 @@ pub enum Selection {
 
 impl<'a> Candidates<'a> {
     pub fn installed(settings: &'a Settings, target: Platform) -> Self {
-        Self { settings, target: Some(target), published: None }
+        Self {
+            settings,
+            target: Some(target),
+            published: None,
+        }
     }
 }
 
 impl Selection {
     pub fn version(self) -> Option<Version> {
-        if let Self::Version(version) = self { Some(version) } else { None }
+        if let Self::Version(version) = self {
+            Some(version)
+        } else {
+            None
+        }
     }
 }
 
 /// Picks the version of `dependency`. It uses no network.
-pub fn select(dependency: &Dependency, known: Candidates<'_>, prefer: Prefer<'_>) -> Result<Selection> {
+pub fn select(
+    dependency: &Dependency,
+    known: Candidates<'_>,
+    prefer: Prefer<'_>,
+) -> Result<Selection> {
     dependency.check_policy(None)?;
     if let Prefer::Upgrade(within) = prefer {
         return upgrade(dependency, known, within);
@@ -60,16 +74,25 @@ pub fn select(dependency: &Dependency, known: Candidates<'_>, prefer: Prefer<'_>
     if let Some(version) = fixed_version(dependency)? {
         return Ok(Selection::Version(version));
     }
-    let installed = if prefer == Prefer::Installed { best_installed(dependency, known)? } else { None };
+    let installed = if prefer == Prefer::Installed {
+        best_installed(dependency, known)?
+    } else {
+        None
+    };
     Ok(match (installed, known.published) {
         (Some(version), _) => Selection::Version(version),
-        (None, Some(published)) => best_match(dependency, published).map_or(Selection::NoMatch, Selection::Version),
+        (None, Some(published)) => {
+            best_match(dependency, published).map_or(Selection::NoMatch, Selection::Version)
+        }
         (None, None) => Selection::NeedsReleaseList,
     })
 }
 
 /// The best of `versions` that `dependency` admits, whatever the lock says.
-pub fn best_match<'a>(dependency: &Dependency, versions: impl IntoIterator<Item = &'a Version>) -> Option<Version> {
+pub fn best_match<'a>(
+    dependency: &Dependency,
+    versions: impl IntoIterator<Item = &'a Version>,
+) -> Option<Version> {
     ranked(dependency, versions).into_iter().next()
 }
 
@@ -92,36 +115,61 @@ pub fn in_order_of_choice<'a>(
     published: impl IntoIterator<Item = &'a Version>,
     prefer: Prefer<'_>,
 ) -> Vec<Version> {
-    let Prefer::Upgrade(within) = prefer else { return ranked(dependency, published) };
+    let Prefer::Upgrade(within) = prefer else {
+        return ranked(dependency, published);
+    };
     let mut fitting = ranked(&for_upgrade(dependency, within), published);
     fitting.retain(|version| dependency.pin.request.admits(version));
     fitting
 }
 
 fn for_upgrade(dependency: &Dependency, within: Option<&Request>) -> Dependency {
-    let default = within.map(|request| Pin { request: request.clone(), origin: Origin::CommandLine });
-    Dependency { default, lock: LockedHashes::None, ..dependency.clone() }
+    let default = within.map(|request| Pin {
+        request: request.clone(),
+        origin: Origin::CommandLine,
+    });
+    Dependency {
+        default,
+        lock: LockedHashes::None,
+        ..dependency.clone()
+    }
 }
 
-fn upgrade(dependency: &Dependency, known: Candidates<'_>, within: Option<&Request>) -> Result<Selection> {
+fn upgrade(
+    dependency: &Dependency,
+    known: Candidates<'_>,
+    within: Option<&Request>,
+) -> Result<Selection> {
     let (narrowed, prefer) = (for_upgrade(dependency, within), Prefer::Upgrade(within));
-    let Some(within) = within else { return select(&narrowed, known, Prefer::Published) };
+    let Some(within) = within else {
+        return select(&narrowed, known, Prefer::Published);
+    };
     narrowed.check_policy(within.exact())?;
     let fitting = match (within.exact(), known.published) {
         (Some(only), _) => in_order_of_choice(dependency, [only], prefer),
         (None, Some(published)) => in_order_of_choice(dependency, published, prefer),
         (None, None) => return Ok(Selection::NeedsReleaseList),
     };
-    Ok(fitting.into_iter().next().map_or(Selection::NoMatch, Selection::Version))
+    Ok(fitting
+        .into_iter()
+        .next()
+        .map_or(Selection::NoMatch, Selection::Version))
 }
 
 /// The version, if the pin, the lock or the constraints leave only one.
 pub fn fixed_version(dependency: &Dependency) -> Result<Option<Version>> {
-    only_version(dependency)?.map(|version| dependency.check_policy(Some(&version)).map(|()| version)).transpose()
+    only_version(dependency)?
+        .map(|version| dependency.check_policy(Some(&version)).map(|()| version))
+        .transpose()
 }
 
 fn only_version(dependency: &Dependency) -> Result<Option<Version>> {
-    let Dependency { name, pin, requirements, .. } = dependency;
+    let Dependency {
+        name,
+        pin,
+        requirements,
+        ..
+    } = dependency;
     if let Some(exact) = pin.request.exact() {
         return Ok(Some(exact.clone()));
     }
@@ -139,7 +187,8 @@ fn only_version(dependency: &Dependency) -> Result<Option<Version>> {
     Ok(request.exact().cloned().or_else(|| {
         let only = requirements.combined()?.exact()?;
         // OpenTofu 1.12 and later ignore `required_version` in a `.tf` file, so there a pin may go past it.
-        let is_binding = name.as_tool() != Some(&Tool::TOFU) || matches!(pin.origin, Origin::Module(_));
+        let is_binding =
+            name.as_tool() != Some(&Tool::TOFU) || matches!(pin.origin, Origin::Module(_));
         (is_binding && request.admits(&only) && requirements.admits(&only)).then_some(only)
     }))
 }
@@ -148,7 +197,11 @@ fn best_installed(dependency: &Dependency, known: Candidates<'_>) -> Result<Opti
     let (Settings { home, config, .. }, name) = (known.settings, &dependency.name);
     let wants_oldest = matches!(dependency.deciding_pin().request, Request::MinRequired);
     let Some(target) = known.target else {
-        let builds = if wants_oldest { Vec::new() } else { home.builds(name) };
+        let builds = if wants_oldest {
+            Vec::new()
+        } else {
+            home.builds(name)
+        };
         let mut versions = Vec::new();
         for build in &builds {
             versions.extend(is_old_enough(dependency, build)?.then_some(&build.package.version));
@@ -158,12 +211,22 @@ fn best_installed(dependency: &Dependency, known: Candidates<'_>) -> Result<Opti
     let mut versions = ranked(dependency, &home.versions(name));
     if wants_oldest {
         // Only the oldest matching release will do. The cached list names it, or else the lower bound may.
-        match home.cached_versions(name).and_then(|(_, list)| best_match(dependency, &list)) {
+        match home
+            .cached_versions(name)
+            .and_then(|(_, list)| best_match(dependency, &list))
+        {
             Some(oldest) => versions.retain(|version| *version <= oldest),
             None if config.offline => {}
             None => {
-                let bounds = dependency.requirements.all.iter().flat_map(|requirement| requirement.constraint.edges());
-                let least = best_match(dependency, &bounds.chain([Version::new(0, 0, 0)]).collect::<Vec<_>>());
+                let bounds = dependency
+                    .requirements
+                    .all
+                    .iter()
+                    .flat_map(|requirement| requirement.constraint.edges());
+                let least = best_match(
+                    dependency,
+                    &bounds.chain([Version::new(0, 0, 0)]).collect::<Vec<_>>(),
+                );
                 versions.retain(|version| Some(version) == least.as_ref());
             }
         }
@@ -179,10 +242,15 @@ fn best_installed(dependency: &Dependency, known: Candidates<'_>) -> Result<Opti
 }
 
 /// Those of `versions` that `dependency` admits, best first.
-fn ranked<'a>(dependency: &Dependency, versions: impl IntoIterator<Item = &'a Version>) -> Vec<Version> {
+fn ranked<'a>(
+    dependency: &Dependency,
+    versions: impl IntoIterator<Item = &'a Version>,
+) -> Vec<Version> {
     let (pin, requirements) = (dependency.deciding_pin(), &dependency.requirements);
     let admits = |version: &&Version| {
-        pin.request.admits(version) && requirements.admits(version) && dependency.check_policy(Some(version)).is_ok()
+        pin.request.admits(version)
+            && requirements.admits(version)
+            && dependency.check_policy(Some(version)).is_ok()
     };
     let mut fitting: Vec<Version> = versions.into_iter().filter(admits).cloned().collect();
     fitting.sort();
@@ -198,6 +266,11 @@ fn ranked<'a>(dependency: &Dependency, versions: impl IntoIterator<Item = &'a Ve
 
 /// By the date in its receipt. One whose date was not known when it was installed counts as old enough.
 fn is_old_enough(dependency: &Dependency, installed: &Installed) -> Result<bool> {
-    let Some(age) = dependency.minimum_age(&installed.package.version) else { return Ok(true) };
-    Ok(installed.receipt()?.released_at.is_none_or(|time| time.after(age) <= Timestamp::now()))
+    let Some(age) = dependency.minimum_age(&installed.package.version) else {
+        return Ok(true);
+    };
+    Ok(installed
+        .receipt()?
+        .released_at
+        .is_none_or(|time| time.after(age) <= Timestamp::now()))
 }

@@ -28,7 +28,9 @@ pub struct Home {
 
 /// Whether `folder` is marked as a home. A format that this iacup does not know is an error.
 fn is_marked(folder: &Path) -> Result<bool> {
-    let Some(file) = TextFile::read_if_present(&folder.join(MARKER), Limit::PIN)? else { return Ok(false) };
+    let Some(file) = TextFile::read_if_present(&folder.join(MARKER), Limit::PIN)? else {
+        return Ok(false);
+    };
     if file.text != MARKER_TEXT {
         Document::parse(&file)?.root().check_format(HOME_FORMAT)?;
     }
@@ -42,8 +44,9 @@ fn default_location(env: &Environment) -> Result<PathBuf> {
         let xdg = env.path("XDG_DATA_HOME").filter(|path| path.is_absolute());
         xdg.or_else(|| Some(env.user_folder()?.join(".local/share")))
     };
-    data.map(|data| data.join("iacup"))
-        .ok_or_else(|| Error::new("cannot tell where this user's home directory is").help("set IACUP_HOME"))
+    data.map(|data| data.join("iacup")).ok_or_else(|| {
+        Error::new("cannot tell where this user's home directory is").help("set IACUP_HOME")
+    })
 }
 
 impl Home {
@@ -53,15 +56,28 @@ impl Home {
             let folder = env.expand(folder, cwd);
             is_marked(&folder).map(|_| folder)
         };
-        let main = match (env.path("IACUP_HOME"), executable.and_then(|path| path.parent()?.parent())) {
+        let main = match (
+            env.path("IACUP_HOME"),
+            executable.and_then(|path| path.parent()?.parent()),
+        ) {
             (Some(chosen), _) => checked(chosen)?,
             (None, Some(above)) if is_marked(above)? => above.to_owned(),
             _ => checked(default_location(env)?)?,
         };
-        Ok(match env.path("IACUP_WRITABLE_HOME").map(checked).transpose()?.filter(|upper| *upper != main) {
-            Some(upper) => Self { root: upper, base: Some(main) },
-            None => Self::at(main),
-        })
+        Ok(
+            match env
+                .path("IACUP_WRITABLE_HOME")
+                .map(checked)
+                .transpose()?
+                .filter(|upper| *upper != main)
+            {
+                Some(upper) => Self {
+                    root: upper,
+                    base: Some(main),
+                },
+                None => Self::at(main),
+            },
+        )
     }
 
     pub fn at(root: PathBuf) -> Self {
@@ -84,20 +100,28 @@ impl Home {
     /// The program called `name` in the `bin/` of the first layer that has it.
     pub fn find_program(&self, name: &str) -> Option<PathBuf> {
         let file = format!("{name}{}", std::env::consts::EXE_SUFFIX);
-        self.layers().map(|layer| layer.join(BIN).join(&file)).find(|path| path.exists())
+        self.layers()
+            .map(|layer| layer.join(BIN).join(&file))
+            .find(|path| path.exists())
     }
 
     /// A package counts as installed only with its receipt, so files put there by hand never run.
     pub fn find(&self, package: &Package) -> Option<Installed> {
         self.layers().find_map(|layer| {
-            let installed = Installed { package: package.clone(), layer: layer.to_owned() };
+            let installed = Installed {
+                package: package.clone(),
+                layer: layer.to_owned(),
+            };
             (installed.path().exists() && installed.receipt_file().exists()).then_some(installed)
         })
     }
 
     /// The versions that have a folder, oldest first. `find` says whether a build of one is installed.
     pub fn versions(&self, name: &PackageName) -> BTreeSet<Version> {
-        self.names_in(&name.folder()).iter().filter_map(|name| name.parse().ok()).collect()
+        self.names_in(&name.folder())
+            .iter()
+            .filter_map(|name| name.parse().ok())
+            .collect()
     }
 
     /// Every installed build of `name`.
@@ -106,7 +130,9 @@ impl Home {
         for version in self.versions(name) {
             let folders = self.names_in(&name.folder().join(version.to_string()));
             let platforms = folders.iter().filter_map(|folder| folder.parse().ok());
-            builds.extend(platforms.filter_map(|platform| self.find(&name.package(&version, platform))));
+            builds.extend(
+                platforms.filter_map(|platform| self.find(&name.package(&version, platform))),
+            );
         }
         builds
     }
@@ -116,9 +142,18 @@ impl Home {
         let mut names = Vec::new();
         for (section, depth) in PackageName::SECTIONS {
             // The first of several folders is a host, whose port follows `_` in place of `:`.
-            let host = |name: String| if depth > 1 { name.replace('_', ":") } else { name };
-            let mut found: Vec<_> =
-                self.names_in(section.as_ref()).into_iter().map(|top| (top.clone(), host(top))).collect();
+            let host = |name: String| {
+                if depth > 1 {
+                    name.replace('_', ":")
+                } else {
+                    name
+                }
+            };
+            let mut found: Vec<_> = self
+                .names_in(section.as_ref())
+                .into_iter()
+                .map(|top| (top.clone(), host(top)))
+                .collect();
             for _ in 1..depth {
                 let below = |(folder, name): (String, String)| {
                     let parts = self.names_in(&Path::new(section).join(&folder)).into_iter();
@@ -126,7 +161,11 @@ impl Home {
                 };
                 found = found.into_iter().flat_map(below).collect();
             }
-            names.extend(found.iter().filter_map(|(_, name)| PackageName::parse_in(section, name).ok()));
+            names.extend(
+                found
+                    .iter()
+                    .filter_map(|(_, name)| PackageName::parse_in(section, name).ok()),
+            );
         }
         names
     }
@@ -135,20 +174,31 @@ impl Home {
         let mut names = BTreeSet::new();
         for layer in self.layers() {
             // A folder that cannot be listed has nothing that could be run.
-            let _ = list_folder(&layer.join(relative), usize::MAX, &mut |name, _| names.extend([name.to_owned()]));
+            let _ = list_folder(&layer.join(relative), usize::MAX, &mut |name, _| {
+                names.extend([name.to_owned()])
+            });
         }
         names
     }
 
     /// The cached list of a tool's releases: a line that names its source, then a version a line.
     pub fn version_list_file(&self, name: &PackageName) -> PathBuf {
-        self.root.join(CACHE).join(VERSION_LISTS).join(format!("{name}.txt"))
+        self.root
+            .join(CACHE)
+            .join(VERSION_LISTS)
+            .join(format!("{name}.txt"))
     }
 
     /// The cached list's source and versions, however old.
     pub fn cached_versions(&self, name: &PackageName) -> Option<(String, BTreeSet<Version>)> {
         let file = TextFile::read(&self.version_list_file(name), Limit::LOCK).ok()?;
         let (source, versions) = file.text.split_once('\n')?;
-        Some((source.to_owned(), versions.lines().map(|line| line.parse().ok()).collect::<Option<_>>()?))
+        Some((
+            source.to_owned(),
+            versions
+                .lines()
+                .map(|line| line.parse().ok())
+                .collect::<Option<_>>()?,
+        ))
     }
 }

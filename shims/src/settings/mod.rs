@@ -30,17 +30,29 @@ impl Settings {
         let host = detect_host()?;
         let env = Environment::capture();
         let cwd = std::env::current_dir().map_err(|cause| {
-            Error::new(format!("cannot tell the working directory: {cause}")).help("change to a directory that exists")
+            Error::new(format!("cannot tell the working directory: {cause}"))
+                .help("change to a directory that exists")
         })?;
         let executable = running_executable();
         let home = Home::locate(&env, &cwd, executable.as_deref())?;
         let config = Config::load(&home, &env, policy::read_policy_files(&env, &cwd)?)?;
-        Ok(Self { env, cwd, executable, host, home, config })
+        Ok(Self {
+            env,
+            cwd,
+            executable,
+            host,
+            home,
+            config,
+        })
     }
 }
 
 fn running_executable() -> Option<PathBuf> {
     let path = std::env::current_exe().ok()?;
     // Only macOS reports the symbolic link that the program was started through.
-    if cfg!(target_os = "macos") { path.canonicalize().ok() } else { Some(path) }
+    if cfg!(target_os = "macos") {
+        path.canonicalize().ok()
+    } else {
+        Some(path)
+    }
 }

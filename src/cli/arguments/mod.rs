@@ -86,12 +86,15 @@ pub enum Command {
 }
 
 fn value<T: FromStr<Err = Error>>(text: &str) -> Result<T, String> {
-    text.parse().map_err(|error: Error| error.render("", "help:").trim_start().to_owned())
+    text.parse()
+        .map_err(|error: Error| error.render("", "help:").trim_start().to_owned())
 }
 
 /// Put iacup and its shims in the home's bin/, and that on PATH
 #[derive(Args)]
-#[command(after_help = "Examples:\n  iacup setup\n  IACUP_HOME=/opt/iacup iacup setup --no-modify-path")]
+#[command(
+    after_help = "Examples:\n  iacup setup\n  IACUP_HOME=/opt/iacup iacup setup --no-modify-path"
+)]
 pub struct Setup {
     /// Leave shell profiles and the registry alone
     #[arg(long)]
@@ -153,7 +156,9 @@ pub struct Pin {
 
 /// Set your own fallback for directories that pin nothing, or with no SPEC show it
 #[derive(Args)]
-#[command(after_help = "Examples:\n  iacup default terraform@1.9.8\n  iacup default terraform --unset")]
+#[command(
+    after_help = "Examples:\n  iacup default terraform@1.9.8\n  iacup default terraform --unset"
+)]
 pub struct SetDefault {
     #[arg(value_name = "SPEC")]
     pub specs: Vec<String>,
@@ -170,13 +175,19 @@ pub struct SetDefault {
 pub struct Exec {
     pub spec: String,
     /// The tool's own arguments
-    #[arg(value_name = "ARGS", trailing_var_arg = true, allow_hyphen_values = true)]
+    #[arg(
+        value_name = "ARGS",
+        trailing_var_arg = true,
+        allow_hyphen_values = true
+    )]
     pub arguments: Vec<OsString>,
 }
 
 /// Print the real executable, or a provider's folder, that applies here
 #[derive(Args)]
-#[command(after_help = "Examples:\n  iacup which terraform\n  iacup -C envs/prod which terraform --install")]
+#[command(
+    after_help = "Examples:\n  iacup which terraform\n  iacup -C envs/prod which terraform --install"
+)]
 pub struct Which {
     pub spec: String,
     /// Install it if it is missing
@@ -235,7 +246,9 @@ pub struct Lock {
 
 /// Remove installed versions
 #[derive(Args)]
-#[command(after_help = "Examples:\n  iacup uninstall terraform@1.5.7\n  iacup uninstall 'terraform@< 1.0'")]
+#[command(
+    after_help = "Examples:\n  iacup uninstall terraform@1.5.7\n  iacup uninstall 'terraform@< 1.0'"
+)]
 pub struct Uninstall {
     #[arg(value_name = "SPEC", required = true)]
     pub specs: Vec<String>,
@@ -315,8 +328,10 @@ pub struct Sbom {
 impl Cli {
     /// The command that `arguments` name, even if they are otherwise wrong.
     pub fn lenient_command_name(arguments: &[OsString]) -> Option<String> {
-        let matches =
-            <Self as clap::CommandFactory>::command().ignore_errors(true).try_get_matches_from(arguments).ok()?;
+        let matches = <Self as clap::CommandFactory>::command()
+            .ignore_errors(true)
+            .try_get_matches_from(arguments)
+            .ok()?;
         matches.subcommand_name().map(str::to_owned)
     }
 }

@@ -11,7 +11,9 @@ pub enum Own {
 
 /// Replace iacup and its shims with a signed release
 #[derive(Args)]
-#[command(after_help = "Examples:\n  iacup self update\n  iacup self update 0.1.0 --allow-downgrade")]
+#[command(
+    after_help = "Examples:\n  iacup self update\n  iacup self update 0.1.0 --allow-downgrade"
+)]
 pub struct Update {
     /// The release to move to, if not the newest
     #[arg(value_name = "VERSION", value_parser = super::value::<Version>)]

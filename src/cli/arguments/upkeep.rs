@@ -47,7 +47,9 @@ pub struct Verify {
 
 /// Remove the packages that no known project or default refers to
 #[derive(Args)]
-#[command(after_help = "Examples:\n  iacup prune --dry-run\n  iacup prune ~/src\n  iacup prune --forget /mnt/old-disk")]
+#[command(
+    after_help = "Examples:\n  iacup prune --dry-run\n  iacup prune ~/src\n  iacup prune --forget /mnt/old-disk"
+)]
 pub struct Prune {
     /// Count every project below DIR as known, from now on
     #[arg(value_name = "DIR")]

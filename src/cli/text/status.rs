@@ -47,7 +47,15 @@ impl Answer<'_> {
     }
 }
 
-fn answers(Directory { directory, tools, providers, modules, .. }: &Directory) -> impl Iterator<Item = Answer<'_>> {
+fn answers(
+    Directory {
+        directory,
+        tools,
+        providers,
+        modules,
+        ..
+    }: &Directory,
+) -> impl Iterator<Item = Answer<'_>> {
     let of_packages = tools.iter().chain(providers).map(|row| Answer {
         place: shown(&directory.0),
         name: &row.name,
@@ -59,28 +67,45 @@ fn answers(Directory { directory, tools, providers, modules, .. }: &Directory) -
         warnings: &row.warnings,
         errors: &row.errors,
     });
-    of_packages.chain(modules.iter().map(|ModuleRow { name, version, state, locked, reason, .. }| Answer {
-        place: shown(&directory.0),
-        name,
-        version: version_or_dash(version),
-        state: *state,
-        locked: *locked,
-        reason,
-        notes: &[],
-        warnings: &[],
-        errors: &[],
-    }))
+    of_packages.chain(modules.iter().map(
+        |ModuleRow {
+             name,
+             version,
+             state,
+             locked,
+             reason,
+             ..
+         }| Answer {
+            place: shown(&directory.0),
+            name,
+            version: version_or_dash(version),
+            state: *state,
+            locked: *locked,
+            reason,
+            notes: &[],
+            warnings: &[],
+            errors: &[],
+        },
+    ))
 }
 
 impl Text for Report {
     fn print(&self, terminal: &Terminal) -> Result<()> {
         let answers = Vec::from_iter(self.directories.iter().flat_map(answers));
-        let table = match self.directories.len() > 1 && io::stdout().is_terminal() && !terminal.is_verbose() {
+        let table = match self.directories.len() > 1
+            && io::stdout().is_terminal()
+            && !terminal.is_verbose()
+        {
             true => grouped(&answers, self.directories.len()),
             false => every_row(&answers, self.recursive),
         };
-        let engine = self.directories.first().map_or(&Tool::TERRAFORM, |top| &top.engine);
-        let otherwise = format!("nothing is pinned here, and there is no default; try `iacup pin {engine}@VERSION`");
+        let engine = self
+            .directories
+            .first()
+            .map_or(&Tool::TERRAFORM, |top| &top.engine);
+        let otherwise = format!(
+            "nothing is pinned here, and there is no default; try `iacup pin {engine}@VERSION`"
+        );
         print_table(&table, terminal, &otherwise)
     }
 }
@@ -90,13 +115,25 @@ fn every_row(answers: &[Answer<'_>], recursive: bool) -> Table {
     let mut table = Table::new(&["DIRECTORY", "NAME", "VERSION", "STATE", "CHOSEN BY"][skipped..]);
     for it in answers {
         table.row(
-            [it.place.clone(), it.name.into(), it.version.clone(), it.state(), it.reason.into()]
-                .into_iter()
-                .skip(skipped),
+            [
+                it.place.clone(),
+                it.name.into(),
+                it.version.clone(),
+                it.state(),
+                it.reason.into(),
+            ]
+            .into_iter()
+            .skip(skipped),
         );
-        it.notes.iter().for_each(|note| table.text(&format!("  {note}")));
-        it.warnings.iter().for_each(|warning| table.text(&format!("  warning: {warning}")));
-        it.errors.iter().for_each(|error| table.text(&format!("  error: {error}")));
+        it.notes
+            .iter()
+            .for_each(|note| table.text(&format!("  {note}")));
+        it.warnings
+            .iter()
+            .for_each(|warning| table.text(&format!("  warning: {warning}")));
+        it.errors
+            .iter()
+            .for_each(|error| table.text(&format!("  error: {error}")));
     }
     table
 }
@@ -106,21 +143,47 @@ fn grouped(answers: &[Answer<'_>], roots: usize) -> Table {
     let mut groups: BTreeMap<_, Vec<&Answer<'_>>> = BTreeMap::new();
     for it in answers {
         // Tools come before providers and modules, whose names have a slash.
-        groups.entry((it.rank(), it.name.contains('/'), it.name, &it.version, it.state())).or_default().push(it);
+        groups
+            .entry((
+                it.rank(),
+                it.name.contains('/'),
+                it.name,
+                &it.version,
+                it.state(),
+            ))
+            .or_default()
+            .push(it);
     }
     let mut table = Table::new(&["NAME", "VERSION", "STATE", "ROOTS", "DIRECTORIES"]);
     for ((_, _, name, version, state), group) in groups {
         let places = BTreeSet::from_iter(group.iter().map(|it| &it.place));
-        table.row([name.to_owned(), version.clone(), state, places.len().to_string(), first_few(places.iter())]);
+        table.row([
+            name.to_owned(),
+            version.clone(),
+            state,
+            places.len().to_string(),
+            first_few(places.iter()),
+        ]);
         let errors = BTreeSet::from_iter(group.iter().flat_map(|it| it.errors));
-        for (label, messages) in [("error", errors), ("warning", group.iter().flat_map(|it| it.warnings).collect())] {
-            messages.iter().take(MOST_MESSAGES).for_each(|message| table.text(&format!("  {label}: {message}")));
+        for (label, messages) in [
+            ("error", errors),
+            ("warning", group.iter().flat_map(|it| it.warnings).collect()),
+        ] {
+            messages
+                .iter()
+                .take(MOST_MESSAGES)
+                .for_each(|message| table.text(&format!("  {label}: {message}")));
             if messages.len() > MOST_MESSAGES {
-                table.text(&format!("  and {} more", counted(messages.len() - MOST_MESSAGES, label)));
+                table.text(&format!(
+                    "  and {} more",
+                    counted(messages.len() - MOST_MESSAGES, label)
+                ));
             }
         }
     }
     table.text("");
-    table.text(&format!("{roots} directories; --verbose gives every row, with the line that chose its version"));
+    table.text(&format!(
+        "{roots} directories; --verbose gives every row, with the line that chose its version"
+    ));
     table
 }

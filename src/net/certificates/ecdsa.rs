@@ -5,7 +5,9 @@ use std::sync::LazyLock;
 use p521::ecdsa::signature::hazmat::PrehashVerifier;
 use rustls::SignatureScheme;
 use rustls::crypto::WebPkiSupportedAlgorithms;
-use rustls::pki_types::{AlgorithmIdentifier, InvalidSignature, SignatureVerificationAlgorithm, alg_id};
+use rustls::pki_types::{
+    AlgorithmIdentifier, InvalidSignature, SignatureVerificationAlgorithm, alg_id,
+};
 use sha2::Digest;
 
 type Algorithm = &'static dyn SignatureVerificationAlgorithm;
@@ -35,12 +37,14 @@ const ADDED: [Algorithm; 5] = [
     &Ecdsa(Curve::P384, Hash::Sha512),
     &Ecdsa(Curve::P256, Hash::Sha512),
 ];
-const FOR_HANDSHAKE: (SignatureScheme, &[Algorithm]) = (SignatureScheme::ECDSA_NISTP521_SHA512, &[P521_SHA512]);
+const FOR_HANDSHAKE: (SignatureScheme, &[Algorithm]) =
+    (SignatureScheme::ECDSA_NISTP521_SHA512, &[P521_SHA512]);
 
 /// Those of `ring`, and these.
 pub fn all_algorithms() -> WebPkiSupportedAlgorithms {
     static ALL: LazyLock<WebPkiSupportedAlgorithms> = LazyLock::new(|| {
-        let WebPkiSupportedAlgorithms { all, mapping } = super::cryptography().signature_verification_algorithms;
+        let WebPkiSupportedAlgorithms { all, mapping } =
+            super::cryptography().signature_verification_algorithms;
         WebPkiSupportedAlgorithms {
             all: [all, &ADDED].concat().leak(),
             mapping: [mapping, &[FOR_HANDSHAKE]].concat().leak(),
@@ -50,7 +54,12 @@ pub fn all_algorithms() -> WebPkiSupportedAlgorithms {
 }
 
 impl Ecdsa {
-    fn verify(&self, key: &[u8], message: &[u8], signature: &[u8]) -> Result<(), p521::ecdsa::Error> {
+    fn verify(
+        &self,
+        key: &[u8],
+        message: &[u8],
+        signature: &[u8],
+    ) -> Result<(), p521::ecdsa::Error> {
         let hash = match self.1 {
             Hash::Sha256 => sha2::Sha256::digest(message).to_vec(),
             Hash::Sha384 => sha2::Sha384::digest(message).to_vec(),
@@ -72,8 +81,14 @@ impl Ecdsa {
 }
 
 impl SignatureVerificationAlgorithm for Ecdsa {
-    fn verify_signature(&self, key: &[u8], message: &[u8], signature: &[u8]) -> Result<(), InvalidSignature> {
-        self.verify(key, message, signature).map_err(|_| InvalidSignature)
+    fn verify_signature(
+        &self,
+        key: &[u8],
+        message: &[u8],
+        signature: &[u8],
+    ) -> Result<(), InvalidSignature> {
+        self.verify(key, message, signature)
+            .map_err(|_| InvalidSignature)
     }
 
     fn public_key_alg_id(&self) -> AlgorithmIdentifier {

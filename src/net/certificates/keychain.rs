@@ -76,7 +76,11 @@ impl Security {
     }
 
     /// Calls `visit` with each item of the array that `copy` yields. Returns their number, if it yields one.
-    fn each(&self, copy: impl FnOnce(*mut Object) -> i32, mut visit: impl FnMut(Object)) -> Option<isize> {
+    fn each(
+        &self,
+        copy: impl FnOnce(*mut Object) -> i32,
+        mut visit: impl FnMut(Object),
+    ) -> Option<isize> {
         let mut array = null();
         let array = (copy(&raw mut array) == 0).then(|| self.own(array))??;
         // SAFETY: it is an array, which keeps its items alive, and each index is within it.
@@ -96,7 +100,9 @@ impl Security {
         // SAFETY: it is a certificate, and its bytes are copied before they are released.
         unsafe {
             let data = self.own((self.copy_encoding)(certificate))?;
-            let length = usize::try_from((self.data_length)(data.0)).ok().filter(|&length| length > 0)?;
+            let length = usize::try_from((self.data_length)(data.0))
+                .ok()
+                .filter(|&length| length > 0)?;
             Some(std::slice::from_raw_parts((self.data_bytes)(data.0), length).to_vec())
         }
     }
@@ -115,37 +121,51 @@ impl Security {
             None => value(c"kSecTrustSettingsPolicy").is_none(),
         };
         // Trust for one host or one application must not become trust for all.
-        let is_narrow = value(c"kSecTrustSettingsPolicyString").or(value(c"kSecTrustSettingsApplication")).is_some();
+        let is_narrow = value(c"kSecTrustSettingsPolicyString")
+            .or(value(c"kSecTrustSettingsApplication"))
+            .is_some();
         let mut result = TRUST_ROOT;
         if let Some(number) = value(c"kSecTrustSettingsResult") {
             // SAFETY: the value under this key is a number, and the destination has the size asked for.
-            (unsafe { (self.number_value)(number, SIGNED_32_BITS, (&raw mut result).cast()) } != 0).then_some(())?;
+            (unsafe { (self.number_value)(number, SIGNED_32_BITS, (&raw mut result).cast()) } != 0)
+                .then_some(())?;
         }
-        (is_for_servers && !is_narrow && matches!(result, TRUST_ROOT | TRUST_AS_ROOT | DENY)).then_some(result != DENY)
+        (is_for_servers && !is_narrow && matches!(result, TRUST_ROOT | TRUST_AS_ROOT | DENY))
+            .then_some(result != DENY)
     }
 
     fn verdict(&self, certificate: Object, domain: u32) -> Option<bool> {
         let mut verdict = None;
         // SAFETY: it is a certificate, and `array` points to a live local.
         let copy = |array| unsafe { (self.copy_settings)(certificate, domain, array) };
-        let entries = self.each(copy, |entry| verdict = verdict.or_else(|| self.verdict_of(entry)))?;
+        let entries = self.each(copy, |entry| {
+            verdict = verdict.or_else(|| self.verdict_of(entry))
+        })?;
         // An empty list of settings means "always trust".
         if entries == 0 { Some(true) } else { verdict }
     }
 }
 
 pub fn certificates() -> Vec<CertificateDer<'static>> {
-    let Some(security) = Security::open() else { return Vec::new() };
+    let Some(security) = Security::open() else {
+        return Vec::new();
+    };
     let mut verdicts = BTreeMap::new();
     for domain in DOMAINS {
         // SAFETY: `array` points to a live local.
         let copy = |array| unsafe { (security.copy_certificates)(domain, array) };
         security.each(copy, |certificate| {
-            if let Some((encoding, verdict)) = security.encoding(certificate).zip(security.verdict(certificate, domain))
+            if let Some((encoding, verdict)) = security
+                .encoding(certificate)
+                .zip(security.verdict(certificate, domain))
             {
                 verdicts.entry(encoding).or_insert(verdict);
             }
         });
     }
-    verdicts.into_iter().filter(|(_, is_trusted)| *is_trusted).map(|(encoding, _)| encoding.into()).collect()
+    verdicts
+        .into_iter()
+        .filter(|(_, is_trusted)| *is_trusted)
+        .map(|(encoding, _)| encoding.into())
+        .collect()
 }

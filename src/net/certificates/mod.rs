@@ -29,11 +29,18 @@ pub fn tls_config(env: Option<&Environment>) -> Result<ClientConfig> {
         .with_safe_default_protocol_versions()
         .map_err(|cause| Error::new(format!("cannot set up TLS: {cause}")))?;
     let verifier = Arc::new(verifier::Verifier::new(roots, trusted));
-    Ok(builder.dangerous().with_custom_certificate_verifier(verifier).with_no_client_auth())
+    Ok(builder
+        .dangerous()
+        .with_custom_certificate_verifier(verifier)
+        .with_no_client_auth())
 }
 
 fn certificates_in(path: &Path) -> Vec<CertificateDer<'static>> {
-    let file = path.is_file().then(|| fs::read(path).ok()).flatten().unwrap_or_default();
+    let file = path
+        .is_file()
+        .then(|| fs::read(path).ok())
+        .flatten()
+        .unwrap_or_default();
     CertificateDer::pem_slice_iter(&file).flatten().collect()
 }
 
@@ -42,13 +49,20 @@ fn named_certificates(env: &Environment) -> Result<Vec<CertificateDer<'static>>>
     if let Some(path) = env.path("SSL_CERT_FILE") {
         certificates = certificates_in(&path);
         if certificates.is_empty() {
-            return Err(Error::new(format!("SSL_CERT_FILE: no certificate can be read from {}", path.display()))
-                .help("point it at a file of PEM certificates, or unset it"));
+            return Err(Error::new(format!(
+                "SSL_CERT_FILE: no certificate can be read from {}",
+                path.display()
+            ))
+            .help("point it at a file of PEM certificates, or unset it"));
         }
     }
     for folder in std::env::split_paths(env.get("SSL_CERT_DIR").unwrap_or_default()) {
         certificates.extend(
-            fs::read_dir(folder).into_iter().flatten().flatten().flat_map(|entry| certificates_in(&entry.path())),
+            fs::read_dir(folder)
+                .into_iter()
+                .flatten()
+                .flatten()
+                .flat_map(|entry| certificates_in(&entry.path())),
         );
     }
     Ok(certificates)
@@ -63,7 +77,11 @@ fn system_certificates() -> Vec<CertificateDer<'static>> {
         "/etc/ssl/ca-bundle.pem",
         "/etc/ssl/cert.pem",
     ];
-    BUNDLES.iter().map(|path| certificates_in(Path::new(path))).find(|found| !found.is_empty()).unwrap_or_default()
+    BUNDLES
+        .iter()
+        .map(|path| certificates_in(Path::new(path)))
+        .find(|found| !found.is_empty())
+        .unwrap_or_default()
 }
 
 #[cfg(windows)]
@@ -79,12 +97,22 @@ fn system_certificates() -> Vec<CertificateDer<'static>> {
         Err(_) => false,
     };
     // The user's view of this store includes the machine's and those of group policy.
-    let Ok(store) = CertStore::open_current_user("ROOT") else { return Vec::new() };
-    let usable = store.certs().filter(is_for_servers).filter(|found| found.is_time_valid().unwrap_or(false));
-    usable.map(|certificate| CertificateDer::from(certificate.to_der().to_vec())).collect()
+    let Ok(store) = CertStore::open_current_user("ROOT") else {
+        return Vec::new();
+    };
+    let usable = store
+        .certs()
+        .filter(is_for_servers)
+        .filter(|found| found.is_time_valid().unwrap_or(false));
+    usable
+        .map(|certificate| CertificateDer::from(certificate.to_der().to_vec()))
+        .collect()
 }
 
-#[allow(deprecated, reason = "ring is the provider that all eight release targets are built with")]
+#[allow(
+    deprecated,
+    reason = "ring is the provider that all eight release targets are built with"
+)]
 pub fn cryptography() -> rustls::crypto::CryptoProvider {
     rustls::crypto::ring::default_provider()
 }

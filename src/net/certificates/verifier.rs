@@ -17,18 +17,35 @@ pub struct Verifier {
 
 impl Verifier {
     pub fn new(mut roots: RootCertStore, trusted: Vec<CertificateDer<'static>>) -> Self {
-        roots.add_parsable_certificates(trusted.iter().map(|certificate| CertificateDer::from(&certificate[..])));
-        Self { roots, trusted, algorithms: super::ecdsa::all_algorithms() }
+        roots.add_parsable_certificates(
+            trusted
+                .iter()
+                .map(|certificate| CertificateDer::from(&certificate[..])),
+        );
+        Self {
+            roots,
+            trusted,
+            algorithms: super::ecdsa::all_algorithms(),
+        }
     }
 
     /// Checks the dates of a certificate that needs no issuer. `webpki` does that before it objects that the certificate
     /// is an authority's, as those of `openssl req -x509` are, and before it looks for an issuer.
     fn check_alone(&self, certificate: &ParsedCertificate<'_>, now: UnixTime) -> Result<(), Error> {
         let no_roots = RootCertStore::empty();
-        match verify_server_cert_signed_by_trust_anchor(certificate, &no_roots, &[], now, self.algorithms.all) {
+        match verify_server_cert_signed_by_trust_anchor(
+            certificate,
+            &no_roots,
+            &[],
+            now,
+            self.algorithms.all,
+        ) {
             Err(Error::InvalidCertificate(CertificateError::UnknownIssuer)) => Ok(()),
             Err(Error::InvalidCertificate(CertificateError::Other(other)))
-                if matches!(other.0.downcast_ref(), Some(webpki::Error::CaUsedAsEndEntity)) =>
+                if matches!(
+                    other.0.downcast_ref(),
+                    Some(webpki::Error::CaUsedAsEndEntity)
+                ) =>
             {
                 Ok(())
             }
@@ -47,10 +64,20 @@ impl ServerCertVerifier for Verifier {
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
         let parsed = ParsedCertificate::try_from(presented)?;
-        if self.trusted.iter().any(|trusted| trusted[..] == presented[..]) {
+        if self
+            .trusted
+            .iter()
+            .any(|trusted| trusted[..] == presented[..])
+        {
             self.check_alone(&parsed, now)?;
         } else {
-            verify_server_cert_signed_by_trust_anchor(&parsed, &self.roots, intermediates, now, self.algorithms.all)?;
+            verify_server_cert_signed_by_trust_anchor(
+                &parsed,
+                &self.roots,
+                intermediates,
+                now,
+                self.algorithms.all,
+            )?;
         }
         verify_server_name(&parsed, name).map(|()| ServerCertVerified::assertion())
     }

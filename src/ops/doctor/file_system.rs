@@ -16,9 +16,15 @@ const DEPTH: usize = 5;
 /// `writable` is the home's writable layer, or the nearest folder above it that exists.
 pub fn examine(home: &Home, writable: &Path) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for folder in std::iter::once(writable).chain(home.layers().skip(1)).filter(|folder| is_noexec(folder)) {
+    for folder in std::iter::once(writable)
+        .chain(home.layers().skip(1))
+        .filter(|folder| is_noexec(folder))
+    {
         findings.push(Check::HomeNoexec.found(
-            format!("{} is on a file system that is mounted noexec, so no tool in it can run", folder.display()),
+            format!(
+                "{} is on a file system that is mounted noexec, so no tool in it can run",
+                folder.display()
+            ),
             "mount it with `exec`, or set IACUP_HOME to a folder on another file system",
         ));
     }
@@ -54,8 +60,13 @@ fn someone_elses(folder: &Path, user: u32, depth: usize) -> Option<(PathBuf, u32
         name.parse::<Platform>().is_err() && !folder.ends_with(Records::Staging.folder())
     };
     let below = depth.checked_sub(1)?;
-    let entries = fs::read_dir(folder).ok()?.flatten().map(|entry| entry.path());
-    entries.filter(is_shared).find_map(|path| someone_elses(&path, user, below))
+    let entries = fs::read_dir(folder)
+        .ok()?
+        .flatten()
+        .map(|entry| entry.path());
+    entries
+        .filter(is_shared)
+        .find_map(|path| someone_elses(&path, user, below))
 }
 
 pub fn is_writable(folder: &Path) -> bool {
@@ -64,7 +75,9 @@ pub fn is_writable(folder: &Path) -> bool {
 
 fn is_noexec(folder: &Path) -> bool {
     #[cfg(target_os = "macos")]
-    return rustix::fs::statfs(folder).is_ok_and(|mount| mount.f_flags & libc::MNT_NOEXEC as u32 != 0);
+    return rustix::fs::statfs(folder)
+        .is_ok_and(|mount| mount.f_flags & libc::MNT_NOEXEC as u32 != 0);
     #[cfg(not(target_os = "macos"))]
-    rustix::fs::statvfs(folder).is_ok_and(|mount| mount.f_flag.contains(rustix::fs::StatVfsMountFlags::NOEXEC))
+    rustix::fs::statvfs(folder)
+        .is_ok_and(|mount| mount.f_flag.contains(rustix::fs::StatVfsMountFlags::NOEXEC))
 }

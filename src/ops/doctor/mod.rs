@@ -90,7 +90,11 @@ pub struct Finding {
 impl Report {
     /// A warning does not fail the command.
     pub fn failure(&self) -> Option<Error> {
-        let problems = self.findings.iter().filter(|finding| finding.severity == Severity::Problem).count();
+        let problems = self
+            .findings
+            .iter()
+            .filter(|finding| finding.severity == Severity::Problem)
+            .count();
         let error = Error::new(format!("found {}", counted(problems, "problem")));
         (problems > 0).then(|| error.help("apply the fixes, and run `iacup doctor` again"))
     }
@@ -98,7 +102,12 @@ impl Report {
 
 impl Check {
     fn found(self, message: impl Display, fix: impl Display) -> Finding {
-        Finding { check: self, severity: Severity::Problem, message: message.to_string(), fix: fix.to_string() }
+        Finding {
+            check: self,
+            severity: Severity::Problem,
+            message: message.to_string(),
+            fix: fix.to_string(),
+        }
     }
 
     fn failed_with(self, error: &Error) -> Finding {
@@ -108,7 +117,14 @@ impl Check {
 
 impl Finding {
     fn only_warning_if(self, is_mild: bool) -> Self {
-        Self { severity: if is_mild { Severity::Warning } else { self.severity }, ..self }
+        Self {
+            severity: if is_mild {
+                Severity::Warning
+            } else {
+                self.severity
+            },
+            ..self
+        }
     }
 
     fn only_warning(self) -> Self {
@@ -129,10 +145,22 @@ pub fn run(services: &Services, recursive: bool) -> Report {
     let helm = missing_helm(&reader, &inventory, Scope::User);
     findings.extend(helm.map(|warning| Check::NoHelm.failed_with(&warning).only_warning()));
     let stated = Statements::read(settings, recursive);
-    findings.extend(drift(&stated.all, &inventory).iter().map(|it| Check::Drift.failed_with(it).only_warning()));
-    let gaps = [gaps_of(&services.sources, &inventory, GapsFor::Using), stated.gaps].concat();
+    findings.extend(
+        drift(&stated.all, &inventory)
+            .iter()
+            .map(|it| Check::Drift.failed_with(it).only_warning()),
+    );
+    let gaps = [
+        gaps_of(&services.sources, &inventory, GapsFor::Using),
+        stated.gaps,
+    ]
+    .concat();
     let warnings = gap_warnings(&gaps, &inventory.problems(), usize::MAX);
-    findings.extend(warnings.iter().map(|warning| Check::Gap.failed_with(warning).only_warning()));
+    findings.extend(
+        warnings
+            .iter()
+            .map(|warning| Check::Gap.failed_with(warning).only_warning()),
+    );
     let sources_checked = !settings.config.offline;
     if sources_checked {
         findings.extend(sources::examine(&services.sources, &inventory));

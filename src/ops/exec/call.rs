@@ -31,12 +31,22 @@ impl<'a> EngineCall<'a> {
     pub fn new(
         services: &'a Services,
         reader: &ProjectReader<'_>,
-        LaunchPlan { invocation, dependency }: &'a LaunchPlan,
+        LaunchPlan {
+            invocation,
+            dependency,
+        }: &'a LaunchPlan,
         choice: &Choice,
     ) -> Self {
-        let (config, engine) = (&services.settings.config, engine_of(services, invocation, choice));
-        let mut root =
-            Root::new(reader, &invocation.dir, EngineChoice::stated(invocation.tool.clone()), RootKind::Module);
+        let (config, engine) = (
+            &services.settings.config,
+            engine_of(services, invocation, choice),
+        );
+        let mut root = Root::new(
+            reader,
+            &invocation.dir,
+            EngineChoice::stated(invocation.tool.clone()),
+            RootKind::Module,
+        );
         // In terragrunt's cache, that adds the unit's.
         root.policy = root.policy.and(&dependency.policy);
         // With no lock file, nothing would tell afterwards what the engine has fetched.
@@ -45,9 +55,14 @@ impl<'a> EngineCall<'a> {
             services,
             invocation,
             root,
-            modules: dependency.iacup_lock().and_then(|lock| Some(lock.full.as_ref()?.modules.clone())),
+            modules: dependency
+                .iacup_lock()
+                .and_then(|lock| Some(lock.full.as_ref()?.modules.clone())),
             engine,
-            registry_forbidden: services.network.has_mirror() || config.offline || config.locked || is_kept_to_policy,
+            registry_forbidden: services.network.has_mirror()
+                || config.offline
+                || config.locked
+                || is_kept_to_policy,
         }
     }
 
@@ -58,11 +73,20 @@ impl<'a> EngineCall<'a> {
     }
 
     /// A provider that no lock or pin names, with the modules' constraints on it.
-    pub fn unlocked(&self, address: &ProviderAddress, required: Option<&RequiredProvider>) -> Dependency {
-        let (request, origin) =
-            required.map_or((Request::Latest, Origin::Path), |found| (found.request(), found.origin()));
-        let dependency = Dependency::provider(address, request, origin, &self.engine, &self.root.policy);
-        Dependency { in_use: self.root.locked_version(address), ..dependency }
+    pub fn unlocked(
+        &self,
+        address: &ProviderAddress,
+        required: Option<&RequiredProvider>,
+    ) -> Dependency {
+        let (request, origin) = required.map_or((Request::Latest, Origin::Path), |found| {
+            (found.request(), found.origin())
+        });
+        let dependency =
+            Dependency::provider(address, request, origin, &self.engine, &self.root.policy);
+        Dependency {
+            in_use: self.root.locked_version(address),
+            ..dependency
+        }
     }
 
     pub fn flags(&self) -> Flags {
@@ -71,8 +95,13 @@ impl<'a> EngineCall<'a> {
 
     /// A mistake in the configuration is a gap, and the engine's to report.
     pub fn read_configuration(&self, just_fetched: bool) -> RequiredProviders {
-        RequiredProviders::read(&self.root.path, &self.engine.tool, &self.root.data_dir, just_fetched)
-            .unwrap_or_else(RequiredProviders::unreadable)
+        RequiredProviders::read(
+            &self.root.path,
+            &self.engine.tool,
+            &self.root.data_dir,
+            just_fetched,
+        )
+        .unwrap_or_else(RequiredProviders::unreadable)
     }
 
     pub fn links(&self) -> Links {
@@ -80,20 +109,39 @@ impl<'a> EngineCall<'a> {
     }
 
     /// Runs the engine's own `get` before `init`. A signal that arrives meanwhile is meant for `init` as a whole.
-    pub fn run_get(&self, launch: &Launch, updates: bool, errors: fn() -> Stdio) -> io::Result<ExitStatus> {
+    pub fn run_get(
+        &self,
+        launch: &Launch,
+        updates: bool,
+        errors: fn() -> Stdio,
+    ) -> io::Result<ExitStatus> {
         let mut command = Command::new(&launch.program);
-        command.args(self.invocation.global_options()).arg("get").args(updates.then_some("-update"));
-        command.env_remove("TF_CLI_ARGS").env_remove("TF_CLI_ARGS_get");
-        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(errors());
+        command
+            .args(self.invocation.global_options())
+            .arg("get")
+            .args(updates.then_some("-update"));
+        command
+            .env_remove("TF_CLI_ARGS")
+            .env_remove("TF_CLI_ARGS_get");
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(errors());
         let delay = Delay::begin();
-        let ended = child::run(&mut command, self.services.settings.executable.as_deref(), &delay)?;
+        let ended = child::run(
+            &mut command,
+            self.services.settings.executable.as_deref(),
+            &delay,
+        )?;
         ended.signal.into_iter().for_each(interrupt::receive);
         Ok(ended.status)
     }
 
     /// Puts `flags` straight after the subcommand, where the user's own can override them.
     pub fn add_flags(&self, launch: &mut Launch, flags: impl IntoIterator<Item = OsString>) {
-        let rest = launch.arguments.split_off(self.invocation.global_options().len() + 1);
+        let rest = launch
+            .arguments
+            .split_off(self.invocation.global_options().len() + 1);
         launch.arguments.extend(flags);
         launch.forward(rest);
     }
@@ -101,12 +149,22 @@ impl<'a> EngineCall<'a> {
 
 fn engine_of(services: &Services, invocation: &Invocation, choice: &Choice) -> Engine {
     let (version, platform) = match choice {
-        Choice::Installed(Installed { package, .. }) => (Some(package.version.clone()), Some(package.platform)),
+        Choice::Installed(Installed { package, .. }) => {
+            (Some(package.version.clone()), Some(package.platform))
+        }
         Choice::OnPath(path) => {
-            let output = child::output_of(Command::new(path).arg("version").env("CHECKPOINT_DISABLE", "1"));
-            let version = output
-                .ok()
-                .and_then(|output| String::from_utf8_lossy(&output.stdout).split_whitespace().nth(1)?.parse().ok());
+            let output = child::output_of(
+                Command::new(path)
+                    .arg("version")
+                    .env("CHECKPOINT_DISABLE", "1"),
+            );
+            let version = output.ok().and_then(|output| {
+                String::from_utf8_lossy(&output.stdout)
+                    .split_whitespace()
+                    .nth(1)?
+                    .parse()
+                    .ok()
+            });
             let platform = match Header::read(path) {
                 Ok(Header::Program(platforms)) if platforms.len() == 1 => Some(platforms[0]),
                 _ => None,
@@ -115,5 +173,9 @@ fn engine_of(services: &Services, invocation: &Invocation, choice: &Choice) -> E
         }
         Choice::Missing(_) | Choice::NeedsReleaseList => (None, None),
     };
-    Engine { tool: invocation.tool.clone(), version, platform: platform.unwrap_or(services.settings.host) }
+    Engine {
+        tool: invocation.tool.clone(),
+        version,
+        platform: platform.unwrap_or(services.settings.host),
+    }
 }

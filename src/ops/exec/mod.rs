@@ -34,7 +34,10 @@ pub enum Caller {
 pub fn run(services: &Services, invocation: Invocation, caller: Caller) -> Result<Infallible> {
     const MOST_ATTEMPTS: usize = 5;
     let reader = ProjectReader::new(&services.settings, services.settings.host);
-    let (plan, is_shim) = (LaunchPlan::make(&reader, invocation)?, matches!(caller, Caller::Shim));
+    let (plan, is_shim) = (
+        LaunchPlan::make(&reader, invocation)?,
+        matches!(caller, Caller::Shim),
+    );
     let mut attempts = 0;
     loop {
         let choice = install::provide(services, &plan.dependency, is_shim)?;
@@ -46,12 +49,25 @@ pub fn run(services: &Services, invocation: Invocation, caller: Caller) -> Resul
             on_path::check_version(&plan, &launch)?;
         }
         let call = || EngineCall::new(services, &reader, &plan, &choice);
-        let Err(failure) = match plan.work_for_iacup(&reader, &choice)?.filter(|_| plan.invocation.has_its_directory) {
-            Some(Work::Init) => init::run(&call(), plan.uses_provider_store(&reader)?, launch.clone()),
+        let Err(failure) = match plan
+            .work_for_iacup(&reader, &choice)?
+            .filter(|_| plan.invocation.has_its_directory)
+        {
+            Some(Work::Init) => {
+                init::run(&call(), plan.uses_provider_store(&reader)?, launch.clone())
+            }
             Some(Work::FetchProviders) => on_demand::run_providers_command(&call(), launch.clone()),
-            Some(Work::RestoreLinks) => restore::links(&call()).and_then(|()| Err(child::become_tool(&launch))),
+            Some(Work::RestoreLinks) => {
+                restore::links(&call()).and_then(|()| Err(child::become_tool(&launch)))
+            }
             Some(Work::ServeModules) if plan.invocation.tool == Tool::KUSTOMIZE => {
-                modules::kustomize::run(services, &reader, &plan.invocation, &choice, launch.clone())
+                modules::kustomize::run(
+                    services,
+                    &reader,
+                    &plan.invocation,
+                    &choice,
+                    launch.clone(),
+                )
             }
             Some(Work::ServeModules) if plan.invocation.tool == Tool::TERRAGRUNT => {
                 modules::terragrunt::serve(services, &reader, &plan.invocation, &mut launch)
@@ -64,7 +80,9 @@ pub fn run(services: &Services, invocation: Invocation, caller: Caller) -> Resul
                     .and_then(|()| restore::links(&call))
                     .and_then(|()| Err(child::become_tool(&launch)))
             }
-            Some(Work::ServeRulesets) => rulesets::run(services, &reader, &plan.invocation, is_shim, launch.clone()),
+            Some(Work::ServeRulesets) => {
+                rulesets::run(services, &reader, &plan.invocation, is_shim, launch.clone())
+            }
             Some(Work::AskVersion) | None => {
                 if is_shim {
                     remember_project(&services.store, &plan.invocation.dir, Usage::Alone);

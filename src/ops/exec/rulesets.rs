@@ -49,34 +49,65 @@ pub fn run<'a>(
     is_shim: bool,
     mut launch: Launch,
 ) -> Result<Infallible> {
-    let (call, mut wanted) = (Call { services, reader, invocation, is_shim }, Wanted::default());
-    working_directories(invocation).iter().try_for_each(|dir| call.add(dir, &mut wanted))?;
+    let (call, mut wanted) = (
+        Call {
+            services,
+            reader,
+            invocation,
+            is_shim,
+        },
+        Wanted::default(),
+    );
+    working_directories(invocation)
+        .iter()
+        .try_for_each(|dir| call.add(dir, &mut wanted))?;
     if wanted.keeps_own_folders || wanted.rulesets.is_empty() {
         for ((folder, path), installed) in &wanted.rulesets {
-            keep_copy(installed, &folder.join(path), invocation.has_flag(&["--init"]))?;
+            keep_copy(
+                installed,
+                &folder.join(path),
+                invocation.has_flag(&["--init"]),
+            )?;
         }
         return Err(child::become_tool(&launch));
     }
-    let (folder, delay) = (private_folder(&services.settings, &invocation.dir)?, Delay::begin());
+    let (folder, delay) = (
+        private_folder(&services.settings, &invocation.dir)?,
+        Delay::begin(),
+    );
     for ((_, path), installed) in &wanted.rulesets {
         let (stored, link) = (installed.path(), folder.path().join(path));
         if !link.exists() {
-            files::link(&stored, &link).or_else(|_| fs::copy(&stored, &link).map(drop).cannot("write", &link))?;
+            files::link(&stored, &link)
+                .or_else(|_| fs::copy(&stored, &link).map(drop).cannot("write", &link))?;
         }
     }
     launch.set(PLUGIN_DIR, folder.path());
-    let ended = child::run(&mut launch.command(), services.settings.executable.as_deref(), &delay)
-        .map_err(|cause| launch.cannot_start(&cause))?;
+    let ended = child::run(
+        &mut launch.command(),
+        services.settings.executable.as_deref(),
+        &delay,
+    )
+    .map_err(|cause| launch.cannot_start(&cause))?;
     drop(folder);
     child::exit_as(ended.status)
 }
 
 /// With `--recursive`, tflint works in every directory that is not hidden. It reports one that it cannot list.
 fn working_directories(invocation: &Invocation) -> Vec<PathBuf> {
-    let depth = if invocation.has_flag(&["--recursive"]) { usize::MAX } else { 0 };
-    let walk = WalkDir::new(&invocation.dir).max_depth(depth).into_iter().filter_entry(|entry| {
-        entry.depth() == 0 || (entry.file_type().is_dir() && !entry.file_name().as_encoded_bytes().starts_with(b"."))
-    });
+    let depth = if invocation.has_flag(&["--recursive"]) {
+        usize::MAX
+    } else {
+        0
+    };
+    let walk = WalkDir::new(&invocation.dir)
+        .max_depth(depth)
+        .into_iter()
+        .filter_entry(|entry| {
+            entry.depth() == 0
+                || (entry.file_type().is_dir()
+                    && !entry.file_name().as_encoded_bytes().starts_with(b"."))
+        });
     walk.flatten().map(walkdir::DirEntry::into_path).collect()
 }
 
@@ -93,12 +124,18 @@ fn own_folder(Settings { env, .. }: &Settings, dir: &Path, config: &TflintConfig
 
 fn has_plugins_installed_by_hand(folder: &Path) -> bool {
     let mut entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.any(|entry| entry.file_name().as_encoded_bytes().starts_with(RulesetAddress::PREFIX.as_bytes()))
+    entries.any(|entry| {
+        entry
+            .file_name()
+            .as_encoded_bytes()
+            .starts_with(RulesetAddress::PREFIX.as_bytes())
+    })
 }
 
 /// The path of a ruleset in a plugin folder.
 fn path_of(block: &RulesetBlock, settings: &Settings) -> PathBuf {
-    let folder = PathBuf::from_iter(block.address.source().split('/')).join(block.version.to_string());
+    let folder =
+        PathBuf::from_iter(block.address.source().split('/')).join(block.version.to_string());
     folder.join(block.address.executable_name(settings.host.os))
 }
 
@@ -106,11 +143,19 @@ impl Call<'_> {
     /// Adds what tflint will load while it works in `dir`.
     fn add(&self, dir: &Path, wanted: &mut Wanted) -> Result<()> {
         let settings = &self.services.settings;
-        let named = self.invocation.option(&["config", "c"]).or(settings.env.get("TFLINT_CONFIG_FILE"));
-        let Some(file) = named.map(|name| dir.join(name)).or_else(|| TflintConfig::file_in(dir)) else {
+        let named = self
+            .invocation
+            .option(&["config", "c"])
+            .or(settings.env.get("TFLINT_CONFIG_FILE"));
+        let Some(file) = named
+            .map(|name| dir.join(name))
+            .or_else(|| TflintConfig::file_in(dir))
+        else {
             // The user's own configuration is no part of the repository.
-            wanted.keeps_own_folders |=
-                settings.env.user_folder().is_some_and(|user| TflintConfig::file_in(&user).is_some());
+            wanted.keeps_own_folders |= settings
+                .env
+                .user_folder()
+                .is_some_and(|user| TflintConfig::file_in(&user).is_some());
             return Ok(());
         };
         // tflint reports a file that is not there.
@@ -119,7 +164,8 @@ impl Call<'_> {
         }
         let config = TflintConfig::read(&file)?;
         let folder = own_folder(settings, dir, &config);
-        wanted.keeps_own_folders |= config.plugin_dir.is_some() || has_plugins_installed_by_hand(&folder);
+        wanted.keeps_own_folders |=
+            config.plugin_dir.is_some() || has_plugins_installed_by_hand(&folder);
         for (place, why) in &config.unsupported {
             self.reader
                 .policy(dir)?
@@ -129,12 +175,17 @@ impl Call<'_> {
         }
         for block in &config.rulesets {
             let path = path_of(block, settings);
-            let planned =
-                Planned::new(&ruleset_dependency(self.reader, dir, block)?, block.version.clone(), settings.host);
+            let planned = Planned::new(
+                &ruleset_dependency(self.reader, dir, block)?,
+                block.version.clone(),
+                settings.host,
+            );
             let (dependency, version) = (&planned.dependency, &block.version);
             dependency.check_policy(Some(version))?;
             let must_be_ours = settings.config.locked || dependency.requires_signature(version);
-            let is_stored = dependency.installed(&settings.home, version, settings.host)?.is_some();
+            let is_stored = dependency
+                .installed(&settings.home, version, settings.host)?
+                .is_some();
             let is_locked = dependency.own_entry().is_some();
             if !is_stored && !is_locked && !must_be_ours && folder.join(&path).is_file() {
                 // tflint has installed it already, and no lock says what it must be.
@@ -149,7 +200,9 @@ impl Call<'_> {
                     if outcome.is_new {
                         remember_project(&self.services.store, dir, Usage::Alone);
                     }
-                    wanted.rulesets.insert((folder.clone(), path), outcome.installed);
+                    wanted
+                        .rulesets
+                        .insert((folder.clone(), path), outcome.installed);
                 }
                 // tflint can read a private repository, through GitHub's API.
                 Err(error)
@@ -168,7 +221,12 @@ impl Call<'_> {
 
     /// Fails where tflint must not fetch a ruleset itself.
     fn leave_to_tflint(&self, why: Error, wanted: &mut Wanted) -> Result<()> {
-        let Services { settings, network, terminal, .. } = self.services;
+        let Services {
+            settings,
+            network,
+            terminal,
+            ..
+        } = self.services;
         let is_restricted = network.has_mirror() || settings.config.offline;
         if settings.config.locked || (is_restricted && self.invocation.has_flag(&["--init"])) {
             return Err(why);
@@ -188,12 +246,22 @@ fn keep_copy(installed: &Installed, copy: &Path, is_init: bool) -> Result<()> {
         return Ok(());
     }
     if !is_init {
-        return Err(Error::untrusted(format!("{} is not the verified {}", shown(copy), installed.package))
-            .help("run `tflint --init`, which replaces it"));
+        return Err(Error::untrusted(format!(
+            "{} is not the verified {}",
+            shown(copy),
+            installed.package
+        ))
+        .help("run `tflint --init`, which replaces it"));
     }
     let folder = copy.parent().unwrap_or(copy);
     files::create_folders(folder)?;
     let mut replacement = files::Replacement::begin_over_link(copy)?;
-    io::copy(&mut File::open(&stored).cannot("read", &stored)?, replacement.file()).cannot("write", copy)?;
-    replacement.set_mode(0o755).and_then(|()| replacement.commit())
+    io::copy(
+        &mut File::open(&stored).cannot("read", &stored)?,
+        replacement.file(),
+    )
+    .cannot("write", copy)?;
+    replacement
+        .set_mode(0o755)
+        .and_then(|()| replacement.commit())
 }

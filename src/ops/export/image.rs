@@ -14,7 +14,10 @@ use walkdir::WalkDir;
 use super::programs::Programs;
 use super::tarball::{Prefix, Tarball};
 use crate::ops::sbom;
-use crate::store::{FileEntry, IACUP, InstalledModule, SHIM, Store, StoredModule, lock_stored_module, render_receipt};
+use crate::store::{
+    FileEntry, IACUP, InstalledModule, SHIM, Store, StoredModule, lock_stored_module,
+    render_receipt,
+};
 use crate::sys::files;
 use crate::trust::hashing;
 
@@ -50,15 +53,22 @@ impl Image {
         tarball.add(&program(IACUP), 0o755, &self.programs.iacup)?;
         tarball.add(&program(SHIM), 0o755, &self.programs.shim)?;
         let mut tools = Tool::ALWAYS_SHIMMED.to_vec();
-        tools.extend(self.packages.iter().filter_map(|installed| installed.package.name.as_tool().cloned()));
+        tools.extend(
+            self.packages
+                .iter()
+                .filter_map(|installed| installed.package.name.as_tool().cloned()),
+        );
         tools.sort();
         tools.dedup();
-        tools.iter().try_for_each(|tool| tarball.link(&program(tool.name()), &program(SHIM)))?;
+        tools
+            .iter()
+            .try_for_each(|tool| tarball.link(&program(tool.name()), &program(SHIM)))?;
 
         // The file locks keep `install --force` from replacing what is being read. A read-only home needs none.
         for installed in &self.packages {
             let _lock = store.lock_package(&installed.package);
-            still_there(&installed.folder(), &installed.package).and_then(|()| add_package(&mut tarball, installed))?;
+            still_there(&installed.folder(), &installed.package)
+                .and_then(|()| add_package(&mut tarball, installed))?;
         }
         for module in &self.modules {
             let _lock = lock_stored_module(store, &module.stored);
@@ -70,8 +80,13 @@ impl Image {
 }
 
 fn still_there(folder: &Path, name: &dyn Display) -> Result<()> {
-    let error = || Error::new(format!("{name} was uninstalled during the export")).help("export again");
-    if folder.exists() { Ok(()) } else { Err(error()) }
+    let error =
+        || Error::new(format!("{name} was uninstalled during the export")).help("export again");
+    if folder.exists() {
+        Ok(())
+    } else {
+        Err(error())
+    }
 }
 
 /// The files are hashed again on their way in: the image will trust them as it finds them.
@@ -80,7 +95,10 @@ fn add_package(tarball: &mut Tarball<'_, impl Write>, installed: &Installed) -> 
     let mut hashes = BTreeMap::new();
     for entry in WalkDir::new(&folder).sort_by_file_name() {
         let path = entry
-            .map_err(|cause| Error::new(format!("cannot read {package}: {cause}")).help("run `iacup verify --repair`"))?
+            .map_err(|cause| {
+                Error::new(format!("cannot read {package}: {cause}"))
+                    .help("run `iacup verify --repair`")
+            })?
             .into_path();
         if !path.is_dir() {
             let name = files::slashed(path.strip_prefix(&folder).unwrap_or(&path));
@@ -95,20 +113,29 @@ fn add_package(tarball: &mut Tarball<'_, impl Write>, installed: &Installed) -> 
         }
     }
     if hashing::of_tree(&hashes) != receipt.tree {
-        return Err(Error::new(format!("the installed {package} differs from its receipt"))
-            .help("run `iacup verify --repair`, and export again"));
+        return Err(
+            Error::new(format!("the installed {package} differs from its receipt"))
+                .help("run `iacup verify --repair`, and export again"),
+        );
     }
     // The URL would make the image depend on this machine's mirror, and a date that nobody signed on its policy.
     let released_at = receipt.released_at.filter(|_| receipt.signer.is_some());
     tarball.add(
         &files::slashed(&package.receipt_file()),
         0o644,
-        render_receipt(&Receipt { source: String::new(), released_at, ..receipt }).as_bytes(),
+        render_receipt(&Receipt {
+            source: String::new(),
+            released_at,
+            ..receipt
+        })
+        .as_bytes(),
     )
 }
 
 fn add_module(tarball: &mut Tarball<'_, impl Write>, module: &InstalledModule) -> Result<()> {
-    let in_image = StoredModule { folder: StoredModule::folder_of(&module.receipt.release) };
+    let in_image = StoredModule {
+        folder: StoredModule::folder_of(&module.receipt.release),
+    };
     for (name, entry) in &module.receipt.files.0 {
         let path = files::slashed(&in_image.files().join(name));
         match entry {
@@ -121,5 +148,9 @@ fn add_module(tarball: &mut Tarball<'_, impl Write>, module: &InstalledModule) -
     // The source would make the image depend on how this machine first fetched the module.
     let mut receipt = module.receipt.clone();
     receipt.source.clear();
-    tarball.add(&files::slashed(&in_image.receipt_file()), 0o444, files::sorted_json(&receipt)?.as_bytes())
+    tarball.add(
+        &files::slashed(&in_image.receipt_file()),
+        0o444,
+        files::sorted_json(&receipt)?.as_bytes(),
+    )
 }

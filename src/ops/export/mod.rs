@@ -9,7 +9,9 @@ use std::io::Write;
 use std::path::Path;
 
 use iacup_shims::base::{Error, Limit, Result, TextFile, counted, shown};
-use iacup_shims::model::{BuildChoice, Installed, Origin, Package, PackageName, Platform, Spec, Tool};
+use iacup_shims::model::{
+    BuildChoice, Installed, Origin, Package, PackageName, Platform, Spec, Tool,
+};
 use iacup_shims::project::ProjectReader;
 use iacup_shims::resolve::{Prefer, Query, Scope, tool_dependency};
 use iacup_shims::settings::{CONFIG, Config};
@@ -20,7 +22,8 @@ pub use tarball::Prefix;
 
 use super::{BuildEdit, Completed, Draft, Named, ReportPath, Services, install, sbom};
 use crate::plan::{
-    DependencySet, GapsFor, InstalledModules, Planned, failure_of_gaps, gaps_of, inventory, make_plan, missing_helm,
+    DependencySet, GapsFor, InstalledModules, Planned, failure_of_gaps, gaps_of, inventory,
+    make_plan, missing_helm,
 };
 
 pub struct Options<'a> {
@@ -43,19 +46,42 @@ pub struct Report {
     packages: Vec<Named>,
 }
 
-pub fn run(services: &Services, options: Options<'_>, output: Output<'_>) -> Result<Completed<Report>> {
-    let (Services { settings, sources, store, .. }, target) = (services, options.target);
+pub fn run(
+    services: &Services,
+    options: Options<'_>,
+    output: Output<'_>,
+) -> Result<Completed<Report>> {
+    let (
+        Services {
+            settings,
+            sources,
+            store,
+            ..
+        },
+        target,
+    ) = (services, options.target);
     let programs = Programs::find(services, options.with_iacup, target)?;
-    let (reader, mut dependencies) = (ProjectReader::new(settings, target), DependencySet::default());
+    let (reader, mut dependencies) = (
+        ProjectReader::new(settings, target),
+        DependencySet::default(),
+    );
     // The image has none of this shell's variables.
     dependencies.add_specs(&reader, &options.specs, Scope::Defaults);
     if options.specs.is_empty() || options.recursive {
         let inventory = inventory(&reader, &settings.cwd, options.recursive, Scope::Defaults);
         dependencies.errors.extend(inventory.problems());
         dependencies.gaps = gaps_of(sources, &inventory, GapsFor::OfflineUse);
-        inventory.roots.iter().for_each(|root| dependencies.add_root_for_offline_use(sources, root, target));
-        let is_named = options.specs.iter().any(|spec| spec.names(&PackageName::Tool(Tool::HELM)));
-        if let Some(warning) = missing_helm(&reader, &inventory, Scope::Defaults).filter(|_| !is_named) {
+        inventory
+            .roots
+            .iter()
+            .for_each(|root| dependencies.add_root_for_offline_use(sources, root, target));
+        let is_named = options
+            .specs
+            .iter()
+            .any(|spec| spec.names(&PackageName::Tool(Tool::HELM)));
+        if let Some(warning) =
+            missing_helm(&reader, &inventory, Scope::Defaults).filter(|_| !is_named)
+        {
             services.terminal.warn_with_help(&warning);
         }
     }
@@ -65,36 +91,60 @@ pub fn run(services: &Services, options: Options<'_>, output: Output<'_>) -> Res
         } else {
             "name what to export, or add --recursive"
         };
-        dependencies.errors.push(Error::new(format!("nothing here is pinned for {target}")).help(help));
+        dependencies
+            .errors
+            .push(Error::new(format!("nothing here is pinned for {target}")).help(help));
     }
     for tool in dependencies.tools() {
-        let here = tool_dependency(&reader, Query::new(tool, &settings.cwd)).map(|found| found.pin.origin);
+        let here =
+            tool_dependency(&reader, Query::new(tool, &settings.cwd)).map(|found| found.pin.origin);
         if let Ok(Origin::Variable(name)) = here {
-            services
-                .terminal
-                .warn(format!("{name} does not apply to an export; name {tool}@VERSION to choose a version"));
+            services.terminal.warn(format!(
+                "{name} does not apply to an export; name {tool}@VERSION to choose a version"
+            ));
         }
     }
     let plan = make_plan(sources, dependencies, Prefer::Published);
     let (mut packages, mut errors) = (BTreeMap::new(), plan.errors);
     for outcome in install::install_all(services, &plan.packages, Default::default()) {
         match outcome {
-            Ok(outcome) => drop(packages.insert(outcome.installed.package.clone(), outcome.installed)),
+            Ok(outcome) => {
+                drop(packages.insert(outcome.installed.package.clone(), outcome.installed))
+            }
             Err(error) => errors.push(error),
         }
     }
-    let InstalledModules { modules, errors: of_modules, .. } = plan.modules.fetch(sources, false);
-    errors.extend(of_modules.into_iter().chain(failure_of_gaps(settings, &plan.gaps, false)));
+    let InstalledModules {
+        modules,
+        errors: of_modules,
+        ..
+    } = plan.modules.fetch(sources, false);
+    errors.extend(
+        of_modules
+            .into_iter()
+            .chain(failure_of_gaps(settings, &plan.gaps, false)),
+    );
     // An image that lacks something would fail later, where it is harder to mend.
     if !errors.is_empty() {
-        return Ok(Completed { report: Report::default(), errors, gaps: plan.gaps });
+        return Ok(Completed {
+            report: Report::default(),
+            errors,
+            gaps: plan.gaps,
+        });
     }
 
-    let (installed, stored) = (Vec::from_iter(packages.values().cloned()), Vec::from_iter(modules.values().cloned()));
+    let (installed, stored) = (
+        Vec::from_iter(packages.values().cloned()),
+        Vec::from_iter(modules.values().cloned()),
+    );
     let image = Image {
         platform: target,
         prefix: options.prefix,
-        time: settings.env.number("SOURCE_DATE_EPOCH")?.unwrap_or(0).into(),
+        time: settings
+            .env
+            .number("SOURCE_DATE_EPOCH")?
+            .unwrap_or(0)
+            .into(),
         config: config(services, options.config, &plan.packages, &packages)?,
         sbom: sbom::of_layer(sources, (target, &programs.iacup), &installed, &stored)?,
         packages: installed,
@@ -102,14 +152,28 @@ pub fn run(services: &Services, options: Options<'_>, output: Output<'_>) -> Res
         programs,
     };
     let (name, output) = match output {
-        Output::File(path) => image.save(store, path).map(|()| (shown(path), Some(ReportPath(path.to_owned()))))?,
-        Output::Stdout(stdout) => {
-            image.write(store, stdout, Path::new("stdout")).map(|()| ("the tar".to_owned(), None))?
-        }
+        Output::File(path) => image
+            .save(store, path)
+            .map(|()| (shown(path), Some(ReportPath(path.to_owned()))))?,
+        Output::Stdout(stdout) => image
+            .write(store, stdout, Path::new("stdout"))
+            .map(|()| ("the tar".to_owned(), None))?,
     };
-    let packages = Vec::from_iter(packages.keys().map(Named::from).chain(modules.keys().map(Named::from)));
-    services.terminal.step(format!("wrote {name} with {} for {target}", counted(packages.len(), "package")));
-    Ok(Completed { report: Report { output, packages }, errors, gaps: plan.gaps })
+    let packages = Vec::from_iter(
+        packages
+            .keys()
+            .map(Named::from)
+            .chain(modules.keys().map(Named::from)),
+    );
+    services.terminal.step(format!(
+        "wrote {name} with {} for {target}",
+        counted(packages.len(), "package")
+    ));
+    Ok(Completed {
+        report: Report { output, packages },
+        errors,
+        gaps: plan.gaps,
+    })
 }
 
 /// The image's `config.toml`: the `given` file, with defaults for the tools that it has none for.
@@ -124,22 +188,40 @@ fn config(
     let mut stated = Config::default();
     stated.add_file(file.clone())?;
     let mut draft = Draft::of(file);
-    if stated.provider_store.is_none() && packages.keys().any(|package| package.name.as_provider().is_some()) {
+    if stated.provider_store.is_none()
+        && packages
+            .keys()
+            .any(|package| package.name.as_provider().is_some())
+    {
         draft.file.text.insert_str(0, "provider_store = true\n");
     }
     for tool in services.settings.config.tools() {
-        let exported: Vec<&Package> = packages.keys().filter(|package| package.name.as_tool() == Some(&tool)).collect();
+        let exported: Vec<&Package> = packages
+            .keys()
+            .filter(|package| package.name.as_tool() == Some(&tool))
+            .collect();
         if services.settings.config.defines(&tool) && !stated.defines(&tool) {
             if exported.is_empty() {
                 continue;
             }
-            return Err(Error::new(format!("{tool} is a tool of your own, and the image would not know it"))
-                .help(format!("give a file with its [tool.{tool}] to --config")));
+            return Err(Error::new(format!(
+                "{tool} is a tool of your own, and the image would not know it"
+            ))
+            .help(format!("give a file with its [tool.{tool}] to --config")));
         }
-        let users = services.settings.config.defaults.get(&tool).cloned().transpose()?;
+        let users = services
+            .settings
+            .config
+            .defaults
+            .get(&tool)
+            .cloned()
+            .transpose()?;
         let users = users.and_then(|entry| Some((entry.request?, entry.build)));
-        let is_exported =
-            users.as_ref().is_some_and(|(request, _)| exported.iter().any(|package| request.admits(&package.version)));
+        let is_exported = users.as_ref().is_some_and(|(request, _)| {
+            exported
+                .iter()
+                .any(|package| request.admits(&package.version))
+        });
         // A tool that was asked for by name should run without a pin, in the version that the image has.
         let is_named = |Planned { dependency, .. }: &&Planned| {
             dependency.name.as_tool() == Some(&tool) && dependency.pin.origin == Origin::CommandLine

@@ -24,24 +24,35 @@ impl Programs {
             .ok()
             .filter(|own| Header::read(own).is_ok_and(|header| header.suits(platform)));
         let programs = match given.or(own) {
-            Some(path) if archive::Packing::of(&path.to_string_lossy()) == archive::Packing::Bare => {
+            Some(path)
+                if archive::Packing::of(&path.to_string_lossy()) == archive::Packing::Bare =>
+            {
                 Self::of_executable(path, platform)?
             }
             Some(path) => Self::of_archive(services, path, platform)?,
             None => {
                 let (version, staging) = (Version::of_iacup(), TemporaryFolder::create()?);
-                let planned = Planned::new(&self_update::release_of_iacup(Some(version.clone())), version, platform);
+                let planned = Planned::new(
+                    &self_update::release_of_iacup(Some(version.clone())),
+                    version,
+                    platform,
+                );
                 let program = self_update::download(services, &planned, staging.path());
                 let help = "or give that platform's iacup with --with-iacup FILE";
                 Self::of_bytes(
-                    program.map_err(|error| error.at(format!("cannot get iacup for {platform}")).help(help))?,
+                    program.map_err(|error| {
+                        error
+                            .at(format!("cannot get iacup for {platform}"))
+                            .help(help)
+                    })?,
                     None,
                 )
             }
         };
         // A dynamic executable names its loader in its first page.
         if platform.os == Os::Linux
-            && memchr::memmem::find(&programs.iacup[..programs.iacup.len().min(4096)], b"/ld-").is_some()
+            && memchr::memmem::find(&programs.iacup[..programs.iacup.len().min(4096)], b"/ld-")
+                .is_some()
         {
             services
                 .terminal
@@ -52,18 +63,29 @@ impl Programs {
 
     fn of_bytes(iacup: Vec<u8>, beside: Option<Vec<u8>>) -> Self {
         // With neither, the shims are copies of iacup.
-        Self { shim: carried_shim(&iacup).map(<[u8]>::to_vec).or(beside).unwrap_or_else(|| iacup.clone()), iacup }
+        Self {
+            shim: carried_shim(&iacup)
+                .map(<[u8]>::to_vec)
+                .or(beside)
+                .unwrap_or_else(|| iacup.clone()),
+            iacup,
+        }
     }
 
     fn of_executable(path: &Path, platform: Platform) -> Result<Self> {
         let header = Header::read(path).cannot("read", path)?;
         if !header.suits(platform) {
-            return Err(Error::new(format!("{} is {header}, and the export is for {platform}", path.display()))
-                .help("give that platform's iacup"));
+            return Err(Error::new(format!(
+                "{} is {header}, and the export is for {platform}",
+                path.display()
+            ))
+            .help("give that platform's iacup"));
         }
         let beside = path.with_file_name(format!("{SHIM}{}", platform.os.executable_suffix()));
-        let shim =
-            Header::read(&beside).is_ok_and(|header| header.suits(platform)).then(|| fs::read(&beside).ok()).flatten();
+        let shim = Header::read(&beside)
+            .is_ok_and(|header| header.suits(platform))
+            .then(|| fs::read(&beside).ok())
+            .flatten();
         Ok(Self::of_bytes(fs::read(path).cannot("read", path)?, shim))
     }
 
@@ -71,12 +93,21 @@ impl Programs {
         let lock = services.store.lock(&path.display().to_string())?;
         let staging = services.store.stage(&lock)?;
         let mut tree = archive::Tree::create(staging.path().join("release"))?;
-        archive::unpack(archive::Packing::of(&path.to_string_lossy()), path, &mut tree, Default::default())
-            .map_err(|error| error.at(path.display()))?;
+        archive::unpack(
+            archive::Packing::of(&path.to_string_lossy()),
+            path,
+            &mut tree,
+            Default::default(),
+        )
+        .map_err(|error| error.at(path.display()))?;
         let name = format!("{IACUP}{}", platform.os.executable_suffix());
-        let found = tree.files().map(|(file, _)| file).find(|file| file.ends_with(&name));
+        let found = tree
+            .files()
+            .map(|(file, _)| file)
+            .find(|file| file.ends_with(&name));
         let found = found.ok_or_else(|| {
-            Error::new(format!("{} holds no {name}", path.display())).help("give a release archive of iacup")
+            Error::new(format!("{} holds no {name}", path.display()))
+                .help("give a release archive of iacup")
         })?;
         Self::of_executable(&found, platform).map_err(|error| error.at(path.display()))
     }

@@ -21,10 +21,14 @@ impl FromStr for Prefix {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let parts: Vec<&str> = text.split(['/', '\\']).filter(|part| !matches!(*part, "" | ".")).collect();
+        let parts: Vec<&str> = text
+            .split(['/', '\\'])
+            .filter(|part| !matches!(*part, "" | "."))
+            .collect();
         if parts.contains(&"..") || text.contains(':') {
             return Err(
-                Error::new(format!("`{text}` is not a plain path inside an image")).help("write it like /opt/iacup")
+                Error::new(format!("`{text}` is not a plain path inside an image"))
+                    .help("write it like /opt/iacup"),
             );
         }
         Ok(Self(parts.iter().map(|part| format!("{part}/")).collect()))
@@ -44,13 +48,21 @@ struct Hashed<R>(R, hashing::Hasher);
 
 impl<R: Read> Read for Hashed<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer).inspect(|count| self.1.update(&buffer[..*count]))
+        self.0
+            .read(buffer)
+            .inspect(|count| self.1.update(&buffer[..*count]))
     }
 }
 
 impl<'a, W: Write> Tarball<'a, W> {
     pub fn new(writer: W, prefix: &'a Prefix, time: u64, output: &'a Path) -> Self {
-        Self { builder: tar::Builder::new(writer), prefix: &prefix.0, time, folders: BTreeSet::new(), output }
+        Self {
+            builder: tar::Builder::new(writer),
+            prefix: &prefix.0,
+            time,
+            folders: BTreeSet::new(),
+            output,
+        }
     }
 
     fn header(&self, kind: EntryType, mode: u32, size: u64) -> Header {
@@ -67,10 +79,15 @@ impl<'a, W: Write> Tarball<'a, W> {
     /// Those above `name`. Folders above the home get no entry, which would change the image's own.
     pub fn add_folders(&mut self, name: &str) -> Result<()> {
         let path = format!("{}{name}", self.prefix);
-        for (end, _) in path.match_indices('/').filter(|(end, _)| end + 1 >= self.prefix.len()) {
+        for (end, _) in path
+            .match_indices('/')
+            .filter(|(end, _)| end + 1 >= self.prefix.len())
+        {
             if self.folders.insert(path[..end].to_owned()) {
                 let mut header = self.header(EntryType::Directory, 0o755, 0);
-                self.builder.append_data(&mut header, &path[..=end], io::empty()).cannot("write", self.output)?;
+                self.builder
+                    .append_data(&mut header, &path[..=end], io::empty())
+                    .cannot("write", self.output)?;
             }
         }
         Ok(())
@@ -78,14 +95,22 @@ impl<'a, W: Write> Tarball<'a, W> {
 
     pub fn symlink(&mut self, name: &str, target: &str) -> Result<()> {
         self.add_folders(name)?;
-        let (path, header) = (format!("{}{name}", self.prefix), self.header(EntryType::Symlink, 0o777, 0));
+        let (path, header) = (
+            format!("{}{name}", self.prefix),
+            self.header(EntryType::Symlink, 0o777, 0),
+        );
         append_symlink(&mut self.builder, header, &path, target).cannot("write", self.output)
     }
 
     fn append(&mut self, name: &str, mode: u32, size: u64, contents: impl Read) -> Result<()> {
         self.add_folders(name)?;
-        let (path, mut header) = (format!("{}{name}", self.prefix), self.header(EntryType::Regular, mode, size));
-        self.builder.append_data(&mut header, &path, contents).cannot("write", self.output)
+        let (path, mut header) = (
+            format!("{}{name}", self.prefix),
+            self.header(EntryType::Regular, mode, size),
+        );
+        self.builder
+            .append_data(&mut header, &path, contents)
+            .cannot("write", self.output)
     }
 
     pub fn add(&mut self, name: &str, mode: u32, contents: &[u8]) -> Result<()> {
@@ -96,17 +121,25 @@ impl<'a, W: Write> Tarball<'a, W> {
         let file = File::open(path).cannot("read", path)?;
         let size = file.metadata().cannot("read", path)?.len();
         let mut hashed = Hashed(file.take(size), hashing::Hasher::default());
-        self.append(name, mode, size, &mut hashed).map(|()| hashed.1.finish())
+        self.append(name, mode, size, &mut hashed)
+            .map(|()| hashed.1.finish())
     }
 
     pub fn link(&mut self, name: &str, target: &str) -> Result<()> {
         let mut header = self.header(EntryType::Link, 0o755, 0);
         self.builder
-            .append_link(&mut header, format!("{}{name}", self.prefix), format!("{}{target}", self.prefix))
+            .append_link(
+                &mut header,
+                format!("{}{name}", self.prefix),
+                format!("{}{target}", self.prefix),
+            )
             .cannot("write", self.output)
     }
 
     pub fn finish(self) -> Result<()> {
-        self.builder.into_inner().and_then(|mut writer| writer.flush()).cannot("write", self.output)
+        self.builder
+            .into_inner()
+            .and_then(|mut writer| writer.flush())
+            .cannot("write", self.output)
     }
 }

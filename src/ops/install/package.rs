@@ -35,32 +35,58 @@ pub fn provide(services: &Services, dependency: &Dependency, for_shim: bool) -> 
     }
     let version = known.map_or_else(|| choose_for_shim(&services.sources, dependency), Ok)?;
     let planned = Planned::new(dependency, version, settings.host);
-    Ok(Choice::Installed(install_package(services, &planned, InstallOptions::default())?.installed))
+    Ok(Choice::Installed(
+        install_package(services, &planned, InstallOptions::default())?.installed,
+    ))
 }
 
 /// Refuses to let a shim install what is missing, if that is turned off.
-pub fn check_auto_install(settings: &Settings, dependency: &Dependency, version: Option<&Version>) -> Result<()> {
+pub fn check_auto_install(
+    settings: &Settings,
+    dependency: &Dependency,
+    version: Option<&Version>,
+) -> Result<()> {
     if may_auto_install(settings, &dependency.name)? {
         return Ok(());
     }
-    let what = version.map_or_else(|| dependency.key().to_string(), |version| format!("{} {version}", dependency.name));
-    let error = Error::new(format!("{what} is not installed, and automatic installation is off"));
+    let what = version.map_or_else(
+        || dependency.key().to_string(),
+        |version| format!("{} {version}", dependency.name),
+    );
+    let error = Error::new(format!(
+        "{what} is not installed, and automatic installation is off"
+    ));
     Err(dependency.explain(error).help("run `iacup install`"))
 }
 
 /// `TFENV_AUTO_INSTALL` and the like apply if `auto_install` is not set.
 fn may_auto_install(settings: &Settings, name: &PackageName) -> Result<bool> {
-    match (settings.config.auto_install, name.as_tool().and_then(|tool| tool.aliases().variable_prefix)) {
-        (None, Some(prefix)) => Ok(settings.env.flag(&format!("{prefix}_AUTO_INSTALL"))?.unwrap_or(true)),
+    match (
+        settings.config.auto_install,
+        name.as_tool()
+            .and_then(|tool| tool.aliases().variable_prefix),
+    ) {
+        (None, Some(prefix)) => Ok(settings
+            .env
+            .flag(&format!("{prefix}_AUTO_INSTALL"))?
+            .unwrap_or(true)),
         (own, _) => Ok(own.unwrap_or(true)),
     }
 }
 
 /// Installs the build that the machine should run, unless it is there, and checks it against the project's lock.
-pub fn install_package(services: &Services, planned: &Planned, options: InstallOptions) -> Result<Outcome> {
+pub fn install_package(
+    services: &Services,
+    planned: &Planned,
+    options: InstallOptions,
+) -> Result<Outcome> {
     let outcome = fetch_into_store(services, planned, options)?;
     let (installed, package) = (&outcome.installed, &outcome.installed.package);
-    planned.dependency.check_locked_mode(&services.settings.config, &package.version, &[package.platform])?;
+    planned.dependency.check_locked_mode(
+        &services.settings.config,
+        &package.version,
+        &[package.platform],
+    )?;
     if let Err(error) = planned.dependency.check_installed(installed) {
         // Another command may be replacing the package, or may just have uninstalled it.
         let lock = services.store.lock_package(package).map_err(|_| error)?;
@@ -77,39 +103,80 @@ pub fn install_package(services: &Services, planned: &Planned, options: InstallO
 }
 
 /// Like `install_package`, but the caller must check the result against the lock.
-pub fn fetch_into_store(services: &Services, planned: &Planned, options: InstallOptions) -> Result<Outcome> {
-    let Services { settings, sources, store, network, terminal } = services;
+pub fn fetch_into_store(
+    services: &Services,
+    planned: &Planned,
+    options: InstallOptions,
+) -> Result<Outcome> {
+    let Services {
+        settings,
+        sources,
+        store,
+        network,
+        terminal,
+    } = services;
     let (dependency, version, target) = (&planned.dependency, &planned.version, planned.target);
-    let (source, builds) = (sources.of(&dependency.name), dependency.build.candidates(target));
+    let (source, builds) = (
+        sources.of(&dependency.name),
+        dependency.build.candidates(target),
+    );
     dependency.check_policy(Some(version))?;
     dependency.check_locked_mode(&settings.config, version, &builds)?;
-    builds.iter().for_each(|build| reserve(store, &dependency.name.package(version, *build).folder()));
+    builds
+        .iter()
+        .for_each(|build| reserve(store, &dependency.name.package(version, *build).folder()));
     let preferred = dependency.name.package(version, builds[0]);
     // A copy that only another project's lock vouched for is not enough where a signature is the rule.
     let is_unlocked = !dependency.has_hash(&preferred) && options.sha256.is_none();
     let needs_signature = is_unlocked && source.requires_signature(&dependency.name);
-    let is_unsigned =
-        |found: &Installed| found.receipt().is_ok_and(|receipt| receipt.assurance == Assurance::GivenHash);
-    let replace = match settings.home.find(&preferred).filter(|_| is_unlocked && !options.force) {
-        Some(found) => (needs_signature && is_unsigned(&found)) || !source.accepts_installed(dependency, &found)?,
+    let is_unsigned = |found: &Installed| {
+        found
+            .receipt()
+            .is_ok_and(|receipt| receipt.assurance == Assurance::GivenHash)
+    };
+    let replace = match settings
+        .home
+        .find(&preferred)
+        .filter(|_| is_unlocked && !options.force)
+    {
+        Some(found) => {
+            (needs_signature && is_unsigned(&found))
+                || !source.accepts_installed(dependency, &found)?
+        }
         None => options.force,
     };
     // It may have been installed before the policy came, or before its signer was trusted.
     let is_too_weak = |found: &Installed| {
         dependency.requires_signature(version)
-            && found.receipt().is_ok_and(|receipt| dependency.check_assurance(version, receipt.assurance).is_err())
+            && found.receipt().is_ok_and(|receipt| {
+                dependency
+                    .check_assurance(version, receipt.assurance)
+                    .is_err()
+            })
     };
-    let replace = replace || dependency.installed(&settings.home, version, target)?.as_ref().is_some_and(is_too_weak);
-    let already =
-        |found: Option<Installed>| found.filter(|_| !replace).map(|installed| Outcome { installed, is_new: false });
+    let replace = replace
+        || dependency
+            .installed(&settings.home, version, target)?
+            .as_ref()
+            .is_some_and(is_too_weak);
+    let already = |found: Option<Installed>| {
+        found.filter(|_| !replace).map(|installed| Outcome {
+            installed,
+            is_new: false,
+        })
+    };
 
     if let Some(outcome) = already(dependency.installed(&settings.home, version, target)?) {
         return Ok(outcome);
     }
     // A provider may come from a `host` block or a network mirror, so its source has to be asked.
     if !dependency.is_provider() && !source.is_reachable(&preferred) {
-        let error = dependency.explain(Error::new(format!("{preferred} is not installed, and iacup is offline")));
-        return Err(error.help("run `iacup install` with a network, or set IACUP_MIRROR to a directory that has it"));
+        let error = dependency.explain(Error::new(format!(
+            "{preferred} is not installed, and iacup is offline"
+        )));
+        return Err(error.help(
+            "run `iacup install` with a network, or set IACUP_MIRROR to a directory that has it",
+        ));
     }
     // With the file lock taken before the first request, only one of many processes fetches even the checksum list.
     let mut lock = store.lock_package(&preferred)?;
@@ -119,9 +186,16 @@ pub fn fetch_into_store(services: &Services, planned: &Planned, options: Install
     let mut artifact = choose_artifact(sources, planned, options.sha256)?;
     if artifact.signed_at.is_none() && dependency.minimum_age(version).is_some() {
         // An exact pin needs no date. With one in the receipt, a floating pin elsewhere does not take it too early.
-        let unknown =
-            |error: Error| terminal.warn(format!("cannot record the date of {preferred}: {}", error.message()));
-        artifact.published_at = release_date(sources, dependency, version).map_err(unknown).ok().flatten();
+        let unknown = |error: Error| {
+            terminal.warn(format!(
+                "cannot record the date of {preferred}: {}",
+                error.message()
+            ))
+        };
+        artifact.published_at = release_date(sources, dependency, version)
+            .map_err(unknown)
+            .ok()
+            .flatten();
     }
     dependency.check_locked_mode(&settings.config, version, &[artifact.package.platform])?;
     if artifact.package != preferred {
@@ -130,10 +204,14 @@ pub fn fetch_into_store(services: &Services, planned: &Planned, options: Install
     }
     // A provider has the CPU of its engine, which has passed this check.
     if target == settings.host && !dependency.is_provider() {
-        check_runnable(store, target, &artifact.package, &lock).map_err(|error| dependency.explain(error))?;
+        check_runnable(store, target, &artifact.package, &lock)
+            .map_err(|error| dependency.explain(error))?;
     }
     match already(settings.home.find(&artifact.package)) {
         Some(outcome) => Ok(outcome),
-        None => Ok(Outcome { installed: install_artifact(store, network, &artifact, &lock, replace)?, is_new: true }),
+        None => Ok(Outcome {
+            installed: install_artifact(store, network, &artifact, &lock, replace)?,
+            is_new: true,
+        }),
     }
 }

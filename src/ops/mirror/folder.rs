@@ -9,7 +9,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use iacup_shims::base::{Error, IoContext, Limit, Original, Result, shown};
 use iacup_shims::model::{ModuleRelease, Sha256};
 
-use crate::net::manifest::{self, LAST_SIGNATURE, LAST_SIGNED, MANIFEST, MirrorManifest, Mirrored, SIGNATURE};
+use crate::net::manifest::{
+    self, LAST_SIGNATURE, LAST_SIGNED, MANIFEST, MirrorManifest, Mirrored, SIGNATURE,
+};
 use crate::sources::Sources;
 use crate::store::{MirrorLock, Store};
 use crate::sys::{Delay, concurrent, files};
@@ -48,7 +50,11 @@ pub struct Summary {
 impl Folder {
     pub fn open(root: &Path) -> Result<Self> {
         let original = Original::read(&root.join(MANIFEST), Limit::RECORD)?;
-        let folder = Self { root: root.to_owned(), original, state: Mutex::default() };
+        let folder = Self {
+            root: root.to_owned(),
+            original,
+            state: Mutex::default(),
+        };
         folder.state().manifest = folder.parse(folder.original.bytes(), MANIFEST)?;
         Ok(folder)
     }
@@ -66,15 +72,21 @@ impl Folder {
     }
 
     fn path(&self, relative: &str) -> PathBuf {
-        relative.split('/').fold(self.root.clone(), |path, part| path.join(part))
+        relative
+            .split('/')
+            .fold(self.root.clone(), |path, part| path.join(part))
     }
 
     fn read(&self, relative: &str) -> Result<Option<Vec<u8>>> {
-        Ok(Original::read(&self.path(relative), Limit::RECORD)?.bytes().map(<[u8]>::to_vec))
+        Ok(Original::read(&self.path(relative), Limit::RECORD)?
+            .bytes()
+            .map(<[u8]>::to_vec))
     }
 
     fn parse(&self, manifest: Option<&[u8]>, name: &str) -> Result<MirrorManifest> {
-        manifest.map_or(Ok(MirrorManifest::default()), |bytes| MirrorManifest::parse(bytes, &shown(&self.path(name))))
+        manifest.map_or(Ok(MirrorManifest::default()), |bytes| {
+            MirrorManifest::parse(bytes, &shown(&self.path(name)))
+        })
     }
 
     fn begin(&self, relative: &str) -> Result<files::Replacement> {
@@ -111,9 +123,15 @@ impl Folder {
     /// Lists a file that is already there with this hash.
     pub fn keep(&self, relative: &str, hash: Sha256) -> Result<()> {
         let mut state = self.state();
-        if state.put.insert(relative.to_owned(), hash).is_some_and(|other| other != hash) {
-            return Err(Error::new(format!("two different files would both be {relative} in the mirror"))
-                .help("this source cannot be served by a static mirror"));
+        if state
+            .put
+            .insert(relative.to_owned(), hash)
+            .is_some_and(|other| other != hash)
+        {
+            return Err(Error::new(format!(
+                "two different files would both be {relative} in the mirror"
+            ))
+            .help("this source cannot be served by a static mirror"));
         }
         state.manifest.files.insert(relative.to_owned(), hash);
         Ok(())
@@ -124,15 +142,22 @@ impl Folder {
     }
 
     pub fn put_file(&self, relative: &str, hash: Sha256, source: &Path) -> Result<()> {
-        self.put_from(relative, hash, &mut File::open(source).cannot("read", source)?)
+        self.put_from(
+            relative,
+            hash,
+            &mut File::open(source).cannot("read", source)?,
+        )
     }
 
     fn put_from(&self, relative: &str, hash: Sha256, contents: &mut impl io::Read) -> Result<()> {
         let (path, old) = (self.path(relative), self.hash_of(relative));
         if old != Some(hash) && !self.state().put.contains_key(relative) {
-            if let Some(old) = old.filter(|old| self.state().last_signed.files.get(relative) == Some(old)) {
+            if let Some(old) =
+                old.filter(|old| self.state().last_signed.files.get(relative) == Some(old))
+            {
                 let mut copy = self.begin(&manifest::replaced(old))?;
-                io::copy(&mut File::open(&path).cannot("read", &path)?, copy.file()).cannot("copy", &path)?;
+                io::copy(&mut File::open(&path).cannot("read", &path)?, copy.file())
+                    .cannot("copy", &path)?;
                 copy.commit()?;
             }
             let mut replacement = self.begin(relative)?;
@@ -162,17 +187,45 @@ impl Folder {
         // An interrupt would leave lists that differ from the manifest.
         let _delay = Delay::begin();
         let lists = {
-            let State { manifest, wanted, wanted_modules, .. } = &mut *self.state();
-            manifest.modules.retain(|module| !prune || wanted_modules.contains(module));
-            manifest.packages.retain(|package, _| !prune || wanted.contains(package));
-            sources.all().iter().map(|source| source.mirror_lists(manifest)).collect::<Result<Vec<_>>>()?.concat()
+            let State {
+                manifest,
+                wanted,
+                wanted_modules,
+                ..
+            } = &mut *self.state();
+            manifest
+                .modules
+                .retain(|module| !prune || wanted_modules.contains(module));
+            manifest
+                .packages
+                .retain(|package, _| !prune || wanted.contains(package));
+            sources
+                .all()
+                .iter()
+                .map(|source| source.mirror_lists(manifest))
+                .collect::<Result<Vec<_>>>()?
+                .concat()
         };
-        lists.iter().try_for_each(|(relative, contents)| self.put(relative, contents.as_bytes()))?;
+        lists
+            .iter()
+            .try_for_each(|(relative, contents)| self.put(relative, contents.as_bytes()))?;
 
-        let State { manifest, last_signed, put, written, .. } = &mut *self.state();
-        let unneeded: Vec<String> =
-            manifest.files.keys().filter(|relative| prune && !put.contains_key(*relative)).cloned().collect();
-        manifest.files.retain(|relative, _| !prune || put.contains_key(relative));
+        let State {
+            manifest,
+            last_signed,
+            put,
+            written,
+            ..
+        } = &mut *self.state();
+        let unneeded: Vec<String> = manifest
+            .files
+            .keys()
+            .filter(|relative| prune && !put.contains_key(*relative))
+            .cloned()
+            .collect();
+        manifest
+            .files
+            .retain(|relative, _| !prune || put.contains_key(relative));
         let text = manifest.render()?;
         if self.read(MANIFEST)?.as_deref() != Some(text.as_bytes()) {
             self.begin(MANIFEST)?.write(text.as_bytes())?.commit()?;
@@ -181,13 +234,23 @@ impl Folder {
             files::remove(&path)?;
             files::remove_empty_parents(&path, &self.root);
         }
-        let still_listed: BTreeSet<String> = last_signed.files.values().map(ToString::to_string).collect();
-        for entry in fs::read_dir(self.path(manifest::REPLACED)).into_iter().flatten().flatten() {
+        let still_listed: BTreeSet<String> = last_signed
+            .files
+            .values()
+            .map(ToString::to_string)
+            .collect();
+        for entry in fs::read_dir(self.path(manifest::REPLACED))
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
             if !still_listed.contains(&*entry.file_name().to_string_lossy()) {
                 files::remove(&entry.path())?;
             }
         }
-        let needs_signing = self.read(LAST_SIGNED)?.is_some_and(|signed| signed != text.as_bytes());
+        let needs_signing = self
+            .read(LAST_SIGNED)?
+            .is_some_and(|signed| signed != text.as_bytes());
         let packages = manifest.packages.keys().cloned().collect();
         Ok(Summary {
             written: written.len(),
@@ -201,10 +264,9 @@ impl Folder {
     /// How many files were checked, and what is wrong.
     pub fn verify(&self, key: Option<&MinisignKey>) -> Result<(usize, Vec<Error>)> {
         let place = shown(&self.path(MANIFEST));
-        let bytes = self
-            .original
-            .bytes()
-            .ok_or_else(|| Error::new(format!("there is no {place}")).help("make the mirror with `iacup mirror`"))?;
+        let bytes = self.original.bytes().ok_or_else(|| {
+            Error::new(format!("there is no {place}")).help("make the mirror with `iacup mirror`")
+        })?;
         let mut problems = Vec::new();
         if let Some(key) = key
             && let Err(cause) = key.verify(bytes, &self.read(SIGNATURE)?.unwrap_or_default())
@@ -212,14 +274,21 @@ impl Folder {
             let error = Error::untrusted(format!("bad signature on {place}: {cause}"));
             problems.push(error.help("if the change is yours, sign it with `minisign -Sm`"));
         }
-        let files: Vec<(String, Sha256)> = self.state().manifest.files.clone().into_iter().collect();
+        let files: Vec<(String, Sha256)> =
+            self.state().manifest.files.clone().into_iter().collect();
         let check = |(relative, listed): &(String, Sha256)| {
             let error = match self.hash_of(relative) {
                 Some(found) if found == *listed => return None,
-                Some(found) => Error::untrusted(format!("{} differs from the manifest", shown(&self.path(relative))))
-                    .note(format!("listed: {listed}"))
-                    .note(format!("found: {found}")),
-                None => Error::new(format!("{} is missing or cannot be read", shown(&self.path(relative)))),
+                Some(found) => Error::untrusted(format!(
+                    "{} differs from the manifest",
+                    shown(&self.path(relative))
+                ))
+                .note(format!("listed: {listed}"))
+                .note(format!("found: {found}")),
+                None => Error::new(format!(
+                    "{} is missing or cannot be read",
+                    shown(&self.path(relative))
+                )),
             };
             Some(error.help("running `iacup mirror` again, for what needs it, fetches it anew"))
         };

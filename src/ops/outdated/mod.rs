@@ -6,7 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use iacup_shims::base::{Error, Location, Result, counted};
 use iacup_shims::model::{
-    Origin, PackageName, Pin, ProviderAddress, ProviderConstraint, Request, Timestamp, Tool, Version,
+    Origin, PackageName, Pin, ProviderAddress, ProviderConstraint, Request, Timestamp, Tool,
+    Version,
 };
 use iacup_shims::project::{ProjectReader, RequiredProvider};
 use iacup_shims::resolve::{
@@ -17,7 +18,8 @@ use serde::Serialize;
 
 use super::{Completed, FileLine, ReportPath, Services, UpgradeOptions};
 use crate::plan::{
-    GapsFor, Move, OldEnough, ReleaseAges, Root, TooYoung, ToolUse, gaps_of, inventory, moves_of_upgrade,
+    GapsFor, Move, OldEnough, ReleaseAges, Root, TooYoung, ToolUse, gaps_of, inventory,
+    moves_of_upgrade,
 };
 use crate::sources::Sources;
 use crate::sys::concurrent;
@@ -60,8 +62,18 @@ pub struct HeldBack {
 }
 
 impl From<TooYoung> for HeldBack {
-    fn from(TooYoung { version, until, rule }: TooYoung) -> Self {
-        Self { version, until, rule: FileLine::from(&rule.location()) }
+    fn from(
+        TooYoung {
+            version,
+            until,
+            rule,
+        }: TooYoung,
+    ) -> Self {
+        Self {
+            version,
+            until,
+            rule: FileLine::from(&rule.location()),
+        }
     }
 }
 
@@ -99,24 +111,48 @@ struct Subject {
 }
 
 /// With `check`, it fails if `iacup upgrade` would move something.
-pub fn run(Services { settings, sources, .. }: &Services, recursive: bool, check: bool) -> Result<Completed<Report>> {
-    let inventory = inventory(&ProjectReader::new(settings, settings.host), &settings.cwd, recursive, Scope::User);
+pub fn run(
+    Services {
+        settings, sources, ..
+    }: &Services,
+    recursive: bool,
+    check: bool,
+) -> Result<Completed<Report>> {
+    let inventory = inventory(
+        &ProjectReader::new(settings, settings.host),
+        &settings.cwd,
+        recursive,
+        Scope::User,
+    );
     let (mut subjects, mut errors) = (Vec::new(), inventory.problems());
     for root in &inventory.roots {
-        subjects.extend(root.tools.iter().filter_map(|used| tool(settings, used)).map(|subject| (root, subject)));
-        subjects.extend(root.rulesets.dependencies.iter().map(|found| (root, ruleset(settings, found))));
+        subjects.extend(
+            root.tools
+                .iter()
+                .filter_map(|used| tool(settings, used))
+                .map(|subject| (root, subject)),
+        );
+        subjects.extend(
+            root.rulesets
+                .dependencies
+                .iter()
+                .map(|found| (root, ruleset(settings, found))),
+        );
         match providers(sources, root) {
             Ok(providers) => subjects.extend(providers.into_iter().map(|subject| (root, subject))),
             Err(error) => errors.push(error),
         }
     }
     let mut rows: BTreeMap<Versions, Places> = BTreeMap::new();
-    let outcomes = concurrent::map_fetching(&subjects, |(_, subject)| versions_of(sources, subject));
+    let outcomes =
+        concurrent::map_fetching(&subjects, |(_, subject)| versions_of(sources, subject));
     for ((root, subject), (versions, error)) in subjects.iter().zip(outcomes) {
         errors.extend(error);
         let places = rows.entry(versions).or_default();
         places.directories.insert(ReportPath(root.path.clone()));
-        places.written_at.extend(subject.written_at.iter().map(FileLine::from));
+        places
+            .written_at
+            .extend(subject.written_at.iter().map(FileLine::from));
     }
     let versions = rows
         .into_iter()
@@ -125,83 +161,203 @@ pub fn run(Services { settings, sources, .. }: &Services, recursive: bool, check
         .collect();
     let mut gaps = gaps_of(sources, &inventory, GapsFor::Comparing);
     if check && errors.is_empty() {
-        let upgrade = moves_of_upgrade(sources, &UpgradeOptions { recursive, dry_run: true, ..Default::default() })?;
-        errors.extend(upgrade.errors.into_iter().chain(failure_of_moves(&upgrade.moves, recursive)));
+        let upgrade = moves_of_upgrade(
+            sources,
+            &UpgradeOptions {
+                recursive,
+                dry_run: true,
+                ..Default::default()
+            },
+        )?;
+        errors.extend(
+            upgrade
+                .errors
+                .into_iter()
+                .chain(failure_of_moves(&upgrade.moves, recursive)),
+        );
         gaps.extend(upgrade.gaps);
     }
-    Ok(Completed { report: Report { versions, recursive }, errors, gaps })
+    Ok(Completed {
+        report: Report {
+            versions,
+            recursive,
+        },
+        errors,
+        gaps,
+    })
 }
 
 fn failure_of_moves(moves: &[Move], recursive: bool) -> Option<Error> {
-    let describe = |Move { name, from, to, roots }: &Move| {
-        format!("{name} {} to {to}, in {}", from.as_deref().unwrap_or("-"), counted(roots.len(), "root"))
+    let describe = |Move {
+                        name,
+                        from,
+                        to,
+                        roots,
+                    }: &Move| {
+        format!(
+            "{name} {} to {to}, in {}",
+            from.as_deref().unwrap_or("-"),
+            counted(roots.len(), "root")
+        )
     };
-    let error = moves.iter().map(describe).fold(Error::new("newer versions are allowed"), Error::note);
-    (!moves.is_empty())
-        .then(|| error.help(format!("run `iacup upgrade{}`", if recursive { " --recursive" } else { "" })))
+    let error = moves
+        .iter()
+        .map(describe)
+        .fold(Error::new("newer versions are allowed"), Error::note);
+    (!moves.is_empty()).then(|| {
+        error.help(format!(
+            "run `iacup upgrade{}`",
+            if recursive { " --recursive" } else { "" }
+        ))
+    })
 }
 
 fn current_version(settings: &Settings, dependency: &Dependency) -> Result<Option<Version>> {
     let mut installed = settings.home.versions(&dependency.name);
-    if installed.iter().any(|version| dependency.minimum_age(version).is_some()) {
-        return Ok(select(dependency, Candidates::installed(settings, settings.host), Prefer::Installed)?.version());
+    if installed
+        .iter()
+        .any(|version| dependency.minimum_age(version).is_some())
+    {
+        return Ok(select(
+            dependency,
+            Candidates::installed(settings, settings.host),
+            Prefer::Installed,
+        )?
+        .version());
     }
-    installed.retain(|version| matches!(dependency.installed(&settings.home, version, settings.host), Ok(Some(_))));
+    installed.retain(|version| {
+        matches!(
+            dependency.installed(&settings.home, version, settings.host),
+            Ok(Some(_))
+        )
+    });
     Ok(fixed_version(dependency)?.or_else(|| best_match(dependency, &installed)))
 }
 
 fn tool(settings: &Settings, used: &ToolUse) -> Option<Subject> {
-    let dependency = used.dependency.as_ref().ok().filter(|dependency| !dependency.uses_path())?;
+    let dependency = used
+        .dependency
+        .as_ref()
+        .ok()
+        .filter(|dependency| !dependency.uses_path())?;
     let mut limits = dependency.clone();
     if dependency.deciding_pin().request.exact().is_some() {
-        limits.default = Some(Pin { request: Request::Latest, origin: Origin::CommandLine });
+        limits.default = Some(Pin {
+            request: Request::Latest,
+            origin: Origin::CommandLine,
+        });
         limits.requirements = used.requirements.clone();
     }
     let written_at = match &dependency.pin.origin {
         Origin::File(location) | Origin::Default(location) => vec![location.clone()],
-        Origin::Module(_) => dependency.requirements.all.iter().map(|it| it.location.clone()).collect(),
+        Origin::Module(_) => dependency
+            .requirements
+            .all
+            .iter()
+            .map(|it| it.location.clone())
+            .collect(),
         _ => Vec::new(),
     };
-    Some(Subject { current: current_version(settings, dependency), limits, written_at })
+    Some(Subject {
+        current: current_version(settings, dependency),
+        limits,
+        written_at,
+    })
 }
 
 /// Its version is exact, and nothing limits the next.
 fn ruleset(settings: &Settings, dependency: &Dependency) -> Subject {
-    let limits = Dependency::new(dependency.name.clone(), Request::Latest, Origin::CommandLine, &dependency.policy);
-    let written_at = if let Origin::File(block) = &dependency.pin.origin { vec![block.clone()] } else { Vec::new() };
-    Subject { current: current_version(settings, dependency), limits, written_at }
+    let limits = Dependency::new(
+        dependency.name.clone(),
+        Request::Latest,
+        Origin::CommandLine,
+        &dependency.policy,
+    );
+    let written_at = if let Origin::File(block) = &dependency.pin.origin {
+        vec![block.clone()]
+    } else {
+        Vec::new()
+    };
+    Subject {
+        current: current_version(settings, dependency),
+        limits,
+        written_at,
+    }
 }
 
 /// The providers that `root` locks or pins, and those that its module needs and has yet to lock.
 fn providers(sources: &Sources, root: &Root) -> Result<Vec<Subject>> {
-    let (engine, required) = (root.engine_offline(&sources.settings), root.required_providers(&sources.settings.env)?);
+    let (engine, required) = (
+        root.engine_offline(&sources.settings),
+        root.required_providers(&sources.settings.env)?,
+    );
     let (pinned, mut subjects) = (root.providers(&engine)?, Vec::new());
-    let mut add = |address: &ProviderAddress, current, own: Option<&ProviderConstraint>, pin: Option<&Pin>| {
-        let of_modules = required.providers.get(address).map(RequiredProvider::combined);
+    let mut add = |address: &ProviderAddress,
+                   current,
+                   own: Option<&ProviderConstraint>,
+                   pin: Option<&Pin>| {
+        let of_modules = required
+            .providers
+            .get(address)
+            .map(RequiredProvider::combined);
         let request = Request::Provider(ProviderConstraint::all_of(of_modules.iter().chain(own)));
-        let constraints = required.providers.get(address).into_iter().flat_map(|provider| &provider.0);
+        let constraints = required
+            .providers
+            .get(address)
+            .into_iter()
+            .flat_map(|provider| &provider.0);
         let mut written_at = Vec::from_iter(constraints.map(|(_, location)| location.clone()));
         match pin.map(|pin| (&pin.request, &pin.origin)) {
-            Some((Request::Provider(_), Origin::File(location))) => written_at = vec![location.clone()],
-            Some((_, Origin::File(in_lock))) if written_at.is_empty() => written_at.push(in_lock.clone()),
+            Some((Request::Provider(_), Origin::File(location))) => {
+                written_at = vec![location.clone()]
+            }
+            Some((_, Origin::File(in_lock))) if written_at.is_empty() => {
+                written_at.push(in_lock.clone())
+            }
             _ => {}
         }
-        let limits = Dependency::provider(address, request, Origin::CommandLine, &engine, &root.policy);
-        subjects.push(Subject { current, limits, written_at });
+        let limits =
+            Dependency::provider(address, request, Origin::CommandLine, &engine, &root.policy);
+        subjects.push(Subject {
+            current,
+            limits,
+            written_at,
+        });
     };
-    for (dependency, address) in pinned.iter().filter_map(|found| Some((found, found.name.as_provider()?))) {
+    for (dependency, address) in pinned
+        .iter()
+        .filter_map(|found| Some((found, found.name.as_provider()?)))
+    {
         let own = match &dependency.pin.request {
-            Request::Provider(constraint) => Some(constraint).filter(|constraint| constraint.exact().is_none()),
+            Request::Provider(constraint) => {
+                Some(constraint).filter(|constraint| constraint.exact().is_none())
+            }
             // A lock file's copy of the constraints may be stale, but it knows of modules that have not been fetched.
             _ if required.is_complete() => None,
-            _ => root.terraform_lock()?.and_then(|lock| lock.entries.get(address)).map(|entry| &entry.constraints),
+            _ => root
+                .terraform_lock()?
+                .and_then(|lock| lock.entries.get(address))
+                .map(|entry| &entry.constraints),
         };
-        add(address, current_version(&sources.settings, dependency), own, Some(&dependency.pin));
+        add(
+            address,
+            current_version(&sources.settings, dependency),
+            own,
+            Some(&dependency.pin),
+        );
     }
     // Before 0.13 a module names a provider without its namespace, so its address would be a guess.
     for (address, provider) in required.providers.iter().filter(|_| !engine.is_before(13)) {
-        if pinned.iter().all(|dependency| dependency.name.as_provider() != Some(address)) {
-            add(address, Ok(provider.combined().exact().cloned()), None, None);
+        if pinned
+            .iter()
+            .all(|dependency| dependency.name.as_provider() != Some(address))
+        {
+            add(
+                address,
+                Ok(provider.combined().exact().cloned()),
+                None,
+                None,
+            );
         }
     }
     subjects.retain(|subject| !sources.is_in_own_folder(&subject.limits));
@@ -209,21 +365,39 @@ fn providers(sources: &Sources, root: &Root) -> Result<Vec<Subject>> {
 }
 
 /// A source that cannot be asked still leaves a row, with what is known.
-fn versions_of(sources: &Sources, Subject { current, limits, .. }: &Subject) -> (Versions, Option<Error>) {
-    let releases = current.clone().and_then(|_| sources.of(&limits.name).releases(limits));
+fn versions_of(
+    sources: &Sources,
+    Subject {
+        current, limits, ..
+    }: &Subject,
+) -> (Versions, Option<Error>) {
+    let releases = current
+        .clone()
+        .and_then(|_| sources.of(&limits.name).releases(limits));
     let published = || releases.iter().flat_map(|releases| releases.iter());
-    let limits = &Dependency { in_use: current.clone().ok().flatten(), ..limits.clone() };
+    let limits = &Dependency {
+        in_use: current.clone().ok().flatten(),
+        ..limits.clone()
+    };
     let candidates = in_order_of_choice(limits, published(), Prefer::Published);
     let aged = ReleaseAges::of_package(sources, limits).first_old_enough(&candidates);
     let error = releases.as_ref().err().or(aged.as_ref().err()).cloned();
-    let OldEnough { version: allowed, held_back } = aged.unwrap_or_default();
+    let OldEnough {
+        version: allowed,
+        held_back,
+    } = aged.unwrap_or_default();
     let versions = Versions {
         name: limits.name.clone(),
         current: current.clone().ok().flatten(),
         allowed,
         held_back: held_back.map(HeldBack::from),
         newest: best_match(
-            &Dependency::new(limits.name.clone(), Request::Latest, Origin::CommandLine, &Default::default()),
+            &Dependency::new(
+                limits.name.clone(),
+                Request::Latest,
+                Origin::CommandLine,
+                &Default::default(),
+            ),
             published(),
         ),
     };
@@ -231,10 +405,21 @@ fn versions_of(sources: &Sources, Subject { current, limits, .. }: &Subject) -> 
 }
 
 fn row(versions: Versions, places: Places) -> Row {
-    let Versions { name, current, allowed, newest, held_back } = &versions;
-    let from = current.as_ref().or(allowed.as_ref()).filter(|_| name.as_tool() == Some(&Tool::TERRAFORM));
-    let changes_licence =
-        |to: &Option<Version>| from.zip(to.as_ref()).is_some_and(|(from, to)| changes_licence(from, to));
+    let Versions {
+        name,
+        current,
+        allowed,
+        newest,
+        held_back,
+    } = &versions;
+    let from = current
+        .as_ref()
+        .or(allowed.as_ref())
+        .filter(|_| name.as_tool() == Some(&Tool::TERRAFORM));
+    let changes_licence = |to: &Option<Version>| {
+        from.zip(to.as_ref())
+            .is_some_and(|(from, to)| changes_licence(from, to))
+    };
     let text = |version: &Option<Version>| version.as_ref().map(Version::to_string);
     Row {
         kind: name.kind(),

@@ -51,20 +51,31 @@ impl InUse {
             Affected::Rulesets => name.as_ruleset().is_some(),
             Affected::Named(other) => other == name,
         });
-        let release = self.releases.get(&(name.clone(), build.package.version.clone()));
+        let release = self
+            .releases
+            .get(&(name.clone(), build.package.version.clone()));
         let certain = release.or_else(|| self.paths.get(&real_path(&build.folder())?));
-        certain.map(String::as_str).or(is_unknown.then_some(MAY_BE_NEEDED))
+        certain
+            .map(String::as_str)
+            .or(is_unknown.then_some(MAY_BE_NEEDED))
     }
 
     pub fn reason_to_keep_module(&self, module: &StoredModule) -> Option<&str> {
-        let is_unknown = self.unknown.contains(&Affected::Everything) || self.unknown.contains(&Affected::Modules);
-        let certain = self.modules.get(&Path::new(MODULES).join(module.folder.file_name()?));
-        certain.map(String::as_str).or(is_unknown.then_some(MAY_BE_NEEDED))
+        let is_unknown = self.unknown.contains(&Affected::Everything)
+            || self.unknown.contains(&Affected::Modules);
+        let certain = self
+            .modules
+            .get(&Path::new(MODULES).join(module.folder.file_name()?));
+        certain
+            .map(String::as_str)
+            .or(is_unknown.then_some(MAY_BE_NEEDED))
     }
 
     fn add_path(&mut self, path: &Path, reason: &str) {
         for folder in path.ancestors() {
-            self.paths.entry(folder.to_owned()).or_insert_with(|| reason.to_owned());
+            self.paths
+                .entry(folder.to_owned())
+                .or_insert_with(|| reason.to_owned());
         }
     }
 
@@ -76,7 +87,8 @@ impl InUse {
             Affected::Rulesets => "ruleset".to_owned(),
             Affected::Named(name) => name.to_string(),
         };
-        self.warnings.insert(format!("keeping every {what}: {cause}"));
+        self.warnings
+            .insert(format!("keeping every {what}: {cause}"));
         self.unknown.insert(affected);
     }
 }
@@ -98,7 +110,9 @@ impl<'a> UsageReader<'a> {
 
     pub fn add_unreachable(&mut self, dir: &Path, why: &str) {
         let dir = dir.display();
-        let cause = format!("the project {dir} {why}; if it is gone for good, run `iacup prune --forget {dir}`");
+        let cause = format!(
+            "the project {dir} {why}; if it is gone for good, run `iacup prune --forget {dir}`"
+        );
         self.in_use.keep_all(Affected::Everything, cause);
     }
 
@@ -106,10 +120,14 @@ impl<'a> UsageReader<'a> {
     pub fn add_project(&mut self, dir: &Path, recursive: bool, data_dir: Option<&Path>) {
         self.add_roots(dir, recursive);
         let lock = self.reader.lock_path(dir);
-        if let Some(top) = repository_top(&self.reader.settings.env, dir).or(lock.as_deref().and_then(Path::parent)) {
+        if let Some(top) = repository_top(&self.reader.settings.env, dir)
+            .or(lock.as_deref().and_then(Path::parent))
+        {
             self.add_roots(top, true);
         }
-        data_dir.into_iter().for_each(|data_dir| self.add_links(dir, data_dir));
+        data_dir
+            .into_iter()
+            .for_each(|data_dir| self.add_links(dir, data_dir));
     }
 
     /// Adds what belongs to no project: the defaults, the variables, the working directory and what is running.
@@ -119,17 +137,30 @@ impl<'a> UsageReader<'a> {
         for tool in settings.config.tools() {
             let name = PackageName::Tool(tool.clone());
             let here = tool_dependency(&self.reader, Query::new(&tool, &settings.cwd)).ok();
-            if let Some(dependency) = here.filter(|dependency| matches!(dependency.pin.origin, Origin::Variable(_))) {
+            if let Some(dependency) =
+                here.filter(|dependency| matches!(dependency.pin.origin, Origin::Variable(_)))
+            {
                 self.add_dependency(&name, Ok(&dependency), &dependency.pin.origin);
             }
-            let Some(default) = settings.config.defaults.get(&tool) else { continue };
+            let Some(default) = settings.config.defaults.get(&tool) else {
+                continue;
+            };
             let dependency = default.clone().and_then(|default| {
                 let query = Query::new(&tool, settings.home.root());
-                tool_dependency(&self.reader, Query { request: default.request, scope: Scope::Repository, ..query })
+                tool_dependency(
+                    &self.reader,
+                    Query {
+                        request: default.request,
+                        scope: Scope::Repository,
+                        ..query
+                    },
+                )
             });
             self.add_dependency(&name, dependency.as_ref(), "it is the default");
         }
-        running::executables().iter().for_each(|path| self.in_use.add_path(path, "it is running"));
+        running::executables()
+            .iter()
+            .for_each(|path| self.in_use.add_path(path, "it is running"));
         self.in_use
     }
 
@@ -140,26 +171,46 @@ impl<'a> UsageReader<'a> {
         // This shell's variables must not hide what the project pins.
         let inventory = inventory(&self.reader, top, recursive, Scope::Repository);
         // A tool that this user has not defined cannot run, so its pin keeps nothing.
-        for gap in inventory.gaps.iter().filter(|gap| gap.kind != GapKind::UndefinedTool) {
-            self.in_use.keep_all(Affected::Everything, gap.error.summary());
+        for gap in inventory
+            .gaps
+            .iter()
+            .filter(|gap| gap.kind != GapKind::UndefinedTool)
+        {
+            self.in_use
+                .keep_all(Affected::Everything, gap.error.summary());
         }
-        for path in BTreeSet::from_iter(inventory.roots.iter().filter_map(|root| root.lock_path.as_deref())) {
+        for path in BTreeSet::from_iter(
+            inventory
+                .roots
+                .iter()
+                .filter_map(|root| root.lock_path.as_deref()),
+        ) {
             self.add_locked_modules(path);
         }
         for root in &inventory.roots {
             let reason = format!("{} uses it", root.path.display());
             for used in &root.tools {
-                self.add_dependency(&PackageName::Tool(used.tool.clone()), used.dependency.as_ref(), &reason);
+                self.add_dependency(
+                    &PackageName::Tool(used.tool.clone()),
+                    used.dependency.as_ref(),
+                    &reason,
+                );
             }
-            root.rulesets.dependencies.iter().for_each(|found| self.add_dependency(&found.name, Ok(found), &reason));
+            root.rulesets
+                .dependencies
+                .iter()
+                .for_each(|found| self.add_dependency(&found.name, Ok(found), &reason));
             if !root.rulesets.is_complete() {
-                self.in_use.keep_all(Affected::Rulesets, format!("not all those of {} are known", root.path.display()));
+                self.in_use.keep_all(
+                    Affected::Rulesets,
+                    format!("not all those of {} are known", root.path.display()),
+                );
             }
             self.add_unmanaged(&root.path, &reason);
             match root.providers(&root.any_engine(root.target)) {
-                Ok(providers) => {
-                    providers.iter().for_each(|found| self.add_dependency(&found.name, Ok(found), &reason))
-                }
+                Ok(providers) => providers
+                    .iter()
+                    .for_each(|found| self.add_dependency(&found.name, Ok(found), &reason)),
                 Err(error) => self.in_use.keep_all(Affected::Providers, error.summary()),
             }
             BTreeSet::from([&root.path.join(".terraform"), &root.data_dir])
@@ -173,8 +224,13 @@ impl<'a> UsageReader<'a> {
         let settings = self.reader.settings;
         for tool in settings.config.companions() {
             let name = PackageName::Tool(tool.clone());
-            if !settings.home.versions(&name).is_empty() && unmanaged_pin(&self.reader, dir, &tool).is_some() {
-                let query = Query { scope: Scope::Repository, ..Query::new(&tool, dir) };
+            if !settings.home.versions(&name).is_empty()
+                && unmanaged_pin(&self.reader, dir, &tool).is_some()
+            {
+                let query = Query {
+                    scope: Scope::Repository,
+                    ..Query::new(&tool, dir)
+                };
                 self.add_dependency(&name, tool_dependency(&self.reader, query).as_ref(), reason);
             }
         }
@@ -185,7 +241,10 @@ impl<'a> UsageReader<'a> {
             Ok(IacupLock { full, .. }) => {
                 for (key, entry) in full.unwrap_or_default().modules.iter() {
                     let folder = StoredModule::folder_of(&entry.release(key));
-                    self.in_use.modules.entry(folder).or_insert_with(|| format!("{} has it", lock.display()));
+                    self.in_use
+                        .modules
+                        .entry(folder)
+                        .or_insert_with(|| format!("{} has it", lock.display()));
                 }
             }
             // With no module in the home, there is nothing to warn of.
@@ -195,30 +254,55 @@ impl<'a> UsageReader<'a> {
     }
 
     /// Keeps its fixed version; or for a floating request, the best installed one on each platform.
-    fn add_dependency(&mut self, name: &PackageName, dependency: Result<&Dependency, &Error>, reason: impl Display) {
-        let versions = match dependency.map_err(Error::clone).and_then(|found| Ok((found, fixed_version(found)?))) {
-            Err(error) => return self.in_use.keep_all(Affected::Named(name.clone()), error.summary()),
+    fn add_dependency(
+        &mut self,
+        name: &PackageName,
+        dependency: Result<&Dependency, &Error>,
+        reason: impl Display,
+    ) {
+        let versions = match dependency
+            .map_err(Error::clone)
+            .and_then(|found| Ok((found, fixed_version(found)?)))
+        {
+            Err(error) => {
+                return self
+                    .in_use
+                    .keep_all(Affected::Named(name.clone()), error.summary());
+            }
             Ok((_, Some(version))) => vec![version],
             Ok((dependency, None)) => {
                 let builds = self.reader.settings.home.builds(name);
                 let best = |platform| {
-                    let packages = builds.iter().map(|build| &build.package).filter(|build| build.platform == platform);
+                    let packages = builds
+                        .iter()
+                        .map(|build| &build.package)
+                        .filter(|build| build.platform == platform);
                     best_match(dependency, packages.map(|package| &package.version))
                 };
                 Platform::ALL.into_iter().filter_map(best).collect()
             }
         };
         for version in versions {
-            self.in_use.releases.entry((name.clone(), version)).or_insert_with(|| reason.to_string());
+            self.in_use
+                .releases
+                .entry((name.clone(), version))
+                .or_insert_with(|| reason.to_string());
         }
     }
 
     fn add_links(&mut self, root: &Path, data_dir: &Path) {
-        if let Some(cause) = fs::read_dir(data_dir).err().filter(|cause| !is_absent(cause)) {
-            self.in_use.keep_all(Affected::Providers, Error::io("read", data_dir, &cause).message());
+        if let Some(cause) = fs::read_dir(data_dir)
+            .err()
+            .filter(|cause| !is_absent(cause))
+        {
+            self.in_use.keep_all(
+                Affected::Providers,
+                Error::io("read", data_dir, &cause).message(),
+            );
         }
         for (_, target) in Links::in_data_dir(data_dir).current(root) {
-            self.in_use.add_path(&target, &format!("{} links to it", data_dir.display()));
+            self.in_use
+                .add_path(&target, &format!("{} links to it", data_dir.display()));
         }
     }
 }

@@ -12,8 +12,8 @@ use serde::Serialize;
 
 use super::{Completed, InstalledPackage, Services};
 use crate::store::{
-    IfBusy, KnownProject, Presence, StoredModule, Usage, archive_cache, contents, known_projects, remember_project,
-    remove_module, remove_package, reserved_by_others,
+    IfBusy, KnownProject, Presence, StoredModule, Usage, archive_cache, contents, known_projects,
+    remember_project, remove_module, remove_package, reserved_by_others,
 };
 use crate::sys::files;
 
@@ -41,24 +41,47 @@ pub struct Kept {
 }
 
 /// Every project below `dirs` becomes known, and those at or below `forget` no longer are.
-pub fn run(services: &Services, dirs: &[PathBuf], forget: &[PathBuf], dry_run: bool) -> Result<Completed<Report>> {
-    let Services { settings, store, terminal, .. } = services;
+pub fn run(
+    services: &Services,
+    dirs: &[PathBuf],
+    forget: &[PathBuf],
+    dry_run: bool,
+) -> Result<Completed<Report>> {
+    let Services {
+        settings,
+        store,
+        terminal,
+        ..
+    } = services;
     let (home, reserved) = (settings.home.root(), reserved_by_others(store, !dry_run)?);
     // Listed before the projects are read, so that what is installed meanwhile is not a candidate.
     let (builds, modules) = (contents::in_layer(home), StoredModule::in_layer(home));
     let in_use = read_projects(services, dirs, forget, dry_run)?;
-    in_use.warnings.iter().for_each(|warning| terminal.warn(warning));
+    in_use
+        .warnings
+        .iter()
+        .for_each(|warning| terminal.warn(warning));
 
-    let mut report = Report { dry_run, warnings: in_use.warnings.clone(), ..Report::default() };
+    let mut report = Report {
+        dry_run,
+        warnings: in_use.warnings.clone(),
+        ..Report::default()
+    };
     let mut errors = Vec::new();
     let mut keep_or_remove = |installed: InstalledPackage,
                               name: String,
                               reason: Option<&str>,
                               folder: &Path,
                               remove: &dyn Fn() -> Result<bool>| {
-        let is_reserved = folder.strip_prefix(home).is_ok_and(|folder| reserved.contains(folder));
+        let is_reserved = folder
+            .strip_prefix(home)
+            .is_ok_and(|folder| reserved.contains(folder));
         if reason.is_none() && !is_reserved {
-            let bytes = contents::files_below(folder).unwrap_or_default().iter().map(|(_, file)| file.len()).sum();
+            let bytes = contents::files_below(folder)
+                .unwrap_or_default()
+                .iter()
+                .map(|(_, file)| file.len())
+                .sum();
             match if dry_run { Ok(true) } else { remove() } {
                 Ok(true) => return report.removed.push(Removed { installed, bytes }),
                 Ok(false) => {}
@@ -67,28 +90,59 @@ pub fn run(services: &Services, dirs: &[PathBuf], forget: &[PathBuf], dry_run: b
         }
         let reason = reason.unwrap_or("a running command uses it");
         terminal.detail(format!("keeping {name}: {reason}"));
-        report.kept.push(Kept { installed, reason: reason.to_owned() });
+        report.kept.push(Kept {
+            installed,
+            reason: reason.to_owned(),
+        });
     };
     for build in &builds {
-        let (name, remove) = (build.package.to_string(), || remove_package(store, build, IfBusy::Keep));
-        keep_or_remove(InstalledPackage::of(build), name, in_use.reason_to_keep(build), &build.folder(), &remove);
+        let (name, remove) = (build.package.to_string(), || {
+            remove_package(store, build, IfBusy::Keep)
+        });
+        keep_or_remove(
+            InstalledPackage::of(build),
+            name,
+            in_use.reason_to_keep(build),
+            &build.folder(),
+            &remove,
+        );
     }
     for module in &modules {
-        let (row, remove) = (InstalledPackage::of_module(module), || remove_module(store, module, IfBusy::Keep));
+        let (row, remove) = (InstalledPackage::of_module(module), || {
+            remove_module(store, module, IfBusy::Keep)
+        });
         let name = format!("{} {}", row.package.name, row.package.version);
-        keep_or_remove(row, name, in_use.reason_to_keep_module(module), &module.folder, &remove);
+        keep_or_remove(
+            row,
+            name,
+            in_use.reason_to_keep_module(module),
+            &module.folder,
+            &remove,
+        );
     }
     if !dry_run && !reserved.contains(&archive_cache()) {
         errors.extend(files::remove(&home.join(archive_cache())).err());
     }
     report.freed_bytes = report.removed.iter().map(|removed| removed.bytes).sum();
-    Ok(Completed { report, errors, gaps: Vec::new() })
+    Ok(Completed {
+        report,
+        errors,
+        gaps: Vec::new(),
+    })
 }
 
 /// Reads every known project, and brings the list of them up to date.
-fn read_projects(services: &Services, dirs: &[PathBuf], forget: &[PathBuf], dry_run: bool) -> Result<InUse> {
+fn read_projects(
+    services: &Services,
+    dirs: &[PathBuf],
+    forget: &[PathBuf],
+    dry_run: bool,
+) -> Result<InUse> {
     let (store, cwd) = (&services.store, &services.settings.cwd);
-    let named: Vec<PathBuf> = dirs.iter().map(|dir| existing(&cwd.join(dir))).collect::<Result<_>>()?;
+    let named: Vec<PathBuf> = dirs
+        .iter()
+        .map(|dir| existing(&cwd.join(dir)))
+        .collect::<Result<_>>()?;
     let known = known_projects(store)?;
     let mut forgotten = Vec::new();
     for dir in forget {
@@ -104,13 +158,22 @@ fn read_projects(services: &Services, dirs: &[PathBuf], forget: &[PathBuf], dry_
     let mut obsolete: Vec<&KnownProject> = Vec::new();
     for project in &known {
         let is_forgotten = forgotten.iter().any(|dir| project.dir.starts_with(dir));
-        match if is_forgotten { Presence::Gone } else { project.presence() } {
+        match if is_forgotten {
+            Presence::Gone
+        } else {
+            project.presence()
+        } {
             Presence::Here => {
-                services.terminal.detail(format!("reading the project {}", project.dir.display()));
+                services
+                    .terminal
+                    .detail(format!("reading the project {}", project.dir.display()));
                 reader.add_project(&project.dir, project.recursive, project.data_dir.as_deref());
                 if !dry_run {
                     // A restart can renumber the disks, after which a deleted project would look unmounted.
-                    let usage = project.data_dir.as_deref().map_or(Usage::of(project.recursive), Usage::Linked);
+                    let usage = project
+                        .data_dir
+                        .as_deref()
+                        .map_or(Usage::of(project.recursive), Usage::Linked);
                     remember_project(store, &project.dir, usage);
                 }
             }
@@ -118,10 +181,16 @@ fn read_projects(services: &Services, dirs: &[PathBuf], forget: &[PathBuf], dry_
             Presence::Gone => obsolete.push(project),
         }
     }
-    named.iter().for_each(|dir| reader.add_project(dir, true, None));
+    named
+        .iter()
+        .for_each(|dir| reader.add_project(dir, true, None));
     if !dry_run {
-        obsolete.iter().try_for_each(|project| files::remove(&project.record))?;
-        named.iter().for_each(|dir| remember_project(store, dir, Usage::WithAllBelow));
+        obsolete
+            .iter()
+            .try_for_each(|project| files::remove(&project.record))?;
+        named
+            .iter()
+            .for_each(|dir| remember_project(store, dir, Usage::WithAllBelow));
     }
     Ok(reader.finish())
 }

@@ -1,6 +1,8 @@
 //! One thing in a bill of materials. It is made from a lock or a receipt, and keeps no login, token or local path.
 
-use iacup_shims::model::{ModuleRelease, Package, PackageName, Platform, Receipt, Sha256, TreeHash, Version};
+use iacup_shims::model::{
+    ModuleRelease, Package, PackageName, Platform, Receipt, Sha256, TreeHash, Version,
+};
 use iacup_shims::project::Verification;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use url::Url;
@@ -43,7 +45,9 @@ impl Component {
             kind: name.kind(),
             name: name.to_string(),
             version: version.map(Version::to_string),
-            registry: name.as_provider().and_then(|address| registry_of(address.host())),
+            registry: name
+                .as_provider()
+                .and_then(|address| registry_of(address.host())),
             ..Self::default()
         }
     }
@@ -55,45 +59,104 @@ impl Component {
         verification: Option<&Verification>,
     ) -> Self {
         let mut properties = vec![("platform", Some(package.platform.to_string()))];
-        properties.push(("h1", tree.filter(|_| package.name.as_provider().is_some()).map(|tree| tree.to_string())));
-        if let Some(Verification { assurance, signer, signed_with, signed_at }) = verification.cloned() {
-            properties.extend([("verified", Some(assurance.to_string())), ("signer", signer)]);
-            properties.extend([("signed_with", signed_with.map(|form| form.to_string())), ("signed_at", signed_at)]);
+        properties.push((
+            "h1",
+            tree.filter(|_| package.name.as_provider().is_some())
+                .map(|tree| tree.to_string()),
+        ));
+        if let Some(Verification {
+            assurance,
+            signer,
+            signed_with,
+            signed_at,
+        }) = verification.cloned()
+        {
+            properties.extend([
+                ("verified", Some(assurance.to_string())),
+                ("signer", signer),
+            ]);
+            properties.extend([
+                ("signed_with", signed_with.map(|form| form.to_string())),
+                ("signed_at", signed_at),
+            ]);
         }
         Self {
             platform: Some(package.platform),
             sha256: Some(sha256),
-            download: sources.of(&package.name).download_url(package).and_then(public_url),
-            properties: properties.into_iter().filter_map(|(name, value)| Some((name, value?))).collect(),
+            download: sources
+                .of(&package.name)
+                .download_url(package)
+                .and_then(public_url),
+            properties: properties
+                .into_iter()
+                .filter_map(|(name, value)| Some((name, value?)))
+                .collect(),
             ..Self::of_release(&package.name, Some(&package.version))
         }
     }
 
     pub fn of_installed(sources: &Sources, package: &Package, receipt: Receipt) -> Self {
-        let Receipt { sha256, tree, assurance, signer, signed_with, released_at, .. } = receipt;
-        let signed_at = released_at.filter(|_| signer.is_some()).map(|time| time.to_string());
+        let Receipt {
+            sha256,
+            tree,
+            assurance,
+            signer,
+            signed_with,
+            released_at,
+            ..
+        } = receipt;
+        let signed_at = released_at
+            .filter(|_| signer.is_some())
+            .map(|time| time.to_string());
         Self::of_build(
             sources,
             package,
             (sha256, Some(tree)),
-            Some(&Verification { assurance, signer, signed_with, signed_at }),
+            Some(&Verification {
+                assurance,
+                signer,
+                signed_with,
+                signed_at,
+            }),
         )
     }
 
     /// One whose content is not known. `address` is a `ModuleKey`'s.
     pub fn of_unlocked_module(address: &str, version: Option<&str>) -> Self {
         let name = match address.strip_prefix("file://") {
-            Some(path) => format!("local-repository/{}", path.rsplit('/').next().unwrap_or_default()),
-            None => Url::parse(&format!("https://{address}"))
-                .map_or("unknown".to_owned(), |url| redacted(&url)["https://".len()..].to_owned()),
+            Some(path) => format!(
+                "local-repository/{}",
+                path.rsplit('/').next().unwrap_or_default()
+            ),
+            None => Url::parse(&format!("https://{address}")).map_or("unknown".to_owned(), |url| {
+                redacted(&url)["https://".len()..].to_owned()
+            }),
         };
-        Self { kind: "module", name, version: version.map(str::to_owned), ..Self::default() }
+        Self {
+            kind: "module",
+            name,
+            version: version.map(str::to_owned),
+            ..Self::default()
+        }
     }
 
-    pub fn of_module(ModuleRelease { address, version, hash }: &ModuleRelease, commit: Option<String>) -> Self {
-        let properties = [("hash", hash.to_string())].into_iter().chain(commit.map(|commit| ("commit", commit)));
+    pub fn of_module(
+        ModuleRelease {
+            address,
+            version,
+            hash,
+        }: &ModuleRelease,
+        commit: Option<String>,
+    ) -> Self {
+        let properties = [("hash", hash.to_string())]
+            .into_iter()
+            .chain(commit.map(|commit| ("commit", commit)));
         let content = Some(hash.0.to_string()[..12].to_owned());
-        Self { properties: properties.collect(), content, ..Self::of_unlocked_module(address, Some(version)) }
+        Self {
+            properties: properties.collect(),
+            content,
+            ..Self::of_unlocked_module(address, Some(version))
+        }
     }
 
     /// Adds where a module is from. `source` is as `RemoteModule::public_source` writes it.
@@ -110,28 +173,63 @@ impl Component {
     /// Its `bom-ref`.
     pub fn reference(&self) -> String {
         let version = self.version.iter().map(|version| format!("@{version}"));
-        let which = self.platform.map(|platform| platform.to_string()).or(self.content.clone());
-        format!("{}:{}{}", self.kind, self.name, String::from_iter(version.chain(which.map(|it| format!("/{it}")))))
+        let which = self
+            .platform
+            .map(|platform| platform.to_string())
+            .or(self.content.clone());
+        format!(
+            "{}:{}{}",
+            self.kind,
+            self.name,
+            String::from_iter(version.chain(which.map(|it| format!("/{it}"))))
+        )
     }
 
     /// No type of package URL is registered for providers or modules, so most are `generic`.
     pub fn package_url(&self) -> String {
-        const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~').remove(b':');
+        const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
+            .remove(b'-')
+            .remove(b'.')
+            .remove(b'_')
+            .remove(b'~')
+            .remove(b':');
         let escape = |text: &str| utf8_percent_encode(text, ESCAPED).to_string();
-        let parts = Vec::from_iter(self.name.split('/').filter(|part| !part.is_empty()).map(escape));
-        let version = self.version.as_ref().map(|version| format!("@{}", escape(version))).unwrap_or_default();
+        let parts = Vec::from_iter(
+            self.name
+                .split('/')
+                .filter(|part| !part.is_empty())
+                .map(escape),
+        );
+        let version = self
+            .version
+            .as_ref()
+            .map(|version| format!("@{}", escape(version)))
+            .unwrap_or_default();
         if let ("module", [host, owner, name]) = (self.kind, &parts[..])
             && host == "github.com"
         {
-            return format!("pkg:github/{}/{}{version}", owner.to_lowercase(), name.to_lowercase());
+            return format!(
+                "pkg:github/{}/{}{version}",
+                owner.to_lowercase(),
+                name.to_lowercase()
+            );
         }
         let qualifiers = [
             ("checksum", self.sha256.map(|hash| format!("sha256:{hash}"))),
             ("download_url", self.download.clone()),
-            ("vcs_url", self.repository.as_ref().map(|url| format!("git+{url}"))),
+            (
+                "vcs_url",
+                self.repository.as_ref().map(|url| format!("git+{url}")),
+            ),
         ];
-        let given = qualifiers.into_iter().filter_map(|(key, value)| Some(format!("{key}={}", escape(&value?))));
+        let given = qualifiers
+            .into_iter()
+            .filter_map(|(key, value)| Some(format!("{key}={}", escape(&value?))));
         let query = Vec::from_iter(given).join("&");
-        format!("pkg:generic/{}{version}{}{query}", parts.join("/"), if query.is_empty() { "" } else { "?" })
+        format!(
+            "pkg:generic/{}{version}{}{query}",
+            parts.join("/"),
+            if query.is_empty() { "" } else { "?" }
+        )
     }
 }

@@ -28,16 +28,22 @@ impl Bill {
     pub fn add(&mut self, component: Component) -> String {
         let mut reference = component.reference();
         if let Some(hash) = component.sha256
-            && self.components.get(&reference).is_some_and(|other| other.sha256 != component.sha256)
+            && self
+                .components
+                .get(&reference)
+                .is_some_and(|other| other.sha256 != component.sha256)
         {
             reference += &format!("/{hash}");
         }
-        self.components.entry(reference.clone()).or_insert(component);
+        self.components
+            .entry(reference.clone())
+            .or_insert(component);
         reference
     }
 
     pub fn add_root(&mut self, path: String, components: Vec<Component>) {
-        let references = Vec::from_iter(components.into_iter().map(|component| self.add(component)));
+        let references =
+            Vec::from_iter(components.into_iter().map(|component| self.add(component)));
         self.roots.entry(path).or_default().extend(references);
     }
 
@@ -52,24 +58,34 @@ impl Bill {
     /// `name` says what it is the bill of.
     pub fn render(&self, name: &str) -> Result<String> {
         let of_root = |path: &String| format!("root:{path}");
-        let depends = |reference: &str, on: Vec<String>| json!({ "ref": reference, "dependsOn": on });
+        let depends =
+            |reference: &str, on: Vec<String>| json!({ "ref": reference, "dependsOn": on });
         let direct = match self.roots.is_empty() {
             true => self.components.keys().cloned().collect(),
             false => self.roots.keys().map(of_root).collect(),
         };
         let mut dependencies = vec![depends(WHOLE, direct)];
-        dependencies
-            .extend(self.roots.iter().map(|(path, used)| depends(&of_root(path), Vec::from_iter(used.clone()))));
+        dependencies.extend(
+            self.roots
+                .iter()
+                .map(|(path, used)| depends(&of_root(path), Vec::from_iter(used.clone()))),
+        );
         let root = |path: &String| json!({ "type": "application", "bom-ref": of_root(path), "name": path });
-        let gaps =
-            self.gaps.iter().flat_map(|(path, gaps)| gaps.iter().map(move |what| ("gap", format!("{path}: {what}"))));
+        let gaps = self.gaps.iter().flat_map(|(path, gaps)| {
+            gaps.iter()
+                .map(move |what| ("gap", format!("{path}: {what}")))
+        });
         let whole = json!({
             "type": "application",
             "bom-ref": WHOLE,
             "name": name,
             "components": Vec::from_iter(self.roots.keys().map(root)),
         });
-        let aggregate = if self.gaps.is_empty() { "complete" } else { "incomplete" };
+        let aggregate = if self.gaps.is_empty() {
+            "complete"
+        } else {
+            "incomplete"
+        };
         files::sorted_json(&json!({
             "$schema": "http://cyclonedx.org/schema/bom-1.7.schema.json",
             "bomFormat": "CycloneDX",
@@ -88,9 +104,24 @@ impl Bill {
 }
 
 fn component(reference: &str, component: &Component) -> Value {
-    let Component { kind, name, version, sha256, download, registry, repository, .. } = component;
-    let links = [("distribution", download), ("distribution", registry), ("vcs", repository)];
-    let links = links.into_iter().filter_map(|(kind, url)| Some(json!({ "type": kind, "url": url.as_ref()? })));
+    let Component {
+        kind,
+        name,
+        version,
+        sha256,
+        download,
+        registry,
+        repository,
+        ..
+    } = component;
+    let links = [
+        ("distribution", download),
+        ("distribution", registry),
+        ("vcs", repository),
+    ];
+    let links = links
+        .into_iter()
+        .filter_map(|(kind, url)| Some(json!({ "type": kind, "url": url.as_ref()? })));
     without_empty(json!({
         "type": if matches!(*kind, "tool" | "iacup") { "application" } else { "library" },
         "bom-ref": reference,
@@ -104,12 +135,15 @@ fn component(reference: &str, component: &Component) -> Value {
 }
 
 fn properties(all: impl Iterator<Item = (&'static str, String)>) -> Vec<Value> {
-    all.map(|(name, value)| json!({ "name": format!("iacup:{name}"), "value": value })).collect()
+    all.map(|(name, value)| json!({ "name": format!("iacup:{name}"), "value": value }))
+        .collect()
 }
 
 fn without_empty(mut object: Value) -> Value {
     if let Value::Object(fields) = &mut object {
-        fields.retain(|_, value| !value.is_null() && value.as_array().is_none_or(|items| !items.is_empty()));
+        fields.retain(|_, value| {
+            !value.is_null() && value.as_array().is_none_or(|items| !items.is_empty())
+        });
     }
     object
 }

@@ -40,11 +40,21 @@ pub fn run(
     platforms: &[Platform],
     output: Option<&Path>,
 ) -> Result<Completed<Report>> {
-    let Services { settings, sources, terminal, .. } = services;
+    let Services {
+        settings,
+        sources,
+        terminal,
+        ..
+    } = services;
     output.map(files::refuse_special).transpose()?;
-    let (inventory, reader) =
-        (team_inventory(settings, recursive, platforms), ProjectReader::new(settings, settings.host));
-    let (mut errors, mut gaps) = (inventory.problems(), gaps_of(sources, &inventory, GapsFor::OfflineUse));
+    let (inventory, reader) = (
+        team_inventory(settings, recursive, platforms),
+        ProjectReader::new(settings, settings.host),
+    );
+    let (mut errors, mut gaps) = (
+        inventory.problems(),
+        gaps_of(sources, &inventory, GapsFor::OfflineUse),
+    );
     let mut bill = Bill::default();
     for root in &inventory.roots {
         match RootContents::read(sources, &reader, root, platforms) {
@@ -57,20 +67,45 @@ pub fn run(
         }
     }
     if errors.is_empty() && gaps.is_empty() && bill.count() == 0 {
-        let help = if recursive { "pin a version first" } else { "add --recursive to look below too" };
+        let help = if recursive {
+            "pin a version first"
+        } else {
+            "add --recursive to look below too"
+        };
         errors.push(Error::new("nothing is pinned here").help(help));
     }
     if !errors.is_empty() {
-        return Ok(Completed { report: Report::default(), errors, gaps });
+        return Ok(Completed {
+            report: Report::default(),
+            errors,
+            gaps,
+        });
     }
-    gaps.iter().for_each(|gap| bill.add_gap(from_top(&settings.cwd, &gap.directory), describe(gap, &settings.cwd)));
+    gaps.iter().for_each(|gap| {
+        bill.add_gap(
+            from_top(&settings.cwd, &gap.directory),
+            describe(gap, &settings.cwd),
+        )
+    });
     let (mut document, components) = (bill.render("repository")?, bill.count());
     if let Some(path) = output {
         files::replace(path, std::mem::take(&mut document).as_bytes())?;
-        terminal.step(format!("wrote {} with {}", shown(path), counted(components, "component")));
+        terminal.step(format!(
+            "wrote {} with {}",
+            shown(path),
+            counted(components, "component")
+        ));
     }
     let output = output.map(|path| ReportPath(path.to_owned()));
-    Ok(Completed { report: Report { output, components, document }, errors, gaps })
+    Ok(Completed {
+        report: Report {
+            output,
+            components,
+            document,
+        },
+        errors,
+        gaps,
+    })
 }
 
 /// Of a path that is not below `top`, only the last part, which says nothing about this machine.
@@ -83,12 +118,24 @@ fn from_top(top: &Path, path: &Path) -> String {
 }
 
 /// Most messages can quote a path or a file's text, so they are only in the warnings.
-fn describe(Gap { kind, location, error, .. }: &Gap, top: &Path) -> String {
+fn describe(
+    Gap {
+        kind,
+        location,
+        error,
+        ..
+    }: &Gap,
+    top: &Path,
+) -> String {
     let name = serde_json::json!(kind);
     let name = name.as_str().unwrap_or_default();
     match location {
         _ if *kind == GapKind::NotLocked => format!("{name}: {}", error.message()),
-        Some(location) => format!("{name} at {}:{}", from_top(top, &location.path), location.line),
+        Some(location) => format!(
+            "{name} at {}:{}",
+            from_top(top, &location.path),
+            location.line
+        ),
         None => name.to_owned(),
     }
 }
@@ -107,10 +154,17 @@ pub(super) fn of_layer(
     own.properties.push(("platform", platform.to_string()));
     bill.add(own);
     for installed in packages {
-        bill.add(Component::of_installed(sources, &installed.package, installed.receipt()?));
+        bill.add(Component::of_installed(
+            sources,
+            &installed.package,
+            installed.receipt()?,
+        ));
     }
     for module in modules {
-        bill.add(Component::of_module(&module.receipt.release, module.receipt.commit.clone()));
+        bill.add(Component::of_module(
+            &module.receipt.release,
+            module.receipt.commit.clone(),
+        ));
     }
     bill.render("iacup home")
 }

@@ -30,8 +30,15 @@ fn global_files(env: &Environment, tool: &Tool) -> Vec<PathBuf> {
         .into_iter()
         .flatten()
         .map(|root| root.join(tenv_folder));
-    let files = own.into_iter().flatten().chain(tenv).map(|folder| folder.join("version"));
-    in_home(&tool.version_file()).into_iter().chain(files).collect()
+    let files = own
+        .into_iter()
+        .flatten()
+        .chain(tenv)
+        .map(|folder| folder.join("version"));
+    in_home(&tool.version_file())
+        .into_iter()
+        .chain(files)
+        .collect()
 }
 
 /// Returns the tools that got a default. It is done once, so that a default the user later removes stays removed.
@@ -43,17 +50,36 @@ pub fn import_defaults(services: &Services) -> Result<Vec<Tool>> {
     services.store.prepare()?;
     let path = settings.home.root().join(CONFIG);
     let _lock = services.store.lock_for_editing(&path);
-    for tool in Tool::BUILT_IN.into_iter().filter(|tool| !settings.config.defaults.contains_key(tool)) {
-        let Some(file) = global_files(&settings.env, &tool).into_iter().find(|file| file.is_file()) else { continue };
+    for tool in Tool::BUILT_IN
+        .into_iter()
+        .filter(|tool| !settings.config.defaults.contains_key(tool))
+    {
+        let Some(file) = global_files(&settings.env, &tool)
+            .into_iter()
+            .find(|file| file.is_file())
+        else {
+            continue;
+        };
         match TextFile::read(&file, Limit::PIN).and_then(|file| version_file::read(&file)) {
             Ok(pin) => {
                 let mut draft = Draft::open(&path)?;
-                draft.set_entry("defaults", &tool, Some(&pin.request.to_string()), BuildEdit::Keep)?;
+                draft.set_entry(
+                    "defaults",
+                    &tool,
+                    Some(&pin.request.to_string()),
+                    BuildEdit::Keep,
+                )?;
                 save::all(services, &[draft.edit()?], || Ok(()))?;
-                services.terminal.step(format!("took over the default {tool} {} from {}", pin.request, file.display()));
+                services.terminal.step(format!(
+                    "took over the default {tool} {} from {}",
+                    pin.request,
+                    file.display()
+                ));
                 imported.push(tool);
             }
-            Err(error) => services.terminal.warn(format!("did not take over a default: {}", error.message())),
+            Err(error) => services
+                .terminal
+                .warn(format!("did not take over a default: {}", error.message())),
         }
     }
     Ok(imported)

@@ -27,7 +27,12 @@ pub struct Report {
 }
 
 pub fn run(services: &Services, modify_path: bool) -> Result<Report> {
-    let Services { settings, store, terminal, .. } = services;
+    let Services {
+        settings,
+        store,
+        terminal,
+        ..
+    } = services;
     let (env, bin) = (&settings.env, settings.home.bin());
     let tools = shimmed_tools(services, &import::import_defaults(services)?);
     let own = running_program(settings)?;
@@ -41,39 +46,73 @@ pub fn run(services: &Services, modify_path: bool) -> Result<Report> {
         false => terminal.step(format!("placed {} in {}", placed.join(", "), bin.display())),
     }
 
-    let edits = if modify_path { search_path::add(env, &bin)? } else { Vec::new() };
+    let edits = if modify_path {
+        search_path::add(env, &bin)?
+    } else {
+        Vec::new()
+    };
     let attempted = edits.len();
     let path = report_edits(terminal, edits, "added it to PATH in");
     let command = search_path::command_for_this_shell(env, &bin);
     if attempted > 0 && path.path_failed.len() == attempted {
-        return Err(Error::new(format!("cannot put {} on PATH", bin.display()))
-            .help(format!("have your shell run this when it starts: {command}")));
+        return Err(
+            Error::new(format!("cannot put {} on PATH", bin.display())).help(format!(
+                "have your shell run this when it starts: {command}"
+            )),
+        );
     }
 
-    let (is_on_path, shadows) = (search_path::is_on_path(env, &bin), search_path::shadows(env, &bin, &tools));
+    let (is_on_path, shadows) = (
+        search_path::is_on_path(env, &bin),
+        search_path::shadows(env, &bin, &tools),
+    );
     for shadow in &shadows {
         let place = match shadow.is_machine_wide {
             true => "the machine's PATH, which Windows puts before yours; remove it from there",
             false => "this shell's PATH",
         };
-        terminal.warn(format!("{} shadows the shim on {place}", shadow.program.display()));
+        terminal.warn(format!(
+            "{} shadows the shim on {place}",
+            shadow.program.display()
+        ));
     }
     if !is_on_path || shadows.iter().any(|shadow| !shadow.is_machine_wide) {
-        let lead = if attempted == 0 { "to use the shims," } else { "open a new terminal, or in this one" };
+        let lead = if attempted == 0 {
+            "to use the shims,"
+        } else {
+            "open a new terminal, or in this one"
+        };
         terminal.step(format!("{lead} run: {command}"));
     }
-    let shadowed_by = shadows.into_iter().map(|shadow| ReportPath(shadow.program)).collect();
-    Ok(Report { bin: ReportPath(bin), placed, path, on_path: is_on_path, shadowed_by })
+    let shadowed_by = shadows
+        .into_iter()
+        .map(|shadow| ReportPath(shadow.program))
+        .collect();
+    Ok(Report {
+        bin: ReportPath(bin),
+        placed,
+        path,
+        on_path: is_on_path,
+        shadowed_by,
+    })
 }
 
 pub(super) fn running_program(settings: &Settings) -> Result<&Path> {
-    let unknown = || Error::new("cannot tell where the running iacup is").help("on Linux, mount /proc and try again");
+    let unknown = || {
+        Error::new("cannot tell where the running iacup is")
+            .help("on Linux, mount /proc and try again")
+    };
     settings.executable.as_deref().ok_or_else(unknown)
 }
 
 /// The tools that get a shim: the first four, `also`, and those that have one, are installed, have a default or have a pin
 /// here that counts.
-pub(super) fn shimmed_tools(Services { settings, store, .. }: &Services, also: &[Tool]) -> Vec<Tool> {
+pub(super) fn shimmed_tools(
+    Services {
+        settings, store, ..
+    }: &Services,
+    also: &[Tool],
+) -> Vec<Tool> {
     let reader = ProjectReader::new(settings, settings.host);
     let mut tools = settings.config.tools();
     tools.retain(|tool| program_in_place_of_shim(settings, tool).is_none());
@@ -83,7 +122,10 @@ pub(super) fn shimmed_tools(Services { settings, store, .. }: &Services, also: &
             || also.contains(tool)
             || store.program(tool.name()).exists()
             || settings.config.defaults.contains_key(tool)
-            || !settings.home.builds(&PackageName::Tool(tool.clone())).is_empty()
+            || !settings
+                .home
+                .builds(&PackageName::Tool(tool.clone()))
+                .is_empty()
             || (is_pinned() && unmanaged_pin(&reader, &settings.cwd, tool).is_none())
     });
     tools

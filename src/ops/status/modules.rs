@@ -31,12 +31,20 @@ pub struct ModuleRow {
 
 /// Code that cannot be read is a gap.
 pub fn rows(settings: &Settings, root: &Root) -> Vec<ModuleRow> {
-    let (mut seen, all) =
-        (BTreeSet::new(), root.modules(&settings.env).ok().flatten().into_iter().flat_map(|it| &it.modules));
+    let (mut seen, all) = (
+        BTreeSet::new(),
+        root.modules(&settings.env)
+            .ok()
+            .flatten()
+            .into_iter()
+            .flat_map(|it| &it.modules),
+    );
     let row = |UsedModule { used, locked }: &UsedModule| {
         let entry = locked.as_ref().map(|(entry, _)| entry);
         let release = entry.map(|entry| entry.release(&used.key));
-        let stored = release.as_ref().and_then(|release| StoredModule::find(&settings.home, release));
+        let stored = release
+            .as_ref()
+            .and_then(|release| StoredModule::find(&settings.home, release));
         ModuleRow {
             name: format!("{MODULE_PREFIX}{}", used.key.address),
             request: used.key.request.clone(),
@@ -44,7 +52,11 @@ pub fn rows(settings: &Settings, root: &Root) -> Vec<ModuleRow> {
             version: release.map(|release| release.version),
             commit: entry.and_then(|entry| entry.commit.clone()),
             hash: entry.map(|entry| entry.hash),
-            state: if stored.is_some() { State::Installed } else { State::Missing },
+            state: if stored.is_some() {
+                State::Installed
+            } else {
+                State::Missing
+            },
             path: stored.map(|stored| ReportPath(stored.files())),
             locked: entry.is_some(),
             reason: format!(
@@ -55,5 +67,7 @@ pub fn rows(settings: &Settings, root: &Root) -> Vec<ModuleRow> {
             ),
         }
     };
-    all.filter(|module| seen.insert(&module.used.key)).map(row).collect()
+    all.filter(|module| seen.insert(&module.used.key))
+        .map(row)
+        .collect()
 }

@@ -30,7 +30,9 @@ struct Unpinned {
 
 pub fn run(services: &Services, specs: &[Spec], recursive: bool) -> Result<Completed<Report>> {
     if let Some(spec) = specs.iter().find(|spec| spec.request.is_some()) {
-        return Err(Error::usage("`unpin` takes no version").help(format!("write just {}", spec.name)));
+        return Err(
+            Error::usage("`unpin` takes no version").help(format!("write just {}", spec.name))
+        );
     }
     let editing = save::Editing::begin(services)?;
     save::repeat_if_changed(services, || {
@@ -38,28 +40,66 @@ pub fn run(services: &Services, specs: &[Spec], recursive: bool) -> Result<Compl
         let (unpinned, edits) = remove_pins(services, specs, &before)?;
         let changes = match as_if_saved(&edits, || relock(services, specs, &before, recursive)) {
             Ok(changes) => changes,
-            Err(errors) => return Ok(Completed { report: Report { unpinned: Vec::new() }, errors, gaps: Vec::new() }),
+            Err(errors) => {
+                return Ok(Completed {
+                    report: Report {
+                        unpinned: Vec::new(),
+                    },
+                    errors,
+                    gaps: Vec::new(),
+                });
+            }
         };
         editing.save(
             services,
-            &[edits, changes.iter().map(|change| change.edit.clone()).collect()].concat(),
+            &[
+                edits,
+                changes.iter().map(|change| change.edit.clone()).collect(),
+            ]
+            .concat(),
             || Ok(()),
         )?;
-        for Unpinned { name, file, removed } in &unpinned {
-            let rest = if *removed { ", and removed that file" } else { "" };
-            services.terminal.step(format!("unpinned {name} in {}{rest}", shown(&file.0)));
+        for Unpinned {
+            name,
+            file,
+            removed,
+        } in &unpinned
+        {
+            let rest = if *removed {
+                ", and removed that file"
+            } else {
+                ""
+            };
+            services
+                .terminal
+                .step(format!("unpinned {name} in {}{rest}", shown(&file.0)));
         }
         lock::announce(services, &changes);
-        Ok(Completed { report: Report { unpinned }, errors: Vec::new(), gaps: Vec::new() })
+        Ok(Completed {
+            report: Report { unpinned },
+            errors: Vec::new(),
+            gaps: Vec::new(),
+        })
     })
 }
 
-fn remove_pins(services: &Services, specs: &[Spec], repository: &Repository) -> Result<(Vec<Unpinned>, Vec<Edit>)> {
+fn remove_pins(
+    services: &Services,
+    specs: &[Spec],
+    repository: &Repository,
+) -> Result<(Vec<Unpinned>, Vec<Edit>)> {
     let settings = &services.settings;
-    let (reader, mut drafts, mut unpinned) =
-        (ProjectReader::new(settings, settings.host), Drafts::default(), Vec::new());
+    let (reader, mut drafts, mut unpinned) = (
+        ProjectReader::new(settings, settings.host),
+        Drafts::default(),
+        Vec::new(),
+    );
     // A pin between two roots is in a directory that is a root itself.
-    let selected = repository.inventory.roots.iter().filter(|root| repository.is_selected(root));
+    let selected = repository
+        .inventory
+        .roots
+        .iter()
+        .filter(|root| repository.is_selected(root));
     let dirs = BTreeSet::from_iter(selected.map(|root| root.path.as_path()));
     for spec in specs {
         let before = unpinned.len();
@@ -77,7 +117,10 @@ fn remove_pins(services: &Services, specs: &[Spec], repository: &Repository) -> 
             }));
         }
         if unpinned.len() == before {
-            let above = spec.tool().ok().and_then(|tool| reader.nearest_pin(&settings.cwd, tool).ok()?);
+            let above = spec
+                .tool()
+                .ok()
+                .and_then(|tool| reader.nearest_pin(&settings.cwd, tool).ok()?);
             let error = Error::new(format!("no pin file here names {}", spec.name));
             return Err(match above {
                 Some((pin, _)) => {
@@ -88,21 +131,38 @@ fn remove_pins(services: &Services, specs: &[Spec], repository: &Repository) -> 
         }
     }
     let mut edits = Vec::new();
-    for draft in drafts.iter().filter(|draft| unpinned.iter().any(|it| it.file.0 == *draft.path())) {
-        edits.push(if lines::is_empty(&draft.file) { draft.removal() } else { draft.edit()? });
+    for draft in drafts
+        .iter()
+        .filter(|draft| unpinned.iter().any(|it| it.file.0 == *draft.path()))
+    {
+        edits.push(if lines::is_empty(&draft.file) {
+            draft.removal()
+        } else {
+            draft.edit()?
+        });
     }
     for Unpinned { file, removed, .. } in &mut unpinned {
-        *removed = edits.iter().any(|edit| edit.path == file.0 && edit.contents.is_none());
+        *removed = edits
+            .iter()
+            .any(|edit| edit.path == file.0 && edit.contents.is_none());
     }
     Ok((unpinned, edits))
 }
 
 /// Returns the files that had it.
-fn remove_tool(reader: &ProjectReader<'_>, drafts: &mut Drafts, dir: &Path, tool: &Tool) -> Result<Vec<ReportPath>> {
+fn remove_tool(
+    reader: &ProjectReader<'_>,
+    drafts: &mut Drafts,
+    dir: &Path,
+    tool: &Tool,
+) -> Result<Vec<ReportPath>> {
     let mut files = Vec::new();
     for (format, path) in reader.files_in(dir, tool) {
         // For another system, mise may have a pin where this one has none.
-        if matches!((format, reader.read_pin(format, &path, tool)), (PinFormat::ToolVersions, Ok(None))) {
+        if matches!(
+            (format, reader.read_pin(format, &path, tool)),
+            (PinFormat::ToolVersions, Ok(None))
+        ) {
             continue;
         }
         let draft = drafts.open(&path, dir)?;
@@ -114,20 +174,32 @@ fn remove_tool(reader: &ProjectReader<'_>, drafts: &mut Drafts, dir: &Path, tool
                 lines::remove_from_table(draft, "tools", |key| mise::names_tool(key, tool))?
             }
         }
-        files.extend((format == PinFormat::VersionFile || draft.file.text != before).then_some(ReportPath(path)));
+        files.extend(
+            (format == PinFormat::VersionFile || draft.file.text != before)
+                .then_some(ReportPath(path)),
+        );
     }
     Ok(files)
 }
 
-fn remove_provider(drafts: &mut Drafts, dir: &Path, source: &ProviderSpec) -> Result<Vec<ReportPath>> {
+fn remove_provider(
+    drafts: &mut Drafts,
+    dir: &Path,
+    source: &ProviderSpec,
+) -> Result<Vec<ReportPath>> {
     let is_meant = |key: &str| {
-        key.parse::<ProviderSpec>()
-            .is_ok_and(|other| [Tool::TERRAFORM, Tool::TOFU].iter().any(|it| source.names(&other.for_engine(it))))
+        key.parse::<ProviderSpec>().is_ok_and(|other| {
+            [Tool::TERRAFORM, Tool::TOFU]
+                .iter()
+                .any(|it| source.names(&other.for_engine(it)))
+        })
     };
     let draft = drafts.open(&dir.join(PROJECT_FILE), dir)?;
     let before = draft.file.text.clone();
     lines::remove_from_table(draft, "providers", is_meant)?;
-    Ok(Vec::from_iter((draft.file.text != before).then(|| ReportPath(draft.path().clone()))))
+    Ok(Vec::from_iter(
+        (draft.file.text != before).then(|| ReportPath(draft.path().clone())),
+    ))
 }
 
 /// Drops the pins' entries. A root that now goes by another pin, or by its constraints, keeps its version if that fits.
@@ -138,16 +210,30 @@ fn relock(
     recursive: bool,
 ) -> Result<Vec<Change>, Vec<Error>> {
     let pins_of = |root: &Root| {
-        let providers = root.pinned_providers(&root.any_engine(root.target)).unwrap_or_default();
+        let providers = root
+            .pinned_providers(&root.any_engine(root.target))
+            .unwrap_or_default();
         let all = root.tools_and_rulesets().cloned().chain(providers);
-        Vec::from_iter(all.filter(|it| it.name.as_ruleset().is_some() || specs.iter().any(|spec| spec.names(&it.name))))
+        Vec::from_iter(all.filter(|it| {
+            it.name.as_ruleset().is_some() || specs.iter().any(|spec| spec.names(&it.name))
+        }))
     };
     let keys = |pins: &[Dependency]| Vec::from_iter(pins.iter().map(Dependency::key));
     let after = Repository::read(&services.settings, recursive);
-    let new = BTreeMap::from_iter(after.inventory.roots.iter().map(|root| (root.id(), pins_of(root))));
-    let (mut moves, mut only, mut changed) = (Moves::default(), Vec::<PackageName>::new(), BTreeSet::new());
+    let new = BTreeMap::from_iter(
+        after
+            .inventory
+            .roots
+            .iter()
+            .map(|root| (root.id(), pins_of(root))),
+    );
+    let (mut moves, mut only, mut changed) =
+        (Moves::default(), Vec::<PackageName>::new(), BTreeSet::new());
     for root in &before.inventory.roots {
-        let (old, new) = (pins_of(root), new.get(&root.id()).map_or(&[][..], Vec::as_slice));
+        let (old, new) = (
+            pins_of(root),
+            new.get(&root.id()).map_or(&[][..], Vec::as_slice),
+        );
         changed.extend((keys(&old) != keys(new)).then(|| root.id()));
         for pin in &old {
             let fits = |version: &_| {
@@ -159,14 +245,29 @@ fn relock(
                 })
             };
             let kept = fixed_version(pin).ok().flatten().filter(fits);
-            moves.entries.extend(kept.map(|version| ((root.id(), pin.name.clone()), version)));
+            moves
+                .entries
+                .extend(kept.map(|version| ((root.id(), pin.name.clone()), version)));
             only.push(pin.name.clone());
         }
     }
-    moves.release(&services.settings, &before.inventory.roots, |root| changed.contains(&root.id()));
-    let options = LockOptions { only: Some(only), existing_only: true, moves, ..Default::default() };
+    moves.release(&services.settings, &before.inventory.roots, |root| {
+        changed.contains(&root.id())
+    });
+    let options = LockOptions {
+        only: Some(only),
+        existing_only: true,
+        moves,
+        ..Default::default()
+    };
     // A directory whose pin was all that made it a root is one no longer, and the working directory stands in for it.
-    let inventory = after.into_inventory(|root, _| changed.contains(&root.id()) || root.path == services.settings.cwd);
+    let inventory = after.into_inventory(|root, _| {
+        changed.contains(&root.id()) || root.path == services.settings.cwd
+    });
     let plan = plan_locks(&services.sources, &inventory, &options);
-    if plan.errors.is_empty() { Ok(plan.changes) } else { Err(plan.errors) }
+    if plan.errors.is_empty() {
+        Ok(plan.changes)
+    } else {
+        Err(plan.errors)
+    }
 }

@@ -39,7 +39,12 @@ pub enum State {
 }
 
 pub fn run(services: &Services, should_repair: bool) -> Completed<Report> {
-    let builds: Vec<Installed> = services.settings.home.layers().flat_map(contents::in_layer).collect();
+    let builds: Vec<Installed> = services
+        .settings
+        .home
+        .layers()
+        .flat_map(contents::in_layer)
+        .collect();
     let (mut report, mut errors) = (Report::default(), Vec::new());
     let mut add = |describe: &dyn Fn() -> InstalledPackage,
                    name: String,
@@ -49,11 +54,19 @@ pub fn run(services: &Services, should_repair: bool) -> Completed<Report> {
             None => State::Intact,
             Some(Some(Ok(()))) => State::Repaired,
             Some(outcome) => {
-                errors.extend(outcome.and_then(Result::err).map(|error| error.at(format!("cannot repair {name}"))));
+                errors.extend(
+                    outcome
+                        .and_then(Result::err)
+                        .map(|error| error.at(format!("cannot repair {name}"))),
+                );
                 State::Damaged
             }
         };
-        report.packages.push(Row { installed: describe(), state, damage });
+        report.packages.push(Row {
+            installed: describe(),
+            state,
+            damage,
+        });
     };
     // What looks damaged may be in the middle of being installed or removed, so it is looked at again under its file
     // lock. A home that cannot be written has no lock to take, and no such command either.
@@ -65,10 +78,18 @@ pub fn run(services: &Services, should_repair: bool) -> Completed<Report> {
             }
             damage = damage_of(build);
         }
-        add(&|| InstalledPackage::of(build), build.package.to_string(), damage, &|| repair(services, build));
+        add(
+            &|| InstalledPackage::of(build),
+            build.package.to_string(),
+            damage,
+            &|| repair(services, build),
+        );
     }
     let stored = list::matching_modules(&services.settings.home, None);
-    for (module, mut damage) in stored.iter().zip(concurrent::map(&stored, modules::damage_of)) {
+    for (module, mut damage) in stored
+        .iter()
+        .zip(concurrent::map(&stored, modules::damage_of))
+    {
         if damage.is_some() {
             let _lock = lock_stored_module(&services.store, module);
             damage = modules::damage_of(module);
@@ -77,14 +98,24 @@ pub fn run(services: &Services, should_repair: bool) -> Completed<Report> {
             }
         }
         let describe = || InstalledPackage::of_module(module);
-        add(&describe, describe().package.name, damage, &|| modules::repair(services, module));
+        add(&describe, describe().package.name, damage, &|| {
+            modules::repair(services, module)
+        });
     }
-    let damaged = report.packages.iter().filter(|row| row.state == State::Damaged).count();
+    let damaged = report
+        .packages
+        .iter()
+        .filter(|row| row.state == State::Damaged)
+        .count();
     if damaged > 0 && !should_repair {
         let error = Error::new(format!("found {}", counted(damaged, "damaged package")));
         errors.push(error.help("`iacup verify --repair` installs again what differs"));
     }
-    Completed { report, errors, gaps: Vec::new() }
+    Completed {
+        report,
+        errors,
+        gaps: Vec::new(),
+    }
 }
 
 /// How a package differs from its receipt, if it does.
@@ -118,7 +149,9 @@ fn compare(build: &Installed, receipt: &Receipt) -> io::Result<Option<String>> {
     }
     let may_run = |path: &Path| files::mode_of(path).is_some_and(|mode| mode & 0o111 != 0);
     let runs = match build.package.name.as_provider() {
-        Some(_) => hashes.keys().any(|name| name.starts_with("terraform-provider-") && may_run(&folder.join(name))),
+        Some(_) => hashes
+            .keys()
+            .any(|name| name.starts_with("terraform-provider-") && may_run(&folder.join(name))),
         None => may_run(&build.path()),
     };
     Ok((!runs).then(|| "its executable has lost the permission to run".to_owned()))
@@ -127,8 +160,11 @@ fn compare(build: &Installed, receipt: &Receipt) -> io::Result<Option<String>> {
 fn repair(services: &Services, build: &Installed) -> Result<()> {
     let package = &build.package;
     if build.layer != services.settings.home.root() {
-        return Err(Error::new(format!("it is in the read-only home {}", build.layer.display()))
-            .help("unset IACUP_WRITABLE_HOME to change that home, or build it again"));
+        return Err(Error::new(format!(
+            "it is in the read-only home {}",
+            build.layer.display()
+        ))
+        .help("unset IACUP_WRITABLE_HOME to change that home, or build it again"));
     }
     let lock = services.store.lock_package(package)?;
     // Another process may have been in the middle of installing or removing it.
@@ -143,33 +179,53 @@ fn repair(services: &Services, build: &Installed) -> Result<()> {
             artifact.published.clone_from(&receipt.published);
         }
     }
-    let fresh = install_artifact(&services.store, &services.network, &artifact, &lock, true)?.receipt()?;
+    let fresh =
+        install_artifact(&services.store, &services.network, &artifact, &lock, true)?.receipt()?;
     if receipt.is_none_or(|receipt| receipt.tree != fresh.tree) {
-        services.terminal.warn(format!("{package} had no sound receipt; it is now what the source publishes today"));
+        services.terminal.warn(format!(
+            "{package} had no sound receipt; it is now what the source publishes today"
+        ));
     }
     Ok(())
 }
 
 /// What the source offers for `package`. Where the source has no hash of its own, the receipt's stands in.
-fn artifact_of(sources: &Sources, package: &Package, receipt: Option<&Receipt>) -> Result<Artifact> {
-    let Package { name, version, platform } = package;
+fn artifact_of(
+    sources: &Sources,
+    package: &Package,
+    receipt: Option<&Receipt>,
+) -> Result<Artifact> {
+    let Package {
+        name,
+        version,
+        platform,
+    } = package;
     let mut trusted = Hashes::of_archives(receipt.map(|receipt| receipt.sha256));
-    trusted.0.extend(receipt.map(|receipt| receipt.tree.to_string()));
+    trusted
+        .0
+        .extend(receipt.map(|receipt| receipt.tree.to_string()));
     let dependency = Dependency::new(
         name.clone(),
         Request::Exact(version.clone()),
         Origin::CommandLine,
         &sources.settings.config.policy,
     );
-    sources.artifact(&dependency, package, &trusted)?.ok_or_else(|| match dependency.is_provider() {
-        true => sources.of(name).no_build(&dependency, version, *platform),
-        false => Error::new("the source has no checksum for this build")
-            .help("`iacup prune` removes it if no project needs it; otherwise check the source"),
-    })
+    sources
+        .artifact(&dependency, package, &trusted)?
+        .ok_or_else(|| match dependency.is_provider() {
+            true => sources.of(name).no_build(&dependency, version, *platform),
+            false => Error::new("the source has no checksum for this build").help(
+                "`iacup prune` removes it if no project needs it; otherwise check the source",
+            ),
+        })
 }
 
 fn check_same_archive(artifact: &Artifact, receipt: &Receipt) -> Result<()> {
-    let Package { name, version, platform } = &artifact.package;
+    let Package {
+        name,
+        version,
+        platform,
+    } = &artifact.package;
     match artifact.expected {
         Expected::Archive(published) if published != receipt.sha256 => {
             Err(Error::new("the source now has other bytes than those that were installed")

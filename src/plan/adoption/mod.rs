@@ -13,10 +13,19 @@ use iacup_shims::settings::Settings;
 use versions::{Choice, Evidence, Finding, statements_of};
 
 use super::stated::{StatementKind, nearest};
-use super::{Gap, GapKind, Inventory, Moves, Root, RootKind, Statement, Statements, drift, git, team_inventory};
+use super::{
+    Gap, GapKind, Inventory, Moves, Root, RootKind, Statement, Statements, drift, git,
+    team_inventory,
+};
 
 /// Code in a folder of one of these names is for others to call, or for tests to read.
-const NOT_ROOTS: [&str; 5] = ["modules", "fixtures", "test-fixtures", "testdata", "test_fixtures"];
+const NOT_ROOTS: [&str; 5] = [
+    "modules",
+    "fixtures",
+    "test-fixtures",
+    "testdata",
+    "test_fixtures",
+];
 
 #[derive(Default)]
 pub struct Adoption {
@@ -52,90 +61,177 @@ pub type Ask<'a> = &'a dyn Fn(&Undecided) -> Result<Option<Request>>;
 /// For the working directory and all below it.
 pub fn plan_adoption(settings: &Settings, ask: Ask<'_>) -> Result<Adoption> {
     let (reader, cwd) = (ProjectReader::new(settings, settings.host), &settings.cwd);
-    let (inventory, stated) = (team_inventory(settings, true, &[]), Statements::read(settings, true));
-    let mut adoption = Adoption { statements: stated.all, gaps: stated.gaps, ..Default::default() };
-    adoption.statements.retain(|it| it.scope.starts_with(cwd) || cwd.starts_with(&it.scope));
+    let (inventory, stated) = (
+        team_inventory(settings, true, &[]),
+        Statements::read(settings, true),
+    );
+    let mut adoption = Adoption {
+        statements: stated.all,
+        gaps: stated.gaps,
+        ..Default::default()
+    };
+    adoption
+        .statements
+        .retain(|it| it.scope.starts_with(cwd) || cwd.starts_with(&it.scope));
     // What a user has taken out of iacup.toml since the first run is not proposed again.
     if reader.lock(cwd)?.is_none_or(|lock| lock.full.is_none()) {
         propose(&reader, &inventory, &mut adoption)?;
-        let is_stated =
-            reader.platforms(cwd)?.is_some() || reader.lock(cwd)?.is_some_and(|lock| lock.platforms.is_some());
-        adoption.platforms.extend(stated.platforms.into_iter().chain([settings.host]).filter(|_| !is_stated));
+        let is_stated = reader.platforms(cwd)?.is_some()
+            || reader
+                .lock(cwd)?
+                .is_some_and(|lock| lock.platforms.is_some());
+        adoption.platforms.extend(
+            stated
+                .platforms
+                .into_iter()
+                .chain([settings.host])
+                .filter(|_| !is_stated),
+        );
     }
-    let is_kept = |root: &&Root| !adoption.exclude.iter().any(|dir| root.path.starts_with(dir));
+    let is_kept = |root: &&Root| {
+        !adoption
+            .exclude
+            .iter()
+            .any(|dir| root.path.starts_with(dir))
+    };
     let roots = Vec::from_iter(inventory.roots.iter().filter(is_kept));
     adoption.warnings = drift(&adoption.statements, &inventory);
     for root in &roots {
         hold_floating_pins(root, &adoption.statements, &mut adoption.moves);
         for statement in statements_of(&reader, root, &mut adoption.gaps) {
-            let is_new =
-                adoption.statements.iter().all(|it| (&it.location, &it.tool) != (&statement.location, &statement.tool));
+            let is_new = adoption
+                .statements
+                .iter()
+                .all(|it| (&it.location, &it.tool) != (&statement.location, &statement.tool));
             adoption.statements.extend(is_new.then_some(statement));
         }
     }
-    adoption.statements.sort_by(|left, right| (&left.tool, &left.location).cmp(&(&right.tool, &right.location)));
+    adoption
+        .statements
+        .sort_by(|left, right| (&left.tool, &left.location).cmp(&(&right.tool, &right.location)));
 
-    let mut evidence = Evidence { reader: &reader, statements: &adoption.statements, warnings: Vec::new() };
+    let mut evidence = Evidence {
+        reader: &reader,
+        statements: &adoption.statements,
+        warnings: Vec::new(),
+    };
     for mut findings in evidence.findings(&roots) {
         let mut unknown: BTreeMap<(Tool, String), BTreeSet<PathBuf>> = BTreeMap::new();
         for (dir, (tool, finding)) in &findings {
             if let Finding::Unknown(reason) = finding {
-                unknown.entry((tool.clone(), reason.clone())).or_default().insert(dir.clone());
+                unknown
+                    .entry((tool.clone(), reason.clone()))
+                    .or_default()
+                    .insert(dir.clone());
             }
         }
-        for undecided in
-            unknown.into_iter().map(|((tool, reason), directories)| Undecided { tool, reason, directories })
+        for undecided in unknown
+            .into_iter()
+            .map(|((tool, reason), directories)| Undecided {
+                tool,
+                reason,
+                directories,
+            })
         {
             let Some(request) = ask(&undecided)? else {
                 adoption.undecided.push(undecided);
                 continue;
             };
-            let answer = (undecided.tool.clone(), Finding::Stated(Choice { tool: undecided.tool, request }));
-            findings.extend(undecided.directories.into_iter().map(|dir| (dir, answer.clone())));
+            let answer = (
+                undecided.tool.clone(),
+                Finding::Stated(Choice {
+                    tool: undecided.tool,
+                    request,
+                }),
+            );
+            findings.extend(
+                undecided
+                    .directories
+                    .into_iter()
+                    .map(|dir| (dir, answer.clone())),
+            );
         }
         let pins = placement::fewest_pins(cwd, &findings).into_iter();
-        adoption.pins.extend(pins.map(|(directory, Choice { tool, request })| NewPin { directory, tool, request }));
+        adoption
+            .pins
+            .extend(pins.map(|(directory, Choice { tool, request })| NewPin {
+                directory,
+                tool,
+                request,
+            }));
     }
     adoption.warnings.extend(evidence.warnings);
     Ok(adoption)
 }
 
-fn propose(reader: &ProjectReader<'_>, inventory: &Inventory, adoption: &mut Adoption) -> Result<()> {
+fn propose(
+    reader: &ProjectReader<'_>,
+    inventory: &Inventory,
+    adoption: &mut Adoption,
+) -> Result<()> {
     let (settings, cwd) = (reader.settings, &reader.settings.cwd);
     let is_set_up_to_run = |root: &Root| {
         let lock = root.path.join(TERRAFORM_LOCK);
         root.kind == RootKind::Unit
             || (lock.exists() && !git::is_ignored(&lock))
-            || root.providers_in_fetched_code(&settings.env).is_ok_and(|found| found.has_backend)
-            || adoption.statements.iter().any(|it| it.scope == root.path && it.kind != StatementKind::Image)
+            || root
+                .providers_in_fetched_code(&settings.env)
+                .is_ok_and(|found| found.has_backend)
+            || adoption
+                .statements
+                .iter()
+                .any(|it| it.scope == root.path && it.kind != StatementKind::Image)
     };
-    let is_library =
-        |dir: &&Path| dir.starts_with(cwd) && dir != cwd && NOT_ROOTS.iter().any(|name| dir.ends_with(name));
+    let is_library = |dir: &&Path| {
+        dir.starts_with(cwd) && dir != cwd && NOT_ROOTS.iter().any(|name| dir.ends_with(name))
+    };
     let roots = || inventory.roots.iter().filter(|root| root.runs_engine());
-    let mut folders = BTreeSet::from_iter(roots().filter_map(|root| root.path.ancestors().filter(is_library).last()));
-    folders
-        .retain(|dir| !dir.ends_with("modules") || !roots().any(|it| it.path.starts_with(dir) && is_set_up_to_run(it)));
+    let mut folders = BTreeSet::from_iter(
+        roots().filter_map(|root| root.path.ancestors().filter(is_library).last()),
+    );
+    folders.retain(|dir| {
+        !dir.ends_with("modules")
+            || !roots().any(|it| it.path.starts_with(dir) && is_set_up_to_run(it))
+    });
     // A repository of nothing but modules runs them, if only to validate them.
     let leaves_a_root = roots().any(|root| !folders.iter().any(|dir| root.path.starts_with(dir)));
-    if leaves_a_root && reader.project_file_in(cwd)?.is_none_or(|file| file.exclude.is_empty()) {
-        adoption.exclude.extend(folders.into_iter().map(Path::to_owned));
+    if leaves_a_root
+        && reader
+            .project_file_in(cwd)?
+            .is_none_or(|file| file.exclude.is_empty())
+    {
+        adoption
+            .exclude
+            .extend(folders.into_iter().map(Path::to_owned));
     }
     let is_pinned = |tool: &Tool, root: &Root| {
-        unmanaged_pin(reader, &root.path, tool).is_some() && matches!(reader.nearest_pin(&root.path, tool), Ok(Some(_)))
+        unmanaged_pin(reader, &root.path, tool).is_some()
+            && matches!(reader.nearest_pin(&root.path, tool), Ok(Some(_)))
     };
     let companions = settings.config.companions().into_iter();
-    adoption.manage.extend(companions.filter(|tool| inventory.roots.iter().any(|root| is_pinned(tool, root))));
+    adoption
+        .manage
+        .extend(companions.filter(|tool| inventory.roots.iter().any(|root| is_pinned(tool, root))));
     Ok(())
 }
 
 fn hold_floating_pins(root: &Root, statements: &[Statement], moves: &mut Moves) {
-    let floating = root.tool_dependencies().filter(|it| it.pin.request.is_floating() && it.locked().is_none());
+    let floating = root
+        .tool_dependencies()
+        .filter(|it| it.pin.request.is_floating() && it.locked().is_none());
     for dependency in floating.filter(|it| matches!(it.pin.origin, Origin::File(_))) {
-        let of_tool =
-            statements.iter().filter(|it| Some(&it.tool) == dependency.name.as_tool() && it.kind != StatementKind::Pin);
-        let stated = nearest(of_tool, &root.path).into_iter().filter_map(|it| it.request.as_ref()?.exact());
-        let oldest = stated.filter(|it| dependency.pin.request.admits(it) && dependency.requirements.admits(it)).min();
-        moves.entries.extend(oldest.map(|version| ((root.id(), dependency.name.clone()), version.clone())));
+        let of_tool = statements.iter().filter(|it| {
+            Some(&it.tool) == dependency.name.as_tool() && it.kind != StatementKind::Pin
+        });
+        let stated = nearest(of_tool, &root.path)
+            .into_iter()
+            .filter_map(|it| it.request.as_ref()?.exact());
+        let oldest = stated
+            .filter(|it| dependency.pin.request.admits(it) && dependency.requirements.admits(it))
+            .min();
+        moves
+            .entries
+            .extend(oldest.map(|version| ((root.id(), dependency.name.clone()), version.clone())));
     }
 }
 
@@ -147,10 +243,22 @@ pub fn unlockable_roots(settings: &Settings, inventory: &Inventory) -> Vec<Gap> 
             Err(error) => return Some(Gap::new(GapKind::UnreadableModule, &root.path, error)),
         };
         let (engine, lock) = (root.engine_offline(settings), root.terraform_lock().ok()?);
-        let lacks_entry =
-            required.providers.keys().any(|address| lock.is_none_or(|lock| !lock.entries.contains_key(address)));
-        let is_needed = lacks_entry && !engine.is_legacy() && !git::is_ignored(&root.path.join(TERRAFORM_LOCK));
-        required.gaps.first().filter(|_| is_needed).map(|gap| Gap::of_module(root, gap))
+        let lacks_entry = required
+            .providers
+            .keys()
+            .any(|address| lock.is_none_or(|lock| !lock.entries.contains_key(address)));
+        let is_needed =
+            lacks_entry && !engine.is_legacy() && !git::is_ignored(&root.path.join(TERRAFORM_LOCK));
+        required
+            .gaps
+            .first()
+            .filter(|_| is_needed)
+            .map(|gap| Gap::of_module(root, gap))
     };
-    inventory.roots.iter().filter(|root| root.path != settings.cwd).filter_map(reason).collect()
+    inventory
+        .roots
+        .iter()
+        .filter(|root| root.path != settings.cwd)
+        .filter_map(reason)
+        .collect()
 }

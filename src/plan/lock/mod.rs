@@ -17,7 +17,9 @@ use entry::EntryUse;
 use iacup_lock::{OldLock, Wanted};
 use iacup_shims::base::{Error, Result, real_path};
 use iacup_shims::model::{PackageName, Platform, Request, Spec, Tool};
-use iacup_shims::project::{FullLock, IACUP_LOCK, LockEntry, LockKey, TERRAFORM_LOCK, repository_top};
+use iacup_shims::project::{
+    FullLock, IACUP_LOCK, LockEntry, LockKey, TERRAFORM_LOCK, repository_top,
+};
 use iacup_shims::resolve::{Dependency, Engine};
 use iacup_shims::settings::Settings;
 pub use modules::follow_modules;
@@ -80,27 +82,42 @@ impl LockOptions {
     /// If `--upgrade` covers `name`, the request that came with it.
     fn upgrade_of(&self, name: &PackageName) -> Option<Option<&Request>> {
         let specs = self.upgrade.as_ref()?;
-        let named = specs.iter().find(|spec| spec.names(name)).map(|spec| spec.request.as_ref());
+        let named = specs
+            .iter()
+            .find(|spec| spec.names(name))
+            .map(|spec| spec.request.as_ref());
         named.or(specs.is_empty().then_some(None))
     }
 
     /// The same for a module.
     fn module_upgrade(&self, address: &str) -> Option<Option<&str>> {
         let specs = self.upgrade.as_ref()?;
-        let named = specs.iter().filter_map(Spec::module).find(|spec| spec_names_module(spec, address));
-        named.map(|spec| spec.version.as_deref()).or(specs.is_empty().then_some(None))
+        let named = specs
+            .iter()
+            .filter_map(Spec::module)
+            .find(|spec| spec_names_module(spec, address));
+        named
+            .map(|spec| spec.version.as_deref())
+            .or(specs.is_empty().then_some(None))
     }
 }
 
 /// The lock to write: the one that was `found`, or a new one at the top of the repository.
 pub fn lock_file_for(settings: &Settings, found: Option<PathBuf>) -> PathBuf {
-    let new = || repository_top(&settings.env, &settings.cwd).unwrap_or(&settings.cwd).join(IACUP_LOCK);
+    let new = || {
+        repository_top(&settings.env, &settings.cwd)
+            .unwrap_or(&settings.cwd)
+            .join(IACUP_LOCK)
+    };
     found.map_or_else(new, behind_link)
 }
 
 /// Directories may share a lock file through links, and it must then be written once, for them all.
 fn behind_link(path: PathBuf) -> PathBuf {
-    path.is_symlink().then(|| real_path(&path)).flatten().unwrap_or(path)
+    path.is_symlink()
+        .then(|| real_path(&path))
+        .flatten()
+        .unwrap_or(path)
 }
 
 /// The roots that share one `iacup.lock`.
@@ -114,7 +131,9 @@ pub fn plan_locks(sources: &Sources, inventory: &Inventory, options: &LockOption
     let (mut plan, env) = (LockChanges::default(), &sources.settings.env);
     let (mut locks, mut with_providers) = (BTreeMap::<PathBuf, Sharing<'_>>::new(), Vec::new());
     for root in &inventory.roots {
-        let sharing = locks.entry(lock_file_for(&sources.settings, root.lock_path.clone())).or_default();
+        let sharing = locks
+            .entry(lock_file_for(&sources.settings, root.lock_path.clone()))
+            .or_default();
         sharing.roots.push(root);
         match add_root(sources, root, options, &mut sharing.entries) {
             Ok(found) => with_providers.extend(found),
@@ -122,22 +141,33 @@ pub fn plan_locks(sources: &Sources, inventory: &Inventory, options: &LockOption
         }
     }
     // A root that could not be read may be the one that needs an entry.
-    let is_readable = |root: &Root| !root.has_full_lock || options.only.is_some() || root.own_code(env).is_ok();
+    let is_readable =
+        |root: &Root| !root.has_full_lock || options.only.is_some() || root.own_code(env).is_ok();
     let is_complete = inventory.gaps.is_empty()
         && plan.errors.is_empty()
         && inventory.tools().all(|used| used.dependency.is_ok())
-        && concurrent::map(&inventory.roots, is_readable).into_iter().all(|is_readable| is_readable);
+        && concurrent::map(&inventory.roots, is_readable)
+            .into_iter()
+            .all(|is_readable| is_readable);
 
     // Modules come first, since they have a say in the providers.
-    let (mut pending, mut full_locks, mut module_errors) = (Vec::new(), BTreeMap::new(), Vec::new());
+    let (mut pending, mut full_locks, mut module_errors) =
+        (Vec::new(), BTreeMap::new(), Vec::new());
     for (path, sharing) in locks {
-        let Ok(old) = OldLock::read(&path).map_err(|error| plan.errors.push(error)) else { continue };
+        let Ok(old) = OldLock::read(&path).map_err(|error| plan.errors.push(error)) else {
+            continue;
+        };
         let is_full = (options.full || old.lock.full.is_some()) && options.only.is_none();
         let modules = is_full.then(|| {
-            let before: &FullLock = full_locks.entry(path.clone()).or_insert(old.lock.full.clone().unwrap_or_default());
+            let before: &FullLock = full_locks
+                .entry(path.clone())
+                .or_insert(old.lock.full.clone().unwrap_or_default());
             let modules = modules::plan(sources, &sharing.roots, &path, &before.modules, options);
-            concurrent::map(&sharing.roots, |root| root.use_modules(&modules.wanted, &modules.unsupported, env));
-            plan.module_addresses.extend(modules.wanted.keys().map(|key| key.address.clone()));
+            concurrent::map(&sharing.roots, |root| {
+                root.use_modules(&modules.wanted, &modules.unsupported, env)
+            });
+            plan.module_addresses
+                .extend(modules.wanted.keys().map(|key| key.address.clone()));
             plan.warnings.extend_from_slice(&modules.warnings);
             module_errors.extend_from_slice(&modules.errors);
             modules
@@ -151,28 +181,64 @@ pub fn plan_locks(sources: &Sources, inventory: &Inventory, options: &LockOption
     }
     let (mut hashes, mut of_providers) = (BTreeMap::new(), LockChanges::default());
     if options.only.is_none() {
-        hashes = terraform_lock::plan(sources, &with_providers, &full_locks, options, &mut of_providers);
+        hashes = terraform_lock::plan(
+            sources,
+            &with_providers,
+            &full_locks,
+            options,
+            &mut of_providers,
+        );
     }
     let knows_all_providers = of_providers.errors.is_empty();
-    for (old, Sharing { entries, roots: sharing }, modules) in pending {
-        let prune = is_complete && options.prune_below.as_ref().is_some_and(|top| old.lock.path.starts_with(top));
+    for (
+        old,
+        Sharing {
+            entries,
+            roots: sharing,
+        },
+        modules,
+    ) in pending
+    {
+        let prune = is_complete
+            && options
+                .prune_below
+                .as_ref()
+                .is_some_and(|top| old.lock.path.starts_with(top));
         let wanted = Vec::from_iter(entries);
-        let entries =
-            concurrent::map_fetching(&wanted, |(key, uses)| (key.clone(), entry::make(sources, uses, options, prune)));
-        plan.names.extend(entries.iter().map(|(key, _)| key.name.clone()));
+        let entries = concurrent::map_fetching(&wanted, |(key, uses)| {
+            (key.clone(), entry::make(sources, uses, options, prune))
+        });
+        plan.names
+            .extend(entries.iter().map(|(key, _)| key.name.clone()));
         for ((_, uses), (_, entry)) in wanted.iter().zip(&entries) {
-            let Ok(Some(LockEntry { version, .. })) = entry else { continue };
-            let roots =
-                uses.iter().filter(|it| it.dependency.name.as_tool() == Some(&it.root.engine)).map(|it| it.root);
-            let conflicts = |root: &Root| Some(root.modules(env).ok()??.conflicts(&root.engine, version));
-            plan.errors.extend(roots.filter(|_| modules.is_some()).filter_map(conflicts).flatten());
+            let Ok(Some(LockEntry { version, .. })) = entry else {
+                continue;
+            };
+            let roots = uses
+                .iter()
+                .filter(|it| it.dependency.name.as_tool() == Some(&it.root.engine))
+                .map(|it| it.root);
+            let conflicts =
+                |root: &Root| Some(root.modules(env).ok()??.conflicts(&root.engine, version));
+            plan.errors.extend(
+                roots
+                    .filter(|_| modules.is_some())
+                    .filter_map(conflicts)
+                    .flatten(),
+            );
         }
-        let full = modules.map(|modules| (modules, hashes.remove(&old.lock.path).unwrap_or_default()));
+        let full =
+            modules.map(|modules| (modules, hashes.remove(&old.lock.path).unwrap_or_default()));
         let unseen = iacup_lock::unseen_entries(&sources.settings, &old.lock, &sharing);
         let change = iacup_lock::rewrite(
             &sources.settings.config,
             old,
-            Wanted { entries, full, knows_all_providers, unseen },
+            Wanted {
+                entries,
+                full,
+                knows_all_providers,
+                unseen,
+            },
             options,
             prune,
             &mut plan,
@@ -197,13 +263,22 @@ fn add_root<'a>(
     options: &LockOptions,
     entries: &mut BTreeMap<LockKey, Vec<EntryUse<'a>>>,
 ) -> Result<Option<ProviderRoot<'a>>> {
-    let is_covered = |dependency: &Dependency| options.only.as_ref().is_none_or(|only| only.contains(&dependency.name));
+    let is_covered = |dependency: &Dependency| {
+        options
+            .only
+            .as_ref()
+            .is_none_or(|only| only.contains(&dependency.name))
+    };
     let mut add = |dependency: Dependency| {
         if options.existing_only && root.lock_path.is_none() {
             return Ok(());
         }
         let machines = root.team_platforms(&options.platforms)?;
-        entries.entry(dependency.key()).or_default().push(EntryUse { root, dependency, machines });
+        entries.entry(dependency.key()).or_default().push(EntryUse {
+            root,
+            dependency,
+            machines,
+        });
         Ok::<_, Error>(())
     };
     root.tool_dependencies()
@@ -211,8 +286,17 @@ fn add_root<'a>(
         .filter(|tool| options.upgrade_of(&tool.name).is_some() || !root.leaves_open(tool))
         .cloned()
         .try_for_each(&mut add)?;
-    if root.has_full_lock && options.only.as_ref().is_none_or(|only| only.contains(&PackageName::Tool(Tool::TFLINT))) {
-        root.rulesets.dependencies.iter().cloned().try_for_each(&mut add)?;
+    if root.has_full_lock
+        && options
+            .only
+            .as_ref()
+            .is_none_or(|only| only.contains(&PackageName::Tool(Tool::TFLINT)))
+    {
+        root.rulesets
+            .dependencies
+            .iter()
+            .cloned()
+            .try_for_each(&mut add)?;
     }
 
     let mut pins = root.pinned_providers(&root.any_engine(root.target))?;
@@ -222,13 +306,27 @@ fn add_root<'a>(
     if pins.is_empty() && (!has_module || options.only.is_some()) {
         return Ok(None);
     }
-    let mut machines = root.team_platforms(&options.platforms)?.unwrap_or(vec![sources.settings.host]);
+    let mut machines = root
+        .team_platforms(&options.platforms)?
+        .unwrap_or(vec![sources.settings.host]);
     machines.retain(|machine| root.serves(*machine));
-    let engines: Result<Vec<Engine>> = machines.iter().map(|machine| engine_on(sources, root, *machine)).collect();
+    let engines: Result<Vec<Engine>> = machines
+        .iter()
+        .map(|machine| engine_on(sources, root, *machine))
+        .collect();
     // If the engine's version cannot be chosen, its own entry reports why.
-    let Some(engines) = engines.ok().filter(|engines| !engines.is_empty()) else { return Ok(None) };
+    let Some(engines) = engines.ok().filter(|engines| !engines.is_empty()) else {
+        return Ok(None);
+    };
     pins.into_iter().try_for_each(add)?;
     let builds = engines.iter().map(|engine| engine.platform).collect();
-    let engine = engines.into_iter().next().filter(|_| has_module || !options.existing_only);
-    Ok(engine.map(|engine| ProviderRoot { root, engine, builds }))
+    let engine = engines
+        .into_iter()
+        .next()
+        .filter(|_| has_module || !options.existing_only);
+    Ok(engine.map(|engine| ProviderRoot {
+        root,
+        engine,
+        builds,
+    }))
 }

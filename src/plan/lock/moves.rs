@@ -34,15 +34,25 @@ pub(super) enum LockItem {
 
 impl Moves {
     /// `roots` are all those of the repository, as they were before the edits.
-    pub fn release(&mut self, settings: &Settings, roots: &[Root], is_edited: impl Fn(&Root) -> bool) {
+    pub fn release(
+        &mut self,
+        settings: &Settings,
+        roots: &[Root],
+        is_edited: impl Fn(&Root) -> bool,
+    ) {
         let locked = || roots.iter().filter(|root| root.lock_path.is_some());
         let lock_of = |root: &Root| lock_file_for(settings, root.lock_path.clone());
         for root in locked().filter(|root| is_edited(root)) {
-            self.released.entry(lock_of(root)).or_default().extend(items_of(settings, root).0);
+            self.released
+                .entry(lock_of(root))
+                .or_default()
+                .extend(items_of(settings, root).0);
         }
         for root in locked().filter(|root| !is_edited(root)) {
-            let (Some(released), (items, is_all)) = (self.released.get_mut(&lock_of(root)), items_of(settings, root))
-            else {
+            let (Some(released), (items, is_all)) = (
+                self.released.get_mut(&lock_of(root)),
+                items_of(settings, root),
+            ) else {
                 continue;
             };
             // A root that cannot be read may need anything.
@@ -51,20 +61,42 @@ impl Moves {
     }
 
     pub(super) fn releases(&self, lock: &Path, item: &LockItem) -> bool {
-        self.released.get(lock).is_some_and(|items| items.contains(item))
+        self.released
+            .get(lock)
+            .is_some_and(|items| items.contains(item))
     }
 }
 
 /// What `root` needs, and whether all of it could be read.
 fn items_of(settings: &Settings, root: &Root) -> (BTreeSet<LockItem>, bool) {
-    let (pins, modules) = (root.pinned_providers(&root.any_engine(root.target)), root.modules(&settings.env));
+    let (pins, modules) = (
+        root.pinned_providers(&root.any_engine(root.target)),
+        root.modules(&settings.env),
+    );
     let has_hashes = root.has_full_lock && !git::is_ignored(&root.path.join(TERRAFORM_LOCK));
-    let providers = if has_hashes { root.terraform_lock() } else { Ok(None) };
-    let entries = root.tools_and_rulesets().chain(pins.iter().flatten()).map(|found| LockItem::Entry(found.key()));
-    let folder = |UsedModule { used, .. }: &UsedModule| LockItem::ModuleFolder(used.key.clone(), used.needs_key());
-    let folders = modules.iter().flatten().flat_map(|found| &found.modules).map(folder);
+    let providers = if has_hashes {
+        root.terraform_lock()
+    } else {
+        Ok(None)
+    };
+    let entries = root
+        .tools_and_rulesets()
+        .chain(pins.iter().flatten())
+        .map(|found| LockItem::Entry(found.key()));
+    let folder = |UsedModule { used, .. }: &UsedModule| {
+        LockItem::ModuleFolder(used.key.clone(), used.needs_key())
+    };
+    let folders = modules
+        .iter()
+        .flatten()
+        .flat_map(|found| &found.modules)
+        .map(folder);
     let hashes = providers.iter().flatten().flat_map(|lock| &lock.entries);
-    let hashes = hashes.map(|(address, entry)| LockItem::ProviderHashes(address.clone(), entry.version.clone()));
+    let hashes = hashes
+        .map(|(address, entry)| LockItem::ProviderHashes(address.clone(), entry.version.clone()));
     let are_pins_read = root.tools.iter().all(|used| used.dependency.is_ok()) && pins.is_ok();
-    (entries.chain(folders).chain(hashes).collect(), are_pins_read && modules.is_ok() && providers.is_ok())
+    (
+        entries.chain(folders).chain(hashes).collect(),
+        are_pins_read && modules.is_ok() && providers.is_ok(),
+    )
 }

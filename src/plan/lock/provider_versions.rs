@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use iacup_shims::base::{Error, Result, shown};
-use iacup_shims::model::{PackageName, Platform, ProviderAddress, ProviderConstraint, Request, Tool, Version};
+use iacup_shims::model::{
+    PackageName, Platform, ProviderAddress, ProviderConstraint, Request, Tool, Version,
+};
 use iacup_shims::project::{RequiredProvider, RequiredProviders, TERRAFORM_LOCK, TerraformLock};
 use iacup_shims::resolve::{Dependency, Engine};
 
@@ -65,18 +67,34 @@ pub fn draft_all(
     files: &[(PathBuf, Vec<&ProviderRoot<'_>>)],
     options: &LockOptions,
 ) -> Vec<Result<Draft, Vec<Error>>> {
-    let outlines = concurrent::map(files, |(path, roots)| outline(sources, path, roots, options));
-    let all = Vec::from_iter(outlines.iter().flatten().flat_map(|outline| &outline.needed));
-    let mut choices = concurrent::map_fetching(&all, |needed| choose(sources, needed, options)).into_iter();
+    let outlines = concurrent::map(files, |(path, roots)| {
+        outline(sources, path, roots, options)
+    });
+    let all = Vec::from_iter(
+        outlines
+            .iter()
+            .flatten()
+            .flat_map(|outline| &outline.needed),
+    );
+    let mut choices =
+        concurrent::map_fetching(&all, |needed| choose(sources, needed, options)).into_iter();
     let fill = |outline: Result<Outline<'_>>| {
-        let Outline { mut draft, needed, mut errors } = outline.map_err(|error| vec![error])?;
+        let Outline {
+            mut draft,
+            needed,
+            mut errors,
+        } = outline.map_err(|error| vec![error])?;
         for (Needed { root, .. }, choice) in needed.iter().zip(&mut choices) {
             match choice {
                 Ok(chosen) => draft.providers.push(chosen),
                 Err(error) => errors.push(error.note(format!("in {}", shown(&root.root.path)))),
             }
         }
-        if errors.is_empty() { Ok(draft) } else { Err(errors) }
+        if errors.is_empty() {
+            Ok(draft)
+        } else {
+            Err(errors)
+        }
     };
     outlines.into_iter().map(fill).collect()
 }
@@ -88,23 +106,54 @@ fn outline<'a>(
     options: &LockOptions,
 ) -> Result<Outline<'a>> {
     let ProviderRoot { root, engine, .. } = roots[0];
-    let old = root.terraform_lock()?.cloned().unwrap_or_else(|| TerraformLock::empty(&engine.tool));
+    let old = root
+        .terraform_lock()?
+        .cloned()
+        .unwrap_or_else(|| TerraformLock::empty(&engine.tool));
     let mut required = RequiredProviders::default();
     for other in roots {
-        required.add(other.root.required_providers(&sources.settings.env)?.clone());
+        required.add(
+            other
+                .root
+                .required_providers(&sources.settings.env)?
+                .clone(),
+        );
     }
-    let builds = roots.iter().flat_map(|root| &root.builds).copied().collect();
+    let builds = roots
+        .iter()
+        .flat_map(|root| &root.builds)
+        .copied()
+        .collect();
     let misspelt = old.misspelt.iter().map(|(address, written)| {
-        format!("{address}: {} refuses `constraints = \"{written}\"`, which is not in normal form", engine.tool)
+        format!(
+            "{address}: {} refuses `constraints = \"{written}\"`, which is not in normal form",
+            engine.tool
+        )
     });
     let (providers, details, gaps) = (Vec::new(), misspelt.collect(), Vec::new());
     let iacup_lock = lock_file_for(&sources.settings, root.lock_path.clone());
-    let mut draft = Draft { path: path.to_owned(), iacup_lock, builds, lock: old.clone(), providers, details, gaps };
+    let mut draft = Draft {
+        path: path.to_owned(),
+        iacup_lock,
+        builds,
+        lock: old.clone(),
+        providers,
+        details,
+        gaps,
+    };
 
     let (mut needed, mut errors) = (Vec::new(), Vec::new());
-    for address in required.providers.keys().chain(old.entries.keys()).collect::<BTreeSet<_>>() {
-        let Some(provider) =
-            required.providers.get(address).cloned().or((!required.is_complete()).then(Default::default))
+    for address in required
+        .providers
+        .keys()
+        .chain(old.entries.keys())
+        .collect::<BTreeSet<_>>()
+    {
+        let Some(provider) = required
+            .providers
+            .get(address)
+            .cloned()
+            .or((!required.is_complete()).then(Default::default))
         else {
             drop_if_unused(sources, &mut draft, roots, address, &required, options);
             continue;
@@ -112,7 +161,9 @@ fn outline<'a>(
         let unlocked = root.unlocked_provider(address, &provider, engine);
         let is_new = !old.entries.contains_key(address);
         // A version chosen from only some of the constraints could be one that `init` then refuses.
-        let locked = root.locked_provider(address, engine).filter(|locked| options.upgrade_of(&locked.name).is_none());
+        let locked = root
+            .locked_provider(address, engine)
+            .filter(|locked| options.upgrade_of(&locked.name).is_none());
         let obstacle = match required.gaps.first() {
             _ if sources.is_in_own_folder(locked.as_ref().unwrap_or(&unlocked)) => {
                 Some(Gap::own_provider(root, address))
@@ -120,18 +171,28 @@ fn outline<'a>(
             Some(gap) if is_new && unlocked.default.is_none() => Some(Gap::of_module(root, gap)),
             _ => None,
         };
-        let package = unlocked.name.package(&Version::new(0, 0, 0), engine.platform);
+        let package = unlocked
+            .name
+            .package(&Version::new(0, 0, 0), engine.platform);
         match obstacle {
             Some(gap) if is_new && !git::is_ignored(path) => {
-                let error = Error::new(format!("{} has no entry for {address}, and iacup cannot add one", shown(path)));
+                let error = Error::new(format!(
+                    "{} has no entry for {address}, and iacup cannot add one",
+                    shown(path)
+                ));
                 let error = gap
                     .location
                     .iter()
-                    .fold(error.note(gap.error.message()), |error, place| error.note(format!("at {place}")));
+                    .fold(error.note(gap.error.message()), |error, place| {
+                        error.note(format!("at {place}"))
+                    });
                 errors.push(gap.error.advice().iter().fold(error, Error::help));
             }
             Some(gap) => draft.gaps.push(gap),
-            None if is_new && options.check && !sources.of(&package.name).is_reachable(&package) => {
+            None if is_new
+                && options.check
+                && !sources.of(&package.name).is_reachable(&package) =>
+            {
                 draft.details.push(format!("{address}: not locked"));
             }
             None => needed.push(Needed {
@@ -142,7 +203,11 @@ fn outline<'a>(
             }),
         }
     }
-    Ok(Outline { draft, needed, errors })
+    Ok(Outline {
+        draft,
+        needed,
+        errors,
+    })
 }
 
 /// A read-only `init` refuses an entry that neither the modules nor the state need, and needs one that the state does.
@@ -156,18 +221,28 @@ fn drop_if_unused(
 ) {
     let (root, other) = (roots[0].root, address.in_other_registry());
     // OpenTofu renames Terraform's providers in a state, so it needs only its own registry's.
-    let is_renamed =
-        root.engine == Tool::TOFU && other.as_ref().is_some_and(|other| required.providers.contains_key(other));
-    let states: Option<Vec<_>> = roots.iter().map(|root| providers_in_any_state(root.root)).collect();
+    let is_renamed = root.engine == Tool::TOFU
+        && other
+            .as_ref()
+            .is_some_and(|other| required.providers.contains_key(other));
+    let states: Option<Vec<_>> = roots
+        .iter()
+        .map(|root| providers_in_any_state(root.root))
+        .collect();
     let is_shared = options.prune_below.is_none() && root.path.join(TERRAFORM_LOCK).is_symlink();
     let why = match states {
         _ if roots.iter().any(|root| !root.root.runs_engine()) => return,
         _ if is_renamed => None,
-        Some(states) if states.iter().flatten().any(|used| used == address || Some(used) == other.as_ref()) => {
+        Some(states)
+            if states
+                .iter()
+                .flatten()
+                .any(|used| used == address || Some(used) == other.as_ref()) =>
+        {
             let file = shown(&draft.path);
-            return sources
-                .terminal
-                .warn(format!("no module needs {address}, but {file} keeps it, since the state does"));
+            return sources.terminal.warn(format!(
+                "no module needs {address}, but {file} keeps it, since the state does"
+            ));
         }
         None => Some("the state cannot be read"),
         Some(_) if required.has_backend => Some("the state is in a backend and may need it"),
@@ -183,38 +258,69 @@ fn drop_if_unused(
 }
 
 fn choose(sources: &Sources, needed: &Needed<'_>, options: &LockOptions) -> Result<Chosen> {
-    let Needed { root: ProviderRoot { root, engine, .. }, address, required, is_complete } = needed;
+    let Needed {
+        root: ProviderRoot { root, engine, .. },
+        address,
+        required,
+        is_complete,
+    } = needed;
     let (constraints, old) = (required.combined(), root.locked_provider(address, engine));
     let locked = old.as_ref().and_then(|old| old.pin.request.exact());
     let upgrade = options.upgrade_of(&PackageName::Provider(address.clone()));
-    let asked = if let Some(Some(Request::Provider(asked))) = upgrade { Some(asked) } else { None };
+    let asked = if let Some(Some(Request::Provider(asked))) = upgrade {
+        Some(asked)
+    } else {
+        None
+    };
     // The old entry's constraints include those of the modules that could not be read, and those that have since been
     // edited. So they guide an upgrade, and never block one.
-    let entry = root.terraform_lock()?.and_then(|lock| lock.entries.get(address)).filter(|_| !is_complete);
+    let entry = root
+        .terraform_lock()?
+        .and_then(|lock| lock.entries.get(address))
+        .filter(|_| !is_complete);
     let recorded = entry.map(|entry| &entry.constraints);
 
     let mut unlocked = root.unlocked_provider(address, required, engine);
     unlocked.default = unlocked.default.filter(|_| upgrade.is_none());
-    unlocked.pin.origin = old.as_ref().map_or(unlocked.pin.origin, |old| old.pin.origin.clone());
+    unlocked.pin.origin = old
+        .as_ref()
+        .map_or(unlocked.pin.origin, |old| old.pin.origin.clone());
     let newest = |also: Option<&ProviderConstraint>| {
         let mut narrowed = unlocked.clone();
-        narrowed.pin.request =
-            Request::Provider(ProviderConstraint::all_of([asked, also, Some(&constraints)].into_iter().flatten()));
-        choose_listed_version(sources, &narrowed, engine.platform).map_err(|error| required.explain(error, None))
+        narrowed.pin.request = Request::Provider(ProviderConstraint::all_of(
+            [asked, also, Some(&constraints)].into_iter().flatten(),
+        ));
+        choose_listed_version(sources, &narrowed, engine.platform)
+            .map_err(|error| required.explain(error, None))
     };
-    let moved = options.moves.providers.get(&(root.id(), unlocked.name.clone()));
+    let moved = options
+        .moves
+        .providers
+        .get(&(root.id(), unlocked.name.clone()));
     let kept = moved.or(locked.filter(|_| upgrade.is_none()));
     let version = match (kept, asked.and_then(ProviderConstraint::exact)) {
         (Some(locked), _) if constraints.holds_for(locked) => locked.clone(),
         (Some(locked), _) => {
-            let error = Error::new(format!("{address} is locked at {locked}, which the module no longer allows"));
-            return Err(required.explain(error, Some(locked)).help(format!("run `iacup lock --upgrade {address}`")));
+            let error = Error::new(format!(
+                "{address} is locked at {locked}, which the module no longer allows"
+            ));
+            return Err(required
+                .explain(error, Some(locked))
+                .help(format!("run `iacup lock --upgrade {address}`")));
         }
         (None, Some(exact)) if !constraints.holds_for(exact) => {
             let error = Error::new(format!("cannot move {address} to {exact}"));
-            return Err(required.explain(error, Some(exact)).help("change those constraints first"));
+            return Err(required
+                .explain(error, Some(exact))
+                .help("change those constraints first"));
         }
-        (None, _) => newest(recorded).or_else(|error| if recorded.is_some() { newest(None) } else { Err(error) })?,
+        (None, _) => newest(recorded).or_else(|error| {
+            if recorded.is_some() {
+                newest(None)
+            } else {
+                Err(error)
+            }
+        })?,
     };
     let constraints = match recorded {
         Some(recorded) if locked == Some(&version) => recorded.clone(),
@@ -227,7 +333,16 @@ fn choose(sources: &Sources, needed: &Needed<'_>, options: &LockOptions) -> Resu
         }
         None => constraints,
     };
-    let dependency = old.clone().filter(|_| locked == Some(&version)).unwrap_or(unlocked);
+    let dependency = old
+        .clone()
+        .filter(|_| locked == Some(&version))
+        .unwrap_or(unlocked);
     dependency.check_policy(Some(&version))?;
-    Ok(Chosen { address: address.clone(), dependency, version, constraints, is_upgrade: upgrade.is_some() })
+    Ok(Chosen {
+        address: address.clone(),
+        dependency,
+        version,
+        constraints,
+        is_upgrade: upgrade.is_some(),
+    })
 }

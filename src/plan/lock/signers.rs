@@ -11,12 +11,27 @@ struct Vouched<'a> {
 }
 
 fn releases(lock: &IacupLock) -> Vec<Vouched<'_>> {
-    let entries = lock.entries.iter().map(|(key, entry)| (key.name.clone(), &entry.version, &entry.verification));
+    let entries = lock
+        .entries
+        .iter()
+        .map(|(key, entry)| (key.name.clone(), &entry.version, &entry.verification));
     let providers = lock.full.iter().flat_map(|full| &full.providers);
-    let providers = providers
-        .map(|((address, version), entry)| (PackageName::Provider(address.clone()), version, &entry.verification));
+    let providers = providers.map(|((address, version), entry)| {
+        (
+            PackageName::Provider(address.clone()),
+            version,
+            &entry.verification,
+        )
+    });
     let all = entries.chain(providers);
-    all.filter_map(|(name, version, found)| Some(Vouched { name, version, verification: found.as_ref()? })).collect()
+    all.filter_map(|(name, version, found)| {
+        Some(Vouched {
+            name,
+            version,
+            verification: found.as_ref()?,
+        })
+    })
+    .collect()
 }
 
 impl Vouched<'_> {
@@ -28,23 +43,39 @@ impl Vouched<'_> {
     /// A Sigstore identity may end in the release's tag, and is then the same signer under another tag.
     fn signer(&self) -> Option<&str> {
         let signer = self.verification.signer.as_deref()?;
-        let without_version = self.verification.signed_with.and(signer.strip_suffix(&self.version.to_string()));
+        let without_version = self
+            .verification
+            .signed_with
+            .and(signer.strip_suffix(&self.version.to_string()));
         Some(without_version.unwrap_or(signer))
     }
 
     fn is_weaker_than(&self, old: &Self) -> bool {
         let forms = (old.verification.signed_with, self.verification.signed_with);
-        self.strength() < old.strength() || forms == (Some(SigstoreForm::Bundle), Some(SigstoreForm::Pair))
+        self.strength() < old.strength()
+            || forms == (Some(SigstoreForm::Bundle), Some(SigstoreForm::Pair))
     }
 
     fn keeps_trust_of(&self, old: &Self) -> bool {
-        !self.is_weaker_than(old) && old.signer().is_none_or(|signer| self.signer() == Some(signer))
+        !self.is_weaker_than(old)
+            && old
+                .signer()
+                .is_none_or(|signer| self.signer() == Some(signer))
     }
 
     fn describe(&self) -> String {
-        let Verification { assurance, signer, signed_with, .. } = self.verification;
-        let signer = signer.as_ref().map_or("with no signer".to_owned(), |signer| format!("by {signer}"));
-        let form = signed_with.map(|form| format!(" ({form})")).unwrap_or_default();
+        let Verification {
+            assurance,
+            signer,
+            signed_with,
+            ..
+        } = self.verification;
+        let signer = signer
+            .as_ref()
+            .map_or("with no signer".to_owned(), |signer| format!("by {signer}"));
+        let form = signed_with
+            .map(|form| format!(" ({form})"))
+            .unwrap_or_default();
         format!("{} is `{assurance}`, {signer}{form}", self.version)
     }
 }
@@ -54,12 +85,27 @@ impl Vouched<'_> {
 pub fn losses_of_trust(old: &IacupLock, new: &IacupLock) -> Vec<Error> {
     let before = releases(old);
     let loss = |now: &Vouched<'_>| {
-        let earlier = || before.iter().filter(|old| old.name == now.name && old.version <= now.version);
+        let earlier = || {
+            before
+                .iter()
+                .filter(|old| old.name == now.name && old.version <= now.version)
+        };
         let highest = earlier().map(|old| old.version).max()?;
         let nearest = || earlier().filter(|old| old.version == highest);
-        let old = nearest().next().filter(|_| !nearest().any(|old| now.keeps_trust_of(old)))?;
-        let change = if now.is_weaker_than(old) { "is verified more weakly" } else { "has another signer" };
-        let problem = format!("{} {} {change} than what {} has", now.name, now.version, shown(&new.path));
+        let old = nearest()
+            .next()
+            .filter(|_| !nearest().any(|old| now.keeps_trust_of(old)))?;
+        let change = if now.is_weaker_than(old) {
+            "is verified more weakly"
+        } else {
+            "has another signer"
+        };
+        let problem = format!(
+            "{} {} {change} than what {} has",
+            now.name,
+            now.version,
+            shown(&new.path)
+        );
         Some(
             Error::of_kind(ErrorKind::Untrusted, problem)
                 .note(format!("locked: {}", old.describe()))

@@ -36,46 +36,102 @@ pub fn plan(
     }
     let mut drafts = Vec::new();
     for outcome in draft_all(sources, &Vec::from_iter(sharing), options) {
-        outcome.map(|draft| drafts.push(draft)).unwrap_or_else(|errors| plan.errors.extend(errors));
+        outcome
+            .map(|draft| drafts.push(draft))
+            .unwrap_or_else(|errors| plan.errors.extend(errors));
     }
-    plan.gaps.extend(drafts.iter().flat_map(|draft| draft.gaps.clone()));
+    plan.gaps
+        .extend(drafts.iter().flat_map(|draft| draft.gaps.clone()));
     // Each package is hashed once, however many roots use it.
     let mut packages: BTreeMap<(Package, Option<&PathBuf>), &Dependency> = BTreeMap::new();
     // A lock file that Git ignores can name other versions on every machine.
     let full_lock_of = |draft: &Draft| {
-        full_locks.get_key_value(&draft.iacup_lock).filter(|_| !git::is_ignored(&draft.path)).map(|(path, _)| path)
+        full_locks
+            .get_key_value(&draft.iacup_lock)
+            .filter(|_| !git::is_ignored(&draft.path))
+            .map(|(path, _)| path)
     };
-    let drafts = Vec::from_iter(drafts.into_iter().map(|draft| (full_lock_of(&draft), draft)));
-    for (full_lock, Draft { builds, providers, .. }) in &drafts {
-        for Chosen { dependency, version, .. } in providers {
+    let drafts = Vec::from_iter(
+        drafts
+            .into_iter()
+            .map(|draft| (full_lock_of(&draft), draft)),
+    );
+    for (
+        full_lock,
+        Draft {
+            builds, providers, ..
+        },
+    ) in &drafts
+    {
+        for Chosen {
+            dependency,
+            version,
+            ..
+        } in providers
+        {
             for build in builds {
-                packages.entry((dependency.name.package(version, *build), *full_lock)).or_insert(dependency);
+                packages
+                    .entry((dependency.name.package(version, *build), *full_lock))
+                    .or_insert(dependency);
             }
         }
     }
-    plan.names.extend(packages.keys().map(|(package, _)| package.name.clone()));
-    let outcomes = concurrent::map_fetching(&Vec::from_iter(packages), |((package, full_lock), dependency)| {
-        let release = package.name.as_provider().map(|address| (address.clone(), package.version.clone()));
-        let locked = full_lock.zip(release).and_then(|(path, release)| full_locks[path].providers.get(&release));
-        let is_missing =
-            full_lock.is_some() && locked.is_none_or(|locked| !locked.hashes.contains_key(&package.platform));
-        let keep = options.writes && package.platform == sources.settings.host;
-        let hash =
-            || all_hashes(sources, dependency, package, locked, options.upgrade_of(&package.name).is_some(), keep);
-        (*full_lock, package.clone(), (!(options.check && is_missing)).then(hash))
-    });
-    let (mut receipts, mut for_full_locks) = (BTreeMap::new(), BTreeMap::<PathBuf, ProviderHashes>::new());
+    plan.names
+        .extend(packages.keys().map(|(package, _)| package.name.clone()));
+    let outcomes = concurrent::map_fetching(
+        &Vec::from_iter(packages),
+        |((package, full_lock), dependency)| {
+            let release = package
+                .name
+                .as_provider()
+                .map(|address| (address.clone(), package.version.clone()));
+            let locked = full_lock
+                .zip(release)
+                .and_then(|(path, release)| full_locks[path].providers.get(&release));
+            let is_missing = full_lock.is_some()
+                && locked.is_none_or(|locked| !locked.hashes.contains_key(&package.platform));
+            let keep = options.writes && package.platform == sources.settings.host;
+            let hash = || {
+                all_hashes(
+                    sources,
+                    dependency,
+                    package,
+                    locked,
+                    options.upgrade_of(&package.name).is_some(),
+                    keep,
+                )
+            };
+            (
+                *full_lock,
+                package.clone(),
+                (!(options.check && is_missing)).then(hash),
+            )
+        },
+    );
+    let (mut receipts, mut for_full_locks) =
+        (BTreeMap::new(), BTreeMap::<PathBuf, ProviderHashes>::new());
     for (full_lock, package, outcome) in outcomes {
         if let (Some(path), Ok(hashed)) = (full_lock, outcome.clone().transpose()) {
-            for_full_locks.entry(path.clone()).or_default().insert(package.clone(), hashed);
+            for_full_locks
+                .entry(path.clone())
+                .or_default()
+                .insert(package.clone(), hashed);
         }
         let receipt = outcome.map(|outcome| (package, outcome.map(|hashed| hashed.receipt)));
-        receipts.entry(full_lock).or_insert_with(BTreeMap::new).extend(receipt);
+        receipts
+            .entry(full_lock)
+            .or_insert_with(BTreeMap::new)
+            .extend(receipt);
     }
     for (full_lock, draft) in drafts {
-        complete(sources, draft, receipts.entry(full_lock).or_default(), options.check)
-            .map(|change| plan.changes.extend(change))
-            .unwrap_or_else(|error| plan.errors.push(error));
+        complete(
+            sources,
+            draft,
+            receipts.entry(full_lock).or_default(),
+            options.check,
+        )
+        .map(|change| plan.changes.extend(change))
+        .unwrap_or_else(|error| plan.errors.push(error));
     }
     for_full_locks
 }
@@ -87,8 +143,11 @@ fn lock_file_of(dir: &Path) -> Result<PathBuf> {
         return Ok(path);
     }
     let link = shown(&dir.join(TERRAFORM_LOCK));
-    Err(Error::new(format!("{link} is a link to {}, which is not an .hcl file", path.display()))
-        .help("remove the link, or rename that file if it is a lock file"))
+    Err(Error::new(format!(
+        "{link} is a link to {}, which is not an .hcl file",
+        path.display()
+    ))
+    .help("remove the link, or rename that file if it is a lock file"))
 }
 
 fn complete(
@@ -97,17 +156,37 @@ fn complete(
     hashed: &BTreeMap<Package, Result<Receipt>>,
     only_check: bool,
 ) -> Result<Option<Change>> {
-    let Draft { path, builds, mut lock, providers, mut details, .. } = draft;
-    for Chosen { address, dependency, version, constraints, is_upgrade } in providers {
+    let Draft {
+        path,
+        builds,
+        mut lock,
+        providers,
+        mut details,
+        ..
+    } = draft;
+    for Chosen {
+        address,
+        dependency,
+        version,
+        constraints,
+        is_upgrade,
+    } in providers
+    {
         let old = lock.entries.get(&address);
         let same_release = old.filter(|old| old.version == version);
-        let kept = same_release.map(|old| old.hashes.clone()).unwrap_or_default();
-        let (mut hashes, mut fresh, mut verified) = (kept.clone(), Hashes::default(), BTreeSet::new());
-        for (package, receipt) in
-            builds.iter().filter_map(|build| hashed.get_key_value(&dependency.name.package(&version, *build)))
+        let kept = same_release
+            .map(|old| old.hashes.clone())
+            .unwrap_or_default();
+        let (mut hashes, mut fresh, mut verified) =
+            (kept.clone(), Hashes::default(), BTreeSet::new());
+        for (package, receipt) in builds
+            .iter()
+            .filter_map(|build| hashed.get_key_value(&dependency.name.package(&version, *build)))
         {
             // Offline, reuse the locked hashes: they cannot be checked. Only too few of them show that one is missing.
-            if receipt.as_ref().is_err_and(|error| error.kind() != ErrorKind::Untrusted)
+            if receipt
+                .as_ref()
+                .is_err_and(|error| error.kind() != ErrorKind::Untrusted)
                 && same_release.is_some()
                 && !is_upgrade
                 && !sources.of(&package.name).is_reachable(package)
@@ -126,14 +205,19 @@ fn complete(
             let receipt = receipt.as_ref().map_err(Clone::clone)?;
             dependency.check_assurance(&version, receipt.assurance)?;
             if receipt.is_incompatible {
-                return Err(Error::new(format!("Terraform and OpenTofu do not install {package} from its registry"))
-                    .note("it speaks neither plugin protocol 5 nor 6, or its signature is ASCII-armored")
-                    .help("use another version of it"));
+                return Err(Error::new(format!(
+                    "Terraform and OpenTofu do not install {package} from its registry"
+                ))
+                .note(
+                    "it speaks neither plugin protocol 5 nor 6, or its signature is ASCII-armored",
+                )
+                .help("use another version of it"));
             }
             // `h1:` hashes alone may be other platforms', but `zh:` hashes are of the whole release.
             if kept.has_any_archive() && !kept.accept(receipt.sha256, receipt.tree) {
                 if !is_upgrade {
-                    let help = format!("`iacup lock --upgrade {address}@{version}` accepts the new bytes");
+                    let help =
+                        format!("`iacup lock --upgrade {address}@{version}` accepts the new bytes");
                     dependency
                         .check_hashes(package, receipt.sha256, receipt.tree, "found")
                         .map_err(|error| error.help(help))?;
@@ -145,9 +229,15 @@ fn complete(
         }
         hashes.0.extend(fresh.0);
         match old {
-            Some(old) if old.version != version => details.push(format!("{address}: {} -> {version}", old.version)),
+            Some(old) if old.version != version => {
+                details.push(format!("{address}: {} -> {version}", old.version))
+            }
             Some(old) if old.hashes == hashes => {}
-            _ => details.push(format!("{address}: {version} for {} ({})", joined(&builds), joined(verified))),
+            _ => details.push(format!(
+                "{address}: {version} for {} ({})",
+                joined(&builds),
+                joined(verified)
+            )),
         }
         if let Some(old) = same_release.filter(|old| old.constraints != constraints) {
             details.push(format!(
@@ -155,8 +245,19 @@ fn complete(
                 old.constraints
             ));
         }
-        lock.entries.insert(address, TerraformLockEntry { version, constraints, hashes });
+        lock.entries.insert(
+            address,
+            TerraformLockEntry {
+                version,
+                constraints,
+                hashes,
+            },
+        );
     }
-    let edit = Edit { path, contents: Some(lock.render()), original: lock.original };
+    let edit = Edit {
+        path,
+        contents: Some(lock.render()),
+        original: lock.original,
+    };
     Ok((!details.is_empty()).then_some(Change { edit, details }))
 }

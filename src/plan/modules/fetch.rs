@@ -39,31 +39,51 @@ impl WantedModules {
     }
 
     pub fn add(&mut self, lock: &Arc<LockedModules>, uses: &[ModuleUse]) {
-        match self.of_roots.iter_mut().find(|(known, _)| Arc::ptr_eq(known, lock)) {
+        match self
+            .of_roots
+            .iter_mut()
+            .find(|(known, _)| Arc::ptr_eq(known, lock))
+        {
             Some((_, known)) => known.extend_from_slice(uses),
-            None => self.of_roots.extend((!uses.is_empty()).then(|| (lock.clone(), uses.to_vec()))),
+            None => self
+                .of_roots
+                .extend((!uses.is_empty()).then(|| (lock.clone(), uses.to_vec()))),
         }
     }
 
     /// Without a full lock, a root's modules are left to the tool. Code that cannot be read is a gap.
     pub fn add_root(&mut self, root: &Root, env: &Environment) {
-        if let Some((lock, own)) = root.locked_modules().and_then(|lock| Some((lock, root.own_code(env).ok()?))) {
+        if let Some((lock, own)) = root
+            .locked_modules()
+            .and_then(|lock| Some((lock, root.own_code(env).ok()?)))
+        {
             self.add(&lock, &own.uses);
         }
     }
 
     /// What the lock of `here` has for a SPEC, or else what its source has.
     pub fn add_spec(&mut self, spec: &ModuleSpec, here: &Root, settings: &Settings) -> Result<()> {
-        let (lock, parsed) = (here.locked_modules().unwrap_or_default(), RemoteModule::of_spec(spec, &here.engine));
-        let location = Location { path: PathBuf::from("the command line"), line: 1 };
+        let (lock, parsed) = (
+            here.locked_modules().unwrap_or_default(),
+            RemoteModule::of_spec(spec, &here.engine),
+        );
+        let location = Location {
+            path: PathBuf::from("the command line"),
+            line: 1,
+        };
         let reader = ModuleReader::Engine(here.engine.clone());
-        let own = here.own_code(&settings.env).map_or(&[][..], |own| &own.uses);
+        let own = here
+            .own_code(&settings.env)
+            .map_or(&[][..], |own| &own.uses);
         let is_named = |(key, entry): &(&ModuleKey, &LockedModule)| {
             spec_names_module(spec, &key.address) && spec.admits(&entry.release(key).version)
         };
         let locked = lock.iter().filter(is_named).map(|(key, _)| {
             let remote = parsed.clone().ok();
-            let folder = remote.as_ref().map(|remote| remote.folder.clone()).unwrap_or_default();
+            let folder = remote
+                .as_ref()
+                .map(|remote| remote.folder.clone())
+                .unwrap_or_default();
             let named = ModuleUse {
                 key: key.clone(),
                 folder,
@@ -73,11 +93,18 @@ impl WantedModules {
                 is_direct: true,
                 policy: here.policy.clone(),
             };
-            own.iter().find(|used| used.key == *key).cloned().unwrap_or(named)
+            own.iter()
+                .find(|used| used.key == *key)
+                .cloned()
+                .unwrap_or(named)
         });
         let mut uses = Vec::from_iter(locked);
         if uses.is_empty() {
-            let used = ModuleUse::new(parsed.map_err(|error| error.with_kind(ErrorKind::Usage))?, reader, location);
+            let used = ModuleUse::new(
+                parsed.map_err(|error| error.with_kind(ErrorKind::Usage))?,
+                reader,
+                location,
+            );
             if settings.config.locked {
                 return Err(Error::of_kind(
                     ErrorKind::Denied,
@@ -106,13 +133,19 @@ impl WantedModules {
                     (Some(entry), _) => entry.clone(),
                     (None, Some(remote)) if takes_unlocked => {
                         sources.network.check_mirror_age(&used.policy)?;
-                        let version = newest_module_version(sources, remote, None, (&used.policy, None))?;
+                        let version =
+                            newest_module_version(sources, remote, None, (&used.policy, None))?;
                         source.resolve(remote, version.as_ref(), None)?
                     }
                     (None, _) => return Ok(None),
                 };
                 source.check_mirror_for(&entry.release(&used.key), &used.policy)?;
-                let module = source.install(used.remote.as_ref(), &entry.release(&used.key), &entry, replace)?;
+                let module = source.install(
+                    used.remote.as_ref(),
+                    &entry.release(&used.key),
+                    &entry,
+                    replace,
+                )?;
                 needs_of(used, &module, &entry, &sources.settings.env)
                     .map(|(needs, calls)| Some((module, needs, calls)))
             };
@@ -120,13 +153,16 @@ impl WantedModules {
                 Ok(Some((module, needs, calls))) => (Ok(Some((module, needs))), calls),
                 other => (other.map(|_| None), Vec::new()),
             };
-            for (used, outcome) in
-                visit_all(uses, visit).map_err(|error| fetched.errors.push(error)).unwrap_or_default()
+            for (used, outcome) in visit_all(uses, visit)
+                .map_err(|error| fetched.errors.push(error))
+                .unwrap_or_default()
             {
                 match outcome {
                     Ok(Some((module, needs))) => {
                         fetched.has_gaps |= !needs.gaps.is_empty();
-                        fetched.modules.insert(module.receipt.release.clone(), module.clone());
+                        fetched
+                            .modules
+                            .insert(module.receipt.release.clone(), module.clone());
                         fetched.by_key.insert(used.key, module);
                     }
                     Ok(None) => fetched.unlocked.push(used),

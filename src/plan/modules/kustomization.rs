@@ -11,12 +11,22 @@ use crate::sources::RemoteModule;
 
 const NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 /// An entry of these may be another kustomization.
-const INCLUDES: [&str; 6] = ["resources", "bases", "components", "generators", "transformers", "validators"];
+const INCLUDES: [&str; 6] = [
+    "resources",
+    "bases",
+    "components",
+    "generators",
+    "transformers",
+    "validators",
+];
 /// An entry of these is a file, which may be a URL.
 const FILES: &str = "crds configurations patchesStrategicMerge patches.path patchesJson6902.path replacements.path \
     openapi.path configMapGenerator.files configMapGenerator.envs configMapGenerator.env secretGenerator.files \
     secretGenerator.envs secretGenerator.env";
-const CHARTS: [&str; 2] = ["helmCharts.repo", "helmChartInflationGenerator.chartRepoUrl"];
+const CHARTS: [&str; 2] = [
+    "helmCharts.repo",
+    "helmChartInflationGenerator.chartRepoUrl",
+];
 
 #[derive(Default)]
 pub struct Kustomization {
@@ -38,16 +48,37 @@ impl Kustomization {
     pub fn read(dir: &Path) -> Self {
         let (mut found, mut pending) = (Self::default(), vec![dir.to_owned()]);
         while let Some(dir) = pending.pop() {
-            let Some(path) = NAMES.iter().map(|name| dir.join(name)).find(|path| path.is_file()) else { continue };
+            let Some(path) = NAMES
+                .iter()
+                .map(|name| dir.join(name))
+                .find(|path| path.is_file())
+            else {
+                continue;
+            };
             if !found.folders.insert(dir.clone()) {
                 continue;
             }
-            let parse =
-                |file| Yaml::parse(&file).map_err(|error| error.help("correct it, or list the folder in `exclude`"));
+            let parse = |file| {
+                Yaml::parse(&file)
+                    .map_err(|error| error.help("correct it, or list the folder in `exclude`"))
+            };
             match TextFile::read(&path, Limit::LOCK).and_then(parse) {
-                Ok(documents) => documents.iter().flat_map(|it| it.texts()).for_each(|(field, text, line)| {
-                    pending.extend(found.add(&dir, &field, text, Location { path: path.clone(), line }))
-                }),
+                Ok(documents) => {
+                    documents
+                        .iter()
+                        .flat_map(|it| it.texts())
+                        .for_each(|(field, text, line)| {
+                            pending.extend(found.add(
+                                &dir,
+                                &field,
+                                text,
+                                Location {
+                                    path: path.clone(),
+                                    line,
+                                },
+                            ))
+                        })
+                }
                 Err(error) => found.others.push((Location { path, line: 1 }, error)),
             }
         }
@@ -71,14 +102,25 @@ impl Kustomization {
         let is_include = INCLUDES.contains(&field);
         // A generator's file may be written `key=path`.
         let paths = [Some(text), text.split_once('=').map(|(_, path)| path)];
-        let is_url = paths.iter().flatten().any(|path| path.starts_with("http://") || path.starts_with("https://"));
+        let is_url = paths
+            .iter()
+            .flatten()
+            .any(|path| path.starts_with("http://") || path.starts_with("https://"));
         match RemoteModule::of_base(text).filter(|_| is_include && !text.contains('\n')) {
-            Some(Ok(remote)) => self.bases.push(ModuleUse::new(remote, ModuleReader::Kustomize, location)),
+            Some(Ok(remote)) => {
+                self.bases
+                    .push(ModuleUse::new(remote, ModuleReader::Kustomize, location))
+            }
             Some(Err(error)) if !dir.join(text).exists() => self.others.push((location, error)),
             _ if is_url && (is_include || FILES.split(' ').any(|name| name == field)) => {
-                self.others.push((location, cannot_lock("a file that a kustomization names by its URL")))
+                self.others.push((
+                    location,
+                    cannot_lock("a file that a kustomization names by its URL"),
+                ))
             }
-            _ if CHARTS.contains(&field) => self.others.push((location, cannot_lock("a chart in `helmCharts`"))),
+            _ if CHARTS.contains(&field) => self
+                .others
+                .push((location, cannot_lock("a chart in `helmCharts`"))),
             _ if is_include => return real_path(&dir.join(text)),
             _ => {}
         }

@@ -69,20 +69,32 @@ impl ModuleUse {
     }
 
     pub fn under(self, policy: &Policy) -> Self {
-        Self { policy: policy.clone(), ..self }
+        Self {
+            policy: policy.clone(),
+            ..self
+        }
     }
 
     /// With no `entry`, a registry's module is refused only if the policy forbids all its versions.
     pub fn check_policy(&self, entry: Option<&LockedModule>) -> Result<()> {
-        let version = entry.and_then(|entry| entry.version.as_ref()).map(Version::to_string);
-        check_module(&self.policy, &self.key, version.as_deref(), &used_at(&self.location))
+        let version = entry
+            .and_then(|entry| entry.version.as_ref())
+            .map(Version::to_string);
+        check_module(
+            &self.policy,
+            &self.key,
+            version.as_deref(),
+            &used_at(&self.location),
+        )
     }
 
     /// Its key in `LockedModule::needs`, which is part of the lock's format.
     pub fn needs_key(&self) -> String {
         match &self.reader {
             ModuleReader::Engine(engine) => format!("{engine} //{}", self.folder),
-            ModuleReader::Unit { engine, digest, .. } => format!("{engine} in unit {digest} //{}", self.folder),
+            ModuleReader::Unit { engine, digest, .. } => {
+                format!("{engine} in unit {digest} //{}", self.folder)
+            }
             ModuleReader::Kustomize => format!("kustomize //{}", self.folder),
         }
     }
@@ -106,7 +118,11 @@ impl ModuleUse {
 
     /// Those that the lock says it calls.
     pub fn children(&self, needs: &ModuleNeeds) -> Vec<Self> {
-        needs.calls.iter().map(|(key, folder)| self.child(key.clone(), folder.clone(), None)).collect()
+        needs
+            .calls
+            .iter()
+            .map(|(key, folder)| self.child(key.clone(), folder.clone(), None))
+            .collect()
     }
 }
 
@@ -115,9 +131,11 @@ fn uses_in(required: &RequiredProviders, engine: &Tool) -> (Vec<ModuleUse>, Vec<
     let (mut uses, mut others) = (Vec::new(), Vec::new());
     for call in &required.remote_calls {
         match RemoteModule::of_call(call, engine) {
-            Ok(remote) => {
-                uses.push(ModuleUse::new(remote, ModuleReader::Engine(engine.clone()), call.location.clone()))
-            }
+            Ok(remote) => uses.push(ModuleUse::new(
+                remote,
+                ModuleReader::Engine(engine.clone()),
+                call.location.clone(),
+            )),
             Err(error) => others.push((call.location.clone(), error)),
         }
     }
@@ -132,19 +150,26 @@ pub fn visit_all<T: Send>(
     const DEEPEST: usize = 50;
     let (mut level, mut seen, mut visited) = (direct, BTreeSet::new(), Vec::new());
     for depth in 0.. {
-        let policy_of = |used: &ModuleUse| Vec::from_iter(used.policy.paths().into_iter().map(PathBuf::from));
+        let policy_of =
+            |used: &ModuleUse| Vec::from_iter(used.policy.paths().into_iter().map(PathBuf::from));
         level.retain(|used| seen.insert((used.key.clone(), used.needs_key(), policy_of(used))));
         match level.first() {
             None => break,
             Some(used) if depth == DEEPEST => {
-                let error =
-                    Error::new(format!("remote modules are nested more than {DEEPEST} deep, which is the limit"));
+                let error = Error::new(format!(
+                    "remote modules are nested more than {DEEPEST} deep, which is the limit"
+                ));
                 return Err(error.at(&used.location).help("use simpler ones"));
             }
             Some(_) => {}
         }
-        let (outcomes, children): (Vec<T>, Vec<_>) = concurrent::map(&level, &visit).into_iter().unzip();
-        visited.extend(std::mem::replace(&mut level, children.concat()).into_iter().zip(outcomes));
+        let (outcomes, children): (Vec<T>, Vec<_>) =
+            concurrent::map(&level, &visit).into_iter().unzip();
+        visited.extend(
+            std::mem::replace(&mut level, children.concat())
+                .into_iter()
+                .zip(outcomes),
+        );
     }
     Ok(visited)
 }

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use iacup_shims::base::{Environment, Error, Result};
 use iacup_shims::model::{ModuleKey, Tool, Version};
 use iacup_shims::project::{
-    LockedModule, LockedModules, ModuleFiles, ModuleGap, ModuleNeeds, RequiredProviders, Requirement, Unit,
+    LockedModule, LockedModules, ModuleFiles, ModuleGap, ModuleNeeds, RequiredProviders,
+    Requirement, Unit,
 };
 
 use super::{Kustomization, ModuleReader, ModuleUse, Unlockable, uses_in, visit_all};
@@ -39,16 +40,25 @@ pub struct RootModules {
 impl OwnCode {
     pub fn read(root: &Root, env: &Environment) -> Result<Self> {
         let (dir, engine) = (&root.path, &root.engine);
-        let unit = if root.kind == RootKind::Unit { Unit::read(dir, engine, env)? } else { None };
+        let unit = if root.kind == RootKind::Unit {
+            Unit::read(dir, engine, env)?
+        } else {
+            None
+        };
         let (files, gaps) = match (&unit, root.kind) {
             (Some(unit), _) => unit.module(engine)?,
-            (_, RootKind::Module | RootKind::Unit) => (ModuleFiles::in_dir(dir, engine)?, Vec::new()),
+            (_, RootKind::Module | RootKind::Unit) => {
+                (ModuleFiles::in_dir(dir, engine)?, Vec::new())
+            }
             (_, RootKind::Stack) => (ModuleFiles::default(), vec![ModuleGap::Stack]),
             (_, RootKind::Other) => Default::default(),
         };
         let mut required = RequiredProviders::without_remote_modules(&files, engine, true)?;
         let (mut uses, mut unlockable) = uses_in(&required, engine);
-        required.gaps.extend(gaps.into_iter().filter(|gap| !matches!(gap, ModuleGap::RemoteSource(_))));
+        required.gaps.extend(
+            gaps.into_iter()
+                .filter(|gap| !matches!(gap, ModuleGap::RemoteSource(_))),
+        );
         required.has_backend |= unit.as_ref().is_some_and(Unit::has_remote_state);
         if let Some((source, location)) = unit.as_ref().and_then(Unit::remote_source) {
             match RemoteModule::of_unit(&source, engine, env) {
@@ -64,46 +74,85 @@ impl OwnCode {
             }
             // The unit's files mean something only together with the module's, which may also hold what they call.
             required.providers.clear();
-            required.gaps.retain(|gap| !matches!(gap, ModuleGap::Missing(_)));
+            required
+                .gaps
+                .retain(|gap| !matches!(gap, ModuleGap::Missing(_)));
         }
-        required.gaps.extend(unlockable.into_iter().map(|(place, error)| ModuleGap::CannotLock(place, error)));
+        required.gaps.extend(
+            unlockable
+                .into_iter()
+                .map(|(place, error)| ModuleGap::CannotLock(place, error)),
+        );
         let Kustomization { bases, others, .. } = Kustomization::read(dir);
-        let uses = uses.into_iter().chain(bases).map(|used| used.under(&root.policy)).collect();
-        Ok(Self { required, uses, base_gaps: others })
+        let uses = uses
+            .into_iter()
+            .chain(bases)
+            .map(|used| used.under(&root.policy))
+            .collect();
+        Ok(Self {
+            required,
+            uses,
+            base_gaps: others,
+        })
     }
 }
 
 /// Stands for all that a unit's own and generated files can change about what its module needs. It is part of the lock.
 fn digest(files: &ModuleFiles, required: &RequiredProviders, calls: &[ModuleUse]) -> String {
-    let names = files.files.iter().filter_map(|file| Some(file.path.file_name()?.to_string_lossy().into_owned()));
-    let providers = required.providers.iter().map(|(address, found)| format!("{address} {}", found.combined()));
-    let calls = calls.iter().map(|call| format!("{} {} {}", call.key.address, call.key.request, call.folder));
+    let names = files
+        .files
+        .iter()
+        .filter_map(|file| Some(file.path.file_name()?.to_string_lossy().into_owned()));
+    let providers = required
+        .providers
+        .iter()
+        .map(|(address, found)| format!("{address} {}", found.combined()));
+    let calls = calls
+        .iter()
+        .map(|call| format!("{} {} {}", call.key.address, call.key.request, call.folder));
     let lines = BTreeSet::from_iter(names.chain(providers).chain(calls));
     hashing::of_bytes(Vec::from_iter(lines).join("\n")).to_string()[..8].to_owned()
 }
 
 impl RootModules {
     /// `unsupported` are the modules that `lock` has just fetched and found that it cannot lock.
-    pub fn follow(own: &OwnCode, lock: &LockedModules, unsupported: &BTreeMap<ModuleKey, Error>) -> Result<Self> {
+    pub fn follow(
+        own: &OwnCode,
+        lock: &LockedModules,
+        unsupported: &BTreeMap<ModuleKey, Error>,
+    ) -> Result<Self> {
         let look_up = |used: &ModuleUse| {
             let entry = lock.get(&used.key);
             let needs = entry.and_then(|entry| entry.needs.get(&used.needs_key()));
-            (entry.cloned().zip(needs.cloned()), needs.map(|needs| used.children(needs)).unwrap_or_default())
+            (
+                entry.cloned().zip(needs.cloned()),
+                needs.map(|needs| used.children(needs)).unwrap_or_default(),
+            )
         };
-        let modules =
-            visit_all(own.uses.clone(), look_up)?.into_iter().map(|(used, locked)| UsedModule { used, locked });
+        let modules = visit_all(own.uses.clone(), look_up)?
+            .into_iter()
+            .map(|(used, locked)| UsedModule { used, locked });
         let modules = Vec::from_iter(modules);
         let mut required = own.required.clone();
-        let mut base_gaps =
-            Vec::from_iter(own.base_gaps.iter().cloned().map(|(place, error)| ModuleGap::CannotLock(place, error)));
+        let mut base_gaps = Vec::from_iter(
+            own.base_gaps
+                .iter()
+                .cloned()
+                .map(|(place, error)| ModuleGap::CannotLock(place, error)),
+        );
         for UsedModule { used, locked } in &modules {
-            let gaps = if used.reader == ModuleReader::Kustomize { &mut base_gaps } else { &mut required.gaps };
+            let gaps = if used.reader == ModuleReader::Kustomize {
+                &mut base_gaps
+            } else {
+                &mut required.gaps
+            };
             let location = || used.location.clone();
             let Some((entry, needs)) = locked else {
                 let why = unsupported.get(&used.key).cloned();
-                gaps.push(
-                    why.map_or_else(|| ModuleGap::NotLocked(location()), |why| ModuleGap::CannotLock(location(), why)),
-                );
+                gaps.push(why.map_or_else(
+                    || ModuleGap::NotLocked(location()),
+                    |why| ModuleGap::CannotLock(location(), why),
+                ));
                 continue;
             };
             gaps.extend(needs.gaps.iter().map(|place| {
@@ -113,21 +162,36 @@ impl RootModules {
             }));
             for (address, constraint) in &needs.providers {
                 let constraints = &mut required.providers.entry(address.clone()).or_default().0;
-                constraints.extend((!constraint.is_empty()).then(|| (constraint.clone(), location())));
+                constraints
+                    .extend((!constraint.is_empty()).then(|| (constraint.clone(), location())));
             }
         }
-        Ok(Self { modules, required, base_gaps })
+        Ok(Self {
+            modules,
+            required,
+            base_gaps,
+        })
     }
 
     /// An error for each module whose `required_version` refuses this version of the engine.
     pub fn conflicts(&self, engine: &Tool, version: &Version) -> Vec<Error> {
         let conflict = |UsedModule { used, locked }: &UsedModule| {
             let (entry, needs) = locked.as_ref()?;
-            let required = Requirement::of_module(needs.required_version.clone()?, used.location.clone(), engine);
+            let required = Requirement::of_module(
+                needs.required_version.clone()?,
+                used.location.clone(),
+                engine,
+            );
             let required = (!required.admits(version)).then_some(required.constraint)?;
-            let message =
-                format!("{} requires {engine} {required}, and {version} is what runs", entry.release(&used.key));
-            Some(Error::new(message).at(&used.location).help("change the pin, or use another version of the module"))
+            let message = format!(
+                "{} requires {engine} {required}, and {version} is what runs",
+                entry.release(&used.key)
+            );
+            Some(
+                Error::new(message)
+                    .at(&used.location)
+                    .help("change the pin, or use another version of the module"),
+            )
         };
         self.modules.iter().filter_map(conflict).collect()
     }

@@ -17,8 +17,12 @@ pub fn is_configuration(path: &Path) -> bool {
 
 pub fn read(found: &mut Statements<'_>, path: &Path) -> Result<()> {
     let is_own_folder = |dir: &&Path| dir.ends_with("aqua") || dir.ends_with(".aqua");
-    let scope =
-        path.ancestors().skip(1).find(|dir| !is_own_folder(dir) || *dir == found.top).unwrap_or(found.top).to_owned();
+    let scope = path
+        .ancestors()
+        .skip(1)
+        .find(|dir| !is_own_folder(dir) || *dir == found.top)
+        .unwrap_or(found.top)
+        .to_owned();
     let (mut pending, mut seen) = (vec![path.to_owned()], BTreeSet::new());
     while let Some(path) = pending.pop() {
         if !seen.insert(path.clone()) {
@@ -27,9 +31,19 @@ pub fn read(found: &mut Statements<'_>, path: &Path) -> Result<()> {
         let dir = path.parent().unwrap_or(&scope);
         for document in read_yaml(&path)? {
             let packages = document.items_at("packages");
-            let imports = packages.iter().filter_map(|package| package.text_at("import")).map(str::to_owned);
-            for pattern in imports.chain(document.text_at("import_dir").map(|dir| format!("{dir}/*.{{yaml,yml}}"))) {
-                pending.extend(matching(found, dir, &pattern).map_err(|error| error.at(at(&path, document.line)))?);
+            let imports = packages
+                .iter()
+                .filter_map(|package| package.text_at("import"))
+                .map(str::to_owned);
+            for pattern in imports.chain(
+                document
+                    .text_at("import_dir")
+                    .map(|dir| format!("{dir}/*.{{yaml,yml}}")),
+            ) {
+                pending.extend(
+                    matching(found, dir, &pattern)
+                        .map_err(|error| error.at(at(&path, document.line)))?,
+                );
             }
             for (name, package) in packages.iter().filter_map(|it| Some((it.get("name")?, it))) {
                 let text = name.text().unwrap_or_default();
@@ -44,11 +58,19 @@ pub fn read(found: &mut Statements<'_>, path: &Path) -> Result<()> {
                     ),
                 };
                 let tools = found.settings.config.tools();
-                let tool = tools.iter().find(|tool| mise::names_tool(&format!("aqua:{text}"), tool));
+                let tool = tools
+                    .iter()
+                    .find(|tool| mise::names_tool(&format!("aqua:{text}"), tool));
                 if let Some((tool, (version, line))) = tool.zip(version) {
                     // Kustomize's tags are `kustomize/v5.4.3`.
                     let version = version.strip_prefix(&format!("{tool}/")).unwrap_or(version);
-                    found.add(tool.name(), version, at(&path, line), StatementKind::Aqua, &scope);
+                    found.add(
+                        tool.name(),
+                        version,
+                        at(&path, line),
+                        StatementKind::Aqua,
+                        &scope,
+                    );
                 }
             }
         }
@@ -61,10 +83,22 @@ fn matching(found: &Statements<'_>, dir: &Path, pattern: &str) -> Result<Vec<Pat
     let plain = &pattern[..pattern.find(['*', '?', '[', '{']).unwrap_or(pattern.len())];
     let (folder, rest) = pattern.split_at(plain.rfind('/').map_or(0, |slash| slash + 1));
     let glob = GlobBuilder::new(rest).literal_separator(true).build();
-    let glob = glob.map_err(|cause| Error::new(format!("`import`: {cause}")).help("correct it"))?.compile_matcher();
-    let Some(folder) = found.folder(dir, folder) else { return Ok(Vec::new()) };
-    let paths = discover::walk(&folder).build().flatten().map(ignore::DirEntry::into_path);
+    let glob = glob
+        .map_err(|cause| Error::new(format!("`import`: {cause}")).help("correct it"))?
+        .compile_matcher();
+    let Some(folder) = found.folder(dir, folder) else {
+        return Ok(Vec::new());
+    };
+    let paths = discover::walk(&folder)
+        .build()
+        .flatten()
+        .map(ignore::DirEntry::into_path);
     Ok(paths
-        .filter(|path| path.is_file() && path.strip_prefix(&folder).is_ok_and(|it| glob.is_match(files::slashed(it))))
+        .filter(|path| {
+            path.is_file()
+                && path
+                    .strip_prefix(&folder)
+                    .is_ok_and(|it| glob.is_match(files::slashed(it)))
+        })
         .collect())
 }

@@ -13,27 +13,52 @@ use crate::plan::{Inventory, Root};
 pub fn drift(statements: &[Statement], inventory: &Inventory) -> Vec<Error> {
     let has_code = inventory.roots.iter().any(Root::runs_engine);
     let pins = inventory.roots.iter().flat_map(|root| {
-        let runs_here = move |pin: &&Dependency| match pin.name.as_tool().filter(|tool| tool.is_engine()) {
-            Some(engine) => *engine == root.engine && (root.runs_engine() || !has_code),
-            None => true,
-        };
-        root.tool_dependencies().filter(runs_here).map(move |pin| (root, pin))
+        let runs_here =
+            move |pin: &&Dependency| match pin.name.as_tool().filter(|tool| tool.is_engine()) {
+                Some(engine) => *engine == root.engine && (root.runs_engine() || !has_code),
+                None => true,
+            };
+        root.tool_dependencies()
+            .filter(runs_here)
+            .map(move |pin| (root, pin))
     });
     let (pins, mut warnings) = (Vec::from_iter(pins), BTreeMap::new());
     for (root, dependency) in &pins {
-        let Origin::File(pinned_at) = &dependency.pin.origin else { continue };
-        let of_tool = statements.iter().filter(|it| Some(&it.tool) == dependency.name.as_tool());
-        for statement in nearest(of_tool, &root.path).into_iter().filter(|it| !agrees(it, dependency)) {
+        let Origin::File(pinned_at) = &dependency.pin.origin else {
+            continue;
+        };
+        let of_tool = statements
+            .iter()
+            .filter(|it| Some(&it.tool) == dependency.name.as_tool());
+        for statement in nearest(of_tool, &root.path)
+            .into_iter()
+            .filter(|it| !agrees(it, dependency))
+        {
             // A workflow for the whole repository may not run the one root that has a pin of its own.
-            let is_exception = pinned_at.path.parent().is_some_and(|dir| !statement.scope.starts_with(dir));
+            let is_exception = pinned_at
+                .path
+                .parent()
+                .is_some_and(|dir| !statement.scope.starts_with(dir));
             let suits_another = pins.iter().any(|(root, other)| {
-                other.name == dependency.name && root.path.starts_with(&statement.scope) && agrees(statement, other)
+                other.name == dependency.name
+                    && root.path.starts_with(&statement.scope)
+                    && agrees(statement, other)
             });
             if !(is_exception && suits_another) {
-                let Statement { tool, text, location, .. } = statement;
-                let message = format!("{location} says {tool} {text}, where {pinned_at} says {}", in_force(dependency));
+                let Statement {
+                    tool,
+                    text,
+                    location,
+                    ..
+                } = statement;
+                let message = format!(
+                    "{location} says {tool} {text}, where {pinned_at} says {}",
+                    in_force(dependency)
+                );
                 let fix = "make the two agree, or have that file take its version from iacup";
-                warnings.entry((location, text, pinned_at)).or_insert(Error::new(message).help(fix));
+                warnings
+                    .entry((location, text, pinned_at))
+                    .or_insert(Error::new(message).help(fix));
             }
         }
     }
@@ -41,11 +66,19 @@ pub fn drift(statements: &[Statement], inventory: &Inventory) -> Vec<Error> {
 }
 
 fn in_force(dependency: &Dependency) -> Request {
-    let locked = dependency.locked().filter(|_| dependency.pin.request.is_floating());
-    locked.map_or(dependency.pin.request.clone(), |entry| Request::Exact(entry.version.clone()))
+    let locked = dependency
+        .locked()
+        .filter(|_| dependency.pin.request.is_floating());
+    locked.map_or(dependency.pin.request.clone(), |entry| {
+        Request::Exact(entry.version.clone())
+    })
 }
 
 fn agrees(statement: &Statement, dependency: &Dependency) -> bool {
     let pinned = in_force(dependency);
-    pinned.is_system() || statement.request.as_ref().is_none_or(|stated| stated.overlaps(&pinned))
+    pinned.is_system()
+        || statement
+            .request
+            .as_ref()
+            .is_none_or(|stated| stated.overlaps(&pinned))
 }

@@ -45,23 +45,46 @@ const PIPELINE_FOLDERS: [&str; 4] = [".circleci", ".gitlab", ".buildkite", ".woo
 type Variables = BTreeMap<String, (String, usize)>;
 
 pub fn is_pipeline(path: &Path) -> bool {
-    let is_in_folder = PIPELINE_FOLDERS.iter().any(|folder| path.starts_with(folder));
-    is_yaml(path) && (has_stem(path, &PIPELINES) || is_in_folder || path.to_string_lossy().ends_with(".gitlab-ci.yml"))
+    let is_in_folder = PIPELINE_FOLDERS
+        .iter()
+        .any(|folder| path.starts_with(folder));
+    is_yaml(path)
+        && (has_stem(path, &PIPELINES)
+            || is_in_folder
+            || path.to_string_lossy().ends_with(".gitlab-ci.yml"))
 }
 
 pub fn is_dockerfile(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
-    name.split('.').any(|part| part == "dockerfile" || part == "containerfile") && !name.ends_with(".dockerignore")
+    let name = path
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_ascii_lowercase();
+    name.split('.')
+        .any(|part| part == "dockerfile" || part == "containerfile")
+        && !name.ends_with(".dockerignore")
 }
 
 /// Returns whether `image` is one of a tool.
 pub fn add(found: &mut Statements<'_>, image: &str, location: Location, scope: &Path) -> bool {
-    let image = image.trim_start_matches("docker://").split('@').next().unwrap_or_default();
-    let Some((name, tag)) = image.rsplit_once(':') else { return false };
-    let is_its = |known: &str| name.strip_suffix(known).is_some_and(|start| start.is_empty() || start.ends_with('/'));
-    let Some((_, tool)) = IMAGES.iter().find(|(known, _)| is_its(known)) else { return false };
-    let version =
-        ["-amd64", "-arm64", "-minimal", "-alpine"].iter().fold(tag, |tag, variant| tag.trim_end_matches(variant));
+    let image = image
+        .trim_start_matches("docker://")
+        .split('@')
+        .next()
+        .unwrap_or_default();
+    let Some((name, tag)) = image.rsplit_once(':') else {
+        return false;
+    };
+    let is_its = |known: &str| {
+        name.strip_suffix(known)
+            .is_some_and(|start| start.is_empty() || start.ends_with('/'))
+    };
+    let Some((_, tool)) = IMAGES.iter().find(|(known, _)| is_its(known)) else {
+        return false;
+    };
+    let version = ["-amd64", "-arm64", "-minimal", "-alpine"]
+        .iter()
+        .fold(tag, |tag, variant| tag.trim_end_matches(variant));
     found.add(tool, version, location, StatementKind::Image, scope);
     true
 }
@@ -71,12 +94,19 @@ fn filled(text: &str, mut line: usize, variables: &Variables) -> (String, usize)
     static VARIABLE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\$(?:\{(\w+)(?::?-([^}]*))?\}|(\w+))").expect("it is valid"));
     let text = VARIABLE.replace_all(text, |found: &Captures<'_>| {
-        match found.get(1).or(found.get(3)).and_then(|name| variables.get(name.as_str())) {
+        match found
+            .get(1)
+            .or(found.get(3))
+            .and_then(|name| variables.get(name.as_str()))
+        {
             Some((value, written_at)) => {
                 line = *written_at;
                 value.clone()
             }
-            None => found.get(2).map_or(&found[0], |default| default.as_str()).to_owned(),
+            None => found
+                .get(2)
+                .map_or(&found[0], |default| default.as_str())
+                .to_owned(),
         }
     });
     (text.into_owned(), line)
@@ -85,7 +115,9 @@ fn filled(text: &str, mut line: usize, variables: &Variables) -> (String, usize)
 /// An image is for the code beside it, or else for the code of the nearest folder above it that has any.
 fn scope_of<'a>(found: &Statements<'a>, path: &'a Path) -> &'a Path {
     let mut folders = path.ancestors().skip(1).take_while(|dir| *dir != found.top);
-    folders.find(|dir| discover::has_code(dir)).unwrap_or(found.top)
+    folders
+        .find(|dir| discover::has_code(dir))
+        .unwrap_or(found.top)
 }
 
 pub fn read_dockerfile(found: &mut Statements<'_>, path: &Path) -> Result<()> {
@@ -96,7 +128,10 @@ pub fn read_dockerfile(found: &mut Statements<'_>, path: &Path) -> Result<()> {
         for word in words {
             let image = match (instruction.as_str(), word.split_once('=')) {
                 ("ARG", Some((name, value))) => {
-                    variables.insert(name.to_owned(), filled(value.trim_matches(['"', '\'']), line, &variables));
+                    variables.insert(
+                        name.to_owned(),
+                        filled(value.trim_matches(['"', '\'']), line, &variables),
+                    );
                     continue;
                 }
                 ("FROM", None) => word,
@@ -116,8 +151,14 @@ pub fn read_dockerfile(found: &mut Statements<'_>, path: &Path) -> Result<()> {
 
 pub fn read_pipeline(found: &mut Statements<'_>, path: &Path) -> Result<()> {
     let with_variables = |mut variables: Variables, node: &Yaml| {
-        for (name, value) in ["variables", "substitutions", "env"].iter().flat_map(|key| node.members_at(key)) {
-            let text = value.text().or(value.text_at("value")).map(|text| filled(text, value.line, &variables));
+        for (name, value) in ["variables", "substitutions", "env"]
+            .iter()
+            .flat_map(|key| node.members_at(key))
+        {
+            let text = value
+                .text()
+                .or(value.text_at("value"))
+                .map(|text| filled(text, value.line, &variables));
             variables.extend(text.map(|text| (name.to_owned(), text)));
         }
         variables
@@ -132,12 +173,16 @@ pub fn read_pipeline(found: &mut Statements<'_>, path: &Path) -> Result<()> {
                     .rsplit('.')
                     .take(2)
                     .enumerate()
-                    .any(|(index, key)| matches!(key, "image" | "container") || (index == 0 && key == "name"));
+                    .any(|(index, key)| {
+                        matches!(key, "image" | "container") || (index == 0 && key == "name")
+                    });
                 let (image, line) = filled(text, line, &variables);
                 if names_image && IMAGES.iter().any(|(name, _)| image.contains(name)) {
                     let scope = scope_of(found, path).to_owned();
                     let is_tools = add(found, &image, at(path, line), &scope);
-                    found.platforms.extend(is_tools.then_some(Platform::new(Os::Linux, Arch::Amd64)));
+                    found
+                        .platforms
+                        .extend(is_tools.then_some(Platform::new(Os::Linux, Arch::Amd64)));
                 }
             }
         }

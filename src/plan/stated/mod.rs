@@ -62,9 +62,18 @@ impl<'a> Statements<'a> {
     /// Those of the whole repository here. Unless `recursive`, a folder that is not in Git is searched only near its top.
     pub fn read(settings: &'a Settings, recursive: bool) -> Self {
         let top = Repository::top(settings);
-        let mut found = Self { settings, top, all: Vec::new(), platforms: BTreeSet::new(), gaps: Vec::new() };
+        let mut found = Self {
+            settings,
+            top,
+            all: Vec::new(),
+            platforms: BTreeSet::new(),
+            gaps: Vec::new(),
+        };
         let is_bounded = recursive || repository_top(&settings.env, top).is_some();
-        let walk = discover::walk(top).max_depth((!is_bounded).then_some(3)).sort_by_file_name(Ord::cmp).build();
+        let walk = discover::walk(top)
+            .max_depth((!is_bounded).then_some(3))
+            .sort_by_file_name(Ord::cmp)
+            .build();
         // A folder that cannot be searched is a gap of the inventory.
         for path in walk.flatten().map(ignore::DirEntry::into_path) {
             let read = match path.strip_prefix(top).unwrap_or(&path) {
@@ -72,39 +81,75 @@ impl<'a> Statements<'a> {
                 relative if aqua::is_configuration(relative) => aqua::read,
                 relative if atlantis::is_configuration(relative) => atlantis::read,
                 relative if images::is_pipeline(relative) => images::read_pipeline,
-                relative if images::is_dockerfile(relative) && !path.is_dir() => images::read_dockerfile,
+                relative if images::is_dockerfile(relative) && !path.is_dir() => {
+                    images::read_dockerfile
+                }
                 _ => continue,
             };
             if let Err(error) = read(&mut found, &path) {
                 let error = error.note("so any version that it states is not known");
-                found.gaps.push(Gap::new(GapKind::UnreadableFile, path.parent().unwrap_or(top), error));
+                found.gaps.push(Gap::new(
+                    GapKind::UnreadableFile,
+                    path.parent().unwrap_or(top),
+                    error,
+                ));
             }
         }
         found
     }
 
     /// A tool that this user has not defined is of no concern.
-    fn add(&mut self, tool: &str, text: &str, location: Location, kind: StatementKind, scope: &Path) {
-        let Some(tool) = self.settings.config.find_tool(tool) else { return };
+    fn add(
+        &mut self,
+        tool: &str,
+        text: &str,
+        location: Location,
+        kind: StatementKind,
+        scope: &Path,
+    ) {
+        let Some(tool) = self.settings.config.find_tool(tool) else {
+            return;
+        };
         let is_known = |other: &Statement| {
-            (&other.tool, &*other.text, &other.location, &*other.scope) == (&tool, text, &location, scope)
+            (&other.tool, &*other.text, &other.location, &*other.scope)
+                == (&tool, text, &location, scope)
         };
         if !self.all.iter().any(is_known) {
             let (text, request) = (text.to_owned(), range::request(text));
-            self.all.push(Statement { tool, text, request, location, kind, scope: scope.to_owned() });
+            self.all.push(Statement {
+                tool,
+                text,
+                request,
+                location,
+                kind,
+                scope: scope.to_owned(),
+            });
         }
     }
 
     /// The folder of the repository that `relative` names, if there is one.
     fn folder(&self, from: &Path, relative: &str) -> Option<PathBuf> {
         let (path, top) = (real_path(&from.join(relative))?, real_path(self.top)?);
-        path.is_dir().then(|| Some(self.top.join(path.strip_prefix(top).ok()?).components().collect())).flatten()
+        path.is_dir()
+            .then(|| {
+                Some(
+                    self.top
+                        .join(path.strip_prefix(top).ok()?)
+                        .components()
+                        .collect(),
+                )
+            })
+            .flatten()
     }
 }
 
 /// Of `statements`, those that name a version for `dir` and are about the fewest other directories.
-pub fn nearest<'s>(statements: impl Iterator<Item = &'s Statement>, dir: &Path) -> Vec<&'s Statement> {
-    let mut found = Vec::from_iter(statements.filter(|it| it.request.is_some() && dir.starts_with(&it.scope)));
+pub fn nearest<'s>(
+    statements: impl Iterator<Item = &'s Statement>,
+    dir: &Path,
+) -> Vec<&'s Statement> {
+    let mut found =
+        Vec::from_iter(statements.filter(|it| it.request.is_some() && dir.starts_with(&it.scope)));
     let deepest = found.iter().map(|it| it.scope.components().count()).max();
     found.retain(|it| Some(it.scope.components().count()) == deepest);
     found
@@ -115,13 +160,18 @@ fn read_yaml(path: &Path) -> Result<Vec<Rc<Yaml>>> {
 }
 
 fn is_yaml(path: &Path) -> bool {
-    path.extension().is_some_and(|ending| ending == "yaml" || ending == "yml")
+    path.extension()
+        .is_some_and(|ending| ending == "yaml" || ending == "yml")
 }
 
 fn has_stem(path: &Path, stems: &[&str]) -> bool {
-    path.file_stem().is_some_and(|stem| stems.iter().any(|known| stem == *known))
+    path.file_stem()
+        .is_some_and(|stem| stems.iter().any(|known| stem == *known))
 }
 
 fn at(path: &Path, line: usize) -> Location {
-    Location { path: path.to_owned(), line }
+    Location {
+        path: path.to_owned(),
+        line,
+    }
 }

@@ -5,9 +5,18 @@ use iacup_shims::model::Request;
 /// `None` unless `text` keeps to one release, or to one minor line of releases.
 pub fn request(text: &str) -> Option<Request> {
     let text = text.trim().trim_start_matches(['=', ' ']);
-    let request = match text.strip_prefix('~').filter(|rest| !rest.starts_with('>')).map(str::trim) {
-        Some(rest) if rest.split('.').count() == 3 && !rest.ends_with(['x', 'X', '*']) => format!("~> {rest}"),
-        rest => rest.unwrap_or(text).trim_end_matches(['x', 'X', '*', '.']).to_owned(),
+    let request = match text
+        .strip_prefix('~')
+        .filter(|rest| !rest.starts_with('>'))
+        .map(str::trim)
+    {
+        Some(rest) if rest.split('.').count() == 3 && !rest.ends_with(['x', 'X', '*']) => {
+            format!("~> {rest}")
+        }
+        rest => rest
+            .unwrap_or(text)
+            .trim_end_matches(['x', 'X', '*', '.'])
+            .to_owned(),
     };
     request.parse().ok().filter(|request| match request {
         Request::Exact(_) => true,

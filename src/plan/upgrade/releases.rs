@@ -27,10 +27,16 @@ pub fn published(sources: &Sources, used: &Use<'_>, asked: Option<&Version>) -> 
     }
 }
 
-pub fn of_module(sources: &Sources, Module { remote, tag, .. }: &Module) -> Result<BTreeSet<Version>> {
+pub fn of_module(
+    sources: &Sources,
+    Module { remote, tag, .. }: &Module,
+) -> Result<BTreeSet<Version>> {
     let versions = match (&remote.origin, tag) {
         (ModuleOrigin::Registry(registry), _) => sources.modules().versions(registry),
-        (ModuleOrigin::Git(source), Some(tag)) => sources.modules().refs(source).map(|refs| refs.versions(tag)),
+        (ModuleOrigin::Git(source), Some(tag)) => sources
+            .modules()
+            .refs(source)
+            .map(|refs| refs.versions(tag)),
         _ => Ok(BTreeSet::new()),
     };
     versions.map_err(|error| error.at(format!("cannot list the versions of {}", remote.key())))
@@ -49,16 +55,27 @@ impl<'a> Limits<'a> {
             policy: policy.and(&used.root.policy),
             in_use: in_use.max(used.current.as_ref()),
         };
-        uses.into_iter().fold(Self { policy: Policy::default(), in_use: None }, add)
+        uses.into_iter().fold(
+            Self {
+                policy: Policy::default(),
+                in_use: None,
+            },
+            add,
+        )
     }
 
     /// Refuses a version that the policy forbids, whatever its age.
     pub fn check(&self, used: &Use<'_>, version: &Version) -> Result<()> {
         let asked_by = &Origin::CommandLine;
         match &used.subject {
-            Subject::Pinned(it) | Subject::Provider(it) => self.policy.check(&it.subject(Some(version)), asked_by),
+            Subject::Pinned(it) | Subject::Provider(it) => {
+                self.policy.check(&it.subject(Some(version)), asked_by)
+            }
             Subject::Module(module) => {
-                let key = ModuleKey { address: module.used.key.address.clone(), request: String::new() };
+                let key = ModuleKey {
+                    address: module.used.key.address.clone(),
+                    request: String::new(),
+                };
                 check_module(&self.policy, &key, Some(&used.label(version)), asked_by)
             }
         }
@@ -73,15 +90,24 @@ pub fn newest(
     releases: &Releases,
     fits: impl Fn(&Version) -> bool,
 ) -> Result<OldEnough> {
-    let fitting = releases.iter().rev().filter(|version| fits(version) && limits.check(used, version).is_ok());
+    let fitting = releases
+        .iter()
+        .rev()
+        .filter(|version| fits(version) && limits.check(used, version).is_ok());
     let candidates = Vec::from_iter(fitting.cloned());
     match &used.subject {
         Subject::Pinned(dependency) | Subject::Provider(dependency) => {
-            let dependency = Dependency { policy: policy.clone(), in_use: in_use.cloned(), ..dependency.clone() };
+            let dependency = Dependency {
+                policy: policy.clone(),
+                in_use: in_use.cloned(),
+                ..dependency.clone()
+            };
             first_released(sources, &dependency, candidates, None)
         }
         Subject::Module(module) => match &module.remote.origin {
-            ModuleOrigin::Registry(registry) => ReleaseAges::of_module(sources, registry, policy, *in_use),
+            ModuleOrigin::Registry(registry) => {
+                ReleaseAges::of_module(sources, registry, policy, *in_use)
+            }
             _ => ReleaseAges::of_tags(sources, &module.used.key.address, policy, *in_use),
         }
         .first_old_enough(&candidates),

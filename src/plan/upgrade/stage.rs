@@ -56,12 +56,18 @@ enum Covered<'a> {
 fn names(spec: &Spec, name: &Name) -> bool {
     match name {
         Name::Package(name) => spec.names(name),
-        Name::Module(address) => spec.module().is_some_and(|spec| spec_names_module(spec, address)),
+        Name::Module(address) => spec
+            .module()
+            .is_some_and(|spec| spec_names_module(spec, address)),
     }
 }
 
 fn covered<'a>(spec: Option<&'a Spec>, used: &Use<'_>) -> Result<Option<Covered<'a>>> {
-    let Some(module) = used.module() else { return Ok(Some(Covered::Version(spec.and_then(|it| it.request.clone())))) };
+    let Some(module) = used.module() else {
+        return Ok(Some(Covered::Version(
+            spec.and_then(|it| it.request.clone()),
+        )));
+    };
     let asked = spec.and_then(|spec| spec.module()?.version.as_deref());
     Ok(match (module.git(), &module.tag, asked) {
         (None, ..) => Some(Covered::Version(asked.map(str::parse).transpose()?)),
@@ -69,11 +75,19 @@ fn covered<'a>(spec: Option<&'a Spec>, used: &Use<'_>) -> Result<Option<Covered<
         (_, Some(_), None) => Some(Covered::Version(None)),
         (_, Some(tag), Some(asked)) => {
             // A commit's id may happen to read as a number with a label.
-            let request = asked.strip_prefix(&tag.prefix).unwrap_or(asked).parse().ok();
-            match request.filter(|_| asked.len() < 7 || !asked.bytes().all(|byte| byte.is_ascii_hexdigit())) {
+            let request = asked
+                .strip_prefix(&tag.prefix)
+                .unwrap_or(asked)
+                .parse()
+                .ok();
+            match request
+                .filter(|_| asked.len() < 7 || !asked.bytes().all(|byte| byte.is_ascii_hexdigit()))
+            {
                 Some(request) => Some(Covered::Version(Some(request))),
                 // A tag with another prefix is of another module in the same repository.
-                None => VersionTag::parse(asked).is_none().then_some(Covered::Ref(Some(asked))),
+                None => VersionTag::parse(asked)
+                    .is_none()
+                    .then_some(Covered::Ref(Some(asked))),
             }
         }
     })
@@ -88,47 +102,72 @@ impl Stage<'_> {
             if spec.is_none() && !self.options.specs.is_empty() {
                 continue;
             }
-            let Some(covered) = covered(spec, used)? else { continue };
-            self.decided.matched.extend(spec.filter(|_| is_selected).map(|spec| spec.text.clone()));
-            let prefix = used.module().and_then(|module| Some(module.tag.as_ref()?.prefix.clone()));
+            let Some(covered) = covered(spec, used)? else {
+                continue;
+            };
+            self.decided
+                .matched
+                .extend(spec.filter(|_| is_selected).map(|spec| spec.text.clone()));
+            let prefix = used
+                .module()
+                .and_then(|module| Some(module.tag.as_ref()?.prefix.clone()));
             match covered {
                 Covered::Version(asked) => {
-                    by_name.entry((name, prefix)).or_default().push(Candidate { used, is_selected, asked })
+                    by_name.entry((name, prefix)).or_default().push(Candidate {
+                        used,
+                        is_selected,
+                        asked,
+                    })
                 }
                 Covered::Ref(asked) => by_ref.push((used, asked)),
             }
         }
         // Each list is fetched once, and all at the same time. `solve` reports the failures.
-        let first = Vec::from_iter(by_name.values().filter_map(|all| Some(all.iter().find(|it| it.is_selected)?.used)));
-        concurrent::map_fetching(&first, |used| drop(releases::published(self.sources, used, None)));
+        let first = Vec::from_iter(
+            by_name
+                .values()
+                .filter_map(|all| Some(all.iter().find(|it| it.is_selected)?.used)),
+        );
+        concurrent::map_fetching(&first, |used| {
+            drop(releases::published(self.sources, used, None))
+        });
 
         let mut literals = Vec::new();
         for ((name, _), candidates) in &by_name {
             match solve(self.sources, files, self.options, candidates) {
                 Ok((outcomes, edited)) => {
-                    candidates.iter().zip(outcomes).for_each(|(candidate, outcome)| self.record(candidate, outcome));
+                    candidates
+                        .iter()
+                        .zip(outcomes)
+                        .for_each(|(candidate, outcome)| self.record(candidate, outcome));
                     literals.extend(edited);
                 }
-                Err(error) if error.kind() == ErrorKind::Unsupported && self.options.specs.is_empty() => {
+                Err(error)
+                    if error.kind() == ErrorKind::Unsupported && self.options.specs.is_empty() =>
+                {
                     let error = error.note(format!("so {name} is not upgraded"));
                     let selected = candidates.iter().filter(|it| it.is_selected);
-                    self.decided
-                        .gaps
-                        .extend(selected.map(|it| Gap::new(GapKind::NoReleases, &it.used.root.path, error.clone())));
+                    self.decided.gaps.extend(selected.map(|it| {
+                        Gap::new(GapKind::NoReleases, &it.used.root.path, error.clone())
+                    }));
                 }
                 Err(error) => self.decided.errors.push(error),
             }
         }
         for (used, asked) in &by_ref {
             // Roots that share the call, or the branch's entry in the lock, move together.
-            let call =
-                |used: &Use<'_>| used.module().map(|it| (real_path(&it.used.location.path), it.used.location.line));
+            let call = |used: &Use<'_>| {
+                used.module()
+                    .map(|it| (real_path(&it.used.location.path), it.used.location.line))
+            };
             let shares = |other: &Use<'_>| match asked {
                 Some(_) => other.name() == used.name() && call(other) == call(used),
                 None => other.entry == used.entry,
             };
             if self.repository.is_selected(used.root)
-                || by_ref.iter().any(|(it, _)| self.repository.is_selected(it.root) && shares(it))
+                || by_ref
+                    .iter()
+                    .any(|(it, _)| self.repository.is_selected(it.root) && shares(it))
             {
                 match refs::plan(self.sources, files, self.options, used, *asked) {
                     Ok(outcome) => literals.extend(self.record_ref(used, *asked, outcome)),
@@ -140,16 +179,46 @@ impl Stage<'_> {
     }
 
     fn record(&mut self, Candidate { used, asked, .. }: &Candidate<'_>, outcome: Outcome) {
-        let (Outcome { from, to, held_back, too_young, is_blocked, new_rules }, decided) =
-            (outcome, &mut *self.decided);
-        let by_age = too_young.map(|TooYoung { version, until, rule }| {
-            let (allows, obstacle) = (format!("releases older than {}", rule.value), Some(format!("until {until}")));
-            (version, BTreeSet::from([Blocker { location: rule.location(), allows, obstacle, until: Some(until) }]))
-        });
+        let (
+            Outcome {
+                from,
+                to,
+                held_back,
+                too_young,
+                is_blocked,
+                new_rules,
+            },
+            decided,
+        ) = (outcome, &mut *self.decided);
+        let by_age = too_young.map(
+            |TooYoung {
+                 version,
+                 until,
+                 rule,
+             }| {
+                let (allows, obstacle) = (
+                    format!("releases older than {}", rule.value),
+                    Some(format!("until {until}")),
+                );
+                (
+                    version,
+                    BTreeSet::from([Blocker {
+                        location: rule.location(),
+                        allows,
+                        obstacle,
+                        until: Some(until),
+                    }]),
+                )
+            },
+        );
         for (newest, blockers) in held_back.into_iter().chain(by_age) {
             let (name, newest) = (used.name(), used.label(&newest));
             if is_blocked {
-                decided.blocked.entry((name, newest)).or_default().extend(blockers);
+                decided
+                    .blocked
+                    .entry((name, newest))
+                    .or_default()
+                    .extend(blockers);
             } else {
                 let empty = HeldBack {
                     name: name.clone(),
@@ -163,44 +232,94 @@ impl Stage<'_> {
             }
         }
         // A use that stays keeps its version, though an edit gives it a new entry in the lock.
-        let Some(version) = to.clone().or(from.clone().filter(|_| !new_rules.is_empty())) else { return };
+        let Some(version) = to
+            .clone()
+            .or(from.clone().filter(|_| !new_rules.is_empty()))
+        else {
+            return;
+        };
         decided.affected.insert(used.root.id());
         match &used.subject {
-            Subject::Pinned(it) => drop(decided.moves.entries.insert((used.root.id(), it.name.clone()), version)),
-            Subject::Provider(it) => drop(decided.moves.providers.insert((used.root.id(), it.name.clone()), version)),
+            Subject::Pinned(it) => drop(
+                decided
+                    .moves
+                    .entries
+                    .insert((used.root.id(), it.name.clone()), version),
+            ),
+            Subject::Provider(it) => drop(
+                decided
+                    .moves
+                    .providers
+                    .insert((used.root.id(), it.name.clone()), version),
+            ),
             Subject::Module(module) if module.tag.is_none() => {
-                let request = new_rules.first().map_or(module.used.key.request.clone(), ToString::to_string);
-                let (lock, key) =
-                    (lock_file_for(&self.sources.settings, used.root.lock_path.clone()), module.used.key.clone());
-                decided.moves.modules.insert((lock, ModuleKey { request, ..key }), Some(version));
+                let request = new_rules
+                    .first()
+                    .map_or(module.used.key.request.clone(), ToString::to_string);
+                let (lock, key) = (
+                    lock_file_for(&self.sources.settings, used.root.lock_path.clone()),
+                    module.used.key.clone(),
+                );
+                decided
+                    .moves
+                    .modules
+                    .insert((lock, ModuleKey { request, ..key }), Some(version));
             }
             Subject::Module(_) => {}
         }
         if let Some(to) = to {
             let from = from.map(|from| used.label(&from));
-            decided
-                .planned
-                .insert(used.id(), Planned { from, to: used.label(&to), version: Some(to), asked: asked.clone() });
+            decided.planned.insert(
+                used.id(),
+                Planned {
+                    from,
+                    to: used.label(&to),
+                    version: Some(to),
+                    asked: asked.clone(),
+                },
+            );
         }
     }
 
-    fn record_ref(&mut self, used: &Use<'_>, asked: Option<&str>, outcome: RefMove) -> Vec<Literal> {
-        let (Some(module), asked) = (used.module(), asked.unwrap_or_default().to_owned()) else { return Vec::new() };
+    fn record_ref(
+        &mut self,
+        used: &Use<'_>,
+        asked: Option<&str>,
+        outcome: RefMove,
+    ) -> Vec<Literal> {
+        let (Some(module), asked) = (used.module(), asked.unwrap_or_default().to_owned()) else {
+            return Vec::new();
+        };
         let (to, literals) = match outcome {
             RefMove::Stays => return Vec::new(),
             RefMove::Blocked(blocker) => {
-                self.decided.blocked.entry((used.name(), asked)).or_default().insert(blocker);
+                self.decided
+                    .blocked
+                    .entry((used.name(), asked))
+                    .or_default()
+                    .insert(blocker);
                 return Vec::new();
             }
             RefMove::Edited(literals) => (asked, literals),
             RefMove::Commit(to) => {
                 let lock = lock_file_for(&self.sources.settings, used.root.lock_path.clone());
-                self.decided.moves.modules.insert((lock, module.used.key.clone()), None);
+                self.decided
+                    .moves
+                    .modules
+                    .insert((lock, module.used.key.clone()), None);
                 (to, Vec::new())
             }
         };
         self.decided.affected.insert(used.root.id());
-        self.decided.planned.insert(used.id(), Planned { from: module.reference(), to, version: None, asked: None });
+        self.decided.planned.insert(
+            used.id(),
+            Planned {
+                from: module.reference(),
+                to,
+                version: None,
+                asked: None,
+            },
+        );
         literals
     }
 }

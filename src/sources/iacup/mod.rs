@@ -36,8 +36,19 @@ fn refused(list: &Reply, problem: impl Display) -> Error {
         .help("nothing was changed; tell whoever runs that source")
 }
 
-fn archive_name(Package { version, platform, .. }: &Package) -> String {
-    format!("iacup-{version}-{platform}.{}", if platform.os == Os::Windows { "zip" } else { "tar.gz" })
+fn archive_name(
+    Package {
+        version, platform, ..
+    }: &Package,
+) -> String {
+    format!(
+        "iacup-{version}-{platform}.{}",
+        if platform.os == Os::Windows {
+            "zip"
+        } else {
+            "tar.gz"
+        }
+    )
 }
 
 impl IacupSource {
@@ -45,35 +56,75 @@ impl IacupSource {
     fn release(&self, wanted: Option<&Version>) -> Result<SignedRelease> {
         let site = ReleaseSite::of_this_build()?;
         let list = self.network.get_once(&site.file(wanted, "SHA256SUMS"))?;
-        let signature = self.network.get_once(&site.file(wanted, "SHA256SUMS.minisig"));
+        let signature = self
+            .network
+            .get_once(&site.file(wanted, "SHA256SUMS.minisig"));
         let signature = signature.map_err(|failure| {
-            if failure.is_absent() { refused(&list, "it has no signature") } else { failure.error }
+            if failure.is_absent() {
+                refused(&list, "it has no signature")
+            } else {
+                failure.error
+            }
         })?;
-        let Proof { identity: signer, comment, .. } = Verifier::Minisign(site.key.clone())
+        let Proof {
+            identity: signer,
+            comment,
+            ..
+        } = Verifier::Minisign(site.key.clone())
             .verify(&list.body, &signature.body)
             .map_err(|cause| refused(&list, format!("its signature is not good: {cause}")))?;
         let comment = comment.unwrap_or_default();
         let version: Version = comment
             .strip_prefix("iacup ")
             .and_then(|version| version.parse().ok())
-            .ok_or_else(|| refused(&list, format!("it is signed as `{comment}`, not as a release of iacup")))?;
+            .ok_or_else(|| {
+                refused(
+                    &list,
+                    format!("it is signed as `{comment}`, not as a release of iacup"),
+                )
+            })?;
         if let Some(wanted) = wanted.filter(|wanted| **wanted != version) {
-            return Err(refused(&list, format!("it is signed as iacup {version}, not {wanted}")));
+            return Err(refused(
+                &list,
+                format!("it is signed as iacup {version}, not {wanted}"),
+            ));
         }
         let checksums = Checksums::parse(&list.body, &list.place)?;
-        Ok(SignedRelease { version, site, checksums, signer, documents: vec![list, signature] })
+        Ok(SignedRelease {
+            version,
+            site,
+            checksums,
+            signer,
+            documents: vec![list, signature],
+        })
     }
 }
 
 impl Source for IacupSource {
     /// The site has no list, so this is the one release that the request names, or else the newest.
     fn releases(&self, dependency: &Dependency) -> Result<Releases> {
-        Ok(Arc::new([self.release(dependency.pin.request.exact())?.version].into()))
+        Ok(Arc::new(
+            [self.release(dependency.pin.request.exact())?.version].into(),
+        ))
     }
 
-    fn artifact(&self, dependency: &Dependency, package: &Package, _: &Hashes) -> Result<Option<Artifact>> {
-        let SignedRelease { site, checksums, signer, documents, .. } = self.release(dependency.pin.request.exact())?;
-        let (name, executable) = (archive_name(package), format!("{IACUP}{}", package.platform.os.executable_suffix()));
+    fn artifact(
+        &self,
+        dependency: &Dependency,
+        package: &Package,
+        _: &Hashes,
+    ) -> Result<Option<Artifact>> {
+        let SignedRelease {
+            site,
+            checksums,
+            signer,
+            documents,
+            ..
+        } = self.release(dependency.pin.request.exact())?;
+        let (name, executable) = (
+            archive_name(package),
+            format!("{IACUP}{}", package.platform.os.executable_suffix()),
+        );
         Ok(checksums.get(&name).map(|sha256| Artifact {
             package: package.clone(),
             url: site.file(Some(&package.version), &name),
@@ -86,13 +137,20 @@ impl Source for IacupSource {
             listed: Vec::new(),
             is_incompatible: false,
             signed_with: None,
-            contents: Contents::Tool { paths: vec![executable.clone()], name: executable },
+            contents: Contents::Tool {
+                paths: vec![executable.clone()],
+                name: executable,
+            },
             documents,
         }))
     }
 
     fn no_match(&self, dependency: &Dependency, _: &Releases) -> Error {
-        Error::new(format!("no release of iacup matches {}", dependency.pin.request)).help("name a version")
+        Error::new(format!(
+            "no release of iacup matches {}",
+            dependency.pin.request
+        ))
+        .help("name a version")
     }
 
     fn no_build(&self, dependency: &Dependency, version: &Version, target: Platform) -> Error {
@@ -107,7 +165,12 @@ impl Source for IacupSource {
     }
 
     /// The release's own list goes in too, so that the mirror also serves those who name the version.
-    fn mirror_files(&self, _: &Dependency, artifact: &Artifact, _: Option<TreeHash>) -> Result<MirrorFiles> {
+    fn mirror_files(
+        &self,
+        _: &Dependency,
+        artifact: &Artifact,
+        _: Option<TreeHash>,
+    ) -> Result<MirrorFiles> {
         let named = self.release(Some(&artifact.package.version))?.documents;
         MirrorFiles::of(&[artifact.documents.clone(), named].concat())
     }

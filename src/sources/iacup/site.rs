@@ -25,27 +25,42 @@ impl ReleaseSite {
     }
 
     pub fn parse(url: &str, key: &str) -> Result<Self> {
-        let releases = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "https" | "http"));
+        let releases = Url::parse(url)
+            .ok()
+            .filter(|url| matches!(url.scheme(), "https" | "http"));
         let releases = releases.ok_or_else(|| {
-            Error::new(format!("IACUP_RELEASE_URL: `{url}` is not an http(s) URL")).help("build iacup with one that is")
+            Error::new(format!("IACUP_RELEASE_URL: `{url}` is not an http(s) URL"))
+                .help("build iacup with one that is")
         })?;
-        Ok(Self { releases, key: key.parse().map_err(|error: Error| error.at("IACUP_RELEASE_KEY"))? })
+        Ok(Self {
+            releases,
+            key: key
+                .parse()
+                .map_err(|error: Error| error.at("IACUP_RELEASE_KEY"))?,
+        })
     }
 
     pub(super) fn of_this_build() -> Result<Self> {
         let (url, key) = DECLARED.get().ok_or_else(|| {
-            Error::new("this iacup was built without a release URL and key, so it cannot update itself")
-                .note("nor can it fetch its own builds for other platforms")
-                .help("get the new one the way that you got this one, then run `iacup setup`")
+            Error::new(
+                "this iacup was built without a release URL and key, so it cannot update itself",
+            )
+            .note("nor can it fetch its own builds for other platforms")
+            .help("get the new one the way that you got this one, then run `iacup setup`")
         })?;
         Self::parse(url, key)
     }
 
     /// A file of one release, or of the newest.
     pub(super) fn file(&self, version: Option<&Version>, name: &str) -> Url {
-        let folder = version.map_or("latest/download".to_owned(), |version| format!("download/v{version}"));
+        let folder = version.map_or("latest/download".to_owned(), |version| {
+            format!("download/v{version}")
+        });
         let mut url = self.releases.clone();
-        url.set_path(&format!("{}/{folder}/{name}", self.releases.path().trim_end_matches('/')));
+        url.set_path(&format!(
+            "{}/{folder}/{name}",
+            self.releases.path().trim_end_matches('/')
+        ));
         url
     }
 }

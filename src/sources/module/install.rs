@@ -12,8 +12,8 @@ use super::{ModuleSource, Unpacked};
 use crate::sources::{Clients, RemoteModule};
 use crate::store::archive::{self, TarLinks};
 use crate::store::{
-    FileList, InstalledModule, ModuleReceipt, Staging, StoredModule, lock_module, module_tree, publish_module, reserve,
-    save_download,
+    FileList, InstalledModule, ModuleReceipt, Staging, StoredModule, lock_module, module_tree,
+    publish_module, reserve, save_download,
 };
 
 impl ModuleSource<'_> {
@@ -34,19 +34,26 @@ impl ModuleSource<'_> {
         replace: bool,
     ) -> Result<Arc<InstalledModule>> {
         let store = &self.sources.store;
-        let stored =
-            || StoredModule::find(&store.home, release).filter(|_| !replace).map(|stored| stored.check(release));
+        let stored = || {
+            StoredModule::find(&store.home, release)
+                .filter(|_| !replace)
+                .map(|stored| stored.check(release))
+        };
         let install = || {
             reserve(store, &StoredModule::folder_of(release));
             let fetch = || {
                 let lock = lock_module(store, &release.address, &release.version)?;
-                stored().unwrap_or_else(|| self.download(module, release, locked, &store.stage(&lock)?, replace))
+                stored().unwrap_or_else(|| {
+                    self.download(module, release, locked, &store.stage(&lock)?, replace)
+                })
             };
             let at_module = |error: Error| match error.kind() {
                 ErrorKind::Untrusted => error,
                 _ => error.at(format!("cannot get {release}")),
             };
-            stored().unwrap_or_else(|| fetch().map_err(at_module)).map(Arc::new)
+            stored()
+                .unwrap_or_else(|| fetch().map_err(at_module))
+                .map(Arc::new)
         };
         self.fetched.installed.get(release.clone(), install)
     }
@@ -59,7 +66,12 @@ impl ModuleSource<'_> {
         staging: &Staging<'_>,
         replace: bool,
     ) -> Result<InstalledModule> {
-        let Clients { store, network, terminal, .. } = &**self.sources;
+        let Clients {
+            store,
+            network,
+            terminal,
+            ..
+        } = &**self.sources;
         let Unpacked { files, place, .. } = match network.open_module_in_mirror(release.hash)? {
             Some(download) => {
                 terminal.step(format!("downloading {release}"));
@@ -67,14 +79,21 @@ impl ModuleSource<'_> {
                 let mut tree = module_tree(staging, TarLinks::Kept)?;
                 save_download(download, terminal, &path)?;
                 let tar = io::BufReader::new(fs::File::open(&path).cannot("read", &path)?);
-                archive::untar(tar, "", &mut tree).map_err(|error| error.note(format!("the archive is {place}")))?;
-                Unpacked { files: FileList::new(tree.entries())?, commit: None, place }
+                archive::untar(tar, "", &mut tree)
+                    .map_err(|error| error.note(format!("the archive is {place}")))?;
+                Unpacked {
+                    files: FileList::new(tree.entries())?,
+                    commit: None,
+                    place,
+                }
             }
             None => {
                 let from_source = || {
                     network.check_may_ask_sources()?;
                     let found = match (&locked.repository, module) {
-                        (Some(repository), _) => RemoteModule::of_module(repository, None, &Tool::TERRAFORM)?,
+                        (Some(repository), _) => {
+                            RemoteModule::of_module(repository, None, &Tool::TERRAFORM)?
+                        }
                         (None, Some(module)) => self.locate(module, locked.version.as_ref())?,
                         (None, None) => {
                             return Err(Error::unavailable("its source is not known here")
@@ -85,7 +104,11 @@ impl ModuleSource<'_> {
                     self.unpack(&found, locked.commit.as_ref().map(Commit::as_str), staging)
                 };
                 from_source().map_err(|error| {
-                    if network.has_mirror() { error.note("the mirror does not have it") } else { error }
+                    if network.has_mirror() {
+                        error.note("the mirror does not have it")
+                    } else {
+                        error
+                    }
                 })?
             }
         };

@@ -50,10 +50,13 @@ impl RemoteModule {
     pub fn of_module(source: &str, version: Option<&str>, engine: &Tool) -> Result<Self> {
         let long = LongForm::of_module(source);
         let is_plain = long.getter.is_none() && long.query.is_empty();
-        match RegistryModule::parse(&long.url, default_registry(engine), version, engine).filter(|_| is_plain) {
+        match RegistryModule::parse(&long.url, default_registry(engine), version, engine)
+            .filter(|_| is_plain)
+        {
             Some(module) => Self::new(ModuleOrigin::Registry(module?), &long),
             None if version.is_some() => {
-                Err(Error::new("only a registry's module takes a `version`").help("remove it, or correct the `source`"))
+                Err(Error::new("only a registry's module takes a `version`")
+                    .help("remove it, or correct the `source`"))
             }
             None => Self::of_long_form(&long),
         }
@@ -70,40 +73,72 @@ impl RemoteModule {
     /// The `source` of a terragrunt unit.
     pub fn of_unit(source: &str, engine: &Tool, env: &Environment) -> Result<Self> {
         let long = LongForm::of_unit(source);
-        let Some(address) = long.url.strip_prefix("tfr://") else { return Self::of_long_form(&long) };
-        let host = env.text("TG_TF_DEFAULT_REGISTRY_HOST")?.unwrap_or(default_registry(engine));
-        let module =
-            RegistryModule::parse(address.trim_start_matches('/'), host, long.parameter("version").as_deref(), engine);
-        let invalid =
-            || Error::new("this is not a registry's module").help("write it like tfr:///acme/net/aws?version=1.0.0");
+        let Some(address) = long.url.strip_prefix("tfr://") else {
+            return Self::of_long_form(&long);
+        };
+        let host = env
+            .text("TG_TF_DEFAULT_REGISTRY_HOST")?
+            .unwrap_or(default_registry(engine));
+        let module = RegistryModule::parse(
+            address.trim_start_matches('/'),
+            host,
+            long.parameter("version").as_deref(),
+            engine,
+        );
+        let invalid = || {
+            Error::new("this is not a registry's module")
+                .help("write it like tfr:///acme/net/aws?version=1.0.0")
+        };
         Self::new(ModuleOrigin::Registry(module.ok_or_else(invalid)??), &long)
     }
 
     /// An entry of a kustomization, or `None` if it names no Git repository.
     pub fn of_base(entry: &str) -> Option<Result<Self>> {
         let long = LongForm::of_base(entry)?;
-        Some(GitSource::of_base(&long).and_then(|source| Self::new(ModuleOrigin::Git(source), &long)))
+        Some(
+            GitSource::of_base(&long)
+                .and_then(|source| Self::new(ModuleOrigin::Git(source), &long)),
+        )
     }
 
     /// The two texts from which terragrunt names a `source`'s folder and its version file: the URL, and the query.
     pub fn terragrunt_names(source: &str) -> (String, String) {
         // What Go leaves as it is in a query.
-        const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+        const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
+            .remove(b'-')
+            .remove(b'_')
+            .remove(b'.')
+            .remove(b'~');
         let long = LongForm::of_unit(source);
-        let escape = |text: &str| utf8_percent_encode(text, ESCAPED).to_string().replace("%20", "+");
+        let escape = |text: &str| {
+            utf8_percent_encode(text, ESCAPED)
+                .to_string()
+                .replace("%20", "+")
+        };
         let mut parameters = Vec::from_iter(long.parameters());
         parameters.sort_by(|left, right| left.0.cmp(&right.0));
-        let query =
-            Vec::from_iter(parameters.iter().map(|(name, value)| format!("{}={}", escape(name), escape(value))));
-        (long.getter.map_or(long.url.clone(), |getter| format!("{getter}::{}", long.url)), query.join("&"))
+        let query = Vec::from_iter(
+            parameters
+                .iter()
+                .map(|(name, value)| format!("{}={}", escape(name), escape(value))),
+        );
+        (
+            long.getter
+                .map_or(long.url.clone(), |getter| format!("{getter}::{}", long.url)),
+            query.join("&"),
+        )
     }
 
     /// A SPEC, where the version is a registry's or a Git ref.
     pub fn of_spec(ModuleSpec { source, version }: &ModuleSpec, engine: &Tool) -> Result<Self> {
         let mut module = Self::of_module(source, None, engine)?;
         match (&mut module.origin, version) {
-            (ModuleOrigin::Registry(module), Some(version)) => module.constraint = Some(version.parse()?),
-            (ModuleOrigin::Git(source), Some(version)) => source.set_reference(Some(version.clone()))?,
+            (ModuleOrigin::Registry(module), Some(version)) => {
+                module.constraint = Some(version.parse()?)
+            }
+            (ModuleOrigin::Git(source), Some(version)) => {
+                source.set_reference(Some(version.clone()))?
+            }
             _ => {}
         }
         Ok(module)
@@ -114,7 +149,9 @@ impl RemoteModule {
         let origin = match long.getter.as_deref().or(scheme) {
             Some("git") => ModuleOrigin::Git(GitSource::of_module(long)?),
             Some("http" | "https") => ModuleOrigin::Web(WebSource::parse(long)?),
-            Some(kind @ ("s3" | "gcs" | "hg")) => return Err(left_to_the_tool(format!("a module from `{kind}::`"))),
+            Some(kind @ ("s3" | "gcs" | "hg")) => {
+                return Err(left_to_the_tool(format!("a module from `{kind}::`")));
+            }
             Some("oci") => return Err(left_to_the_tool("a module from `oci://`")),
             _ => return Err(left_to_the_tool("a module from this kind of source")),
         };
@@ -122,14 +159,20 @@ impl RemoteModule {
     }
 
     fn new(origin: ModuleOrigin, long: &LongForm) -> Result<Self> {
-        Ok(Self { origin, folder: clean_folder(&long.folder)? })
+        Ok(Self {
+            origin,
+            folder: clean_folder(&long.folder)?,
+        })
     }
 
     pub fn key(&self) -> ModuleKey {
         match &self.origin {
             ModuleOrigin::Registry(module) => ModuleKey {
                 address: module.address(),
-                request: module.constraint.as_ref().map_or("latest".to_owned(), Constraint::to_string),
+                request: module
+                    .constraint
+                    .as_ref()
+                    .map_or("latest".to_owned(), Constraint::to_string),
             },
             ModuleOrigin::Git(source) => source.key(),
             ModuleOrigin::Web(source) => source.key(),
@@ -142,7 +185,10 @@ impl RemoteModule {
             return Some(module.key());
         }
         let long = LongForm::of_module(source);
-        if long.url.is_empty() || long.url.starts_with(['.', '/']) || Path::new(&long.url).is_absolute() {
+        if long.url.is_empty()
+            || long.url.starts_with(['.', '/'])
+            || Path::new(&long.url).is_absolute()
+        {
             return None;
         }
         // Without a scheme it may be `user@host:path`.
@@ -151,16 +197,28 @@ impl RemoteModule {
         } else {
             format!("https://{}", long.url.replacen(':', "/", 1))
         };
-        let address = Url::parse(&text).map_or("an address that cannot be read".to_owned(), |url| match url.scheme() {
-            "file" => without_login_and_query(&url),
-            scheme => without_login_and_query(&url)[scheme.len() + "://".len()..].trim_end_matches(".git").to_owned(),
-        });
-        Some(ModuleKey { address, request: long.parameter("ref").map_or(String::new(), |name| format!("ref={name}")) })
+        let address =
+            Url::parse(&text).map_or("an address that cannot be read".to_owned(), |url| match url
+                .scheme()
+            {
+                "file" => without_login_and_query(&url),
+                scheme => without_login_and_query(&url)[scheme.len() + "://".len()..]
+                    .trim_end_matches(".git")
+                    .to_owned(),
+            });
+        Some(ModuleKey {
+            address,
+            request: long
+                .parameter("ref")
+                .map_or(String::new(), |name| format!("ref={name}")),
+        })
     }
 
     /// The only version that it allows of a registry's module.
     pub fn exact_version(&self) -> Option<Version> {
-        let ModuleOrigin::Registry(module) = &self.origin else { return None };
+        let ModuleOrigin::Registry(module) = &self.origin else {
+            return None;
+        };
         module.constraint.as_ref()?.exact()
     }
 
@@ -178,18 +236,35 @@ impl RemoteModule {
 /// means the module in either public registry.
 pub fn spec_names_module(spec: &ModuleSpec, address: &str) -> bool {
     let as_address = LongForm::of_module(&spec.source).url;
-    let parsed = |engine| RemoteModule::of_module(&spec.source, None, engine).ok().map(|module| module.key().address);
-    let spellings =
-        [Some(as_address.trim_end_matches(".git").to_owned()), parsed(&Tool::TERRAFORM), parsed(&Tool::TOFU)];
-    spellings.iter().flatten().any(|spelling| spelling.eq_ignore_ascii_case(address))
+    let parsed = |engine| {
+        RemoteModule::of_module(&spec.source, None, engine)
+            .ok()
+            .map(|module| module.key().address)
+    };
+    let spellings = [
+        Some(as_address.trim_end_matches(".git").to_owned()),
+        parsed(&Tool::TERRAFORM),
+        parsed(&Tool::TOFU),
+    ];
+    spellings
+        .iter()
+        .flatten()
+        .any(|spelling| spelling.eq_ignore_ascii_case(address))
 }
 
 impl RegistryModule {
     /// `None` if `address` is not a registry's.
-    fn parse(address: &str, default_host: &str, version: Option<&str>, engine: &Tool) -> Option<Result<Self>> {
+    fn parse(
+        address: &str,
+        default_host: &str,
+        version: Option<&str>,
+        engine: &Tool,
+    ) -> Option<Result<Self>> {
         let parts: Vec<&str> = address.split('/').collect();
         let is_host = |host: &str| {
-            (host.contains('.') || host.starts_with("localhost")) && !host.starts_with('.') && !host.contains('@')
+            (host.contains('.') || host.starts_with("localhost"))
+                && !host.starts_with('.')
+                && !host.contains('@')
         };
         let (host, path) = match parts[..] {
             [_, _, _] => (default_host, &parts[..]),
@@ -198,13 +273,18 @@ impl RegistryModule {
         };
         let is_name = |part: &&str| {
             part.starts_with(|c: char| c.is_ascii_alphanumeric())
-                && part.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_'))
+                && part
+                    .bytes()
+                    .all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_'))
         };
         path.iter().all(is_name).then(|| {
             Ok(Self {
                 host: host.trim_end_matches(":443").to_lowercase(),
                 path: path.join("/"),
-                constraint: version.filter(|text| !text.is_empty()).map(str::parse).transpose()?,
+                constraint: version
+                    .filter(|text| !text.is_empty())
+                    .map(str::parse)
+                    .transpose()?,
                 engine: engine.clone(),
             })
         })

@@ -22,9 +22,13 @@ impl ModuleSource<'_> {
     ) -> Result<LockedModule> {
         let key = module.key();
         let asked = version.map_or(key.request.clone(), Version::to_string);
-        let resolve =
-            || self.resolve_now(module, version, known).map_err(|error| error.at(format!("cannot lock {key}")));
-        self.fetched.resolved.get((key.address.clone(), asked), resolve)
+        let resolve = || {
+            self.resolve_now(module, version, known)
+                .map_err(|error| error.at(format!("cannot lock {key}")))
+        };
+        self.fetched
+            .resolved
+            .get((key.address.clone(), asked), resolve)
     }
 
     fn resolve_now(
@@ -33,14 +37,25 @@ impl ModuleSource<'_> {
         version: Option<&Version>,
         known: Option<&LockedModule>,
     ) -> Result<LockedModule> {
-        let (Clients { store, terminal, .. }, key) = (&**self.sources, module.key());
+        let (
+            Clients {
+                store, terminal, ..
+            },
+            key,
+        ) = (&**self.sources, module.key());
         let found = self.locate(module, version)?;
-        let git = if let ModuleOrigin::Git(source) = &found.origin { Some(source) } else { None };
+        let git = if let ModuleOrigin::Git(source) = &found.origin {
+            Some(source)
+        } else {
+            None
+        };
         let revision = git.map(|source| self.revision(source)).transpose()?;
         let is_indirect = !matches!(module.origin, ModuleOrigin::Git(_));
         let mut entry = LockedModule {
             version: version.cloned(),
-            repository: git.filter(|source| is_indirect && !source.has_secret()).map(GitSource::public_source),
+            repository: git
+                .filter(|source| is_indirect && !source.has_secret())
+                .map(GitSource::public_source),
             subdirectory: found.folder.clone(),
             commit: None,
             hash: ModuleHash(Sha256([0; 32])),
@@ -53,20 +68,33 @@ impl ModuleSource<'_> {
                 .zip(revision.as_ref())
                 .is_some_and(|(commit, revision)| commit.as_str().starts_with(revision))
         };
-        if let Some(known) =
-            known.filter(is_same).filter(|known| StoredModule::find(&store.home, &known.release(&key)).is_some())
+        if let Some(known) = known
+            .filter(is_same)
+            .filter(|known| StoredModule::find(&store.home, &known.release(&key)).is_some())
         {
-            return Ok(LockedModule { commit: known.commit.clone(), hash: known.hash, ..entry });
+            return Ok(LockedModule {
+                commit: known.commit.clone(),
+                hash: known.hash,
+                ..entry
+            });
         }
         let label = entry.release(&key).version;
         let lock = lock_module(store, &key.address, &label)?;
         let staging = store.stage(&lock)?;
-        terminal.step(format!("downloading {MODULE_PREFIX}{} {label}", key.address));
+        terminal.step(format!(
+            "downloading {MODULE_PREFIX}{} {label}",
+            key.address
+        ));
         let Unpacked { files, commit, .. } = self.unpack(&found, revision.as_deref(), &staging)?;
         (entry.hash, entry.commit) = (files.hash(), commit);
         let release = entry.release(&key);
         if StoredModule::find(&store.home, &release).is_none() {
-            let receipt = ModuleReceipt::new(release.clone(), entry.commit.as_ref(), module.public_source(), files);
+            let receipt = ModuleReceipt::new(
+                release.clone(),
+                entry.commit.as_ref(),
+                module.public_source(),
+                files,
+            );
             let installed = Arc::new(publish_module(store, &staging, receipt, false)?);
             // A thread that is installing it may be waiting for the file lock.
             drop(staging);
@@ -83,10 +111,15 @@ impl ModuleSource<'_> {
             return Ok(commit.to_string());
         }
         match self.refs(source)?.target(source) {
-            Target::Tag(commit) | Target::Branch(commit) | Target::Commit(commit) => Ok(commit.to_string()),
+            Target::Tag(commit) | Target::Branch(commit) | Target::Commit(commit) => {
+                Ok(commit.to_string())
+            }
             Target::Abbreviated => Ok(name.to_ascii_lowercase()),
-            Target::Nothing => Err(Error::unavailable(format!("{} has no tag or branch `{name}`", source.address))
-                .help("correct the `ref`, or ask its owner whether it was deleted")),
+            Target::Nothing => Err(Error::unavailable(format!(
+                "{} has no tag or branch `{name}`",
+                source.address
+            ))
+            .help("correct the `ref`, or ask its owner whether it was deleted")),
         }
     }
 
@@ -94,7 +127,11 @@ impl ModuleSource<'_> {
     /// branch is meant to move. What the mirror holds is not asked about, since its source may be out of reach.
     pub fn moved(&self, module: &RemoteModule, locked: &LockedModule) -> Result<Option<Error>> {
         let (network, key) = (&self.sources.network, module.key());
-        let Some(commit) = locked.commit.as_ref().filter(|_| network.check_may_ask_sources().is_ok()) else {
+        let Some(commit) = locked
+            .commit
+            .as_ref()
+            .filter(|_| network.check_may_ask_sources().is_ok())
+        else {
             return Ok(None);
         };
         if network.open_module_in_mirror(locked.hash)?.is_some() {
@@ -106,18 +143,30 @@ impl ModuleSource<'_> {
                 "the locked commit stays in use; `iacup lock --upgrade {MODULE_PREFIX}{}` takes the new",
                 key.address
             );
-            Ok(Some(Error::new(format!("{release}: {what}")).note(format!("locked: {commit}")).help(help)))
+            Ok(Some(
+                Error::new(format!("{release}: {what}"))
+                    .note(format!("locked: {commit}"))
+                    .help(help),
+            ))
         };
         let ModuleOrigin::Git(source) = self.locate(module, locked.version.as_ref())?.origin else {
             return warning("it is no longer in Git".to_owned());
         };
         let name = source.reference.as_deref().unwrap_or("HEAD");
-        let target =
-            name.parse().map(Target::Commit).or_else(|_| self.refs(&source).map(|refs| refs.target(&source)))?;
+        let target = name
+            .parse()
+            .map(Target::Commit)
+            .or_else(|_| self.refs(&source).map(|refs| refs.target(&source)))?;
         match target {
-            Target::Tag(now) if now != *commit => warning(format!("the tag `{name}` has moved to {now}")),
-            Target::Commit(now) if now != *commit => warning(format!("its source now names the commit {now}")),
-            Target::Nothing => warning(format!("`{name}` has been deleted from {}", source.address)),
+            Target::Tag(now) if now != *commit => {
+                warning(format!("the tag `{name}` has moved to {now}"))
+            }
+            Target::Commit(now) if now != *commit => {
+                warning(format!("its source now names the commit {now}"))
+            }
+            Target::Nothing => {
+                warning(format!("`{name}` has been deleted from {}", source.address))
+            }
             _ => Ok(None),
         }
     }

@@ -27,28 +27,59 @@ pub struct WebSource {
 
 impl WebSource {
     pub(super) fn parse(long: &LongForm) -> Result<Self> {
-        const OTHER_FORMATS: [&str; 9] = ["bz2", "tbz2", "gz", "xz", "txz", "zst", "tzst", "tar", "tar.tbz2"];
+        const OTHER_FORMATS: [&str; 9] = [
+            "bz2", "tbz2", "gz", "xz", "txz", "zst", "tzst", "tar", "tar.tbz2",
+        ];
+        let url = Url::parse(&long.url_without(&["archive", "checksum"]))
+            .ok()
+            .filter(|url| url.scheme().starts_with("http"));
         let url =
-            Url::parse(&long.url_without(&["archive", "checksum"])).ok().filter(|url| url.scheme().starts_with("http"));
-        let url = url.ok_or_else(|| Error::new("its source is not a web address").help("correct it"))?;
-        let name = long.parameter("archive").map_or(url.path().to_owned(), |format| format!(".{format}"));
+            url.ok_or_else(|| Error::new("its source is not a web address").help("correct it"))?;
+        let name = long
+            .parameter("archive")
+            .map_or(url.path().to_owned(), |format| format!(".{format}"));
         let packing = Some(Packing::of(&name)).filter(|packing| *packing != Packing::Bare);
-        if packing.is_none() && OTHER_FORMATS.iter().any(|format| name.ends_with(&format!(".{format}"))) {
-            return Err(left_to_the_tool("an archive that is neither a zip nor a tar.gz"));
+        if packing.is_none()
+            && OTHER_FORMATS
+                .iter()
+                .any(|format| name.ends_with(&format!(".{format}")))
+        {
+            return Err(left_to_the_tool(
+                "an archive that is neither a zip nor a tar.gz",
+            ));
         }
         let checksum = long.parameter("checksum");
-        if checksum.as_ref().is_some_and(|checksum| checksum.starts_with("file:")) {
-            return Err(left_to_the_tool("an archive whose checksum is in another file"));
+        if checksum
+            .as_ref()
+            .is_some_and(|checksum| checksum.starts_with("file:"))
+        {
+            return Err(left_to_the_tool(
+                "an archive whose checksum is in another file",
+            ));
         }
-        Ok(Self { url, packing, checksum })
+        Ok(Self {
+            url,
+            packing,
+            checksum,
+        })
     }
 
     /// A query can choose the content, and can be a secret. So only the start of its hash is in the key.
     pub fn key(&self) -> ModuleKey {
         let public = without_login_and_query(&self.url);
-        let address = public.split_once("://").map_or(&*public, |(_, address)| address).to_owned();
-        let mut request = if self.packing.is_some() { "archive" } else { "page" }.to_owned();
-        let query = [self.url.query(), self.checksum.as_deref()].map(Option::unwrap_or_default).concat();
+        let address = public
+            .split_once("://")
+            .map_or(&*public, |(_, address)| address)
+            .to_owned();
+        let mut request = if self.packing.is_some() {
+            "archive"
+        } else {
+            "page"
+        }
+        .to_owned();
+        let query = [self.url.query(), self.checksum.as_deref()]
+            .map(Option::unwrap_or_default)
+            .concat();
         if !query.is_empty() {
             request += &format!(" with query {}", &hashing::of_bytes(query).to_string()[..8]);
         }
@@ -58,11 +89,20 @@ impl WebSource {
     /// Its address, fit to show. One that a registry gave may hold a token.
     pub(super) fn place(&self) -> String {
         let shown = redacted(&self.url);
-        shown.split_once("://").map_or(&*shown, |(_, address)| address).to_owned()
+        shown
+            .split_once("://")
+            .map_or(&*shown, |(_, address)| address)
+            .to_owned()
     }
 
     pub fn public_source(&self) -> String {
-        let format = self.packing.map(|packing| if packing == Packing::Zip { "?archive=zip" } else { "?archive=tgz" });
+        let format = self.packing.map(|packing| {
+            if packing == Packing::Zip {
+                "?archive=zip"
+            } else {
+                "?archive=tgz"
+            }
+        });
         without_login_and_query(&self.url) + format.unwrap_or_default()
     }
 
@@ -74,22 +114,36 @@ impl WebSource {
         let in_page = || {
             let pattern = |text: &str| regex_lite::Regex::new(text).ok();
             let page = String::from_utf8_lossy(&reply.body);
-            let tag = pattern(r#"(?i)<meta\s[^>]*name=["']?terraform-get[^>]*>"#)?.find(&page)?.as_str();
+            let tag = pattern(r#"(?i)<meta\s[^>]*name=["']?terraform-get[^>]*>"#)?
+                .find(&page)?
+                .as_str();
             Some(pattern(r#"(?i)content=["']([^"']+)"#)?.captures(tag)?[1].replace("&amp;", "&"))
         };
-        let location = reply.module_location.clone().or_else(in_page).ok_or_else(|| {
-            Error::new(format!("{} names no module", reply.place))
-                .help("if it is an archive, add ?archive=zip or ?archive=tgz")
-        })?;
+        let location = reply
+            .module_location
+            .clone()
+            .or_else(in_page)
+            .ok_or_else(|| {
+                Error::new(format!("{} names no module", reply.place))
+                    .help("if it is an archive, add ?archive=zip or ?archive=tgz")
+            })?;
         named_by(&reply, &location)
     }
 
-    pub(super) fn unpack(&self, network: &Network, terminal: &Terminal, scratch: &Path, tree: &mut Tree) -> Result<()> {
+    pub(super) fn unpack(
+        &self,
+        network: &Network,
+        terminal: &Terminal,
+        scratch: &Path,
+        tree: &mut Tree,
+    ) -> Result<()> {
         let (path, place) = (scratch.join("download"), redacted(&self.url));
         save_download(network.open_from_source(&self.url)?, terminal, &path)?;
         if let Some(checksum) = &self.checksum {
-            let (expected, bytes) =
-                (checksum.rsplit(':').next().unwrap_or_default(), fs::read(&path).cannot("read", &path)?);
+            let (expected, bytes) = (
+                checksum.rsplit(':').next().unwrap_or_default(),
+                fs::read(&path).cannot("read", &path)?,
+            );
             let found = match expected.len() {
                 32 => <md5::Md5 as md5::Digest>::digest(bytes).to_vec(),
                 40 => sha1::Sha1::digest(bytes).to_vec(),
@@ -104,14 +158,22 @@ impl WebSource {
                     .help("check the `checksum` in its source"));
             }
         }
-        let unpacked = archive::unpack(self.packing.unwrap_or(Packing::Zip), &path, tree, Default::default());
+        let unpacked = archive::unpack(
+            self.packing.unwrap_or(Packing::Zip),
+            &path,
+            tree,
+            Default::default(),
+        );
         unpacked.map_err(|error| error.note(format!("the archive is {place}")))
     }
 }
 
 /// The source that a registry or a page gave, which may be relative to its reply.
 pub fn named_by(reply: &Reply, location: &str) -> Result<RemoteModule> {
-    let absolute = match ["/", "./", "../"].iter().any(|start| location.starts_with(start)) {
+    let absolute = match ["/", "./", "../"]
+        .iter()
+        .any(|start| location.starts_with(start))
+    {
         true => reply.base.join(location).map_err(Error::new)?.into(),
         false => location.to_owned(),
     };

@@ -34,14 +34,20 @@ struct Withdrawn {
 impl Withdrawn {
     fn read(node: Node<'_>) -> Result<Self> {
         node.allow_only(&["versions", "reason"])?;
-        Ok(Self { versions: node.required("versions")?, reason: required(node, "reason")?.text()?.to_owned() })
+        Ok(Self {
+            versions: node.required("versions")?,
+            reason: required(node, "reason")?.text()?.to_owned(),
+        })
     }
 }
 
 fn read_signer(node: Node<'_>) -> Result<SigstoreSigner> {
     node.allow_only(&["issuer", "identity"])?;
     let identity = text_with(required(node, "identity")?, &["{version}"])?;
-    Ok(SigstoreSigner { issuer: required(node, "issuer")?.text()?.to_owned(), identity })
+    Ok(SigstoreSigner {
+        issuer: required(node, "issuer")?.text()?.to_owned(),
+        identity,
+    })
 }
 
 /// `Config` reads these for the shim, and leaves their mistakes to be reported here.
@@ -89,19 +95,42 @@ impl Definition {
         let has_key = definition.fingerprint.is_some() || definition.minisign_key.is_some();
         let is_signed = definition.layouts.iter().any(ReleaseLayout::is_signed);
         let (problem, help) = if definition.layouts.is_empty() {
-            ("has no releases", format!("add a [[tool.{}.release]] table with a `url`", node.key))
+            (
+                "has no releases",
+                format!("add a [[tool.{}.release]] table with a `url`", node.key),
+            )
         } else if definition.key_url.is_some() && definition.fingerprint.is_none() {
-            ("has a `key_url` but no `fingerprint`", "add it: a fetched key is accepted only by its fingerprint".into())
+            (
+                "has a `key_url` but no `fingerprint`",
+                "add it: a fetched key is accepted only by its fingerprint".into(),
+            )
         } else if definition.fingerprint.is_some() && definition.minisign_key.is_some() {
-            ("has both a `fingerprint` and a `minisign_key`", "keep the one that signs its checksum lists".into())
+            (
+                "has both a `fingerprint` and a `minisign_key`",
+                "keep the one that signs its checksum lists".into(),
+            )
         } else if has_key && definition.sigstore.is_some() {
-            ("has both a key and `sigstore`", "keep the one that signs its releases".into())
-        } else if definition.sigstore.is_none() && definition.layouts.iter().any(ReleaseLayout::needs_sigstore) {
-            ("has no `sigstore`", "add it: `certificate` and `signs = \"build\"` are only for Sigstore".into())
+            (
+                "has both a key and `sigstore`",
+                "keep the one that signs its releases".into(),
+            )
+        } else if definition.sigstore.is_none()
+            && definition.layouts.iter().any(ReleaseLayout::needs_sigstore)
+        {
+            (
+                "has no `sigstore`",
+                "add it: `certificate` and `signs = \"build\"` are only for Sigstore".into(),
+            )
         } else if definition.sigstore.is_some() && !is_signed {
-            ("has `sigstore` but no `signature` to check", "name the signature file in its release table".into())
+            (
+                "has `sigstore` but no `signature` to check",
+                "name the signature file in its release table".into(),
+            )
         } else if has_key && !is_signed {
-            ("has a key but no `signature` to check with it", "name the signature file in its release table".into())
+            (
+                "has a key but no `signature` to check with it",
+                "name the signature file in its release table".into(),
+            )
         } else {
             return Ok(definition);
         };
@@ -109,23 +138,36 @@ impl Definition {
     }
 
     pub fn layout(&self, version: &Version) -> Option<&ReleaseLayout> {
-        self.layouts.iter().find(|layout| layout.versions.as_ref().is_none_or(|range| covers(range, version)))
+        self.layouts.iter().find(|layout| {
+            layout
+                .versions
+                .as_ref()
+                .is_none_or(|range| covers(range, version))
+        })
     }
 
     /// Why `version` must not be fetched, if it is withdrawn.
     pub fn withdrawal(&self, version: &Version) -> Option<&str> {
-        self.withdrawn.iter().find(|range| covers(&range.versions, version)).map(|range| range.reason.as_str())
+        self.withdrawn
+            .iter()
+            .find(|range| covers(&range.versions, version))
+            .map(|range| range.reason.as_str())
     }
 
     /// Who must have signed `version`, for a tool that is signed with Sigstore.
     pub fn sigstore_signer(&self, version: &Version) -> Option<SigstoreSigner> {
         let SigstoreSigner { issuer, identity } = self.sigstore.clone()?;
-        Some(SigstoreSigner { issuer, identity: identity.replace("{version}", &version.to_string()) })
+        Some(SigstoreSigner {
+            issuer,
+            identity: identity.replace("{version}", &version.to_string()),
+        })
     }
 
     /// Whether the signer's identity says which version was signed.
     pub fn signer_names_version(&self) -> bool {
-        self.sigstore.as_ref().is_some_and(|signer| signer.identity.contains("{version}"))
+        self.sigstore
+            .as_ref()
+            .is_some_and(|signer| signer.identity.contains("{version}"))
     }
 
     /// Whether its versions are listed as tags, of which some may have no release.
@@ -136,8 +178,16 @@ impl Definition {
     /// The version that a Git tag stands for. A repository's other tags, such as its libraries', give none.
     pub fn version_of_tag(&self, tag: &str) -> Option<Version> {
         self.layouts.iter().find_map(|layout| {
-            let (before, after) = layout.tag.as_deref().unwrap_or("v{version}").split_once("{version}")?;
-            let version = tag.strip_prefix(before)?.strip_suffix(after)?.parse().ok()?;
+            let (before, after) = layout
+                .tag
+                .as_deref()
+                .unwrap_or("v{version}")
+                .split_once("{version}")?;
+            let version = tag
+                .strip_prefix(before)?
+                .strip_suffix(after)?
+                .parse()
+                .ok()?;
             (self.layout(&version)?.tag == layout.tag).then_some(version)
         })
     }

@@ -47,7 +47,9 @@ struct MirrorList {
 
 impl ToolSource {
     fn definition(&self, name: &PackageName) -> Result<&Definition> {
-        self.clients.catalog.get(name.as_tool().ok_or_else(|| wrong_source(name))?)
+        self.clients
+            .catalog
+            .get(name.as_tool().ok_or_else(|| wrong_source(name))?)
     }
 
     pub(super) fn url(&self, package: &Package) -> Result<Url> {
@@ -61,21 +63,38 @@ impl ToolSource {
 
 impl Source for ToolSource {
     fn releases(&self, Dependency { name, .. }: &Dependency) -> Result<Releases> {
-        self.fetched
-            .version_lists
-            .get(name.clone(), || versions::published_versions(self, self.definition(name)?).map(Arc::new))
+        self.fetched.version_lists.get(name.clone(), || {
+            versions::published_versions(self, self.definition(name)?).map(Arc::new)
+        })
     }
 
-    fn artifact(&self, _: &Dependency, package: &Package, trusted: &Hashes) -> Result<Option<Artifact>> {
-        self.release(package)?.artifact(package.platform, trusted.first_archive())
+    fn artifact(
+        &self,
+        _: &Dependency,
+        package: &Package,
+        trusted: &Hashes,
+    ) -> Result<Option<Artifact>> {
+        self.release(package)?
+            .artifact(package.platform, trusted.first_archive())
     }
 
     fn no_match(&self, dependency: &Dependency, releases: &Releases) -> Error {
-        let (tool, newest) = (&dependency.name, releases.iter().rev().filter(|version| !version.is_prerelease()));
+        let (tool, newest) = (
+            &dependency.name,
+            releases
+                .iter()
+                .rev()
+                .filter(|version| !version.is_prerelease()),
+        );
         dependency
-            .explain(Error::new(format!("no release of {tool} matches {}", dependency.lock_request)))
+            .explain(Error::new(format!(
+                "no release of {tool} matches {}",
+                dependency.lock_request
+            )))
             .note(format!("the newest are: {}", joined(newest.take(5))))
-            .help(format!("see `iacup list {tool} --remote`; --refresh ignores a cached list"))
+            .help(format!(
+                "see `iacup list {tool} --remote`; --refresh ignores a cached list"
+            ))
     }
 
     fn no_build(&self, dependency: &Dependency, version: &Version, target: Platform) -> Error {
@@ -85,11 +104,21 @@ impl Source for ToolSource {
         if release.as_ref().is_ok_and(ToolRelease::is_absent) {
             return dependency.explain(no_such_release(tool, version, None));
         }
-        let published = release.and_then(|release| release.platforms()).unwrap_or_default();
-        let platforms = if published.is_empty() { "no supported platform".into() } else { joined(&published) };
-        let error = dependency.explain(Error::new(format!("{tool} {version} has no build for {build}")));
+        let published = release
+            .and_then(|release| release.platforms())
+            .unwrap_or_default();
+        let platforms = if published.is_empty() {
+            "no supported platform".into()
+        } else {
+            joined(&published)
+        };
+        let error = dependency.explain(Error::new(format!(
+            "{tool} {version} has no build for {build}"
+        )));
         let error = error.note(format!("published for: {platforms}"));
-        let foreign = target.emulated().find(|foreign| published.contains(foreign));
+        let foreign = target
+            .emulated()
+            .find(|foreign| published.contains(foreign));
         let Some(foreign) = foreign.filter(|_| dependency.build.arch.is_none()) else {
             return error.help("pin a release that has one");
         };
@@ -98,7 +127,11 @@ impl Source for ToolSource {
             (Os::Darwin, _) => format!("the much slower {foreign} build under Rosetta 2"),
             _ => format!("the much slower {foreign} build under emulation"),
         };
-        let command = if matches!(dependency.pin.origin, Origin::Default(_)) { "default" } else { "pin" };
+        let command = if matches!(dependency.pin.origin, Origin::Default(_)) {
+            "default"
+        } else {
+            "pin"
+        };
         error
             .help(format!("pin a release that has one, or accept {how}:"))
             .help(format!("iacup {command} {tool}@{version} --emulate"))
@@ -106,8 +139,11 @@ impl Source for ToolSource {
 
     /// A version that the definition does not describe counts as reachable, so that its own error is reported.
     fn is_reachable(&self, package: &Package) -> bool {
-        let url = self.release(package).and_then(|release| release.url(package.platform));
-        url.ok().is_none_or(|url| self.clients.network.can_reach(&url))
+        let url = self
+            .release(package)
+            .and_then(|release| release.url(package.platform));
+        url.ok()
+            .is_none_or(|url| self.clients.network.can_reach(&url))
     }
 
     fn is_released(&self, name: &PackageName, version: &Version) -> Result<bool> {
@@ -116,33 +152,61 @@ impl Source for ToolSource {
     }
 
     fn published_at(&self, name: &PackageName, version: &Version) -> Result<Option<Timestamp>> {
-        let (definition, file) =
-            (self.definition(name)?, ToolRelease::new(self, name, version)?.url(Platform::ALL[0])?);
+        let (definition, file) = (
+            self.definition(name)?,
+            ToolRelease::new(self, name, version)?.url(Platform::ALL[0])?,
+        );
         // helm's files are on a host of its own, and its releases are still announced on GitHub.
         let announced = || {
             let repository = |list: &Url| {
-                Some(list.as_str().strip_prefix("https://api.github.com/repos/")?.split_once("/releases")?.0.to_owned())
+                Some(
+                    list.as_str()
+                        .strip_prefix("https://api.github.com/repos/")?
+                        .split_once("/releases")?
+                        .0
+                        .to_owned(),
+                )
             };
-            let tag = definition.layout(version)?.tag.as_ref()?.replace("{version}", &version.to_string());
+            let tag = definition
+                .layout(version)?
+                .tag
+                .as_ref()?
+                .replace("{version}", &version.to_string());
             Some((definition.lists.iter().find_map(repository)?, tag))
         };
         let release = dates::github_release_of(&file).or_else(announced);
-        release.map_or(Ok(None), |release| dates::on_github(&self.clients.network, release))
+        release.map_or(Ok(None), |release| {
+            dates::on_github(&self.clients.network, release)
+        })
     }
 
     fn download_url(&self, package: &Package) -> Option<Url> {
-        self.release(package).and_then(|release| release.url(package.platform)).ok()
+        self.release(package)
+            .and_then(|release| release.url(package.platform))
+            .ok()
     }
 
     fn url_without_checksum(&self, package: &Package) -> Result<Option<Url>> {
         let release = self.release(package)?;
-        (!release.has_checksums()?).then(|| release.url(package.platform)).transpose()
+        (!release.has_checksums()?)
+            .then(|| release.url(package.platform))
+            .transpose()
     }
 
-    fn mirror_files(&self, _: &Dependency, artifact: &Artifact, _: Option<TreeHash>) -> Result<MirrorFiles> {
-        let key = self.clients.vendor_key(&self.definition(&artifact.package.name)?.tool)?;
+    fn mirror_files(
+        &self,
+        _: &Dependency,
+        artifact: &Artifact,
+        _: Option<TreeHash>,
+    ) -> Result<MirrorFiles> {
+        let key = self
+            .clients
+            .vendor_key(&self.definition(&artifact.package.name)?.tool)?;
         let mut files = MirrorFiles::of(&artifact.documents)?;
-        files.documents.splice(..0, key.map_or(Ok(Vec::new()), |key| key.mirror_files(artifact))?);
+        files.documents.splice(
+            ..0,
+            key.map_or(Ok(Vec::new()), |key| key.mirror_files(artifact))?,
+        );
         Ok(files)
     }
 
@@ -153,7 +217,12 @@ impl Source for ToolSource {
         }
         lists
             .iter()
-            .map(|(tool, list)| Ok((format!("_iacup/versions/{tool}.json"), files::sorted_json(list)?)))
+            .map(|(tool, list)| {
+                Ok((
+                    format!("_iacup/versions/{tool}.json"),
+                    files::sorted_json(list)?,
+                ))
+            })
             .collect()
     }
 }

@@ -36,22 +36,38 @@ pub fn no_such_release(tool: &impl Display, version: &Version, cause: Option<Err
     cause
         .iter()
         .fold(error, |error, cause| error.note(cause.message()))
-        .help(format!("`iacup list {tool} --remote` shows the versions that the source has"))
+        .help(format!(
+            "`iacup list {tool} --remote` shows the versions that the source has"
+        ))
 }
 
 fn file_name(url: &Url) -> String {
-    percent_decode_str(url.path().rsplit('/').next().unwrap_or_default()).decode_utf8_lossy().into_owned()
+    percent_decode_str(url.path().rsplit('/').next().unwrap_or_default())
+        .decode_utf8_lossy()
+        .into_owned()
 }
 
 impl<'a> ToolRelease<'a> {
     pub fn new(source: &'a ToolSource, name: &PackageName, version: &Version) -> Result<Self> {
         let definition = source.definition(name)?;
         if let Some(reason) = definition.withdrawal(version) {
-            return Err(Error::of_kind(ErrorKind::Denied, format!("{name} {version} is withdrawn: {reason}"))
-                .help(format!("pin another version; `iacup list {name} --remote` shows them")));
+            return Err(Error::of_kind(
+                ErrorKind::Denied,
+                format!("{name} {version} is withdrawn: {reason}"),
+            )
+            .help(format!(
+                "pin another version; `iacup list {name} --remote` shows them"
+            )));
         }
-        let layout = definition.layout(version).ok_or_else(|| no_such_release(&definition.tool, version, None))?;
-        Ok(Self { source, definition, layout, version: version.clone() })
+        let layout = definition
+            .layout(version)
+            .ok_or_else(|| no_such_release(&definition.tool, version, None))?;
+        Ok(Self {
+            source,
+            definition,
+            layout,
+            version: version.clone(),
+        })
     }
 
     pub fn url(&self, platform: Platform) -> Result<Url> {
@@ -60,13 +76,19 @@ impl<'a> ToolRelease<'a> {
 
     /// Whether each platform has a checksum file of its own, so that a missing one means a missing build.
     fn has_list_per_platform(&self) -> Result<bool> {
-        let lists = Platform::ALL.iter().map(|platform| self.layout.checksums(&self.version, *platform));
+        let lists = Platform::ALL
+            .iter()
+            .map(|platform| self.layout.checksums(&self.version, *platform));
         Ok(lists.collect::<Result<BTreeSet<_>>>()?.len() > 1)
     }
 
     fn list(&self, platform: Platform) -> Result<Option<Arc<SignedList>>, Failure> {
-        let Some(url) = self.layout.checksums(&self.version, platform)? else { return Ok(None) };
-        match self.source.fetched.checksum_lists.get(url.clone(), || self.fetch_list(&url, platform).map(Arc::new)) {
+        let Some(url) = self.layout.checksums(&self.version, platform)? else {
+            return Ok(None);
+        };
+        match self.source.fetched.checksum_lists.get(url.clone(), || {
+            self.fetch_list(&url, platform).map(Arc::new)
+        }) {
             Err(failure) if failure.is_absent() && self.layout.checksums_optional => Ok(None),
             outcome => outcome.map(Some),
         }
@@ -81,17 +103,35 @@ impl<'a> ToolRelease<'a> {
             signer = Some(signature.check_list(&list)?);
             documents.extend(signature.into_documents());
         }
-        Ok(SignedList { checksums: Checksums::parse(&list.body, &list.place)?, signer, documents })
+        Ok(SignedList {
+            checksums: Checksums::parse(&list.body, &list.place)?,
+            signer,
+            documents,
+        })
     }
 
-    fn signature<'s>(&'s self, platform: Platform, signed: &'s str) -> Result<Option<Signature<'s>>> {
-        Signature::fetch(&self.source.clients, (self.definition, self.layout), (&self.version, platform), signed)
+    fn signature<'s>(
+        &'s self,
+        platform: Platform,
+        signed: &'s str,
+    ) -> Result<Option<Signature<'s>>> {
+        Signature::fetch(
+            &self.source.clients,
+            (self.definition, self.layout),
+            (&self.version, platform),
+            signed,
+        )
     }
 
     /// A tag can exist before its release does, or without one.
     pub fn is_absent(&self) -> bool {
-        let mut platforms = [self.source.clients.settings.host].into_iter().chain(Platform::ALL);
-        platforms.all(|platform| self.list(platform).is_err_and(|failure| failure.is_absent()))
+        let mut platforms = [self.source.clients.settings.host]
+            .into_iter()
+            .chain(Platform::ALL);
+        platforms.all(|platform| {
+            self.list(platform)
+                .is_err_and(|failure| failure.is_absent())
+        })
     }
 
     /// Whether the source publishes checksums for this release. Without them, a hash must come from the user.
@@ -102,9 +142,11 @@ impl<'a> ToolRelease<'a> {
     fn required_list(&self, platform: Platform) -> Result<Option<Arc<SignedList>>> {
         match self.list(platform) {
             Err(failure) if failure.is_absent() && self.has_list_per_platform()? => Ok(None),
-            Err(failure) if failure.is_absent() => {
-                Err(no_such_release(&self.definition.tool, &self.version, Some(failure.error)))
-            }
+            Err(failure) if failure.is_absent() => Err(no_such_release(
+                &self.definition.tool,
+                &self.version,
+                Some(failure.error),
+            )),
             outcome => Ok(outcome?),
         }
     }
@@ -112,19 +154,29 @@ impl<'a> ToolRelease<'a> {
     /// The published hash of a build, or `None` if the checksum list does not have that build.
     pub fn hash(&self, platform: Platform) -> Result<Option<Sha256>> {
         let name = file_name(&self.url(platform)?);
-        Ok(self.required_list(platform)?.and_then(|list| list.checksums.get(&name)))
+        Ok(self
+            .required_list(platform)?
+            .and_then(|list| list.checksums.get(&name)))
     }
 
     /// The supported platforms in the checksum list.
     pub fn platforms(&self) -> Result<Vec<Platform>> {
         Platform::ALL
             .into_iter()
-            .filter_map(|platform| self.hash(platform).map(|hash| hash.map(|_| platform)).transpose())
+            .filter_map(|platform| {
+                self.hash(platform)
+                    .map(|hash| hash.map(|_| platform))
+                    .transpose()
+            })
             .collect()
     }
 
     /// The build for `platform`, with its published hash, or else with the `trusted` one.
-    pub fn artifact(&self, platform: Platform, trusted: Option<Sha256>) -> Result<Option<Artifact>> {
+    pub fn artifact(
+        &self,
+        platform: Platform,
+        trusted: Option<Sha256>,
+    ) -> Result<Option<Artifact>> {
         let (tool, version, url) = (&self.definition.tool, &self.version, self.url(platform)?);
         let list = self.required_list(platform)?;
         let hash = if self.has_checksums()? {
@@ -133,8 +185,10 @@ impl<'a> ToolRelease<'a> {
             trusted.or_else(|| self.source.clients.network.signed_hash(&url).ok()?)
         };
         let Some(sha256) = hash else { return Ok(None) };
-        let (mut signer, mut documents) =
-            list.as_ref().map(|list| (list.signer.clone(), list.documents.clone())).unwrap_or_default();
+        let (mut signer, mut documents) = list
+            .as_ref()
+            .map(|list| (list.signer.clone(), list.documents.clone()))
+            .unwrap_or_default();
         if self.layout.signs_build {
             let place = self.source.clients.network.place(&url)?.to_string();
             if let Some(signature) = self.signature(platform, &place)? {
@@ -142,7 +196,8 @@ impl<'a> ToolRelease<'a> {
                 documents.extend(signature.into_documents());
             }
         }
-        let list_names_version = !self.layout.signs_build && file_name(&url).contains(&version.to_string());
+        let list_names_version =
+            !self.layout.signs_build && file_name(&url).contains(&version.to_string());
         let assurance = match (&list, &signer) {
             (None, _) => Assurance::GivenHash,
             (_, None) => Assurance::Checksum,
@@ -161,7 +216,11 @@ impl<'a> ToolRelease<'a> {
             signed_with: signer.as_ref().and_then(|proof| proof.signed_with),
             signer: signer.map(|proof| proof.identity),
             published_at: None,
-            published: if knows_platforms { self.platforms()? } else { Vec::new() },
+            published: if knows_platforms {
+                self.platforms()?
+            } else {
+                Vec::new()
+            },
             contents: Contents::Tool {
                 paths: self.layout.executables(tool, version, platform),
                 name: tool.executable_name(platform.os),

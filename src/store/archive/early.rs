@@ -23,22 +23,38 @@ const MOST_STREAMS: usize = 16;
 pub struct Inflated(BTreeMap<u64, (PathBuf, u64, Written)>);
 
 impl Inflated {
-    pub fn take(&mut self, start: u64, packed: u64, size: u64, crc32: u32) -> Option<(PathBuf, Sha256)> {
+    pub fn take(
+        &mut self,
+        start: u64,
+        packed: u64,
+        size: u64,
+        crc32: u32,
+    ) -> Option<(PathBuf, Sha256)> {
         let (path, found_packed, written) = self.0.remove(&start)?;
-        ((found_packed, written.size, written.crc32) == (packed, size, crc32)).then_some((path, written.sha256))
+        ((found_packed, written.size, written.crc32) == (packed, size, crc32))
+            .then_some((path, written.sha256))
     }
 }
 
 pub fn inflate(chunks: Receiver<Vec<u8>>, staging: &Path) -> Inflated {
-    let mut stream = Stream { chunks, chunk: Vec::new(), used: 0, offset: 0 };
+    let mut stream = Stream {
+        chunks,
+        chunk: Vec::new(),
+        used: 0,
+        offset: 0,
+    };
     let (mut inflated, mut room) = (Inflated::default(), LARGEST_TREE);
     for index in 0..MOST_STREAMS {
-        let Ok(true) = stream.seek_deflated_data() else { break };
+        let Ok(true) = stream.seek_deflated_data() else {
+            break;
+        };
         let (start, path) = (stream.offset, staging.join(format!("early-{index}")));
         match writer::write(&path, &mut DeflateDecoder::new(&mut stream).take(room)) {
             Ok(written) if written.size < room => {
                 room -= written.size;
-                inflated.0.insert(start, (path, stream.offset - start, written));
+                inflated
+                    .0
+                    .insert(start, (path, stream.offset - start, written));
             }
             _ => {
                 // Whatever went wrong will come up again, and be reported, when the archive is unpacked.
@@ -75,8 +91,15 @@ impl Stream {
             self.read_exact(&mut header)?;
             let field = |at: usize| u64::from(u16::from_le_bytes([header[at], header[at + 1]]));
             let deflated = field(4) == 8;
-            let data = if deflated { 0 } else { field(14) | field(16) << 16 };
-            io::copy(&mut self.by_ref().take(field(22) + field(24) + data), &mut io::sink())?;
+            let data = if deflated {
+                0
+            } else {
+                field(14) | field(16) << 16
+            };
+            io::copy(
+                &mut self.by_ref().take(field(22) + field(24) + data),
+                &mut io::sink(),
+            )?;
             if deflated {
                 return Ok(true);
             }

@@ -38,7 +38,8 @@ impl Packing {
 }
 
 pub(super) fn refused(problem: impl Display) -> Error {
-    Error::new(format!("refusing the archive: {problem}")).help("nothing was installed; tell whoever runs that source")
+    Error::new(format!("refusing the archive: {problem}"))
+        .help("nothing was installed; tell whoever runs that source")
 }
 
 fn damaged(cause: impl Display) -> Error {
@@ -57,9 +58,18 @@ fn not_a_file(name: &str) -> Error {
     refused(format!("`{name}` is a link or a device, not a file"))
 }
 
-pub fn unpack(packing: Packing, archive: &Path, tree: &mut Tree, inflated: early::Inflated) -> Result<()> {
+pub fn unpack(
+    packing: Packing,
+    archive: &Path,
+    tree: &mut Tree,
+    inflated: early::Inflated,
+) -> Result<()> {
     let file = BufReader::with_capacity(128 << 10, File::open(archive).cannot("read", archive)?);
-    if packing == Packing::Zip { unzip(file, tree, inflated) } else { untar(MultiGzDecoder::new(file), "", tree) }
+    if packing == Packing::Zip {
+        unzip(file, tree, inflated)
+    } else {
+        untar(MultiGzDecoder::new(file), "", tree)
+    }
 }
 
 /// The central directory alone says what the archive holds. Work done early is used only where it agrees.
@@ -71,19 +81,29 @@ fn unzip(file: BufReader<File>, tree: &mut Tree, mut inflated: early::Inflated) 
     if zip.has_duplicate_names() && !tree.unzips_like_terraform {
         return Err(refused("two of its entries have the same name"));
     }
-    if zip.decompressed_size().is_some_and(|size| size > LARGEST_TREE.into()) {
+    if zip
+        .decompressed_size()
+        .is_some_and(|size| size > LARGEST_TREE.into())
+    {
         return Err(too_large());
     }
     for index in 0..zip.len() {
         let mut entry = zip.by_index(index).map_err(damaged)?;
-        let (name, mode) = (entry.name().map_err(damaged)?.into_owned(), entry.unix_mode().unwrap_or(0));
+        let (name, mode) = (
+            entry.name().map_err(damaged)?.into_owned(),
+            entry.unix_mode().unwrap_or(0),
+        );
         let is_link_as_file = tree.unzips_like_terraform && entry.is_symlink();
         if !matches!(mode & 0o170_000, 0 | 0o100_000 | 0o040_000) && !is_link_as_file {
             return Err(not_a_file(&name));
         }
         let (size, executable) = (entry.size(), mode & 0o111 != 0);
-        let start = entry.data_start().filter(|_| entry.compression() == CompressionMethod::Deflated);
-        match start.and_then(|start| inflated.take(start, entry.compressed_size(), size, entry.crc32())) {
+        let start = entry
+            .data_start()
+            .filter(|_| entry.compression() == CompressionMethod::Deflated);
+        match start
+            .and_then(|start| inflated.take(start, entry.compressed_size(), size, entry.crc32()))
+        {
             _ if entry.is_dir() => tree.add_folder(&name)?,
             Some((path, sha256)) => tree.adopt(&name, &path, size, sha256, executable)?,
             None => tree.add_file(&name, &mut entry, size, executable)?,
@@ -98,8 +118,12 @@ struct Limited<'a, R>(R, &'a Cell<u64>);
 impl<R: Read> Read for Limited<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.0.read(buffer)?;
-        self.1
-            .set(self.1.get().checked_sub(count as u64).ok_or_else(|| io::Error::other("a header is far too large"))?);
+        self.1.set(
+            self.1
+                .get()
+                .checked_sub(count as u64)
+                .ok_or_else(|| io::Error::other("a header is far too large"))?,
+        );
         Ok(count)
     }
 }
@@ -114,21 +138,31 @@ pub fn untar(stream: impl Read, prefix: &str, tree: &mut Tree) -> Result<()> {
             return Err(too_many_entries());
         }
         let mut entry = entry.map_err(damaged)?;
-        let name =
-            String::from_utf8(entry.path_bytes().into_owned()).map_err(|_| refused("a name in it is not UTF-8"))?;
+        let name = String::from_utf8(entry.path_bytes().into_owned())
+            .map_err(|_| refused("a name in it is not UTF-8"))?;
         let name = format!("{prefix}{name}");
         let (kind, size) = (entry.header().entry_type(), entry.size());
         let executable = entry.header().mode().is_ok_and(|mode| mode & 0o111 != 0);
-        allowance.set(if kind.is_file() { size.saturating_add(HEADERS) } else { HEADERS });
+        allowance.set(if kind.is_file() {
+            size.saturating_add(HEADERS)
+        } else {
+            HEADERS
+        });
         match kind {
             tar::EntryType::Regular => tree.add_file(&name, &mut entry, size, executable)?,
             tar::EntryType::Directory => tree.add_folder(&name)?,
             tar::EntryType::XGlobalHeader => {}
             tar::EntryType::Symlink if tree.tar_links == TarLinks::Kept => {
-                let target = String::from_utf8(entry.link_name_bytes().unwrap_or_default().into_owned());
-                tree.add_link(&name, target.map_err(|_| refused("a name in it is not UTF-8"))?)?
+                let target =
+                    String::from_utf8(entry.link_name_bytes().unwrap_or_default().into_owned());
+                tree.add_link(
+                    &name,
+                    target.map_err(|_| refused("a name in it is not UTF-8"))?,
+                )?
             }
-            tar::EntryType::Symlink | tar::EntryType::Link if tree.tar_links == TarLinks::Emptied => {
+            tar::EntryType::Symlink | tar::EntryType::Link
+                if tree.tar_links == TarLinks::Emptied =>
+            {
                 tree.add_file(&name, &mut io::empty(), 0, executable)?
             }
             _ => return Err(not_a_file(&name)),

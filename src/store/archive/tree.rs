@@ -42,16 +42,28 @@ pub enum TarLinks {
 fn clean(name: &str, only_for_this_system: bool) -> Result<String> {
     let is_strict = cfg!(windows) || !only_for_this_system;
     const DEVICES: [&str; 4] = ["con", "prn", "aux", "nul"];
-    let parts: Vec<&str> = name.split('/').filter(|part| !part.is_empty() && *part != ".").collect();
+    let parts: Vec<&str> = name
+        .split('/')
+        .filter(|part| !part.is_empty() && *part != ".")
+        .collect();
     if name.starts_with('/')
         || (is_strict && name.contains(['\\', ':']))
         || name.split(['/', '\\']).any(|part| part == "..")
     {
-        return Err(refused(format!("the path `{name}` could lead outside its folder")));
+        return Err(refused(format!(
+            "the path `{name}` could lead outside its folder"
+        )));
     }
-    let is_odd =
-        |part: &&str| part.ends_with(['.', ' ']) || DEVICES.iter().any(|device| part.eq_ignore_ascii_case(device));
-    if name.contains(char::is_control) || (is_strict && parts.iter().any(is_odd)) || parts.len() > 32 {
+    let is_odd = |part: &&str| {
+        part.ends_with(['.', ' '])
+            || DEVICES
+                .iter()
+                .any(|device| part.eq_ignore_ascii_case(device))
+    };
+    if name.contains(char::is_control)
+        || (is_strict && parts.iter().any(is_odd))
+        || parts.len() > 32
+    {
         return Err(refused(format!("`{name}` is not a usable file name")));
     }
     Ok(parts.join("/"))
@@ -81,7 +93,10 @@ impl Tree {
     }
 
     pub fn hashes(&self) -> BTreeMap<String, Sha256> {
-        self.files.iter().map(|(name, (sha256, _))| (name.clone(), *sha256)).collect()
+        self.files
+            .iter()
+            .map(|(name, (sha256, _))| (name.clone(), *sha256))
+            .collect()
     }
 
     pub fn count(&self) -> usize {
@@ -91,16 +106,36 @@ impl Tree {
     /// Everything in it, as a module's hash covers it.
     pub fn entries(&self) -> BTreeMap<String, FileEntry> {
         let file = |(name, (hash, is_executable)): (&String, &(Sha256, bool))| {
-            (name.clone(), if *is_executable { FileEntry::Executable(*hash) } else { FileEntry::File(*hash) })
+            (
+                name.clone(),
+                if *is_executable {
+                    FileEntry::Executable(*hash)
+                } else {
+                    FileEntry::File(*hash)
+                },
+            )
         };
-        let links = self.links.iter().map(|(name, target)| (name.clone(), FileEntry::Link(target.clone())));
-        let folders = self.folders.iter().map(|name| (name.clone(), FileEntry::Folder));
-        self.files.iter().map(file).chain(links).chain(folders).collect()
+        let links = self
+            .links
+            .iter()
+            .map(|(name, target)| (name.clone(), FileEntry::Link(target.clone())));
+        let folders = self
+            .folders
+            .iter()
+            .map(|name| (name.clone(), FileEntry::Folder));
+        self.files
+            .iter()
+            .map(file)
+            .chain(links)
+            .chain(folders)
+            .collect()
     }
 
     /// Each file, and whether it is executable.
     pub fn files(&self) -> impl Iterator<Item = (PathBuf, bool)> {
-        self.files.iter().map(|(name, (_, executable))| (self.root.join(name), *executable))
+        self.files
+            .iter()
+            .map(|(name, (_, executable))| (self.root.join(name), *executable))
     }
 
     /// The folders below the root.
@@ -110,9 +145,17 @@ impl Tree {
 
     pub fn add_folder(&mut self, name: &str) -> Result<()> {
         let name = clean(name, self.unzips_like_terraform)?;
-        for end in name.match_indices('/').map(|(end, _)| end).chain([name.len()]).filter(|&end| end > 0) {
+        for end in name
+            .match_indices('/')
+            .map(|(end, _)| end)
+            .chain([name.len()])
+            .filter(|&end| end > 0)
+        {
             if self.folded.contains(&self.fold(&name[..end])) {
-                return Err(refused(format!("`{}` is both a file and a folder", &name[..end])));
+                return Err(refused(format!(
+                    "`{}` is both a file and a folder",
+                    &name[..end]
+                )));
             }
             self.folders.insert(name[..end].to_owned());
         }
@@ -121,7 +164,11 @@ impl Tree {
     }
 
     fn fold(&self, name: &str) -> String {
-        if self.unzips_like_terraform { name.to_owned() } else { name.to_lowercase() }
+        if self.unzips_like_terraform {
+            name.to_owned()
+        } else {
+            name.to_lowercase()
+        }
     }
 
     /// Reserves a name and room for a file.
@@ -131,7 +178,11 @@ impl Tree {
             self.folded.remove(&name);
             files::remove(&self.root.join(&name))?;
         }
-        self.size = self.size.checked_add(size).filter(|total| *total <= LARGEST_TREE).ok_or_else(too_large)?;
+        self.size = self
+            .size
+            .checked_add(size)
+            .filter(|total| *total <= LARGEST_TREE)
+            .ok_or_else(too_large)?;
         self.add_folder(name.rsplit_once('/').map_or("", |(folder, _)| folder))?;
         if !self.folded.insert(self.fold(&name)) || self.root.join(&name).exists() {
             return Err(refused(format!("it holds `{name}` twice")));
@@ -139,11 +190,19 @@ impl Tree {
         Ok(name)
     }
 
-    pub fn add_file(&mut self, name: &str, contents: &mut impl Read, size: u64, executable: bool) -> Result<()> {
+    pub fn add_file(
+        &mut self,
+        name: &str,
+        contents: &mut impl Read,
+        size: u64,
+        executable: bool,
+    ) -> Result<()> {
         let name = self.admit(name, size)?;
         let written = writer::write(&self.root.join(&name), &mut contents.take(size + 1))?;
         if written.size != size {
-            return Err(damaged(format!("`{name}` is not of the size that it declares")));
+            return Err(damaged(format!(
+                "`{name}` is not of the size that it declares"
+            )));
         }
         self.files.insert(name, (written.sha256, executable));
         Ok(())
@@ -156,7 +215,14 @@ impl Tree {
     }
 
     /// Moves in a file that is already written and hashed.
-    pub fn adopt(&mut self, name: &str, from: &Path, size: u64, sha256: Sha256, executable: bool) -> Result<()> {
+    pub fn adopt(
+        &mut self,
+        name: &str,
+        from: &Path,
+        size: u64,
+        sha256: Sha256,
+        executable: bool,
+    ) -> Result<()> {
         let name = self.admit(name, size)?;
         files::rename(from, &self.root.join(&name))?;
         self.files.insert(name, (sha256, executable));
@@ -165,7 +231,9 @@ impl Tree {
 
     pub fn rename(&mut self, from: &str, to: &str) -> Result<()> {
         match (from != to).then(|| self.files.remove(from)).flatten() {
-            Some((sha256, executable)) => self.adopt(to, &self.root.join(from), 0, sha256, executable),
+            Some((sha256, executable)) => {
+                self.adopt(to, &self.root.join(from), 0, sha256, executable)
+            }
             None => Ok(()),
         }
     }

@@ -48,7 +48,9 @@ impl Sink<'_> {
         thread::scope(|scope| {
             let (ask, asked) = mpsc::sync_channel::<()>(1);
             let sync = move || asked.iter().try_for_each(|()| file.sync_data());
-            let syncer = SYNCS_EARLY.then(|| thread::Builder::new().spawn_scoped(scope, sync).ok()).flatten();
+            let syncer = SYNCS_EARLY
+                .then(|| thread::Builder::new().spawn_scoped(scope, sync).ok())
+                .flatten();
             for chunk in full {
                 self.accept(&chunk)?;
                 if self.size.is_multiple_of(SYNC_EVERY) {
@@ -59,7 +61,9 @@ impl Sink<'_> {
             }
             drop(ask);
             // The kernel reports a failed write to one sync only, so a later one would not show it.
-            syncer.map_or(Ok(()), concurrent::join).cannot("write", path)
+            syncer
+                .map_or(Ok(()), concurrent::join)
+                .cannot("write", path)
         })
     }
 }
@@ -80,17 +84,25 @@ fn refill(chunk: &mut Vec<u8>, contents: &mut impl Read) -> Result<()> {
 
 pub fn write(path: &Path, contents: &mut impl Read) -> Result<Written> {
     let file = File::create_new(path).cannot("create", path)?;
-    let mut sink =
-        Sink { path, file: &file, size: 0, sha256: hashing::Hasher::default(), crc32: crc32fast::Hasher::new() };
+    let mut sink = Sink {
+        path,
+        file: &file,
+        size: 0,
+        sha256: hashing::Hasher::default(),
+        crc32: crc32fast::Hasher::new(),
+    };
     let mut chunk = vec![0; CHUNK];
     refill(&mut chunk, contents)?;
     if chunk.len() < CHUNK {
         sink.accept(&chunk)?;
     } else {
         thread::scope(|scope| {
-            let ((send_full, full), (send_spare, spare)) = (mpsc::sync_channel::<Vec<u8>>(4), mpsc::channel());
+            let ((send_full, full), (send_spare, spare)) =
+                (mpsc::sync_channel::<Vec<u8>>(4), mpsc::channel());
             let drain = || sink.drain(full, send_spare);
-            let writer = thread::Builder::new().spawn_scoped(scope, drain).cannot("start a thread to write", path)?;
+            let writer = thread::Builder::new()
+                .spawn_scoped(scope, drain)
+                .cannot("start a thread to write", path)?;
             // A failed send means that the writer has stopped, with an error of its own to report.
             while !chunk.is_empty() && send_full.send(chunk).is_ok() {
                 chunk = spare.try_recv().unwrap_or_default();
@@ -100,5 +112,9 @@ pub fn write(path: &Path, contents: &mut impl Read) -> Result<Written> {
             concurrent::join(writer)
         })?;
     }
-    Ok(Written { size: sink.size, sha256: sink.sha256.finish(), crc32: sink.crc32.finalize() })
+    Ok(Written {
+        size: sink.size,
+        sha256: sink.sha256.finish(),
+        crc32: sink.crc32.finalize(),
+    })
 }

@@ -13,8 +13,20 @@ use crate::trust::hashing;
 impl InstalledModule {
     /// Makes `destination` hold the module's `folder` as Git would check it out. Other files there stay, and so does
     /// an existing one for which `keeps` holds. Returns how many files it wrote.
-    pub fn copy_into(&self, folder: &str, destination: &Path, keeps: &dyn Fn(&str) -> bool) -> Result<usize> {
-        let (mut written, prefix) = (0, if folder.is_empty() { String::new() } else { format!("{folder}/") });
+    pub fn copy_into(
+        &self,
+        folder: &str,
+        destination: &Path,
+        keeps: &dyn Fn(&str) -> bool,
+    ) -> Result<usize> {
+        let (mut written, prefix) = (
+            0,
+            if folder.is_empty() {
+                String::new()
+            } else {
+                format!("{folder}/")
+            },
+        );
         make_folder(destination)?;
         for (name, entry) in self.receipt.files.below(folder) {
             let (path, source) = (destination.join(name), format!("{prefix}{name}"));
@@ -22,8 +34,13 @@ impl InstalledModule {
             let is_right = match entry {
                 FileEntry::Folder => found.is_some_and(|found| found.is_dir()),
                 _ if found.is_some() && keeps(name) => true,
-                FileEntry::Link(target) => fs::read_link(&path).is_ok_and(|found| found == Path::new(target)),
-                _ => found.is_some_and(|found| found.is_file()) && hashing::of_file(&path).ok() == entry.contents(),
+                FileEntry::Link(target) => {
+                    fs::read_link(&path).is_ok_and(|found| found == Path::new(target))
+                }
+                _ => {
+                    found.is_some_and(|found| found.is_file())
+                        && hashing::of_file(&path).ok() == entry.contents()
+                }
             };
             if !is_right {
                 self.write(&source, entry, &path)?;
@@ -40,23 +57,40 @@ impl InstalledModule {
             // Where there can be no link, what it leads to is copied, without the links in that.
             FileEntry::Link(_) => {
                 let files = &self.receipt.files;
-                let Some((real, entry)) = files.resolve(name).and_then(|real| files.0.get_key_value(&real)) else {
+                let Some((real, entry)) = files
+                    .resolve(name)
+                    .and_then(|real| files.0.get_key_value(&real))
+                else {
                     return Ok(());
                 };
                 self.write(real, entry, path)?;
-                let mut inside = files.below(real).filter(|(_, entry)| !matches!(entry, FileEntry::Link(_)));
-                inside.try_for_each(|(name, entry)| self.write(&format!("{real}/{name}"), entry, &path.join(name)))
+                let mut inside = files
+                    .below(real)
+                    .filter(|(_, entry)| !matches!(entry, FileEntry::Link(_)));
+                inside.try_for_each(|(name, entry)| {
+                    self.write(&format!("{real}/{name}"), entry, &path.join(name))
+                })
             }
             FileEntry::File(_) | FileEntry::Executable(_) => {
                 let mut options = File::options();
                 #[cfg(unix)]
                 std::os::unix::fs::OpenOptionsExt::mode(
                     &mut options,
-                    if matches!(entry, FileEntry::Executable(_)) { 0o777 } else { 0o666 },
+                    if matches!(entry, FileEntry::Executable(_)) {
+                        0o777
+                    } else {
+                        0o666
+                    },
                 );
                 files::remove(path)?;
-                let mut copy = options.write(true).create_new(true).open(path).cannot("create", path)?;
-                io::copy(&mut self.open(name)?, &mut copy).map(drop).cannot("write", path)
+                let mut copy = options
+                    .write(true)
+                    .create_new(true)
+                    .open(path)
+                    .cannot("create", path)?;
+                io::copy(&mut self.open(name)?, &mut copy)
+                    .map(drop)
+                    .cannot("write", path)
             }
         }
     }
@@ -71,7 +105,11 @@ impl InstalledModule {
         let mut tar = tar::Builder::new(output);
         for (path, entry) in &self.receipt.files.0 {
             let mut header = tar::Header::new_gnu();
-            header.set_mode(if matches!(entry, FileEntry::File(_)) { 0o644 } else { 0o755 });
+            header.set_mode(if matches!(entry, FileEntry::File(_)) {
+                0o644
+            } else {
+                0o755
+            });
             header.set_size(0);
             match entry {
                 FileEntry::Folder => {
@@ -84,14 +122,19 @@ impl InstalledModule {
                 }
                 _ => {
                     let file = self.open(path)?;
-                    let size = file.metadata().cannot("read", &self.stored.files().join(path))?.len();
+                    let size = file
+                        .metadata()
+                        .cannot("read", &self.stored.files().join(path))?
+                        .len();
                     header.set_size(size);
                     tar.append_data(&mut header, path, file.take(size))
                 }
             }
             .cannot("write", name)?;
         }
-        tar.into_inner().and_then(|mut output| output.flush()).cannot("write", name)
+        tar.into_inner()
+            .and_then(|mut output| output.flush())
+            .cannot("write", name)
     }
 }
 

@@ -27,7 +27,11 @@ pub struct FileList(pub BTreeMap<String, FileEntry>);
 impl FileEntry {
     /// The hash of a file's contents.
     pub fn contents(&self) -> Option<Sha256> {
-        if let Self::File(hash) | Self::Executable(hash) = self { Some(*hash) } else { None }
+        if let Self::File(hash) | Self::Executable(hash) = self {
+            Some(*hash)
+        } else {
+            None
+        }
     }
 }
 
@@ -40,10 +44,14 @@ impl FileList {
         for (name, entry) in &list.0 {
             // On macOS and Windows, one would be written through the other.
             if !folded.insert(name.to_lowercase()) && links.contains_key(&name.to_lowercase()) {
-                return Err(refused(format!("`{name}` and a link have names that differ only in case")));
+                return Err(refused(format!(
+                    "`{name}` and a link have names that differ only in case"
+                )));
             }
             if matches!(entry, FileEntry::Link(_)) && follow(&links, name).is_none() {
-                return Err(refused(format!("the link `{name}` leads outside the module, or in a circle")));
+                return Err(refused(format!(
+                    "the link `{name}` leads outside the module, or in a circle"
+                )));
             }
         }
         Ok(list)
@@ -57,7 +65,9 @@ impl FileList {
             FileEntry::Executable(hash) => format!("executable {hash} {path}\n"),
             FileEntry::Link(target) => format!("link {} {path}\n", hashing::of_bytes(target)),
         };
-        ModuleHash(hashing::of_bytes(self.0.iter().map(line).collect::<String>()))
+        ModuleHash(hashing::of_bytes(
+            self.0.iter().map(line).collect::<String>(),
+        ))
     }
 
     /// By name in lower case, since some file systems would follow a link under any.
@@ -75,28 +85,47 @@ impl FileList {
     }
 
     /// The entries below `folder`, with their paths from there.
-    pub fn below<'a>(&'a self, folder: &str) -> impl Iterator<Item = (&'a str, &'a FileEntry)> + use<'a> {
-        let prefix = if folder.is_empty() { String::new() } else { format!("{folder}/") };
-        self.0.iter().filter_map(move |(name, entry)| Some((name.strip_prefix(&prefix)?, entry)))
+    pub fn below<'a>(
+        &'a self,
+        folder: &str,
+    ) -> impl Iterator<Item = (&'a str, &'a FileEntry)> + use<'a> {
+        let prefix = if folder.is_empty() {
+            String::new()
+        } else {
+            format!("{folder}/")
+        };
+        self.0
+            .iter()
+            .filter_map(move |(name, entry)| Some((name.strip_prefix(&prefix)?, entry)))
     }
 
     /// The folder that a source's `//subdirectory` names. As in Terraform, it may be a pattern with one match.
     pub fn folder(&self, pattern: &str) -> Option<String> {
         let is_folder = |path: &str| {
-            self.resolve(path).is_some_and(|real| real.is_empty() || self.0.get(&real) == Some(&FileEntry::Folder))
+            self.resolve(path).is_some_and(|real| {
+                real.is_empty() || self.0.get(&real) == Some(&FileEntry::Folder)
+            })
         };
         if is_folder(pattern) {
             return Some(pattern.to_owned());
         }
-        let glob = globset::GlobBuilder::new(pattern).literal_separator(true).build().ok()?.compile_matcher();
+        let glob = globset::GlobBuilder::new(pattern)
+            .literal_separator(true)
+            .build()
+            .ok()?
+            .compile_matcher();
         let mut matches = self.0.keys().filter(|name| glob.is_match(name));
-        matches.next().filter(|only| matches.next().is_none() && is_folder(only)).cloned()
+        matches
+            .next()
+            .filter(|only| matches.next().is_none() && is_folder(only))
+            .cloned()
     }
 }
 
 fn follow(links: &BTreeMap<String, &str>, path: &str) -> Option<String> {
     const MOST_LINKS: usize = 40;
-    let (mut pending, mut reached, mut followed) = (Vec::from_iter(path.rsplit('/')), Vec::new(), 0);
+    let (mut pending, mut reached, mut followed) =
+        (Vec::from_iter(path.rsplit('/')), Vec::new(), 0);
     while let Some(part) = pending.pop() {
         match part {
             "" | "." => continue,
@@ -105,7 +134,11 @@ fn follow(links: &BTreeMap<String, &str>, path: &str) -> Option<String> {
         }
         if let Some(target) = links.get(&reached.join("/").to_lowercase()) {
             followed += 1;
-            if followed > MOST_LINKS || target.is_empty() || target.starts_with('/') || target.contains(['\\', ':']) {
+            if followed > MOST_LINKS
+                || target.is_empty()
+                || target.starts_with('/')
+                || target.contains(['\\', ':'])
+            {
                 return None;
             }
             reached.pop();

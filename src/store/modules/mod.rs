@@ -54,15 +54,34 @@ pub struct InstalledModule {
 impl ModuleReceipt {
     const FORMAT: u32 = 1;
 
-    pub fn new(release: ModuleRelease, commit: Option<&Commit>, source: String, files: FileList) -> Self {
-        Self { format: Self::FORMAT, release, commit: commit.map(Commit::to_string), source, files }
+    pub fn new(
+        release: ModuleRelease,
+        commit: Option<&Commit>,
+        source: String,
+        files: FileList,
+    ) -> Self {
+        Self {
+            format: Self::FORMAT,
+            release,
+            commit: commit.map(Commit::to_string),
+            source,
+            files,
+        }
     }
 }
 
 impl StoredModule {
     /// Relative to the home. The name is for people, and is short for Windows' limit on the length of a path.
-    pub fn folder_of(ModuleRelease { address, version, hash }: &ModuleRelease) -> PathBuf {
-        let words = address.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    pub fn folder_of(
+        ModuleRelease {
+            address,
+            version,
+            hash,
+        }: &ModuleRelease,
+    ) -> PathBuf {
+        let words = address
+            .split(|c: char| !c.is_ascii_alphanumeric())
+            .filter(|word| !word.is_empty());
         let name = Vec::from_iter(words).join("-").to_ascii_lowercase();
         let name = name[name.len().saturating_sub(24)..].trim_start_matches('-');
         let id = hashing::of_bytes(format!("{address}\n{version}\n{hash}")).to_string();
@@ -70,16 +89,33 @@ impl StoredModule {
     }
 
     pub fn find(home: &Home, release: &ModuleRelease) -> Option<Self> {
-        let mut folders = home.layers().map(|layer| layer.join(Self::folder_of(release)));
-        folders.find(|folder| folder.exists()).map(|folder| Self { folder })
+        let mut folders = home
+            .layers()
+            .map(|layer| layer.join(Self::folder_of(release)));
+        folders
+            .find(|folder| folder.exists())
+            .map(|folder| Self { folder })
     }
 
     /// The home may share its folder with a `modules/` of the user's, so a module is known by its name.
     pub fn in_layer(layer: &Path) -> Vec<Self> {
-        let is_id = |id: &str| id.len() == ID_DIGITS && id.bytes().all(|byte| byte.is_ascii_hexdigit());
-        let folders = fs::read_dir(layer.join(MODULES)).into_iter().flatten().flatten().map(|entry| entry.path());
-        let ours = folders.filter(|folder| folder.extension().and_then(OsStr::to_str).is_some_and(is_id));
-        BTreeSet::from_iter(ours).into_iter().map(|folder| Self { folder }).collect()
+        let is_id =
+            |id: &str| id.len() == ID_DIGITS && id.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let folders = fs::read_dir(layer.join(MODULES))
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path());
+        let ours = folders.filter(|folder| {
+            folder
+                .extension()
+                .and_then(OsStr::to_str)
+                .is_some_and(is_id)
+        });
+        BTreeSet::from_iter(ours)
+            .into_iter()
+            .map(|folder| Self { folder })
+            .collect()
     }
 
     pub fn files(&self) -> PathBuf {
@@ -93,13 +129,19 @@ impl StoredModule {
     /// A receipt in a newer format gives `ErrorKind::Unsupported`, and must be left alone.
     pub fn receipt(&self) -> Result<ModuleReceipt> {
         let path = self.receipt_file();
-        let damaged = |cause: serde_json::Error| Error::new(format!("{} is damaged: {cause}", shown(&path)));
+        let damaged =
+            |cause: serde_json::Error| Error::new(format!("{} is damaged: {cause}", shown(&path)));
         let value: serde_json::Value =
-            serde_json::from_slice(&read_bytes(&path, Limit::RECORD).cannot("read", &path)?).map_err(damaged)?;
+            serde_json::from_slice(&read_bytes(&path, Limit::RECORD).cannot("read", &path)?)
+                .map_err(damaged)?;
         if value["format"].as_u64() > Some(ModuleReceipt::FORMAT.into()) {
-            let message =
-                format!("{} has format {}, which is newer than this iacup understands", shown(&path), value["format"]);
-            return Err(Error::of_kind(ErrorKind::Unsupported, message).help("update iacup; nothing was changed"));
+            let message = format!(
+                "{} has format {}, which is newer than this iacup understands",
+                shown(&path),
+                value["format"]
+            );
+            return Err(Error::of_kind(ErrorKind::Unsupported, message)
+                .help("update iacup; nothing was changed"));
         }
         serde_json::from_value(value).map_err(damaged)
     }
@@ -113,9 +155,12 @@ impl StoredModule {
             let (path, kind) = (entry.path(), entry.file_type());
             let name = files::slashed(path.strip_prefix(&top).unwrap_or(path));
             let is = match receipt.files.0.get(&name) {
-                _ if kind.is_symlink() => {
-                    FileEntry::Link(fs::read_link(path).cannot("read", path)?.to_string_lossy().into_owned())
-                }
+                _ if kind.is_symlink() => FileEntry::Link(
+                    fs::read_link(path)
+                        .cannot("read", path)?
+                        .to_string_lossy()
+                        .into_owned(),
+                ),
                 // It is a copy of its target, which no root is served from.
                 Some(link @ FileEntry::Link(_)) => {
                     if kind.is_dir() {
@@ -126,14 +171,25 @@ impl StoredModule {
                 _ if kind.is_dir() => FileEntry::Folder,
                 // Reading a named pipe would wait forever.
                 _ if !kind.is_file() => FileEntry::Link(String::new()),
-                Some(FileEntry::Executable(_)) => FileEntry::Executable(hashing::of_file(path).cannot("read", path)?),
+                Some(FileEntry::Executable(_)) => {
+                    FileEntry::Executable(hashing::of_file(path).cannot("read", path)?)
+                }
                 _ => FileEntry::File(hashing::of_file(path).cannot("read", path)?),
             };
             found.insert(name, is);
         }
         // A link that leads to nothing has no copy.
-        for (name, link) in receipt.files.0.iter().filter(|(_, entry)| matches!(entry, FileEntry::Link(_))) {
-            if receipt.files.resolve(name).is_none_or(|real| !receipt.files.0.contains_key(&real)) {
+        for (name, link) in receipt
+            .files
+            .0
+            .iter()
+            .filter(|(_, entry)| matches!(entry, FileEntry::Link(_)))
+        {
+            if receipt
+                .files
+                .resolve(name)
+                .is_none_or(|real| !receipt.files.0.contains_key(&real))
+            {
                 found.entry(name.clone()).or_insert_with(|| link.clone());
             }
         }
@@ -142,14 +198,35 @@ impl StoredModule {
 
     /// Refuses a module that differs from `release`.
     pub fn check(self, release: &ModuleRelease) -> Result<InstalledModule> {
-        let mend = |error: Error| error.help("`iacup install --force` or `iacup verify --repair` fetches it again");
-        let receipt =
-            self.receipt().map_err(|error| if error.kind() == ErrorKind::Unsupported { error } else { mend(error) })?;
-        let hashes = [self.hash_on_disk(&receipt).map_err(mend)?, receipt.files.hash()];
+        let mend = |error: Error| {
+            error.help("`iacup install --force` or `iacup verify --repair` fetches it again")
+        };
+        let receipt = self.receipt().map_err(|error| {
+            if error.kind() == ErrorKind::Unsupported {
+                error
+            } else {
+                mend(error)
+            }
+        })?;
+        let hashes = [
+            self.hash_on_disk(&receipt).map_err(mend)?,
+            receipt.files.hash(),
+        ];
         if let Some(found) = hashes.iter().find(|found| **found != release.hash) {
-            let error = Error::untrusted(format!("{release} has been changed in {}", shown(&self.folder)));
-            return Err(mend(error.note(format!("locked: {}", release.hash)).note(format!("found: {found}"))));
+            let error = Error::untrusted(format!(
+                "{release} has been changed in {}",
+                shown(&self.folder)
+            ));
+            return Err(mend(
+                error
+                    .note(format!("locked: {}", release.hash))
+                    .note(format!("found: {found}")),
+            ));
         }
-        Ok(InstalledModule { stored: self, receipt, is_new: false })
+        Ok(InstalledModule {
+            stored: self,
+            receipt,
+            is_new: false,
+        })
     }
 }

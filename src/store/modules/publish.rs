@@ -54,27 +54,52 @@ pub fn publish_module(
     receipt: ModuleReceipt,
     replace: bool,
 ) -> Result<InstalledModule> {
-    let folder = store.home.root().join(StoredModule::folder_of(&receipt.release));
-    let staged = StoredModule { folder: staging.path().join(STAGED) };
-    let module = InstalledModule { stored: staged, receipt, is_new: true };
+    let folder = store
+        .home
+        .root()
+        .join(StoredModule::folder_of(&receipt.release));
+    let staged = StoredModule {
+        folder: staging.path().join(STAGED),
+    };
+    let module = InstalledModule {
+        stored: staged,
+        receipt,
+        is_new: true,
+    };
     let (staged, entries) = (&module.stored, Vec::from_iter(&module.receipt.files.0));
-    fs::write(staged.receipt_file(), files::sorted_json(&module.receipt)?).cannot("write", &staged.receipt_file())?;
-    for (name, entry) in entries.iter().filter(|(_, entry)| matches!(entry, FileEntry::Link(_))) {
+    fs::write(staged.receipt_file(), files::sorted_json(&module.receipt)?)
+        .cannot("write", &staged.receipt_file())?;
+    for (name, entry) in entries
+        .iter()
+        .filter(|(_, entry)| matches!(entry, FileEntry::Link(_)))
+    {
         module.write(name, entry, &staged.files().join(name))?;
     }
-    let of_module = entries.iter().filter(|(_, entry)| !matches!(entry, FileEntry::Link(_)));
+    let of_module = entries
+        .iter()
+        .filter(|(_, entry)| !matches!(entry, FileEntry::Link(_)));
     let paths = of_module.map(|(name, _)| staged.files().join(name));
-    let paths = Vec::from_iter(paths.chain([staged.receipt_file(), staged.files(), staged.folder.clone()]));
+    let paths =
+        Vec::from_iter(paths.chain([staged.receipt_file(), staged.files(), staged.folder.clone()]));
     let make_durable = |path: &PathBuf| {
         // Some file systems have no permissions to set.
-        let _ = files::set_mode(path, if path.is_dir() { store.folder_mode() } else { 0o444 });
+        let _ = files::set_mode(
+            path,
+            if path.is_dir() {
+                store.folder_mode()
+            } else {
+                0o444
+            },
+        );
         if path.is_dir() {
             files::sync_folder(path);
             return Ok(());
         }
         files::sync_file(path)
     };
-    concurrent::map(&paths, make_durable).into_iter().collect::<Result<()>>()?;
+    concurrent::map(&paths, make_durable)
+        .into_iter()
+        .collect::<Result<()>>()?;
 
     let (above, stored) = (store.folder(MODULES)?, StoredModule { folder });
     reserve(store, &StoredModule::folder_of(&module.receipt.release));

@@ -40,7 +40,12 @@ pub fn start_helper(command: &mut Command) -> io::Result<(Child, OnInterrupt)> {
 
 /// Runs a helper to its end, with no input.
 pub fn output_of(command: &mut Command) -> io::Result<Output> {
-    let (helper, _guard) = start_helper(command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()))?;
+    let (helper, _guard) = start_helper(
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped()),
+    )?;
     helper.wait_with_output()
 }
 

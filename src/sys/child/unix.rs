@@ -32,7 +32,13 @@ impl Watcher {
     fn start(iacup: Option<&Path>, tool: u32) -> Option<Self> {
         let mut command = Command::new(iacup?);
         command.args([WATCH, &tool.to_string()]).current_dir("/");
-        command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok().map(Self)
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .ok()
+            .map(Self)
     }
 
     fn dies_of(&mut self, signal: Signal) -> bool {
@@ -40,7 +46,9 @@ impl Watcher {
             thread::sleep(POLL);
             self.0.try_wait().ok().flatten()
         });
-        statuses.find_map(|status| status).is_some_and(|status| status.signal() == Some(signal))
+        statuses
+            .find_map(|status| status)
+            .is_some_and(|status| status.signal() == Some(signal))
     }
 }
 
@@ -53,11 +61,14 @@ impl Drop for Watcher {
 /// The watcher's whole work. Its stdin ends only if iacup has died.
 pub fn watch(tool: &str) {
     let _ = io::copy(&mut io::stdin(), &mut io::sink());
-    tool.parse().into_iter().for_each(|tool| send(tool, libc::SIGKILL));
+    tool.parse()
+        .into_iter()
+        .for_each(|tool| send(tool, libc::SIGKILL));
 }
 
 pub(super) fn send(process: u32, signal: Signal) {
-    if let Some((process, signal)) = Pid::from_raw(process as i32).zip(rustix::process::Signal::from_named_raw(signal))
+    if let Some((process, signal)) =
+        Pid::from_raw(process as i32).zip(rustix::process::Signal::from_named_raw(signal))
     {
         // It may just have ended.
         let _ = kill_process(process, signal);
@@ -79,7 +90,9 @@ pub fn run(command: &mut Command, iacup: Option<&Path>, delay: &Delay) -> io::Re
     thread::scope(|scope| {
         let ((give, take), (report, ended)) = (mpsc::channel::<Child>(), mpsc::channel());
         // It is started first, so that no tool is left running if it cannot be.
-        thread::Builder::new().spawn_scoped(scope, move || take.recv().map(|mut tool| report.send(tool.wait())))?;
+        thread::Builder::new().spawn_scoped(scope, move || {
+            take.recv().map(|mut tool| report.send(tool.wait()))
+        })?;
         let tool = spawn(command)?;
         let id = tool.id();
         let _ = give.send(tool);
@@ -91,13 +104,19 @@ pub fn run(command: &mut Command, iacup: Option<&Path>, delay: &Delay) -> io::Re
                 if status.is_some() {
                     continue;
                 }
-                match watcher.as_mut().is_some_and(|watcher| watcher.dies_of(signal)) {
+                match watcher
+                    .as_mut()
+                    .is_some_and(|watcher| watcher.dies_of(signal))
+                {
                     true => watcher = Watcher::start(iacup, id),
                     false => send(id, signal),
                 }
             }
             if let Some(status) = status {
-                return Ok(Ended { status: status?, signal: first });
+                return Ok(Ended {
+                    status: status?,
+                    signal: first,
+                });
             }
         }
     })

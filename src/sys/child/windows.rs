@@ -10,5 +10,8 @@ use super::Ended;
 use crate::sys::Delay;
 
 pub fn run(command: &mut Command, _iacup: Option<&Path>, _: &Delay) -> io::Result<Ended> {
-    Ok(Ended { status: run_in_job(command, || {})?, signal: None })
+    Ok(Ended {
+        status: run_in_job(command, || {})?,
+        signal: None,
+    })
 }

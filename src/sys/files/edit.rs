@@ -29,8 +29,14 @@ impl Edit {
     }
 
     pub fn stage(&self) -> Result<StagedEdit> {
-        let written = self.contents.as_ref().map(|contents| Replacement::begin(&self.path)?.write(contents)?.close());
-        Ok(StagedEdit { written: written.transpose()?, edit: self.clone() })
+        let written = self
+            .contents
+            .as_ref()
+            .map(|contents| Replacement::begin(&self.path)?.write(contents)?.close());
+        Ok(StagedEdit {
+            written: written.transpose()?,
+            edit: self.clone(),
+        })
     }
 
     /// A file that has changed again is someone else's work, and stays.
@@ -38,30 +44,46 @@ impl Edit {
         if Original::read(&self.path, Limit::SOURCE)?.bytes() != self.contents.as_deref() {
             return Ok(());
         }
-        self.original.bytes().map_or_else(|| remove(&self.path), |bytes| replace(&self.path, bytes))
+        self.original
+            .bytes()
+            .map_or_else(|| remove(&self.path), |bytes| replace(&self.path, bytes))
     }
 }
 
 /// Calls `work`, for which the files read as `edits` would leave them.
 pub fn as_if_saved<T>(edits: &[Edit], work: impl FnOnce() -> T) -> T {
-    unsaved::as_if_saved(edits.iter().map(|edit| (edit.path.clone(), edit.contents.clone())), work)
+    unsaved::as_if_saved(
+        edits
+            .iter()
+            .map(|edit| (edit.path.clone(), edit.contents.clone())),
+        work,
+    )
 }
 
 /// Puts all of `edits` in place, or none. An interrupt waits until that is done.
 pub fn commit_together(edits: Vec<StagedEdit>) -> Result<()> {
     let delay = Delay::begin();
-    edits.iter().try_for_each(|StagedEdit { edit, .. }| edit.original.check_unchanged(&edit.path))?;
+    edits
+        .iter()
+        .try_for_each(|StagedEdit { edit, .. }| edit.original.check_unchanged(&edit.path))?;
     let (mut done, mut folders) = (Vec::<Edit>::new(), BTreeSet::new());
     for StagedEdit { edit, written } in edits {
         // It is checked again, since in a large repository the other files take a while.
-        let outcome = edit.original.check_unchanged(&edit.path).and_then(|()| match written {
-            Some(written) => written.rename().map(|folder| folders.extend([folder])),
-            None => remove(&edit.path),
-        });
+        let outcome = edit
+            .original
+            .check_unchanged(&edit.path)
+            .and_then(|()| match written {
+                Some(written) => written.rename().map(|folder| folders.extend([folder])),
+                None => remove(&edit.path),
+            });
         if let Err(error) = outcome {
             let note = |error: Error, edit: &Edit| match edit.take_back() {
                 Ok(()) => error,
-                Err(cause) => error.note(format!("{} keeps its new contents: {}", shown(&edit.path), cause.message())),
+                Err(cause) => error.note(format!(
+                    "{} keeps its new contents: {}",
+                    shown(&edit.path),
+                    cause.message()
+                )),
             };
             return Err(done.iter().fold(error, note));
         }

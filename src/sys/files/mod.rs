@@ -66,8 +66,10 @@ pub fn link(target: &Path, link: &Path) -> Result<()> {
         }
     };
     let _delay = Delay::begin();
-    let made =
-        tempfile::Builder::new().prefix(".iacup-link-").make_in(folder, create).cannot("create the link", link)?;
+    let made = tempfile::Builder::new()
+        .prefix(".iacup-link-")
+        .make_in(folder, create)
+        .cannot("create the link", link)?;
     // A rename replaces neither a folder nor, on Windows, a link to one.
     if cfg!(windows) || !link.is_symlink() {
         remove(link)?;
@@ -88,7 +90,9 @@ pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
 
 pub fn mode_of(path: &Path) -> Option<u32> {
     #[cfg(unix)]
-    return fs::metadata(path).ok().map(|metadata| std::os::unix::fs::MetadataExt::mode(&metadata) & 0o7777);
+    return fs::metadata(path)
+        .ok()
+        .map(|metadata| std::os::unix::fs::MetadataExt::mode(&metadata) & 0o7777);
     #[cfg(not(unix))]
     path.exists().then_some(0o755)
 }
@@ -101,7 +105,12 @@ pub fn sync_folder(path: &Path) {
 
 pub fn sync_file(path: &Path) -> Result<()> {
     // Windows syncs only what is open for writing.
-    File::options().read(true).write(cfg!(windows)).open(path).and_then(|file| file.sync_all()).cannot("write", path)
+    File::options()
+        .read(true)
+        .write(cfg!(windows))
+        .open(path)
+        .and_then(|file| file.sync_all())
+        .cannot("write", path)
 }
 
 /// Removes a file, a link or a folder with its read-only contents. One that is already gone is no error.
@@ -113,7 +122,13 @@ pub fn remove(path: &Path) -> Result<()> {
             fs::remove_dir_all(path)
         } else {
             // Windows removes a junction as a folder.
-            fs::remove_file(path).or_else(|error| if kind.is_symlink() { fs::remove_dir(path) } else { Err(error) })
+            fs::remove_file(path).or_else(|error| {
+                if kind.is_symlink() {
+                    fs::remove_dir(path)
+                } else {
+                    Err(error)
+                }
+            })
         }
     });
     match outcome {
@@ -133,7 +148,10 @@ pub fn remove_on_interrupt(path: &Path) -> OnInterrupt {
 
 /// Removes the folders above `path` that it has left empty, up to but not including `top`.
 pub fn remove_empty_parents(path: &Path, top: &Path) {
-    let mut folders = path.ancestors().skip(1).take_while(|folder| folder.starts_with(top) && *folder != top);
+    let mut folders = path
+        .ancestors()
+        .skip(1)
+        .take_while(|folder| folder.starts_with(top) && *folder != top);
     // Removing a folder that is not empty fails, which stops the loop.
     let _ = folders.try_for_each(fs::remove_dir);
 }
@@ -158,11 +176,15 @@ pub fn is_older_than(path: &Path, age: Duration) -> bool {
 
 /// A relative path as tars and tree hashes spell it, on every system.
 pub fn slashed(path: &Path) -> String {
-    path.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/")
+    path.iter()
+        .map(|part| part.to_string_lossy())
+        .collect::<Vec<_>>()
+        .join("/")
 }
 
 /// Indented JSON with its keys sorted, so that the bytes do not depend on the order of a struct's fields.
 pub fn sorted_json(value: &impl Serialize) -> Result<String> {
-    let value = serde_json::to_value(value).map_err(|cause| Error::new(format!("cannot write JSON: {cause}")))?;
+    let value = serde_json::to_value(value)
+        .map_err(|cause| Error::new(format!("cannot write JSON: {cause}")))?;
     Ok(format!("{value:#}\n"))
 }

@@ -31,8 +31,11 @@ impl Replacement {
     /// A symbolic link is followed, so that it stays one. The file keeps its owner and permissions.
     pub fn begin(path: &Path) -> Result<Self> {
         refuse_special(path)?;
-        let destination =
-            if path.is_symlink() { path.canonicalize().cannot("follow the link", path)? } else { path.to_owned() };
+        let destination = if path.is_symlink() {
+            path.canonicalize().cannot("follow the link", path)?
+        } else {
+            path.to_owned()
+        };
         Self::at(destination, path)
     }
 
@@ -44,10 +47,14 @@ impl Replacement {
 
     fn at(destination: PathBuf, path: &Path) -> Result<Self> {
         let folder = folder_of(&destination);
-        for leftover in leftovers(folder).filter(|leftover| super::is_older_than(leftover, ABANDONED_AFTER)) {
+        for leftover in
+            leftovers(folder).filter(|leftover| super::is_older_than(leftover, ABANDONED_AFTER))
+        {
             let _ = fs::remove_file(leftover);
         }
-        let old = fs::symlink_metadata(&destination).ok().filter(fs::Metadata::is_file);
+        let old = fs::symlink_metadata(&destination)
+            .ok()
+            .filter(fs::Metadata::is_file);
         let _delay = Delay::begin();
         let temporary = tempfile::Builder::new()
             .prefix(TEMPORARY)
@@ -58,11 +65,22 @@ impl Replacement {
             {
                 use std::os::unix::fs::MetadataExt;
                 // Only root may give a file away, and only root needs to.
-                let _ = std::os::unix::fs::fchown(temporary.as_file(), Some(old.uid()), Some(old.gid()));
+                let _ = std::os::unix::fs::fchown(
+                    temporary.as_file(),
+                    Some(old.uid()),
+                    Some(old.gid()),
+                );
             }
-            temporary.as_file().set_permissions(old.permissions()).cannot("write", path)?;
+            temporary
+                .as_file()
+                .set_permissions(old.permissions())
+                .cannot("write", path)?;
         }
-        Ok(Self { on_interrupt: super::remove_on_interrupt(temporary.path()), temporary, destination })
+        Ok(Self {
+            on_interrupt: super::remove_on_interrupt(temporary.path()),
+            temporary,
+            destination,
+        })
     }
 
     pub fn file(&mut self) -> &mut File {
@@ -74,18 +92,33 @@ impl Replacement {
     }
 
     pub fn write(mut self, contents: &[u8]) -> Result<Self> {
-        self.file().write_all(contents).cannot("write", &self.destination)?;
+        self.file()
+            .write_all(contents)
+            .cannot("write", &self.destination)?;
         Ok(self)
     }
 
     pub fn commit(self) -> Result<()> {
-        self.close()?.rename().map(|folder| super::sync_folder(&folder))
+        self.close()?
+            .rename()
+            .map(|folder| super::sync_folder(&folder))
     }
 
     pub(super) fn close(self) -> Result<Written> {
-        let Self { temporary, destination, on_interrupt } = self;
-        temporary.as_file().sync_all().cannot("write", &destination)?;
-        Ok(Written { temporary: temporary.into_temp_path(), destination, _on_interrupt: on_interrupt })
+        let Self {
+            temporary,
+            destination,
+            on_interrupt,
+        } = self;
+        temporary
+            .as_file()
+            .sync_all()
+            .cannot("write", &destination)?;
+        Ok(Written {
+            temporary: temporary.into_temp_path(),
+            destination,
+            _on_interrupt: on_interrupt,
+        })
     }
 }
 
@@ -114,13 +147,20 @@ fn create(path: &Path, private: bool) -> std::io::Result<File> {
 }
 
 fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+    path.parent()
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .unwrap_or(Path::new("."))
 }
 
 /// The replacements in `folder` that were never committed: their writers are still at work, or were killed.
 pub fn leftovers(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let ours = entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(TEMPORARY.as_bytes()));
+    let ours = entries.filter(|entry| {
+        entry
+            .file_name()
+            .as_encoded_bytes()
+            .starts_with(TEMPORARY.as_bytes())
+    });
     ours.map(|entry| entry.path())
 }
 
@@ -128,7 +168,8 @@ pub fn leftovers(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 pub fn refuse_special(path: &Path) -> Result<()> {
     match fs::metadata(path) {
         Ok(found) if !found.is_file() => {
-            Err(Error::new(format!("{} is not a plain file", shown(path))).help("name a file, or move that away"))
+            Err(Error::new(format!("{} is not a plain file", shown(path)))
+                .help("name a file, or move that away"))
         }
         _ => Ok(()),
     }

@@ -23,8 +23,14 @@ impl TemporaryFolder {
         let (_delay, mut builder) = (Delay::begin(), tempfile::Builder::new());
         #[cfg(unix)]
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-        let folder = builder.prefix(".iacup-").tempdir_in(above).cannot("create a folder in", above)?;
-        Ok(Self { _on_interrupt: remove_on_interrupt(folder.path()), folder })
+        let folder = builder
+            .prefix(".iacup-")
+            .tempdir_in(above)
+            .cannot("create a folder in", above)?;
+        Ok(Self {
+            _on_interrupt: remove_on_interrupt(folder.path()),
+            folder,
+        })
     }
 
     pub fn path(&self) -> &Path {

@@ -35,15 +35,31 @@ pub struct Shadow {
 pub fn add(env: &Environment, bin: &Path) -> Result<Vec<Edit>> {
     let separator = if cfg!(windows) { b';' } else { b':' };
     let is_unusable = |byte: &u8| *byte == separator || byte.is_ascii_control();
-    if let Some(byte) = bin.as_os_str().as_encoded_bytes().iter().copied().find(is_unusable) {
-        return Err(Error::new(format!("{} cannot be on PATH, as its name holds {:?}", bin.display(), byte as char))
-            .help("set IACUP_HOME to another folder"));
+    if let Some(byte) = bin
+        .as_os_str()
+        .as_encoded_bytes()
+        .iter()
+        .copied()
+        .find(is_unusable)
+    {
+        return Err(Error::new(format!(
+            "{} cannot be on PATH, as its name holds {:?}",
+            bin.display(),
+            byte as char
+        ))
+        .help("set IACUP_HOME to another folder"));
     }
-    Ok(os::add(env, bin).into_iter().chain(github::add(env, bin)).collect())
+    Ok(os::add(env, bin)
+        .into_iter()
+        .chain(github::add(env, bin))
+        .collect())
 }
 
 pub fn remove(env: &Environment, bin: &Path) -> Vec<Edit> {
-    os::remove(env, bin).into_iter().chain(github::remove(env, bin)).collect()
+    os::remove(env, bin)
+        .into_iter()
+        .chain(github::remove(env, bin))
+        .collect()
 }
 
 /// The command that does for the current shell what `add` does for new ones.
@@ -56,18 +72,30 @@ fn is_same_folder(left: &Path, right: &Path) -> bool {
 }
 
 pub fn is_on_path(env: &Environment, bin: &Path) -> bool {
-    std::env::split_paths(env.get("PATH").unwrap_or_default()).any(|folder| is_same_folder(&folder, bin))
+    std::env::split_paths(env.get("PATH").unwrap_or_default())
+        .any(|folder| is_same_folder(&folder, bin))
 }
 
 pub fn shadows(env: &Environment, bin: &Path, tools: &[Tool]) -> Vec<Shadow> {
     let machine_wide = os::machine_wide_folders();
-    let is_foreign = |program: &PathBuf| !program.parent().is_some_and(|folder| is_same_folder(folder, bin));
+    let is_foreign = |program: &PathBuf| {
+        !program
+            .parent()
+            .is_some_and(|folder| is_same_folder(folder, bin))
+    };
     let shadow = |tool: &Tool| {
-        let mut lasting = machine_wide.iter().map(|folder| folder.join(format!("{tool}{EXE_SUFFIX}")));
+        let mut lasting = machine_wide
+            .iter()
+            .map(|folder| folder.join(format!("{tool}{EXE_SUFFIX}")));
         let lasting = lasting.find(|program| program.is_file());
         let is_machine_wide = lasting.is_some();
-        let program = lasting.or_else(|| programs_on_path(env, tool.name()).into_iter().next()).filter(is_foreign)?;
-        Some(Shadow { program, is_machine_wide })
+        let program = lasting
+            .or_else(|| programs_on_path(env, tool.name()).into_iter().next())
+            .filter(is_foreign)?;
+        Some(Shadow {
+            program,
+            is_machine_wide,
+        })
     };
     tools.iter().filter_map(shadow).collect()
 }

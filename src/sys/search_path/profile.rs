@@ -20,9 +20,13 @@ const EARLY: &str = " +early";
 
 /// A line that `add` wrote: its command, and the notes after the mark. One that is commented out is the user's.
 fn parse(line: &[u8]) -> Option<(&[u8], &str)> {
-    let at = memchr::memmem::rfind(line, MARK.as_bytes()).filter(|_| !line.trim_ascii_start().starts_with(b"#"))?;
+    let at = memchr::memmem::rfind(line, MARK.as_bytes())
+        .filter(|_| !line.trim_ascii_start().starts_with(b"#"))?;
     let notes = str::from_utf8(&line[at + MARK.len()..]).ok()?.trim_end();
-    notes.split_whitespace().all(|note| note.starts_with('+')).then_some((&line[..at], notes))
+    notes
+        .split_whitespace()
+        .all(|note| note.starts_with('+'))
+        .then_some((&line[..at], notes))
 }
 
 fn lines(contents: &[u8]) -> Vec<&[u8]> {
@@ -50,16 +54,23 @@ fn line(command: &[u8], notes: &str) -> Vec<u8> {
 }
 
 fn is_code(line: &[u8]) -> bool {
-    line.trim_ascii_start().first().is_some_and(|first| *first != b'#')
+    line.trim_ascii_start()
+        .first()
+        .is_some_and(|first| *first != b'#')
 }
 
 /// The first line that has a `return` on it, or soon after it, and asks whether the shell is interactive.
 fn early_return(lines: &[&[u8]]) -> Option<usize> {
     const TESTS: [&str; 6] = ["$-", "${-", "$PS1", "${PS1", "-o interactive", "-t 0"];
-    let has = |line: &[u8], text: &str| is_code(line) && memchr::memmem::find(line, text.as_bytes()).is_some();
+    let has = |line: &[u8], text: &str| {
+        is_code(line) && memchr::memmem::find(line, text.as_bytes()).is_some()
+    };
     (0..lines.len()).find(|&index| {
         TESTS.iter().any(|test| has(lines[index], test))
-            && lines[index..].iter().take(5).any(|line| has(line, "return"))
+            && lines[index..]
+                .iter()
+                .take(5)
+                .any(|line| has(line, "return"))
     })
 }
 
@@ -67,23 +78,48 @@ fn early_return(lines: &[&[u8]]) -> Option<usize> {
 pub fn add(path: &Path, command: &[u8]) -> Result<bool> {
     let Some(old) = read(path)? else {
         let folder = path.parent().unwrap_or(path);
-        let missing = folder.ancestors().take_while(|folder| !folder.exists()).count();
+        let missing = folder
+            .ancestors()
+            .take_while(|folder| !folder.exists())
+            .count();
         files::create_folders(folder)?;
-        return write(path, &line(command, &format!("{MADE_FILE}{}", MADE_FOLDER.repeat(missing)))).map(|()| true);
+        return write(
+            path,
+            &line(
+                command,
+                &format!("{MADE_FILE}{}", MADE_FOLDER.repeat(missing)),
+            ),
+        )
+        .map(|()| true);
     };
     let new = with_early_line(&with_last_line(&old, command), command);
-    if new == old { Ok(false) } else { write(path, &new).map(|()| true) }
+    if new == old {
+        Ok(false)
+    } else {
+        write(path, &new).map(|()| true)
+    }
 }
 
 fn with_last_line(old: &[u8], command: &[u8]) -> Vec<u8> {
     let lines = lines(old);
-    let ours = lines.iter().enumerate().filter_map(|(index, line)| Some((index, parse(line)?)));
+    let ours = lines
+        .iter()
+        .enumerate()
+        .filter_map(|(index, line)| Some((index, parse(line)?)));
     let ours = Vec::from_iter(ours.filter(|(_, (_, notes))| !notes.contains(EARLY)));
     match ours.last() {
-        _ if ours.iter().any(|(_, (found, _))| found.trim_ascii_start() == command) => old.to_vec(),
-        Some(&(index, (_, notes))) => {
-            [lines[..index].concat(), line(command, notes), lines[index + 1..].concat()].concat()
+        _ if ours
+            .iter()
+            .any(|(_, (found, _))| found.trim_ascii_start() == command) =>
+        {
+            old.to_vec()
         }
+        Some(&(index, (_, notes))) => [
+            lines[..index].concat(),
+            line(command, notes),
+            lines[index + 1..].concat(),
+        ]
+        .concat(),
         None if old.is_empty() || old.ends_with(b"\n") => [old, &line(command, "")].concat(),
         None => [old, b"\n", &line(command, MADE_NEWLINE)].concat(),
     }
@@ -91,30 +127,57 @@ fn with_last_line(old: &[u8], command: &[u8]) -> Vec<u8> {
 
 fn with_early_line(old: &[u8], command: &[u8]) -> Vec<u8> {
     let (early, mut lines) = (line(command, EARLY), lines(old));
-    let is_current = |line: &&[u8]| parse(line).is_some_and(|(found, _)| found.trim_ascii_start() == command);
-    lines.retain(|line| is_current(line) || parse(line).is_none_or(|(_, notes)| !notes.contains(EARLY)));
+    let is_current =
+        |line: &&[u8]| parse(line).is_some_and(|(found, _)| found.trim_ascii_start() == command);
+    lines.retain(|line| {
+        is_current(line) || parse(line).is_none_or(|(_, notes)| !notes.contains(EARLY))
+    });
     if early_return(&lines).is_some_and(|index| !lines[..index].iter().any(is_current)) {
         // Only before the first command is a line sure not to be inside another one.
-        lines.insert(lines.iter().take_while(|line| !is_code(line)).count(), &early);
+        lines.insert(
+            lines.iter().take_while(|line| !is_code(line)).count(),
+            &early,
+        );
     }
     lines.concat()
 }
 
 /// Removes the lines that hold `command`, and whatever was made only for them. Returns whether there were any.
 pub fn remove(path: &Path, command: &[u8]) -> Result<bool> {
-    let Some(old) = path.is_file().then(|| read(path)).transpose()?.flatten() else { return Ok(false) };
-    let notes_of = |line| parse(line).filter(|(found, _)| found.trim_ascii_start() == command).map(|(_, notes)| notes);
+    let Some(old) = path.is_file().then(|| read(path)).transpose()?.flatten() else {
+        return Ok(false);
+    };
+    let notes_of = |line| {
+        parse(line)
+            .filter(|(found, _)| found.trim_ascii_start() == command)
+            .map(|(_, notes)| notes)
+    };
     let lines = lines(&old);
-    let Some(notes) = lines.iter().rev().find_map(|line| notes_of(line)) else { return Ok(false) };
-    let mut new = lines.iter().copied().filter(|line| notes_of(line).is_none()).collect::<Vec<_>>().concat();
-    if lines.last().and_then(|last| notes_of(last)).is_some_and(|notes| notes.contains(MADE_NEWLINE)) {
+    let Some(notes) = lines.iter().rev().find_map(|line| notes_of(line)) else {
+        return Ok(false);
+    };
+    let mut new = lines
+        .iter()
+        .copied()
+        .filter(|line| notes_of(line).is_none())
+        .collect::<Vec<_>>()
+        .concat();
+    if lines
+        .last()
+        .and_then(|last| notes_of(last))
+        .is_some_and(|notes| notes.contains(MADE_NEWLINE))
+    {
         new.pop_if(|last| *last == b'\n');
     }
     if !new.is_empty() || !notes.contains(MADE_FILE) || path.is_symlink() {
         return write(path, &new).map(|()| true);
     }
     files::remove(path)?;
-    for folder in path.ancestors().skip(1).take(notes.matches(MADE_FOLDER).count()) {
+    for folder in path
+        .ancestors()
+        .skip(1)
+        .take(notes.matches(MADE_FOLDER).count())
+    {
         // One that has been put to use since then stays.
         let _ = fs::remove_dir(folder);
     }

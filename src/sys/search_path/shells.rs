@@ -36,8 +36,16 @@ impl Syntax {
             Err(_) => self.quoted(bin),
         };
         let around = match self {
-            Self::Posix => [r#"case "${PATH-}:" in "#, ":*) ;; *) export PATH=", r#""${PATH:+:$PATH}" ;; esac"#],
-            Self::Fish => [r#"test "$PATH[1]" = "#, "; or set --global --export PATH ", " $PATH"],
+            Self::Posix => [
+                r#"case "${PATH-}:" in "#,
+                ":*) ;; *) export PATH=",
+                r#""${PATH:+:$PATH}" ;; esac"#,
+            ],
+            Self::Fish => [
+                r#"test "$PATH[1]" = "#,
+                "; or set --global --export PATH ",
+                " $PATH",
+            ],
         };
         around.map(str::as_bytes).join(bin.as_slice())
     }
@@ -61,9 +69,15 @@ fn is_login_shell(env: &Environment, shell: &str) -> bool {
 fn start_files(env: &Environment, user: &Path) -> Vec<StartFile> {
     let has = |shell| is_login_shell(env, shell) || !programs_on_path(env, shell).is_empty();
     let folder = |variable| env.path(variable).filter(|folder| folder.is_absolute());
-    let posix = |path, is_needed| StartFile { path, syntax: Syntax::Posix, is_needed };
+    let posix = |path, is_needed| StartFile {
+        path,
+        syntax: Syntax::Posix,
+        is_needed,
+    };
     let zsh = folder("ZDOTDIR").unwrap_or_else(|| user.to_owned());
-    let fish = folder("XDG_CONFIG_HOME").unwrap_or_else(|| user.join(".config")).join("fish");
+    let fish = folder("XDG_CONFIG_HOME")
+        .unwrap_or_else(|| user.join(".config"))
+        .join("fish");
     let mut files = vec![
         posix(user.join(".profile"), true),
         // Either of these hides .profile from bash, so neither is ever created.
@@ -89,9 +103,14 @@ fn start_files(env: &Environment, user: &Path) -> Vec<StartFile> {
 pub fn add(env: &Environment, bin: &Path) -> Vec<Edit> {
     let Some(user) = user_folder(env) else {
         let error = Error::new("cannot tell where this user's shell profiles are").help("set HOME");
-        return vec![Edit { place: "the shell profiles".to_owned(), outcome: Err(error) }];
+        return vec![Edit {
+            place: "the shell profiles".to_owned(),
+            outcome: Err(error),
+        }];
     };
-    let files = start_files(env, &user).into_iter().filter(|file| file.is_needed || file.path.exists());
+    let files = start_files(env, &user)
+        .into_iter()
+        .filter(|file| file.is_needed || file.path.exists());
     let edit = |file: StartFile| Edit {
         place: file.path.display().to_string(),
         outcome: profile::add(&file.path, &file.syntax.command(bin, &user)),
@@ -100,7 +119,9 @@ pub fn add(env: &Environment, bin: &Path) -> Vec<Edit> {
 }
 
 pub fn remove(env: &Environment, bin: &Path) -> Vec<Edit> {
-    let Some(user) = user_folder(env) else { return Vec::new() };
+    let Some(user) = user_folder(env) else {
+        return Vec::new();
+    };
     let edit = |file: StartFile| Edit {
         place: file.path.display().to_string(),
         outcome: profile::remove(&file.path, &file.syntax.command(bin, &user)),

@@ -8,7 +8,9 @@ use std::sync::Arc;
 use iacup_shims::model::{Sha256, SigstoreForm};
 use sigstore_verify::trust_root::{SIGSTORE_PRODUCTION_TRUSTED_ROOT, TrustedRoot};
 use sigstore_verify::types::{Bundle, Sha256Hash};
-use sigstore_verify::{CertificateError, Error, SubjectAltName, TransparencyLogError, VerificationPolicy};
+use sigstore_verify::{
+    CertificateError, Error, SubjectAltName, TransparencyLogError, VerificationPolicy,
+};
 
 use super::{Proof, Refusal};
 
@@ -30,7 +32,10 @@ impl SigstoreRoot {
         if listed.certificate_authorities.is_empty() {
             return Err("it lists no certificate authority".to_owned());
         }
-        Ok(Self { verifier: sigstore_verify::Verifier::new(&listed).map_err(|cause| cause.to_string())?, listed })
+        Ok(Self {
+            verifier: sigstore_verify::Verifier::new(&listed).map_err(|cause| cause.to_string())?,
+            listed,
+        })
     }
 }
 
@@ -57,14 +62,23 @@ impl Sigstore {
         let mut refusal = Refusal::UnknownAuthority("there is no trusted root".to_owned());
         for root in &self.roots {
             let outcome = match &self.certificate {
-                Some(certificate) => pair::verify(&root.listed, &self.signer, signed, signature, certificate)
-                    .map(|time| (SigstoreForm::Pair, time)),
-                None => self.verify_bundle(root, signed, signature).map(|time| (SigstoreForm::Bundle, time)),
+                Some(certificate) => {
+                    pair::verify(&root.listed, &self.signer, signed, signature, certificate)
+                        .map(|time| (SigstoreForm::Pair, time))
+                }
+                None => self
+                    .verify_bundle(root, signed, signature)
+                    .map(|time| (SigstoreForm::Bundle, time)),
             };
             match outcome {
                 Ok((form, time)) => {
                     let identity = self.signer.identity.clone();
-                    return Ok(Proof { identity, comment: None, signed_at: Some(time), signed_with: Some(form) });
+                    return Ok(Proof {
+                        identity,
+                        comment: None,
+                        signed_at: Some(time),
+                        signed_with: Some(form),
+                    });
                 }
                 // The root that knows the certificate has the real cause.
                 Err(cause) if matches!(refusal, Refusal::UnknownAuthority(_)) => refusal = cause,
@@ -75,32 +89,56 @@ impl Sigstore {
     }
 
     /// Returns the earliest time that a log or a timestamp authority gives for the signature.
-    fn verify_bundle(&self, root: &SigstoreRoot, signed: Sha256, bundle: &[u8]) -> Result<u64, Refusal> {
+    fn verify_bundle(
+        &self,
+        root: &SigstoreRoot,
+        signed: Sha256,
+        bundle: &[u8],
+    ) -> Result<u64, Refusal> {
         let bundle = Bundle::from_json(&String::from_utf8_lossy(bundle))
             .map_err(|cause| Refusal::Invalid(format!("it is not a Sigstore bundle: {cause}")))?;
         let policy = VerificationPolicy::new(&self.signer.identity, &self.signer.issuer);
-        let verified =
-            root.verifier.verify(Sha256Hash::new(signed.0), &bundle, &policy).map_err(|error| match error {
-                Error::IdentityMismatch { actual, .. } => another_identity(&self.signer, actual.as_ref()),
-                Error::IssuerMismatch { actual, .. } => another_issuer(&self.signer, actual.as_deref()),
+        let verified = root
+            .verifier
+            .verify(Sha256Hash::new(signed.0), &bundle, &policy)
+            .map_err(|error| match error {
+                Error::IdentityMismatch { actual, .. } => {
+                    another_identity(&self.signer, actual.as_ref())
+                }
+                Error::IssuerMismatch { actual, .. } => {
+                    another_issuer(&self.signer, actual.as_deref())
+                }
                 Error::ArtifactMismatch { .. } => other_contents(),
-                Error::Certificate(CertificateError::ChainInvalid(_) | CertificateError::NoValidAuthority { .. })
+                Error::Certificate(
+                    CertificateError::ChainInvalid(_) | CertificateError::NoValidAuthority { .. },
+                )
                 | Error::TransparencyLog(TransparencyLogError::UnknownLog { .. })
                 | Error::Timestamp(_) => Refusal::UnknownAuthority(error.to_string()),
                 other => Refusal::Invalid(other.to_string()),
             })?;
-        let time = verified.verified_timestamps().iter().min().and_then(|time| time.as_second().try_into().ok());
+        let time = verified
+            .verified_timestamps()
+            .iter()
+            .min()
+            .and_then(|time| time.as_second().try_into().ok());
         time.ok_or_else(|| Refusal::Invalid("nothing says when it was made".to_owned()))
     }
 }
 
 fn another_identity(signer: &SigstoreSigner, found: Option<&SubjectAltName>) -> Refusal {
     let found = found.map_or("an unnamed signer", SubjectAltName::as_str);
-    Refusal::Invalid(format!("it was made by {found}, and not by {}", signer.identity))
+    Refusal::Invalid(format!(
+        "it was made by {found}, and not by {}",
+        signer.identity
+    ))
 }
 
 fn another_issuer(signer: &SigstoreSigner, found: Option<&str>) -> Refusal {
-    Refusal::Invalid(format!("its signer's issuer is {}, and not {}", found.unwrap_or("not named"), signer.issuer))
+    Refusal::Invalid(format!(
+        "its signer's issuer is {}, and not {}",
+        found.unwrap_or("not named"),
+        signer.issuer
+    ))
 }
 
 fn other_contents() -> Refusal {

@@ -2,7 +2,9 @@
 
 use p256::ecdsa::signature::hazmat::PrehashVerifier;
 use ring::{digest, signature};
-use sigstore_verify::crypto::{CryptoProvider, Error, HashContext, Result, SigningScheme, install_default_provider};
+use sigstore_verify::crypto::{
+    CryptoProvider, Error, HashContext, Result, SigningScheme, install_default_provider,
+};
 use sigstore_verify::types::HashAlgorithm;
 
 #[derive(Debug)]
@@ -41,7 +43,13 @@ impl CryptoProvider for Provider {
         Ok(Box::new(Hash(digest::Context::new(algorithm))))
     }
 
-    fn verify_raw(&self, scheme: SigningScheme, key: &[u8], data: &[u8], signed: &[u8]) -> Result<()> {
+    fn verify_raw(
+        &self,
+        scheme: SigningScheme,
+        key: &[u8],
+        data: &[u8],
+        signed: &[u8],
+    ) -> Result<()> {
         let algorithm: &dyn signature::VerificationAlgorithm = match scheme {
             SigningScheme::EcdsaP256Sha256 => &signature::ECDSA_P256_SHA256_ASN1,
             SigningScheme::EcdsaP256Sha384 => &signature::ECDSA_P256_SHA384_ASN1,
@@ -57,19 +65,28 @@ impl CryptoProvider for Provider {
             other => return Err(unsupported(other)),
         };
         let key = signature::UnparsedPublicKey::new(algorithm, key);
-        key.verify(data, signed).map_err(|_| Error::SignatureInvalid { scheme })
+        key.verify(data, signed)
+            .map_err(|_| Error::SignatureInvalid { scheme })
     }
 
     /// `ring` cannot check a signature against a hash alone.
-    fn verify_prehashed(&self, scheme: SigningScheme, key: &[u8], hash: &[u8], signed: &[u8]) -> Result<()> {
+    fn verify_prehashed(
+        &self,
+        scheme: SigningScheme,
+        key: &[u8],
+        hash: &[u8],
+        signed: &[u8],
+    ) -> Result<()> {
         let outcome = match scheme {
             SigningScheme::EcdsaP256Sha256 | SigningScheme::EcdsaP256Sha384 => {
-                p256::ecdsa::VerifyingKey::from_sec1_bytes(key)
-                    .and_then(|key| key.verify_prehash(hash, &p256::ecdsa::Signature::from_der(signed)?))
+                p256::ecdsa::VerifyingKey::from_sec1_bytes(key).and_then(|key| {
+                    key.verify_prehash(hash, &p256::ecdsa::Signature::from_der(signed)?)
+                })
             }
             SigningScheme::EcdsaP384Sha256 | SigningScheme::EcdsaP384Sha384 => {
-                p384::ecdsa::VerifyingKey::from_sec1_bytes(key)
-                    .and_then(|key| key.verify_prehash(hash, &p384::ecdsa::Signature::from_der(signed)?))
+                p384::ecdsa::VerifyingKey::from_sec1_bytes(key).and_then(|key| {
+                    key.verify_prehash(hash, &p384::ecdsa::Signature::from_der(signed)?)
+                })
             }
             other => return Err(unsupported(other)),
         };

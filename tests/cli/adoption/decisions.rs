@@ -18,37 +18,72 @@ fn the_version_that_ci_runs_is_pinned_and_never_the_newest() {
     sandbox.write(".github/workflows/ci.yml", workflow("1.2.5"));
     sandbox.write("envs/prod/main.tf", requiring(">= 1.0"));
     let before = sandbox.files();
-    let run = sandbox.iacup("init --dry-run").ok().shows("+terraform = \"1.2.5\"").shows("would pin terraform 1.2.5");
+    let run = sandbox
+        .iacup("init --dry-run")
+        .ok()
+        .shows("+terraform = \"1.2.5\"")
+        .shows("would pin terraform 1.2.5");
     assert!(
         sandbox.files() == before
-            && run.stdout.replace('\\', "/").contains("terraform  1.2.5    .github/workflows/ci.yml:8  .")
+            && run
+                .stdout
+                .replace('\\', "/")
+                .contains("terraform  1.2.5    .github/workflows/ci.yml:8  .")
     );
 
-    assert_eq!(pins(&sandbox, &adopt(&sandbox)), ["./iacup.toml terraform 1.2.5"]);
-    sandbox.run_in("envs/prod", "terraform").prints("terraform 1.2.5");
+    assert_eq!(
+        pins(&sandbox, &adopt(&sandbox)),
+        ["./iacup.toml terraform 1.2.5"]
+    );
+    sandbox
+        .run_in("envs/prod", "terraform")
+        .prints("terraform 1.2.5");
     assert!(sandbox.read("iacup.lock").contains("format = 2"));
     assert!(
-        ["linux_amd64", &executables::host()].iter().all(|platform| sandbox.read("iacup.toml").contains(*platform))
+        ["linux_amd64", &executables::host()]
+            .iter()
+            .all(|platform| sandbox.read("iacup.toml").contains(*platform))
     );
 }
 
 #[test]
 fn the_fewest_pins_are_written_and_other_managers_files_stay() {
     let sandbox = project();
-    let versions = [("a", "1.5.7"), ("b", "1.5.7"), ("old/x", "1.2.5"), ("old/y", "1.2.5"), ("old/z/deep", "1.9.8")];
-    let projects = versions.map(|(dir, version)| format!("  - {{ dir: {dir}, terraform_version: v{version} }}\n"));
+    let versions = [
+        ("a", "1.5.7"),
+        ("b", "1.5.7"),
+        ("old/x", "1.2.5"),
+        ("old/y", "1.2.5"),
+        ("old/z/deep", "1.9.8"),
+    ];
+    let projects = versions
+        .map(|(dir, version)| format!("  - {{ dir: {dir}, terraform_version: v{version} }}\n"));
     sandbox.write("atlantis.yaml", format!("projects:\n{}", projects.concat()));
-    versions.iter().for_each(|(dir, _)| drop(sandbox.write(format!("{dir}/main.tf"), "")));
+    versions
+        .iter()
+        .for_each(|(dir, _)| drop(sandbox.write(format!("{dir}/main.tf"), "")));
     sandbox.write("exact/main.tf", requiring("1.5.7"));
     sandbox.write("own/main.tf", "");
     sandbox.write("own/.tool-versions", "terraform 1.9.8\n");
     let before = sandbox.files();
-    let expected =
-        ["./iacup.toml terraform 1.5.7", "./old/iacup.toml terraform 1.2.5", "./old/z/iacup.toml terraform 1.9.8"];
+    let expected = [
+        "./iacup.toml terraform 1.5.7",
+        "./old/iacup.toml terraform 1.2.5",
+        "./old/z/iacup.toml terraform 1.9.8",
+    ];
     assert_eq!(pins(&sandbox, &adopt(&sandbox)), expected);
-    assert!(before.iter().all(|(name, bytes)| sandbox.files()[name] == *bytes));
-    for (dir, version) in versions.into_iter().chain([("exact", "1.5.7"), ("own", "1.9.8")]) {
-        sandbox.run_in(dir, "terraform").prints(&format!("terraform {version}"));
+    assert!(
+        before
+            .iter()
+            .all(|(name, bytes)| sandbox.files()[name] == *bytes)
+    );
+    for (dir, version) in versions
+        .into_iter()
+        .chain([("exact", "1.5.7"), ("own", "1.9.8")])
+    {
+        sandbox
+            .run_in(dir, "terraform")
+            .prints(&format!("terraform {version}"));
     }
 }
 
@@ -56,7 +91,10 @@ fn the_fewest_pins_are_written_and_other_managers_files_stay() {
 fn a_root_whose_version_is_not_known_is_named_and_gets_none() {
     let sandbox = project();
     sandbox.write("atlantis.yaml", "projects:\n  - { dir: torn, terraform_version: 1.2.5 }\n  - { dir: refused, terraform_version: 1.2.5 }\n  - { dir: ahead, terraform_version: 1.2.5 }\n");
-    sandbox.write("torn/aqua.yaml", "packages:\n  - name: hashicorp/terraform@v1.5.7\n");
+    sandbox.write(
+        "torn/aqua.yaml",
+        "packages:\n  - name: hashicorp/terraform@v1.5.7\n",
+    );
     sandbox.write("ahead/terraform.tfstate", state("1.5.7"));
     sandbox.write("known/terraform.tfstate", state("1.2.5"));
     for dir in ["torn", "ahead", "known", "known/below", "open [1]"] {
@@ -66,21 +104,38 @@ fn a_root_whose_version_is_not_known_is_named_and_gets_none() {
     let report = adopt(&sandbox);
     assert_eq!(
         pins(&sandbox, &report),
-        ["./known/iacup.toml terraform 1.2.5", "./known/below/iacup.toml terraform system"]
+        [
+            "./known/iacup.toml terraform 1.2.5",
+            "./known/below/iacup.toml terraform system"
+        ]
     );
     let gaps = rows(&sandbox, &report["gaps"], &["directory", "kind", "message"]);
     let reasons = [
-        ("ahead", "atlantis.yaml:4 says terraform 1.2.5, but ahead/terraform.tfstate:1 says terraform 1.5.7"),
+        (
+            "ahead",
+            "atlantis.yaml:4 says terraform 1.2.5, but ahead/terraform.tfstate:1 says terraform 1.5.7",
+        ),
         ("known/below", "nothing states one"),
         ("open [1]", "nothing states one"),
-        ("refused", "atlantis.yaml:3 says terraform 1.2.5, which the module's constraints refuse"),
-        ("torn", "atlantis.yaml:2 says terraform 1.2.5, but torn/aqua.yaml:2 says terraform v1.5.7"),
+        (
+            "refused",
+            "atlantis.yaml:3 says terraform 1.2.5, which the module's constraints refuse",
+        ),
+        (
+            "torn",
+            "atlantis.yaml:2 says terraform 1.2.5, but torn/aqua.yaml:2 says terraform v1.5.7",
+        ),
     ];
     assert_eq!(
         gaps,
-        reasons.map(|(dir, why)| format!("./{dir} no-version the version of terraform is not known: {why}"))
+        reasons.map(|(dir, why)| format!(
+            "./{dir} no-version the version of terraform is not known: {why}"
+        ))
     );
-    sandbox.iacup("lock --recursive").ok().says("nothing says which version");
+    sandbox
+        .iacup("lock --recursive")
+        .ok()
+        .says("nothing says which version");
     assert!(!sandbox.read("iacup.lock").contains("1.9.8"));
 }
 
@@ -95,10 +150,19 @@ fn the_nearer_statement_wins_and_the_other_is_mentioned() {
         "projects:\n  - { dir: b, terraform_distribution: opentofu, terraform_version: 1.9.1 }\n",
     );
     sandbox.write("a/terraform.tfstate", state("1.2.5"));
-    ["a", "b"].iter().for_each(|dir| drop(sandbox.write(format!("{dir}/main.tf"), "")));
+    ["a", "b"]
+        .iter()
+        .for_each(|dir| drop(sandbox.write(format!("{dir}/main.tf"), "")));
     let report = adopt(&sandbox);
-    assert_eq!(pins(&sandbox, &report), ["./iacup.toml terraform 1.5.7", "./b/iacup.toml tofu 1.9.1"]);
-    assert!(report["warnings"].to_string().contains("terraform.tfstate:1 says terraform 1.2.5, but"));
+    assert_eq!(
+        pins(&sandbox, &report),
+        ["./iacup.toml terraform 1.5.7", "./b/iacup.toml tofu 1.9.1"]
+    );
+    assert!(
+        report["warnings"]
+            .to_string()
+            .contains("terraform.tfstate:1 says terraform 1.2.5, but")
+    );
 }
 
 #[test]
@@ -122,15 +186,30 @@ fn settings_are_proposed_and_what_cannot_be_locked_is_named() {
         .for_each(|dir| drop(sandbox.write(format!("{dir}/main.tf"), "")));
     let bucket = "module \"m\" {\n  source = \"s3::https://s3.example.test/m.zip\"\n}\n";
     sandbox.write("gap/main.tf", bucket);
-    sandbox.write("unlockable/main.tf", format!("{bucket}resource \"aws_vpc\" \"it\" {{}}\n"));
+    sandbox.write(
+        "unlockable/main.tf",
+        format!("{bucket}resource \"aws_vpc\" \"it\" {{}}\n"),
+    );
     sandbox.write("unlockable/below/main.tf", "");
     let host = executables::host();
-    sandbox.iacup(&format!("init --platform {host}")).ok().says("in `exclude`").says("at gap/main.tf:1");
-    let lists = "exclude = [\"/modules\", \"/test/fixtures\", \"/unlockable/*.tf\"]\nmanage = [\"helm\"]\n";
+    sandbox
+        .iacup(&format!("init --platform {host}"))
+        .ok()
+        .says("in `exclude`")
+        .says("at gap/main.tf:1");
+    let lists =
+        "exclude = [\"/modules\", \"/test/fixtures\", \"/unlockable/*.tf\"]\nmanage = [\"helm\"]\n";
     let gaps = "allow_gaps = [\"/gap/*.tf\"]";
-    assert_eq!(sandbox.read("iacup.toml"), format!("# Ours.\n{gaps}\nplatforms = [\"{host}\"]\n{lists}"));
+    assert_eq!(
+        sandbox.read("iacup.toml"),
+        format!("# Ours.\n{gaps}\nplatforms = [\"{host}\"]\n{lists}")
+    );
     adopt(&sandbox);
-    sandbox.iacup("status --recursive").ok().shows("unlockable/below").never_mentions("modules/unused");
+    sandbox
+        .iacup("status --recursive")
+        .ok()
+        .shows("unlockable/below")
+        .never_mentions("modules/unused");
 }
 
 #[test]
@@ -139,8 +218,14 @@ fn when_the_lock_fails_the_pins_stay_and_a_second_run_finishes() {
     sandbox.set("IACUP_RETRIES", "0");
     sandbox.write(".github/workflows/ci.yml", workflow("1.2.5"));
     sandbox.write("main.tf", "");
-    sandbox.vendor.fail_always("SHA256SUMS", Fault::Status(500, Vec::new()));
-    sandbox.iacup("init").exits(1).says("not locked yet").shows("pinned terraform 1.2.5");
+    sandbox
+        .vendor
+        .fail_always("SHA256SUMS", Fault::Status(500, Vec::new()));
+    sandbox
+        .iacup("init")
+        .exits(1)
+        .says("not locked yet")
+        .shows("pinned terraform 1.2.5");
     assert!(!sandbox.path("iacup.lock").exists());
     sandbox.vendor.release();
     adopt(&sandbox);
@@ -151,8 +236,15 @@ fn when_the_lock_fails_the_pins_stay_and_a_second_run_finishes() {
 fn it_asks_only_on_a_terminal() {
     let sandbox = project();
     sandbox.write("a/main.tf", "");
-    sandbox.iacup("init --dry-run").ok().never_mentions("Which version");
-    sandbox.iacup_on_terminal("init --dry-run", "\n").ok().shows("Which version").shows("allow_gaps");
+    sandbox
+        .iacup("init --dry-run")
+        .ok()
+        .never_mentions("Which version");
+    sandbox
+        .iacup_on_terminal("init --dry-run", "\n")
+        .ok()
+        .shows("Which version")
+        .shows("allow_gaps");
     sandbox
         .iacup_on_terminal("init", "one five\n1.5.7\n")
         .ok()

@@ -33,8 +33,11 @@ fn adopt(sandbox: &Sandbox) -> Value {
 /// These fields of each item, with paths from the project's folder.
 fn rows(sandbox: &Sandbox, items: &Value, fields: &[&str]) -> Vec<String> {
     let text = |value: &Value| {
-        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        text.replace(sandbox.project.to_str().unwrap(), ".").replace('\\', "/")
+        let text = value
+            .as_str()
+            .map_or_else(|| value.to_string(), str::to_owned);
+        text.replace(sandbox.project.to_str().unwrap(), ".")
+            .replace('\\', "/")
     };
     items
         .as_array()

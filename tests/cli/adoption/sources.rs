@@ -9,7 +9,11 @@ fn found(files: &[(&str, &str)]) -> Vec<String> {
         .for_each(|(name, text)| drop(sandbox.write(name, text)));
     // Nothing is published, so only the search succeeds.
     let report = sandbox.iacup("init --dry-run --json --offline").json();
-    rows(&sandbox, &report["found"], &["name", "version", "file", "line", "directory", "usable"])
+    rows(
+        &sandbox,
+        &report["found"],
+        &["name", "version", "file", "line", "directory", "usable"],
+    )
 }
 
 #[test]
@@ -98,7 +102,10 @@ fn a_called_workflow_or_action_has_its_callers_inputs_and_not_its_defaults() {
         ("tools/setup/action.yml", action),
         (".github/workflows/ci.yml", caller),
     ];
-    assert_eq!(found(&files), ["terraform 1.2.5 ./.github/workflows/ci.yml 5 . true"]);
+    assert_eq!(
+        found(&files),
+        ["terraform 1.2.5 ./.github/workflows/ci.yml 5 . true"]
+    );
 }
 
 #[test]
@@ -108,7 +115,10 @@ fn aqua_atlantis_images_and_states_are_read() {
             "aqua/aqua.yaml",
             "packages:\n  - import: imports/*.yaml\n  - name: cli/cli@v2.1.0\n  - name: hashicorp/terraform\n    version: v1.5.7\n",
         ),
-        ("aqua/imports/k.yaml", "packages:\n  - name: kubernetes-sigs/kustomize@kustomize/v5.4.3\n"),
+        (
+            "aqua/imports/k.yaml",
+            "packages:\n  - name: kubernetes-sigs/kustomize@kustomize/v5.4.3\n",
+        ),
         (
             "atlantis.yaml",
             "projects:\n  - &base\n    dir: a\n    terraform_version: v1.2.5\n  - <<: *base\n    dir: b\n    terraform_distribution: opentofu\n",
@@ -117,12 +127,18 @@ fn aqua_atlantis_images_and_states_are_read() {
             "docker/Dockerfile",
             "ARG V=\"1.3.9\"\n# FROM hashicorp/terraform:0.1.0\nFROM --platform=linux/amd64 public.ecr.aws/hashicorp/terraform:${V} AS t\n",
         ),
-        ("b/ci.Dockerfile", "FROM alpine:3.20\nCOPY --from=ghcr.io/opentofu/opentofu:1.9.1-minimal /a /b\n"),
+        (
+            "b/ci.Dockerfile",
+            "FROM alpine:3.20\nCOPY --from=ghcr.io/opentofu/opentofu:1.9.1-minimal /a /b\n",
+        ),
         (
             ".gitlab-ci.yml",
             "variables: { TF: '1.4' }\nplan:\n  image:\n    name: hashicorp/terraform:$TF\n  script: [echo hashicorp/terraform:0.1.0]\nlint:\n  image: hashicorp/terraform:latest\n",
         ),
-        ("a/terraform.tfstate", "{\n  \"version\": 4,\n  \"terraform_version\": \"1.1.0\",\n  \"resources\": []\n}\n"),
+        (
+            "a/terraform.tfstate",
+            "{\n  \"version\": 4,\n  \"terraform_version\": \"1.1.0\",\n  \"resources\": []\n}\n",
+        ),
     ];
     let expected = [
         "kustomize v5.4.3 ./aqua/imports/k.yaml 2 . true",
@@ -146,13 +162,28 @@ fn a_file_that_cannot_be_read_is_named_and_is_a_gap() {
     sandbox.write(".github/workflows/ci.yml", "jobs: [");
     sandbox.write("terraform.tfstate", "{\"encrypted_data\": \"\"}");
     let doubling = (1..30).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}]\n", n - 1));
-    sandbox.write("aqua.yaml", String::from_iter(["a0: &a0 x\n".to_owned()].into_iter().chain(doubling)));
-    let gaps =
-        rows(&sandbox, &sandbox.iacup("init --dry-run --json").ok().json()["gaps"], &["kind", "message"]).join("\n");
-    for name in [".github/workflows/ci.yml:", "terraform.tfstate is not", "aqua.yaml:"] {
+    sandbox.write(
+        "aqua.yaml",
+        String::from_iter(["a0: &a0 x\n".to_owned()].into_iter().chain(doubling)),
+    );
+    let gaps = rows(
+        &sandbox,
+        &sandbox.iacup("init --dry-run --json").ok().json()["gaps"],
+        &["kind", "message"],
+    )
+    .join("\n");
+    for name in [
+        ".github/workflows/ci.yml:",
+        "terraform.tfstate is not",
+        "aqua.yaml:",
+    ] {
         assert!(gaps.contains(&format!("unreadable-file {name}")), "{gaps}");
     }
-    sandbox.iacup("doctor --offline").ok().shows("invalid YAML").never_mentions("no problems");
+    sandbox
+        .iacup("doctor --offline")
+        .ok()
+        .shows("invalid YAML")
+        .never_mentions("no problems");
 }
 
 #[test]
@@ -163,17 +194,35 @@ fn doctor_reports_a_workflow_or_aqua_that_differs_from_the_pin() {
     sandbox.write("old/main.tf", "");
     sandbox.write("old/.terraform-version", "1.2.5");
     sandbox.write(".github/workflows/ci.yml", workflow("1.5.x"));
-    sandbox.iacup("doctor --recursive").ok().shows("no problems found");
+    sandbox
+        .iacup("doctor --recursive")
+        .ok()
+        .shows("no problems found");
 
     sandbox.write(".github/workflows/ci.yml", workflow("1.9.8"));
-    sandbox.write("aqua.yaml", "packages:\n  - name: hashicorp/terraform@v1.9.8\n");
+    sandbox.write(
+        "aqua.yaml",
+        "packages:\n  - name: hashicorp/terraform@v1.9.8\n",
+    );
     for flag in ["", "--recursive"] {
-        let findings = sandbox.iacup(&format!("doctor --json {flag}")).ok().json()["findings"].take();
+        let findings =
+            sandbox.iacup(&format!("doctor --json {flag}")).ok().json()["findings"].take();
         let findings = rows(&sandbox, &findings, &["check", "severity", "message"]);
-        for line in [".github/workflows/ci.yml:8 says terraform 1.9.8", "aqua.yaml:2 says terraform v1.9.8"] {
-            assert!(findings.contains(&format!("drift warning {line}, where iacup.toml:2 says 1.5.7")), "{findings:?}");
+        for line in [
+            ".github/workflows/ci.yml:8 says terraform 1.9.8",
+            "aqua.yaml:2 says terraform v1.9.8",
+        ] {
+            assert!(
+                findings.contains(&format!(
+                    "drift warning {line}, where iacup.toml:2 says 1.5.7"
+                )),
+                "{findings:?}"
+            );
         }
     }
     sandbox.write(".github/workflows/ci.yml", workflow("1.5.7"));
-    sandbox.iacup("upgrade terraform").ok().says("ci.yml:8 says terraform 1.5.7, where iacup.toml:2 says 1.9.8");
+    sandbox
+        .iacup("upgrade terraform")
+        .ok()
+        .says("ci.yml:8 says terraform 1.5.7, where iacup.toml:2 says 1.9.8");
 }

@@ -14,20 +14,33 @@ use crate::bare;
 /// A sandbox that is set up and trusts its vendor, who has stand-ins for these releases.
 fn with_companions(releases: &[(&str, &str)]) -> Sandbox {
     let sandbox = bare().set_up().trusting_companions();
-    releases.iter().for_each(|(tool, version)| drop(sandbox.vendor.publish_companion(tool, version, None)));
+    releases
+        .iter()
+        .for_each(|(tool, version)| drop(sandbox.vendor.publish_companion(tool, version, None)));
     sandbox
 }
 
 /// What `iacup list` reports about the one installed package of this name.
 fn listed(sandbox: &Sandbox, name: &str) -> Value {
     let report = sandbox.iacup("list --json").ok().json();
-    let mut found = report["packages"].as_array().unwrap().iter().filter(|package| package["name"] == name);
-    found.next().filter(|_| found.next().is_none()).unwrap_or_else(|| panic!("not one {name} in {report}")).clone()
+    let mut found = report["packages"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|package| package["name"] == name);
+    found
+        .next()
+        .filter(|_| found.next().is_none())
+        .unwrap_or_else(|| panic!("not one {name} in {report}"))
+        .clone()
 }
 
 /// Puts `text` at the top of `config.toml`, and keeps what it trusts.
 fn configure(sandbox: &Sandbox, text: &str) {
     let config = sandbox.home.join("config.toml");
     let old = sandbox.read(&config);
-    sandbox.write(config, format!("{text}\n{}", &old[old.find("[trust]").unwrap()..]));
+    sandbox.write(
+        config,
+        format!("{text}\n{}", &old[old.find("[trust]").unwrap()..]),
+    );
 }

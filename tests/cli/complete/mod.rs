@@ -27,7 +27,9 @@ fn repository(files: &[(&str, &str)]) -> Sandbox {
         }
     }
     sandbox.write(".git/HEAD", "");
-    files.iter().for_each(|(path, text)| drop(sandbox.write(path, text)));
+    files
+        .iter()
+        .for_each(|(path, text)| drop(sandbox.write(path, text)));
     sandbox
 }
 
@@ -36,20 +38,38 @@ const NULL: &str = "resource \"null_resource\" \"it\" {}\n";
 
 /// Each gap of a `--json` report as `kind directory`.
 fn gaps(sandbox: &Sandbox, run: &Run) -> Vec<String> {
-    let describe =
-        |gap: &serde_json::Value| format!("{} {}", gap["kind"].as_str().unwrap(), relative(sandbox, &gap["directory"]));
-    run.json()["gaps"].as_array().unwrap().iter().map(describe).collect()
+    let describe = |gap: &serde_json::Value| {
+        format!(
+            "{} {}",
+            gap["kind"].as_str().unwrap(),
+            relative(sandbox, &gap["directory"])
+        )
+    };
+    run.json()["gaps"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(describe)
+        .collect()
 }
 
 fn relative(sandbox: &Sandbox, path: &serde_json::Value) -> String {
-    let path = std::path::Path::new(path.as_str().unwrap()).strip_prefix(&sandbox.project).unwrap();
+    let path = std::path::Path::new(path.as_str().unwrap())
+        .strip_prefix(&sandbox.project)
+        .unwrap();
     path.to_str().unwrap().replace('\\', "/")
 }
 
 /// The directories below the top that `status --recursive` reports on.
 fn roots(sandbox: &Sandbox) -> Vec<String> {
     let report = sandbox.iacup("status --recursive --json").ok().json();
-    report["directories"].as_array().unwrap().iter().skip(1).map(|root| relative(sandbox, &root["directory"])).collect()
+    report["directories"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .skip(1)
+        .map(|root| relative(sandbox, &root["directory"]))
+        .collect()
 }
 
 fn calling(source: &str) -> String {

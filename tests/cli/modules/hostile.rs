@@ -10,7 +10,10 @@ use super::*;
 #[test]
 fn a_source_is_never_an_option_or_a_transport_of_gits() {
     let sandbox = project();
-    sandbox.write_program("../path/git", format!("#!/bin/sh\ntouch {}\n", sandbox.root.join("ran").display()));
+    sandbox.write_program(
+        "../path/git",
+        format!("#!/bin/sh\ntouch {}\n", sandbox.root.join("ran").display()),
+    );
     for source in [
         "git::--upload-pack=touch x",
         "git::-oProxyCommand=x:y",
@@ -54,20 +57,39 @@ fn no_hook_or_filter_runs() {
 fn nothing_leaves_the_package() {
     let (sandbox, net) = with_net("");
     symlink(".", net.dir.join("here")).unwrap();
-    for target in ["/etc/hostname", "../outside", "here/../outside", "HERE/..", "link"] {
+    for target in [
+        "/etc/hostname",
+        "../outside",
+        "here/../outside",
+        "HERE/..",
+        "link",
+    ] {
         symlink(target, net.dir.join("link")).unwrap();
         net.release("v1", &[]);
-        sandbox.iacup("lock --full").exits(1).says("the link `link` leads outside the module");
+        sandbox
+            .iacup("lock --full")
+            .exits(1)
+            .says("the link `link` leads outside the module");
         net.git("rm link");
     }
     net.release("v1", &[("main.tf", &calling("up", "../.."))]);
-    sandbox.iacup("lock --full").exits(1).says("leads out of a remote module");
+    sandbox
+        .iacup("lock --full")
+        .exits(1)
+        .says("leads out of a remote module");
     // Git's own rule keeps a submodule from naming a path on this machine.
-    net.add_submodule("own", &format!("file://{}", net.dir.display()), &net.commit(&[("main.tf", "")]));
+    net.add_submodule(
+        "own",
+        &format!("file://{}", net.dir.display()),
+        &net.commit(&[("main.tf", "")]),
+    );
     net.release("v1", &[]);
     sandbox.iacup("lock --full").exits(1).says("not allowed");
 
-    sandbox.write("main.tf", calling("net", "https://files.example.test/x.tar.gz"));
+    sandbox.write(
+        "main.tf",
+        calling("net", "https://files.example.test/x.tar.gz"),
+    );
     let names = Vec::from_iter((0..10_001).map(|index| format!("f{index}")));
     let many = Vec::from_iter(names.iter().map(|name| (name.as_str(), b'5', 0, &b""[..])));
     for (entries, cause) in [
@@ -75,7 +97,9 @@ fn nothing_leaves_the_package() {
         (&[("big", b'0', 5 << 30, b"")], "4 GiB"),
         (&many, "10,000"),
     ] {
-        sandbox.vendor.put("files.example.test/x.tar.gz", archives::raw_tar_gz(entries));
+        sandbox
+            .vendor
+            .put("files.example.test/x.tar.gz", archives::raw_tar_gz(entries));
         sandbox.iacup("lock --full").exits(1).says(cause);
     }
     assert!(!sandbox.path("iacup.lock").exists() && sandbox.staging_is_empty());
@@ -87,22 +111,39 @@ fn init_writes_through_no_link_and_to_no_other_folder() {
     sandbox.iacup("lock --full").ok();
     let victim = sandbox.write("../victim/main.tf", "mine");
     fs::create_dir_all(sandbox.path(".terraform/modules")).unwrap();
-    symlink(victim.parent().unwrap(), sandbox.path(".terraform/modules/net")).unwrap();
+    symlink(
+        victim.parent().unwrap(),
+        sandbox.path(".terraform/modules/net"),
+    )
+    .unwrap();
     symlink(&victim, sandbox.path(".terraform/modules/modules.json")).unwrap();
     sandbox.write("other.tf", calling("../../../victim", NET));
     assert_eq!(served(&sandbox, "main.tf"), "# net\n");
     fs::remove_dir_all(sandbox.path(".terraform/modules")).unwrap();
     symlink(victim.parent().unwrap(), sandbox.path(".terraform/modules")).unwrap();
-    sandbox.run("terraform init").exits(125).says("is a symbolic link");
-    assert!(sandbox.read(&victim) == "mine" && fs::read_dir(victim.parent().unwrap()).unwrap().count() == 1);
+    sandbox
+        .run("terraform init")
+        .exits(125)
+        .says("is a symbolic link");
+    assert!(
+        sandbox.read(&victim) == "mine"
+            && fs::read_dir(victim.parent().unwrap()).unwrap().count() == 1
+    );
 }
 
 #[test]
 fn content_that_differs_from_the_lock_is_refused_with_both_hashes() {
     let sandbox = project();
-    let publish =
-        |text: &str| sandbox.vendor.put("files.example.test/x.zip", archives::zip(&[("main.tf", text.as_bytes())]));
-    sandbox.write("main.tf", calling("net", "https://files.example.test/x.zip"));
+    let publish = |text: &str| {
+        sandbox.vendor.put(
+            "files.example.test/x.zip",
+            archives::zip(&[("main.tf", text.as_bytes())]),
+        )
+    };
+    sandbox.write(
+        "main.tf",
+        calling("net", "https://files.example.test/x.zip"),
+    );
     publish("# other\n");
     sandbox.iacup("lock --full").ok();
     sandbox.iacup("mirror ../other").ok();
@@ -111,30 +152,53 @@ fn content_that_differs_from_the_lock_is_refused_with_both_hashes() {
     sandbox.iacup("lock --upgrade").ok();
     let locked = hashes(&sandbox).remove(0);
     let refuses = |machine: &Sandbox, line: &str, code: i32| {
-        machine.run(line).exits(code).says(&format!("locked: {locked}")).says(&format!("found: {other}"));
+        machine
+            .run(line)
+            .exits(code)
+            .says(&format!("locked: {locked}"))
+            .says(&format!("found: {other}"));
         assert!(!machine.path(".terraform").exists());
     };
 
     publish("# other\n");
     let fresh = teammate(&sandbox);
-    [("terraform init", 125), ("iacup install", 1), ("iacup lock", 1), ("iacup lock --check", 1)]
-        .into_iter()
-        .for_each(|(line, code)| refuses(&fresh, line, code));
+    [
+        ("terraform init", 125),
+        ("iacup install", 1),
+        ("iacup lock", 1),
+        ("iacup lock --check", 1),
+    ]
+    .into_iter()
+    .for_each(|(line, code)| refuses(&fresh, line, code));
 
     sandbox.iacup("mirror ../mirror").ok();
-    let archive = |mirror: &str, hash: &str| sandbox.path(format!("../{mirror}/_iacup/modules/{}.tar", &hash[3..]));
+    let archive = |mirror: &str, hash: &str| {
+        sandbox.path(format!("../{mirror}/_iacup/modules/{}.tar", &hash[3..]))
+    };
     fs::copy(archive("other", &other), archive("mirror", &locked)).unwrap();
     refuses(&fresh, "IACUP_MIRROR=../mirror terraform init", 125);
-    sandbox.iacup("mirror ../mirror --verify").exits(1).says("_iacup/modules");
+    sandbox
+        .iacup("mirror ../mirror --verify")
+        .exits(1)
+        .says("_iacup/modules");
 
-    let stored =
-        sandbox.iacup("status --json").ok().json()["directories"][0]["modules"][0]["path"].as_str().unwrap().to_owned()
-            + "/main.tf";
+    let stored = sandbox.iacup("status --json").ok().json()["directories"][0]["modules"][0]["path"]
+        .as_str()
+        .unwrap()
+        .to_owned()
+        + "/main.tf";
     fs::set_permissions(&stored, fs::Permissions::from_mode(0o644)).unwrap();
     fs::write(&stored, "# other\n").unwrap();
     refuses(&sandbox, "terraform init", 125);
-    sandbox.iacup("verify").exits(1).shows("module:files.example.test/x.zip").shows(&other);
-    sandbox.iacup("verify --repair").exits(1).says("differs from iacup.lock");
+    sandbox
+        .iacup("verify")
+        .exits(1)
+        .shows("module:files.example.test/x.zip")
+        .shows(&other);
+    sandbox
+        .iacup("verify --repair")
+        .exits(1)
+        .says("differs from iacup.lock");
     publish("# locked\n");
     sandbox.iacup("verify --repair").ok().shows("repaired");
     assert_eq!(served(&sandbox, "main.tf"), "# locked\n");

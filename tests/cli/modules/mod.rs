@@ -46,8 +46,14 @@ fn with_net(text: &str) -> (Sandbox, Repository) {
 /// Publishes versions of `LABEL`, each of which holds its own number.
 fn publish_label(sandbox: &Sandbox, versions: &[&str]) {
     for version in versions {
-        let archive = iacup_testkit::archives::tar_gz(&[("label-x/main.tf", format!("# {version}\n").as_bytes())]);
-        sandbox.vendor.put(&format!("files.example.test/label-{version}.tar.gz"), archive);
+        let archive = iacup_testkit::archives::tar_gz(&[(
+            "label-x/main.tf",
+            format!("# {version}\n").as_bytes(),
+        )]);
+        sandbox.vendor.put(
+            &format!("files.example.test/label-{version}.tar.gz"),
+            archive,
+        );
         sandbox.vendor.publish_module(
             LABEL,
             version,
@@ -59,7 +65,9 @@ fn publish_label(sandbox: &Sandbox, versions: &[&str]) {
 /// The hashes of the modules in the lock.
 fn hashes(sandbox: &Sandbox) -> Vec<String> {
     let lock = sandbox.read("iacup.lock");
-    lock.lines().filter_map(|line| Some(line.strip_prefix("hash = ")?.trim_matches('"').to_owned())).collect()
+    lock.lines()
+        .filter_map(|line| Some(line.strip_prefix("hash = ")?.trim_matches('"').to_owned()))
+        .collect()
 }
 
 /// What `init` serves for the call `net`.

@@ -9,15 +9,26 @@ use super::*;
 #[test]
 fn every_call_gets_terraforms_own_key_and_folder() {
     let (sandbox, net) = with_net(&calling("inner", "./inner"));
-    net.release("v1", &[("inner/main.tf", &calling_version("label", "acme/label/null", "1.0.0"))]);
+    net.release(
+        "v1",
+        &[(
+            "inner/main.tf",
+            &calling_version("label", "acme/label/null", "1.0.0"),
+        )],
+    );
     publish_label(&sandbox, &["1.0.0"]);
     sandbox.write("root/main.tf", calling("local", "../local"));
     sandbox.write("local/main.tf", calling("net", NET));
-    sandbox
-        .write("root/tests/it.tftest.hcl", "run \"setup\" {\n  module {\n    source = \"acme/label/null\"\n  }\n}\n");
+    sandbox.write(
+        "root/tests/it.tftest.hcl",
+        "run \"setup\" {\n  module {\n    source = \"acme/label/null\"\n  }\n}\n",
+    );
     sandbox.iacup("lock -r --full").ok();
-    sandbox.run("TF_DATA_DIR=data terraform -chdir=root get").ok();
-    let manifest: Value = serde_json::from_str(&sandbox.read("root/data/modules/modules.json")).unwrap();
+    sandbox
+        .run("TF_DATA_DIR=data terraform -chdir=root get")
+        .ok();
+    let manifest: Value =
+        serde_json::from_str(&sandbox.read("root/data/modules/modules.json")).unwrap();
     let records = manifest["Modules"]
         .as_array()
         .unwrap()
@@ -25,10 +36,18 @@ fn every_call_gets_terraforms_own_key_and_folder() {
         .map(|record| json!([record["Key"], record["Dir"], record["Version"]]));
     let expected = json!([
         ["local", "../local", null],
-        ["test.tests.it.setup", "data/modules/test.tests.it.setup/label-x", "1.0.0"],
+        [
+            "test.tests.it.setup",
+            "data/modules/test.tests.it.setup/label-x",
+            "1.0.0"
+        ],
         ["local.net", "data/modules/local.net", null],
         ["local.net.inner", "data/modules/local.net/inner", null],
-        ["local.net.inner.label", "data/modules/local.net.inner.label/label-x", "1.0.0"],
+        [
+            "local.net.inner.label",
+            "data/modules/local.net.inner.label/label-x",
+            "1.0.0"
+        ],
     ]);
     assert_eq!(Value::from_iter(records), expected);
 }
@@ -38,13 +57,15 @@ fn what_a_module_wrote_stays_and_changed_code_is_put_back() {
     let (sandbox, _) = with_net("# net\n");
     sandbox.iacup("lock --full").ok();
     sandbox.run("terraform init").prints("terraform 1.5.7");
-    let [written, code] =
-        ["lambda.zip", "extra.tf"].map(|name| sandbox.write(format!(".terraform/modules/net/{name}"), ""));
+    let [written, code] = ["lambda.zip", "extra.tf"]
+        .map(|name| sandbox.write(format!(".terraform/modules/net/{name}"), ""));
     sandbox.write(".terraform/modules/net/main.tf", "# edited\n");
     assert_eq!(served(&sandbox, "main.tf"), "# net\n");
     assert!(written.exists() && !code.exists());
     sandbox.iacup("verify").ok();
-    let run = sandbox.run("STAND_IN_DESCRIBES_INIT=1 terraform init -get=true -upgrade").ok();
+    let run = sandbox
+        .run("STAND_IN_DESCRIBES_INIT=1 terraform init -get=true -upgrade")
+        .ok();
     run.shows(r#"["init", "-get=false", "-upgrade"]"#);
     assert!(!written.exists());
 }
@@ -64,7 +85,11 @@ fn plan_refuses_modules_that_were_fetched_before_the_lock_had_them() {
     // A new call is left to the tool until it is locked.
     net.release("v2", &[]);
     sandbox.write("more.tf", calling("more", &NET.replace("v1", "v2")));
-    sandbox.run("IACUP_LOCKED=true terraform init").exits(125).says("more.tf:1").says("run `iacup lock`");
+    sandbox
+        .run("IACUP_LOCKED=true terraform init")
+        .exits(125)
+        .says("more.tf:1")
+        .says("run `iacup lock`");
     sandbox.run("terraform init").prints("terraform 1.5.7");
     sandbox.run("terraform plan").ok();
     sandbox.iacup("lock").ok();
@@ -89,18 +114,23 @@ fn thirty_two_roots_at_once_fetch_each_module_once() {
     let (sandbox, _) = with_net(&calling("label", "acme/label/null"));
     publish_label(&sandbox, &["1.0.0"]);
     let roots = Vec::from_iter((0..32).map(|index| format!("root-{index}")));
-    roots.iter().for_each(|root| drop(sandbox.write(format!("{root}/main.tf"), calling("net", NET))));
+    roots
+        .iter()
+        .for_each(|root| drop(sandbox.write(format!("{root}/main.tf"), calling("net", NET))));
     sandbox.iacup("lock -r --full").ok();
     let fresh = teammate(&sandbox);
     sandbox.vendor.forget_requests();
     let running = Vec::from_iter(roots.iter().map(|root| fresh.spawn(root, "terraform init")));
-    running.into_iter().for_each(|init| drop(init.finish().ok()));
-    assert_eq!(["net.git/info/refs", "label-1.0.0.tar.gz"].map(|part| sandbox.vendor.count(part)), [1, 1]);
-    assert!(
-        roots
-            .iter()
-            .all(|root| fresh.read(format!("{root}/.terraform/modules/net.label/label-x/main.tf")) == "# 1.0.0\n")
+    running
+        .into_iter()
+        .for_each(|init| drop(init.finish().ok()));
+    assert_eq!(
+        ["net.git/info/refs", "label-1.0.0.tar.gz"].map(|part| sandbox.vendor.count(part)),
+        [1, 1]
     );
+    assert!(roots.iter().all(|root| fresh.read(format!(
+        "{root}/.terraform/modules/net.label/label-x/main.tf"
+    )) == "# 1.0.0\n"));
 }
 
 #[test]
@@ -108,8 +138,17 @@ fn kustomizations_are_read_however_they_are_written() {
     let sandbox = project();
     let apps = sandbox.vendor.repository("github.com/acme/apps");
     apps.release("v1", &[("base/kustomization.yaml", "")]);
-    apps.release("v2", &[("base/kustomization.yaml", "components:\n- github.com/acme/apps/base?ref=v1\n")]);
-    sandbox.write("overlay/kustomization.yaml", "resources: [../shared, local.yaml]\n");
+    apps.release(
+        "v2",
+        &[(
+            "base/kustomization.yaml",
+            "components:\n- github.com/acme/apps/base?ref=v1\n",
+        )],
+    );
+    sandbox.write(
+        "overlay/kustomization.yaml",
+        "resources: [../shared, local.yaml]\n",
+    );
     for text in [
         "resources:\n  - https://github.com/acme/apps//base?ref=v2 # a comment\n",
         "\u{feff}bases:\r\n- \"github.com/acme/apps/base?version=v2&timeout=90\"\r\n",
@@ -120,7 +159,10 @@ fn kustomizations_are_read_however_they_are_written() {
         sandbox.write("shared/Kustomization", text);
         sandbox.run_in("overlay", "iacup lock --full").ok();
         assert_eq!(
-            fs::read_to_string(sandbox.path("overlay/iacup.lock")).unwrap().matches("kustomize //base").count(),
+            fs::read_to_string(sandbox.path("overlay/iacup.lock"))
+                .unwrap()
+                .matches("kustomize //base")
+                .count(),
             2,
             "{text}"
         );
@@ -129,9 +171,16 @@ fn kustomizations_are_read_however_they_are_written() {
     let doubling = (1..40).map(|step| format!("a{step}: &a{step} [*a{0}, *a{0}]\n", step - 1));
     for (text, cause) in [
         ("resources: [a\n".to_owned(), "invalid YAML"),
-        ("a0: &a0 x\n".to_owned() + &doubling.collect::<String>(), "too large"),
+        (
+            "a0: &a0 x\n".to_owned() + &doubling.collect::<String>(),
+            "too large",
+        ),
     ] {
         sandbox.write("shared/Kustomization", text);
-        sandbox.iacup("lock -r --full").exits(1).says("shared/Kustomization:").says(cause);
+        sandbox
+            .iacup("lock -r --full")
+            .exits(1)
+            .says("shared/Kustomization:")
+            .says(cause);
     }
 }

@@ -16,9 +16,20 @@ fn published() -> Sandbox {
 
 /// Whether the vendor's mirror, by the name `host`, is reached past a proxy that has nothing.
 fn is_direct(sandbox: &Sandbox, host: &str, variables: &str) -> bool {
-    let (proxy, mirror) = (Server::start(), sandbox.vendor.mirror_url().replace("127.0.0.1", host));
-    let run = sandbox.run(&format!("HTTP_PROXY={} IACUP_MIRROR={mirror} {variables} {LIST}", proxy.url()));
-    assert_eq!(run.output.status.success(), proxy.requests().is_empty(), "{}", run.stderr);
+    let (proxy, mirror) = (
+        Server::start(),
+        sandbox.vendor.mirror_url().replace("127.0.0.1", host),
+    );
+    let run = sandbox.run(&format!(
+        "HTTP_PROXY={} IACUP_MIRROR={mirror} {variables} {LIST}",
+        proxy.url()
+    ));
+    assert_eq!(
+        run.output.status.success(),
+        proxy.requests().is_empty(),
+        "{}",
+        run.stderr
+    );
     run.output.status.success()
 }
 
@@ -41,7 +52,11 @@ fn no_proxy_may_name_a_port_and_the_upper_case_variable_wins() {
         ("no_proxy=0.0.0.0/24".to_owned(), true),
         ("NO_PROXY=corp.test no_proxy=*".to_owned(), false),
     ] {
-        assert_eq!(is_direct(&sandbox, "0.0.0.0", &variables), expected, "{variables}");
+        assert_eq!(
+            is_direct(&sandbox, "0.0.0.0", &variables),
+            expected,
+            "{variables}"
+        );
     }
 }
 
@@ -49,11 +64,26 @@ fn no_proxy_may_name_a_port_and_the_upper_case_variable_wins() {
 fn a_proxy_may_be_socks5_which_resolves_names_itself() {
     let sandbox = published();
     let address = sandbox.vendor.address;
-    for (proxy, login) in
-        [("socks5://", None), ("socks5h://", None), ("socks5://me:p%40ss@", Some("me:p@ss")), ("", None)]
-    {
-        sandbox.run(&format!("HTTPS_PROXY={proxy}{address} {LIST}")).prints("1.5.7");
-        assert_eq!(sandbox.vendor.requests().pop().unwrap().headers.get("socks-login").map(String::as_str), login);
+    for (proxy, login) in [
+        ("socks5://", None),
+        ("socks5h://", None),
+        ("socks5://me:p%40ss@", Some("me:p@ss")),
+        ("", None),
+    ] {
+        sandbox
+            .run(&format!("HTTPS_PROXY={proxy}{address} {LIST}"))
+            .prints("1.5.7");
+        assert_eq!(
+            sandbox
+                .vendor
+                .requests()
+                .pop()
+                .unwrap()
+                .headers
+                .get("socks-login")
+                .map(String::as_str),
+            login
+        );
     }
 }
 
@@ -61,13 +91,25 @@ fn a_proxy_may_be_socks5_which_resolves_names_itself() {
 fn all_proxy_serves_where_no_other_is_set() {
     let mut sandbox = published();
     sandbox.env.remove("HTTPS_PROXY");
-    sandbox.run(&format!("ALL_PROXY={} {LIST}", sandbox.vendor.url())).prints("1.5.7");
+    sandbox
+        .run(&format!("ALL_PROXY={} {LIST}", sandbox.vendor.url()))
+        .prints("1.5.7");
 }
 
 #[test]
 fn a_proxy_that_cannot_be_used_is_named_without_its_password() {
     let sandbox = published();
-    let run = sandbox.run(&format!("HTTPS_PROXY=ftp://me:s3cret@{} {LIST}", sandbox.vendor.address));
-    run.exits(1).says("HTTPS_PROXY: this is not the address").never_mentions("s3cret");
-    sandbox.run(&format!("HTTP_PROXY=ftp://{} {LIST}", sandbox.vendor.address)).prints("1.5.7");
+    let run = sandbox.run(&format!(
+        "HTTPS_PROXY=ftp://me:s3cret@{} {LIST}",
+        sandbox.vendor.address
+    ));
+    run.exits(1)
+        .says("HTTPS_PROXY: this is not the address")
+        .never_mentions("s3cret");
+    sandbox
+        .run(&format!(
+            "HTTP_PROXY=ftp://{} {LIST}",
+            sandbox.vendor.address
+        ))
+        .prints("1.5.7");
 }

@@ -22,8 +22,13 @@ enum Place {
     Project,
 }
 
-const WITHOUT_MACHINE: [Place; 5] =
-    [Place::Variable, Place::ReadOnlyHome, Place::WritableHome, Place::ProjectAbove, Place::Project];
+const WITHOUT_MACHINE: [Place; 5] = [
+    Place::Variable,
+    Place::ReadOnlyHome,
+    Place::WritableHome,
+    Place::ProjectAbove,
+    Place::Project,
+];
 
 #[derive(Clone, Copy)]
 enum Uses {
@@ -48,11 +53,21 @@ struct Case {
 }
 
 const fn always(rule: &'static str, uses: Uses) -> Case {
-    Case { rule, uses, except: &[], holds_afterwards: true }
+    Case {
+        rule,
+        uses,
+        except: &[],
+        holds_afterwards: true,
+    }
 }
 
 const fn when_fetching(rule: &'static str, uses: Uses, except: &'static [&'static str]) -> Case {
-    Case { rule, uses, except, holds_afterwards: false }
+    Case {
+        rule,
+        uses,
+        except,
+        holds_afterwards: false,
+    }
 }
 
 const AGE: &str = "[policy]\nminimum_release_age = \"7d\"";
@@ -60,27 +75,61 @@ const MIRROR_AGE: &str = "[policy]\nmirror_max_age = \"30d\"";
 const SOURCES: &str = "[policy]\nallow_sources = [\"hashicorp/*\"]";
 
 const CASES: [Case; 19] = [
-    always("[policy]\ndeny = [\"terraform@>= 1.6\"]", Uses::Tool("terraform", "1.9.8")),
-    always("[allow]\nterraform = \"<= 1.5.7\"", Uses::Tool("terraform", "1.9")),
-    always("[policy]\nrequire_signature = [\"kustomize\"]", Uses::Tool("kustomize", "5.8.1")),
+    always(
+        "[policy]\ndeny = [\"terraform@>= 1.6\"]",
+        Uses::Tool("terraform", "1.9.8"),
+    ),
+    always(
+        "[allow]\nterraform = \"<= 1.5.7\"",
+        Uses::Tool("terraform", "1.9"),
+    ),
+    always(
+        "[policy]\nrequire_signature = [\"kustomize\"]",
+        Uses::Tool("kustomize", "5.8.1"),
+    ),
     when_fetching(AGE, Uses::Tool("terraform", "1.9"), &[]),
-    when_fetching(MIRROR_AGE, Uses::Tool("terraform", "1.9.8"), &["pin", "default"]),
-    always("[policy]\ndeny = [\"hashicorp/aws@3\"]", Uses::Provider(AWS)),
+    when_fetching(
+        MIRROR_AGE,
+        Uses::Tool("terraform", "1.9.8"),
+        &["pin", "default"],
+    ),
+    always(
+        "[policy]\ndeny = [\"hashicorp/aws@3\"]",
+        Uses::Provider(AWS),
+    ),
     always(SOURCES, Uses::Provider(THING)),
     // `init` has checked the signature, and `plan` does not do so again.
-    Case { except: &["plan"], ..always("[policy]\nrequire_signature = [\"acme/*\"]", Uses::Provider(THING)) },
+    Case {
+        except: &["plan"],
+        ..always(
+            "[policy]\nrequire_signature = [\"acme/*\"]",
+            Uses::Provider(THING),
+        )
+    },
     when_fetching(AGE, Uses::Provider(AWS), &[]),
     when_fetching(MIRROR_AGE, Uses::Provider(AWS), &["pin"]),
-    always("[policy]\ndeny = [\"module:acme/label/null\"]", Uses::Module),
+    always(
+        "[policy]\ndeny = [\"module:acme/label/null\"]",
+        Uses::Module,
+    ),
     always(SOURCES, Uses::Module),
     // Without a full lock the real tool fetches it, which `cargo xtask e2e policy` tries.
     when_fetching(AGE, Uses::Module, &["init", "get"]),
     when_fetching(MIRROR_AGE, Uses::Module, &["init", "get"]),
-    always("[policy]\ndeny = [\"module:acme/label/null@1.0.0\"]", Uses::Unit),
+    always(
+        "[policy]\ndeny = [\"module:acme/label/null@1.0.0\"]",
+        Uses::Unit,
+    ),
     always(SOURCES, Uses::Base),
-    always("[policy]\ndeny = [\"github.com/acme/tflint-ruleset-cloud@1\"]", Uses::Ruleset),
+    always(
+        "[policy]\ndeny = [\"github.com/acme/tflint-ruleset-cloud@1\"]",
+        Uses::Ruleset,
+    ),
     always(SOURCES, Uses::Ruleset),
-    always("[policy]\nrequire_signature = [\"github.com/acme/*\"]", Uses::Ruleset),
+    always(
+        "[policy]\nrequire_signature = [\"github.com/acme/*\"]",
+        Uses::Ruleset,
+    ),
 ];
 
 fn file_of(sandbox: &Sandbox, place: Place) -> PathBuf {
@@ -100,7 +149,9 @@ fn put(sandbox: &Sandbox, strict: Place, rule: &str) {
         let text = if place == strict { rule } else { LOOSE };
         match place {
             Place::ReadOnlyHome => sandbox.configure(text),
-            Place::Project => drop(sandbox.write("iacup.toml", format!("{text}\n{}", sandbox.read("../pins")))),
+            Place::Project => {
+                drop(sandbox.write("iacup.toml", format!("{text}\n{}", sandbox.read("../pins"))))
+            }
             _ => drop(sandbox.write(file_of(sandbox, place), text)),
         }
     }
@@ -111,65 +162,109 @@ fn project(case: &Case) -> (Sandbox, Vec<String>, Vec<String>) {
     let mut sandbox = with_terraform(&["1.9.8"]);
     let (platform, mut pins) = (host(), "terraform = \"1.9.8\"".to_owned());
     let others = format!("--platform {platform}");
-    let (lock, mirror) = (format!("iacup lock --full {others}"), format!("iacup mirror ../mirror {others}"));
+    let (lock, mirror) = (
+        format!("iacup lock --full {others}"),
+        format!("iacup mirror ../mirror {others}"),
+    );
     let export = format!("iacup export --output ../out.tar {others}");
     let (fetching, using) = match case.uses {
         Uses::Tool(tool, request) => {
             sandbox.vendor.publish("kustomize", "5.8.1");
             pins = format!("{tool} = \"{request}\"");
             let named = ["exec", "install", "which --install", "pin", "default"];
-            let named = named.map(|command| format!("iacup {command} {tool}@{request}")).join(";");
-            let all =
-                format!("{tool};{tool} +{request};{named};iacup install;{lock};{lock} --upgrade;{mirror};{export}");
+            let named = named
+                .map(|command| format!("iacup {command} {tool}@{request}"))
+                .join(";");
+            let all = format!(
+                "{tool};{tool} +{request};{named};iacup install;{lock};{lock} --upgrade;{mirror};{export}"
+            );
             (all.clone(), all)
         }
         Uses::Provider(address) => {
-            sandbox.vendor.publish_provider_for(address, "3.1.0", &[&platform], None);
+            sandbox
+                .vendor
+                .publish_provider_for(address, "3.1.0", &[&platform], None);
             sandbox.write("main.tf", needing(address, "~> 3.0"));
             let named = format!("iacup install {address}@3;iacup pin {address}@3");
-            let all =
-                format!("terraform init;terraform init -upgrade;{lock};{lock} --upgrade;{mirror};{export};{named}");
-            (all.clone(), format!("{all};iacup install;iacup lock --check;terraform plan"))
+            let all = format!(
+                "terraform init;terraform init -upgrade;{lock};{lock} --upgrade;{mirror};{export};{named}"
+            );
+            (
+                all.clone(),
+                format!("{all};iacup install;iacup lock --check;terraform plan"),
+            )
         }
         Uses::Module => {
             publish_label(&sandbox, "1.0.0", 0);
             sandbox.write("main.tf", calling(LABEL, ""));
-            let named =
-                ["iacup install", &mirror, &export].map(|command| format!("{command} module:{LABEL}")).join(";");
+            let named = ["iacup install", &mirror, &export]
+                .map(|command| format!("{command} module:{LABEL}"))
+                .join(";");
             let all = format!("terraform init;terraform get;{named};{lock};{lock} --upgrade");
-            (all.clone(), format!("{all};iacup install;iacup lock --check;{mirror};{export}"))
+            (
+                all.clone(),
+                format!("{all};iacup install;iacup lock --check;{mirror};{export}"),
+            )
         }
         Uses::Unit => {
             publish_label(&sandbox, "1.0.0", 0);
             sandbox.vendor.publish("terragrunt", "1.0.6");
             pins += "\nterragrunt = \"1.0.6\"";
-            sandbox.write("terragrunt.hcl", "terraform {\n  source = \"tfr:///acme/label/null?version=1.0.0\"\n}\n");
-            (format!("terragrunt plan;{lock}"), format!("terragrunt plan;{lock};iacup install;{mirror};{export}"))
+            sandbox.write(
+                "terragrunt.hcl",
+                "terraform {\n  source = \"tfr:///acme/label/null?version=1.0.0\"\n}\n",
+            );
+            (
+                format!("terragrunt plan;{lock}"),
+                format!("terragrunt plan;{lock};iacup install;{mirror};{export}"),
+            )
         }
         Uses::Base => {
             sandbox.add_git();
             sandbox.vendor.publish("kustomize", "5.8.1");
-            sandbox.vendor.repository("github.com/acme/base").release("v1", &[("kustomization.yaml", "{}")]);
+            sandbox
+                .vendor
+                .repository("github.com/acme/base")
+                .release("v1", &[("kustomization.yaml", "{}")]);
             pins = "kustomize = \"5.8.1\"".to_owned();
-            sandbox.write("kustomization.yaml", "resources:\n- github.com/acme/base?ref=v1\n");
-            (format!("kustomize build;{lock}"), format!("kustomize build;{lock};iacup install;{mirror};{export}"))
+            sandbox.write(
+                "kustomization.yaml",
+                "resources:\n- github.com/acme/base?ref=v1\n",
+            );
+            (
+                format!("kustomize build;{lock}"),
+                format!("kustomize build;{lock};iacup install;{mirror};{export}"),
+            )
         }
         Uses::Ruleset => {
             // This release is from before tflint's signatures, so the home need trust no Sigstore.
             sandbox.vendor.publish_companion("tflint", "0.42.0", None);
-            sandbox.vendor.publish_ruleset("github.com/acme/tflint-ruleset-cloud", "cloud", "1.0.0", None);
+            sandbox.vendor.publish_ruleset(
+                "github.com/acme/tflint-ruleset-cloud",
+                "cloud",
+                "1.0.0",
+                None,
+            );
             pins = "tflint = \"0.42.0\"".to_owned();
             let source = "source = \"github.com/acme/tflint-ruleset-cloud\"";
-            sandbox.write(".tflint.hcl", format!("plugin \"cloud\" {{\n  {source}\n  version = \"1.0.0\"\n}}\n"));
+            sandbox.write(
+                ".tflint.hcl",
+                format!("plugin \"cloud\" {{\n  {source}\n  version = \"1.0.0\"\n}}\n"),
+            );
             let all = format!("iacup install;iacup exec tflint -- --init;{lock};{mirror};{export}");
             (all.clone(), all)
         }
     };
     sandbox.write("../pins", format!("[tools]\n{pins}\n"));
-    sandbox.write("../iacup-for-image", iacup_testkit::executables::header(&platform));
+    sandbox.write(
+        "../iacup-for-image",
+        iacup_testkit::executables::header(&platform),
+    );
     put(&sandbox, Place::Project, LOOSE);
     if !matches!(case.uses, Uses::Tool(..)) {
-        sandbox.iacup(&format!("install {}", pins.split(' ').next().unwrap())).ok();
+        sandbox
+            .iacup(&format!("install {}", pins.split(' ').next().unwrap()))
+            .ok();
     }
     sandbox.set("IACUP_POLICY", file_of(&sandbox, Place::Variable));
     sandbox.set("IACUP_WRITABLE_HOME", sandbox.root.join("upper"));
@@ -179,8 +274,17 @@ fn project(case: &Case) -> (Sandbox, Vec<String>, Vec<String>) {
         sandbox.set("IACUP_PROVIDER_STORE", "true");
     }
     let lines = |all: String| {
-        let lines = all.split(';').filter(|line| line.split(' ').all(|word| !case.except.contains(&word)));
-        lines.map(|line| line.replace("iacup export", "iacup export --with-iacup ../iacup-for-image")).collect()
+        let lines = all
+            .split(';')
+            .filter(|line| line.split(' ').all(|word| !case.except.contains(&word)));
+        lines
+            .map(|line| {
+                line.replace(
+                    "iacup export",
+                    "iacup export --with-iacup ../iacup-for-image",
+                )
+            })
+            .collect()
     };
     let (fetching, using) = (lines(fetching), lines(using));
     (sandbox, fetching, using)
@@ -193,8 +297,19 @@ fn run(sandbox: &Sandbox, place: Place, line: &str) -> Run {
         return Run::of(&mut plain);
     }
     let mut private = sandbox.command("/usr/bin/unshare");
-    private.args(["--map-root-user", "--mount", "/bin/sh", "-c", "/bin/mount --bind \"$0\" /etc && exec \"$@\""]);
-    Run::of(private.arg(sandbox.root.join("etc")).arg(plain.get_program()).args(plain.get_args()))
+    private.args([
+        "--map-root-user",
+        "--mount",
+        "/bin/sh",
+        "-c",
+        "/bin/mount --bind \"$0\" /etc && exec \"$@\"",
+    ]);
+    Run::of(
+        private
+            .arg(sandbox.root.join("etc"))
+            .arg(plain.get_program())
+            .args(plain.get_args()),
+    )
 }
 
 fn assert_refused(sandbox: &Sandbox, case: &Case, places: &[Place], lines: &[String]) {
@@ -208,8 +323,14 @@ fn assert_refused(sandbox: &Sandbox, case: &Case, places: &[Place], lines: &[Str
         for line in lines {
             println!("{place:?}, {:?}: {line}", case.rule);
             let runs_a_tool = !line.starts_with("iacup") || line.starts_with("iacup exec");
-            let refused = run(sandbox, place, line).exits(if runs_a_tool { 125 } else { 1 }).says(&named);
-            assert!(!runs_a_tool || refused.stdout.is_empty(), "it ran: {}", refused.stdout);
+            let refused = run(sandbox, place, line)
+                .exits(if runs_a_tool { 125 } else { 1 })
+                .says(&named);
+            assert!(
+                !runs_a_tool || refused.stdout.is_empty(),
+                "it ran: {}",
+                refused.stdout
+            );
         }
     }
 }
@@ -219,7 +340,10 @@ fn try_case(case: &Case, places: &[Place]) {
     let before = sandbox.installed();
     assert_refused(&sandbox, case, places, &fetching);
     let is_engine = |package: &&String| package.starts_with("terragrunt ");
-    assert_eq!(Vec::from_iter(sandbox.installed().iter().filter(|it| !is_engine(it))), Vec::from_iter(&before));
+    assert_eq!(
+        Vec::from_iter(sandbox.installed().iter().filter(|it| !is_engine(it))),
+        Vec::from_iter(&before)
+    );
     assert!(!sandbox.path(".terraform.lock.hcl").exists() && !sandbox.path("../out.tar").exists());
 
     // Without the rule each of those commands works, and so everything gets installed and locked.
@@ -229,7 +353,9 @@ fn try_case(case: &Case, places: &[Place]) {
     }
     if case.holds_afterwards {
         put(&sandbox, Place::Project, LOOSE);
-        sandbox.iacup(&format!("lock --full --platform {}", host())).ok();
+        sandbox
+            .iacup(&format!("lock --full --platform {}", host()))
+            .ok();
         assert_refused(&sandbox, case, places, &using);
     }
 }
@@ -247,11 +373,15 @@ fn try_upgrades(places: &[Place]) {
         };
         match case.uses {
             Uses::Tool(tool, _) => {
-                sandbox.vendor.sign_days_ago(&sandbox.vendor.publish(tool, old), 30);
+                sandbox
+                    .vendor
+                    .sign_days_ago(&sandbox.vendor.publish(tool, old), 30);
                 sandbox.write("../pins", format!("[tools]\n{tool} = \"{old}\"\n"));
             }
             Uses::Provider(address) => {
-                sandbox.vendor.publish_provider_for(address, old, &[&host()], None);
+                sandbox
+                    .vendor
+                    .publish_provider_for(address, old, &[&host()], None);
                 sandbox.write("main.tf", needing(address, old));
             }
             _ => {
@@ -260,8 +390,13 @@ fn try_upgrades(places: &[Place]) {
             }
         }
         put(&sandbox, Place::Project, LOOSE);
-        sandbox.iacup(&format!("lock --full --platform {}", host())).ok();
-        let (before, line) = (sandbox.read("iacup.lock"), format!("iacup upgrade --constraints {name}@{new}"));
+        sandbox
+            .iacup(&format!("lock --full --platform {}", host()))
+            .ok();
+        let (before, line) = (
+            sandbox.read("iacup.lock"),
+            format!("iacup upgrade --constraints {name}@{new}"),
+        );
         assert_refused(&sandbox, case, places, std::slice::from_ref(&line));
         assert_eq!(sandbox.read("iacup.lock"), before);
         put(&sandbox, Place::Project, LOOSE);
@@ -292,11 +427,19 @@ fn nothing_loosens_the_machines_file() {
     let (mut sandbox, ..) = project(&CASES[0]);
     put(&sandbox, Place::Machine, CASES[0].rule);
     let file = file_of(&sandbox, Place::Machine);
-    for (name, value) in [("IACUP_POLICY", ""), ("IACUP_TERRAFORM_VERSION", "1.9.8"), ("IACUP_HOME", "../other")] {
+    for (name, value) in [
+        ("IACUP_POLICY", ""),
+        ("IACUP_TERRAFORM_VERSION", "1.9.8"),
+        ("IACUP_HOME", "../other"),
+    ] {
         sandbox.set(name, value);
-        run(&sandbox, Place::Machine, "terraform").exits(125).says("/etc/iacup/policy.toml:2");
+        run(&sandbox, Place::Machine, "terraform")
+            .exits(125)
+            .says("/etc/iacup/policy.toml:2");
     }
     std::fs::remove_file(&file).unwrap();
     std::os::unix::fs::symlink("nowhere", &file).unwrap();
-    run(&sandbox, Place::Machine, "terraform").exits(125).says("cannot read /etc/iacup/policy.toml");
+    run(&sandbox, Place::Machine, "terraform")
+        .exits(125)
+        .says("cannot read /etc/iacup/policy.toml");
 }

@@ -16,7 +16,10 @@ const LABEL: &str = "registry.terraform.io/acme/label/null";
 
 /// Puts `rules` under `[policy]` in the file that `IACUP_POLICY` names.
 fn set_policy(sandbox: &mut Sandbox, rules: &str) {
-    let path = sandbox.write(sandbox.root.join("policy.toml"), format!("[policy]\n{rules}\n"));
+    let path = sandbox.write(
+        sandbox.root.join("policy.toml"),
+        format!("[policy]\n{rules}\n"),
+    );
     sandbox.set("IACUP_POLICY", path);
 }
 
@@ -33,7 +36,12 @@ fn calling(source: &str, more: &str) -> String {
 /// Publishes a version of `LABEL`, which its registry dates so many days back.
 fn publish_label(sandbox: &Sandbox, version: &str, days: u32) {
     let target = format!("files.example.test/label-{version}.zip");
-    sandbox.vendor.put(&target, iacup_testkit::archives::zip(&[("main.tf", format!("# {version}\n").as_bytes())]));
-    sandbox.vendor.publish_module(LABEL, version, &format!("https://{target}"));
+    sandbox.vendor.put(
+        &target,
+        iacup_testkit::archives::zip(&[("main.tf", format!("# {version}\n").as_bytes())]),
+    );
+    sandbox
+        .vendor
+        .publish_module(LABEL, version, &format!("https://{target}"));
     sandbox.vendor.date_in_registry(LABEL, version, days);
 }

@@ -29,8 +29,12 @@ fn with_newer_releases() -> Sandbox {
     ] {
         sandbox.vendor.publish_for(tool, version, &platforms);
     }
-    sandbox.vendor.publish_provider_for(AWS, "3.75.0", &platforms, None);
-    sandbox.vendor.publish_provider_for(THING, "1.0.1", &platforms, None);
+    sandbox
+        .vendor
+        .publish_provider_for(AWS, "3.75.0", &platforms, None);
+    sandbox
+        .vendor
+        .publish_provider_for(THING, "1.0.1", &platforms, None);
     sandbox
 }
 
@@ -38,7 +42,11 @@ fn with_newer_releases() -> Sandbox {
 fn the_locked_versions_are_chosen_though_newer_ones_are_published() {
     let sandbox = with_newer_releases().set_up();
     // This makes the shims of tofu and terragrunt.
-    sandbox.iacup("install --recursive").ok().says(&format!("{AWS} 3.74.0")).says(&format!("{THING} 1.0.0"));
+    sandbox
+        .iacup("install --recursive")
+        .ok()
+        .says(&format!("{AWS} 3.74.0"))
+        .says(&format!("{THING} 1.0.0"));
     for (dir, tool, version) in [
         ("", "terraform", "1.9.8"),
         ("", "kustomize", "5.8.1"),
@@ -50,12 +58,19 @@ fn the_locked_versions_are_chosen_though_newer_ones_are_published() {
         ("tofu", "tofu", "1.9.1"),
         ("unit", "terragrunt", "1.0.6"),
     ] {
-        sandbox.run_in(dir, &format!("IACUP_LOCKED=1 {tool} version")).prints(&format!("{tool} {version}"));
+        sandbox
+            .run_in(dir, &format!("IACUP_LOCKED=1 {tool} version"))
+            .prints(&format!("{tool} {version}"));
     }
     assert_eq!(sandbox.installed().len(), 8);
     let upgrade = sandbox.iacup("lock --recursive --upgrade --dry-run").ok();
-    for version in ["1.5.0", "1.5.8", "1.9.9", "1.9.2", "1.0.7", "5.9.0", "3.75.0", "1.0.1"] {
-        assert!(format!("{}{}", upgrade.stdout, upgrade.stderr).contains(version), "{version} is not on offer");
+    for version in [
+        "1.5.0", "1.5.8", "1.9.9", "1.9.2", "1.0.7", "5.9.0", "3.75.0", "1.0.1",
+    ] {
+        assert!(
+            format!("{}{}", upgrade.stdout, upgrade.stderr).contains(version),
+            "{version} is not on offer"
+        );
     }
 }
 
@@ -63,7 +78,9 @@ fn the_locked_versions_are_chosen_though_newer_ones_are_published() {
 fn the_other_platform_gets_its_locked_builds_and_the_emulated_one() {
     let sandbox = with_newer_releases();
     for dir in ["app", "legacy"] {
-        sandbox.run_in(dir, "iacup install --locked --platform darwin_arm64").ok();
+        sandbox
+            .run_in(dir, "iacup install --locked --platform darwin_arm64")
+            .ok();
     }
     let mut installed = sandbox.installed();
     installed.sort();
@@ -80,9 +97,12 @@ fn the_other_platform_gets_its_locked_builds_and_the_emulated_one() {
 #[test]
 fn lock_and_pin_leave_the_files_byte_for_byte() {
     let sandbox = with_newer_releases();
-    for line in
-        ["lock --recursive --check", "lock --recursive", "lock --recursive --check --offline", "pin terraform@1.9"]
-    {
+    for line in [
+        "lock --recursive --check",
+        "lock --recursive",
+        "lock --recursive --check --offline",
+        "pin terraform@1.9",
+    ] {
         sandbox.iacup(line).ok();
     }
     assert_same_files(&stored("project"), &without_git(&sandbox));
@@ -92,7 +112,9 @@ fn lock_and_pin_leave_the_files_byte_for_byte() {
 fn lock_writes_the_same_bytes_from_the_same_releases() {
     let sandbox = with_project();
     publish_stored_releases(&sandbox);
-    ["iacup.lock", "app/.terraform.lock.hcl"].iter().for_each(|name| fs::remove_file(sandbox.path(name)).unwrap());
+    ["iacup.lock", "app/.terraform.lock.hcl"]
+        .iter()
+        .for_each(|name| fs::remove_file(sandbox.path(name)).unwrap());
     sandbox.iacup("lock --recursive").ok();
     assert_same_files(&stored("project"), &without_git(&sandbox));
 }
@@ -100,16 +122,30 @@ fn lock_writes_the_same_bytes_from_the_same_releases() {
 #[test]
 fn the_locked_hashes_refuse_other_bytes() {
     let sandbox = with_newer_releases();
-    sandbox.vendor.publish_for("terraform", "1.9.8", &["linux_amd64"]);
-    sandbox.run_in("app", "iacup install terraform").exits(1).says("iacup.lock");
-    for (dir, address, version, lock) in
-        [("app", AWS, "3.74.0", ".terraform.lock.hcl"), ("legacy", THING, "1.0.0", "iacup.lock")]
-    {
+    sandbox
+        .vendor
+        .publish_for("terraform", "1.9.8", &["linux_amd64"]);
+    sandbox
+        .run_in("app", "iacup install terraform")
+        .exits(1)
+        .says("iacup.lock");
+    for (dir, address, version, lock) in [
+        ("app", AWS, "3.74.0", ".terraform.lock.hcl"),
+        ("legacy", THING, "1.0.0", "iacup.lock"),
+    ] {
         let program = iacup_testkit::executables::header("linux_amd64");
-        let release = sandbox.vendor.publish_provider_for(address, version, &["linux_amd64"], None);
+        let release = sandbox
+            .vendor
+            .publish_provider_for(address, version, &["linux_amd64"], None);
         let name = format!("terraform-provider-{}", address.rsplit('/').next().unwrap());
-        sandbox.vendor.put(release.asset(), archives::zip(&[(&name, &program)]));
+        sandbox
+            .vendor
+            .put(release.asset(), archives::zip(&[(&name, &program)]));
         sandbox.vendor.register(address, version, &release);
-        sandbox.run_in(dir, "iacup install").exits(1).says(&format!("{address} {version}")).says(lock);
+        sandbox
+            .run_in(dir, "iacup install")
+            .exits(1)
+            .says(&format!("{address} {version}"))
+            .says(lock);
     }
 }

@@ -26,15 +26,23 @@ fn two_repositories_fill_one_mirror_from_one_home_or_two() {
     sandbox.write("one/.terraform-version", "1.5.7");
     sandbox.write("two/.terraform-version", "1.9.8");
     let teammate = sandbox.teammate();
-    for (second, mirror) in [(&sandbox, "own"), (&teammate, "shared")].into_iter().take(1 + usize::from(cfg!(unix))) {
+    for (second, mirror) in [(&sandbox, "own"), (&teammate, "shared")]
+        .into_iter()
+        .take(1 + usize::from(cfg!(unix)))
+    {
         let line = format!("iacup mirror ../{mirror}");
         let first = held_at(&sandbox, ".zip", sandbox.line("one", &line));
         let mut second = second.spawn("two", &line);
         second.wait_until_it_says("which is working on the mirror");
         sandbox.vendor.release();
-        [first, second].into_iter().for_each(|running| drop(running.finish().ok()));
+        [first, second]
+            .into_iter()
+            .for_each(|running| drop(running.finish().ok()));
         let manifest = sandbox.read(format!("{mirror}/_iacup/manifest.json"));
-        assert!(manifest.contains("terraform 1.5.7") && manifest.contains("terraform 1.9.8"), "{manifest}");
+        assert!(
+            manifest.contains("terraform 1.5.7") && manifest.contains("terraform 1.9.8"),
+            "{manifest}"
+        );
         sandbox.iacup(&format!("mirror {mirror} --verify")).ok();
     }
 }
@@ -43,11 +51,19 @@ fn two_repositories_fill_one_mirror_from_one_home_or_two() {
 fn a_manifest_that_another_machine_wrote_meanwhile_is_kept() {
     let sandbox = with_terraform(&["1.5.7", "1.9.8"]);
     sandbox.iacup("mirror other terraform@1.9.8").ok();
-    let running = held_at(&sandbox, ".zip", sandbox.line("", "iacup mirror shared terraform@1.5.7"));
+    let running = held_at(
+        &sandbox,
+        ".zip",
+        sandbox.line("", "iacup mirror shared terraform@1.5.7"),
+    );
     let theirs = sandbox.read("other/_iacup/manifest.json");
     sandbox.write("shared/_iacup/manifest.json", &theirs);
     sandbox.vendor.release();
-    running.finish().exits(1).says("manifest.json while iacup was working").says("run the command again");
+    running
+        .finish()
+        .exits(1)
+        .says("manifest.json while iacup was working")
+        .says("run the command again");
     assert_eq!(sandbox.read("shared/_iacup/manifest.json"), theirs);
 }
 
@@ -59,7 +75,11 @@ fn lock_keeps_an_upgrade_that_came_while_it_downloaded() {
     sandbox.run_in("app", "terraform init -upgrade").ok();
     sandbox.vendor.release();
     running.finish().ok().says("starting again");
-    assert!(sandbox.read(APP_LOCK).contains("\"2.0.0\""), "{}", sandbox.read(APP_LOCK));
+    assert!(
+        sandbox.read(APP_LOCK).contains("\"2.0.0\""),
+        "{}",
+        sandbox.read(APP_LOCK)
+    );
     sandbox.iacup("lock --recursive --check").ok();
 }
 
@@ -71,14 +91,26 @@ fn lock_keeps_a_pin_that_came_while_it_downloaded() {
         if has_own_lock {
             sandbox.write("team/iacup.lock", "format = 1\n");
         }
-        let running = held_at(&sandbox, "2.0.0_", sandbox.line("", "iacup lock --recursive --upgrade"));
+        let running = held_at(
+            &sandbox,
+            "2.0.0_",
+            sandbox.line("", "iacup lock --recursive --upgrade"),
+        );
         match has_own_lock {
             true => drop(sandbox.run_in("team", "iacup pin terraform@1.9.8").ok()),
             false => drop(sandbox.write("team/.terraform-version", "1.9.8")),
         }
         sandbox.vendor.release();
         running.finish().ok();
-        assert!(sandbox.read(if has_own_lock { "team/iacup.lock" } else { "iacup.lock" }).contains("1.9.8"));
+        assert!(
+            sandbox
+                .read(if has_own_lock {
+                    "team/iacup.lock"
+                } else {
+                    "iacup.lock"
+                })
+                .contains("1.9.8")
+        );
         sandbox.iacup("lock --recursive --check").ok();
     }
 }
@@ -86,12 +118,22 @@ fn lock_keeps_a_pin_that_came_while_it_downloaded() {
 #[test]
 fn pin_keeps_what_an_editor_saved_meanwhile() {
     let sandbox = with_app();
-    let running = held_at(&sandbox, "1.9.8_SHA256SUMS", sandbox.line("", "iacup pin terraform@1.9.8"));
-    assert!(sandbox.read("iacup.toml").contains("1.5.7"), "the pin has moved ahead of the lock");
+    let running = held_at(
+        &sandbox,
+        "1.9.8_SHA256SUMS",
+        sandbox.line("", "iacup pin terraform@1.9.8"),
+    );
+    assert!(
+        sandbox.read("iacup.toml").contains("1.5.7"),
+        "the pin has moved ahead of the lock"
+    );
     sandbox.write("iacup.toml", "# A note.\n[tools]\nterraform = \"1.5.7\"\n");
     sandbox.vendor.release();
     running.finish().ok();
-    assert_eq!(sandbox.read("iacup.toml"), "# A note.\n[tools]\nterraform = \"1.9.8\"\n");
+    assert_eq!(
+        sandbox.read("iacup.toml"),
+        "# A note.\n[tools]\nterraform = \"1.9.8\"\n"
+    );
     assert!(sandbox.read("iacup.lock").contains("1.9.8"));
 }
 
@@ -101,7 +143,11 @@ fn init_keeps_a_lock_file_that_was_written_while_it_downloaded() {
     let locked = sandbox.read(APP_LOCK);
     fs::remove_file(sandbox.path(APP_LOCK)).unwrap();
     sandbox.iacup("install").ok();
-    let running = held_at(&sandbox, "2.0.0_SHA256SUMS", sandbox.line("app", "terraform init"));
+    let running = held_at(
+        &sandbox,
+        "2.0.0_SHA256SUMS",
+        sandbox.line("app", "terraform init"),
+    );
     sandbox.write(APP_LOCK, &locked);
     sandbox.vendor.release();
     running.finish().ok();

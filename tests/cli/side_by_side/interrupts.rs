@@ -13,7 +13,11 @@ use crate::with_terraform;
 fn interrupt(sandbox: &Sandbox, mut running: Spawned, (name, number): (&str, i32)) {
     running.signal(name);
     assert_eq!(running.finish().output.status.signal(), Some(number));
-    assert!(name == "KILL" || sandbox.temporary_files().is_empty(), "{:?}", sandbox.temporary_files());
+    assert!(
+        name == "KILL" || sandbox.temporary_files().is_empty(),
+        "{:?}",
+        sandbox.temporary_files()
+    );
 }
 
 #[test]
@@ -24,7 +28,15 @@ fn pin_changes_both_files_or_neither() {
     let files = || ["iacup.toml", "iacup.lock"].map(|name| sandbox.read(name));
     let before = files();
     for signal in [("INT", 2), ("TERM", 15), ("KILL", 9)] {
-        interrupt(&sandbox, held_at(&sandbox, "SHA256SUMS", sandbox.line("", "iacup pin terraform@1.9.8")), signal);
+        interrupt(
+            &sandbox,
+            held_at(
+                &sandbox,
+                "SHA256SUMS",
+                sandbox.line("", "iacup pin terraform@1.9.8"),
+            ),
+            signal,
+        );
         assert_eq!(files(), before);
     }
 }
@@ -32,8 +44,16 @@ fn pin_changes_both_files_or_neither() {
 #[test]
 fn a_download_leaves_nothing() {
     let sandbox = with_terraform(&["1.5.7"]);
-    for line in ["iacup install terraform@1.5.7", "iacup mirror out terraform@1.5.7", "terraform +1.5.7"] {
-        interrupt(&sandbox, held_at(&sandbox, ".zip", sandbox.line("", line)), ("INT", 2));
+    for line in [
+        "iacup install terraform@1.5.7",
+        "iacup mirror out terraform@1.5.7",
+        "terraform +1.5.7",
+    ] {
+        interrupt(
+            &sandbox,
+            held_at(&sandbox, ".zip", sandbox.line("", line)),
+            ("INT", 2),
+        );
     }
 }
 
@@ -42,11 +62,24 @@ fn an_archive_that_is_being_unpacked_leaves_nothing() {
     let sandbox = with_terraform(&["1.5.7"]);
     let names = Vec::from_iter((0..3000).map(|index| format!("{index}/main.tf")));
     let files = Vec::from_iter(names.iter().map(|name| (name.as_str(), &b""[..])));
-    sandbox.vendor.put("modules.example.test/net.zip", archives::zip(&files));
+    sandbox
+        .vendor
+        .put("modules.example.test/net.zip", archives::zip(&files));
     sandbox.write(".terraform-version", "1.5.7");
-    sandbox.write("main.tf", "module \"net\" {\n  source = \"https://modules.example.test/net.zip\"\n}\n");
-    let inside = |folder: PathBuf| std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    let is_unpacking = || inside(sandbox.home.join("staging")).any(|staged| staged.join("module/files/20").exists());
+    sandbox.write(
+        "main.tf",
+        "module \"net\" {\n  source = \"https://modules.example.test/net.zip\"\n}\n",
+    );
+    let inside = |folder: PathBuf| {
+        std::fs::read_dir(folder)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path())
+    };
+    let is_unpacking = || {
+        inside(sandbox.home.join("staging")).any(|staged| staged.join("module/files/20").exists())
+    };
     for _ in 0..5 {
         let running = Spawned::interruptible(&mut sandbox.line("", "iacup lock --full"));
         wait_until("it unpacks", is_unpacking);
@@ -58,8 +91,15 @@ fn an_archive_that_is_being_unpacked_leaves_nothing() {
 fn export_leaves_no_part_of_its_file() {
     let sandbox = with_terraform(&["1.5.7"]);
     sandbox.iacup("install terraform@1.5.7").ok();
-    let replacing = held_at(&sandbox, ".zip", sandbox.line("", "iacup install --force terraform@1.5.7"));
-    let line = format!("iacup export terraform@1.5.7 --platform {} --output out.tar", host());
+    let replacing = held_at(
+        &sandbox,
+        ".zip",
+        sandbox.line("", "iacup install --force terraform@1.5.7"),
+    );
+    let line = format!(
+        "iacup export terraform@1.5.7 --platform {} --output out.tar",
+        host()
+    );
     let mut exporting = Spawned::interruptible(&mut sandbox.line("", &line));
     exporting.wait_until_it_says("waiting for process");
     let in_project = || std::fs::read_dir(&sandbox.project).unwrap().count();
@@ -74,11 +114,17 @@ fn export_leaves_no_part_of_its_file() {
 fn git_ends_with_iacup() {
     let mut sandbox = with_terraform(&["1.5.7"]);
     sandbox.add_system_path();
-    let (started, ended): (PathBuf, PathBuf) = (sandbox.root.join("started"), sandbox.root.join("ended"));
-    let script = format!("#!/bin/sh\ntrap ': >{ended:?}; exit' TERM\n: >{started:?}\nwhile :; do sleep 0.05; done\n");
+    let (started, ended): (PathBuf, PathBuf) =
+        (sandbox.root.join("started"), sandbox.root.join("ended"));
+    let script = format!(
+        "#!/bin/sh\ntrap ': >{ended:?}; exit' TERM\n: >{started:?}\nwhile :; do sleep 0.05; done\n"
+    );
     sandbox.write_program("../path/git", script);
     sandbox.write(".terraform-version", "1.5.7");
-    sandbox.write("main.tf", "module \"net\" {\n  source = \"git::https://git.example.test/net.git?ref=v1\"\n}\n");
+    sandbox.write(
+        "main.tf",
+        "module \"net\" {\n  source = \"git::https://git.example.test/net.git?ref=v1\"\n}\n",
+    );
     let running = Spawned::interruptible(&mut sandbox.line("", "iacup lock --full"));
     wait_until("git starts", || started.exists());
     interrupt(&sandbox, running, ("TERM", 15));

@@ -18,7 +18,9 @@ fn project() -> Sandbox {
         sandbox.vendor.publish_for("terraform", version, &[&host]);
     }
     for version in ["3.1.0", "3.1.4", "3.2.0", "4.3.1"] {
-        sandbox.vendor.publish_provider_for(AWS, version, &[&host], None);
+        sandbox
+            .vendor
+            .publish_provider_for(AWS, version, &[&host], None);
     }
     sandbox.write(".git/HEAD", "");
     sandbox
@@ -32,20 +34,39 @@ fn needing_aws(constraint: &str) -> String {
 /// Runs `upgrade` in `dir`, and returns each move as `name from to roots`.
 #[track_caller]
 fn upgrade(sandbox: &Sandbox, dir: &str, arguments: &str) -> Vec<String> {
-    let report = sandbox.run_in(dir, &format!("iacup upgrade --json {arguments}")).ok().json();
+    let report = sandbox
+        .run_in(dir, &format!("iacup upgrade --json {arguments}"))
+        .ok()
+        .json();
     let describe = |row: &serde_json::Value| {
-        let [name, from, to] = ["name", "from", "to"].map(|field| row[field].as_str().unwrap_or("-"));
-        format!("{} {from} {to} {}", name.rsplit('/').next().unwrap(), row["directories"].as_array().unwrap().len())
+        let [name, from, to] =
+            ["name", "from", "to"].map(|field| row[field].as_str().unwrap_or("-"));
+        format!(
+            "{} {from} {to} {}",
+            name.rsplit('/').next().unwrap(),
+            row["directories"].as_array().unwrap().len()
+        )
     };
-    report["upgrades"].as_array().unwrap().iter().map(describe).collect()
+    report["upgrades"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(describe)
+        .collect()
 }
 
 /// It must fail, and leave every file as it was.
 #[track_caller]
 fn refused(sandbox: &Sandbox, dir: &str, arguments: &str) -> iacup_testkit::Run {
     let before = sandbox.files();
-    let run = sandbox.run_in(dir, &format!("iacup upgrade {arguments}")).exits(1);
-    assert!(sandbox.files() == before && sandbox.temporary_files().is_empty(), "{}", run.stderr);
+    let run = sandbox
+        .run_in(dir, &format!("iacup upgrade {arguments}"))
+        .exits(1);
+    assert!(
+        sandbox.files() == before && sandbox.temporary_files().is_empty(),
+        "{}",
+        run.stderr
+    );
     run
 }
 

@@ -11,18 +11,34 @@ use crate::{requiring, with_terraform};
 type Fields = BTreeSet<String>;
 
 fn documented(page: &str, heading: &str) -> Fields {
-    let (_, rest) = page.split_once(&format!("\n## {heading}\n")).unwrap_or_else(|| panic!("no `## {heading}`"));
+    let (_, rest) = page
+        .split_once(&format!("\n## {heading}\n"))
+        .unwrap_or_else(|| panic!("no `## {heading}`"));
     let mut fields = Fields::new();
     for line in rest.split("\n## ").next().unwrap().lines() {
         let names: Vec<&str> = match line.strip_prefix("| ") {
-            Some(row) => row.split(" | ").next().unwrap().split('`').skip(1).step_by(2).collect(),
+            Some(row) => row
+                .split(" | ")
+                .next()
+                .unwrap()
+                .split('`')
+                .skip(1)
+                .step_by(2)
+                .collect(),
             None => vec![""],
         };
-        let shared =
-            ["Package", "Choice", "Gap"].into_iter().find(|it| line.contains(&format!("(#{})", it.to_lowercase())));
+        let shared = ["Package", "Choice", "Gap"]
+            .into_iter()
+            .find(|it| line.contains(&format!("(#{})", it.to_lowercase())));
         for name in names {
-            let inner = shared.map_or(Fields::from([String::new()]), |shared| documented(page, shared));
-            fields.extend(inner.iter().map(|inner| format!("{name}.{inner}").trim_matches('.').to_owned()));
+            let inner = shared.map_or(Fields::from([String::new()]), |shared| {
+                documented(page, shared)
+            });
+            fields.extend(
+                inner
+                    .iter()
+                    .map(|inner| format!("{name}.{inner}").trim_matches('.').to_owned()),
+            );
         }
     }
     fields.remove("");
@@ -34,11 +50,17 @@ fn add_printed(path: &str, value: &Value, fields: &mut Fields) {
         Value::Object(members) => {
             for (name, member) in members {
                 let name = if path == "defaults" { "TOOL" } else { name };
-                add_printed(format!("{path}.{name}").trim_start_matches('.'), member, fields);
+                add_printed(
+                    format!("{path}.{name}").trim_start_matches('.'),
+                    member,
+                    fields,
+                );
             }
         }
         Value::Array(items) if items.iter().any(Value::is_object) => {
-            items.iter().for_each(|item| add_printed(&format!("{path}[]"), item, fields));
+            items
+                .iter()
+                .for_each(|item| add_printed(&format!("{path}[]"), item, fields));
         }
         _ => drop(fields.insert(path.to_owned())),
     }
@@ -48,14 +70,26 @@ fn add_printed(path: &str, value: &Value, fields: &mut Fields) {
 fn the_documented_fields_are_the_printed_ones() {
     let sandbox = with_terraform(&["1.4.0", "1.5.5", "1.5.7"]);
     sandbox.vendor.publish_provider(AWS, "3.0.0");
-    sandbox.write("main.tf", requiring("~> 1.5") + &super::needing_aws("3.0.0"));
+    sandbox.write(
+        "main.tf",
+        requiring("~> 1.5") + &super::needing_aws("3.0.0"),
+    );
     sandbox.write(".terraform.lock.hcl", locking_aws("3.0.0"));
     // Its folder is missing, which is a gap.
     sandbox.write("call.tf", "module \"it\" {\n  source = \"./absent\"\n}\n");
-    sandbox.vendor.put("files.example.test/it.zip", iacup_testkit::archives::zip(&[("main.tf", b"")]));
-    sandbox.write("../full/main.tf", "module \"it\" {\n  source = \"https://files.example.test/it.zip\"\n}\n");
+    sandbox.vendor.put(
+        "files.example.test/it.zip",
+        iacup_testkit::archives::zip(&[("main.tf", b"")]),
+    );
+    sandbox.write(
+        "../full/main.tf",
+        "module \"it\" {\n  source = \"https://files.example.test/it.zip\"\n}\n",
+    );
     sandbox.write("../full/.terraform-version", "1.5.7");
-    sandbox.write("../adopted/aqua.yaml", "packages:\n  - name: hashicorp/terraform@v1.5.5\n");
+    sandbox.write(
+        "../adopted/aqua.yaml",
+        "packages:\n  - name: hashicorp/terraform@v1.5.5\n",
+    );
     sandbox.write("../adopted/held/main.tf", requiring("< 1.5.7"));
     sandbox.write("../adopted/refused/main.tf", requiring("> 1.5.5"));
     sandbox.write("../adopted/free/main.tf", "");
@@ -66,7 +100,11 @@ fn the_documented_fields_are_the_printed_ones() {
         ("setup", "", "--no-modify-path"),
         ("default", "", "terraform@1.5.7"),
         ("pin", "", "terraform@1.5.7"),
-        ("install", "", "terraform@1.4.0 terraform@1.5.5 terraform@1.5.7 hashicorp/aws@3.0.0"),
+        (
+            "install",
+            "",
+            "terraform@1.4.0 terraform@1.5.5 terraform@1.5.7 hashicorp/aws@3.0.0",
+        ),
         ("install", "", ""),
         ("which", "", "terraform"),
         ("status", "", ""),
@@ -85,17 +123,27 @@ fn the_documented_fields_are_the_printed_ones() {
         ("prune", "", "--dry-run"),
         ("mirror", "", &format!("../mirror --platform {host}")),
         ("mirror", "", "../mirror --verify"),
-        ("export", "", &format!("--platform {host} --output image.tar")),
+        (
+            "export",
+            "",
+            &format!("--platform {host} --output image.tar"),
+        ),
         ("sbom", "", "--output ../sbom.json"),
         ("uninstall", "", "terraform@1.5.5"),
         ("self uninstall", "", "--yes"),
     ] {
-        let report = sandbox.run(&format!("{variables} iacup {command} {arguments} --json")).ok().json();
+        let report = sandbox
+            .run(&format!("{variables} iacup {command} {arguments} --json"))
+            .ok()
+            .json();
         add_printed("", &report, printed.entry(command).or_default());
     }
 
     let page = super::read_from_checkout("docs/json.md");
-    for command in terminal::commands().iter().filter(|name| !["exec", "completions"].contains(&name.as_str())) {
+    for command in terminal::commands()
+        .iter()
+        .filter(|name| !["exec", "completions"].contains(&name.as_str()))
+    {
         let documented = documented(&page, command);
         // It needs a build with a release key, so `cargo xtask e2e bootstrap` runs it.
         if command == "self update" {
@@ -103,11 +151,19 @@ fn the_documented_fields_are_the_printed_ones() {
         }
         let mut printed = printed[command.as_str()].clone();
         // An empty list shows nothing of its items, and a provider has no constraints of this kind.
-        printed.retain(|field| !documented.iter().any(|known| known.starts_with(&format!("{field}[]."))));
-        let unseen =
-            |field: &&String| !field.contains("providers[].constraints") && !field.contains("providers[].source.var");
+        printed.retain(|field| {
+            !documented
+                .iter()
+                .any(|known| known.starts_with(&format!("{field}[].")))
+        });
+        let unseen = |field: &&String| {
+            !field.contains("providers[].constraints") && !field.contains("providers[].source.var")
+        };
         let missing: Vec<_> = documented.difference(&printed).filter(unseen).collect();
         let extra: Vec<_> = printed.difference(&documented).collect();
-        assert!(missing.is_empty() && extra.is_empty(), "{command}: not printed {missing:?}, not documented {extra:?}");
+        assert!(
+            missing.is_empty() && extra.is_empty(),
+            "{command}: not printed {missing:?}, not documented {extra:?}"
+        );
     }
 }

@@ -16,7 +16,9 @@ pub use own_tools::documented_tool;
 const AWS: &str = "registry.terraform.io/hashicorp/aws";
 
 fn read_from_checkout(relative: &str) -> String {
-    fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(relative)).unwrap().replace("\r\n", "\n")
+    fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(relative))
+        .unwrap()
+        .replace("\r\n", "\n")
 }
 
 fn needing_aws(constraint: &str) -> String {
@@ -34,5 +36,10 @@ fn native(name: &str, version: &str) -> String {
 }
 
 fn path_of(sandbox: &Sandbox, spec: &str) -> PathBuf {
-    sandbox.iacup(&format!("which {spec}")).ok().stdout.trim_end().into()
+    sandbox
+        .iacup(&format!("which {spec}"))
+        .ok()
+        .stdout
+        .trim_end()
+        .into()
 }

@@ -13,18 +13,28 @@ pub fn documented_tool(tool: &str) -> String {
 }
 
 fn exe(platform: &str) -> &str {
-    if platform.starts_with("windows") { ".exe" } else { "" }
+    if platform.starts_with("windows") {
+        ".exe"
+    } else {
+        ""
+    }
 }
 
 fn publish_vault(vendor: &Vendor, version: &str, signer: &Signer) {
-    let (folder, mut list) = (format!("releases.hashicorp.com/vault/{version}"), String::new());
+    let (folder, mut list) = (
+        format!("releases.hashicorp.com/vault/{version}"),
+        String::new(),
+    );
     for platform in PLATFORMS {
         let program = executables::program(platform, &format!("vault {version}"));
         let archive = archives::zip(&[(&format!("vault{}", exe(platform)), &program)]);
         list += &format!("{}  vault_{version}_{platform}.zip\n", sha256(&archive));
         vendor.put(&format!("{folder}/vault_{version}_{platform}.zip"), archive);
     }
-    vendor.put(&format!("{folder}/vault_{version}_SHA256SUMS.sig"), signer.sign(list.as_bytes()));
+    vendor.put(
+        &format!("{folder}/vault_{version}_SHA256SUMS.sig"),
+        signer.sign(list.as_bytes()),
+    );
     vendor.put(&format!("{folder}/vault_{version}_SHA256SUMS"), list);
     vendor.edit_json("releases.hashicorp.com/vault/index.json", |index| {
         index["versions"][version] = json!({ "version": version });
@@ -36,42 +46,81 @@ fn goes_all_the_way(sandbox: &Sandbox, definition: &str, tool: &str, request: &s
     let label = format!("{tool} {version}");
     sandbox.iacup(&format!("pin {tool}@{request}")).ok();
     sandbox.iacup("lock").ok();
-    assert!(sandbox.read("iacup.lock").contains(&format!("version = \"{version}\"")));
+    assert!(
+        sandbox
+            .read("iacup.lock")
+            .contains(&format!("version = \"{version}\""))
+    );
     sandbox.run(tool).prints(&label);
     sandbox.iacup("mirror ../mirror").ok();
 
     let teammate = sandbox.teammate();
-    teammate.write(teammate.home.join("config.toml"), sandbox.read(sandbox.home.join("config.toml")));
+    teammate.write(
+        teammate.home.join("config.toml"),
+        sandbox.read(sandbox.home.join("config.toml")),
+    );
     let teammate = teammate.set_up();
     sandbox.vendor.forget_requests();
-    teammate.run(&format!("IACUP_MIRROR=../mirror IACUP_OFFLINE=1 IACUP_LOCKED=1 {tool}")).prints(&label);
+    teammate
+        .run(&format!(
+            "IACUP_MIRROR=../mirror IACUP_OFFLINE=1 IACUP_LOCKED=1 {tool}"
+        ))
+        .prints(&label);
     assert!(sandbox.vendor.requests().is_empty());
 
     sandbox.write("image.toml", definition);
-    let export = format!("export --platform {} --output image.tar --config image.toml --json", executables::host());
-    assert_eq!(sandbox.iacup(&export).ok().json()["packages"][0]["name"], tool);
+    let export = format!(
+        "export --platform {} --output image.tar --config image.toml --json",
+        executables::host()
+    );
+    assert_eq!(
+        sandbox.iacup(&export).ok().json()["packages"][0]["name"],
+        tool
+    );
 }
 
 #[test]
 fn vault_as_documented() {
     let sandbox = bare().set_up();
     sandbox.configure(&documented_tool("vault"));
-    ["1.11.1", "1.11.2", "1.12.0"].iter().for_each(|it| publish_vault(&sandbox.vendor, it, &sandbox.vendor.signer));
-    sandbox.iacup("install vault@1.11.2").exits(1).says("bad signature");
+    ["1.11.1", "1.11.2", "1.12.0"]
+        .iter()
+        .for_each(|it| publish_vault(&sandbox.vendor, it, &sandbox.vendor.signer));
+    sandbox
+        .iacup("install vault@1.11.2")
+        .exits(1)
+        .says("bad signature");
 
     // HashiCorp's secret key is not to be had, so the vendor's is trusted beside it.
     let config = sandbox.home.join("config.toml");
-    sandbox.write(&config, sandbox.read(&config) + "vault = [\"vendor.asc\"]\n");
-    goes_all_the_way(&sandbox, &documented_tool("vault"), "vault", "1.11", "1.11.2");
-    sandbox.run("IACUP_VAULT_VERSION=1.11.1 vault").prints("vault 1.11.1");
-    sandbox.iacup("outdated").ok().shows("1.11.2   1.11.2   1.12.0");
+    sandbox.write(
+        &config,
+        sandbox.read(&config) + "vault = [\"vendor.asc\"]\n",
+    );
+    goes_all_the_way(
+        &sandbox,
+        &documented_tool("vault"),
+        "vault",
+        "1.11",
+        "1.11.2",
+    );
+    sandbox
+        .run("IACUP_VAULT_VERSION=1.11.1 vault")
+        .prints("vault 1.11.1");
+    sandbox
+        .iacup("outdated")
+        .ok()
+        .shows("1.11.2   1.11.2   1.12.0");
 }
 
 #[test]
 fn opa_as_documented() {
     let sandbox = bare().set_up();
     sandbox.configure(&documented_tool("opa"));
-    sandbox.vendor.put("github.com/open-policy-agent/opa.git/info/refs", Vendor::git_advertisement(&["v1.4.2".into()]));
+    sandbox.vendor.put(
+        "github.com/open-policy-agent/opa.git/info/refs",
+        Vendor::git_advertisement(&["v1.4.2".into()]),
+    );
     let builds = [
         ("darwin_amd64", "opa_darwin_amd64"),
         ("darwin_arm64", "opa_darwin_arm64_static"),
@@ -82,11 +131,17 @@ fn opa_as_documented() {
     for (platform, name) in builds {
         let target = format!("github.com/open-policy-agent/opa/releases/download/v1.4.2/{name}");
         let program = executables::program(platform, "opa 1.4.2");
-        sandbox.vendor.put(&format!("{target}.sha256"), format!("{}  {name}\n", sha256(&program)));
+        sandbox.vendor.put(
+            &format!("{target}.sha256"),
+            format!("{}  {name}\n", sha256(&program)),
+        );
         sandbox.vendor.put(&target, program);
     }
     goes_all_the_way(&sandbox, &documented_tool("opa"), "opa", "1.4", "1.4.2");
-    assert_eq!(sandbox.read("iacup.lock").matches("sha256.").count(), builds.len());
+    assert_eq!(
+        sandbox.read("iacup.lock").matches("sha256.").count(),
+        builds.len()
+    );
 }
 
 /// The first release's manual gave this. It asks for no signature, where the built-in kubectl does.
@@ -104,27 +159,56 @@ fn kubectl_as_the_first_release_documented_it() {
     let sandbox = bare().set_up();
     sandbox.configure(KUBECTL);
     let tags = ["kubernetes-1.31.2", "v0.31.2", "kubernetes-1.32.0-rc.1"].map(str::to_owned);
-    sandbox.vendor.put("github.com/kubernetes/kubectl.git/info/refs", Vendor::git_advertisement(&tags));
-    for platform in PLATFORMS.into_iter().filter(|platform| *platform != "linux_386") {
-        let target = format!("dl.k8s.io/release/v1.31.2/bin/{}/kubectl{}", platform.replace('_', "/"), exe(platform));
+    sandbox.vendor.put(
+        "github.com/kubernetes/kubectl.git/info/refs",
+        Vendor::git_advertisement(&tags),
+    );
+    for platform in PLATFORMS
+        .into_iter()
+        .filter(|platform| *platform != "linux_386")
+    {
+        let target = format!(
+            "dl.k8s.io/release/v1.31.2/bin/{}/kubectl{}",
+            platform.replace('_', "/"),
+            exe(platform)
+        );
         let program = executables::program(platform, "kubectl 1.31.2");
-        sandbox.vendor.put(&format!("{target}.sha256"), sha256(&program));
+        sandbox
+            .vendor
+            .put(&format!("{target}.sha256"), sha256(&program));
         sandbox.vendor.put(&target, program);
     }
-    sandbox.iacup("list kubectl --remote").prints("1.31.2\n1.32.0-rc.1");
+    sandbox
+        .iacup("list kubectl --remote")
+        .prints("1.31.2\n1.32.0-rc.1");
     goes_all_the_way(&sandbox, KUBECTL, "kubectl", "1.31", "1.31.2");
 }
 
 #[test]
 fn a_fetched_key_counts_only_by_its_fingerprint() {
     let (sandbox, signer) = (bare().set_up(), Signer::generate());
-    let own_key = format!("{}\"\nkey_url = \"https://tools.example.com/key.asc", signer.fingerprint());
-    sandbox.configure(&documented_tool("vault").replace("C874011F0AB405110D02105534365D9472D7468F", &own_key));
+    let own_key = format!(
+        "{}\"\nkey_url = \"https://tools.example.com/key.asc",
+        signer.fingerprint()
+    );
+    sandbox.configure(
+        &documented_tool("vault").replace("C874011F0AB405110D02105534365D9472D7468F", &own_key),
+    );
     publish_vault(&sandbox.vendor, "1.11.2", &signer);
-    sandbox.vendor.put("tools.example.com/key.asc", sandbox.vendor.signer.armored());
-    sandbox.iacup("install vault@1.11.2").exits(1).says("does not hold the key");
-    sandbox.vendor.put("tools.example.com/key.asc", signer.armored());
-    sandbox.iacup("install vault@1.11.2").ok().says(&signer.fingerprint());
+    sandbox
+        .vendor
+        .put("tools.example.com/key.asc", sandbox.vendor.signer.armored());
+    sandbox
+        .iacup("install vault@1.11.2")
+        .exits(1)
+        .says("does not hold the key");
+    sandbox
+        .vendor
+        .put("tools.example.com/key.asc", signer.armored());
+    sandbox
+        .iacup("install vault@1.11.2")
+        .ok()
+        .says(&signer.fingerprint());
 }
 
 #[test]
@@ -134,17 +218,31 @@ fn a_mistake_in_a_definition_is_named_with_its_line() {
     for (right, wrong, line, message) in [
         ("{arch}", "{cpu}", 6, "{cpu}"),
         ("checksums =", "checksum =", 7, "checksums"),
-        ("{version}/vault_{version}_{os}", "vault_{os}", 6, "the same for every version"),
+        (
+            "{version}/vault_{version}_{os}",
+            "vault_{os}",
+            6,
+            "the same for every version",
+        ),
         ("url = \"https", "url = \"ftp", 6, "not a web address"),
         ("signature =", "# ", 1, "no `signature`"),
         ("checksums =", "# ", 5, "needs a checksum list"),
         ("list =", &both_keys, 1, "has both"),
         ("list =", "minisign_key =", 3, "not a minisign public key"),
-        ("checksums =", "names = { x64 = \"\" }\nchecksums =", 7, "x64"),
+        (
+            "checksums =",
+            "names = { x64 = \"\" }\nchecksums =",
+            7,
+            "x64",
+        ),
         ("tool.vault", "tool.terraform", 1, "built in"),
     ] {
         sandbox.configure(&vault.replace(right, wrong));
-        sandbox.iacup("list").exits(1).says(&format!("config.toml:{line}: ")).says(message);
+        sandbox
+            .iacup("list")
+            .exits(1)
+            .says(&format!("config.toml:{line}: "))
+            .says(message);
     }
 }
 

@@ -16,7 +16,12 @@ pub fn zip_at_level(files: &[(&str, &[u8])], level: i64) -> Vec<u8> {
     let mut writer = ZipWriter::new_stream(Vec::new());
     for (name, contents) in files {
         writer
-            .start_file(*name, SimpleFileOptions::default().unix_permissions(0o755).compression_level(Some(level)))
+            .start_file(
+                *name,
+                SimpleFileOptions::default()
+                    .unix_permissions(0o755)
+                    .compression_level(Some(level)),
+            )
             .unwrap();
         writer.write_all(contents).unwrap();
     }
@@ -25,14 +30,18 @@ pub fn zip_at_level(files: &[(&str, &[u8])], level: i64) -> Vec<u8> {
 
 pub fn zip_with_link(name: &str, target: &str) -> Vec<u8> {
     let mut writer = ZipWriter::new(Cursor::new(Vec::new()));
-    writer.add_symlink(name, target, SimpleFileOptions::default()).unwrap();
+    writer
+        .add_symlink(name, target, SimpleFileOptions::default())
+        .unwrap();
     writer.finish().unwrap().into_inner()
 }
 
 /// A zip that Terraform installs, with `program`: it has a link, a repeated name, and names that only Unix can hold.
 pub fn untidy_zip(program: &str, contents: &[u8]) -> Vec<u8> {
-    let (mut writer, options) =
-        (ZipWriter::new(Cursor::new(Vec::new())), SimpleFileOptions::default().unix_permissions(0o755));
+    let (mut writer, options) = (
+        ZipWriter::new(Cursor::new(Vec::new())),
+        SimpleFileOptions::default().unix_permissions(0o755),
+    );
     let files = [
         ("NOTICE-1", &b"first"[..]),
         ("NOTICE-2", b"last"),
@@ -41,9 +50,14 @@ pub fn untidy_zip(program: &str, contents: &[u8]) -> Vec<u8> {
         (program, contents),
     ];
     for (name, contents) in files {
-        writer.start_file(name, options).and_then(|()| Ok(writer.write_all(contents)?)).unwrap();
+        writer
+            .start_file(name, options)
+            .and_then(|()| Ok(writer.write_all(contents)?))
+            .unwrap();
     }
-    writer.add_symlink("README.md", "../../../etc/hostname", options).unwrap();
+    writer
+        .add_symlink("README.md", "../../../etc/hostname", options)
+        .unwrap();
     // The writer refuses to repeat a name.
     let mut bytes = writer.finish().unwrap().into_inner();
     while let Some(start) = bytes.windows(8).position(|name| name == b"NOTICE-2") {
@@ -54,7 +68,10 @@ pub fn untidy_zip(program: &str, contents: &[u8]) -> Vec<u8> {
 
 pub fn tar_gz(files: &[(&str, &[u8])]) -> Vec<u8> {
     raw_tar_gz(
-        &files.iter().map(|(name, contents)| (*name, b'0', contents.len() as u64, *contents)).collect::<Vec<_>>(),
+        &files
+            .iter()
+            .map(|(name, contents)| (*name, b'0', contents.len() as u64, *contents))
+            .collect::<Vec<_>>(),
     )
 }
 

@@ -26,7 +26,10 @@ pub fn companion_platforms(tool: &str) -> Vec<&'static str> {
         "trivy" => &["windows_386", "windows_arm64"],
         _ => &["linux_386", "windows_386"],
     };
-    PLATFORMS.into_iter().filter(|platform| !missing.contains(platform)).collect()
+    PLATFORMS
+        .into_iter()
+        .filter(|platform| !missing.contains(platform))
+        .collect()
 }
 
 pub(crate) fn repository(tool: &str) -> Option<&'static str> {
@@ -47,21 +50,41 @@ fn folder(tool: &str, version: &str) -> String {
         "helm" => "get.helm.sh".to_owned(),
         "kubectl" => format!("dl.k8s.io/release/v{version}/bin"),
         "packer" => format!("releases.hashicorp.com/packer/{version}"),
-        _ => format!("github.com/{}/releases/download/v{version}", repository(tool).unwrap()),
+        _ => format!(
+            "github.com/{}/releases/download/v{version}",
+            repository(tool).unwrap()
+        ),
     }
 }
 
 /// A build's path in its release's folder, and its contents.
 fn asset(tool: &str, version: &str, platform: &str, program: &[u8]) -> (String, Vec<u8>) {
     let (os, arch) = platform.split_once('_').unwrap();
-    let (exe, extension) = if os == "windows" { (".exe", "zip") } else { ("", "tar.gz") };
+    let (exe, extension) = if os == "windows" {
+        (".exe", "zip")
+    } else {
+        ("", "tar.gz")
+    };
     let spelt = |words: &[(&str, &str)], word: &str| {
-        words.iter().find(|(of_go, _)| *of_go == word).map_or(word, |(_, own)| own).to_owned()
+        words
+            .iter()
+            .find(|(of_go, _)| *of_go == word)
+            .map_or(word, |(_, own)| own)
+            .to_owned()
     };
     let name = match tool {
         "conftest" => {
-            let words = [("linux", "Linux"), ("darwin", "Darwin"), ("windows", "Windows"), ("amd64", "x86_64")];
-            format!("conftest_{version}_{}_{}.{extension}", spelt(&words, os), spelt(&words, arch))
+            let words = [
+                ("linux", "Linux"),
+                ("darwin", "Darwin"),
+                ("windows", "Windows"),
+                ("amd64", "x86_64"),
+            ];
+            format!(
+                "conftest_{version}_{}_{}.{extension}",
+                spelt(&words, os),
+                spelt(&words, arch)
+            )
         }
         "helm" => format!("helm-v{version}-{os}-{arch}.tar.gz"),
         "kubectl" => format!("{os}/{arch}/kubectl{exe}"),
@@ -71,12 +94,25 @@ fn asset(tool: &str, version: &str, platform: &str, program: &[u8]) -> (String, 
         "terraform-docs" => format!("terraform-docs-v{version}-{os}-{arch}.{extension}"),
         "tflint" => format!("tflint_{platform}.zip"),
         _ => {
-            let words =
-                [("linux", "Linux"), ("darwin", "macOS"), ("amd64", "64bit"), ("arm64", "ARM64"), ("386", "32bit")];
-            format!("trivy_{version}_{}-{}.{extension}", spelt(&words, os), spelt(&words, arch))
+            let words = [
+                ("linux", "Linux"),
+                ("darwin", "macOS"),
+                ("amd64", "64bit"),
+                ("arm64", "ARM64"),
+                ("386", "32bit"),
+            ];
+            format!(
+                "trivy_{version}_{}-{}.{extension}",
+                spelt(&words, os),
+                spelt(&words, arch)
+            )
         }
     };
-    let inside = if tool == "helm" { format!("{os}-{arch}/") } else { String::new() };
+    let inside = if tool == "helm" {
+        format!("{os}-{arch}/")
+    } else {
+        String::new()
+    };
     let (license, member) = (format!("{inside}LICENSE"), format!("{inside}{tool}{exe}"));
     let files = [(license.as_str(), &b"terms\n"[..]), (&member, program)];
     let contents = match name.rsplit('.').next() {
@@ -88,38 +124,62 @@ fn asset(tool: &str, version: &str, platform: &str, program: &[u8]) -> (String, 
 }
 
 fn program_for(platform: &str, label: &str, real: Option<&[u8]>) -> Vec<u8> {
-    real.filter(|_| platform == executables::host()).map_or_else(|| executables::program(platform, label), Vec::from)
+    real.filter(|_| platform == executables::host())
+        .map_or_else(|| executables::program(platform, label), Vec::from)
 }
 
 impl Vendor {
     /// Publishes a companion for the platforms that it has. The host's build is `real`, or a stand-in that prints
     /// `<tool> <version>`.
     pub fn publish_companion(&self, tool: &str, version: &str, real: Option<&[u8]>) -> Release {
-        let (folder, mut assets, mut list) = (folder(tool, version), BTreeMap::new(), String::new());
+        let (folder, mut assets, mut list) =
+            (folder(tool, version), BTreeMap::new(), String::new());
         for platform in companion_platforms(tool) {
-            let (name, contents) =
-                asset(tool, version, platform, &program_for(platform, &format!("{tool} {version}"), real));
+            let (name, contents) = asset(
+                tool,
+                version,
+                platform,
+                &program_for(platform, &format!("{tool} {version}"), real),
+            );
             let (target, hash) = (format!("{folder}/{name}"), sha256(&contents));
             list += &format!("{hash}  {name}\n");
             if matches!(tool, "helm" | "kubectl") {
                 self.put(&format!("{target}.sha256"), hash);
             }
             if tool == "kubectl" {
-                let (issuer, name) =
-                    ("https://accounts.google.com", "krel-staging@k8s-releng-prod.iam.gserviceaccount.com");
-                let signer = Identity { issuer: issuer.to_owned(), name: name.to_owned() };
-                self.put_pair([&format!("{target}.sig"), &format!("{target}.cert")], &signer, &contents);
+                let (issuer, name) = (
+                    "https://accounts.google.com",
+                    "krel-staging@k8s-releng-prod.iam.gserviceaccount.com",
+                );
+                let signer = Identity {
+                    issuer: issuer.to_owned(),
+                    name: name.to_owned(),
+                };
+                self.put_pair(
+                    [&format!("{target}.sig"), &format!("{target}.cert")],
+                    &signer,
+                    &contents,
+                );
             }
             self.put(&target, contents);
             assets.insert(platform.to_owned(), target);
         }
         let (checksums, signature) = self.put_checksums(tool, version, &list);
         self.announce(tool, version);
-        Release { assets, checksums, signature }
+        Release {
+            assets,
+            checksums,
+            signature,
+        }
     }
 
     /// Returns where the list and its signature are, for a tool that has them.
-    fn put_checksums(&self, tool: &str, version: &str, list: &str) -> (Option<String>, Option<String>) {
+    fn put_checksums(
+        &self,
+        tool: &str,
+        version: &str,
+        list: &str,
+    ) -> (Option<String>, Option<String>) {
         let inside = |name: &str| format!("{}/{name}", folder(tool, version));
         let target = inside(&match tool {
             "conftest" | "tflint" => "checksums.txt".to_owned(),
@@ -136,15 +196,28 @@ impl Vendor {
             self.put(&target, contents);
             target
         };
-        let bundle =
-            |stem: &str, file| put(format!("{stem}.sigstore.json"), self.sigstore.bundle(&workflow(file), list).into());
+        let bundle = |stem: &str, file| {
+            put(
+                format!("{stem}.sigstore.json"),
+                self.sigstore.bundle(&workflow(file), list).into(),
+            )
+        };
         let pair = |signature: String, stem: &str| {
-            self.put_pair([&signature, &format!("{stem}.pem")], &workflow("release.yml"), list);
+            self.put_pair(
+                [&signature, &format!("{stem}.pem")],
+                &workflow("release.yml"),
+                list,
+            );
             signature
         };
         let signature = match tool {
-            "packer" => Some(put(format!("{target}.72D7468F.sig"), self.signer.sign(list))),
-            "sops" if crate::vendor::numbers(version) < vec![3, 13, 0] => Some(pair(format!("{stem}.sig"), stem)),
+            "packer" => Some(put(
+                format!("{target}.72D7468F.sig"),
+                self.signer.sign(list),
+            )),
+            "sops" if crate::vendor::numbers(version) < vec![3, 13, 0] => {
+                Some(pair(format!("{stem}.sig"), stem))
+            }
             "sops" => Some(bundle(stem, "release.yml")),
             "tflint" => Some(pair(format!("{target}.keyless.sig"), &target)),
             "trivy" => Some(bundle(&target, "reusable-release.yaml")),
@@ -161,16 +234,42 @@ impl Vendor {
     }
 
     /// Publishes the ruleset `name` from `source`, for tflint's platforms, and signs it with the vendor's OpenPGP key.
-    pub fn publish_ruleset(&self, source: &str, name: &str, version: &str, real: Option<&[u8]>) -> Release {
-        let (folder, mut assets) = (format!("{source}/releases/download/v{version}"), BTreeMap::new());
+    pub fn publish_ruleset(
+        &self,
+        source: &str,
+        name: &str,
+        version: &str,
+        real: Option<&[u8]>,
+    ) -> Release {
+        let (folder, mut assets) = (
+            format!("{source}/releases/download/v{version}"),
+            BTreeMap::new(),
+        );
         for platform in companion_platforms("tflint") {
-            let member = format!("tflint-ruleset-{name}{}", if platform.starts_with("windows") { ".exe" } else { "" });
+            let member = format!(
+                "tflint-ruleset-{name}{}",
+                if platform.starts_with("windows") {
+                    ".exe"
+                } else {
+                    ""
+                }
+            );
             let target = format!("{folder}/tflint-ruleset-{name}_{platform}.zip");
-            self.put(&target, archives::zip(&[(&member, &program_for(platform, &format!("{name} {version}"), real))]));
+            self.put(
+                &target,
+                archives::zip(&[(
+                    &member,
+                    &program_for(platform, &format!("{name} {version}"), real),
+                )]),
+            );
             assets.insert(platform.to_owned(), target);
         }
         let list = format!("{folder}/checksums.txt");
-        let release = Release { assets, signature: Some(format!("{list}.sig")), checksums: Some(list) };
+        let release = Release {
+            assets,
+            signature: Some(format!("{list}.sig")),
+            checksums: Some(list),
+        };
         self.sign(&release);
         release
     }

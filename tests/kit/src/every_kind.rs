@@ -26,20 +26,33 @@ impl Sandbox {
         vendor.publish_ruleset(RULESET, "cloud", "1.0.0", None);
         vendor.publish_provider("registry.terraform.io/hashicorp/aws", "3.74.0");
         vendor.publish_provider("registry.corp.example/team/thing", "1.0.0");
-        vendor.repository("github.com/acme/net").release("v1.0.0", &[("vpc/main.tf", NET)]);
-        vendor.repository("git.example.test/acme/base").release("base/v1+2", &[("kustomization.yaml", "{}")]);
-        vendor.put("files.example.test/label.zip", archives::zip(&[("main.tf", b"")]));
+        vendor
+            .repository("github.com/acme/net")
+            .release("v1.0.0", &[("vpc/main.tf", NET)]);
+        vendor
+            .repository("git.example.test/acme/base")
+            .release("base/v1+2", &[("kustomization.yaml", "{}")]);
+        vendor.put(
+            "files.example.test/label.zip",
+            archives::zip(&[("main.tf", b"")]),
+        );
         let location = "https://files.example.test/label.zip?token=s3cret";
         vendor.publish_module("registry.terraform.io/acme/label/null", "1.2.0", location);
 
         let platforms = format!("platforms = [\"{}\", \"{}\"]\n", host(), foreign());
-        self.write("iacup.toml", platforms + "[tools]\nterraform = \"1.9\"\ntflint = \"0.62.1\"\n");
+        self.write(
+            "iacup.toml",
+            platforms + "[tools]\nterraform = \"1.9\"\ntflint = \"0.62.1\"\n",
+        );
         self.write("app/main.tf", APP);
         self.write(
             "app/.tflint.hcl",
             format!("plugin \"cloud\" {{\n  source = \"{RULESET}\"\n  version = \"1.0.0\"\n}}\n"),
         );
         self.write("k8s/.kustomize-version", "5.8.1");
-        self.write("k8s/kustomization.yaml", "resources:\n- https://git.example.test/acme/base?ref=base/v1%2B2\n");
+        self.write(
+            "k8s/kustomization.yaml",
+            "resources:\n- https://git.example.test/acme/base?ref=base/v1%2B2\n",
+        );
     }
 }

@@ -42,7 +42,10 @@ pub fn sha256(bytes: &[u8]) -> String {
 pub fn wait_until(what: &str, mut done: impl FnMut() -> bool) {
     let began = std::time::Instant::now();
     while !done() {
-        assert!(began.elapsed().as_secs() < 120, "gave up waiting until {what}");
+        assert!(
+            began.elapsed().as_secs() < 120,
+            "gave up waiting until {what}"
+        );
         std::thread::sleep(std::time::Duration::from_millis(5));
     }
 }

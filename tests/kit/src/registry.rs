@@ -39,22 +39,41 @@ impl Vendor {
             let label = format!("{address} {version}");
             let program = real
                 .filter(|_| platform == executables::host())
-                .map_or_else(|| executables::labelled(&executables::header(platform), &label), <[u8]>::to_vec);
+                .map_or_else(
+                    || executables::labelled(&executables::header(platform), &label),
+                    <[u8]>::to_vec,
+                );
             let member = format!(
                 "terraform-provider-{name}_v{version}_x5{}",
-                if platform.starts_with("windows") { ".exe" } else { "" }
+                if platform.starts_with("windows") {
+                    ".exe"
+                } else {
+                    ""
+                }
             );
             self.put(
                 &format!("{folder}/{stem}_{platform}.zip"),
                 archives::zip(&[("LICENSE.txt", label.as_bytes()), (&member, &program)]),
             );
-            assets.insert(platform.to_owned(), format!("{folder}/{stem}_{platform}.zip"));
+            assets.insert(
+                platform.to_owned(),
+                format!("{folder}/{stem}_{platform}.zip"),
+            );
         }
-        self.put(&format!("{folder}/{stem}_manifest.json"), r#"{"version":1}"#);
-        assets.insert("manifest".to_owned(), format!("{folder}/{stem}_manifest.json"));
+        self.put(
+            &format!("{folder}/{stem}_manifest.json"),
+            r#"{"version":1}"#,
+        );
+        assets.insert(
+            "manifest".to_owned(),
+            format!("{folder}/{stem}_manifest.json"),
+        );
         let checksums = format!("{folder}/{stem}_SHA256SUMS");
-        let release =
-            Release { assets, signature: Some(format!("{checksums}.72D7468F.sig")), checksums: Some(checksums) };
+        let release = Release {
+            assets,
+            signature: Some(format!("{checksums}.72D7468F.sig")),
+            checksums: Some(checksums),
+        };
         self.register(address, version, &release);
         release
     }
@@ -66,7 +85,10 @@ impl Vendor {
             self.publish_provider_for(&address, "1.0.0", platforms, None);
             format!("    p{index} = {{ source = \"{address}\" }}\n")
         };
-        format!("terraform {{\n  required_providers {{\n{}  }}\n}}\n", String::from_iter((0..count).map(publish)))
+        format!(
+            "terraform {{\n  required_providers {{\n{}  }}\n}}\n",
+            String::from_iter((0..count).map(publish))
+        )
     }
 
     /// Signs a provider's release as its assets are now, and writes the registry's replies about it.
@@ -78,10 +100,16 @@ impl Vendor {
         });
         let base = format!("{host}/v1/providers/{namespace}/{name}");
         // A registry's own files are linked relatively.
-        let link = |target: &str| target.strip_prefix(host).map_or_else(|| format!("https://{target}"), str::to_owned);
+        let link = |target: &str| {
+            target
+                .strip_prefix(host)
+                .map_or_else(|| format!("https://{target}"), str::to_owned)
+        };
         let mut platforms = Vec::new();
         for (platform, asset) in &release.assets {
-            let Some((os, arch)) = platform.split_once('_') else { continue };
+            let Some((os, arch)) = platform.split_once('_') else {
+                continue;
+            };
             platforms.push(json!({ "os": os, "arch": arch }));
             let reply = json!({
                 "protocols": ["5.0"], "os": os, "arch": arch,
@@ -92,12 +120,16 @@ impl Vendor {
                 "shasum": sha256(&self.get(asset).unwrap()),
                 "signing_keys": { "gpg_public_keys": [{ "key_id": self.signer.fingerprint()[24..], "ascii_armor": self.signer.armored() }] },
             });
-            self.put(&format!("{base}/{version}/download/{os}/{arch}"), reply.to_string());
+            self.put(
+                &format!("{base}/{version}/download/{os}/{arch}"),
+                reply.to_string(),
+            );
         }
         self.edit_json(&format!("{base}/versions"), |list| {
             let mut versions: Vec<Value> = list["versions"].as_array().cloned().unwrap_or_default();
             versions.retain(|listed| listed["version"] != version);
-            versions.push(json!({ "version": version, "protocols": ["5.0"], "platforms": platforms }));
+            versions
+                .push(json!({ "version": version, "protocols": ["5.0"], "platforms": platforms }));
             *list = json!({ "id": format!("{namespace}/{name}"), "versions": versions });
         });
     }
@@ -105,10 +137,18 @@ impl Vendor {
     /// Publishes a version of `host/namespace/name/system`, whose source is `location`.
     pub fn publish_module(&self, address: &str, version: &str, location: &str) {
         let (host, path) = address.split_once('/').unwrap();
-        self.edit_json(&format!("{host}/.well-known/terraform.json"), |all| all["modules.v1"] = json!("/v1/modules/"));
-        self.put_module_location(&format!("{host}/v1/modules/{path}/{version}/download"), location);
+        self.edit_json(&format!("{host}/.well-known/terraform.json"), |all| {
+            all["modules.v1"] = json!("/v1/modules/")
+        });
+        self.put_module_location(
+            &format!("{host}/v1/modules/{path}/{version}/download"),
+            location,
+        );
         self.edit_json(&format!("{host}/v1/modules/{path}/versions"), |list| {
-            let mut versions = list["modules"][0]["versions"].as_array().cloned().unwrap_or_default();
+            let mut versions = list["modules"][0]["versions"]
+                .as_array()
+                .cloned()
+                .unwrap_or_default();
             versions.push(json!({ "version": version }));
             *list = json!({ "modules": [{ "versions": versions }] });
         });
@@ -117,7 +157,11 @@ impl Vendor {
     /// Adds a version of a provider or a module to its public registry's page of dates.
     pub fn date_in_registry(&self, address: &str, version: &str, days: u32) {
         let (host, path) = address.split_once('/').unwrap();
-        let kind = if path.matches('/').count() == 1 { "provider" } else { "module" };
+        let kind = if path.matches('/').count() == 1 {
+            "provider"
+        } else {
+            "module"
+        };
         let (target, list, entry) = match host {
             "registry.opentofu.org" => (
                 format!("api.opentofu.org/registry/docs/{kind}s/{path}/index.json"),
@@ -131,12 +175,20 @@ impl Vendor {
             ),
         };
         self.edit_json(&target, |page| {
-            page[list] = page[list].as_array().into_iter().flatten().cloned().chain([entry]).collect()
+            page[list] = page[list]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .cloned()
+                .chain([entry])
+                .collect()
         });
     }
 
     pub fn edit_json(&self, target: &str, edit: impl FnOnce(&mut Value)) {
-        let mut value = self.get(target).map_or(Value::Null, |bytes| serde_json::from_slice(&bytes).unwrap());
+        let mut value = self
+            .get(target)
+            .map_or(Value::Null, |bytes| serde_json::from_slice(&bytes).unwrap());
         edit(&mut value);
         self.put(target, value.to_string());
     }

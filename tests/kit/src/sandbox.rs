@@ -44,10 +44,27 @@ impl Sandbox {
 
     /// Every request goes to the vendor as a proxy, so the product's own URLs, redirects and TLS are exercised.
     pub fn with_vendor(binaries: &Binaries, vendor: Arc<Vendor>) -> Self {
-        let folder = tempfile::Builder::new().prefix("iacup-test-").tempdir().unwrap();
-        let root = if cfg!(windows) { folder.path().to_owned() } else { folder.path().canonicalize().unwrap() };
-        let (user, home, project) = (root.join("user"), root.join("iacup home"), root.join("project"));
-        for folder in [&user, &home, &project, &root.join("path"), &root.join("tmp")] {
+        let folder = tempfile::Builder::new()
+            .prefix("iacup-test-")
+            .tempdir()
+            .unwrap();
+        let root = if cfg!(windows) {
+            folder.path().to_owned()
+        } else {
+            folder.path().canonicalize().unwrap()
+        };
+        let (user, home, project) = (
+            root.join("user"),
+            root.join("iacup home"),
+            root.join("project"),
+        );
+        for folder in [
+            &user,
+            &home,
+            &project,
+            &root.join("path"),
+            &root.join("tmp"),
+        ] {
             fs::create_dir(folder).unwrap();
         }
         fs::write(root.join("authority.pem"), vendor.authority_pem()).unwrap();
@@ -57,16 +74,31 @@ impl Sandbox {
             ("USERPROFILE", user.clone().into()),
             ("TMPDIR", root.join("tmp").into()),
             ("IACUP_HOME", home.clone().into()),
-            ("PATH", std::env::join_paths([home.join("bin"), root.join("path")]).unwrap()),
+            (
+                "PATH",
+                std::env::join_paths([home.join("bin"), root.join("path")]).unwrap(),
+            ),
             ("HTTPS_PROXY", vendor.url().into()),
             ("HTTP_PROXY", vendor.url().into()),
             ("NO_PROXY", "127.0.0.1".into()),
             ("SSL_CERT_FILE", root.join("authority.pem").into()),
             ("CHECKPOINT_DISABLE", "1".into()),
-            ("SystemRoot", std::env::var_os("SystemRoot").unwrap_or_default()),
+            (
+                "SystemRoot",
+                std::env::var_os("SystemRoot").unwrap_or_default(),
+            ),
         ];
         let env = env.map(|(name, value)| (name.to_owned(), value)).into();
-        let sandbox = Self { vendor, binaries: binaries.clone(), root, user, home, project, env, _folder: folder };
+        let sandbox = Self {
+            vendor,
+            binaries: binaries.clone(),
+            root,
+            user,
+            home,
+            project,
+            env,
+            _folder: folder,
+        };
         sandbox.configure("");
         sandbox
     }
@@ -85,22 +117,41 @@ impl Sandbox {
 
     /// Writes `config.toml`: `text`, then a `[trust]` table for the vendor's key.
     pub fn configure(&self, text: &str) {
-        let subjects = ["terraform", "tofu", "terragrunt", "\"registry.terraform.io/hashicorp\""];
-        let trust: String = subjects.map(|subject| format!("{subject} = [\"vendor.asc\"]\n")).concat();
-        fs::write(self.home.join("config.toml"), format!("{text}\n[trust]\n{trust}")).unwrap();
+        let subjects = [
+            "terraform",
+            "tofu",
+            "terragrunt",
+            "\"registry.terraform.io/hashicorp\"",
+        ];
+        let trust: String = subjects
+            .map(|subject| format!("{subject} = [\"vendor.asc\"]\n"))
+            .concat();
+        fs::write(
+            self.home.join("config.toml"),
+            format!("{text}\n[trust]\n{trust}"),
+        )
+        .unwrap();
     }
 
     /// Adds to that table the vendor's key for Packer, and its private Sigstore for every tool.
     pub fn trusting_companions(self) -> Self {
-        self.write(self.home.join("sigstore.json"), self.vendor.sigstore.trusted_root().to_string());
+        self.write(
+            self.home.join("sigstore.json"),
+            self.vendor.sigstore.trusted_root().to_string(),
+        );
         let config = self.home.join("config.toml");
-        self.write(&config, self.read(&config) + "packer = [\"vendor.asc\"]\nsigstore_root = \"sigstore.json\"\n");
+        self.write(
+            &config,
+            self.read(&config) + "packer = [\"vendor.asc\"]\nsigstore_root = \"sigstore.json\"\n",
+        );
         self
     }
 
     /// Unpacks an export, and takes the home in it for its own.
     pub fn use_image(&mut self, tar: impl AsRef<Path>) {
-        tar::Archive::new(fs::File::open(self.path(tar)).unwrap()).unpack(self.root.join("image")).unwrap();
+        tar::Archive::new(fs::File::open(self.path(tar)).unwrap())
+            .unpack(self.root.join("image"))
+            .unwrap();
         self.home = self.root.join("image/opt/iacup");
         self.env.remove("IACUP_HOME");
         self.set("PATH", self.home.join("bin"));
@@ -112,7 +163,8 @@ impl Sandbox {
 
     /// Lets tools find `sh`, `git` and the like, after the shims.
     pub fn add_system_path(&mut self) {
-        let folders = std::env::split_paths(&self.env["PATH"]).chain(["/usr/bin".into(), "/bin".into()]);
+        let folders =
+            std::env::split_paths(&self.env["PATH"]).chain(["/usr/bin".into(), "/bin".into()]);
         self.set("PATH", std::env::join_paths(folders).unwrap());
     }
 
@@ -141,7 +193,14 @@ impl Sandbox {
         let path = self.path(relative);
         let plain = self.write(path.with_extension("plain"), contents);
         if cfg!(unix) {
-            assert!(Command::new("install").args(["-m", "755"]).args([&plain, &path]).status().unwrap().success());
+            assert!(
+                Command::new("install")
+                    .args(["-m", "755"])
+                    .args([&plain, &path])
+                    .status()
+                    .unwrap()
+                    .success()
+            );
             fs::remove_file(plain).unwrap();
         } else {
             fs::rename(plain, &path).unwrap();
@@ -161,16 +220,27 @@ impl Sandbox {
 
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.env_clear().envs(&self.env).current_dir(&self.project);
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .env_clear()
+            .envs(&self.env)
+            .current_dir(&self.project);
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         command
     }
 
     /// A command line split at spaces. Leading `NAME=value` words set variables; the program is iacup or a shim.
     pub fn line(&self, dir: impl AsRef<Path>, line: &str) -> Command {
         let words: Vec<&str> = line.split_whitespace().collect();
-        let (variables, words) = words.split_at(words.iter().position(|word| !word.contains('=')).unwrap());
-        let mut command = self.command(if words[0] == "iacup" { self.binaries.iacup() } else { self.shim(words[0]) });
+        let (variables, words) =
+            words.split_at(words.iter().position(|word| !word.contains('=')).unwrap());
+        let mut command = self.command(if words[0] == "iacup" {
+            self.binaries.iacup()
+        } else {
+            self.shim(words[0])
+        });
         command
             .args(&words[1..])
             .envs(variables.iter().map(|word| word.split_once('=').unwrap()))
@@ -193,12 +263,17 @@ impl Sandbox {
     /// Runs iacup on a terminal, at which `typed` is typed. All that it prints is in `stdout`. It needs Linux's `script`.
     pub fn iacup_on_terminal(&self, arguments: &str, typed: &str) -> Run {
         let mut command = self.command("/usr/bin/script");
-        command.args(["-qec", &format!("\"$IACUP\" {arguments}"), "/dev/null"]).env("IACUP", self.binaries.iacup());
+        command
+            .args(["-qec", &format!("\"$IACUP\" {arguments}"), "/dev/null"])
+            .env("IACUP", self.binaries.iacup());
         let mut running = Spawned::of(command.env("NO_COLOR", "1").stdin(Stdio::piped()));
         let mut keyboard = running.child().stdin.take().unwrap();
         keyboard.write_all(typed.as_bytes()).unwrap();
         let run = running.finish();
-        Run { stdout: run.stdout.replace('\r', ""), ..run }
+        Run {
+            stdout: run.stdout.replace('\r', ""),
+            ..run
+        }
     }
 
     /// Every file of the project, by its path from there.
@@ -208,7 +283,11 @@ impl Sandbox {
             match fs::read_dir(&path) {
                 Ok(entries) => pending.extend(entries.map(|entry| entry.unwrap().path())),
                 Err(_) => {
-                    let name = path.strip_prefix(&self.project).unwrap().to_string_lossy().replace('\\', "/");
+                    let name = path
+                        .strip_prefix(&self.project)
+                        .unwrap()
+                        .to_string_lossy()
+                        .replace('\\', "/");
                     files.insert(name, fs::read(&path).unwrap());
                 }
             }
@@ -222,9 +301,19 @@ impl Sandbox {
 
     /// What `iacup list` says is installed, as `name version platform`.
     pub fn installed(&self) -> Vec<String> {
-        let field = |package: &serde_json::Value, name: &str| package[name].as_str().unwrap().to_owned();
-        let describe = |package| ["name", "version", "platform"].map(|name| field(package, name)).join(" ");
-        self.iacup("list --json").ok().json()["packages"].as_array().unwrap().iter().map(describe).collect()
+        let field =
+            |package: &serde_json::Value, name: &str| package[name].as_str().unwrap().to_owned();
+        let describe = |package| {
+            ["name", "version", "platform"]
+                .map(|name| field(package, name))
+                .join(" ")
+        };
+        self.iacup("list --json").ok().json()["packages"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(describe)
+            .collect()
     }
 
     /// iacup's temporary files and folders, anywhere in the sandbox.
@@ -233,7 +322,10 @@ impl Sandbox {
         while let Some(dir) = pending.pop() {
             for entry in fs::read_dir(&dir).unwrap().map(Result::unwrap) {
                 let name = entry.file_name().to_string_lossy().into_owned();
-                if name.starts_with(".iacup-") || dir.ends_with("staging") || dir == self.root.join("tmp") {
+                if name.starts_with(".iacup-")
+                    || dir.ends_with("staging")
+                    || dir == self.root.join("tmp")
+                {
                     found.push(entry.path());
                 } else if entry.file_type().unwrap().is_dir() {
                     pending.push(entry.path());
@@ -252,7 +344,11 @@ impl Drop for Sandbox {
     /// The store's read-only folders would outlive the test otherwise.
     fn drop(&mut self) {
         if cfg!(unix) {
-            let _ = Command::new("chmod").args(["-R", "u+w"]).arg(&self.root).stderr(Stdio::null()).status();
+            let _ = Command::new("chmod")
+                .args(["-R", "u+w"])
+                .arg(&self.root)
+                .stderr(Stdio::null())
+                .status();
         }
     }
 }
@@ -265,9 +361,18 @@ pub struct Spawned {
 
 impl Spawned {
     pub fn of(command: &mut Command) -> Self {
-        let words = std::iter::once(command.get_program()).chain(command.get_args()).map(OsStr::to_string_lossy);
+        let words = std::iter::once(command.get_program())
+            .chain(command.get_args())
+            .map(OsStr::to_string_lossy);
         let description = words.collect::<Vec<_>>().join(" ");
-        Self { child: Some(command.spawn().unwrap_or_else(|error| panic!("{description}: {error}"))), description }
+        Self {
+            child: Some(
+                command
+                    .spawn()
+                    .unwrap_or_else(|error| panic!("{description}: {error}")),
+            ),
+            description,
+        }
     }
 
     #[cfg(not(unix))]
@@ -297,7 +402,13 @@ impl Spawned {
     /// Sends the signal of this name to it alone.
     pub fn signal(&mut self, name: &str) {
         let id = self.child().id().to_string();
-        assert!(Command::new("/bin/sh").args(["-c", "kill -s $0 $1", name, &id]).status().unwrap().success());
+        assert!(
+            Command::new("/bin/sh")
+                .args(["-c", "kill -s $0 $1", name, &id])
+                .status()
+                .unwrap()
+                .success()
+        );
     }
 
     /// Reads its stderr up to a line with `part`.
@@ -305,7 +416,10 @@ impl Spawned {
     pub fn wait_until_it_says(&mut self, part: &str) {
         // A byte at a time, so that the rest stays for `finish`.
         let stderr = BufReader::with_capacity(1, self.child().stderr.as_mut().unwrap());
-        assert!(stderr.lines().any(|line| line.unwrap().contains(part)), "it ended without saying `{part}`");
+        assert!(
+            stderr.lines().any(|line| line.unwrap().contains(part)),
+            "it ended without saying `{part}`"
+        );
     }
 
     pub fn child(&mut self) -> &mut Child {
@@ -350,8 +464,17 @@ impl Run {
 
     #[track_caller]
     fn expect(self, holds: bool, what: &str) -> Self {
-        let Self { description, output, stdout, stderr } = &self;
-        assert!(holds, "expected {what}\n$ {description}\n{}\n--- stdout\n{stdout}--- stderr\n{stderr}", output.status);
+        let Self {
+            description,
+            output,
+            stdout,
+            stderr,
+        } = &self;
+        assert!(
+            holds,
+            "expected {what}\n$ {description}\n{}\n--- stdout\n{stdout}--- stderr\n{stderr}",
+            output.status
+        );
         self
     }
 

@@ -93,7 +93,11 @@ impl Server {
         });
         let accepting = shared.clone();
         thread::spawn(move || {
-            for stream in listener.incoming().flatten().take_while(|_| !accepting.stopped.load(Ordering::SeqCst)) {
+            for stream in listener
+                .incoming()
+                .flatten()
+                .take_while(|_| !accepting.stopped.load(Ordering::SeqCst))
+            {
                 let shared = accepting.clone();
                 thread::spawn(move || shared.connection(stream));
             }
@@ -132,12 +136,16 @@ impl Server {
 
     /// Serves `contents` as `https://<target>`.
     pub fn put(&self, target: &str, contents: impl Into<Vec<u8>>) {
-        self.state().files.insert(target.to_owned(), Arc::new(contents.into()));
+        self.state()
+            .files
+            .insert(target.to_owned(), Arc::new(contents.into()));
     }
 
     /// Answers `https://<target>` with 204 and this `X-Terraform-Get`.
     pub fn put_module_location(&self, target: &str, location: &str) {
-        self.state().module_locations.insert(target.to_owned(), location.to_owned());
+        self.state()
+            .module_locations
+            .insert(target.to_owned(), location.to_owned());
     }
 
     /// A new repository at `https://<target>`, with or without `.git`.
@@ -151,12 +159,17 @@ impl Server {
     }
 
     pub fn get(&self, target: &str) -> Option<Vec<u8>> {
-        self.state().files.get(target).map(|contents| contents.to_vec())
+        self.state()
+            .files
+            .get(target)
+            .map(|contents| contents.to_vec())
     }
 
     /// Removes the files whose targets contain `part`.
     pub fn remove(&self, part: &str) {
-        self.state().files.retain(|target, _| !target.contains(part));
+        self.state()
+            .files
+            .retain(|target, _| !target.contains(part));
     }
 
     pub fn targets(&self) -> Vec<String> {
@@ -191,7 +204,9 @@ impl Server {
     pub fn count(&self, part: &str) -> usize {
         self.requests()
             .iter()
-            .filter(|request| request.target.contains(part) && !request.target.starts_with(ASSET_HOST))
+            .filter(|request| {
+                request.target.contains(part) && !request.target.starts_with(ASSET_HOST)
+            })
             .count()
     }
 }
@@ -216,7 +231,10 @@ fn read_head(stream: &mut impl Read) -> io::Result<Head> {
     let mut request = httparse::Request::new(&mut headers);
     request.parse(&bytes).map_err(io::Error::other)?;
     let pair = |header: &httparse::Header<'_>| {
-        (header.name.to_lowercase(), String::from_utf8_lossy(header.value).into_owned())
+        (
+            header.name.to_lowercase(),
+            String::from_utf8_lossy(header.value).into_owned(),
+        )
     };
     Ok((
         request.method.unwrap().to_owned(),
@@ -225,10 +243,21 @@ fn read_head(stream: &mut impl Read) -> io::Result<Head> {
     ))
 }
 
-fn write_head(stream: &mut impl Write, status: u16, headers: &[String], length: usize) -> io::Result<()> {
-    let headers: String = headers.iter().map(|header| format!("{header}\r\n")).collect();
+fn write_head(
+    stream: &mut impl Write,
+    status: u16,
+    headers: &[String],
+    length: usize,
+) -> io::Result<()> {
+    let headers: String = headers
+        .iter()
+        .map(|header| format!("{header}\r\n"))
+        .collect();
     stream.write_all(
-        format!("HTTP/1.1 {status} X\r\n{headers}Content-Length: {length}\r\nConnection: close\r\n\r\n").as_bytes(),
+        format!(
+            "HTTP/1.1 {status} X\r\n{headers}Content-Length: {length}\r\nConnection: close\r\n\r\n"
+        )
+        .as_bytes(),
     )
 }
 
@@ -243,10 +272,17 @@ impl Shared {
         let (method, path, headers) = read_head(&mut stream)?;
         if method != "CONNECT" {
             let mirrored = path.strip_prefix("/mirror/");
-            let target = mirrored.unwrap_or(path.trim_start_matches("http://")).to_owned();
+            let target = mirrored
+                .unwrap_or(path.trim_start_matches("http://"))
+                .to_owned();
             return self.answer(
                 &mut stream,
-                Request { target, to_mirror: mirrored.is_some(), headers, received: Instant::now() },
+                Request {
+                    target,
+                    to_mirror: mirrored.is_some(),
+                    headers,
+                    received: Instant::now(),
+                },
             );
         }
         stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
@@ -255,24 +291,49 @@ impl Shared {
 
     /// `path` is `HOST:PORT`.
     fn tunnel(&self, stream: TcpStream, path: &str, socks_login: Option<String>) -> io::Result<()> {
-        let server = self.authority.server_for(path.rsplit_once(':').map_or(path, |(host, _)| host));
-        let mut tls =
-            rustls::StreamOwned::new(rustls::ServerConnection::new(server).map_err(io::Error::other)?, stream);
+        let server = self
+            .authority
+            .server_for(path.rsplit_once(':').map_or(path, |(host, _)| host));
+        let mut tls = rustls::StreamOwned::new(
+            rustls::ServerConnection::new(server).map_err(io::Error::other)?,
+            stream,
+        );
         let (_, inner, mut headers) = read_head(&mut tls)?;
         headers.extend(socks_login.map(|login| ("socks-login".to_owned(), login)));
         let target = format!("{}{inner}", path.trim_end_matches(":443").to_lowercase());
-        self.answer(&mut tls, Request { target, to_mirror: false, headers, received: Instant::now() })?;
+        self.answer(
+            &mut tls,
+            Request {
+                target,
+                to_mirror: false,
+                headers,
+                received: Instant::now(),
+            },
+        )?;
         tls.conn.send_close_notify();
         tls.flush()
     }
 
     fn answer(&self, stream: &mut (impl Read + Write), request: Request) -> io::Result<()> {
-        let mut posted = vec![0; request.headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
+        let mut posted = vec![
+            0;
+            request
+                .headers
+                .get("content-length")
+                .map_or(0, |length| length.parse().unwrap())
+        ];
         stream.read_exact(&mut posted)?;
         let mut state = self.state.lock().unwrap();
         state.log.push(request.clone());
-        let target = request.target.strip_prefix(ASSET_HOST).unwrap_or(&request.target);
-        let mut file = state.files.get(target).or(state.files.get(target.split('?').next().unwrap())).cloned();
+        let target = request
+            .target
+            .strip_prefix(ASSET_HOST)
+            .unwrap_or(&request.target);
+        let mut file = state
+            .files
+            .get(target)
+            .or(state.files.get(target.split('?').next().unwrap()))
+            .cloned();
         if file.is_some()
             && !request.to_mirror
             && request.target.starts_with("github.com/")
@@ -281,30 +342,48 @@ impl Shared {
             return write_head(
                 stream,
                 302,
-                &[format!("Location: https://{ASSET_HOST}{target}?sig=short-lived-grant")],
+                &[format!(
+                    "Location: https://{ASSET_HOST}{target}?sig=short-lived-grant"
+                )],
                 0,
             );
         }
-        let location = state.module_locations.get(target.split('?').next().unwrap()).cloned();
+        let location = state
+            .module_locations
+            .get(target.split('?').next().unwrap())
+            .cloned();
         let (releases, mut faults) = (state.releases, Vec::new());
-        for (_, fault, times) in state.faults.iter_mut().filter(|(part, _, times)| *times > 0 && target.contains(part))
+        for (_, fault, times) in state
+            .faults
+            .iter_mut()
+            .filter(|(part, _, times)| *times > 0 && target.contains(part))
         {
             *times -= 1;
             faults.push(fault.clone());
         }
         drop(state);
 
-        let mut start = request
-            .headers
-            .get("range")
-            .and_then(|range| range.strip_prefix("bytes=")?.trim_end_matches('-').parse().ok());
+        let mut start = request.headers.get("range").and_then(|range| {
+            range
+                .strip_prefix("bytes=")?
+                .trim_end_matches('-')
+                .parse()
+                .ok()
+        });
         let own_link = Mutex::new(Instant::now());
         let (mut headers, mut cut, mut stall, mut rate) = (Vec::new(), None, None, None);
         for fault in faults {
             match fault {
                 Fault::Status(status, headers) => return write_head(stream, status, &headers, 0),
-                Fault::RequireLogin(login) if request.headers.get("authorization") != Some(&login) => {
-                    return write_head(stream, 401, &["WWW-Authenticate: Basic realm=\"test\"".to_owned()], 0);
+                Fault::RequireLogin(login)
+                    if request.headers.get("authorization") != Some(&login) =>
+                {
+                    return write_head(
+                        stream,
+                        401,
+                        &["WWW-Authenticate: Basic realm=\"test\"".to_owned()],
+                        0,
+                    );
                 }
                 Fault::RequireLogin(_) => {}
                 Fault::Reset => return Ok(()),
@@ -329,23 +408,50 @@ impl Shared {
         if let Some(location) = location {
             return write_head(stream, 204, &[format!("X-Terraform-Get: {location}")], 0);
         }
-        if let Some((status, headers, body)) = git::answer(self.repositories.path(), &request, &posted).transpose()? {
-            return write_head(stream, status, &headers, body.len()).and_then(|()| send(stream, &body, rate));
+        if let Some((status, headers, body)) =
+            git::answer(self.repositories.path(), &request, &posted).transpose()?
+        {
+            return write_head(stream, status, &headers, body.len())
+                .and_then(|()| send(stream, &body, rate));
         }
-        let Some(file) = file else { return write_head(stream, 404, &[], 0) };
-        let Some(body) = file.get(start.unwrap_or(0)..) else { return write_head(stream, 416, &[], 0) };
+        let Some(file) = file else {
+            return write_head(stream, 404, &[], 0);
+        };
+        let Some(body) = file.get(start.unwrap_or(0)..) else {
+            return write_head(stream, 416, &[], 0);
+        };
         let is_json = file.starts_with(b"{") || file.starts_with(b"[");
-        headers.push(format!("Content-Type: application/{}", if is_json { "json" } else { "octet-stream" }));
-        headers.extend(start.map(|start| format!("Content-Range: bytes {start}-{}/{}", file.len() - 1, file.len())));
-        write_head(stream, if start.is_some() { 206 } else { 200 }, &headers, body.len())?;
+        headers.push(format!(
+            "Content-Type: application/{}",
+            if is_json { "json" } else { "octet-stream" }
+        ));
+        headers.extend(start.map(|start| {
+            format!(
+                "Content-Range: bytes {start}-{}/{}",
+                file.len() - 1,
+                file.len()
+            )
+        }));
+        write_head(
+            stream,
+            if start.is_some() { 206 } else { 200 },
+            &headers,
+            body.len(),
+        )?;
 
         let (before, after) = body.split_at(cut.or(stall).unwrap_or(usize::MAX).min(body.len()));
         send(stream, before, rate)?;
-        while stall.is_some() && self.state.lock().unwrap().releases == releases && !self.stopped.load(Ordering::SeqCst)
+        while stall.is_some()
+            && self.state.lock().unwrap().releases == releases
+            && !self.stopped.load(Ordering::SeqCst)
         {
             thread::sleep(Duration::from_millis(10));
         }
-        if cut.is_some() { Ok(()) } else { send(stream, after, rate) }
+        if cut.is_some() {
+            Ok(())
+        } else {
+            send(stream, after, rate)
+        }
     }
 }
 

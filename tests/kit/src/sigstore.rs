@@ -31,7 +31,9 @@ impl Identity {
     pub fn of_workflow(repository: &str, file: &str, version: &str) -> Self {
         Self {
             issuer: "https://token.actions.githubusercontent.com".to_owned(),
-            name: format!("https://github.com/{repository}/.github/workflows/{file}@refs/tags/v{version}"),
+            name: format!(
+                "https://github.com/{repository}/.github/workflows/{file}@refs/tags/v{version}"
+            ),
         }
     }
 }
@@ -67,9 +69,15 @@ impl Sigstore {
     pub fn generate() -> Self {
         let mut parameters = CertificateParams::default();
         parameters.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        parameters.distinguished_name.push(DnType::CommonName, "iacup test Sigstore");
+        parameters
+            .distinguished_name
+            .push(DnType::CommonName, "iacup test Sigstore");
         let [key, certificate_log, signature_log] = [(); 3].map(|()| new_key());
-        Self { authority: CertifiedIssuer::self_signed(parameters, key).unwrap(), certificate_log, signature_log }
+        Self {
+            authority: CertifiedIssuer::self_signed(parameters, key).unwrap(),
+            certificate_log,
+            signature_log,
+        }
     }
 
     /// Its `trusted_root.json`.
@@ -104,9 +112,17 @@ impl Sigstore {
     }
 
     /// The same, with a certificate that reached the log `delay` after the time that it states.
-    pub fn pair_logged_after(&self, delay: Duration, signer: &Identity, data: &[u8]) -> (String, String) {
+    pub fn pair_logged_after(
+        &self,
+        delay: Duration,
+        signer: &Identity,
+        data: &[u8],
+    ) -> (String, String) {
         let (certificate, key) = self.certify(signer, delay);
-        (base64(key.sign(data).unwrap()), base64(certificate.pem().replace('\r', "")))
+        (
+            base64(key.sign(data).unwrap()),
+            base64(certificate.pem().replace('\r', "")),
+        )
     }
 
     /// A bundle of format 0.3, from a log with this one entry.
@@ -118,13 +134,18 @@ impl Sigstore {
             "signature": { "content": signature, "publicKey": { "content": base64(certificate.pem()) } },
         }})
         .to_string();
-        let (id, time) = (log_id(&self.signature_log), rcgen::date_time_ymd(2025, 6, 2).unix_timestamp() + 60);
+        let (id, time) = (
+            log_id(&self.signature_log),
+            rcgen::date_time_ymd(2025, 6, 2).unix_timestamp() + 60,
+        );
         let sign = |text: &str| self.signature_log.sign(text.as_bytes()).unwrap();
-        let promise =
-            json!({ "body": base64(&entry), "integratedTime": time, "logID": hex::encode(&id), "logIndex": 0 });
+        let promise = json!({ "body": base64(&entry), "integratedTime": time, "logID": hex::encode(&id), "logIndex": 0 });
         let root = base64(Sha256::digest([b"\0", entry.as_bytes()].concat()));
         let state = format!("log.example.test - 1\n1\n{root}\n");
-        let checkpoint = format!("{state}\n\u{2014} log.example.test {}\n", base64([&id[..4], &sign(&state)].concat()));
+        let checkpoint = format!(
+            "{state}\n\u{2014} log.example.test {}\n",
+            base64([&id[..4], &sign(&state)].concat())
+        );
         json!({
             "mediaType": "application/vnd.dev.sigstore.bundle.v0.3+json",
             "verificationMaterial": {
@@ -151,29 +172,57 @@ impl Sigstore {
     }
 
     /// Issues the certificate twice: the log signs the first, and the second carries that signature.
-    fn certify(&self, Identity { issuer, name }: &Identity, delay: Duration) -> (Certificate, KeyPair) {
+    fn certify(
+        &self,
+        Identity { issuer, name }: &Identity,
+        delay: Duration,
+    ) -> (Certificate, KeyPair) {
         let (mut parameters, key) = (CertificateParams::default(), new_key());
         parameters.not_before = rcgen::date_time_ymd(2025, 6, 2);
         parameters.not_after = parameters.not_before + Duration::from_secs(600);
         parameters.key_usages = vec![KeyUsagePurpose::DigitalSignature];
         parameters.extended_key_usages = vec![ExtendedKeyUsagePurpose::CodeSigning];
-        let kind = if name.starts_with("https://") { SanType::URI } else { SanType::Rfc822Name };
+        let kind = if name.starts_with("https://") {
+            SanType::URI
+        } else {
+            SanType::Rfc822Name
+        };
         parameters.subject_alt_names = vec![kind(name.as_str().try_into().unwrap())];
         let (text, bytes) = (0x0c, 0x04);
-        parameters.custom_extensions =
-            vec![CustomExtension::from_oid_content(&ISSUER_EXTENSION, der(text, issuer.as_bytes()))];
+        parameters.custom_extensions = vec![CustomExtension::from_oid_content(
+            &ISSUER_EXTENSION,
+            der(text, issuer.as_bytes()),
+        )];
 
         // The part that is signed comes first, and both it and the whole have a header of four bytes.
         let first = parameters.signed_by(&key, &self.authority).unwrap();
-        let contents = &first.der()[4..8 + usize::from(u16::from_be_bytes([first.der()[6], first.der()[7]]))];
+        let contents =
+            &first.der()[4..8 + usize::from(u16::from_be_bytes([first.der()[6], first.der()[7]]))];
         let time = ((parameters.not_before + delay).unix_timestamp() * 1000).to_be_bytes();
         let authority = Sha256::digest(self.authority.key().subject_public_key_info());
         // RFC 6962, section 3.2.
-        let message = [&[0, 0][..], &time, &[0, 1], &authority, &with_length(3, contents), &[0, 0]].concat();
+        let message = [
+            &[0, 0][..],
+            &time,
+            &[0, 1],
+            &authority,
+            &with_length(3, contents),
+            &[0, 0],
+        ]
+        .concat();
         let signature = with_length(2, &self.certificate_log.sign(&message).unwrap());
-        let entry = [&[0][..], &log_id(&self.certificate_log), &time, &[0, 0, 4, 3], &signature].concat();
+        let entry = [
+            &[0][..],
+            &log_id(&self.certificate_log),
+            &time,
+            &[0, 0, 4, 3],
+            &signature,
+        ]
+        .concat();
         let list = der(bytes, &with_length(2, &with_length(2, &entry)));
-        parameters.custom_extensions.push(CustomExtension::from_oid_content(&LOG_EXTENSION, list));
+        parameters
+            .custom_extensions
+            .push(CustomExtension::from_oid_content(&LOG_EXTENSION, list));
         (parameters.signed_by(&key, &self.authority).unwrap(), key)
     }
 }

@@ -12,7 +12,9 @@ fn bytes<const N: usize>(stream: &mut TcpStream) -> io::Result<[u8; N]> {
 
 fn counted(stream: &mut TcpStream) -> io::Result<String> {
     let mut text = vec![0; bytes::<1>(stream)?[0].into()];
-    stream.read_exact(&mut text).map(|()| String::from_utf8_lossy(&text).into_owned())
+    stream
+        .read_exact(&mut text)
+        .map(|()| String::from_utf8_lossy(&text).into_owned())
 }
 
 /// Returns `HOST:PORT`, and any `USER:PASSWORD`. A client that has resolved the host's name itself is refused.
@@ -31,6 +33,12 @@ pub fn accept(stream: &mut TcpStream) -> io::Result<(String, Option<String>)> {
     if bytes(stream)? != CONNECT_BY_NAME {
         return Err(io::ErrorKind::Unsupported.into());
     }
-    let destination = format!("{}:{}", counted(stream)?, u16::from_be_bytes(bytes(stream)?));
-    stream.write_all(&[VERSION, 0, 0, 1, 0, 0, 0, 0, 0, 0]).map(|()| (destination, login))
+    let destination = format!(
+        "{}:{}",
+        counted(stream)?,
+        u16::from_be_bytes(bytes(stream)?)
+    );
+    stream
+        .write_all(&[VERSION, 0, 0, 1, 0, 0, 0, 0, 0, 0])
+        .map(|()| (destination, login))
 }

@@ -40,7 +40,11 @@ impl Deref for Vendor {
 }
 
 pub(crate) fn numbers(version: &str) -> Vec<u32> {
-    version.split(['.', '-']).take(3).map(|part| part.parse().unwrap()).collect()
+    version
+        .split(['.', '-'])
+        .take(3)
+        .map(|part| part.parse().unwrap())
+        .collect()
 }
 
 fn tag(tool: &str, version: &str) -> String {
@@ -74,10 +78,21 @@ fn asset(tool: &str, version: &str, platform: &str, program: &[u8]) -> (String, 
     match tool {
         "terraform" | "tofu" => (format!("{tool}_{version}_{platform}.zip"), zip()),
         "terragrunt" => (format!("terragrunt_{platform}{exe}"), program.to_vec()),
-        _ if numbers <= vec![3, 2, 0] => (format!("kustomize_{version}_{platform}{exe}"), program.to_vec()),
-        _ if numbers <= vec![3, 2, 3] => (format!("kustomize_kustomize.v{version}_{platform}{exe}"), program.to_vec()),
-        _ if windows && numbers >= vec![5, 2, 0] => (format!("kustomize_v{version}_{platform}.zip"), zip()),
-        _ => (format!("kustomize_v{version}_{platform}.tar.gz"), archives::tar_gz(&[(&member, program)])),
+        _ if numbers <= vec![3, 2, 0] => (
+            format!("kustomize_{version}_{platform}{exe}"),
+            program.to_vec(),
+        ),
+        _ if numbers <= vec![3, 2, 3] => (
+            format!("kustomize_kustomize.v{version}_{platform}{exe}"),
+            program.to_vec(),
+        ),
+        _ if windows && numbers >= vec![5, 2, 0] => {
+            (format!("kustomize_v{version}_{platform}.zip"), zip())
+        }
+        _ => (
+            format!("kustomize_v{version}_{platform}.tar.gz"),
+            archives::tar_gz(&[(&member, program)]),
+        ),
     }
 }
 
@@ -85,16 +100,25 @@ fn asset(tool: &str, version: &str, platform: &str, program: &[u8]) -> (String, 
 fn list_names(tool: &str, version: &str) -> (Option<String>, Option<String>) {
     let numbers = numbers(version);
     let (list, suffix) = match tool {
-        "terraform" => (Some(format!("terraform_{version}_SHA256SUMS")), Some(".72D7468F.sig")),
+        "terraform" => (
+            Some(format!("terraform_{version}_SHA256SUMS")),
+            Some(".72D7468F.sig"),
+        ),
         "tofu" => (Some(format!("tofu_{version}_SHA256SUMS")), Some(".gpgsig")),
-        "terragrunt" => {
-            ((numbers > vec![0, 18, 0]).then(|| "SHA256SUMS".into()), (numbers >= vec![0, 98, 0]).then_some(".gpgsig"))
-        }
-        _ => {
-            ((!["3.2.1", "3.2.2", "3.2.3", "5.2.0", "5.2.1"].contains(&version)).then(|| "checksums.txt".into()), None)
-        }
+        "terragrunt" => (
+            (numbers > vec![0, 18, 0]).then(|| "SHA256SUMS".into()),
+            (numbers >= vec![0, 98, 0]).then_some(".gpgsig"),
+        ),
+        _ => (
+            (!["3.2.1", "3.2.2", "3.2.3", "5.2.0", "5.2.1"].contains(&version))
+                .then(|| "checksums.txt".into()),
+            None,
+        ),
     };
-    (list.clone(), list.zip(suffix).map(|(list, suffix)| list + suffix))
+    (
+        list.clone(),
+        list.zip(suffix).map(|(list, suffix)| list + suffix),
+    )
 }
 
 impl Vendor {
@@ -103,7 +127,12 @@ impl Vendor {
     }
 
     pub fn signing_with(signer: Signer) -> Self {
-        Self { server: Server::start(), signer, sigstore: Sigstore::generate(), versions: Mutex::default() }
+        Self {
+            server: Server::start(),
+            signer,
+            sigstore: Sigstore::generate(),
+            versions: Mutex::default(),
+        }
     }
 
     /// Publishes stand-ins, which print `<tool> <version>`, for every platform.
@@ -112,12 +141,23 @@ impl Vendor {
     }
 
     pub fn publish_all(&self, tool: &str, versions: &[&str]) {
-        versions.iter().for_each(|version| drop(self.publish(tool, version)));
+        versions
+            .iter()
+            .for_each(|version| drop(self.publish(tool, version)));
     }
 
     pub fn publish_for(&self, tool: &str, version: &str, platforms: &[&str]) -> Release {
-        let build = |&platform| (platform, executables::program(platform, &format!("{tool} {version}")));
-        self.publish_programs(tool, version, &platforms.iter().map(build).collect::<Vec<_>>())
+        let build = |&platform| {
+            (
+                platform,
+                executables::program(platform, &format!("{tool} {version}")),
+            )
+        };
+        self.publish_programs(
+            tool,
+            version,
+            &platforms.iter().map(build).collect::<Vec<_>>(),
+        )
     }
 
     /// Publishes `program` as the host's build, beside bare headers for the other platforms.
@@ -135,10 +175,19 @@ impl Vendor {
         self.publish_programs(tool, version, &PLATFORMS.map(build))
     }
 
-    pub fn publish_programs(&self, tool: &str, version: &str, programs: &[(&str, Vec<u8>)]) -> Release {
+    pub fn publish_programs(
+        &self,
+        tool: &str,
+        version: &str,
+        programs: &[(&str, Vec<u8>)],
+    ) -> Release {
         let folder = match tool {
             "terraform" => format!("releases.hashicorp.com/terraform/{version}"),
-            _ => format!("github.com/{}/releases/download/{}", repository(tool), tag(tool, version)),
+            _ => format!(
+                "github.com/{}/releases/download/{}",
+                repository(tool),
+                tag(tool, version)
+            ),
         };
         let mut assets = BTreeMap::new();
         for (platform, program) in programs {
@@ -148,7 +197,11 @@ impl Vendor {
         }
         let (checksums, signature) = list_names(tool, version);
         let inside = |name: String| format!("{folder}/{name}");
-        let release = Release { assets, checksums: checksums.map(inside), signature: signature.map(inside) };
+        let release = Release {
+            assets,
+            checksums: checksums.map(inside),
+            signature: signature.map(inside),
+        };
         self.sign(&release);
         self.announce(tool, version);
         release
@@ -167,11 +220,21 @@ impl Vendor {
 
     pub fn sign_days_ago(&self, release: &Release, days: u32) {
         let line = |target: &String| {
-            format!("{}  {}\n", sha256(&self.get(target).unwrap()), target.rsplit('/').next().unwrap())
+            format!(
+                "{}  {}\n",
+                sha256(&self.get(target).unwrap()),
+                target.rsplit('/').next().unwrap()
+            )
         };
         let list: String = release.assets.values().map(line).collect();
-        release.signature.iter().for_each(|target| self.put(target, self.signer.sign_days_ago(list.as_bytes(), days)));
-        release.checksums.iter().for_each(|target| self.put(target, list.clone()));
+        release
+            .signature
+            .iter()
+            .for_each(|target| self.put(target, self.signer.sign_days_ago(list.as_bytes(), days)));
+        release
+            .checksums
+            .iter()
+            .for_each(|target| self.put(target, list.clone()));
     }
 
     /// Adds a version to the vendor's list, whether or not it has a release.
@@ -181,21 +244,36 @@ impl Vendor {
         versions.push(version.to_owned());
         match tool {
             "terraform" | "packer" => {
-                let entries: BTreeMap<_, _> =
-                    versions.iter().map(|version| (version, json!({ "version": version }))).collect();
+                let entries: BTreeMap<_, _> = versions
+                    .iter()
+                    .map(|version| (version, json!({ "version": version })))
+                    .collect();
                 self.put(
                     &format!("releases.hashicorp.com/{tool}/index.json"),
                     json!({ "name": tool, "versions": entries }).to_string(),
                 );
             }
             "tofu" => {
-                let entries: Vec<_> = versions.iter().map(|version| json!({ "id": version, "files": [] })).collect();
-                self.put("get.opentofu.org/tofu/api.json", json!({ "versions": entries }).to_string());
+                let entries: Vec<_> = versions
+                    .iter()
+                    .map(|version| json!({ "id": version, "files": [] }))
+                    .collect();
+                self.put(
+                    "get.opentofu.org/tofu/api.json",
+                    json!({ "versions": entries }).to_string(),
+                );
             }
             _ => {
                 let others = ["api/v9.9.9".to_owned(), "alpha-2025031901".to_owned()];
-                let tags: Vec<String> = versions.iter().map(|version| tag(tool, version)).chain(others).collect();
-                self.put(&format!("github.com/{}.git/info/refs", repository(tool)), Self::git_advertisement(&tags));
+                let tags: Vec<String> = versions
+                    .iter()
+                    .map(|version| tag(tool, version))
+                    .chain(others)
+                    .collect();
+                self.put(
+                    &format!("github.com/{}.git/info/refs", repository(tool)),
+                    Self::git_advertisement(&tags),
+                );
             }
         }
     }
@@ -203,13 +281,22 @@ impl Vendor {
     pub fn git_advertisement(tags: &[String]) -> String {
         let packet = |line: String| format!("{:04x}{line}\n", line.len() + 5);
         let commit = "1".repeat(40);
-        let refs =
-            tags.iter().flat_map(|tag| [format!("{commit} refs/tags/{tag}"), format!("{commit} refs/tags/{tag}^{{}}")]);
-        let refs: String = [format!("{commit} HEAD\0multi_ack symref=HEAD:refs/heads/main")]
-            .into_iter()
-            .chain(refs)
-            .map(packet)
-            .collect();
-        format!("{}0000{refs}0000", packet("# service=git-upload-pack".to_owned()))
+        let refs = tags.iter().flat_map(|tag| {
+            [
+                format!("{commit} refs/tags/{tag}"),
+                format!("{commit} refs/tags/{tag}^{{}}"),
+            ]
+        });
+        let refs: String = [format!(
+            "{commit} HEAD\0multi_ack symref=HEAD:refs/heads/main"
+        )]
+        .into_iter()
+        .chain(refs)
+        .map(packet)
+        .collect();
+        format!(
+            "{}0000{refs}0000",
+            packet("# service=git-upload-pack".to_owned())
+        )
     }
 }

@@ -13,9 +13,17 @@ use crate::real_tools;
 pub fn run(setup: &Setup) -> Result<()> {
     let vendor = Arc::new(Vendor::start());
     let release = vendor.publish("terraform", TERRAFORM);
-    let archive =
-        archives::zip_at_level(&[("terraform", &std::fs::read(real_tools::executable("terraform", TERRAFORM)?)?)], 6);
-    let title = format!("Cold install of Terraform {TERRAFORM}, a zip of {:.1} MB", archive.len() as f64 / 1e6);
+    let archive = archives::zip_at_level(
+        &[(
+            "terraform",
+            &std::fs::read(real_tools::executable("terraform", TERRAFORM)?)?,
+        )],
+        6,
+    );
+    let title = format!(
+        "Cold install of Terraform {TERRAFORM}, a zip of {:.1} MB",
+        archive.len() as f64 / 1e6
+    );
     vendor.republish(&release, archive);
 
     let cold = || Sandbox::with_vendor(&setup.binaries, vendor.clone());
@@ -23,7 +31,13 @@ pub fn run(setup: &Setup) -> Result<()> {
         let sandbox = cold();
         time_and_memory(
             &sandbox,
-            &sandbox.line("", &format!("IACUP_MIRROR={} iacup install terraform@{TERRAFORM}", vendor.mirror_url())),
+            &sandbox.line(
+                "",
+                &format!(
+                    "IACUP_MIRROR={} iacup install terraform@{TERRAFORM}",
+                    vendor.mirror_url()
+                ),
+            ),
         )
     };
     let peer = |peer: Peer| {
@@ -53,5 +67,9 @@ pub fn run(setup: &Setup) -> Result<()> {
     };
     compare(&title, 41, cases())?;
     vendor.fail_always(".zip", Fault::Throttle(20_000_000));
-    compare("The same at 20 MB/s", 3, cases().into_iter().rev().collect())
+    compare(
+        "The same at 20 MB/s",
+        3,
+        cases().into_iter().rev().collect(),
+    )
 }

@@ -17,11 +17,20 @@ pub fn case<'a>(name: &'a str, run: impl FnMut() -> Result<Sample> + 'a) -> Case
 
 pub fn time(command: &mut Command) -> Result<Sample> {
     let began = Instant::now();
-    let status = command.stdout(Stdio::null()).stderr(Stdio::null()).status()?;
+    let status = command
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .status()?;
     let seconds = began.elapsed().as_secs_f64();
     if !status.success() {
         let again = Run::of(command.stdout(Stdio::piped()).stderr(Stdio::piped()));
-        ensure!(status.success(), "{:?} failed:\n{}{}", command.get_program(), again.stdout, again.stderr);
+        ensure!(
+            status.success(),
+            "{:?} failed:\n{}{}",
+            command.get_program(),
+            again.stdout,
+            again.stderr
+        );
     }
     Ok((seconds, None))
 }
@@ -30,17 +39,31 @@ pub fn time(command: &mut Command) -> Result<Sample> {
 pub fn time_and_memory(sandbox: &Sandbox, command: &Command) -> Result<Sample> {
     let report = sandbox.root.join("peak");
     let mut timed = sandbox.command("/usr/bin/time");
-    timed.args(["-f", "%M", "-o"]).arg(&report).arg(command.get_program()).args(command.get_args());
     timed
-        .envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))))
+        .args(["-f", "%M", "-o"])
+        .arg(&report)
+        .arg(command.get_program())
+        .args(command.get_args());
+    timed
+        .envs(
+            command
+                .get_envs()
+                .filter_map(|(name, value)| Some((name, value?))),
+        )
         .current_dir(command.get_current_dir().unwrap_or(&sandbox.project));
     let (seconds, _) = time(&mut timed)?;
-    Ok((seconds, Some(std::fs::read_to_string(report)?.trim().parse::<f64>()? / 1024.0)))
+    Ok((
+        seconds,
+        Some(std::fs::read_to_string(report)?.trim().parse::<f64>()? / 1024.0),
+    ))
 }
 
 /// Prints each case's median, its spread from the 10th to the 90th percentile, and its ratio to the first case.
 pub fn compare(title: &str, rounds: usize, mut cases: Vec<Case<'_>>) -> Result<()> {
-    let (mut random, mut samples) = (StdRng::seed_from_u64(1), vec![Vec::<Sample>::new(); cases.len()]);
+    let (mut random, mut samples) = (
+        StdRng::seed_from_u64(1),
+        vec![Vec::<Sample>::new(); cases.len()],
+    );
     for _ in 0..rounds {
         let mut order: Vec<usize> = (0..cases.len()).collect();
         order.shuffle(&mut random);
@@ -48,13 +71,20 @@ pub fn compare(title: &str, rounds: usize, mut cases: Vec<Case<'_>>) -> Result<(
             samples[index].push(cases[index].1()?);
         }
     }
-    samples.iter_mut().for_each(|samples| samples.sort_by(|a, b| a.0.total_cmp(&b.0)));
-    let percentile =
-        |samples: &[Sample], share: f64| samples[((samples.len() - 1) as f64 * share).round() as usize].0 * 1000.0;
+    samples
+        .iter_mut()
+        .for_each(|samples| samples.sort_by(|a, b| a.0.total_cmp(&b.0)));
+    let percentile = |samples: &[Sample], share: f64| {
+        samples[((samples.len() - 1) as f64 * share).round() as usize].0 * 1000.0
+    };
     println!("\n{title} ({rounds} rounds)");
     for ((name, _), of_case) in cases.iter().zip(&samples) {
         let [low, median, high] = [0.1, 0.5, 0.9].map(|share| percentile(of_case, share));
-        let peak = of_case.iter().filter_map(|sample| sample.1).reduce(f64::max).map(|peak| format!("  {peak:.1} MiB"));
+        let peak = of_case
+            .iter()
+            .filter_map(|sample| sample.1)
+            .reduce(f64::max)
+            .map(|peak| format!("  {peak:.1} MiB"));
         println!(
             "  {name:<38} {median:>11.3} ms  ({low:.3} to {high:.3})  {:.3}x{}",
             median / percentile(&samples[0], 0.5),

@@ -58,20 +58,41 @@ pub fn count_requests(folder: &std::path::Path) -> Result<()> {
 pub fn run(filter: Option<String>) -> Result<()> {
     let host = detect_host()?;
     if let Some(floor) = std::env::var_os(INSIDE) {
-        let setup = Setup { binaries: Binaries(dist::built(host)), floor: floor.into() };
-        let mut chosen =
-            BENCHMARKS.iter().filter(|(name, _)| filter.as_ref().is_none_or(|filter| name.contains(filter)));
+        let setup = Setup {
+            binaries: Binaries(dist::built(host)),
+            floor: floor.into(),
+        };
+        let mut chosen = BENCHMARKS
+            .iter()
+            .filter(|(name, _)| filter.as_ref().is_none_or(|filter| name.contains(filter)));
         return chosen.try_for_each(|(_, benchmark)| benchmark(&setup));
     }
     // All that needs the network comes first.
     dist::build_platform(host)?;
     let floor = dist::build_program(host, &workspace::root().join("xtask/programs/floor.rs"))?;
     real_tools::executable("terraform", TERRAFORM)?;
-    PROVIDERS.iter().try_for_each(|(name, version)| real_tools::provider(name, version).map(drop))?;
+    PROVIDERS
+        .iter()
+        .try_for_each(|(name, version)| real_tools::provider(name, version).map(drop))?;
     fresh_clone::fetch_programs()?;
-    peers::Peer::ALL.iter().try_for_each(|peer| peer.program().map(drop))?;
+    peers::Peer::ALL
+        .iter()
+        .try_for_each(|peer| peer.program().map(drop))?;
 
     let mut inside = Command::new("unshare");
-    inside.args(["--map-root-user", "--net", "sh", "-c", "busybox ip link set lo up && exec \"$@\"", "-"]);
-    workspace::run(inside.arg(std::env::current_exe()?).arg("bench").args(filter).env(INSIDE, floor))
+    inside.args([
+        "--map-root-user",
+        "--net",
+        "sh",
+        "-c",
+        "busybox ip link set lo up && exec \"$@\"",
+        "-",
+    ]);
+    workspace::run(
+        inside
+            .arg(std::env::current_exe()?)
+            .arg("bench")
+            .args(filter)
+            .env(INSIDE, floor),
+    )
 }

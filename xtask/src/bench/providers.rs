@@ -20,14 +20,24 @@ fn project(setup: &Setup, everywhere: bool) -> Result<Sandbox> {
     sandbox.add_system_path();
     real_tools::publish(&sandbox.vendor, "terraform", TERRAFORM)?;
     for (name, version) in PROVIDERS {
-        let (address, program) =
-            (format!("registry.terraform.io/hashicorp/{name}"), fs::read(real_tools::provider(name, version)?)?);
-        let release = sandbox.vendor.publish_provider_for(&address, version, &TEAM, Some(&program));
-        for platform in TEAM.into_iter().filter(|platform| everywhere && *platform != host()) {
+        let (address, program) = (
+            format!("registry.terraform.io/hashicorp/{name}"),
+            fs::read(real_tools::provider(name, version)?)?,
+        );
+        let release = sandbox
+            .vendor
+            .publish_provider_for(&address, version, &TEAM, Some(&program));
+        for platform in TEAM
+            .into_iter()
+            .filter(|platform| everywhere && *platform != host())
+        {
             let member = format!("terraform-provider-{name}_v{version}");
             sandbox.vendor.put(
                 &release.assets[platform],
-                iacup_testkit::archives::zip(&[(&member, &[&header(platform)[..], &program].concat())]),
+                iacup_testkit::archives::zip(&[(
+                    &member,
+                    &[&header(platform)[..], &program].concat(),
+                )]),
             );
         }
         sandbox.vendor.register(&address, version, &release);
@@ -38,11 +48,16 @@ fn project(setup: &Setup, everywhere: bool) -> Result<Sandbox> {
 }
 
 fn shell(sandbox: &Sandbox, script: &str) -> String {
-    Run::of(sandbox.command("/bin/sh").args(["-ec", script])).ok().stdout
+    Run::of(sandbox.command("/bin/sh").args(["-ec", script]))
+        .ok()
+        .stdout
 }
 
 fn empty_store(sandbox: &Sandbox) {
-    shell(sandbox, "cd \"$IACUP_HOME\"; chmod -R u+w .; rm -rf providers receipts/providers cache");
+    shell(
+        sandbox,
+        "cd \"$IACUP_HOME\"; chmod -R u+w .; rm -rf providers receipts/providers cache",
+    );
 }
 
 fn plain(sandbox: &Sandbox, dir: &str) -> Result<Command> {
@@ -52,12 +67,20 @@ fn plain(sandbox: &Sandbox, dir: &str) -> Result<Command> {
 }
 
 fn in_each(roots: &[String], mut run: impl FnMut(&str) -> Result<Sample>) -> Result<Sample> {
-    Ok((roots.iter().map(|root| Ok(run(root)?.0)).sum::<Result<f64>>()?, None))
+    Ok((
+        roots
+            .iter()
+            .map(|root| Ok(run(root)?.0))
+            .sum::<Result<f64>>()?,
+        None,
+    ))
 }
 
 fn roots(sandbox: &Sandbox, count: usize) -> Vec<String> {
     let roots: Vec<String> = (0..count).map(|index| format!("root-{index}")).collect();
-    roots.iter().for_each(|root| drop(sandbox.write(format!("{root}/main.tf"), THREE_PROVIDERS)));
+    roots
+        .iter()
+        .for_each(|root| drop(sandbox.write(format!("{root}/main.tf"), THREE_PROVIDERS)));
     roots
 }
 
@@ -65,7 +88,11 @@ pub fn init(setup: &Setup) -> Result<()> {
     let sandbox = project(setup, false)?;
     let roots = roots(&sandbox, 20);
     sandbox.iacup("lock --recursive").ok();
-    time(plain(&sandbox, "root-0")?.args(["providers", "mirror"]).arg(sandbox.root.join("packed")))?;
+    time(
+        plain(&sandbox, "root-0")?
+            .args(["providers", "mirror"])
+            .arg(sandbox.root.join("packed")),
+    )?;
     let rc = sandbox.write(
         "../packed.rc",
         format!(
@@ -82,16 +109,32 @@ pub fn init(setup: &Setup) -> Result<()> {
             &sandbox,
             "mkdir -p \"$IACUP_HOME/providers\"; du -smc . \"$IACUP_HOME/providers\" | tail -n 1 | cut -f 1",
         );
-        on_disk.borrow_mut().insert(name, format!("{} MiB", size.trim()));
+        on_disk
+            .borrow_mut()
+            .insert(name, format!("{} MiB", size.trim()));
         Ok(sample)
     };
     let cases = vec![
-        case("iacup", || measure("iacup", &|root| time(&mut sandbox.line(root, "terraform init")))),
+        case("iacup", || {
+            measure("iacup", &|root| {
+                time(&mut sandbox.line(root, "terraform init"))
+            })
+        }),
         case("plain Terraform on a packed mirror", || {
-            measure("plain", &|root| time(plain(&sandbox, root)?.arg("init").env("TF_CLI_CONFIG_FILE", &rc)))
+            measure("plain", &|root| {
+                time(
+                    plain(&sandbox, root)?
+                        .arg("init")
+                        .env("TF_CLI_CONFIG_FILE", &rc),
+                )
+            })
         }),
     ];
-    compare("init in 20 locked roots with three providers, from an empty store", 3, cases)?;
+    compare(
+        "init in 20 locked roots with three providers, from an empty store",
+        3,
+        cases,
+    )?;
     println!("  on disk: {:?}", on_disk.borrow());
     Ok(())
 }
@@ -99,26 +142,38 @@ pub fn init(setup: &Setup) -> Result<()> {
 /// The two ways in which the shim supplies providers, where only a remote module says which are needed.
 pub fn unlocked(setup: &Setup) -> Result<()> {
     let sandbox = project(setup, false)?;
-    sandbox
-        .vendor
-        .put("modules.example/m.zip", iacup_testkit::archives::zip(&[("main.tf", THREE_PROVIDERS.as_bytes())]));
-    sandbox.write("root/main.tf", "module \"m\" {\n  source = \"https://modules.example/m.zip\"\n}\n");
+    sandbox.vendor.put(
+        "modules.example/m.zip",
+        iacup_testkit::archives::zip(&[("main.tf", THREE_PROVIDERS.as_bytes())]),
+    );
+    sandbox.write(
+        "root/main.tf",
+        "module \"m\" {\n  source = \"https://modules.example/m.zip\"\n}\n",
+    );
     sandbox.run_in("root", "terraform init").ok();
     let afresh = |mut init: Command| {
         shell(&sandbox, &format!("rm -rf root/.terraform root/{LOCK}"));
         time(&mut init)
     };
     let cases = vec![
-        case("iacup, ahead of Terraform", || afresh(sandbox.line("root", "terraform init"))),
+        case("iacup, ahead of Terraform", || {
+            afresh(sandbox.line("root", "terraform init"))
+        }),
         // With this variable iacup is sure of no provider.
-        case("iacup, on demand", || afresh(sandbox.line("root", "TF_REATTACH_PROVIDERS={} terraform init"))),
+        case("iacup, on demand", || {
+            afresh(sandbox.line("root", "TF_REATTACH_PROVIDERS={} terraform init"))
+        }),
         case("plain Terraform", || {
             let mut init = plain(&sandbox, "root")?;
             init.arg("init");
             afresh(init)
         }),
     ];
-    compare("A first init with a remote module and no lock, its three providers in the store", 3, cases)
+    compare(
+        "A first init with a remote module and no lock, its three providers in the store",
+        3,
+        cases,
+    )
 }
 
 pub fn lock(setup: &Setup) -> Result<()> {
@@ -128,17 +183,31 @@ pub fn lock(setup: &Setup) -> Result<()> {
     let ours = || {
         unlocked();
         empty_store(&sandbox);
-        time(&mut sandbox.line("", &format!("iacup lock --recursive --platform {}", TEAM.join(","))))
+        time(&mut sandbox.line(
+            "",
+            &format!("iacup lock --recursive --platform {}", TEAM.join(",")),
+        ))
     };
     let theirs = || {
         unlocked();
         let flags = TEAM.map(|platform| format!("-platform={platform}"));
-        Ok((time(plain(&sandbox, &roots[0])?.args(["providers", "lock"]).args(flags))?.0 * 200.0, None))
+        Ok((
+            time(
+                plain(&sandbox, &roots[0])?
+                    .args(["providers", "lock"])
+                    .args(flags),
+            )?
+            .0 * 200.0,
+            None,
+        ))
     };
     compare(
         "Locking 200 roots with three providers for four platforms",
         3,
-        vec![case("iacup", ours), case("providers lock, one root times 200", theirs)],
+        vec![
+            case("iacup", ours),
+            case("providers lock, one root times 200", theirs),
+        ],
     )
 }
 
@@ -146,13 +215,24 @@ pub fn large(setup: &Setup) -> Result<()> {
     let first = Sandbox::new(&setup.binaries);
     let real = fs::read(real_tools::provider("tls", "4.3.0")?)?;
     let program = real.repeat(800_000_000_usize.div_ceil(real.len()));
-    first.vendor.publish_provider_for("registry.terraform.io/hashicorp/large", "1.0.0", &[&host()], Some(&program));
+    first.vendor.publish_provider_for(
+        "registry.terraform.io/hashicorp/large",
+        "1.0.0",
+        &[&host()],
+        Some(&program),
+    );
     let install = || {
         let sandbox = first.teammate();
-        time_and_memory(&sandbox, &sandbox.line("", "iacup install hashicorp/large@1.0.0"))
+        time_and_memory(
+            &sandbox,
+            &sandbox.line("", "iacup install hashicorp/large@1.0.0"),
+        )
     };
     compare(
-        &format!("Installing a provider of {} MB unpacked", program.len() / 1_000_000),
+        &format!(
+            "Installing a provider of {} MB unpacked",
+            program.len() / 1_000_000
+        ),
         1,
         vec![case("iacup", install)],
     )
@@ -163,7 +243,9 @@ pub fn full_store(setup: &Setup) -> Result<()> {
     let full = bare.teammate().set_up();
     roots(&bare, 1);
     bare.iacup("lock --recursive").ok();
-    let others: Vec<String> = (0..500).map(|index| format!("other/p{index}@1.0.0")).collect();
+    let others: Vec<String> = (0..500)
+        .map(|index| format!("other/p{index}@1.0.0"))
+        .collect();
     for index in 0..500 {
         bare.vendor.publish_provider_for(
             &format!("registry.terraform.io/other/p{index}"),
@@ -182,6 +264,9 @@ pub fn full_store(setup: &Setup) -> Result<()> {
     compare(
         "init of a locked root",
         11,
-        vec![case("only its own providers in the store", || init(&bare)), case("with 500 others", || init(&full))],
+        vec![
+            case("only its own providers in the store", || init(&bare)),
+            case("with 500 others", || init(&full)),
+        ],
     )
 }

@@ -16,7 +16,12 @@ fn cold_root(binaries: &Binaries) -> Sandbox {
     let sandbox = Sandbox::new(binaries).set_up();
     sandbox.vendor.publish("terraform", "1.5.7");
     sandbox.write("iacup.toml", "[tools]\nterraform = \"1.5.7\"\n");
-    sandbox.write("main.tf", sandbox.vendor.publish_many_providers(PROVIDERS, &[&host(), &foreign()]));
+    sandbox.write(
+        "main.tf",
+        sandbox
+            .vendor
+            .publish_many_providers(PROVIDERS, &[&host(), &foreign()]),
+    );
     sandbox
 }
 
@@ -31,17 +36,29 @@ fn in_series(sandbox: &Sandbox, part: &str, lasted: Duration) -> usize {
 pub fn run(binaries: &Binaries) -> Result<()> {
     let lock = format!("iacup lock --platform {},{}", host(), foreign());
     println!("\n{PROVIDERS} providers from one host, with an empty home and no lock");
-    for (name, line) in [("init", "IACUP_PROVIDER_STORE=true terraform init"), ("lock for two platforms", &lock)] {
+    for (name, line) in [
+        ("init", "IACUP_PROVIDER_STORE=true terraform init"),
+        ("lock for two platforms", &lock),
+    ] {
         let sandbox = cold_root(binaries);
         sandbox.vendor.fail_always("", Fault::Delay(DELAY));
         sandbox.run(line).ok();
-        println!("  {name:<38} {} requests, {} in series", sandbox.vendor.count(""), in_series(&sandbox, "", DELAY));
+        println!(
+            "  {name:<38} {} requests, {} in series",
+            sandbox.vendor.count(""),
+            in_series(&sandbox, "", DELAY)
+        );
     }
-    for (name, held) in [("lock, when lists of versions stall", "/versions"), ("lock, when archives stall", ".zip")] {
+    for (name, held) in [
+        ("lock, when lists of versions stall", "/versions"),
+        ("lock, when archives stall", ".zip"),
+    ] {
         let (sandbox, seconds) = (cold_root(binaries), TIMEOUT.as_secs());
         sandbox.vendor.fail_always(held, Fault::Stall(0));
         let began = Instant::now();
-        let run = sandbox.run(&format!("IACUP_TIMEOUT={seconds} iacup lock")).exits(1);
+        let run = sandbox
+            .run(&format!("IACUP_TIMEOUT={seconds} iacup lock"))
+            .exits(1);
         println!(
             "  {name:<38} {} timeouts, {} in series; {:.1} s with a timeout of {seconds} s; errors: {}",
             sandbox.vendor.count(held),

@@ -15,10 +15,19 @@ fn monorepo(setup: &Setup, roots: usize) -> Sandbox {
     sandbox.write("iacup.toml", format!("platforms = {TEAM:?}\n"));
     for (index, version) in VERSIONS.iter().cycle().take(roots).enumerate() {
         let root = format!("team-{}/root-{index}", index % 10);
-        let constraint = if index % 2 == 0 { format!("~> {version}") } else { ">= 1.0".to_owned() };
-        sandbox
-            .write(format!("{root}/versions.tf"), format!("terraform {{\n  required_version = \"{constraint}\"\n}}\n"));
-        sandbox.write(format!("{root}/main.tf"), "resource \"terraform_data\" \"it\" {}\n");
+        let constraint = if index % 2 == 0 {
+            format!("~> {version}")
+        } else {
+            ">= 1.0".to_owned()
+        };
+        sandbox.write(
+            format!("{root}/versions.tf"),
+            format!("terraform {{\n  required_version = \"{constraint}\"\n}}\n"),
+        );
+        sandbox.write(
+            format!("{root}/main.tf"),
+            "resource \"terraform_data\" \"it\" {}\n",
+        );
         if index % 2 == 1 {
             sandbox.write(format!("{root}/.terraform-version"), version);
         }
@@ -29,11 +38,21 @@ fn monorepo(setup: &Setup, roots: usize) -> Sandbox {
 }
 
 pub fn run(setup: &Setup) -> Result<()> {
-    let sizes = [("200 roots", 200), ("1,000 roots", 1000), ("2,000 roots", 2000)]
-        .map(|(name, roots)| (name, monorepo(setup, roots)));
-    for command in ["status --recursive", "install --recursive", "lock --recursive --check"] {
+    let sizes = [
+        ("200 roots", 200),
+        ("1,000 roots", 1000),
+        ("2,000 roots", 2000),
+    ]
+    .map(|(name, roots)| (name, monorepo(setup, roots)));
+    for command in [
+        "status --recursive",
+        "install --recursive",
+        "lock --recursive --check",
+    ] {
         let cases = sizes.iter().map(|(name, sandbox)| {
-            case(name, move || time_and_memory(sandbox, &sandbox.line("", &format!("iacup {command}"))))
+            case(name, move || {
+                time_and_memory(sandbox, &sandbox.line("", &format!("iacup {command}")))
+            })
         });
         compare(&format!("{command}, on five versions"), 5, cases.collect())?;
     }

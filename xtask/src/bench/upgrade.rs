@@ -13,13 +13,21 @@ pub fn run(setup: &Setup) -> Result<()> {
     let first = Sandbox::new(&setup.binaries);
     first.vendor.publish("terraform", TERRAFORM[1]);
     let program = std::fs::read(real_tools::provider("null", NULL.1[1])?)?;
-    first.vendor.publish_provider_for(NULL.0, NULL.1[1], &TEAM, Some(&program));
+    first
+        .vendor
+        .publish_provider_for(NULL.0, NULL.1[1], &TEAM, Some(&program));
     write_repository(&first);
     let files = first.files();
     let round = || {
         let sandbox = Sandbox::with_vendor(&setup.binaries, first.vendor.clone());
-        files.iter().for_each(|(name, bytes)| drop(sandbox.write(name, bytes)));
+        files
+            .iter()
+            .for_each(|(name, bytes)| drop(sandbox.write(name, bytes)));
         time_and_memory(&sandbox, &sandbox.line("", COMMAND))
     };
-    compare(&format!("upgrade in {ROOTS} roots, for four platforms"), 7, vec![case("iacup", round)])
+    compare(
+        &format!("upgrade in {ROOTS} roots, for four platforms"),
+        7,
+        vec![case("iacup", round)],
+    )
 }

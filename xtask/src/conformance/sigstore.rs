@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail, ensure};
-use iacup::trust::{Proof, Refusal, Sigstore, SigstoreRoot, SigstoreSigner, Verifier, signing_time};
+use iacup::trust::{
+    Proof, Refusal, Sigstore, SigstoreRoot, SigstoreSigner, Verifier, signing_time,
+};
 use iacup_shims::model::SigstoreForm;
 use iacup_testkit::Sandbox;
 
@@ -29,12 +31,22 @@ struct Sample {
 
 const fn of_format(signature: &'static str, signed_at: &'static str) -> Sample {
     let file = "sigstore/conformance/a.txt";
-    Sample { file, signature, certificate: None, root: None, identity: TEST_SIGNER, signed_at }
+    Sample {
+        file,
+        signature,
+        certificate: None,
+        root: None,
+        identity: TEST_SIGNER,
+        signed_at,
+    }
 }
 
 const REKOR_2: Sample = Sample {
     root: Some("sigstore/conformance/rekor2.trusted_root.json"),
-    ..of_format("sigstore/conformance/a.txt.rekor2.sigstore.json", "2025-06-12T12:02:20Z")
+    ..of_format(
+        "sigstore/conformance/a.txt.rekor2.sigstore.json",
+        "2025-06-12T12:02:20Z",
+    )
 };
 
 const RULESET: Sample = Sample {
@@ -56,9 +68,18 @@ const OPENTOFU: Sample = Sample {
 };
 
 const SAMPLES: [Sample; 6] = [
-    of_format("sigstore/conformance/a.txt.v0.1.sigstore.json", "2023-07-12T15:56:36Z"),
-    of_format("sigstore/conformance/a.txt.v0.2.sigstore.json", "2023-07-12T15:56:36Z"),
-    of_format("sigstore/conformance/a.txt.v0.3.sigstore.json", "2024-03-19T17:26:26Z"),
+    of_format(
+        "sigstore/conformance/a.txt.v0.1.sigstore.json",
+        "2023-07-12T15:56:36Z",
+    ),
+    of_format(
+        "sigstore/conformance/a.txt.v0.2.sigstore.json",
+        "2023-07-12T15:56:36Z",
+    ),
+    of_format(
+        "sigstore/conformance/a.txt.v0.3.sigstore.json",
+        "2024-03-19T17:26:26Z",
+    ),
     REKOR_2,
     RULESET,
     OPENTOFU,
@@ -66,13 +87,26 @@ const SAMPLES: [Sample; 6] = [
 
 pub(super) fn check(data: &Data, tally: &mut Tally) {
     for sample in SAMPLES {
-        let name = format!("{} verifies, and not for another file, identity or issuer", sample.signature);
+        let name = format!(
+            "{} verifies, and not for another file, identity or issuer",
+            sample.signature
+        );
         tally.check(&name, || sample.is_exact(data));
     }
-    tally.check("another release's bundle is refused, under either identity", || another_release(data));
-    tally.check("a signature verifies only under the root of its own Sigstore", || roots(data));
-    tally.check("iacup locks a real list through its bundle", || RULESET.is_locked(data, "0.35.0", RULESET_BUILD));
-    tally.check("iacup locks a real list through its pair", || OPENTOFU.is_locked(data, "1.6.0", OPENTOFU_BUILD));
+    tally.check(
+        "another release's bundle is refused, under either identity",
+        || another_release(data),
+    );
+    tally.check(
+        "a signature verifies only under the root of its own Sigstore",
+        || roots(data),
+    );
+    tally.check("iacup locks a real list through its bundle", || {
+        RULESET.is_locked(data, "0.35.0", RULESET_BUILD)
+    });
+    tally.check("iacup locks a real list through its pair", || {
+        OPENTOFU.is_locked(data, "1.6.0", OPENTOFU_BUILD)
+    });
 }
 
 const RULESET_BUILD: &str = "{version}/tflint-ruleset-aws_{os}_{arch}.zip";
@@ -86,8 +120,15 @@ impl Sample {
         };
         let verifier = Verifier::Sigstore(Sigstore {
             roots: vec![Arc::new(root.map_err(|cause| anyhow!(cause))?)],
-            signer: SigstoreSigner { issuer: issuer.to_owned(), identity: self.identity.to_owned() },
-            certificate: self.certificate.map(|name| data.read(name)).transpose()?.map(Arc::from),
+            signer: SigstoreSigner {
+                issuer: issuer.to_owned(),
+                identity: self.identity.to_owned(),
+            },
+            certificate: self
+                .certificate
+                .map(|name| data.read(name))
+                .transpose()?
+                .map(Arc::from),
         });
         Ok(verifier.verify(contents, &data.read(self.signature)?))
     }
@@ -97,11 +138,17 @@ impl Sample {
     }
 
     fn form(&self) -> SigstoreForm {
-        if self.certificate.is_some() { SigstoreForm::Pair } else { SigstoreForm::Bundle }
+        if self.certificate.is_some() {
+            SigstoreForm::Pair
+        } else {
+            SigstoreForm::Bundle
+        }
     }
 
     fn is_exact(&self, data: &Data) -> Result<()> {
-        let proof = self.outcome(data)?.map_err(|refusal| anyhow!("{refusal}"))?;
+        let proof = self
+            .outcome(data)?
+            .map_err(|refusal| anyhow!("{refusal}"))?;
         let time = proof.signed_at.and_then(signing_time);
         ensure!(
             proof.signed_with == Some(self.form()) && time.as_deref() == Some(self.signed_at),
@@ -109,11 +156,20 @@ impl Sample {
         );
 
         let mut contents = data.read(self.file)?;
-        is_refused(self.verify(data, "https://accounts.google.com", &contents)?, "its signer's issuer is")?;
-        let shorter = Self { identity: &self.identity[..self.identity.len() - 1], ..*self };
+        is_refused(
+            self.verify(data, "https://accounts.google.com", &contents)?,
+            "its signer's issuer is",
+        )?;
+        let shorter = Self {
+            identity: &self.identity[..self.identity.len() - 1],
+            ..*self
+        };
         is_refused(shorter.outcome(data)?, "it was made by")?;
         contents[0] ^= 1;
-        is_refused(self.verify(data, GITHUB, &contents)?, "does not match the contents")
+        is_refused(
+            self.verify(data, GITHUB, &contents)?,
+            "does not match the contents",
+        )
     }
 
     /// Through the built program, with the root that it carries. `lock` fetches only the list and its signature.
@@ -125,16 +181,30 @@ impl Sample {
             self.identity
         );
         let files = [("checksums", self.file), ("signature", self.signature)];
-        for (key, name) in files.into_iter().chain(self.certificate.map(|name| ("certificate", name))) {
+        for (key, name) in files
+            .into_iter()
+            .chain(self.certificate.map(|name| ("certificate", name)))
+        {
             definition += &format!("{key} = \"{key}\"\n");
-            sandbox.vendor.put(&format!("tools.example.com/{version}/{key}"), data.read(name)?);
+            sandbox.vendor.put(
+                &format!("tools.example.com/{version}/{key}"),
+                data.read(name)?,
+            );
         }
         sandbox.configure(&definition);
         sandbox.write("iacup.toml", format!("[tools]\nreal = \"{version}\"\n"));
         sandbox.iacup("lock --full").ok();
         let lock = sandbox.read("iacup.lock");
-        let parts = [self.identity, self.signed_at, self.form().name(), "sha256.linux_arm64"];
-        ensure!(parts.iter().all(|part| lock.contains(part)), "the lock is:\n{lock}");
+        let parts = [
+            self.identity,
+            self.signed_at,
+            self.form().name(),
+            "sha256.linux_arm64",
+        ];
+        ensure!(
+            parts.iter().all(|part| lock.contains(part)),
+            "the lock is:\n{lock}"
+        );
         Ok(())
     }
 }
@@ -147,20 +217,37 @@ fn is_refused(outcome: Result<Proof, Refusal>, cause: &str) -> Result<()> {
 }
 
 fn another_release(data: &Data) -> Result<()> {
-    let older = Sample { signature: "sigstore/attestation/tflint-ruleset-aws_0.34.0.sigstore.json", ..RULESET };
+    let older = Sample {
+        signature: "sigstore/attestation/tflint-ruleset-aws_0.34.0.sigstore.json",
+        ..RULESET
+    };
     is_refused(older.outcome(data)?, "v0.34.0, and not by")?;
     let identity = RULESET.identity.replace("v0.35.0", "v0.34.0").leak();
-    is_refused(Sample { identity, ..older }.outcome(data)?, "does not match the contents")
+    is_refused(
+        Sample { identity, ..older }.outcome(data)?,
+        "does not match the contents",
+    )
 }
 
 fn roots(data: &Data) -> Result<()> {
     for sample in [RULESET, OPENTOFU] {
-        ensure!(Sample { root: Some("sigstore/root/trusted_root.json"), ..sample }.outcome(data)?.is_ok());
+        ensure!(
+            Sample {
+                root: Some("sigstore/root/trusted_root.json"),
+                ..sample
+            }
+            .outcome(data)?
+            .is_ok()
+        );
     }
     let [staging, public] = [REKOR_2.root, None];
     for (sample, root) in [(RULESET, staging), (OPENTOFU, staging), (REKOR_2, public)] {
         let outcome = Sample { root, ..sample }.outcome(data)?;
-        ensure!(matches!(outcome, Err(Refusal::UnknownAuthority(_))), "{}: {outcome:?}", sample.signature);
+        ensure!(
+            matches!(outcome, Err(Refusal::UnknownAuthority(_))),
+            "{}: {outcome:?}",
+            sample.signature
+        );
     }
     Ok(())
 }

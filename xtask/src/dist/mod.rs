@@ -33,7 +33,9 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let mut platforms = Platform::ALL.to_vec();
-    platforms.retain(|platform| arguments.platforms.is_empty() || arguments.platforms.contains(platform));
+    platforms.retain(|platform| {
+        arguments.platforms.is_empty() || arguments.platforms.contains(platform)
+    });
     let mut by_system = platforms.chunk_by(|left, right| left.os == right.os);
     if arguments.clippy {
         return by_system.try_for_each(compile::clippy);
@@ -58,5 +60,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         fs::write(folder.join(&file.name), file.contents)?;
         println!("wrote {}", folder.join(file.name).display());
     }
-    if arguments.smoke { smoke::run(&folder, &platforms) } else { Ok(()) }
+    if arguments.smoke {
+        smoke::run(&folder, &platforms)
+    } else {
+        Ok(())
+    }
 }

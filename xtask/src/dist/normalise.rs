@@ -20,7 +20,10 @@ pub fn program(program: &mut [u8], os: Os) -> Result<()> {
 fn clear_link_time(program: &mut [u8]) -> Result<()> {
     let after_signature = pe::ImageDosHeader::parse(&*program)?.nt_headers_offset() as usize + 4;
     let at = after_signature + std::mem::offset_of!(pe::ImageFileHeader, time_date_stamp);
-    program.get_mut(at..at + 4).context("the program's header is cut short")?.fill(0);
+    program
+        .get_mut(at..at + 4)
+        .context("the program's header is cut short")?
+        .fill(0);
     Ok(())
 }
 
@@ -28,20 +31,30 @@ fn clear_link_time(program: &mut [u8]) -> Result<()> {
 fn derive_uuid(program: &mut [u8]) -> Result<()> {
     let header = macho::MachHeader64::<Endianness>::parse(&*program, 0)?;
     let endian = header.endian()?;
-    let (mut commands, mut at) = (header.load_commands(endian, &*program, 0)?, size_of_val(header));
+    let (mut commands, mut at) = (
+        header.load_commands(endian, &*program, 0)?,
+        size_of_val(header),
+    );
     let (mut uuid, mut signature) = (None, None);
     while let Some(command) = commands.next()? {
         match command.cmd() {
             macho::LC_UUID => uuid = Some(at + 8..at + 24),
             macho::LC_CODE_SIGNATURE => {
-                signature = Some(command.data::<macho::LinkeditDataCommand<_>>()?.dataoff.get(endian) as usize);
+                signature = Some(
+                    command
+                        .data::<macho::LinkeditDataCommand<_>>()?
+                        .dataoff
+                        .get(endian) as usize,
+                );
             }
             _ => {}
         }
         at += command.cmdsize() as usize;
     }
     let uuid = uuid.context("the program has no UUID")?;
-    let first_page = signature.map(|start| first_page(program, start)).transpose()?;
+    let first_page = signature
+        .map(|start| first_page(program, start))
+        .transpose()?;
     program[uuid.clone()].fill(0);
     let hash = Sha256::digest(&program[..signature.unwrap_or(program.len())]);
     program[uuid.clone()].copy_from_slice(&hash[..uuid.len()]);
@@ -57,13 +70,25 @@ fn derive_uuid(program: &mut [u8]) -> Result<()> {
 fn first_page(program: &[u8], signature: usize) -> Result<(Range<usize>, Range<usize>)> {
     const CODE_DIRECTORY: usize = 0xfade_0c02;
     let word = |at: usize| {
-        let bytes = program.get(at..).and_then(<[u8]>::first_chunk).context("the signature is cut short")?;
+        let bytes = program
+            .get(at..)
+            .and_then(<[u8]>::first_chunk)
+            .context("the signature is cut short")?;
         anyhow::Ok(u32::from_be_bytes(*bytes) as usize)
     };
     let directory = signature + word(signature + 16)?;
-    ensure!(word(signature + 8)? == 1 && word(directory)? == CODE_DIRECTORY, "the signature is not the linker's");
-    let (page, slot) = (0..1 << (word(directory + 36)? & 0xff), directory + word(directory + 16)?);
+    ensure!(
+        word(signature + 8)? == 1 && word(directory)? == CODE_DIRECTORY,
+        "the signature is not the linker's"
+    );
+    let (page, slot) = (
+        0..1 << (word(directory + 36)? & 0xff),
+        directory + word(directory + 16)?,
+    );
     let found = program.get(page.clone()).map(Sha256::digest);
-    ensure!(found.is_some_and(|found| program.get(slot..slot + 32) == Some(&found)), "the signature does not hold");
+    ensure!(
+        found.is_some_and(|found| program.get(slot..slot + 32) == Some(&found)),
+        "the signature does not hold"
+    );
     Ok((page, slot..slot + 32))
 }

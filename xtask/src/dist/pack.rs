@@ -25,7 +25,10 @@ pub struct NamedFile {
 fn from_checkout(folder: &str, name: &str) -> Result<NamedFile> {
     let path = workspace::root().join(folder).join(name);
     let contents = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(NamedFile { name: name.to_owned(), contents })
+    Ok(NamedFile {
+        name: name.to_owned(),
+        contents,
+    })
 }
 
 /// The licences, the README and a manual page for each command.
@@ -39,22 +42,46 @@ pub fn documents() -> Result<Vec<NamedFile>> {
     for page in fs::read_dir(folder.path())? {
         let page = page?;
         let name = format!("man/man1/{}", page.file_name().display());
-        files.push(NamedFile { name, contents: fs::read(page.path())? });
+        files.push(NamedFile {
+            name,
+            contents: fs::read(page.path())?,
+        });
     }
     files.sort_by(|left, right| left.name.cmp(&right.name));
     Ok(files)
 }
 
 pub fn archive_name(version: &Version, platform: Platform) -> String {
-    format!("iacup-{version}-{platform}.{}", if platform.os == Os::Windows { "zip" } else { "tar.gz" })
+    format!(
+        "iacup-{version}-{platform}.{}",
+        if platform.os == Os::Windows {
+            "zip"
+        } else {
+            "tar.gz"
+        }
+    )
 }
 
-pub fn archive(version: &Version, platform: Platform, executable: &[u8], documents: &[NamedFile]) -> Result<NamedFile> {
+pub fn archive(
+    version: &Version,
+    platform: Platform,
+    executable: &[u8],
+    documents: &[NamedFile],
+) -> Result<NamedFile> {
     let program = format!("iacup{}", platform.os.executable_suffix());
-    let documents = documents.iter().map(|file| (file.name.as_str(), file.contents.as_slice(), 0o644));
+    let documents = documents
+        .iter()
+        .map(|file| (file.name.as_str(), file.contents.as_slice(), 0o644));
     let members = std::iter::once((program.as_str(), executable, 0o755)).chain(documents);
-    let contents = if platform.os == Os::Windows { zip(members) } else { tar_gz(members) }?;
-    Ok(NamedFile { name: archive_name(version, platform), contents })
+    let contents = if platform.os == Os::Windows {
+        zip(members)
+    } else {
+        tar_gz(members)
+    }?;
+    Ok(NamedFile {
+        name: archive_name(version, platform),
+        contents,
+    })
 }
 
 fn tar_gz<'a>(members: impl Iterator<Item = (&'a str, &'a [u8], u32)>) -> Result<Vec<u8>> {
@@ -85,10 +112,18 @@ fn zip<'a>(members: impl Iterator<Item = (&'a str, &'a [u8], u32)>) -> Result<Ve
 pub fn install_scripts(origin: Option<&ReleaseOrigin>) -> Result<Vec<NamedFile>> {
     let fill = |name: &str| {
         let mut script = from_checkout("dist", name)?;
-        let Some(ReleaseOrigin { url, key }) = origin else { return Ok(script) };
+        let Some(ReleaseOrigin { url, key }) = origin else {
+            return Ok(script);
+        };
         let text = String::from_utf8(script.contents)?;
-        script.contents = text.replace("@RELEASE_URL@", url).replace("@RELEASE_KEY@", key).into();
+        script.contents = text
+            .replace("@RELEASE_URL@", url)
+            .replace("@RELEASE_KEY@", key)
+            .into();
         Ok(script)
     };
-    ["install.ps1", "install.sh"].into_iter().map(fill).collect()
+    ["install.ps1", "install.sh"]
+        .into_iter()
+        .map(fill)
+        .collect()
 }

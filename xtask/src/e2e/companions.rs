@@ -11,13 +11,23 @@ use super::{KUSTOMIZE, Scenario, World};
 use crate::real_tools;
 
 pub const SCENARIOS: &[Scenario] = &[
-    ("companions: each is pinned, locked, mirrored, exported and run offline", each_tool),
+    (
+        "companions: each is pinned, locked, mirrored, exported and run offline",
+        each_tool,
+    ),
     ("companions: tflint runs a ruleset with no server", ruleset),
-    ("companions: kustomize builds a local chart with the pinned helm", local_chart),
+    (
+        "companions: kustomize builds a local chart with the pinned helm",
+        local_chart,
+    ),
 ];
 
 fn version_of(tool: &str) -> &'static str {
-    COMPANIONS.into_iter().find(|(name, _)| *name == tool).expect("it is a companion").1
+    COMPANIONS
+        .into_iter()
+        .find(|(name, _)| *name == tool)
+        .expect("it is a companion")
+        .1
 }
 
 fn program(tool: &str) -> Result<PathBuf> {
@@ -27,8 +37,12 @@ fn program(tool: &str) -> Result<PathBuf> {
 /// A home with a vendor of its own, who has the real `tool`, which is pinned.
 fn pinning(world: &World, tool: &str) -> Result<Sandbox> {
     let sandbox = Sandbox::new(&world.binaries).set_up().trusting_companions();
-    sandbox.vendor.publish_companion(tool, version_of(tool), Some(&fs::read(program(tool)?)?));
-    sandbox.iacup(&format!("pin {tool}@{}", version_of(tool))).ok();
+    sandbox
+        .vendor
+        .publish_companion(tool, version_of(tool), Some(&fs::read(program(tool)?)?));
+    sandbox
+        .iacup(&format!("pin {tool}@{}", version_of(tool)))
+        .ok();
     Ok(sandbox)
 }
 
@@ -40,7 +54,10 @@ fn behind_an_air_gap(sandbox: &Sandbox) -> Sandbox {
     machine.set("IACUP_OFFLINE", "1");
     machine.set("IACUP_LOCKED", "1");
     machine
-        .run(&format!("IACUP_MIRROR=../mirror iacup export --recursive --platform {} --output ../image.tar", host()))
+        .run(&format!(
+            "IACUP_MIRROR=../mirror iacup export --recursive --platform {} --output ../image.tar",
+            host()
+        ))
         .ok();
     machine.use_image("../image.tar");
     machine
@@ -49,13 +66,21 @@ fn behind_an_air_gap(sandbox: &Sandbox) -> Sandbox {
 fn each_tool(world: &World) -> Result<()> {
     for (tool, version) in COMPANIONS {
         let (sandbox, platforms) = (pinning(world, tool)?, companion_platforms(tool));
-        for platform in PLATFORMS.into_iter().filter(|platform| !platforms.contains(platform)) {
+        for platform in PLATFORMS
+            .into_iter()
+            .filter(|platform| !platforms.contains(platform))
+        {
             let refusal = format!("{tool} {version} has no build for {platform}");
-            sandbox.iacup(&format!("lock --platform {platform}")).exits(1).says(&refusal);
+            sandbox
+                .iacup(&format!("lock --platform {platform}"))
+                .exits(1)
+                .says(&refusal);
         }
         sandbox.iacup("lock --full").ok();
         let lock = sandbox.read("iacup.lock");
-        let locked = PLATFORMS.into_iter().filter(|platform| lock.contains(&format!("sha256.{platform} ")));
+        let locked = PLATFORMS
+            .into_iter()
+            .filter(|platform| lock.contains(&format!("sha256.{platform} ")));
         assert_eq!(Vec::from_iter(locked), platforms, "{tool}");
 
         let arguments = match tool {
@@ -67,8 +92,15 @@ fn each_tool(world: &World) -> Result<()> {
         let machine = behind_an_air_gap(&sandbox);
         let alone = Run::of(machine.command(program(tool)?).args(arguments.split(' '))).ok();
         // conda-forge's builds of these two do not know their own versions.
-        let alone = alone.shows(if matches!(tool, "conftest" | "trivy") { ": dev" } else { version });
-        assert_eq!(machine.run(&format!("{tool} {arguments}")).ok().stdout, alone.stdout);
+        let alone = alone.shows(if matches!(tool, "conftest" | "trivy") {
+            ": dev"
+        } else {
+            version
+        });
+        assert_eq!(
+            machine.run(&format!("{tool} {arguments}")).ok().stdout,
+            alone.stdout
+        );
     }
     Ok(())
 }
@@ -79,27 +111,46 @@ fn ruleset(world: &World) -> Result<()> {
     const SOURCE: &str = "github.com/terraform-linters/tflint-ruleset-terraform";
     const RULE: &str = "terraform_unused_declarations";
     let (sandbox, real) = (pinning(world, "tflint")?, program("tflint")?);
-    let ruleset = executables::program(&host(), &format!("run\n{}\n--act-as-bundled-plugin", real.display()));
-    sandbox.vendor.publish_ruleset(SOURCE, "terraform", "0.14.1", Some(&ruleset));
-    let block =
-        format!("plugin \"terraform\" {{\n  enabled = true\n  source = \"{SOURCE}\"\n  version = \"0.14.1\"\n}}\n");
-    sandbox.write("iacup.toml", sandbox.read("iacup.toml").replace("[tools]", "allow_gaps = [\"app\"]\n[tools]"));
+    let ruleset = executables::program(
+        &host(),
+        &format!("run\n{}\n--act-as-bundled-plugin", real.display()),
+    );
+    sandbox
+        .vendor
+        .publish_ruleset(SOURCE, "terraform", "0.14.1", Some(&ruleset));
+    let block = format!(
+        "plugin \"terraform\" {{\n  enabled = true\n  source = \"{SOURCE}\"\n  version = \"0.14.1\"\n}}\n"
+    );
+    sandbox.write(
+        "iacup.toml",
+        sandbox
+            .read("iacup.toml")
+            .replace("[tools]", "allow_gaps = [\"app\"]\n[tools]"),
+    );
     sandbox.write("app/.tflint.hcl", &block);
     sandbox.write("app/main.tf", "variable \"unused\" {\n  type = string\n}\n");
     sandbox.iacup("lock --recursive --full").ok();
 
     let machine = behind_an_air_gap(&sandbox);
     assert_eq!(sandbox.vendor.count("api.github.com"), 0);
-    Run::of(machine.command(&real).arg("--chdir=app")).exits(1).says("Did you run \"tflint --init\"");
+    Run::of(machine.command(&real).arg("--chdir=app"))
+        .exits(1)
+        .says("Did you run \"tflint --init\"");
     machine.run_in("app", "tflint").exits(2).shows(RULE);
     machine.run_in("app", "tflint --init").ok();
-    machine.run_in("app", "tflint --version").ok().shows("ruleset.terraform");
+    machine
+        .run_in("app", "tflint --version")
+        .ok()
+        .shows("ruleset.terraform");
     for flag in ["--chdir=app", "--recursive"] {
         machine.run(&format!("tflint {flag}")).exits(2).shows(RULE);
     }
     assert!(!machine.user.join(".tflint.d").exists());
 
-    machine.write("app/.tflint.hcl", block + "config {\n  plugin_dir = \"plugins\"\n}\n");
+    machine.write(
+        "app/.tflint.hcl",
+        block + "config {\n  plugin_dir = \"plugins\"\n}\n",
+    );
     machine.run_in("app", "tflint --init").ok();
     machine.run_in("app", "tflint").exits(2).shows(RULE);
     Ok(())
@@ -109,8 +160,14 @@ fn local_chart(world: &World) -> Result<()> {
     let sandbox = pinning(world, "helm")?;
     real_tools::publish(&sandbox.vendor, "kustomize", KUSTOMIZE)?;
     sandbox.iacup(&format!("pin kustomize@{KUSTOMIZE}")).ok();
-    sandbox.write("app/kustomization.yaml", "helmCharts:\n  - name: web\n    releaseName: demo\n");
-    sandbox.write("app/charts/web/Chart.yaml", "apiVersion: v2\nname: web\nversion: 1.0.0\n");
+    sandbox.write(
+        "app/kustomization.yaml",
+        "helmCharts:\n  - name: web\n    releaseName: demo\n",
+    );
+    sandbox.write(
+        "app/charts/web/Chart.yaml",
+        "apiVersion: v2\nname: web\nversion: 1.0.0\n",
+    );
     sandbox.write("app/charts/web/values.yaml", "colour: blue\n");
     sandbox.write(
         "app/charts/web/templates/map.yaml",
@@ -118,7 +175,9 @@ fn local_chart(world: &World) -> Result<()> {
          data:\n  helm: {{ .Capabilities.HelmVersion.Version }}\n",
     );
     sandbox.iacup("lock --recursive --full").ok();
-    let build = behind_an_air_gap(&sandbox).run("kustomize build --enable-helm app").ok();
+    let build = behind_an_air_gap(&sandbox)
+        .run("kustomize build --enable-helm app")
+        .ok();
     build.shows("name: demo-blue").shows(version_of("helm"));
     Ok(())
 }

@@ -9,7 +9,13 @@ pub fn free_port() -> Result<u16> {
     Ok(TcpListener::bind("127.0.0.1:0")?.local_addr()?.port())
 }
 
-fn start(sandbox: &Sandbox, program: &str, arguments: &[&str], configuration: &str, port: u16) -> Spawned {
+fn start(
+    sandbox: &Sandbox,
+    program: &str,
+    arguments: &[&str],
+    configuration: &str,
+    port: u16,
+) -> Spawned {
     let file = sandbox.write(format!("../{port}.conf"), configuration);
     let mut running = Spawned::of(
         sandbox
@@ -21,7 +27,13 @@ fn start(sandbox: &Sandbox, program: &str, arguments: &[&str], configuration: &s
             .stderr(std::io::stderr()),
     );
     wait_until(&format!("{program} listens"), || {
-        assert!(running.child().try_wait().is_ok_and(|status| status.is_none()), "{program} ended");
+        assert!(
+            running
+                .child()
+                .try_wait()
+                .is_ok_and(|status| status.is_none()),
+            "{program} ended"
+        );
         TcpStream::connect(("127.0.0.1", port)).is_ok()
     });
     running
@@ -30,7 +42,10 @@ fn start(sandbox: &Sandbox, program: &str, arguments: &[&str], configuration: &s
 /// Serves the sandbox's `mirror` folder over HTTPS. Returns its URL too.
 pub fn nginx(sandbox: &Sandbox) -> Result<(Spawned, String)> {
     let (port, root) = (free_port()?, sandbox.root.display());
-    sandbox.write("../server.pem", sandbox.vendor.certificate_and_key("127.0.0.1"));
+    sandbox.write(
+        "../server.pem",
+        sandbox.vendor.certificate_and_key("127.0.0.1"),
+    );
     let temporary: String = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
         .map(|kind| format!("{kind}_temp_path {root}/tmp;"))
         .concat();
@@ -40,7 +55,13 @@ pub fn nginx(sandbox: &Sandbox) -> Result<(Spawned, String)> {
            server {{ listen 127.0.0.1:{port} ssl; ssl_certificate {root}/server.pem; ssl_certificate_key {root}/server.pem; root {root}; }} }}"
     );
     Ok((
-        start(sandbox, "/usr/sbin/nginx", &["-e", "stderr"], &configuration, port),
+        start(
+            sandbox,
+            "/usr/sbin/nginx",
+            &["-e", "stderr"],
+            &configuration,
+            port,
+        ),
         format!("https://127.0.0.1:{port}/mirror/"),
     ))
 }
@@ -52,5 +73,8 @@ pub fn tinyproxy(sandbox: &Sandbox) -> Result<(Spawned, u16)> {
         "Listen 127.0.0.1\nPort {port}\nLogLevel Critical\nBasicAuth builder s3cret\nUpstream http {}\n",
         sandbox.vendor.address
     );
-    Ok((start(sandbox, "/usr/bin/tinyproxy", &["-d"], &configuration, port), port))
+    Ok((
+        start(sandbox, "/usr/bin/tinyproxy", &["-d"], &configuration, port),
+        port,
+    ))
 }

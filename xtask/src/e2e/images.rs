@@ -12,18 +12,28 @@ use super::providers::THREE_PROVIDERS;
 use super::{Scenario, World};
 use crate::{dist, real_tools, workspace};
 
-pub const CROSS_BUILT: &str = "images: an arm64 export holds only arm64 programs, and its shim runs under qemu";
+pub const CROSS_BUILT: &str =
+    "images: an arm64 export holds only arm64 programs, and its shim runs under qemu";
 
 pub const SCENARIOS: &[Scenario] = &[
-    ("images: buildah builds the Dockerfile, and Terraform applies in it as a plain user with no network", dockerfile),
+    (
+        "images: buildah builds the Dockerfile, and Terraform applies in it as a plain user with no network",
+        dockerfile,
+    ),
     (CROSS_BUILT, arm64_export),
-    ("images: Ansible drives the shim from a looped task on a cold home", ansible),
+    (
+        "images: Ansible drives the shim from a looped task on a cold home",
+        ansible,
+    ),
 ];
 
 /// Puts a platform's release archive where the Dockerfile looks for it.
 fn add_release(sandbox: &Sandbox, platform: &str) -> Result<()> {
     let program = fs::read(dist::build_platform(platform.parse()?)?.join("iacup"))?;
-    sandbox.write(format!(".iacup/iacup-0.0.0-{platform}.tar.gz"), archives::tar_gz(&[("iacup", &program)]));
+    sandbox.write(
+        format!(".iacup/iacup-0.0.0-{platform}.tar.gz"),
+        archives::tar_gz(&[("iacup", &program)]),
+    );
     Ok(())
 }
 
@@ -40,8 +50,14 @@ fn dockerfile(world: &World) -> Result<()> {
     world.publish_providers()?;
     let mut sandbox = world.sandbox(&[("terraform", "1.15.5")])?;
     add_release(&sandbox, "linux_amd64")?;
-    sandbox.write("Dockerfile", fs::read(workspace::root().join("dist/Dockerfile"))?);
-    sandbox.write("iacup.toml", "platforms = [\"linux_amd64\"]\n[tools]\nterraform = \"1.15\"\n");
+    sandbox.write(
+        "Dockerfile",
+        fs::read(workspace::root().join("dist/Dockerfile"))?,
+    );
+    sandbox.write(
+        "iacup.toml",
+        "platforms = [\"linux_amd64\"]\n[tools]\nterraform = \"1.15\"\n",
+    );
     sandbox.write("main.tf", THREE_PROVIDERS);
     sandbox.iacup("lock").ok();
     let [_, build, check] = manual::commands("ci-images.md")?;
@@ -49,17 +65,26 @@ fn dockerfile(world: &World) -> Result<()> {
 
     sandbox.write("vendor.asc", sandbox.vendor.signer.armored());
     let trust = "terraform = [\"/src/vendor.asc\"]\n\"registry.terraform.io/hashicorp\" = [\"/src/vendor.asc\"]";
-    let config =
-        sandbox.write("../build.toml", format!("mirror = \"{}\"\n[trust]\n{trust}\n", sandbox.vendor.mirror_url()));
+    let config = sandbox.write(
+        "../build.toml",
+        format!(
+            "mirror = \"{}\"\n[trust]\n{trust}\n",
+            sandbox.vendor.mirror_url()
+        ),
+    );
     let root = sandbox.root.display().to_string();
     let storage = sandbox.write(
         "../storage.conf",
-        format!("[storage]\ndriver = \"vfs\"\nrunroot = \"{root}/run\"\ngraphroot = \"{root}/images\"\n"),
+        format!(
+            "[storage]\ndriver = \"vfs\"\nrunroot = \"{root}/run\"\ngraphroot = \"{root}/images\"\n"
+        ),
     );
     sandbox.set("CONTAINERS_STORAGE_CONF", storage);
     sandbox.set("BUILDAH_ISOLATION", "chroot");
     sandbox.set("CONFIG", config);
-    ["BUILDER", "BASE"].into_iter().for_each(|name| sandbox.set(name, "localhost/base"));
+    ["BUILDER", "BASE"]
+        .into_iter()
+        .for_each(|name| sandbox.set(name, "localhost/base"));
     sh(&sandbox, MAKE_BASE).ok();
     sh(&sandbox, &build).ok();
 
@@ -69,23 +94,40 @@ fn dockerfile(world: &World) -> Result<()> {
         cp main.tf iacup.toml iacup.lock .terraform.lock.hcl $image/work/
         run() { unshare -n buildah run --env CHECKPOINT_DISABLE=1 -v $image/opt/iacup:/opt/iacup:ro job -- \"$@\"; }";
     let job = "run id -u; run sh -c '! touch /opt/iacup/x'; run terraform init; run terraform apply -auto-approve";
-    sh(&sandbox, &format!("{prepare}\n{job}")).ok().shows("65532").shows("3 added");
+    sh(&sandbox, &format!("{prepare}\n{job}"))
+        .ok()
+        .shows("65532")
+        .shows("3 added");
 
     sandbox.set("BASE", "scratch");
-    sh(&sandbox, &format!("buildah rm job; {build}\n{prepare}\nrun iacup status")).ok().shows("installed, locked");
+    sh(
+        &sandbox,
+        &format!("buildah rm job; {build}\n{prepare}\nrun iacup status"),
+    )
+    .ok()
+    .shows("installed, locked");
     Ok(())
 }
 
 fn programs_below(folder: &Path) -> Vec<(PathBuf, Header)> {
-    let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let paths = fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path());
     let found = paths.flat_map(|path| {
         if path.is_dir() {
             programs_below(&path)
         } else {
-            Header::read(&path).map(|header| (path, header)).into_iter().collect()
+            Header::read(&path)
+                .map(|header| (path, header))
+                .into_iter()
+                .collect()
         }
     });
-    found.filter(|(_, header)| *header != Header::Other).collect()
+    found
+        .filter(|(_, header)| *header != Header::Other)
+        .collect()
 }
 
 fn arm64_export(world: &World) -> Result<()> {
@@ -94,25 +136,47 @@ fn arm64_export(world: &World) -> Result<()> {
     sandbox.add_system_path();
     add_release(&sandbox, "linux_arm64")?;
     // conda-forge has no arm64 Terraform to be had here, so this one is the stand-in.
-    let stand_in = fs::read(dist::build_program(arm64, &workspace::root().join("tests/kit/stand_in.rs"))?)?;
+    let stand_in = fs::read(dist::build_program(
+        arm64,
+        &workspace::root().join("tests/kit/stand_in.rs"),
+    )?)?;
     sandbox.vendor.publish_programs(
         "terraform",
         "1.9.8",
-        &[("linux_arm64", iacup_testkit::executables::labelled(&stand_in, "on arm64"))],
+        &[(
+            "linux_arm64",
+            iacup_testkit::executables::labelled(&stand_in, "on arm64"),
+        )],
     );
-    sandbox.vendor.publish_provider("registry.terraform.io/hashicorp/aws", "3.74.0");
-    sandbox.write("iacup.toml", "[tools]\nterraform = \"1.9\"\n[providers]\n\"hashicorp/aws\" = \"3.74.0\"\n");
+    sandbox
+        .vendor
+        .publish_provider("registry.terraform.io/hashicorp/aws", "3.74.0");
+    sandbox.write(
+        "iacup.toml",
+        "[tools]\nterraform = \"1.9\"\n[providers]\n\"hashicorp/aws\" = \"3.74.0\"\n",
+    );
     let [export, ..] = manual::commands::<3>("ci-images.md")?;
-    sh(&sandbox, &format!("{export}\nmkdir ../image; tar -xf ../toolchain.tar -C ../image"))
-        .ok()
-        .never_mentions("libc");
+    sh(
+        &sandbox,
+        &format!("{export}\nmkdir ../image; tar -xf ../toolchain.tar -C ../image"),
+    )
+    .ok()
+    .never_mentions("libc");
 
     let programs = programs_below(&sandbox.root.join("image"));
-    ensure!(programs.len() == 6 && programs.iter().all(|(_, header)| header.suits(arm64)), "{programs:?}");
+    ensure!(
+        programs.len() == 6 && programs.iter().all(|(_, header)| header.suits(arm64)),
+        "{programs:?}"
+    );
     sandbox.vendor.stop();
     sandbox.env.remove("IACUP_HOME");
-    let machine = dist::Machine::start(arm64)?.ok_or_else(|| anyhow::anyhow!("arm64 programs cannot be run here"))?;
-    Run::of(&mut machine.command(&sandbox, &sandbox.root.join("image/opt/iacup/bin/terraform"))).prints("on arm64");
+    let machine = dist::Machine::start(arm64)?
+        .ok_or_else(|| anyhow::anyhow!("arm64 programs cannot be run here"))?;
+    Run::of(&mut machine.command(
+        &sandbox,
+        &sandbox.root.join("image/opt/iacup/bin/terraform"),
+    ))
+    .prints("on arm64");
     Ok(())
 }
 
@@ -135,15 +199,22 @@ const PLAYBOOK: &str = r#"
 "#;
 
 fn ansible(world: &World) -> Result<()> {
-    let playbook = real_tools::python_with("ansible", "ansible-core>=2.18,<2.20")?.join("ansible-playbook");
+    let playbook =
+        real_tools::python_with("ansible", "ansible-core>=2.18,<2.20")?.join("ansible-playbook");
     let mut sandbox = world.sandbox(&[("terraform", "1.5.7"), ("terraform", "1.15.5")])?;
     for (root, version) in [("old", "1.5.7"), ("new", "1.15.5")] {
         sandbox.write(format!("{root}/.terraform-version"), version);
-        sandbox.write(format!("{root}/main.tf"), "resource \"terraform_data\" \"it\" {}\n");
+        sandbox.write(
+            format!("{root}/main.tf"),
+            "resource \"terraform_data\" \"it\" {}\n",
+        );
     }
     sandbox.write("play.yml", PLAYBOOK);
     sandbox.set("LC_ALL", "C.UTF-8");
-    Run::of(sandbox.command(playbook).arg("play.yml")).ok().shows("ok=3").shows("failed=0");
+    Run::of(sandbox.command(playbook).arg("play.yml"))
+        .ok()
+        .shows("ok=3")
+        .shows("failed=0");
     ensure!(sandbox.vendor.count(".zip") == 2);
     Ok(())
 }

@@ -36,7 +36,12 @@ pub const TERRAGRUNT: &str = "1.0.6";
 pub const KUSTOMIZE: &str = "5.8.1";
 
 pub const PROVIDERS: [(&str, &str); 3] = [("null", "3.3.0"), ("random", "3.9.0"), ("tls", "4.3.0")];
-pub const TEAM: [&str; 4] = ["darwin_arm64", "linux_amd64", "linux_arm64", "windows_amd64"];
+pub const TEAM: [&str; 4] = [
+    "darwin_arm64",
+    "linux_amd64",
+    "linux_arm64",
+    "windows_amd64",
+];
 
 type Scenario = (&'static str, fn(&World) -> Result<()>);
 
@@ -53,17 +58,28 @@ impl World {
         let vendor = Arc::new(Vendor::signing_with(Signer::for_any_terraform()));
         let folder = tempfile::tempdir()?;
         let binaries = workspace::build_into(folder.path(), &[])?;
-        Ok(Self { binaries, vendor, published: RefCell::default(), _folder: folder })
+        Ok(Self {
+            binaries,
+            vendor,
+            published: RefCell::default(),
+            _folder: folder,
+        })
     }
 
     /// Publishes real providers of HashiCorp's in both public registries, for four platforms.
     fn publish_providers(&self) -> Result<()> {
-        for (name, version) in
-            PROVIDERS.into_iter().filter(|(name, _)| self.published.borrow_mut().insert(name.to_string()))
+        for (name, version) in PROVIDERS
+            .into_iter()
+            .filter(|(name, _)| self.published.borrow_mut().insert(name.to_string()))
         {
             let program = std::fs::read(real_tools::provider(name, version)?)?;
             for host in ["registry.terraform.io", "registry.opentofu.org"] {
-                self.vendor.publish_provider_for(&format!("{host}/hashicorp/{name}"), version, &TEAM, Some(&program));
+                self.vendor.publish_provider_for(
+                    &format!("{host}/hashicorp/{name}"),
+                    version,
+                    &TEAM,
+                    Some(&program),
+                );
             }
         }
         Ok(())
@@ -72,7 +88,11 @@ impl World {
     /// An empty home with its shims, whose vendor has these real releases.
     fn sandbox(&self, releases: &[(&str, &str)]) -> Result<Sandbox> {
         for (tool, version) in releases {
-            if self.published.borrow_mut().insert(format!("{tool} {version}")) {
+            if self
+                .published
+                .borrow_mut()
+                .insert(format!("{tool} {version}"))
+            {
                 real_tools::publish(&self.vendor, tool, version)?;
             }
         }
@@ -105,7 +125,9 @@ const GROUPS: &[&[Scenario]] = &[
 ];
 
 pub fn run(filter: Option<String>, native_only: bool) -> Result<()> {
-    let Some(filter) = filter else { return run_groups(native_only) };
+    let Some(filter) = filter else {
+        return run_groups(native_only);
+    };
     let (world, mut tally) = (World::new()?, Tally::only(Some(filter)));
     for (name, scenario) in GROUPS.concat() {
         if native_only && name == images::CROSS_BUILT {
@@ -124,16 +146,29 @@ fn run_groups(native_only: bool) -> Result<()> {
     let work = || {
         for group in std::iter::from_fn(|| pending.lock().unwrap().next()) {
             let filter = group[0].0.split_inclusive(':').next().unwrap_or_default();
-            ensure!(group.iter().all(|(name, _)| name.starts_with(filter)), "a scenario of `{filter}` lacks that word");
+            ensure!(
+                group.iter().all(|(name, _)| name.starts_with(filter)),
+                "a scenario of `{filter}` lacks that word"
+            );
             let mut command = Command::new(std::env::current_exe()?);
-            let output = command.args(["e2e", filter]).args(native_only.then_some("--native-only")).output()?;
-            print!("{}{}", String::from_utf8_lossy(&output.stderr), String::from_utf8_lossy(&output.stdout));
+            let output = command
+                .args(["e2e", filter])
+                .args(native_only.then_some("--native-only"))
+                .output()?;
+            print!(
+                "{}{}",
+                String::from_utf8_lossy(&output.stderr),
+                String::from_utf8_lossy(&output.stdout)
+            );
             *passed.lock().unwrap() += usize::from(output.status.success());
         }
         Ok(())
     };
     std::thread::scope(|scope| {
-        [(); AT_A_TIME].map(|()| scope.spawn(work)).into_iter().try_for_each(|it| it.join().unwrap())
+        [(); AT_A_TIME]
+            .map(|()| scope.spawn(work))
+            .into_iter()
+            .try_for_each(|it| it.join().unwrap())
     })?;
     let passed = passed.into_inner()?;
     println!("e2e: {passed} of {} groups passed", GROUPS.len());

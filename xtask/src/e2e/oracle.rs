@@ -18,9 +18,17 @@ pub fn sandbox(world: &World) -> Result<Sandbox> {
     let mut sandbox = world.sandbox(&[&ENGINES[..], &[("terragrunt", TERRAGRUNT)]].concat())?;
     if world.published.borrow_mut().insert("alpha".to_owned()) {
         for host in ["registry.terraform.io", "registry.opentofu.org"] {
-            for (name, version) in NAMES.iter().flat_map(|name| VERSIONS.map(|version| (name, version))) {
+            for (name, version) in NAMES
+                .iter()
+                .flat_map(|name| VERSIONS.map(|version| (name, version)))
+            {
                 let platforms = [&executables::host(), "darwin_arm64"];
-                world.vendor.publish_provider_for(&format!("{host}/hashicorp/{name}"), version, &platforms, None);
+                world.vendor.publish_provider_for(
+                    &format!("{host}/hashicorp/{name}"),
+                    version,
+                    &platforms,
+                    None,
+                );
             }
         }
     }
@@ -33,19 +41,32 @@ pub fn sandbox(world: &World) -> Result<Sandbox> {
 pub fn real(sandbox: &Sandbox, (tool, version): Engine, dir: &str, arguments: &str) -> Result<Run> {
     let (engine, dir) = (real_tools::executable(tool, version)?, sandbox.path(dir));
     let is_unit = dir.join("terragrunt.hcl").exists();
-    let mut command =
-        sandbox.command(if is_unit { real_tools::executable("terragrunt", TERRAGRUNT)? } else { engine.clone() });
+    let mut command = sandbox.command(if is_unit {
+        real_tools::executable("terragrunt", TERRAGRUNT)?
+    } else {
+        engine.clone()
+    });
     // Without the shims on PATH, nothing of iacup's can take part.
-    command.env("TG_TF_PATH", engine).env("PATH", "/usr/bin:/bin");
-    Ok(Run::of(command.args(arguments.split_whitespace()).current_dir(dir)))
+    command
+        .env("TG_TF_PATH", engine)
+        .env("PATH", "/usr/bin:/bin");
+    Ok(Run::of(
+        command.args(arguments.split_whitespace()).current_dir(dir),
+    ))
 }
 
 pub fn read_only_init(sandbox: &Sandbox, engine: Engine, dir: &str) -> Result<Run> {
-    real(sandbox, engine, dir, "init -no-color -input=false -lockfile=readonly")
+    real(
+        sandbox,
+        engine,
+        dir,
+        "init -no-color -input=false -lockfile=readonly",
+    )
 }
 
 pub fn needing(name: &str, constraint: &str) -> String {
-    let provider = format!("{name} = {{ source = \"hashicorp/{name}\", version = \"{constraint}\" }}");
+    let provider =
+        format!("{name} = {{ source = \"hashicorp/{name}\", version = \"{constraint}\" }}");
     format!("terraform {{\n  required_providers {{\n    {provider}\n  }}\n}}\n")
 }
 

@@ -13,10 +13,16 @@ fn repository(plan: &Plan) -> Sandbox {
     let sandbox = project(plan);
     for root in ["a", "b"] {
         sandbox.write(format!("{root}/.terraform-version"), "1.5.7\n");
-        sandbox.write(format!("{root}/main.tf"), "provider \"thing\" {\n  version = \"~> 1.0\"\n}\n");
+        sandbox.write(
+            format!("{root}/main.tf"),
+            "provider \"thing\" {\n  version = \"~> 1.0\"\n}\n",
+        );
     }
     sandbox.write("c/main.tf", "");
-    sandbox.write("atlantis.yaml", "projects:\n  - { dir: c, terraform_version: 1.5.7 }\n");
+    sandbox.write(
+        "atlantis.yaml",
+        "projects:\n  - { dir: c, terraform_version: 1.5.7 }\n",
+    );
     sandbox.iacup("lock --recursive").ok();
     sandbox.vendor.publish_provider(PROVIDER, "2.0.0");
     sandbox
@@ -26,10 +32,17 @@ pub fn stopped_at_each_step(plan: &Plan) -> Result<()> {
     let sandbox = repository(plan);
     let before = sandbox.files();
     let restore = || {
-        std::fs::remove_dir_all(&sandbox.project)
-            .map(|()| before.iter().for_each(|(name, bytes)| drop(sandbox.write(name, bytes))))
+        std::fs::remove_dir_all(&sandbox.project).map(|()| {
+            before
+                .iter()
+                .for_each(|(name, bytes)| drop(sandbox.write(name, bytes)))
+        })
     };
-    for line in ["iacup upgrade --recursive --constraints", "iacup unpin terraform --recursive", "iacup init"] {
+    for line in [
+        "iacup upgrade --recursive --constraints",
+        "iacup unpin terraform --recursive",
+        "iacup init",
+    ] {
         sandbox.run(line).ok();
         let (after, mut half_done) = (sandbox.files(), 0);
         for (calls, fault) in [
@@ -40,15 +53,26 @@ pub fn stopped_at_each_step(plan: &Plan) -> Result<()> {
         ] {
             for step in 1.. {
                 restore()?;
-                let run: Run =
-                    Spawned::interruptible(&mut injecting(&sandbox, calls, &format!("{fault}:when={step}"), line))
-                        .finish();
+                let run: Run = Spawned::interruptible(&mut injecting(
+                    &sandbox,
+                    calls,
+                    &format!("{fault}:when={step}"),
+                    line,
+                ))
+                .finish();
                 let trace = sandbox.read("../trace");
                 if !trace.contains("INJECTED") && !trace.contains("SIG") {
-                    ensure!(run.output.status.success() && sandbox.files() == after, "`{line}`: {}", run.stderr);
+                    ensure!(
+                        run.output.status.success() && sandbox.files() == after,
+                        "`{line}`: {}",
+                        run.stderr
+                    );
                     break;
                 }
-                let (context, mut files) = (format!("`{line}`, {fault} at {calls} {step}"), sandbox.files());
+                let (context, mut files) = (
+                    format!("`{line}`, {fault} at {calls} {step}"),
+                    sandbox.files(),
+                );
                 if fault == "signal=KILL" {
                     files.retain(|name, _| !name.contains(".iacup-tmp-"));
                     half_done += usize::from(files != before && files != after);
@@ -56,8 +80,14 @@ pub fn stopped_at_each_step(plan: &Plan) -> Result<()> {
                     sandbox.iacup("unpin kustomize").exits(1);
                     files = sandbox.files();
                 }
-                ensure!(files == before || files == after, "{context} left some of the files changed");
-                ensure!(files == after || !run.output.status.success(), "{context} succeeded with nothing done");
+                ensure!(
+                    files == before || files == after,
+                    "{context} left some of the files changed"
+                );
+                ensure!(
+                    files == after || !run.output.status.success(),
+                    "{context} succeeded with nothing done"
+                );
             }
         }
         ensure!(half_done > 0, "`{line}` was never killed between two files");

@@ -30,18 +30,39 @@ const SHIM_DEPENDENCIES: [&str; 17] = [
 
 pub fn no_network_dependency(plan: &Plan) -> Result<()> {
     let tree = workspace::cargo()
-        .args(["tree", "--locked", "--package", "iacup-shims", "--edges", "normal", "--depth", "1", "--prefix", "none"])
+        .args([
+            "tree",
+            "--locked",
+            "--package",
+            "iacup-shims",
+            "--edges",
+            "normal",
+            "--depth",
+            "1",
+            "--prefix",
+            "none",
+        ])
         .output()?;
     let tree = String::from_utf8(tree.stdout)?;
     ensure!(tree.contains("hcl-edit"), "cargo tree gave nothing");
     for name in tree.lines().filter_map(|line| line.split(' ').next()) {
-        ensure!(SHIM_DEPENDENCIES.contains(&name) || name.starts_with("toml"), "the shim now depends on {name}");
+        ensure!(
+            SHIM_DEPENDENCIES.contains(&name) || name.starts_with("toml"),
+            "the shim now depends on {name}"
+        );
     }
     // The shim's program is in the manager's package, so it could also reach the network through that.
     let mentions_tls = |name: &str| {
-        Ok::<_, anyhow::Error>(std::fs::read(plan.binaries.0.join(name))?.windows(6).any(|window| window == b"rustls"))
+        Ok::<_, anyhow::Error>(
+            std::fs::read(plan.binaries.0.join(name))?
+                .windows(6)
+                .any(|window| window == b"rustls"),
+        )
     };
-    ensure!(mentions_tls("iacup")? && !mentions_tls("iacup-shim")?, "the shim links TLS");
+    ensure!(
+        mentions_tls("iacup")? && !mentions_tls("iacup-shim")?,
+        "the shim links TLS"
+    );
     Ok(())
 }
 
@@ -84,19 +105,41 @@ pub fn warm_path_only_reads(plan: &Plan) -> Result<()> {
     let sandbox = project(plan);
     sandbox.iacup("install").ok();
     for line in ["terraform plan", "terraform +1.5 plan", "terraform fmt"] {
-        Run::of(&mut through(&sandbox, &["/usr/bin/strace", "-f", "-qq", "-o", "../trace"], line))
-            .prints("terraform 1.5.7");
+        Run::of(&mut through(
+            &sandbox,
+            &["/usr/bin/strace", "-f", "-qq", "-o", "../trace"],
+            line,
+        ))
+        .prints("terraform 1.5.7");
         let trace = sandbox.read("../trace");
-        let calls: Vec<&str> = trace.lines().skip(1).take_while(|call| !call.contains("execve(")).collect();
-        ensure!(calls.iter().any(|call| call.contains("iacup.lock")), "the trace is not the shim's");
+        let calls: Vec<&str> = trace
+            .lines()
+            .skip(1)
+            .take_while(|call| !call.contains("execve("))
+            .collect();
         ensure!(
-            trace.lines().filter(|call| call.contains("execve(")).count() == 2,
+            calls.iter().any(|call| call.contains("iacup.lock")),
+            "the trace is not the shim's"
+        );
+        ensure!(
+            trace
+                .lines()
+                .filter(|call| call.contains("execve("))
+                .count()
+                == 2,
             "`{line}` went through the manager"
         );
         for call in calls {
-            let name = call.split_whitespace().nth(1).and_then(|rest| rest.split('(').next()).unwrap_or_default();
+            let name = call
+                .split_whitespace()
+                .nth(1)
+                .and_then(|rest| rest.split('(').next())
+                .unwrap_or_default();
             ensure!(
-                HARMLESS.contains(&name) && !["O_WRONLY", "O_RDWR", "O_CREAT"].iter().any(|flag| call.contains(flag)),
+                HARMLESS.contains(&name)
+                    && !["O_WRONLY", "O_RDWR", "O_CREAT"]
+                        .iter()
+                        .any(|flag| call.contains(flag)),
                 "`{line}` does {call}"
             );
         }

@@ -15,7 +15,10 @@ use super::subject::{VERSIONS, check_all, injecting, project};
 /// Every command that writes, after making sure that it has something to do.
 pub fn writing_command(sandbox: &Sandbox, kind: usize, version: &str) -> String {
     let remove = |relative: &str| {
-        drop(fs::remove_file(sandbox.path(relative)).or_else(|_| fs::remove_dir_all(sandbox.path(relative))))
+        drop(
+            fs::remove_file(sandbox.path(relative))
+                .or_else(|_| fs::remove_dir_all(sandbox.path(relative))),
+        )
     };
     match kind {
         0 => {
@@ -24,19 +27,29 @@ pub fn writing_command(sandbox: &Sandbox, kind: usize, version: &str) -> String 
         }
         1 => "iacup install --force".to_owned(),
         2 => {
-            ["iacup.lock", ".terraform.lock.hcl"].into_iter().for_each(remove);
+            ["iacup.lock", ".terraform.lock.hcl"]
+                .into_iter()
+                .for_each(remove);
             "iacup lock".to_owned()
         }
         3 => format!(
             "iacup pin terraform@{}",
-            if sandbox.read("iacup.toml").contains(VERSIONS[0]) { VERSIONS[1] } else { VERSIONS[0] }
+            if sandbox.read("iacup.toml").contains(VERSIONS[0]) {
+                VERSIONS[1]
+            } else {
+                VERSIONS[0]
+            }
         ),
         4 => {
-            ["iacup", "kustomize"].into_iter().for_each(|name| drop(fs::remove_file(sandbox.shim(name))));
+            ["iacup", "kustomize"]
+                .into_iter()
+                .for_each(|name| drop(fs::remove_file(sandbox.shim(name))));
             "iacup setup".to_owned()
         }
         5 => {
-            sandbox.iacup(&format!("install terraform@{version} hashicorp/thing")).ok();
+            sandbox
+                .iacup(&format!("install terraform@{version} hashicorp/thing"))
+                .ok();
             "iacup uninstall terraform@>=0 hashicorp/thing".to_owned()
         }
         6 => {
@@ -68,12 +81,20 @@ pub fn at_random(plan: &Plan) -> Result<()> {
     let (wanted, mut landed) = (plan.rounds(1000), 0);
     for round in 0..wanted * 4 {
         let kind = random.gen_range(0..KINDS);
-        let line = writing_command(&sandbox, kind, VERSIONS.choose(&mut random).context("no versions")?);
+        let line = writing_command(
+            &sandbox,
+            kind,
+            VERSIONS.choose(&mut random).context("no versions")?,
+        );
         let mut running = sandbox.spawn("", &line);
         std::thread::sleep(durations[&kind].mul_f64(random.r#gen()));
         running.child().kill()?;
         let run = running.finish();
-        ensure!(run.output.status.code().is_none_or(|code| code == 0), "`{line}` failed: {}", run.stderr);
+        ensure!(
+            run.output.status.code().is_none_or(|code| code == 0),
+            "`{line}` failed: {}",
+            run.stderr
+        );
         landed += usize::from(run.output.status.code().is_none());
         recover(&sandbox, &line).with_context(|| format!("round {round}, `{line}`"))?;
         if landed == wanted {
@@ -97,7 +118,14 @@ pub fn at_each_step(plan: &Plan) -> Result<()> {
     ] {
         for calls in ["/^rename", "fsync", "/chmod", "/^mkdir", "/^unlink"] {
             for nth in 1.. {
-                sandbox.iacup(&format!("{} {spec}", if flag.is_empty() { "uninstall" } else { "install" }));
+                sandbox.iacup(&format!(
+                    "{} {spec}",
+                    if flag.is_empty() {
+                        "uninstall"
+                    } else {
+                        "install"
+                    }
+                ));
                 let run = Run::of(&mut injecting(
                     &sandbox,
                     calls,
@@ -108,8 +136,16 @@ pub fn at_each_step(plan: &Plan) -> Result<()> {
                     break;
                 }
                 let trace = sandbox.read("../trace");
-                let step = trace.lines().rfind(|line| line.contains('(')).unwrap_or_default().to_owned();
-                ensure!(trace.contains("SIGKILL") || run.output.status.code().is_none(), "{}", run.stderr);
+                let step = trace
+                    .lines()
+                    .rfind(|line| line.contains('('))
+                    .unwrap_or_default()
+                    .to_owned();
+                ensure!(
+                    trace.contains("SIGKILL") || run.output.status.code().is_none(),
+                    "{}",
+                    run.stderr
+                );
                 check_all(&sandbox).with_context(|| format!("killed at {step}"))?;
                 sandbox.iacup(&format!("install {spec}")).ok();
                 steps.push(step);
@@ -125,7 +161,12 @@ pub fn at_each_step(plan: &Plan) -> Result<()> {
         ("publishing the package", "rename", "/package\","),
         ("syncing its parent", "fsync", "tools/terraform/1.5.7>"),
     ] {
-        ensure!(steps.iter().any(|step| step.contains(call) && step.contains(path)), "no kill came at {name}");
+        ensure!(
+            steps
+                .iter()
+                .any(|step| step.contains(call) && step.contains(path)),
+            "no kill came at {name}"
+        );
     }
     println!("        {} steps", steps.len());
     Ok(())

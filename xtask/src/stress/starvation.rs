@@ -17,10 +17,18 @@ pub fn read_only_home(plan: &Plan) -> Result<()> {
     let run = |line: &str| Run::of(&mut as_user(&sandbox, 50001, line));
     run("terraform").prints("terraform 1.5.7");
     run("terraform +1.5").prints("terraform 1.5.7");
-    ["iacup status", "iacup install", "iacup which hashicorp/thing", "iacup list terraform --remote"]
-        .into_iter()
-        .for_each(|line| drop(run(line).ok()));
-    run("terraform +1.9.8").exits(125).says("Permission denied").says("IACUP_WRITABLE_HOME");
+    [
+        "iacup status",
+        "iacup install",
+        "iacup which hashicorp/thing",
+        "iacup list terraform --remote",
+    ]
+    .into_iter()
+    .for_each(|line| drop(run(line).ok()));
+    run("terraform +1.9.8")
+        .exits(125)
+        .says("Permission denied")
+        .says("IACUP_WRITABLE_HOME");
     run("IACUP_WRITABLE_HOME=../tmp/upper terraform +1.9.8").prints("terraform 1.9.8");
     check_all(&sandbox)
 }
@@ -39,12 +47,23 @@ pub fn full_at_each_step(plan: &Plan) -> Result<()> {
         for calls in ["write", "fsync", "/^mkdir", "/^rename"] {
             for nth in (1..200).step_by(if plan.short { 4 } else { 1 }) {
                 let line = writing_command(&sandbox, kind, VERSIONS[0]);
-                let run = Run::of(&mut injecting(&sandbox, calls, &format!("error=ENOSPC:when={nth}"), &line));
+                let run = Run::of(&mut injecting(
+                    &sandbox,
+                    calls,
+                    &format!("error=ENOSPC:when={nth}"),
+                    &line,
+                ));
                 let trace = sandbox.read("../trace");
-                let Some(step) = trace.lines().find(|line| line.contains("INJECTED")) else { break };
+                let Some(step) = trace.lines().find(|line| line.contains("INJECTED")) else {
+                    break;
+                };
                 let is_clear = run.stderr.contains("No space left") && run.stderr.contains("help:");
                 let code = run.output.status.code();
-                ensure!(code == Some(0) || code == Some(1) && is_clear, "`{line}` at {step}:\n{}", run.stderr);
+                ensure!(
+                    code == Some(0) || code == Some(1) && is_clear,
+                    "`{line}` at {step}:\n{}",
+                    run.stderr
+                );
                 failures += usize::from(!run.output.status.success());
                 recover(&sandbox, &line).with_context(|| format!("`{line}` at {step}"))?;
             }
@@ -58,10 +77,24 @@ pub fn full_at_each_step(plan: &Plan) -> Result<()> {
 /// A large file is synced while it is written, and the kernel reports a lost write only once.
 pub fn failed_early_sync(plan: &Plan) -> Result<()> {
     let sandbox = project(plan);
-    sandbox.vendor.publish_real("terraform", "1.6.0", &program(&host(), &"large".repeat(2 << 20)));
+    sandbox.vendor.publish_real(
+        "terraform",
+        "1.6.0",
+        &program(&host(), &"large".repeat(2 << 20)),
+    );
     let install = "iacup install terraform@1.6.0";
-    Run::of(&mut injecting(&sandbox, "fdatasync", "error=ENOSPC", install)).exits(1).says("No space left");
-    sandbox.iacup("which terraform@1.6.0").exits(1).says("is not installed");
+    Run::of(&mut injecting(
+        &sandbox,
+        "fdatasync",
+        "error=ENOSPC",
+        install,
+    ))
+    .exits(1)
+    .says("No space left");
+    sandbox
+        .iacup("which terraform@1.6.0")
+        .exits(1)
+        .says("is not installed");
     ensure!(sandbox.staging_is_empty());
     sandbox.run(install).ok();
     Ok(())
@@ -78,15 +111,33 @@ pub fn small_disks(plan: &Plan) -> Result<()> {
         terraform +1.9.8"#;
     for size in (4..1000).step_by(if plan.short { 164 } else { 20 }) {
         let mut command = sandbox.command("/usr/bin/unshare");
-        command.args(["--map-root-user", "--mount", "/bin/sh", "-ec", script, "-", &size.to_string()]);
-        let run = Run::of(command.env("PATH", format!("{}:/usr/bin:/bin", sandbox.home.join("bin").display())))
-            .ok()
-            .shows("terraform 1.9.8");
+        command.args([
+            "--map-root-user",
+            "--mount",
+            "/bin/sh",
+            "-ec",
+            script,
+            "-",
+            &size.to_string(),
+        ]);
+        let run = Run::of(command.env(
+            "PATH",
+            format!("{}:/usr/bin:/bin", sandbox.home.join("bin").display()),
+        ))
+        .ok()
+        .shows("terraform 1.9.8");
         let was_full = run.stdout.contains("full");
-        ensure!(!was_full || run.stderr.contains("free some disk space"), "{}", run.stderr);
+        ensure!(
+            !was_full || run.stderr.contains("free some disk space"),
+            "{}",
+            run.stderr
+        );
         outcomes[usize::from(was_full)] += 1;
     }
-    ensure!(outcomes.iter().all(|count| *count > 0), "the sizes did not span the need: {outcomes:?}");
+    ensure!(
+        outcomes.iter().all(|count| *count > 0),
+        "the sizes did not span the need: {outcomes:?}"
+    );
     Ok(())
 }
 
@@ -104,10 +155,27 @@ pub fn freeing_a_full_disk(plan: &Plan) -> Result<()> {
             // A home from an image has neither folder.
             for missing in ["", "locks staging"] {
                 let mut unshare = sandbox.command("/usr/bin/unshare");
-                unshare.args(["--map-root-user", "--mount", "/bin/sh", "-ec", script, "-", lacking, command, missing]);
-                unshare.env("PATH", format!("{}:/usr/bin:/bin", sandbox.home.join("bin").display()));
+                unshare.args([
+                    "--map-root-user",
+                    "--mount",
+                    "/bin/sh",
+                    "-ec",
+                    script,
+                    "-",
+                    lacking,
+                    command,
+                    missing,
+                ]);
+                unshare.env(
+                    "PATH",
+                    format!("{}:/usr/bin:/bin", sandbox.home.join("bin").display()),
+                );
                 let run = Run::of(&mut unshare).ok().says("No space left");
-                ensure!(!run.stdout.contains("signature"), "`{command}` left a package:\n{}", run.stdout);
+                ensure!(
+                    !run.stdout.contains("signature"),
+                    "`{command}` left a package:\n{}",
+                    run.stdout
+                );
             }
         }
     }
@@ -140,7 +208,8 @@ pub fn bad_server(plan: &Plan) -> Result<()> {
         sandbox.iacup("uninstall terraform@1.5.7");
         let run = sandbox.iacup("install terraform@1.5.7");
         ensure!(
-            run.output.status.success() || run.output.status.code() == Some(1) && run.stderr.contains("help:"),
+            run.output.status.success()
+                || run.output.status.code() == Some(1) && run.stderr.contains("help:"),
             "{}",
             run.stderr
         );

@@ -30,7 +30,10 @@ impl<'de> Visitor<'de> for Members<'de, '_> {
     }
 }
 
-fn for_each_member<'a>(object: &'a str, visit: &mut dyn FnMut(String, &'a RawValue) -> Outcome) -> Outcome {
+fn for_each_member<'a>(
+    object: &'a str,
+    visit: &mut dyn FnMut(String, &'a RawValue) -> Outcome,
+) -> Outcome {
     serde_json::Deserializer::from_str(object).deserialize_map(Members(visit))?
 }
 
@@ -43,13 +46,26 @@ fn labels_of(kind: &str) -> Option<usize> {
     }
 }
 
-pub fn for_each_item(hcl: &HclFile, wanted: ItemFilter<'_>, visit: &mut dyn FnMut(Node)) -> Result<()> {
+pub fn for_each_item(
+    hcl: &HclFile,
+    wanted: ItemFilter<'_>,
+    visit: &mut dyn FnMut(Node),
+) -> Result<()> {
     let file = &hcl.source;
     if let Some(offset) = too_deep_at(&file.text) {
         return Err(too_deep(hcl.line(file.location(offset).line)));
     }
-    match (Converter { text: &file.text, lines: Lines::new(&file.text), wanted, visit }).file() {
-        Err(error) if (wanted.matters)(&file.text) => Err(syntax_error(hcl.line(error.line()), &error.to_string())),
+    match (Converter {
+        text: &file.text,
+        lines: Lines::new(&file.text),
+        wanted,
+        visit,
+    })
+    .file()
+    {
+        Err(error) if (wanted.matters)(&file.text) => {
+            Err(syntax_error(hcl.line(error.line()), &error.to_string()))
+        }
         _ => Ok(()),
     }
 }
@@ -80,7 +96,11 @@ impl<'a> Converter<'a> {
     fn file(&mut self) -> Outcome {
         // This checks the whole file first, so that a mistake is reported with its line and nothing before it counts.
         let whole: &'a RawValue = serde_json::from_str(self.text)?;
-        let objects = if whole.get().starts_with('[') { serde_json::from_str(self.text)? } else { vec![whole] };
+        let objects = if whole.get().starts_with('[') {
+            serde_json::from_str(self.text)?
+        } else {
+            vec![whole]
+        };
         for object in objects {
             for_each_member(object.get(), &mut |kind, raw| match labels_of(&kind) {
                 _ if !self.wanted.includes(&kind) => Ok(()),
@@ -98,12 +118,15 @@ impl<'a> Converter<'a> {
     fn blocks(&mut self, keys: &mut Vec<(String, usize)>, labels: usize, raw: &'a str) -> Outcome {
         if raw.starts_with('[') && keys.len() <= labels {
             let items: Vec<&'a RawValue> = serde_json::from_str(raw)?;
-            return items.into_iter().try_for_each(|item| self.blocks(keys, labels, item.get()));
+            return items
+                .into_iter()
+                .try_for_each(|item| self.blocks(keys, labels, item.get()));
         }
         if raw.starts_with('{') && keys.len() <= labels {
             return for_each_member(raw, &mut |label, inside| {
                 keys.push((label, self.line(inside)));
-                self.blocks(keys, labels, inside.get()).map(|()| drop(keys.pop()))
+                self.blocks(keys, labels, inside.get())
+                    .map(|()| drop(keys.pop()))
             });
         }
         let (wanted, mut above) = (self.wanted, keys.iter().rev().cloned());
@@ -111,7 +134,9 @@ impl<'a> Converter<'a> {
             true => self.object(raw, &|name| wanted.includes_member(&keys[0].0, name))?,
             false => self.value(raw)?,
         };
-        let Some((key, line)) = above.next() else { return Ok(()) };
+        let Some((key, line)) = above.next() else {
+            return Ok(());
+        };
         let nest = |inner, (key, line)| Node::new(key, line, Value::Object(vec![inner]));
         (self.visit)(above.fold(Node::new(key, line, body), nest));
         Ok(())
@@ -122,10 +147,19 @@ impl<'a> Converter<'a> {
     }
 
     fn node(&mut self, key: String, raw: &'a RawValue) -> serde_json::Result<Node> {
-        Ok(Node { key, line: self.line(raw), span: span_in(self.text, raw.get()), value: self.value(raw.get())? })
+        Ok(Node {
+            key,
+            line: self.line(raw),
+            span: span_in(self.text, raw.get()),
+            value: self.value(raw.get())?,
+        })
     }
 
-    fn object(&mut self, raw: &'a str, is_wanted: &dyn Fn(&str) -> bool) -> serde_json::Result<Value> {
+    fn object(
+        &mut self,
+        raw: &'a str,
+        is_wanted: &dyn Fn(&str) -> bool,
+    ) -> serde_json::Result<Value> {
         let mut nodes = Vec::new();
         for_each_member(raw, &mut |key, raw| match is_wanted(&key) {
             true => self.node(key, raw).map(|node| nodes.push(node)),
@@ -139,7 +173,12 @@ impl<'a> Converter<'a> {
             Some(b'{') => self.object(raw, &|_| true)?,
             Some(b'[') => {
                 let items: Vec<&'a RawValue> = serde_json::from_str(raw)?;
-                Value::List(items.into_iter().map(|item| self.value(item.get())).collect::<Result<_, _>>()?)
+                Value::List(
+                    items
+                        .into_iter()
+                        .map(|item| self.value(item.get()))
+                        .collect::<Result<_, _>>()?,
+                )
             }
             Some(b'"') => Value::Text(serde_json::from_str(raw)?),
             Some(b'n') => Value::Null,

@@ -39,13 +39,28 @@ pub enum Value {
 impl Node {
     /// One with no `span`.
     pub fn new(key: impl Into<String>, line: usize, value: Value) -> Self {
-        Self { key: key.into(), line, value, span: 0..0 }
+        Self {
+            key: key.into(),
+            line,
+            value,
+            span: 0..0,
+        }
     }
 
     /// The members of each block that it stands for. JSON may give several, as a list of objects.
     pub fn bodies(&self) -> impl Iterator<Item = &[Node]> {
-        let objects = if let Value::List(values) = &self.value { values } else { std::slice::from_ref(&self.value) };
-        objects.iter().map(|value| if let Value::Object(nodes) = value { &nodes[..] } else { &[] })
+        let objects = if let Value::List(values) = &self.value {
+            values
+        } else {
+            std::slice::from_ref(&self.value)
+        };
+        objects.iter().map(|value| {
+            if let Value::Object(nodes) = value {
+                &nodes[..]
+            } else {
+                &[]
+            }
+        })
     }
 
     pub fn members(&self) -> impl Iterator<Item = &Node> {
@@ -61,7 +76,11 @@ impl Node {
     }
 
     pub fn text(&self) -> Option<&str> {
-        if let Value::Text(text) = &self.value { Some(text) } else { None }
+        if let Value::Text(text) = &self.value {
+            Some(text)
+        } else {
+            None
+        }
     }
 }
 
@@ -76,11 +95,17 @@ pub struct ItemFilter<'a> {
 
 impl ItemFilter<'_> {
     fn includes(&self, kind: &str) -> bool {
-        self.paths.iter().any(|path| *path == "*" || path.split('.').next() == Some(kind))
+        self.paths
+            .iter()
+            .any(|path| *path == "*" || path.split('.').next() == Some(kind))
     }
 
     fn includes_member(&self, kind: &str, name: &str) -> bool {
-        let is_on_path = |path: &str| path.split('.').zip([kind, name]).all(|(part, own)| part == own || part == "*");
+        let is_on_path = |path: &str| {
+            path.split('.')
+                .zip([kind, name])
+                .all(|(part, own)| part == own || part == "*")
+        };
         self.paths.iter().any(|path| is_on_path(path))
     }
 }
@@ -95,7 +120,14 @@ pub struct HclFile {
 
 impl HclFile {
     pub fn new(source: TextFile) -> Self {
-        Self { is_json: source.path.extension().is_some_and(|ending| ending == "json"), source, generated_at: None }
+        Self {
+            is_json: source
+                .path
+                .extension()
+                .is_some_and(|ending| ending == "json"),
+            source,
+            generated_at: None,
+        }
     }
 
     pub fn read(path: &Path) -> Result<Self> {
@@ -107,7 +139,9 @@ impl HclFile {
     }
 
     fn line(&self, line: usize) -> Location {
-        self.generated_at.clone().unwrap_or_else(|| self.source.line(line))
+        self.generated_at
+            .clone()
+            .unwrap_or_else(|| self.source.line(line))
     }
 
     pub fn location(&self, node: &Node) -> Location {
@@ -115,32 +149,44 @@ impl HclFile {
     }
 
     pub fn all_items(&self) -> Result<Vec<Node>> {
-        self.items(ItemFilter { paths: &["*"], matters: &|_| true })
+        self.items(ItemFilter {
+            paths: &["*"],
+            matters: &|_| true,
+        })
     }
 
     pub fn items(&self, wanted: ItemFilter<'_>) -> Result<Vec<Node>> {
         let mut items = Vec::new();
-        self.for_each_item(wanted, &mut |item| items.push(item)).map(|()| items)
+        self.for_each_item(wanted, &mut |item| items.push(item))
+            .map(|()| items)
     }
 
     /// Holds one item at a time, so that a generated file of many resources takes little more memory than its text.
     pub fn for_each_item(&self, wanted: ItemFilter<'_>, visit: &mut dyn FnMut(Node)) -> Result<()> {
-        if self.is_json { json::for_each_item(self, wanted, visit) } else { native::for_each_item(self, wanted, visit) }
+        if self.is_json {
+            json::for_each_item(self, wanted, visit)
+        } else {
+            native::for_each_item(self, wanted, visit)
+        }
     }
 }
 
 /// Whether a line of `text` that is not a comment seems to set `name`. For text that does not parse.
 pub fn sets(text: &str, name: &str) -> bool {
-    text.lines().filter_map(|line| line.split_once(name)).any(|(before, after)| {
-        let commented = before.contains('#') || before.trim_start().starts_with(['/', '*']);
-        let whole_word = !before.ends_with(is_name_character) && !after.starts_with(is_name_character);
-        !commented && whole_word
-    })
+    text.lines()
+        .filter_map(|line| line.split_once(name))
+        .any(|(before, after)| {
+            let commented = before.contains('#') || before.trim_start().starts_with(['/', '*']);
+            let whole_word =
+                !before.ends_with(is_name_character) && !after.starts_with(is_name_character);
+            !commented && whole_word
+        })
 }
 
 /// Whether a template file is simple enough to parse without a larger stack.
 pub fn is_shallow_template(text: &str) -> bool {
-    outline::items(&format!("a = <<END_OF_TEMPLATE\n{text}\nEND_OF_TEMPLATE\n")).all(|item| item.recursion < 12)
+    outline::items(&format!("a = <<END_OF_TEMPLATE\n{text}\nEND_OF_TEMPLATE\n"))
+        .all(|item| item.recursion < 12)
         && !text.contains("END_OF_TEMPLATE")
 }
 
@@ -149,11 +195,17 @@ fn is_name_character(c: char) -> bool {
 }
 
 fn syntax_error(place: Location, cause: &str) -> Error {
-    Error::new(format!("syntax error: {cause}")).at(place).help("correct the file")
+    Error::new(format!("syntax error: {cause}"))
+        .at(place)
+        .help("correct the file")
 }
 
 fn too_deep(place: Location) -> Error {
-    Error::new(format!("nested more than {DEEPEST} levels deep, which is the limit")).at(place).help("simplify it")
+    Error::new(format!(
+        "nested more than {DEEPEST} levels deep, which is the limit"
+    ))
+    .at(place)
+    .help("simplify it")
 }
 
 /// Turns offsets into line numbers in time that grows with the file, given offsets that mostly ascend.
@@ -165,14 +217,24 @@ struct Lines<'a> {
 
 impl<'a> Lines<'a> {
     fn new(text: &'a str) -> Self {
-        Self { text: text.as_bytes(), offset: 0, line: 1 }
+        Self {
+            text: text.as_bytes(),
+            offset: 0,
+            line: 1,
+        }
     }
 
     fn at(&mut self, offset: usize) -> usize {
         let offset = offset.min(self.text.len());
-        let between =
-            self.text[offset.min(self.offset)..offset.max(self.offset)].iter().filter(|byte| **byte == b'\n').count();
-        self.line = if offset < self.offset { self.line - between } else { self.line + between };
+        let between = self.text[offset.min(self.offset)..offset.max(self.offset)]
+            .iter()
+            .filter(|byte| **byte == b'\n')
+            .count();
+        self.line = if offset < self.offset {
+            self.line - between
+        } else {
+            self.line + between
+        };
         self.offset = offset;
         self.line
     }

@@ -8,12 +8,25 @@ use hcl_edit::expr::{Expression, ObjectKey};
 use hcl_edit::structure::{Body, Structure};
 use hcl_edit::template::Element;
 
-use super::{DEEPEST, HclFile, ItemFilter, Lines, Node, Value, is_name_character, outline, syntax_error, too_deep};
+use super::{
+    DEEPEST, HclFile, ItemFilter, Lines, Node, Value, is_name_character, outline, syntax_error,
+    too_deep,
+};
 use crate::base::Result;
 
-pub fn for_each_item(file: &HclFile, wanted: ItemFilter<'_>, visit: &mut dyn FnMut(Node)) -> Result<()> {
+pub fn for_each_item(
+    file: &HclFile,
+    wanted: ItemFilter<'_>,
+    visit: &mut dyn FnMut(Node),
+) -> Result<()> {
     let text = &file.source.text;
-    Reader { file, text, lines: Lines::new(text), matters: wanted.matters }.body(0..text.len(), wanted.paths, visit)
+    Reader {
+        file,
+        text,
+        lines: Lines::new(text),
+        matters: wanted.matters,
+    }
+    .body(0..text.len(), wanted.paths, visit)
 }
 
 struct Reader<'a> {
@@ -24,13 +37,25 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn body(&mut self, range: Range<usize>, paths: &[&str], visit: &mut dyn FnMut(Node)) -> Result<()> {
+    fn body(
+        &mut self,
+        range: Range<usize>,
+        paths: &[&str],
+        visit: &mut dyn FnMut(Node),
+    ) -> Result<()> {
         for item in outline::items(&self.text[range.clone()]) {
             let start = range.start + item.range.start;
             let text = &self.text[start..range.start + item.range.end];
-            let name = text.trim_start_matches('"').split(|c| !is_name_character(c)).next().unwrap_or_default();
+            let name = text
+                .trim_start_matches('"')
+                .split(|c| !is_name_character(c))
+                .next()
+                .unwrap_or_default();
             let is_whole = paths.iter().any(|path| *path == name || *path == "*");
-            let inner: Vec<&str> = paths.iter().filter_map(|path| path.strip_prefix(name)?.strip_prefix('.')).collect();
+            let inner: Vec<&str> = paths
+                .iter()
+                .filter_map(|path| path.strip_prefix(name)?.strip_prefix('.'))
+                .collect();
             if item.nesting > DEEPEST {
                 return Err(too_deep(self.file.line(self.lines.at(start))));
             }
@@ -50,13 +75,21 @@ impl Reader<'_> {
                     self.body(body, &inner, &mut |member| members.push(member))?;
                     for structure in block {
                         visit(
-                            Converter { lines: &mut self.lines, start }.structure(structure, Some(take(&mut members))),
+                            Converter {
+                                lines: &mut self.lines,
+                                start,
+                            }
+                            .structure(structure, Some(take(&mut members))),
                         );
                     }
                 }
-                (Ok(parsed), None) => {
-                    Converter { lines: &mut self.lines, start }.body(parsed).into_iter().for_each(&mut *visit)
+                (Ok(parsed), None) => Converter {
+                    lines: &mut self.lines,
+                    start,
                 }
+                .body(parsed)
+                .into_iter()
+                .for_each(&mut *visit),
                 (Err(error), _) if (self.matters)(text) => return Err(error),
                 (Err(_), _) if !item.is_closed => {}
                 (Err(_), _) => visit(Node::new(name, self.lines.at(start), Value::Unknown)),
@@ -70,7 +103,11 @@ impl Reader<'_> {
             return Err(too_deep(self.file.line(self.lines.at(start))));
         }
         parse(text, recursion).map_err(|error| {
-            syntax_error(self.file.line(self.lines.at(start + error.location().offset())), error.message())
+            syntax_error(
+                self.file
+                    .line(self.lines.at(start + error.location().offset())),
+                error.message(),
+            )
         })
     }
 }
@@ -81,9 +118,16 @@ fn parse(text: &str, recursion: usize) -> Result<Body, hcl_edit::parser::Error> 
         return parse();
     }
     // The parser's frames are large, and a Windows main thread has one megabyte.
-    std::thread::scope(|scope| match std::thread::Builder::new().stack_size(64 << 20).spawn_scoped(scope, parse) {
-        Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-        Err(_) => parse(),
+    std::thread::scope(|scope| {
+        match std::thread::Builder::new()
+            .stack_size(64 << 20)
+            .spawn_scoped(scope, parse)
+        {
+            Ok(thread) => thread
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            Err(_) => parse(),
+        }
     })
 }
 
@@ -95,11 +139,14 @@ struct Converter<'a, 'b> {
 
 impl Converter<'_, '_> {
     fn line(&mut self, spanned: &impl Span) -> usize {
-        self.lines.at(self.start + spanned.span().map_or(0, |span| span.start))
+        self.lines
+            .at(self.start + spanned.span().map_or(0, |span| span.start))
     }
 
     fn body(&mut self, body: Body) -> Vec<Node> {
-        body.into_iter().map(|structure| self.structure(structure, None)).collect()
+        body.into_iter()
+            .map(|structure| self.structure(structure, None))
+            .collect()
     }
 
     /// `members` stand for the body of a block that was parsed without it.
@@ -121,14 +168,23 @@ impl Converter<'_, '_> {
     }
 
     fn attribute(&mut self, key: String, line: usize, expression: Expression) -> Node {
-        let span = expression.span().map_or(0..0, |span| self.start + span.start..self.start + span.end);
-        Node { key, line, span, value: self.value(expression) }
+        let span = expression
+            .span()
+            .map_or(0..0, |span| self.start + span.start..self.start + span.end);
+        Node {
+            key,
+            line,
+            span,
+            value: self.value(expression),
+        }
     }
 
     fn value(&mut self, expression: Expression) -> Value {
         match expression {
             Expression::Null(_) => Value::Null,
-            Expression::Array(items) => Value::List(items.into_iter().map(|item| self.value(item)).collect()),
+            Expression::Array(items) => {
+                Value::List(items.into_iter().map(|item| self.value(item)).collect())
+            }
             Expression::Object(members) => {
                 let nodes = members.into_iter().filter_map(|(key, value)| {
                     let line = self.line(value.expr());
@@ -140,7 +196,9 @@ impl Converter<'_, '_> {
                 });
                 Value::Object(nodes.collect())
             }
-            other => constant(&other).map_or_else(|| Value::Expression(Box::new(other)), Value::Text),
+            other => {
+                constant(&other).map_or_else(|| Value::Expression(Box::new(other)), Value::Text)
+            }
         }
     }
 }
@@ -172,5 +230,9 @@ fn constant(expression: &Expression) -> Option<String> {
 
 /// An expression as a value, in which whatever is not constant is left as an expression.
 pub fn value_of(expression: Expression) -> Value {
-    Converter { lines: &mut Lines::new(""), start: 0 }.value(expression)
+    Converter {
+        lines: &mut Lines::new(""),
+        start: 0,
+    }
+    .value(expression)
 }

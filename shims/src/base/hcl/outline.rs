@@ -39,7 +39,12 @@ struct Scanner<'a> {
 
 /// An item that is never closed runs to the end of the file, where the parser will say what is wrong with it.
 pub fn items(text: &str) -> impl Iterator<Item = Item> {
-    let mut scanner = Scanner { text: text.as_bytes(), at: 0, open: Vec::new(), recursion: 0 };
+    let mut scanner = Scanner {
+        text: text.as_bytes(),
+        at: 0,
+        open: Vec::new(),
+        recursion: 0,
+    };
     std::iter::from_fn(move || scanner.next_item())
 }
 
@@ -50,14 +55,27 @@ impl<'a> Scanner<'a> {
 
     fn line(&self) -> &'a [u8] {
         let rest = self.rest();
-        &rest[..rest.iter().position(|byte| *byte == b'\n').unwrap_or(rest.len())]
+        &rest[..rest
+            .iter()
+            .position(|byte| *byte == b'\n')
+            .unwrap_or(rest.len())]
     }
 
     fn next_item(&mut self) -> Option<Item> {
         while self.rest().first()?.is_ascii_whitespace() || self.skip_comment() {
-            self.at += self.rest().iter().take_while(|byte| byte.is_ascii_whitespace()).count();
+            self.at += self
+                .rest()
+                .iter()
+                .take_while(|byte| byte.is_ascii_whitespace())
+                .count();
         }
-        let mut item = Item { range: self.at..self.text.len(), body: None, is_closed: false, nesting: 0, recursion: 0 };
+        let mut item = Item {
+            range: self.at..self.text.len(),
+            body: None,
+            is_closed: false,
+            nesting: 0,
+            recursion: 0,
+        };
         let (mut is_attribute, mut body_start) = (false, None);
         self.recursion = 0;
         while let Some(&byte) = self.rest().first() {
@@ -65,7 +83,13 @@ impl<'a> Scanner<'a> {
                 is_attribute |= byte == b'=';
                 body_start = body_start.or((byte == b'{' && !is_attribute).then_some(self.at + 1));
             }
-            match self.open.iter().rev().map(|(open, _)| *open).find(|open| *open != Open::Directive) {
+            match self
+                .open
+                .iter()
+                .rev()
+                .map(|(open, _)| *open)
+                .find(|open| *open != Open::Directive)
+            {
                 None if byte == b'\n' => {
                     item.range.end = self.at;
                     break;
@@ -82,13 +106,18 @@ impl<'a> Scanner<'a> {
                 self.at = self.text.len();
             }
         }
-        Some(Item { is_closed: self.open.is_empty(), ..item })
+        Some(Item {
+            is_closed: self.open.is_empty(),
+            ..item
+        })
     }
 
     fn skip_comment(&mut self) -> bool {
         self.at += match self.rest() {
             [b'#', ..] | [b'/', b'/', ..] => self.line().len(),
-            [b'/', b'*', inside @ ..] => memchr::memmem::find(inside, b"*/").map_or(inside.len() + 2, |end| end + 4),
+            [b'/', b'*', inside @ ..] => {
+                memchr::memmem::find(inside, b"*/").map_or(inside.len() + 2, |end| end + 4)
+            }
             _ => return false,
         };
         true
@@ -121,8 +150,12 @@ impl<'a> Scanner<'a> {
             b'"' => self.push(Open::Quote),
             b'}' | b']' | b')' => drop(self.pop()),
             // A comma, or the `=` of the next attribute, ends a chain of operators.
-            b'=' if self.rest().starts_with(b"=") => (self.at, self.recursion) = (self.at + 1, self.recursion + 1),
-            b',' | b'=' => self.recursion = self.open.last().map_or(0, |(_, recursion)| recursion + 1),
+            b'=' if self.rest().starts_with(b"=") => {
+                (self.at, self.recursion) = (self.at + 1, self.recursion + 1)
+            }
+            b',' | b'=' => {
+                self.recursion = self.open.last().map_or(0, |(_, recursion)| recursion + 1)
+            }
             b'!' | b'<' | b'>' => {
                 self.at += usize::from(self.rest().starts_with(b"="));
                 self.recursion += 1;
@@ -130,17 +163,25 @@ impl<'a> Scanner<'a> {
             b'&' | b'|' if self.rest().starts_with(&[byte]) => {}
             b'-' | b'+' | b'*' | b'/' | b'%' | b'?' | b'&' | b'|' => self.recursion += 1,
             _ if byte.is_ascii_alphabetic() => {
-                self.at +=
-                    self.rest().iter().take_while(|&&next| next.is_ascii() && is_name_character(next.into())).count();
+                self.at += self
+                    .rest()
+                    .iter()
+                    .take_while(|&&next| next.is_ascii() && is_name_character(next.into()))
+                    .count();
             }
             _ => {}
         }
     }
 
     fn open_heredoc(&mut self) -> bool {
-        let Some(after) = self.rest().strip_prefix(b"<<") else { return false };
+        let Some(after) = self.rest().strip_prefix(b"<<") else {
+            return false;
+        };
         let after = after.strip_prefix(b"-").unwrap_or(after);
-        let length = after.iter().take_while(|&&byte| !byte.is_ascii() || is_name_character(byte.into())).count();
+        let length = after
+            .iter()
+            .take_while(|&&byte| !byte.is_ascii() || is_name_character(byte.into()))
+            .count();
         if length == 0 || after.get(length) != Some(&b'\n') {
             return false;
         }
@@ -153,7 +194,10 @@ impl<'a> Scanner<'a> {
         match (self.rest(), template) {
             ([b'$', b'$', b'{', ..] | [b'%', b'%', b'{', ..], _) => self.at += 3,
             ([b'$' | b'%', b'{', inside @ ..], _) => {
-                let keyword = inside.strip_prefix(b"~").unwrap_or(inside).trim_ascii_start();
+                let keyword = inside
+                    .strip_prefix(b"~")
+                    .unwrap_or(inside)
+                    .trim_ascii_start();
                 let directive = byte == b'%';
                 if directive && keyword.starts_with(b"end") {
                     self.open.pop_if(|(open, _)| *open == Open::Directive);

@@ -14,17 +14,24 @@ fn from_names(system: &str, machine: &str) -> Result<Platform> {
         "windows" => Some(Os::Windows),
         _ => None,
     };
-    let platform = os.zip(machine.parse().ok()).map(|(os, arch)| Platform::new(os, arch));
-    platform.filter(|platform| Platform::ALL.contains(platform)).ok_or_else(|| {
-        Platform::unsupported(&format!("{}_{machine}", os.map_or(system, |os| os.name())))
-            .help("iacup will not put another CPU's build on this machine; use a supported one")
-    })
+    let platform = os
+        .zip(machine.parse().ok())
+        .map(|(os, arch)| Platform::new(os, arch));
+    platform
+        .filter(|platform| Platform::ALL.contains(platform))
+        .ok_or_else(|| {
+            Platform::unsupported(&format!("{}_{machine}", os.map_or(system, |os| os.name())))
+                .help("iacup will not put another CPU's build on this machine; use a supported one")
+        })
 }
 
 /// `uname` decides, so that `setarch` and deliberately emulated containers are honoured.
 #[cfg(all(unix, not(target_os = "macos")))]
 fn machine() -> String {
-    rustix::system::uname().machine().to_string_lossy().into_owned()
+    rustix::system::uname()
+        .machine()
+        .to_string_lossy()
+        .into_owned()
 }
 
 /// Under Rosetta `uname` says x86_64, but this setting names the real CPU.
@@ -35,9 +42,20 @@ fn machine() -> String {
     let mut size = size_of_val(&value);
     // SAFETY: the name is terminated, and `size` is the size of the buffer.
     let status = unsafe {
-        libc::sysctlbyname(c"hw.optional.arm64".as_ptr(), (&raw mut value).cast(), &mut size, std::ptr::null_mut(), 0)
+        libc::sysctlbyname(
+            c"hw.optional.arm64".as_ptr(),
+            (&raw mut value).cast(),
+            &mut size,
+            std::ptr::null_mut(),
+            0,
+        )
     };
-    if status == 0 && value == 1 { "arm64" } else { std::env::consts::ARCH }.to_owned()
+    if status == 0 && value == 1 {
+        "arm64"
+    } else {
+        std::env::consts::ARCH
+    }
+    .to_owned()
 }
 
 /// Only `IsWow64Process2` reveals an ARM machine to an emulated program, and early Windows 10 lacks it.
@@ -55,10 +73,14 @@ fn machine() -> String {
     // SAFETY: the names are terminated, the function has the documented signature, and each pointer is to a live local.
     unsafe {
         let kernel = GetModuleHandleA(c"kernel32.dll".as_ptr().cast());
-        let answered = GetProcAddress(kernel, c"IsWow64Process2".as_ptr().cast()).is_some_and(|address| {
-            std::mem::transmute::<Untyped, IsWow64Process2>(address)(GetCurrentProcess(), &mut process, &mut native)
-                != 0
-        });
+        let answered =
+            GetProcAddress(kernel, c"IsWow64Process2".as_ptr().cast()).is_some_and(|address| {
+                std::mem::transmute::<Untyped, IsWow64Process2>(address)(
+                    GetCurrentProcess(),
+                    &mut process,
+                    &mut native,
+                ) != 0
+            });
         if !answered {
             let mut info: SYSTEM_INFO = std::mem::zeroed();
             GetNativeSystemInfo(&mut info);
@@ -93,11 +115,18 @@ mod tests {
 
     #[test]
     fn any_other_machine_is_refused_by_name() {
-        for (system, machine) in
-            [("linux", "ppc64le"), ("linux", "armv8l"), ("linux", "s390x"), ("freebsd", "amd64"), ("macos", "i386")]
-        {
+        for (system, machine) in [
+            ("linux", "ppc64le"),
+            ("linux", "armv8l"),
+            ("linux", "s390x"),
+            ("freebsd", "amd64"),
+            ("macos", "i386"),
+        ] {
             let error = from_names(system, machine).unwrap_err().to_string();
-            assert!(error.contains(machine) && error.contains("supported: darwin_amd64"), "{error}");
+            assert!(
+                error.contains(machine) && error.contains("supported: darwin_amd64"),
+                "{error}"
+            );
         }
     }
 }

@@ -83,7 +83,8 @@ impl Platform {
     }
 
     fn unsupported(found: &str) -> Error {
-        Error::new(format!("unsupported platform {found}")).note(format!("supported: {}", joined(Self::ALL)))
+        Error::new(format!("unsupported platform {found}"))
+            .note(format!("supported: {}", joined(Self::ALL)))
     }
 }
 
@@ -96,7 +97,9 @@ impl FromStr for Arch {
             "amd64" | "x86_64" | "x86-64" | "x64" => Ok(Self::Amd64),
             "arm64" | "aarch64" => Ok(Self::Arm64),
             "386" | "x86" | "i386" | "i486" | "i586" | "i686" | "i786" => Ok(Self::X86),
-            _ => Err(Error::new(format!("unsupported CPU `{text}`")).help("use amd64, arm64 or 386")),
+            _ => {
+                Err(Error::new(format!("unsupported CPU `{text}`")).help("use amd64, arm64 or 386"))
+            }
         }
     }
 }
@@ -106,7 +109,9 @@ impl FromStr for Platform {
 
     fn from_str(text: &str) -> Result<Self, Error> {
         let parts = text.split_once('_');
-        let found = Self::ALL.into_iter().find(|platform| parts == Some((platform.os.name(), platform.arch.name())));
+        let found = Self::ALL
+            .into_iter()
+            .find(|platform| parts == Some((platform.os.name(), platform.arch.name())));
         found.ok_or_else(|| Self::unsupported(text).help("name one of those, as <os>_<arch>"))
     }
 }

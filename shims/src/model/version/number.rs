@@ -15,7 +15,9 @@ impl Version {
     }
 
     pub fn of_iacup() -> Self {
-        env!("CARGO_PKG_VERSION").parse().expect("Cargo has checked the package's version")
+        env!("CARGO_PKG_VERSION")
+            .parse()
+            .expect("Cargo has checked the package's version")
     }
 
     pub fn numbers(&self) -> [u64; 3] {
@@ -44,11 +46,18 @@ impl Version {
 pub(super) fn compare_prereleases(left: &str, right: &str) -> Ordering {
     let key = |label: &str| {
         let word = label.trim_end_matches(|c: char| c.is_ascii_digit());
-        let split = label[word.len()..].parse::<u64>().ok().filter(|_| word.ends_with(char::is_alphabetic));
+        let split = label[word.len()..]
+            .parse::<u64>()
+            .ok()
+            .filter(|_| word.ends_with(char::is_alphabetic));
         let dotted = split.map_or_else(|| label.to_owned(), |number| format!("{word}.{number}"));
         semver::Prerelease::new(&dotted).ok()
     };
-    if left == right { Ordering::Equal } else { key(left).cmp(&key(right)).then_with(|| left.cmp(right)) }
+    if left == right {
+        Ordering::Equal
+    } else {
+        key(left).cmp(&key(right)).then_with(|| left.cmp(right))
+    }
 }
 
 impl Ord for Version {
@@ -72,8 +81,12 @@ impl FromStr for Version {
     /// The length is capped because a version becomes a file name.
     fn from_str(text: &str) -> Result<Self, Error> {
         let bare = text.strip_prefix('v').unwrap_or(text);
-        let version = semver::Version::parse(bare).ok().filter(|_| bare.len() <= 100);
-        version.map(Self).ok_or_else(|| Error::new(format!("`{text}` is not a version")).help("write it like 1.9.8"))
+        let version = semver::Version::parse(bare)
+            .ok()
+            .filter(|_| bare.len() <= 100);
+        version.map(Self).ok_or_else(|| {
+            Error::new(format!("`{text}` is not a version")).help("write it like 1.9.8")
+        })
     }
 }
 

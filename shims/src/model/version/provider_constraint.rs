@@ -26,11 +26,20 @@ impl Term {
         let rest = rest.strip_prefix(' ').unwrap_or(rest);
         let (numbers, labels) = rest.split_at(rest.find(['-', '+']).unwrap_or(rest.len()));
         let number = |part: &str| part.parse::<u64>().ok().filter(|number| *number < u64::MAX);
-        let parts: Vec<u64> =
-            numbers.split('.').map(number).collect::<Option<_>>().filter(|parts: &Vec<u64>| parts.len() <= 3)?;
+        let parts: Vec<u64> = numbers
+            .split('.')
+            .map(number)
+            .collect::<Option<_>>()
+            .filter(|parts: &Vec<u64>| parts.len() <= 3)?;
         let part = |index: usize| parts.get(index).copied().unwrap_or(0);
-        let version = format!("{}.{}.{}{labels}", part(0), part(1), part(2)).parse().ok()?;
-        Some(Self { version, operator, minor_may_rise: operator == Operator::Pessimistic && parts.len() < 3 })
+        let version = format!("{}.{}.{}{labels}", part(0), part(1), part(2))
+            .parse()
+            .ok()?;
+        Some(Self {
+            version,
+            operator,
+            minor_may_rise: operator == Operator::Pessimistic && parts.len() < 3,
+        })
     }
 
     fn admits(&self, version: &Version) -> bool {
@@ -45,7 +54,12 @@ impl Term {
 
 impl ProviderConstraint {
     pub fn all_of<'a>(constraints: impl IntoIterator<Item = &'a Self>) -> Self {
-        Self::of(constraints.into_iter().flat_map(|constraint| constraint.0.clone()).collect())
+        Self::of(
+            constraints
+                .into_iter()
+                .flat_map(|constraint| constraint.0.clone())
+                .collect(),
+        )
     }
 
     fn of(mut terms: Vec<Term>) -> Self {
@@ -58,7 +72,8 @@ impl ProviderConstraint {
     pub fn of_request(text: &str) -> Result<Self, Error> {
         let text = text.trim();
         let bare = text.strip_prefix('v').unwrap_or(text);
-        let is_prefix = bare.split('.').count() < 3 && bare.split('.').all(|part| part.parse::<u32>().is_ok());
+        let is_prefix =
+            bare.split('.').count() < 3 && bare.split('.').all(|part| part.parse::<u32>().is_ok());
         match text {
             "latest" => Ok(Self::default()),
             _ if is_prefix => format!("~> {bare}.0").parse(),
@@ -68,12 +83,24 @@ impl ProviderConstraint {
 
     /// Without the terms that `version` breaks.
     pub fn allowing(&self, version: &Version) -> Self {
-        Self(self.0.iter().filter(|term| term.admits(version)).cloned().collect())
+        Self(
+            self.0
+                .iter()
+                .filter(|term| term.admits(version))
+                .cloned()
+                .collect(),
+        )
     }
 
     /// Without the terms that `other` has.
     pub fn without(&self, other: &Self) -> Self {
-        Self(self.0.iter().filter(|term| !other.0.contains(term)).cloned().collect())
+        Self(
+            self.0
+                .iter()
+                .filter(|term| !other.0.contains(term))
+                .cloned()
+                .collect(),
+        )
     }
 
     pub fn is_empty(&self) -> bool {
@@ -90,7 +117,10 @@ impl ProviderConstraint {
     }
 
     pub fn exact(&self) -> Option<&Version> {
-        self.0.iter().find(|term| term.operator == Operator::Equal).map(|term| &term.version)
+        self.0
+            .iter()
+            .find(|term| term.operator == Operator::Equal)
+            .map(|term| &term.version)
     }
 }
 
@@ -98,10 +128,14 @@ impl FromStr for ProviderConstraint {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        text.split(',').map(Term::parse).collect::<Option<_>>().map(Self::of).ok_or_else(|| {
-            Error::new(format!("`{text}` is not a provider version constraint"))
-                .help("write it like 3.74.0, \"~> 3.74\" or \">= 3.0, < 4.0\"")
-        })
+        text.split(',')
+            .map(Term::parse)
+            .collect::<Option<_>>()
+            .map(Self::of)
+            .ok_or_else(|| {
+                Error::new(format!("`{text}` is not a provider version constraint"))
+                    .help("write it like 3.74.0, \"~> 3.74\" or \">= 3.0, < 4.0\"")
+            })
     }
 }
 
@@ -112,7 +146,11 @@ impl fmt::Display for Term {
         match self.operator {
             Operator::Equal => f.write_str(&text),
             _ if self.minor_may_rise => {
-                write!(f, "~> {major}.{minor}{}", &text[text.find(['-', '+']).unwrap_or(text.len())..])
+                write!(
+                    f,
+                    "~> {major}.{minor}{}",
+                    &text[text.find(['-', '+']).unwrap_or(text.len())..]
+                )
             }
             operator => write!(f, "{} {text}", operator.symbol()),
         }

@@ -23,7 +23,10 @@ pub struct ModuleFile {
 
 impl ModuleFile {
     pub fn read(&self) -> Result<HclFile> {
-        self.generated.as_deref().cloned().map_or_else(|| HclFile::read(&self.path), Ok)
+        self.generated
+            .as_deref()
+            .cloned()
+            .map_or_else(|| HclFile::read(&self.path), Ok)
     }
 
     /// Most files have none of the words that the shim looks for, and need not be decoded.
@@ -51,14 +54,31 @@ impl ModuleFiles {
 
     pub(in crate::project) fn of(names: FilesByName, dirs: Vec<PathBuf>, engine: &Tool) -> Self {
         let (for_tofu, mut files) = (*engine == Tool::TOFU, Vec::with_capacity(names.len()));
-        let replaces =
-            |name: &String| split(name).map(|(stem, ending)| stem.to_owned() + &ending.replace(".tofu", ".tf"));
-        let hidden = Vec::from_iter(names.keys().filter(|name| for_tofu && is_for_tofu(name)).filter_map(replaces));
+        let replaces = |name: &String| {
+            split(name).map(|(stem, ending)| stem.to_owned() + &ending.replace(".tofu", ".tf"))
+        };
+        let hidden = Vec::from_iter(
+            names
+                .keys()
+                .filter(|name| for_tofu && is_for_tofu(name))
+                .filter_map(replaces),
+        );
         for (name, (path, generated)) in names {
-            let (Some((stem, _)), is_tofu) = (split(&name), is_for_tofu(&name)) else { continue };
-            if if is_tofu { for_tofu } else { !hidden.contains(&name) } {
+            let (Some((stem, _)), is_tofu) = (split(&name), is_for_tofu(&name)) else {
+                continue;
+            };
+            if if is_tofu {
+                for_tofu
+            } else {
+                !hidden.contains(&name)
+            } {
                 let is_override = stem == "override" || stem.ends_with("_override");
-                files.push(ModuleFile { path, is_override, is_tofu, generated });
+                files.push(ModuleFile {
+                    path,
+                    is_override,
+                    is_tofu,
+                    generated,
+                });
             }
         }
         files.sort_by_key(|file| file.is_override);
@@ -68,12 +88,15 @@ impl ModuleFiles {
     /// The folder of a module that it calls, if `source` is local and is there.
     pub fn called_folder(&self, source: &str) -> Option<PathBuf> {
         let dirs = self.dirs.iter().filter(|_| is_local_source(source));
-        dirs.filter_map(|dir| real_path(&dir.join(source.replace('\\', "/")))).next()
+        dirs.filter_map(|dir| real_path(&dir.join(source.replace('\\', "/"))))
+            .next()
     }
 }
 
 fn split(name: &str) -> Option<(&str, &'static str)> {
-    let parts = ENDINGS.iter().find_map(|&ending| Some((name.strip_suffix(ending)?, ending)));
+    let parts = ENDINGS
+        .iter()
+        .find_map(|&ending| Some((name.strip_suffix(ending)?, ending)));
     parts.filter(|_| !name.starts_with('.'))
 }
 
@@ -86,14 +109,19 @@ pub fn is_module_file(name: &str) -> bool {
 }
 
 pub fn is_local_source(source: &str) -> bool {
-    ["./", "../", ".\\", "..\\"].iter().any(|start| source.starts_with(start))
+    ["./", "../", ".\\", "..\\"]
+        .iter()
+        .any(|start| source.starts_with(start))
 }
 
 /// The files in `dir` that Terraform or OpenTofu reads.
 pub(in crate::project) fn list(dir: &Path) -> Result<FilesByName> {
     let mut files = FilesByName::new();
     let mut add = |name: &str, is_file: bool| {
-        if let Some(path) = is_module_file(name).then(|| dir.join(name)).filter(|path| is_file || path.is_file()) {
+        if let Some(path) = is_module_file(name)
+            .then(|| dir.join(name))
+            .filter(|path| is_file || path.is_file())
+        {
             files.insert(name.to_owned(), (path, None));
         }
     };

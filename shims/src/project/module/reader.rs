@@ -14,7 +14,8 @@ pub fn read(root: ModuleFiles, engine: &Tool) -> Result<(Vec<Requirement>, BTree
     let mut seen: BTreeSet<PathBuf> = root.dirs.iter().cloned().collect();
     let mut queue = VecDeque::from([root]);
     let (mut requirements, mut skimmer) = (Vec::new(), Skimmer::default());
-    let words = &["required_version", "module", "compatible_with"][..if *engine == Tool::TOFU { 3 } else { 2 }];
+    let words = &["required_version", "module", "compatible_with"]
+        [..if *engine == Tool::TOFU { 3 } else { 2 }];
     while let Some(files) = queue.pop_front() {
         let mut module = Module::default();
         files
@@ -24,7 +25,11 @@ pub fn read(root: ModuleFiles, engine: &Tool) -> Result<(Vec<Requirement>, BTree
             .try_for_each(|file| module.add(file, *engine == Tool::TOFU))?;
         requirements.extend(module.required.into_iter().chain(module.compatible));
         // A module that is not there is Terraform's to report.
-        for folder in module.calls.values().filter_map(|source| files.called_folder(source)) {
+        for folder in module
+            .calls
+            .values()
+            .filter_map(|source| files.called_folder(source))
+        {
             if seen.insert(folder.clone()) {
                 queue.push_back(ModuleFiles::in_dir(&folder, engine)?);
             }
@@ -47,19 +52,30 @@ impl Module {
         let source = file.read()?;
         let may_call = || file.is_override || source.mentions("./") || source.mentions(".\\");
         let paths = [
-            source.mentions("required_version").then_some("terraform.required_version"),
-            (for_tofu && source.mentions("compatible_with")).then_some("language.compatible_with.opentofu"),
+            source
+                .mentions("required_version")
+                .then_some("terraform.required_version"),
+            (for_tofu && source.mentions("compatible_with"))
+                .then_some("language.compatible_with.opentofu"),
             (source.mentions("module") && may_call()).then_some("module.source"),
         ];
         let paths: Vec<&str> = paths.into_iter().flatten().collect();
         if paths.is_empty() {
             return Ok(());
         }
-        let matters =
-            |text: &str| hcl::sets(text, "required_version") || (for_tofu && hcl::sets(text, "compatible_with"));
-        let enforcer = if for_tofu && !file.is_tofu { Enforcer::OlderTofu } else { Enforcer::Engine };
+        let matters = |text: &str| {
+            hcl::sets(text, "required_version") || (for_tofu && hcl::sets(text, "compatible_with"))
+        };
+        let enforcer = if for_tofu && !file.is_tofu {
+            Enforcer::OlderTofu
+        } else {
+            Enforcer::Engine
+        };
         let (mut required, mut compatible) = (Vec::new(), Vec::new());
-        for item in source.items(ItemFilter { paths: &paths, matters: &matters })? {
+        for item in source.items(ItemFilter {
+            paths: &paths,
+            matters: &matters,
+        })? {
             match item.key.as_str() {
                 "terraform" => {
                     for node in item.named("required_version") {
@@ -67,17 +83,25 @@ impl Module {
                     }
                 }
                 "language" => {
-                    for node in item.named("compatible_with").flat_map(|block| block.named("opentofu")) {
+                    for node in item
+                        .named("compatible_with")
+                        .flat_map(|block| block.named("opentofu"))
+                    {
                         compatible.extend(requirement(&source, node, Enforcer::Engine)?);
                     }
                 }
                 _ => {
-                    let call = |call: &Node| Some((call.key.clone(), call.get("source")?.text()?.to_owned()));
+                    let call = |call: &Node| {
+                        Some((call.key.clone(), call.get("source")?.text()?.to_owned()))
+                    };
                     self.calls.extend(item.members().filter_map(call));
                 }
             }
         }
-        for (kept, found) in [(&mut self.required, required), (&mut self.compatible, compatible)] {
+        for (kept, found) in [
+            (&mut self.required, required),
+            (&mut self.compatible, compatible),
+        ] {
             if file.is_override && !found.is_empty() {
                 kept.clear();
             }
@@ -89,17 +113,26 @@ impl Module {
 
 fn requirement(source: &HclFile, node: &Node, enforcer: Enforcer) -> Result<Option<Requirement>> {
     let location = source.location(node);
-    let constraint: Result<Constraint> =
-        match &node.value {
-            Value::Null => return Ok(None),
-            Value::Text(text) => text.parse(),
-            _ => Err(Error::new(format!("`{}` is not a constant string", node.key))
-                .help("Terraform allows no variables there")),
-        };
+    let constraint: Result<Constraint> = match &node.value {
+        Value::Null => return Ok(None),
+        Value::Text(text) => text.parse(),
+        _ => Err(
+            Error::new(format!("`{}` is not a constant string", node.key))
+                .help("Terraform allows no variables there"),
+        ),
+    };
     let constraint = constraint.map_err(|error| error.at(&location))?;
     if constraint.names_rejected_prerelease() {
-        let error = Error::new(format!("`{constraint}` names a pre-release, which Terraform refuses in a constraint"));
-        return Err(error.at(location).help("leave the label out: a pre-release is compared without its own"));
+        let error = Error::new(format!(
+            "`{constraint}` names a pre-release, which Terraform refuses in a constraint"
+        ));
+        return Err(error
+            .at(location)
+            .help("leave the label out: a pre-release is compared without its own"));
     }
-    Ok(Some(Requirement { constraint, location, enforcer }))
+    Ok(Some(Requirement {
+        constraint,
+        location,
+        enforcer,
+    }))
 }

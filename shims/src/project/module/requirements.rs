@@ -30,12 +30,17 @@ impl Requirement {
         Self {
             constraint,
             location,
-            enforcer: if *engine == Tool::TOFU { Enforcer::OlderTofu } else { Enforcer::Engine },
+            enforcer: if *engine == Tool::TOFU {
+                Enforcer::OlderTofu
+            } else {
+                Enforcer::Engine
+            },
         }
     }
 
     pub fn admits(&self, version: &Version) -> bool {
-        (self.enforcer == Enforcer::OlderTofu && version.numbers() >= [1, 12, 0]) || self.admits_as_written(version)
+        (self.enforcer == Enforcer::OlderTofu && version.numbers() >= [1, 12, 0])
+            || self.admits_as_written(version)
     }
 
     fn admits_as_written(&self, version: &Version) -> bool {
@@ -67,9 +72,17 @@ impl Requirements {
             return Ok(found);
         }
         let unit = Unit::read(dir, tool, env)?;
-        found.all.extend(unit.as_ref().map(|unit| unit.requirement(tool)).transpose()?.flatten());
+        found.all.extend(
+            unit.as_ref()
+                .map(|unit| unit.requirement(tool))
+                .transpose()?
+                .flatten(),
+        );
         if tool.is_engine() {
-            let files = unit.map_or_else(|| ModuleFiles::in_dir(dir, tool), |unit| Ok(unit.module(tool)?.0))?;
+            let files = unit.map_or_else(
+                || ModuleFiles::in_dir(dir, tool),
+                |unit| Ok(unit.module(tool)?.0),
+            )?;
             let (requirements, folders) = reader::read(files, tool)?;
             found.all.extend(requirements);
             found.called = folders.into_iter().filter(|folder| folder != dir).collect();
@@ -79,20 +92,29 @@ impl Requirements {
 
     /// Those of `files`, and of the local modules that they call.
     pub fn of_files(files: ModuleFiles, engine: &Tool) -> Result<Self> {
-        reader::read(files, engine).map(|(all, folders)| Self { all, called: Vec::from_iter(folders) })
+        reader::read(files, engine).map(|(all, folders)| Self {
+            all,
+            called: Vec::from_iter(folders),
+        })
     }
 
     pub fn admits(&self, version: &Version) -> bool {
-        self.all.iter().all(|requirement| requirement.admits(version))
+        self.all
+            .iter()
+            .all(|requirement| requirement.admits(version))
     }
 
     /// Like `admits`, but also holds OpenTofu 1.12 to the constraints that it would ignore.
     pub fn admits_as_written(&self, version: &Version) -> bool {
-        self.all.iter().all(|requirement| requirement.admits_as_written(version))
+        self.all
+            .iter()
+            .all(|requirement| requirement.admits_as_written(version))
     }
 
     pub fn has_upper_bound(&self) -> bool {
-        self.all.iter().any(|requirement| requirement.constraint.has_upper_bound())
+        self.all
+            .iter()
+            .any(|requirement| requirement.constraint.has_upper_bound())
     }
 
     /// All of them as one constraint, in normal form.

@@ -17,10 +17,25 @@ pub struct Listing {
 impl Listing {
     /// A large directory is worth listing only for many questions, as from each root below it.
     pub fn read(dir: &Path, is_for_one_call: bool) -> Self {
-        let (mut names, most) = (Vec::new(), if is_for_one_call { MOST_ENTRIES } else { usize::MAX });
-        let is_whole = list_folder(dir, most, &mut |name, _| names.extend(candidate(name))).unwrap_or(false);
-        names.extend(unsaved::names_in(dir).iter().filter_map(|name| candidate(name.to_str()?)));
-        Self { dir: dir.to_owned(), names: is_whole.then_some(names) }
+        let (mut names, most) = (
+            Vec::new(),
+            if is_for_one_call {
+                MOST_ENTRIES
+            } else {
+                usize::MAX
+            },
+        );
+        let is_whole =
+            list_folder(dir, most, &mut |name, _| names.extend(candidate(name))).unwrap_or(false);
+        names.extend(
+            unsaved::names_in(dir)
+                .iter()
+                .filter_map(|name| candidate(name.to_str()?)),
+        );
+        Self {
+            dir: dir.to_owned(),
+            names: is_whole.then_some(names),
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -28,20 +43,30 @@ impl Listing {
     }
 
     pub fn may_have(&self, wanted: impl Fn(&str) -> bool) -> bool {
-        self.names.as_ref().is_none_or(|names| names.iter().any(|name| wanted(name)))
+        self.names
+            .as_ref()
+            .is_none_or(|names| names.iter().any(|name| wanted(name)))
     }
 
     /// The path of `relative`, if it is there. A dangling link counts, so that it is reported and not passed over.
     pub fn find(&self, relative: &str) -> Option<PathBuf> {
         let first = relative.split('/').next().unwrap_or(relative);
         // The file system decides whether case matters.
-        let path = self.may_have(|name| name.eq_ignore_ascii_case(first)).then(|| self.dir.join(relative))?;
+        let path = self
+            .may_have(|name| name.eq_ignore_ascii_case(first))
+            .then(|| self.dir.join(relative))?;
         unsaved::is_present(&path).then_some(path)
     }
 }
 
 /// Every pin file, every folder that holds one, and a unit that may generate one, begins in one of these ways.
 fn candidate(name: &str) -> Option<String> {
-    let begins = |start: &str| name.get(..start.len()).is_some_and(|found| found.eq_ignore_ascii_case(start));
-    [".", "iacup", "mise", "terragrunt."].into_iter().any(begins).then(|| name.to_ascii_lowercase())
+    let begins = |start: &str| {
+        name.get(..start.len())
+            .is_some_and(|found| found.eq_ignore_ascii_case(start))
+    };
+    [".", "iacup", "mise", "terragrunt."]
+        .into_iter()
+        .any(begins)
+        .then(|| name.to_ascii_lowercase())
 }

@@ -23,18 +23,32 @@ const STEMS: [&str; 8] = [
 
 /// Every mise file in the directory, strongest first.
 pub(in crate::project) fn files(listing: &Listing, settings: &Settings) -> Vec<PathBuf> {
-    if !listing.may_have(|name| name.contains("mise") || name.starts_with(".rtx") || name == ".config") {
+    if !listing
+        .may_have(|name| name.contains("mise") || name.starts_with(".rtx") || name == ".config")
+    {
         return Vec::new();
     }
-    let profiles = settings.env.get("MISE_ENV").and_then(|names| names.to_str()).unwrap_or_default();
-    let profiles = profiles.rsplit(',').filter(|name| !name.is_empty() && !name.contains(['/', '\\']));
+    let profiles = settings
+        .env
+        .get("MISE_ENV")
+        .and_then(|names| names.to_str())
+        .unwrap_or_default();
+    let profiles = profiles
+        .rsplit(',')
+        .filter(|name| !name.is_empty() && !name.contains(['/', '\\']));
     let overlays = profiles.flat_map(|name| [format!(".{name}.local"), format!(".{name}")]);
     let mut files = Vec::new();
     for overlay in overlays.chain([".local".to_owned(), String::new()]) {
         for stem in STEMS {
             files.extend(listing.find(&format!("{stem}{overlay}.toml")));
-            if let (Some(folder @ (".mise" | ".config/mise")), "") = (stem.strip_suffix("/config"), overlay.as_str()) {
-                files.extend(listing.find(&format!("{folder}/conf.d")).map_or(Vec::new(), |found| fragments(&found)));
+            if let (Some(folder @ (".mise" | ".config/mise")), "") =
+                (stem.strip_suffix("/config"), overlay.as_str())
+            {
+                files.extend(
+                    listing
+                        .find(&format!("{folder}/conf.d"))
+                        .map_or(Vec::new(), |found| fragments(&found)),
+                );
             }
         }
     }
@@ -43,9 +57,14 @@ pub(in crate::project) fn files(listing: &Listing, settings: &Settings) -> Vec<P
 
 /// The files of a `conf.d`, where a later name wins.
 fn fragments(folder: &Path) -> Vec<PathBuf> {
-    let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    let mut files: Vec<PathBuf> =
-        paths.filter(|path| path.extension().is_some_and(|ending| ending == "toml")).collect();
+    let paths = fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path());
+    let mut files: Vec<PathBuf> = paths
+        .filter(|path| path.extension().is_some_and(|ending| ending == "toml"))
+        .collect();
     files.sort_by(|a, b| b.cmp(a));
     files
 }
@@ -54,25 +73,35 @@ fn fragments(folder: &Path) -> Vec<PathBuf> {
 pub fn names_tool(key: &str, tool: &Tool) -> bool {
     let others = tool.other_names();
     let is_name = |name: &str| {
-        let mut names = [tool.name()].into_iter().chain(tool.aliases().plugin).chain(others.iter().copied());
+        let mut names = [tool.name()]
+            .into_iter()
+            .chain(tool.aliases().plugin)
+            .chain(others.iter().copied());
         names.any(|own| name.eq_ignore_ascii_case(own))
     };
     let key = key.split('[').next().unwrap_or(key);
     match key.split_once(':') {
         Some(("asdf" | "vfox", plugin)) if !others.contains(&key) => {
             let name = plugin.rsplit('/').next().unwrap_or(plugin);
-            is_name(["asdf-", "vfox-", "mise-"].iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name))
+            is_name(
+                ["asdf-", "vfox-", "mise-"]
+                    .iter()
+                    .find_map(|prefix| name.strip_prefix(prefix))
+                    .unwrap_or(name),
+            )
         }
-        Some(_) => {
-            others.iter().any(|other| repository_in(other).unwrap_or(other) == repository_in(key).unwrap_or(key))
-        }
+        Some(_) => others.iter().any(|other| {
+            repository_in(other).unwrap_or(other) == repository_in(key).unwrap_or(key)
+        }),
         None => is_name(key),
     }
 }
 
 /// These backends all name a tool by its repository on GitHub.
 fn repository_in(key: &str) -> Option<&str> {
-    key.split_once(':').filter(|(backend, _)| matches!(*backend, "aqua" | "ubi" | "github")).map(|(_, rest)| rest)
+    key.split_once(':')
+        .filter(|(backend, _)| matches!(*backend, "aqua" | "ubi" | "github"))
+        .map(|(_, rest)| rest)
 }
 
 pub fn request(text: &str) -> Result<Request> {
@@ -81,13 +110,19 @@ pub fn request(text: &str) -> Result<Request> {
 
 pub fn read(file: &TextFile, tool: &Tool, target: Platform) -> Result<Option<Pin>> {
     // A file that is about other tools is not parsed, so a mistake in it cannot stop this tool.
-    let is_written =
-        |other: &&str| !other.contains(tool.name()) && file.text.contains(repository_in(other).unwrap_or(other));
+    let is_written = |other: &&str| {
+        !other.contains(tool.name()) && file.text.contains(repository_in(other).unwrap_or(other))
+    };
     if !file.text.contains(tool.name()) && !tool.other_names().iter().any(is_written) {
         return Ok(None);
     }
     let document = Document::parse(file)?;
-    for node in document.root().section("tools")?.into_iter().filter(|node| names_tool(node.key, tool)) {
+    for node in document
+        .root()
+        .section("tools")?
+        .into_iter()
+        .filter(|node| names_tool(node.key, tool))
+    {
         for choice in node.one_or_many()? {
             if applies_on(choice, target)? {
                 return read_choice(choice).map(Some);
@@ -99,9 +134,19 @@ pub fn read(file: &TextFile, tool: &Tool, target: Platform) -> Result<Option<Pin
 
 fn read_choice(choice: Node<'_>) -> Result<Pin> {
     let (node, text) = if choice.is_table() {
-        let node = ["path", "ref", "version", "prefix"].iter().find_map(|key| choice.get(key));
-        let node = node.ok_or_else(|| choice.locate(Error::new("`version` is missing").help("add it")))?;
-        (node, if node.key == "version" { node.text()?.to_owned() } else { format!("{}:{}", node.key, node.text()?) })
+        let node = ["path", "ref", "version", "prefix"]
+            .iter()
+            .find_map(|key| choice.get(key));
+        let node =
+            node.ok_or_else(|| choice.locate(Error::new("`version` is missing").help("add it")))?;
+        (
+            node,
+            if node.key == "version" {
+                node.text()?.to_owned()
+            } else {
+                format!("{}:{}", node.key, node.text()?)
+            },
+        )
     } else {
         (choice, choice.text()?.to_owned())
     };
@@ -112,7 +157,9 @@ fn read_choice(choice: Node<'_>) -> Result<Pin> {
 }
 
 fn applies_on(choice: Node<'_>, target: Platform) -> Result<bool> {
-    let Some(list) = choice.get("os") else { return Ok(true) };
+    let Some(list) = choice.get("os") else {
+        return Ok(true);
+    };
     for item in list.one_or_many()? {
         let text = item.text()?;
         let (os, arch) = text.split_once('/').unwrap_or((text, target.arch.name()));

@@ -25,19 +25,30 @@ pub fn first_version(versions: &str) -> &str {
 pub fn read(file: &TextFile, tool: &Tool) -> Result<Option<Pin>> {
     let mut found: Option<Pin> = None;
     for (number, line) in (1..).zip(file.text.lines()) {
-        let Some(versions) = versions_on(line, tool) else { continue };
+        let Some(versions) = versions_on(line, tool) else {
+            continue;
+        };
         let here = |error: Error| error.at(file.line(number));
         if versions.is_empty() {
-            return Err(here(Error::new(format!("{tool} has no version")).help("write one after the name")));
+            return Err(here(
+                Error::new(format!("{tool} has no version")).help("write one after the name"),
+            ));
         }
         let request = mise::request(first_version(versions)).map_err(here)?;
         match &found {
-            None => found = Some(Pin { request, origin: Origin::File(file.line(number)) }),
+            None => {
+                found = Some(Pin {
+                    request,
+                    origin: Origin::File(file.line(number)),
+                })
+            }
             Some(first) if first.request == request => {}
             Some(first) => {
-                return Err(here(Error::new(format!("{tool} is listed again, as {request}")))
-                    .note(format!("{} is {}", first.request, first.origin))
-                    .help("keep one line: asdf would take the first, and mise the last"));
+                return Err(
+                    here(Error::new(format!("{tool} is listed again, as {request}")))
+                        .note(format!("{} is {}", first.request, first.origin))
+                        .help("keep one line: asdf would take the first, and mise the last"),
+                );
             }
         }
     }

@@ -26,7 +26,11 @@ struct FetchedModules {
 }
 
 pub fn read(data_dir: &Path) -> Vec<Fetched> {
-    let record = read_bytes(&data_dir.join("modules").join(MODULES_MANIFEST), Limit::RECORD).unwrap_or_default();
+    let record = read_bytes(
+        &data_dir.join("modules").join(MODULES_MANIFEST),
+        Limit::RECORD,
+    )
+    .unwrap_or_default();
     serde_json::from_slice::<FetchedModules>(&record).map_or(Vec::new(), |record| record.modules)
 }
 
@@ -40,13 +44,20 @@ impl Fetched {
                 .fold(source.to_owned(), |text, part| text.replace(part, ""))
                 .replace(':', "/")
         };
-        let version = self.version.as_ref().and_then(|version| version.parse::<Version>().ok());
+        let version = self
+            .version
+            .as_ref()
+            .and_then(|version| version.parse::<Version>().ok());
         let fits = |wanted: &String| {
-            wanted
-                .parse::<Constraint>()
-                .is_ok_and(|wanted| version.as_ref().is_some_and(|version| wanted.admits(version)))
+            wanted.parse::<Constraint>().is_ok_and(|wanted| {
+                version
+                    .as_ref()
+                    .is_some_and(|version| wanted.admits(version))
+            })
         };
-        call.source.as_ref().is_some_and(|source| short(&self.source).ends_with(&short(source)))
+        call.source
+            .as_ref()
+            .is_some_and(|source| short(&self.source).ends_with(&short(source)))
             && call.version.as_ref().is_none_or(fits)
     }
 }

@@ -26,7 +26,9 @@ impl RequiredProvider {
     }
 
     pub fn origin(&self) -> Origin {
-        self.0.first().map_or(Origin::Path, |(_, location)| Origin::Module(location.clone()))
+        self.0.first().map_or(Origin::Path, |(_, location)| {
+            Origin::Module(location.clone())
+        })
     }
 
     /// What the modules together ask for.
@@ -36,9 +38,13 @@ impl RequiredProvider {
 
     /// Adds to `error` the constraints that `version` breaks, or with no version, all of them.
     pub fn explain(&self, error: Error, version: Option<&Version>) -> Error {
-        let blocking =
-            self.0.iter().filter(|(constraint, _)| version.is_none_or(|version| !constraint.holds_for(version)));
-        blocking.fold(error, |error, (constraint, location)| error.note(format!("{location} requires {constraint}")))
+        let blocking = self
+            .0
+            .iter()
+            .filter(|(constraint, _)| version.is_none_or(|version| !constraint.holds_for(version)));
+        blocking.fold(error, |error, (constraint, location)| {
+            error.note(format!("{location} requires {constraint}"))
+        })
     }
 }
 
@@ -80,13 +86,20 @@ pub struct RequiredProviders {
 impl RequiredProviders {
     /// For callers that go on, and leave the error for Terraform to report.
     pub fn unreadable(error: Error) -> Self {
-        Self { gaps: vec![ModuleGap::Unreadable(error)], ..Self::default() }
+        Self {
+            gaps: vec![ModuleGap::Unreadable(error)],
+            ..Self::default()
+        }
     }
 
     /// Adds the providers of another root that shares this one's lock file.
     pub fn add(&mut self, other: Self) {
         for (address, required) in other.providers {
-            self.providers.entry(address).or_default().0.extend(required.0);
+            self.providers
+                .entry(address)
+                .or_default()
+                .0
+                .extend(required.0);
         }
         self.gaps.extend(other.gaps);
         self.has_backend |= other.has_backend;
@@ -102,16 +115,24 @@ impl RequiredProviders {
     /// Those of the module that terragrunt assembles for `unit`.
     pub fn of_unit(unit: &Unit<'_>, engine: &Tool, data_dir: &Path) -> Result<Self> {
         let (files, gaps) = unit.module(engine)?;
-        let mut found = Walk::new(unit.dir(), engine, fetched::read(data_dir), false).root(&files, true)?;
+        let mut found =
+            Walk::new(unit.dir(), engine, fetched::read(data_dir), false).root(&files, true)?;
         found.gaps.splice(..0, gaps);
         found.has_backend |= unit.has_remote_state();
         Ok(found)
     }
 
     /// Those of `files` and of the local modules that they call. No remote module is read, and none is a gap.
-    pub fn without_remote_modules(files: &ModuleFiles, engine: &Tool, with_tests: bool) -> Result<Self> {
-        let mut found = Walk::new(Path::new(""), engine, Vec::new(), false).root(files, with_tests)?;
-        found.gaps.retain(|gap| !matches!(gap, ModuleGap::NotFetched(_)));
+    pub fn without_remote_modules(
+        files: &ModuleFiles,
+        engine: &Tool,
+        with_tests: bool,
+    ) -> Result<Self> {
+        let mut found =
+            Walk::new(Path::new(""), engine, Vec::new(), false).root(files, with_tests)?;
+        found
+            .gaps
+            .retain(|gap| !matches!(gap, ModuleGap::NotFetched(_)));
         Ok(found)
     }
 

@@ -70,15 +70,22 @@ pub struct Module {
 impl Module {
     pub fn read(files: &ModuleFiles) -> Result<Self> {
         let mut module = Self::default();
-        for_each_item(files.files.iter().filter(|file| file.is_override), &mut |_, item| {
-            let named = resources_in(item).into_iter().filter_map(|resource| Some((resource.key(), resource.named()?)));
-            module.overridden.extend(named);
-        })?;
+        for_each_item(
+            files.files.iter().filter(|file| file.is_override),
+            &mut |_, item| {
+                let named = resources_in(item)
+                    .into_iter()
+                    .filter_map(|resource| Some((resource.key(), resource.named()?)));
+                module.overridden.extend(named);
+            },
+        )?;
         for_each_item(&files.files, &mut |source, item| module.add(source, item))?;
         module.imports.retain(|_, name| !module.used.contains(name));
         if !module.imports.is_empty() {
             for_each_item(&files.files, &mut |_, item| {
-                resources_in(item).iter().for_each(|resource| drop(module.imports.remove(&resource.key())));
+                resources_in(item)
+                    .iter()
+                    .for_each(|resource| drop(module.imports.remove(&resource.key())));
             })?;
         }
         Ok(module)
@@ -88,10 +95,15 @@ impl Module {
         let placed = |node: &Node| Some((node.text()?.to_owned(), source.location(node)));
         match item.key.as_str() {
             "terraform" => {
-                self.has_backend |= item.members().any(|block| matches!(block.key.as_str(), "backend" | "cloud"));
+                self.has_backend |= item
+                    .members()
+                    .any(|block| matches!(block.key.as_str(), "backend" | "cloud"));
                 for node in item.named("required_providers").flat_map(Node::members) {
                     let version = placed(node).or_else(|| placed(node.get("version")?));
-                    self.declared.insert(node.key.clone(), (node.get("source").and_then(placed), version));
+                    self.declared.insert(
+                        node.key.clone(),
+                        (node.get("source").and_then(placed), version),
+                    );
                 }
             }
             "provider" => {
@@ -104,25 +116,41 @@ impl Module {
                     entry.1 = block.get("version").and_then(placed).or(entry.1.take());
                 }
             }
-            "module" => item.members().for_each(|block| self.add_call(source, block.key.clone(), block)),
+            "module" => item
+                .members()
+                .for_each(|block| self.add_call(source, block.key.clone(), block)),
             "import" => item.bodies().for_each(|body| self.add_import(body)),
             _ => {
                 for resource in resources_in(item) {
-                    let name = self.overridden.get(&resource.key()).cloned().or_else(|| resource.named());
-                    self.used.insert(name.unwrap_or_else(|| implied_by(resource.of_type)));
+                    let name = self
+                        .overridden
+                        .get(&resource.key())
+                        .cloned()
+                        .or_else(|| resource.named());
+                    self.used
+                        .insert(name.unwrap_or_else(|| implied_by(resource.of_type)));
                 }
             }
         }
     }
 
     fn add_import(&mut self, body: &[Node]) {
-        let names = |key: &str| body.iter().find(|node| node.key == key).map(referenced_names).unwrap_or_default();
+        let names = |key: &str| {
+            body.iter()
+                .find(|node| node.key == key)
+                .map(referenced_names)
+                .unwrap_or_default()
+        };
         // A resource in another module has its block there.
         if let [of_type, name, ..] = &names("to")[..]
             && of_type != "module"
         {
-            let provider = names("provider").into_iter().next().unwrap_or_else(|| implied_by(of_type));
-            self.imports.insert(format!("resource.{of_type}.{name}"), provider);
+            let provider = names("provider")
+                .into_iter()
+                .next()
+                .unwrap_or_else(|| implied_by(of_type));
+            self.imports
+                .insert(format!("resource.{of_type}.{name}"), provider);
         }
     }
 
@@ -136,16 +164,25 @@ impl Module {
         });
         call.source = text("source").unwrap_or(call.source.take());
         let is_computed = |node: &Node| !matches!(node.value, Value::Text(_) | Value::Null);
-        call.has_computed_version = block.get("version").map_or(call.has_computed_version, is_computed);
+        call.has_computed_version = block
+            .get("version")
+            .map_or(call.has_computed_version, is_computed);
         call.version = text("version").unwrap_or(call.version.take());
     }
 
     /// The calls in the tests of the module in `dirs`. `init` installs what those modules need too.
     pub fn of_tests(dirs: &[PathBuf], engine: &Tool) -> Result<Self> {
         let mut module = Self::default();
-        let endings = &[".tftest.hcl", ".tftest.json", ".tofutest.hcl", ".tofutest.json"]
-            [..if *engine == Tool::TOFU { 4 } else { 2 }];
-        for (folder, prefix) in dirs.iter().flat_map(|dir| [(dir.clone(), "test"), (dir.join("tests"), "test.tests")]) {
+        let endings = &[
+            ".tftest.hcl",
+            ".tftest.json",
+            ".tofutest.hcl",
+            ".tofutest.json",
+        ][..if *engine == Tool::TOFU { 4 } else { 2 }];
+        for (folder, prefix) in dirs
+            .iter()
+            .flat_map(|dir| [(dir.clone(), "test"), (dir.join("tests"), "test.tests")])
+        {
             for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
                 let name = entry.file_name().to_string_lossy().into_owned();
                 if !endings.iter().any(|ending| name.ends_with(ending)) {
@@ -155,22 +192,50 @@ impl Module {
                 let stem = name.strip_suffix(endings[0]).unwrap_or(&name);
                 let source = HclFile::read(&entry.path())?;
                 let paths = &["run.module.source", "run.module.version"];
-                for run in source.items(ItemFilter { paths, matters: &|_| true })?.iter().flat_map(Node::members) {
+                for run in source
+                    .items(ItemFilter {
+                        paths,
+                        matters: &|_| true,
+                    })?
+                    .iter()
+                    .flat_map(Node::members)
+                {
                     let key = format!("{prefix}.{stem}.{}", run.key);
-                    run.named("module").for_each(|block| module.add_call(&source, key.clone(), block));
+                    run.named("module")
+                        .for_each(|block| module.add_call(&source, key.clone(), block));
                 }
             }
         }
         Ok(module)
     }
 
-    pub fn add_to(&self, providers: &mut BTreeMap<ProviderAddress, RequiredProvider>, engine: &Tool) -> Result<()> {
-        let declared = self.declared.iter().map(|(name, (_, version))| (name, version));
-        let configured = self.configured.values().map(|(name, version)| (name, version));
-        let used = self.used.iter().chain(self.imports.values()).map(|name| (name, &None));
+    pub fn add_to(
+        &self,
+        providers: &mut BTreeMap<ProviderAddress, RequiredProvider>,
+        engine: &Tool,
+    ) -> Result<()> {
+        let declared = self
+            .declared
+            .iter()
+            .map(|(name, (_, version))| (name, version));
+        let configured = self
+            .configured
+            .values()
+            .map(|(name, version)| (name, version));
+        let used = self
+            .used
+            .iter()
+            .chain(self.imports.values())
+            .map(|name| (name, &None));
         for (name, version) in declared.chain(configured).chain(used) {
-            let source: ProviderSpec = match self.declared.get(name).and_then(|(source, _)| source.as_ref()) {
-                Some((text, location)) => text.parse().map_err(|error: Error| error.at(location))?,
+            let source: ProviderSpec = match self
+                .declared
+                .get(name)
+                .and_then(|(source, _)| source.as_ref())
+            {
+                Some((text, location)) => {
+                    text.parse().map_err(|error: Error| error.at(location))?
+                }
                 None if name == "terraform" => continue,
                 None => name.parse()?,
             };
@@ -178,7 +243,10 @@ impl Module {
             if !address.is_built_in() {
                 let required = providers.entry(address).or_default();
                 if let Some((text, location)) = version {
-                    required.0.push((text.parse().map_err(|error: Error| error.at(location))?, location.clone()));
+                    required.0.push((
+                        text.parse().map_err(|error: Error| error.at(location))?,
+                        location.clone(),
+                    ));
                 }
             }
         }
@@ -192,7 +260,13 @@ fn for_each_item<'a>(
 ) -> Result<()> {
     files.into_iter().try_for_each(|file| {
         let source = file.read()?;
-        source.for_each_item(ItemFilter { paths: &PATHS, matters: &|_| true }, &mut |item| visit(&source, &item))
+        source.for_each_item(
+            ItemFilter {
+                paths: &PATHS,
+                matters: &|_| true,
+            },
+            &mut |item| visit(&source, &item),
+        )
     })
 }
 
@@ -210,31 +284,52 @@ impl Resource<'_> {
 
     /// The local name in its `provider` argument.
     fn named(&self) -> Option<String> {
-        referenced_names(self.block.get("provider")?).into_iter().next()
+        referenced_names(self.block.get("provider")?)
+            .into_iter()
+            .next()
     }
 }
 
 fn resources_in(item: &Node) -> Vec<Resource<'_>> {
     match item.key.as_str() {
-        "check" => item.members().flat_map(|check| check.named("data")).flat_map(resources_in).collect(),
+        "check" => item
+            .members()
+            .flat_map(|check| check.named("data"))
+            .flat_map(resources_in)
+            .collect(),
         "terraform" | "provider" | "module" | "import" => Vec::new(),
         kind => item
             .members()
-            .flat_map(|of_type| of_type.members().map(move |block| Resource { kind, of_type: &of_type.key, block }))
+            .flat_map(|of_type| {
+                of_type.members().map(move |block| Resource {
+                    kind,
+                    of_type: &of_type.key,
+                    block,
+                })
+            })
             .collect(),
     }
 }
 
 /// The type of a resource begins with the local name of its provider: the `aws` of `aws_instance`.
 fn implied_by(resource_type: &str) -> String {
-    resource_type.split('_').next().unwrap_or_default().to_owned()
+    resource_type
+        .split('_')
+        .next()
+        .unwrap_or_default()
+        .to_owned()
 }
 
 /// The names in a reference, up to any index: `aws` and `west` of `provider = aws.west`.
 fn referenced_names(node: &Node) -> Vec<String> {
     let (root, steps) = match &node.value {
         Value::Text(text) => {
-            return text.split('[').take(1).flat_map(|path| path.split('.')).map(str::to_owned).collect();
+            return text
+                .split('[')
+                .take(1)
+                .flat_map(|path| path.split('.'))
+                .map(str::to_owned)
+                .collect();
         }
         Value::Expression(expression) => match &**expression {
             Expression::Traversal(traversal) => (&traversal.expr, &traversal.operators[..]),
@@ -246,5 +341,8 @@ fn referenced_names(node: &Node) -> Vec<String> {
         TraversalOperator::GetAttr(name) => Some(name.value()),
         _ => None,
     });
-    std::iter::once(root.as_variable()).chain(attributes).map_while(|name| Some(name?.as_str().to_owned())).collect()
+    std::iter::once(root.as_variable())
+        .chain(attributes)
+        .map_while(|name| Some(name?.as_str().to_owned()))
+        .collect()
 }

@@ -28,7 +28,12 @@ pub struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    pub fn new(root: &'a Path, engine: &'a Tool, fetched: Vec<Fetched>, just_fetched: bool) -> Self {
+    pub fn new(
+        root: &'a Path,
+        engine: &'a Tool,
+        fetched: Vec<Fetched>,
+        just_fetched: bool,
+    ) -> Self {
         Self {
             root,
             engine,
@@ -49,29 +54,54 @@ impl<'a> Walk<'a> {
         if with_tests {
             self.follow_calls("", &Module::of_tests(&files.dirs, self.engine)?, files)?;
         }
-        self.found.test_modules = self.done.into_keys().filter(|folder| !called.contains(folder)).collect();
+        self.found.test_modules = self
+            .done
+            .into_keys()
+            .filter(|folder| !called.contains(folder))
+            .collect();
         self.found.modules = called;
         Ok(self.found)
     }
 
     /// Returns the first call of a remote module that was met. `prefix` begins the keys of Terraform's record.
-    fn follow_calls(&mut self, prefix: &str, module: &Module, files: &ModuleFiles) -> Result<Option<Location>> {
+    fn follow_calls(
+        &mut self,
+        prefix: &str,
+        module: &Module,
+        files: &ModuleFiles,
+    ) -> Result<Option<Location>> {
         let mut first_remote = None;
         for (name, call) in &module.calls {
             let (key, location) = (format!("{prefix}{name}"), call.location.clone());
-            let folder = match call.source.as_deref().filter(|source| is_local_source(source)) {
-                Some(source) => files.called_folder(source).ok_or(ModuleGap::Missing(location)),
+            let folder = match call
+                .source
+                .as_deref()
+                .filter(|source| is_local_source(source))
+            {
+                Some(source) => files
+                    .called_folder(source)
+                    .ok_or(ModuleGap::Missing(location)),
                 None => {
                     first_remote.get_or_insert(location.clone());
                     self.found.remote_calls.insert(call.clone());
-                    let is_current =
-                        |fetched: &&Fetched| fetched.key == key && (self.just_fetched || fetched.is_for(call));
-                    let folder = self.fetched.iter().find(is_current).map(|fetched| self.root.join(&fetched.dir));
-                    folder.as_deref().and_then(real_path).ok_or(ModuleGap::NotFetched(location))
+                    let is_current = |fetched: &&Fetched| {
+                        fetched.key == key && (self.just_fetched || fetched.is_for(call))
+                    };
+                    let folder = self
+                        .fetched
+                        .iter()
+                        .find(is_current)
+                        .map(|fetched| self.root.join(&fetched.dir));
+                    folder
+                        .as_deref()
+                        .and_then(real_path)
+                        .ok_or(ModuleGap::NotFetched(location))
                 }
             };
             match folder {
-                Ok(folder) => first_remote = first_remote.or(self.follow(&format!("{key}."), folder, call)?),
+                Ok(folder) => {
+                    first_remote = first_remote.or(self.follow(&format!("{key}."), folder, call)?)
+                }
                 Err(gap) => self.add_gap(gap),
             }
         }
@@ -80,19 +110,37 @@ impl<'a> Walk<'a> {
 
     fn follow(&mut self, prefix: &str, folder: PathBuf, call: &Call) -> Result<Option<Location>> {
         if let Some(start) = self.callers.iter().position(|caller| *caller == folder) {
-            let circle: Vec<String> = self.callers[start..].iter().chain([&folder]).map(|dir| shown(dir)).collect();
-            let error = Error::new(format!("these modules call each other without end: {}", circle.join(" -> ")));
+            let circle: Vec<String> = self.callers[start..]
+                .iter()
+                .chain([&folder])
+                .map(|dir| shown(dir))
+                .collect();
+            let error = Error::new(format!(
+                "these modules call each other without end: {}",
+                circle.join(" -> ")
+            ));
             return Err(error.at(&call.location).help("break the circle"));
         }
         if self.callers.len() == DEEPEST {
-            let error = Error::new(format!("modules are nested more than {DEEPEST} deep, which is the limit"));
+            let error = Error::new(format!(
+                "modules are nested more than {DEEPEST} deep, which is the limit"
+            ));
             return Err(error.at(&call.location).help("simplify them"));
         }
         let read = match self.done.get(&folder).cloned() {
             // Terraform fetches a remote module again for each way of reaching it, so this way may lack it.
-            Some((read, Some(_))) if self.fetched.iter().any(|fetched| fetched.key.starts_with(prefix)) => read,
+            Some((read, Some(_)))
+                if self
+                    .fetched
+                    .iter()
+                    .any(|fetched| fetched.key.starts_with(prefix)) =>
+            {
+                read
+            }
             Some((_, remote)) => {
-                remote.iter().for_each(|location| self.add_gap(ModuleGap::NotFetched(location.clone())));
+                remote
+                    .iter()
+                    .for_each(|location| self.add_gap(ModuleGap::NotFetched(location.clone())));
                 return Ok(remote);
             }
             None => {

@@ -5,14 +5,19 @@ use super::{Unit, is_path};
 use crate::base::Location;
 use crate::base::hcl::{Node, Value};
 
-pub const PATHS: [&str; 3] = ["download_dir", "dependency.config_path", "dependencies.paths"];
+pub const PATHS: [&str; 3] = [
+    "download_dir",
+    "dependency.config_path",
+    "dependencies.paths",
+];
 
 impl Unit<'_> {
     /// Its `source`, if that can be evaluated and is not a folder on this machine.
     pub fn remote_source(&self) -> Option<(String, Location)> {
         let (file, node) = self.source()?;
         let text = self.evaluator.text(file, &node.value)?;
-        (!is_path(&text) && self.folder_of(&text).is_none()).then(|| (text, file.hcl.location(node)))
+        (!is_path(&text) && self.folder_of(&text).is_none())
+            .then(|| (text, file.hcl.location(node)))
     }
 
     pub fn download_dir(&self) -> Option<String> {
@@ -28,13 +33,22 @@ impl Unit<'_> {
             for path in blocks.filter_map(|block| block.get("config_path")) {
                 paths.push(self.evaluator.text(file, &path.value)?);
             }
-            for list in file.named("dependencies").filter_map(|block| block.get("paths")) {
-                let Scoped(scope, Value::List(items)) =
-                    self.evaluator.force(Scoped(file.clone(), list.value.clone()))?
+            for list in file
+                .named("dependencies")
+                .filter_map(|block| block.get("paths"))
+            {
+                let Scoped(scope, Value::List(items)) = self
+                    .evaluator
+                    .force(Scoped(file.clone(), list.value.clone()))?
                 else {
                     return None;
                 };
-                paths.extend(items.iter().map(|item| self.evaluator.text(&scope, item)).collect::<Option<Vec<_>>>()?);
+                paths.extend(
+                    items
+                        .iter()
+                        .map(|item| self.evaluator.text(&scope, item))
+                        .collect::<Option<Vec<_>>>()?,
+                );
             }
         }
         Some(paths)

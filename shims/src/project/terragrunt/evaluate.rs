@@ -44,22 +44,40 @@ pub struct Evaluator<'a> {
 impl<'a> Evaluator<'a> {
     pub fn new(dir: &'a Path, env: &'a Environment) -> Self {
         let (files_read, template_variables, depth, steps, forced_branches) = Default::default();
-        Self { dir, env, includes: Vec::new(), files_read, template_variables, depth, steps, forced_branches }
+        Self {
+            dir,
+            env,
+            includes: Vec::new(),
+            files_read,
+            template_variables,
+            depth,
+            steps,
+            forced_branches,
+        }
     }
 
     /// Only if all of it is known.
     pub fn text(&self, file: &Rc<ConfigFile>, value: &Value) -> Option<String> {
-        self.partial_text(file, value).filter(|text| !text.contains(UNKNOWN))
+        self.partial_text(file, value)
+            .filter(|text| !text.contains(UNKNOWN))
     }
 
     /// With `UNKNOWN` for each part of a template that is not known.
     pub fn partial_text(&self, file: &Rc<ConfigFile>, value: &Value) -> Option<String> {
-        if let Value::Text(text) = self.force(Scoped(file.clone(), value.clone()))?.1 { Some(text) } else { None }
+        if let Value::Text(text) = self.force(Scoped(file.clone(), value.clone()))?.1 {
+            Some(text)
+        } else {
+            None
+        }
     }
 
     /// Its text under each outcome of its first few conditionals, and as it really is.
     pub fn possible_texts(&self, file: &Rc<ConfigFile>, value: &Value) -> Vec<String> {
-        let outcomes = if matches!(value, Value::Text(_)) { 0..0 } else { 0..16 };
+        let outcomes = if matches!(value, Value::Text(_)) {
+            0..0
+        } else {
+            0..16
+        };
         let texts = outcomes.map(Some).chain([None]).filter_map(|bits| {
             self.forced_branches.set(bits);
             self.text(file, value)
@@ -78,7 +96,8 @@ impl<'a> Evaluator<'a> {
 
     pub fn expression(&self, file: &Rc<ConfigFile>, expression: &Expression) -> Option<Scoped> {
         let depth = self.depth.get();
-        self.steps.set(if depth == 0 { 0 } else { self.steps.get() + 1 });
+        self.steps
+            .set(if depth == 0 { 0 } else { self.steps.get() + 1 });
         (depth < DEEPEST && self.steps.get() < MOST_STEPS).then_some(())?;
         self.depth.set(depth + 1);
         let result = self.step(file, expression);
@@ -102,12 +121,23 @@ impl<'a> Evaluator<'a> {
         match expression {
             Expression::Parenthesis(inner) => self.expression(file, inner.inner()),
             Expression::StringTemplate(template) => text(self.template(file, template.iter())),
-            Expression::HeredocTemplate(heredoc) => text(self.template(file, heredoc.template.iter())),
+            Expression::HeredocTemplate(heredoc) => {
+                text(self.template(file, heredoc.template.iter()))
+            }
             Expression::Conditional(choice) => {
                 let forced = self.forced_branches.get();
                 self.forced_branches.set(forced.map(|bits| bits >> 1));
-                let is_true = forced.map(|bits| bits & 1 == 1).or_else(|| self.flag(file, &choice.cond_expr))?;
-                self.expression(file, if is_true { &choice.true_expr } else { &choice.false_expr })
+                let is_true = forced
+                    .map(|bits| bits & 1 == 1)
+                    .or_else(|| self.flag(file, &choice.cond_expr))?;
+                self.expression(
+                    file,
+                    if is_true {
+                        &choice.true_expr
+                    } else {
+                        &choice.false_expr
+                    },
+                )
             }
             Expression::UnaryOp(operation) if *operation.operator.value() == UnaryOperator::Not => {
                 text((!self.flag(file, &operation.expr)?).to_string())
@@ -118,20 +148,29 @@ impl<'a> Evaluator<'a> {
                 let result = match (operation.operator.value(), left?, right?) {
                     (BinaryOperator::Eq, left, right) => left == right,
                     (BinaryOperator::NotEq, left, right) => left != right,
-                    (BinaryOperator::And, left, right) => left.parse().ok()? && right.parse().ok()?,
-                    (BinaryOperator::Or, left, right) => left.parse().ok()? || right.parse().ok()?,
+                    (BinaryOperator::And, left, right) => {
+                        left.parse().ok()? && right.parse().ok()?
+                    }
+                    (BinaryOperator::Or, left, right) => {
+                        left.parse().ok()? || right.parse().ok()?
+                    }
                     _ => return None,
                 };
                 text(result.to_string())
             }
             Expression::FuncCall(call) => functions::call(self, file, call),
-            Expression::Variable(name) => self.member(self.template_variables.borrow().clone()?, name.as_str()),
+            Expression::Variable(name) => {
+                self.member(self.template_variables.borrow().clone()?, name.as_str())
+            }
             Expression::Traversal(traversal) => {
-                let mut keys = traversal.operators.iter().map(|operator| match operator.value() {
-                    TraversalOperator::GetAttr(name) => Some(name.as_str().to_owned()),
-                    TraversalOperator::Index(index) => self.text_of(file, index),
-                    _ => None,
-                });
+                let mut keys = traversal
+                    .operators
+                    .iter()
+                    .map(|operator| match operator.value() {
+                        TraversalOperator::GetAttr(name) => Some(name.as_str().to_owned()),
+                        TraversalOperator::Index(index) => self.text_of(file, index),
+                        _ => None,
+                    });
                 let start = match traversal.expr.as_variable().map(|name| name.as_str()) {
                     Some("local") => {
                         let name = keys.next()??;
@@ -140,7 +179,11 @@ impl<'a> Evaluator<'a> {
                     }
                     Some("include") => {
                         let bare = self.includes.iter().find(|(label, _)| label.is_empty());
-                        let label = if bare.is_some() { String::new() } else { keys.next()?? };
+                        let label = if bare.is_some() {
+                            String::new()
+                        } else {
+                            keys.next()??
+                        };
                         exposed(&self.includes.iter().find(|(other, _)| *other == label)?.1)
                     }
                     _ => self.expression(file, &traversal.expr)?,
@@ -161,21 +204,37 @@ impl<'a> Evaluator<'a> {
         self.force(Scoped(file, member))
     }
 
-    pub fn template<'t>(&self, file: &Rc<ConfigFile>, elements: impl Iterator<Item = &'t Element>) -> String {
+    pub fn template<'t>(
+        &self,
+        file: &Rc<ConfigFile>,
+        elements: impl Iterator<Item = &'t Element>,
+    ) -> String {
         let inner = |template: &Template| self.template(file, template.iter());
         let mut text = String::new();
         for element in elements {
             let part = match element {
                 Element::Literal(literal) => Some(literal.to_string()),
-                Element::Interpolation(interpolation) => match self.expression(file, &interpolation.expr) {
-                    Some(Scoped(_, Value::Text(part))) if text.len() + part.len() <= LONGEST_TEXT => Some(part),
-                    _ => None,
-                },
+                Element::Interpolation(interpolation) => {
+                    match self.expression(file, &interpolation.expr) {
+                        Some(Scoped(_, Value::Text(part)))
+                            if text.len() + part.len() <= LONGEST_TEXT =>
+                        {
+                            Some(part)
+                        }
+                        _ => None,
+                    }
+                }
                 Element::Directive(directive) => match &**directive {
-                    Directive::If(choice) => self.flag(file, &choice.if_expr.cond_expr).map(|is_true| match is_true {
-                        true => inner(&choice.if_expr.template),
-                        false => choice.else_expr.as_ref().map_or(String::new(), |other| inner(&other.template)),
-                    }),
+                    Directive::If(choice) => {
+                        self.flag(file, &choice.if_expr.cond_expr)
+                            .map(|is_true| match is_true {
+                                true => inner(&choice.if_expr.template),
+                                false => choice
+                                    .else_expr
+                                    .as_ref()
+                                    .map_or(String::new(), |other| inner(&other.template)),
+                            })
+                    }
                     Directive::For(_) => None,
                 },
             };
@@ -187,6 +246,14 @@ impl<'a> Evaluator<'a> {
 
 /// A file as `include.NAME` and `read_terragrunt_config()` give it, of which only the locals are known.
 pub fn exposed(file: &Rc<ConfigFile>) -> Scoped {
-    let locals = Value::Object(file.named("locals").flat_map(Node::members).cloned().collect());
-    Scoped(file.clone(), Value::Object(vec![Node::new("locals", 0, locals)]))
+    let locals = Value::Object(
+        file.named("locals")
+            .flat_map(Node::members)
+            .cloned()
+            .collect(),
+    );
+    Scoped(
+        file.clone(),
+        Value::Object(vec![Node::new("locals", 0, locals)]),
+    )
 }

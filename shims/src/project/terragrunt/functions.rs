@@ -14,8 +14,15 @@ use crate::project::folders::repository_root;
 pub fn call(evaluator: &Evaluator<'_>, file: &Rc<ConfigFile>, call: &FuncCall) -> Option<Scoped> {
     let value = |index: usize| evaluator.expression(file, call.args.get(index)?);
     let argument = |index: usize| evaluator.text_of(file, call.args.get(index)?);
-    let path =
-        |path: &Path| path.to_str().map(|text| if cfg!(windows) { text.replace('\\', "/") } else { text.to_owned() });
+    let path = |path: &Path| {
+        path.to_str().map(|text| {
+            if cfg!(windows) {
+                text.replace('\\', "/")
+            } else {
+                text.to_owned()
+            }
+        })
+    };
     let dir = &file.terragrunt_dir;
     let read = || {
         let found = real_path(&file.folder().join(argument(0)?))?;
@@ -24,14 +31,31 @@ pub fn call(evaluator: &Evaluator<'_>, file: &Rc<ConfigFile>, call: &FuncCall) -
     };
     // In an included file that is its own folder. In the unit's file it is that of the include, by label if it has several.
     let included_dir = || match &evaluator.includes[..] {
-        includes if includes.is_empty() || file.folder() != evaluator.dir => Some(file.folder().to_owned()),
+        includes if includes.is_empty() || file.folder() != evaluator.dir => {
+            Some(file.folder().to_owned())
+        }
         [(_, only)] => Some(only.folder().to_owned()),
-        several => Some(several.iter().find(|(label, _)| Some(label) == argument(0).as_ref())?.1.folder().to_owned()),
+        several => Some(
+            several
+                .iter()
+                .find(|(label, _)| Some(label) == argument(0).as_ref())?
+                .1
+                .folder()
+                .to_owned(),
+        ),
     };
     let text = match (call.name.name.as_str(), call.args.len()) {
         ("find_in_parent_folders", count) => {
-            let name = if count == 0 { UNIT_FILES[0].to_owned() } else { argument(0)? };
-            let found = dir.ancestors().skip(1).map(|dir| dir.join(&name)).find(|path| path.exists());
+            let name = if count == 0 {
+                UNIT_FILES[0].to_owned()
+            } else {
+                argument(0)?
+            };
+            let found = dir
+                .ancestors()
+                .skip(1)
+                .map(|dir| dir.join(&name))
+                .find(|path| path.exists());
             found.map_or_else(|| argument(1), |found| path(&found))?
         }
         ("get_terragrunt_dir", 0) => path(dir)?,
@@ -44,7 +68,12 @@ pub fn call(evaluator: &Evaluator<'_>, file: &Rc<ConfigFile>, call: &FuncCall) -
         ("get_path_from_repo_root", 0) => relative(repository_root(dir)?, dir)?,
         ("dirname", 1) => path(Path::new(&argument(0)?).parent()?)?,
         ("basename", 1) => Path::new(&argument(0)?).file_name()?.to_str()?.to_owned(),
-        ("get_env", _) => evaluator.env.text(&argument(0)?).ok()?.map(str::to_owned).or_else(|| argument(1))?,
+        ("get_env", _) => evaluator
+            .env
+            .text(&argument(0)?)
+            .ok()?
+            .map(str::to_owned)
+            .or_else(|| argument(1))?,
         ("file", 1) => read()?,
         ("fileexists", 1) => file.folder().join(argument(0)?).is_file().to_string(),
         ("templatefile", 2) => {
@@ -63,11 +92,14 @@ pub fn call(evaluator: &Evaluator<'_>, file: &Rc<ConfigFile>, call: &FuncCall) -
         ("format", count) => {
             let pattern = argument(0).filter(|text| text.matches('%').count() == count - 1)?;
             (1..count).try_fold(pattern, |text, index| {
-                text.contains("%s").then_some(text.replacen("%s", &argument(index)?, 1))
+                text.contains("%s")
+                    .then_some(text.replacen("%s", &argument(index)?, 1))
             })?
         }
         ("read_terragrunt_config", _) => {
-            let Some(found) = real_path(&file.folder().join(argument(0)?)) else { return value(1) };
+            let Some(found) = real_path(&file.folder().join(argument(0)?)) else {
+                return value(1);
+            };
             evaluator.files_read.borrow_mut().insert(found.clone());
             return Some(exposed(&ConfigFile::read(&found, found.parent()?).ok()?));
         }
@@ -80,9 +112,19 @@ pub fn call(evaluator: &Evaluator<'_>, file: &Rc<ConfigFile>, call: &FuncCall) -
 
 /// The path that leads `from` one folder `to` another.
 fn relative(from: &Path, to: &Path) -> Option<String> {
-    let shared = from.components().zip(to.components()).take_while(|(left, right)| left == right).count();
+    let shared = from
+        .components()
+        .zip(to.components())
+        .take_while(|(left, right)| left == right)
+        .count();
     let up = from.components().skip(shared).map(|_| Component::ParentDir);
-    let parts = up.chain(to.components().skip(shared)).map(|part| part.as_os_str().to_str());
+    let parts = up
+        .chain(to.components().skip(shared))
+        .map(|part| part.as_os_str().to_str());
     let parts: Vec<&str> = parts.collect::<Option<_>>()?;
-    Some(if parts.is_empty() { ".".to_owned() } else { parts.join("/") })
+    Some(if parts.is_empty() {
+        ".".to_owned()
+    } else {
+        parts.join("/")
+    })
 }

@@ -20,14 +20,23 @@ type Block = (Rc<ConfigFile>, Node, Location);
 /// such a pair in any other.
 fn blocks(unit: &Unit<'_>) -> Vec<Result<Block, Location>> {
     let (mut seen, mut all) = (BTreeSet::new(), Vec::new());
-    for (file, item) in unit.files.iter().flat_map(|file| file.named("generate").map(move |item| (file, item))) {
+    for (file, item) in unit
+        .files
+        .iter()
+        .flat_map(|file| file.named("generate").map(move |item| (file, item)))
+    {
         // It may be an attribute, such as `generate = local.common.generate`.
-        let Some(Scoped(scope, Value::Object(blocks))) = unit.evaluator.force(Scoped(file.clone(), item.value.clone()))
+        let Some(Scoped(scope, Value::Object(blocks))) = unit
+            .evaluator
+            .force(Scoped(file.clone(), item.value.clone()))
         else {
             all.push(Err(file.hcl.location(item)));
             continue;
         };
-        for block in blocks.into_iter().filter(|block| seen.insert(block.key.clone())) {
+        for block in blocks
+            .into_iter()
+            .filter(|block| seen.insert(block.key.clone()))
+        {
             let location = file.hcl.location(&block);
             all.push(Ok((scope.clone(), block, location)));
         }
@@ -37,9 +46,9 @@ fn blocks(unit: &Unit<'_>) -> Vec<Result<Block, Location>> {
 
 pub fn add_files(unit: &Unit<'_>, files: &mut FilesByName, gaps: &mut Vec<ModuleGap>) {
     let unknown = blocks(unit).into_iter().filter_map(|block| match block {
-        Ok((scope, block, location)) => {
-            add_file(unit, &scope, &block, location.clone(), files).is_none().then_some(location)
-        }
+        Ok((scope, block, location)) => add_file(unit, &scope, &block, location.clone(), files)
+            .is_none()
+            .then_some(location),
         Err(location) => Some(location),
     });
     gaps.extend(unknown.map(|location| ModuleGap::NotEvaluated("generate", location)));
@@ -47,12 +56,20 @@ pub fn add_files(unit: &Unit<'_>, files: &mut FilesByName, gaps: &mut Vec<Module
 
 /// The place of the block that writes the file called `name`, and its contents if they can be evaluated.
 pub fn file_named(unit: &Unit<'_>, name: &str) -> Option<(Location, Option<TextFile>)> {
-    blocks(unit).into_iter().flatten().find_map(|(scope, block, location)| {
-        let text = |key: &str| unit.evaluator.text(&scope, &block.get(key)?.value);
-        let is_written = text("path")?.trim_start_matches("./") == name && text("disable").as_deref() != Some("true");
-        let file = |text| TextFile { path: unit.dir().join(name), text, style: SaveFormat::default() };
-        is_written.then(|| (location, text("contents").map(file)))
-    })
+    blocks(unit)
+        .into_iter()
+        .flatten()
+        .find_map(|(scope, block, location)| {
+            let text = |key: &str| unit.evaluator.text(&scope, &block.get(key)?.value);
+            let is_written = text("path")?.trim_start_matches("./") == name
+                && text("disable").as_deref() != Some("true");
+            let file = |text| TextFile {
+                path: unit.dir().join(name),
+                text,
+                style: SaveFormat::default(),
+            };
+            is_written.then(|| (location, text("contents").map(file)))
+        })
 }
 
 /// `None` if not all that matters is known of what the block writes.
@@ -63,31 +80,51 @@ fn add_file(
     location: Location,
     files: &mut FilesByName,
 ) -> Option<()> {
-    let text = |key: &str| block.get(key).map_or(Some(String::new()), |node| unit.evaluator.text(scope, &node.value));
+    let text = |key: &str| {
+        block.get(key).map_or(Some(String::new()), |node| {
+            unit.evaluator.text(scope, &node.value)
+        })
+    };
     let path = unit.evaluator.text(scope, &block.get("path")?.value)?;
     let name = path.trim_start_matches("./");
-    if [Tool::TERRAFORM, Tool::TOFU].iter().any(|engine| name == engine.version_file()) {
+    if [Tool::TERRAFORM, Tool::TOFU]
+        .iter()
+        .any(|engine| name == engine.version_file())
+    {
         return text("contents").map(drop);
     }
     if name.contains('/') || !is_module_file(name) {
         return Some(());
     }
     // Evaluated even for a disabled block, so that a file that it pastes in is known not to be a root.
-    let contents = block.get("contents").and_then(|node| unit.evaluator.partial_text(scope, &node.value));
+    let contents = block
+        .get("contents")
+        .and_then(|node| unit.evaluator.partial_text(scope, &node.value));
     if text("disable")? == "true" || (text("if_exists")? == "skip" && files.contains_key(name)) {
         return Some(());
     }
     let path = unit.dir().join(name);
-    let source = TextFile { path: path.clone(), text: contents?, style: SaveFormat::default() };
-    let generated = HclFile { generated_at: Some(location), ..HclFile::new(source) };
+    let source = TextFile {
+        path: path.clone(),
+        text: contents?,
+        style: SaveFormat::default(),
+    };
+    let generated = HclFile {
+        generated_at: Some(location),
+        ..HclFile::new(source)
+    };
     let is_partial = generated.mentions(UNKNOWN);
-    let named: Vec<&str> =
-        PATHS.into_iter().filter(|path| *path != "provider.alias").chain(["terraform.required_version"]).collect();
+    let named: Vec<&str> = PATHS
+        .into_iter()
+        .filter(|path| *path != "provider.alias")
+        .chain(["terraform.required_version"])
+        .collect();
     if is_partial && has_unknown(&generated, &named) {
         return None;
     }
     // A line of its own may stand for whole blocks. The rest of the file still counts.
-    let lacks_blocks = is_partial && has_unknown(&generated, &[UNKNOWN, &format!("terraform.{UNKNOWN}")]);
+    let lacks_blocks =
+        is_partial && has_unknown(&generated, &[UNKNOWN, &format!("terraform.{UNKNOWN}")]);
     files.insert(name.to_owned(), (path, Some(generated.into())));
     (!lacks_blocks).then_some(())
 }
@@ -95,13 +132,21 @@ fn add_file(
 /// Whether a part that could not be evaluated stands at one of `paths`, or keeps them from being read.
 fn has_unknown(file: &HclFile, paths: &[&str]) -> bool {
     let is_json = file.is_json;
-    file.items(ItemFilter { paths, matters: &|_| true }).ok().is_none_or(|items| {
+    file.items(ItemFilter {
+        paths,
+        matters: &|_| true,
+    })
+    .ok()
+    .is_none_or(|items| {
         items.iter().any(|item| match item.key.as_str() {
             // JSON is parsed whole, so there a provider's own settings are in the tree too.
-            "provider" if is_json => {
-                item.members().any(|block| block.key.contains(UNKNOWN) || block.named("version").any(is_unknown))
-            }
-            "terraform" => item.members().filter(|member| member.key != "backend").any(is_unknown),
+            "provider" if is_json => item
+                .members()
+                .any(|block| block.key.contains(UNKNOWN) || block.named("version").any(is_unknown)),
+            "terraform" => item
+                .members()
+                .filter(|member| member.key != "backend")
+                .any(is_unknown),
             _ => is_unknown(item),
         })
     })

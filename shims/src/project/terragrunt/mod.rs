@@ -43,7 +43,8 @@ pub fn unit_hash_in(dir: &Path) -> Option<&str> {
         let looks_random = name.len() == 27 && name.contains(|c: char| c.is_ascii_uppercase());
         (looks_random && BASE64_URL_SAFE_NO_PAD.decode(name).is_ok()).then_some(name)
     }
-    dir.ancestors().find_map(|dir| hash(dir).and(hash(dir.parent()?)))
+    dir.ancestors()
+        .find_map(|dir| hash(dir).and(hash(dir.parent()?)))
 }
 
 /// One of terragrunt's configuration files.
@@ -69,13 +70,38 @@ pub struct Unit<'a> {
 impl ConfigFile {
     fn read(path: &Path, terragrunt_dir: &Path) -> Result<Rc<Self>> {
         let hcl = HclFile::read(path)?;
-        let blocks = ["include.*", "locals.*", "generate.*", "terraform.source", "remote_state.-"];
-        let paths = &[&[ENGINE_CONSTRAINT, OWN_CONSTRAINT, BINARY], &blocks[..], &download::PATHS].concat();
-        let matters = |text: &str| hcl::sets(text, ENGINE_CONSTRAINT) || hcl::sets(text, OWN_CONSTRAINT);
+        let blocks = [
+            "include.*",
+            "locals.*",
+            "generate.*",
+            "terraform.source",
+            "remote_state.-",
+        ];
+        let paths = &[
+            &[ENGINE_CONSTRAINT, OWN_CONSTRAINT, BINARY],
+            &blocks[..],
+            &download::PATHS,
+        ]
+        .concat();
+        let matters =
+            |text: &str| hcl::sets(text, ENGINE_CONSTRAINT) || hcl::sets(text, OWN_CONSTRAINT);
         let known = PARSED.with_borrow(|parsed| parsed.get(&hcl.source.text).cloned());
-        let items = known.map_or_else(|| hcl.items(ItemFilter { paths, matters: &matters }).map(Rc::from), Ok)?;
+        let items = known.map_or_else(
+            || {
+                hcl.items(ItemFilter {
+                    paths,
+                    matters: &matters,
+                })
+                .map(Rc::from)
+            },
+            Ok,
+        )?;
         PARSED.with_borrow_mut(|parsed| parsed.insert(hcl.source.text.clone(), items.clone()));
-        Ok(Rc::new(Self { hcl, items, terragrunt_dir: terragrunt_dir.to_owned() }))
+        Ok(Rc::new(Self {
+            hcl,
+            items,
+            terragrunt_dir: terragrunt_dir.to_owned(),
+        }))
     }
 
     fn named<'a>(&'a self, key: &'a str) -> impl Iterator<Item = &'a Node> {
@@ -83,7 +109,11 @@ impl ConfigFile {
     }
 
     fn folder(&self) -> &Path {
-        self.hcl.source.path.parent().unwrap_or(&self.terragrunt_dir)
+        self.hcl
+            .source
+            .path
+            .parent()
+            .unwrap_or(&self.terragrunt_dir)
     }
 }
 
@@ -92,21 +122,43 @@ impl<'a> Unit<'a> {
     /// Terragrunt's working copy of a unit is not one: it is already assembled.
     pub fn read(dir: &'a Path, tool: &Tool, env: &'a Environment) -> Result<Option<Self>> {
         let top = (*tool == Tool::TERRAGRUNT).then_some("root.hcl");
-        let found = UNIT_FILES.into_iter().chain(top).map(|name| dir.join(name)).find(|path| path.is_file());
-        let Some(path) = found.filter(|_| unit_hash_in(dir).is_none()) else { return Ok(None) };
+        let found = UNIT_FILES
+            .into_iter()
+            .chain(top)
+            .map(|name| dir.join(name))
+            .find(|path| path.is_file());
+        let Some(path) = found.filter(|_| unit_hash_in(dir).is_none()) else {
+            return Ok(None);
+        };
         let own = ConfigFile::read(&path, dir)?;
-        let mut unit = Self { evaluator: Evaluator::new(dir, env), files: Vec::new(), unfollowed: Vec::new() };
+        let mut unit = Self {
+            evaluator: Evaluator::new(dir, env),
+            files: Vec::new(),
+            unfollowed: Vec::new(),
+        };
         for block in own.named("include") {
             let is_bare = block.get("path").is_some() || matches!(block.value, Value::Unknown);
-            for include in if is_bare { vec![block] } else { block.members().collect() } {
+            for include in if is_bare {
+                vec![block]
+            } else {
+                block.members().collect()
+            } {
                 let text = |key| unit.evaluator.text(&own, &include.get(key)?.value);
                 let is_merged = text("merge_strategy").as_deref() != Some("no_merge");
                 let Some(path) = text("path").and_then(|path| real_path(&dir.join(path))) else {
-                    unit.unfollowed.extend(is_merged.then(|| own.hcl.location(include)));
+                    unit.unfollowed
+                        .extend(is_merged.then(|| own.hcl.location(include)));
                     continue;
                 };
                 let file = ConfigFile::read(&path, dir)?;
-                unit.evaluator.includes.push((if is_bare { String::new() } else { include.key.clone() }, file.clone()));
+                unit.evaluator.includes.push((
+                    if is_bare {
+                        String::new()
+                    } else {
+                        include.key.clone()
+                    },
+                    file.clone(),
+                ));
                 unit.files.extend(is_merged.then_some(file));
             }
         }
@@ -120,11 +172,19 @@ impl<'a> Unit<'a> {
     }
 
     fn attribute(&self, key: &'static str) -> Option<(&Rc<ConfigFile>, &Node)> {
-        self.files.iter().find_map(|file| Some((file, file.named(key).next()?)))
+        self.files
+            .iter()
+            .find_map(|file| Some((file, file.named(key).next()?)))
     }
 
     fn source(&self) -> Option<(&Rc<ConfigFile>, &Node)> {
-        self.files.iter().find_map(|file| Some((file, file.named("terraform").find_map(|block| block.get("source"))?)))
+        self.files.iter().find_map(|file| {
+            Some((
+                file,
+                file.named("terraform")
+                    .find_map(|block| block.get("source"))?,
+            ))
+        })
     }
 
     pub fn names_its_binary(&self) -> bool {
@@ -135,7 +195,12 @@ impl<'a> Unit<'a> {
     pub fn named_engine(&self) -> Option<Tool> {
         let (file, node) = self.attribute(BINARY)?;
         let binary = self.evaluator.text(file, &node.value)?;
-        Path::new(&binary).file_stem()?.to_str()?.parse().ok().filter(Tool::is_engine)
+        Path::new(&binary)
+            .file_stem()?
+            .to_str()?
+            .parse()
+            .ok()
+            .filter(Tool::is_engine)
     }
 
     /// The `generate` block that writes the file called `name`, and the file if iacup can evaluate it.
@@ -153,16 +218,35 @@ impl<'a> Unit<'a> {
     }
 
     pub(super) fn requirement(&self, tool: &Tool) -> Result<Option<Requirement>> {
-        let key = if tool.is_engine() { ENGINE_CONSTRAINT } else { OWN_CONSTRAINT };
-        let found = self.attribute(key).filter(|(_, node)| !matches!(node.value, Value::Null));
-        let Some((file, node)) = found else { return Ok(None) };
+        let key = if tool.is_engine() {
+            ENGINE_CONSTRAINT
+        } else {
+            OWN_CONSTRAINT
+        };
+        let found = self
+            .attribute(key)
+            .filter(|(_, node)| !matches!(node.value, Value::Null));
+        let Some((file, node)) = found else {
+            return Ok(None);
+        };
         let location = file.hcl.location(node);
         let text = self.evaluator.text(file, &node.value).ok_or_else(|| {
-            Error::of_kind(ErrorKind::Unsupported, format!("`{key}` is an expression that iacup cannot evaluate"))
-                .help(format!("write it as a literal, or pin an exact version with `iacup pin {tool}@VERSION`"))
+            Error::of_kind(
+                ErrorKind::Unsupported,
+                format!("`{key}` is an expression that iacup cannot evaluate"),
+            )
+            .help(format!(
+                "write it as a literal, or pin an exact version with `iacup pin {tool}@VERSION`"
+            ))
         });
-        let constraint = text.and_then(|text| text.parse()).map_err(|error| error.at(&location))?;
-        Ok(Some(Requirement { constraint, location, enforcer: Enforcer::Terragrunt }))
+        let constraint = text
+            .and_then(|text| text.parse())
+            .map_err(|error| error.at(&location))?;
+        Ok(Some(Requirement {
+            constraint,
+            location,
+            enforcer: Enforcer::Terragrunt,
+        }))
     }
 
     /// Its `source`, with its own files copied over that, and then its `generate` blocks; and what is not known of them.
@@ -171,13 +255,27 @@ impl<'a> Unit<'a> {
     }
 
     /// Like `module`, where `fetched` is the folder that a remote `source` names.
-    pub fn module_over(&self, fetched: Option<&Path>, engine: &Tool) -> Result<(ModuleFiles, Vec<ModuleGap>)> {
-        let mut gaps: Vec<_> =
-            self.unfollowed.iter().map(|place| ModuleGap::NotEvaluated("include", place.clone())).collect();
+    pub fn module_over(
+        &self,
+        fetched: Option<&Path>,
+        engine: &Tool,
+    ) -> Result<(ModuleFiles, Vec<ModuleGap>)> {
+        let mut gaps: Vec<_> = self
+            .unfollowed
+            .iter()
+            .map(|place| ModuleGap::NotEvaluated("include", place.clone()))
+            .collect();
         let mut dirs = Vec::new();
-        if let Some((file, node)) = self.source().filter(|(_, node)| !matches!(node.value, Value::Null)) {
+        if let Some((file, node)) = self
+            .source()
+            .filter(|(_, node)| !matches!(node.value, Value::Null))
+        {
             let location = file.hcl.location(node);
-            match self.evaluator.text(file, &node.value).map(|text| (self.folder_of(&text), is_path(&text))) {
+            match self
+                .evaluator
+                .text(file, &node.value)
+                .map(|text| (self.folder_of(&text), is_path(&text)))
+            {
                 Some((Some(folder), _)) => dirs.push(folder),
                 Some((None, true)) => gaps.push(ModuleGap::Missing(location)),
                 Some((None, false)) => match fetched {
@@ -206,10 +304,21 @@ impl<'a> Unit<'a> {
     /// the module of its `source` under any outcome of its conditionals.
     pub fn used_paths(&self) -> BTreeSet<PathBuf> {
         generate::add_files(self, &mut files::FilesByName::new(), &mut Vec::new());
-        let sources = self.source().map_or(Vec::new(), |(file, node)| self.evaluator.possible_texts(file, &node.value));
-        let included = self.evaluator.includes.iter().map(|(_, file)| file.hcl.source.path.clone());
+        let sources = self.source().map_or(Vec::new(), |(file, node)| {
+            self.evaluator.possible_texts(file, &node.value)
+        });
+        let included = self
+            .evaluator
+            .includes
+            .iter()
+            .map(|(_, file)| file.hcl.source.path.clone());
         let read = self.evaluator.files_read.borrow().clone();
-        sources.iter().filter_map(|source| self.folder_of(source)).chain(included).chain(read).collect()
+        sources
+            .iter()
+            .filter_map(|source| self.folder_of(source))
+            .chain(included)
+            .chain(read)
+            .collect()
     }
 }
 

@@ -31,12 +31,17 @@ pub struct Policy {
 const ASK: &str = "or ask whoever set that rule";
 
 fn refusal(problem: String, asked_by: &dyn Display, rule: impl Display) -> Error {
-    Error::of_kind(ErrorKind::Denied, problem).note(asked_by).note(rule)
+    Error::of_kind(ErrorKind::Denied, problem)
+        .note(asked_by)
+        .note(rule)
 }
 
 impl Policy {
     pub fn unreadable(error: Error) -> Self {
-        Self { files: Vec::new(), unreadable: Some(error) }
+        Self {
+            files: Vec::new(),
+            unreadable: Some(error),
+        }
     }
 
     /// Adds the `[policy]` and `[allow]` of a file, if it has them.
@@ -51,7 +56,10 @@ impl Policy {
                 self.files.push(rules.clone());
             }
         }
-        Self { unreadable: self.unreadable.or_else(|| other.unreadable.clone()), ..self }
+        Self {
+            unreadable: self.unreadable.or_else(|| other.unreadable.clone()),
+            ..self
+        }
     }
 
     /// Two policies from the same files are the same.
@@ -67,8 +75,11 @@ impl Policy {
     pub fn tools_named(&self) -> Vec<(&str, Rule)> {
         let mut found = Vec::new();
         for rules in &self.files {
-            found
-                .extend(rules.entries().filter_map(|(key, pattern)| Some((pattern.tool()?, rules.rule(key, pattern)))));
+            found.extend(
+                rules
+                    .entries()
+                    .filter_map(|(key, pattern)| Some((pattern.tool()?, rules.rule(key, pattern)))),
+            );
         }
         found
     }
@@ -77,11 +88,18 @@ impl Policy {
     pub fn check(&self, subject: &Subject, asked_by: &dyn Display) -> Result<()> {
         self.unreadable.clone().map_or(Ok(()), Err)?;
         let refuse = |rule: String, help: &str| {
-            Err(refusal(format!("{subject} is not allowed here"), asked_by, rule).help(format!("{help}, {ASK}")))
+            Err(
+                refusal(format!("{subject} is not allowed here"), asked_by, rule)
+                    .help(format!("{help}, {ASK}")),
+            )
         };
         for rules in &self.files {
             if let Some(pattern) = rules.deny.iter().find(|pattern| pattern.matches(subject)) {
-                let help = if pattern.has_versions() { "use another version" } else { "use something else" };
+                let help = if pattern.has_versions() {
+                    "use another version"
+                } else {
+                    "use something else"
+                };
                 return refuse(format!("refused by {}", rules.rule(DENY, pattern)), help);
             }
             let has_source = matches!(subject.kind, Kind::Provider | Kind::Ruleset | Kind::Module);
@@ -91,14 +109,23 @@ impl Policy {
                 let listed = joined(sources.iter().take(8).map(|pattern| pattern.text));
                 let more = if sources.len() > 8 { ", ..." } else { "" };
                 return refuse(
-                    format!("refused by {ALLOW_SOURCES} [{listed}{more}] in {}", list.location()),
+                    format!(
+                        "refused by {ALLOW_SOURCES} [{listed}{more}] in {}",
+                        list.location()
+                    ),
                     "use one of those",
                 );
             }
             for (tool, allowed, rule) in rules.allow.iter().filter(|_| subject.kind == Kind::Tool) {
-                let version = subject.version.as_ref().filter(|_| tool.name() == subject.name);
+                let version = subject
+                    .version
+                    .as_ref()
+                    .filter(|_| tool.name() == subject.name);
                 if version.is_some_and(|version| !allowed.admits(&version.without_prerelease())) {
-                    return refuse(format!("{} allows {allowed}", rule.location()), "pin a version within that");
+                    return refuse(
+                        format!("{} allows {allowed}", rule.location()),
+                        "pin a version within that",
+                    );
                 }
             }
         }
@@ -112,12 +139,21 @@ impl Policy {
     /// `allow_sources` cannot be met by something whose address is not known. `what` names it, and its place.
     pub fn check_unknown_source(&self, what: &dyn Display) -> Result<()> {
         self.unreadable.clone().map_or(Ok(()), Err)?;
-        let Some((_, list)) = self.files.iter().find_map(|rules| rules.allow_sources.as_ref()) else {
+        let Some((_, list)) = self
+            .files
+            .iter()
+            .find_map(|rules| rules.allow_sources.as_ref())
+        else {
             return Ok(());
         };
-        Err(Error::of_kind(ErrorKind::Denied, format!("iacup cannot check the source of {what}"))
-            .note(format!("refused by {ALLOW_SOURCES} in {}", list.location()))
-            .help(format!("write it so that `iacup status` shows no gap there, {ASK}")))
+        Err(Error::of_kind(
+            ErrorKind::Denied,
+            format!("iacup cannot check the source of {what}"),
+        )
+        .note(format!("refused by {ALLOW_SOURCES} in {}", list.location()))
+        .help(format!(
+            "write it so that `iacup status` shows no gap there, {ASK}"
+        )))
     }
 
     fn first(
@@ -126,17 +162,31 @@ impl Policy {
         list: fn(&Rules) -> &[Pattern],
         test: &dyn Fn(&Pattern) -> bool,
     ) -> Option<Rule> {
-        self.files.iter().find_map(|rules| Some(rules.rule(key, list(rules).iter().find(|pattern| test(pattern))?)))
+        self.files.iter().find_map(|rules| {
+            Some(rules.rule(key, list(rules).iter().find(|pattern| test(pattern))?))
+        })
     }
 
     pub fn requires_signature(&self, subject: &Subject) -> Option<Rule> {
-        self.first(REQUIRE_SIGNATURE, |rules| &rules.require_signature, &|pattern| pattern.matches(subject))
+        self.first(
+            REQUIRE_SIGNATURE,
+            |rules| &rules.require_signature,
+            &|pattern| pattern.matches(subject),
+        )
     }
 
-    pub fn check_signature(&self, subject: &Subject, found: Assurance, asked_by: &dyn Display) -> Result<()> {
+    pub fn check_signature(
+        &self,
+        subject: &Subject,
+        found: Assurance,
+        asked_by: &dyn Display,
+    ) -> Result<()> {
         let is_enough = matches!(found, Assurance::Signed | Assurance::MirrorKey);
-        let Some(rule) = self.requires_signature(subject).filter(|_| !is_enough) else { return Ok(()) };
-        let problem = format!("{subject} is not allowed here, since it is only verified as `{found}`");
+        let Some(rule) = self.requires_signature(subject).filter(|_| !is_enough) else {
+            return Ok(());
+        };
+        let problem =
+            format!("{subject} is not allowed here, since it is only verified as `{found}`");
         Err(refusal(problem, asked_by, format!("refused by {rule}"))
             .help("`iacup install` it with its publisher's key under [trust], or from a signed mirror,")
             .help(ASK))
@@ -145,8 +195,10 @@ impl Policy {
     /// Each `[allow]` for a tool, in words.
     pub fn limits_of(&self, subject: &Subject) -> Vec<String> {
         let all = self.files.iter().flat_map(|rules| &rules.allow);
-        let own = all.filter(|(tool, ..)| subject.kind == Kind::Tool && tool.name() == subject.name);
-        own.map(|(_, allowed, rule)| format!("{} allows {allowed}", rule.location())).collect()
+        let own =
+            all.filter(|(tool, ..)| subject.kind == Kind::Tool && tool.name() == subject.name);
+        own.map(|(_, allowed, rule)| format!("{} allows {allowed}", rule.location()))
+            .collect()
     }
 
     /// The first `deny` or `require_signature` that names `subject` in any version.
@@ -159,20 +211,35 @@ impl Policy {
     /// The longest of the minimum ages that apply.
     pub fn minimum_age(&self, subject: &Subject) -> Option<&(Age, Rule)> {
         let applies = |rules: &&Arc<Rules>| {
-            subject.kind != Kind::Iacup && !rules.minimum_age_exclude.iter().any(|pattern| pattern.matches(subject))
+            subject.kind != Kind::Iacup
+                && !rules
+                    .minimum_age_exclude
+                    .iter()
+                    .any(|pattern| pattern.matches(subject))
         };
-        self.files.iter().filter(applies).filter_map(|rules| rules.minimum_age.as_ref()).max_by_key(|(age, _)| *age)
+        self.files
+            .iter()
+            .filter(applies)
+            .filter_map(|rules| rules.minimum_age.as_ref())
+            .max_by_key(|(age, _)| *age)
     }
 
     /// The shortest.
     pub fn mirror_max_age(&self) -> Option<&(Age, Rule)> {
-        self.files.iter().filter_map(|rules| rules.mirror_max_age.as_ref()).min_by_key(|(age, _)| *age)
+        self.files
+            .iter()
+            .filter_map(|rules| rules.mirror_max_age.as_ref())
+            .min_by_key(|(age, _)| *age)
     }
 
     /// Whether a rule can refuse a provider, a ruleset or a module by its address and version.
     pub fn limits_addresses(&self) -> bool {
         let has_rule = |rules: &Arc<Rules>| {
-            rules.allow_sources.is_some() || rules.deny.iter().any(|pattern| pattern.scope() != Scope::Tool)
+            rules.allow_sources.is_some()
+                || rules
+                    .deny
+                    .iter()
+                    .any(|pattern| pattern.scope() != Scope::Tool)
         };
         self.unreadable.is_some() || self.files.iter().any(has_rule)
     }

@@ -38,8 +38,15 @@ struct Versions {
 pub(super) fn tool_named(name: &str) -> Result<Tool> {
     const MEANT: [&str; 5] = ["terraform", "tofu", "opentofu", "terragrunt", "kustomize"];
     let tool = name.parse()?;
-    match (!MEANT.contains(&name)).then(|| closest(name, &MEANT)).flatten().filter(|meant| !name.starts_with(meant)) {
-        Some(meant) => Err(Error::new(format!("unknown tool `{name}`")).help(format!("did you mean `{meant}`?"))),
+    match (!MEANT.contains(&name))
+        .then(|| closest(name, &MEANT))
+        .flatten()
+        .filter(|meant| !name.starts_with(meant))
+    {
+        Some(meant) => {
+            Err(Error::new(format!("unknown tool `{name}`"))
+                .help(format!("did you mean `{meant}`?")))
+        }
         None => Ok(tool),
     }
 }
@@ -49,7 +56,10 @@ fn is_address(name: &str) -> bool {
     for byte in name.bytes() {
         let is_odd = byte <= b' ' || matches!(byte, b'?' | b'\\' | b',' | b'[' | b'{' | b'#');
         // A colon may only come before a port.
-        if is_odd || (byte == b'/' && previous == b'/') || (previous == b':' && !matches!(byte, b'0'..=b'9' | b'*')) {
+        if is_odd
+            || (byte == b'/' && previous == b'/')
+            || (previous == b':' && !matches!(byte, b'0'..=b'9' | b'*'))
+        {
             return false;
         }
         (has_slash, previous) = (has_slash || byte == b'/', byte);
@@ -69,7 +79,10 @@ impl Pattern {
             _ if of_module.is_some() && (name == "*" || is_address(name)) => Scope::Modules,
             _ if is_address(name) => Scope::Addresses,
             "*" => Scope::Everything,
-            _ if of_module.is_none() && !name.contains(['/', '.', ':', '*']) && !rest.contains('/') => {
+            _ if of_module.is_none()
+                && !name.contains(['/', '.', ':', '*'])
+                && !rest.contains('/') =>
+            {
                 tool_named(name).map(|_| Scope::Tool)?
             }
             _ => {
@@ -79,9 +92,21 @@ impl Pattern {
                 ));
             }
         };
-        let name = if name == "opentofu" { "tofu" } else { name.strip_suffix(".git").unwrap_or(name) };
-        let versions = versions.map(|text| Versions::parse(text, scope).map(Box::new)).transpose()?;
-        Ok(Self { text, offset, name, scope, versions })
+        let name = if name == "opentofu" {
+            "tofu"
+        } else {
+            name.strip_suffix(".git").unwrap_or(name)
+        };
+        let versions = versions
+            .map(|text| Versions::parse(text, scope).map(Box::new))
+            .transpose()?;
+        Ok(Self {
+            text,
+            offset,
+            name,
+            scope,
+            versions,
+        })
     }
 
     pub fn scope(&self) -> Scope {
@@ -104,7 +129,10 @@ impl Pattern {
             (Scope::Tool, Kind::Tool) => self.name == name,
             // A ruleset's name is its source, and then the label that the repository gives it.
             (Scope::Addresses, Kind::Ruleset) => {
-                self.names_address(name) || name.rsplit_once('/').is_some_and(|(source, _)| self.names_address(source))
+                self.names_address(name)
+                    || name
+                        .rsplit_once('/')
+                        .is_some_and(|(source, _)| self.names_address(source))
             }
             (Scope::Addresses, Kind::Provider | Kind::Module) | (Scope::Modules, Kind::Module) => {
                 self.name == "*" || self.names_address(name)
@@ -115,18 +143,31 @@ impl Pattern {
 
     /// One with versions does not match a subject whose version is still open.
     pub fn matches(&self, subject: &Subject) -> bool {
-        self.names(subject) && self.versions.as_ref().is_none_or(|versions| versions.include(subject))
+        self.names(subject)
+            && self
+                .versions
+                .as_ref()
+                .is_none_or(|versions| versions.include(subject))
     }
 
     /// With no host, it means either public registry.
     fn names_address(&self, address: &str) -> bool {
         let in_public_registry = || {
-            let rest = |tool: &Tool| address.strip_prefix(default_registry(tool))?.strip_prefix('/');
+            let rest = |tool: &Tool| {
+                address
+                    .strip_prefix(default_registry(tool))?
+                    .strip_prefix('/')
+            };
             rest(&Tool::TERRAFORM).or_else(|| rest(&Tool::TOFU))
         };
         let mut first_part = self.name.bytes().take_while(|byte| *byte != b'/');
-        let has_host = first_part.any(|byte| byte == b'.' || byte == b':') || self.name.starts_with("localhost/");
-        let path = if has_host { Some(address) } else { in_public_registry() };
+        let has_host = first_part.any(|byte| byte == b'.' || byte == b':')
+            || self.name.starts_with("localhost/");
+        let path = if has_host {
+            Some(address)
+        } else {
+            in_public_registry()
+        };
         path.is_some_and(|path| is_match(self.name.as_bytes(), path.as_bytes()))
     }
 }
@@ -138,7 +179,9 @@ fn is_match(pattern: &[u8], text: &[u8]) -> bool {
         match (pattern.get(at), last_star) {
             (Some(b'*'), _) if at + 1 == pattern.len() && pattern.ends_with(b"/*") => return true,
             (Some(b'*'), _) => (at, last_star) = (at + 1, Some((at + 1, read))),
-            (Some(byte), _) if byte.eq_ignore_ascii_case(&text[read]) => (at, read) = (at + 1, read + 1),
+            (Some(byte), _) if byte.eq_ignore_ascii_case(&text[read]) => {
+                (at, read) = (at + 1, read + 1)
+            }
             (_, Some((after, from))) if text[from] != b'/' => {
                 (at, read, last_star) = (after, from + 1, Some((after, from + 1)))
             }
@@ -150,22 +193,37 @@ fn is_match(pattern: &[u8], text: &[u8]) -> bool {
 
 impl Versions {
     fn parse(text: &'static str, scope: Scope) -> Result<Self> {
-        let is_reference =
-            scope == Scope::Modules && text.starts_with(char::is_alphanumeric) && !text.contains([' ', ',', ':']);
+        let is_reference = scope == Scope::Modules
+            && text.starts_with(char::is_alphanumeric)
+            && !text.contains([' ', ',', ':']);
         match text.parse() {
             Ok(request @ (Request::Exact(_) | Request::Prefix(_) | Request::Constraint(_))) => {
-                Ok(Self { text, request: Some(request) })
+                Ok(Self {
+                    text,
+                    request: Some(request),
+                })
             }
-            _ if is_reference => Ok(Self { text, request: None }),
-            _ => Err(Error::new(format!("`{text}` is not a version, a prefix or a constraint"))
-                .help("write it like terraform@1.6.0, terraform@1.6 or \"terraform@>= 1.6\"")),
+            _ if is_reference => Ok(Self {
+                text,
+                request: None,
+            }),
+            _ => Err(Error::new(format!(
+                "`{text}` is not a version, a prefix or a constraint"
+            ))
+            .help("write it like terraform@1.6.0, terraform@1.6 or \"terraform@>= 1.6\"")),
         }
     }
 
     /// A pre-release counts as its release too, so that `>= 1.6` covers 1.6.0-rc1.
-    fn include(&self, Subject { version, reference, .. }: &Subject) -> bool {
+    fn include(
+        &self,
+        Subject {
+            version, reference, ..
+        }: &Subject,
+    ) -> bool {
         let both = self.request.as_ref().zip(version.as_ref());
-        both.is_some_and(|(request, version)| request.admits(version) || request.admits(&version.without_prerelease()))
-            || reference.as_deref() == Some(self.text)
+        both.is_some_and(|(request, version)| {
+            request.admits(version) || request.admits(&version.without_prerelease())
+        }) || reference.as_deref() == Some(self.text)
     }
 }

@@ -13,8 +13,14 @@ pub(super) const REQUIRE_SIGNATURE: &str = "require_signature";
 const MINIMUM_AGE: &str = "minimum_release_age";
 const MINIMUM_AGE_EXCLUDE: &str = "minimum_release_age_exclude";
 const MIRROR_MAX_AGE: &str = "mirror_max_age";
-pub const POLICY_KEYS: [&str; 6] =
-    [DENY, ALLOW_SOURCES, REQUIRE_SIGNATURE, MINIMUM_AGE, MINIMUM_AGE_EXCLUDE, MIRROR_MAX_AGE];
+pub const POLICY_KEYS: [&str; 6] = [
+    DENY,
+    ALLOW_SOURCES,
+    REQUIRE_SIGNATURE,
+    MINIMUM_AGE,
+    MINIMUM_AGE_EXCLUDE,
+    MIRROR_MAX_AGE,
+];
 
 #[derive(Debug)]
 pub struct Rules {
@@ -49,10 +55,19 @@ impl Rules {
         table.map_or(Ok(()), |table| table.allow_only(&POLICY_KEYS))?;
         let file: &'static TextFile = Box::leak(Box::new(root.file().clone()));
         let get = |key: &str| table?.get(key);
-        let patterns = |key: &'static str| get(key).map_or(Ok(Vec::new()), |list| read_patterns(file, key, list));
-        let rule = |key, node: Node<'_>, value: &str| Rule { file, offset: node.start(), key, value: value.to_owned() };
+        let patterns = |key: &'static str| {
+            get(key).map_or(Ok(Vec::new()), |list| read_patterns(file, key, list))
+        };
+        let rule = |key, node: Node<'_>, value: &str| Rule {
+            file,
+            offset: node.start(),
+            key,
+            value: value.to_owned(),
+        };
         let age = |key: &'static str| {
-            get(key).map(|node| Ok::<_, Error>((node.parsed()?, rule(key, node, node.text()?)))).transpose()
+            get(key)
+                .map(|node| Ok::<_, Error>((node.parsed()?, rule(key, node, node.text()?))))
+                .transpose()
         };
         let limit = |node: Node<'_>| {
             let tool = tool_named(node.key).map_err(|error| node.locate(error))?;
@@ -63,7 +78,11 @@ impl Rules {
         let sources = patterns(ALLOW_SOURCES)?;
         Ok(Some(Self {
             file,
-            allow: root.section("allow")?.into_iter().map(limit).collect::<Result<_>>()?,
+            allow: root
+                .section("allow")?
+                .into_iter()
+                .map(limit)
+                .collect::<Result<_>>()?,
             deny: patterns(DENY)?,
             allow_sources: get(ALLOW_SOURCES).map(|list| (sources, rule(ALLOW_SOURCES, list, ""))),
             require_signature: patterns(REQUIRE_SIGNATURE)?,
@@ -78,7 +97,12 @@ impl Rules {
     }
 
     pub(super) fn rule(&self, key: &'static str, pattern: &Pattern) -> Rule {
-        Rule { file: self.file, offset: pattern.offset, key, value: pattern.text.to_owned() }
+        Rule {
+            file: self.file,
+            offset: pattern.offset,
+            key,
+            value: pattern.text.to_owned(),
+        }
     }
 
     /// Each entry of the lists that may name a tool, with its list's key.
@@ -94,13 +118,23 @@ impl Rules {
 
     /// In the order of their lines.
     pub(super) fn all(&self) -> Vec<Rule> {
-        let mut rules = Vec::from_iter(self.entries().map(|(key, pattern)| self.rule(key, pattern)));
+        let mut rules =
+            Vec::from_iter(self.entries().map(|(key, pattern)| self.rule(key, pattern)));
         if let Some((sources, list)) = &self.allow_sources {
-            rules.extend(sources.iter().map(|pattern| self.rule(ALLOW_SOURCES, pattern)));
+            rules.extend(
+                sources
+                    .iter()
+                    .map(|pattern| self.rule(ALLOW_SOURCES, pattern)),
+            );
             rules.extend(sources.is_empty().then(|| list.clone()));
         }
         rules.extend(self.allow.iter().map(|(.., rule)| rule.clone()));
-        rules.extend(self.minimum_age.iter().chain(&self.mirror_max_age).map(|(_, rule)| rule.clone()));
+        rules.extend(
+            self.minimum_age
+                .iter()
+                .chain(&self.mirror_max_age)
+                .map(|(_, rule)| rule.clone()),
+        );
         rules.sort_by_key(|rule| rule.offset);
         rules
     }
@@ -110,21 +144,34 @@ fn read_patterns(file: &'static TextFile, key: &str, list: Node<'_>) -> Result<V
     let read = |item: Node<'_>| {
         let text = item.text()?;
         // Only text with an escape in it differs from the file's own.
-        let in_file = file.text.get(item.span().start + 1..).and_then(|rest| rest.get(..text.len()));
-        let text: &'static str = in_file.filter(|found| *found == text).unwrap_or_else(|| text.to_owned().leak());
+        let in_file = file
+            .text
+            .get(item.span().start + 1..)
+            .and_then(|rest| rest.get(..text.len()));
+        let text: &'static str = in_file
+            .filter(|found| *found == text)
+            .unwrap_or_else(|| text.to_owned().leak());
         let pattern = Pattern::parse(text.trim(), item.span().start);
-        pattern.and_then(|pattern| check_fits(key, &pattern).map(|()| pattern)).map_err(|error| item.locate(error))
+        pattern
+            .and_then(|pattern| check_fits(key, &pattern).map(|()| pattern))
+            .map_err(|error| item.locate(error))
     };
     list.items()?.map(read).collect()
 }
 
 fn check_fits(key: &str, pattern: &Pattern) -> Result<()> {
     let (problem, help) = match (key, pattern.scope()) {
-        (ALLOW_SOURCES, Scope::Tool) => ("is not an address", "write it like hashicorp/* or github.com/acme/*"),
-        (ALLOW_SOURCES, _) if pattern.has_versions() => ("has a version", "remove it; `deny` limits versions"),
-        (REQUIRE_SIGNATURE, Scope::Modules) => {
-            ("is a module, and nobody signs those", "remove it; a full lock fixes a module's content")
+        (ALLOW_SOURCES, Scope::Tool) => (
+            "is not an address",
+            "write it like hashicorp/* or github.com/acme/*",
+        ),
+        (ALLOW_SOURCES, _) if pattern.has_versions() => {
+            ("has a version", "remove it; `deny` limits versions")
         }
+        (REQUIRE_SIGNATURE, Scope::Modules) => (
+            "is a module, and nobody signs those",
+            "remove it; a full lock fixes a module's content",
+        ),
         _ => return Ok(()),
     };
     Err(Error::new(format!("`{}` in `{key}` {problem}", pattern.text)).help(help))

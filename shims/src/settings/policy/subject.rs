@@ -32,23 +32,46 @@ impl Subject {
             _ if name.as_ruleset().is_some() => Kind::Ruleset,
             _ => Kind::Iacup,
         };
-        Self { kind, name: name.to_string(), version: version.cloned(), reference: None }
+        Self {
+            kind,
+            name: name.to_string(),
+            version: version.cloned(),
+            reference: None,
+        }
     }
 
     /// `address` is a `ModuleKey`'s, and `reference` a registry's version or a Git ref.
     pub fn module(address: &str, reference: Option<&str>) -> Self {
         let version = reference.and_then(|reference| reference.parse().ok());
-        Self { kind: Kind::Module, name: address.to_owned(), version, reference: reference.map(str::to_owned) }
+        Self {
+            kind: Kind::Module,
+            name: address.to_owned(),
+            version,
+            reference: reference.map(str::to_owned),
+        }
     }
 
     pub fn in_version(&self, version: &Version) -> Self {
-        Self { version: Some(version.clone()), reference: None, ..self.clone() }
+        Self {
+            version: Some(version.clone()),
+            reference: None,
+            ..self.clone()
+        }
     }
 }
 
 impl fmt::Display for Subject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", if self.kind == Kind::Module { MODULE_PREFIX } else { "" }, self.name)?;
+        write!(
+            f,
+            "{}{}",
+            if self.kind == Kind::Module {
+                MODULE_PREFIX
+            } else {
+                ""
+            },
+            self.name
+        )?;
         match (&self.reference, &self.version) {
             (Some(reference), _) => write!(f, " {reference}"),
             (None, Some(version)) => write!(f, " {version}"),

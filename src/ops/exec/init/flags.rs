@@ -23,17 +23,41 @@ pub struct Flags {
 impl Flags {
     pub fn read(invocation: &Invocation, env: &Environment) -> Self {
         // Text that cannot be split is Terraform's to report.
-        let own = if invocation.is_engine_command(&["get"]) { "TF_CLI_ARGS_get" } else { "TF_CLI_ARGS_init" };
-        let inherited = [own, "TF_CLI_ARGS"].into_iter().filter_map(|name| env.get(name));
-        let inherited = inherited.flat_map(|text| shlex::split(&text.to_string_lossy()).unwrap_or_default());
-        let words: Vec<String> =
-            inherited.chain(invocation.arguments.iter().map(|word| word.to_string_lossy().into_owned())).collect();
+        let own = if invocation.is_engine_command(&["get"]) {
+            "TF_CLI_ARGS_get"
+        } else {
+            "TF_CLI_ARGS_init"
+        };
+        let inherited = [own, "TF_CLI_ARGS"]
+            .into_iter()
+            .filter_map(|name| env.get(name));
+        let inherited =
+            inherited.flat_map(|text| shlex::split(&text.to_string_lossy()).unwrap_or_default());
+        let words: Vec<String> = inherited
+            .chain(
+                invocation
+                    .arguments
+                    .iter()
+                    .map(|word| word.to_string_lossy().into_owned()),
+            )
+            .collect();
 
-        let mut flags = Self { gets_modules: true, ..Self::default() };
-        for (index, word) in words.iter().enumerate().filter(|(_, word)| word.starts_with('-')) {
+        let mut flags = Self {
+            gets_modules: true,
+            ..Self::default()
+        };
+        for (index, word) in words
+            .iter()
+            .enumerate()
+            .filter(|(_, word)| word.starts_with('-'))
+        {
             let flag = word.trim_start_matches('-');
-            let (name, value) = flag.split_once('=').map_or((flag, None), |(name, value)| (name, Some(value)));
-            let is_on = value.is_none_or(|value| matches!(value.to_ascii_lowercase().as_str(), "1" | "t" | "true"));
+            let (name, value) = flag
+                .split_once('=')
+                .map_or((flag, None), |(name, value)| (name, Some(value)));
+            let is_on = value.is_none_or(|value| {
+                matches!(value.to_ascii_lowercase().as_str(), "1" | "t" | "true")
+            });
             let text = value.or(words.get(index + 1).map(String::as_str));
             match name {
                 "h" | "help" | "v" | "version" => flags.help = true,

@@ -23,70 +23,129 @@ pub(super) fn prepare(
     launch: &mut Launch,
 ) -> Result<()> {
     let links = call.links();
-    let (sources, engine, host) = (&call.services.sources, &call.engine, call.services.settings.host);
+    let (sources, engine, host) = (
+        &call.services.sources,
+        &call.engine,
+        call.services.settings.host,
+    );
     let flat = engine.is_before(13);
     let is = |dependency: &Dependency, address: &ProviderAddress| {
-        dependency.name.as_provider().is_some_and(|own| engine.is_same_provider(own, address))
+        dependency
+            .name
+            .as_provider()
+            .is_some_and(|own| engine.is_same_provider(own, address))
     };
     let constraints_on = |dependency: &Dependency| {
-        required.providers.iter().find(|(address, _)| is(dependency, address)).map(|(_, required)| required)
+        required
+            .providers
+            .iter()
+            .find(|(address, _)| is(dependency, address))
+            .map(|(_, required)| required)
     };
 
-    let (mut pinned, in_state) =
-        (call.root.pinned_providers(engine)?, providers_in_state(&call.root, &call.services.settings.env));
+    let (mut pinned, in_state) = (
+        call.root.pinned_providers(engine)?,
+        providers_in_state(&call.root, &call.services.settings.env),
+    );
     pinned.retain(|pin| {
-        let is_in_state = pin.name.as_provider().is_some_and(|address| in_state.contains(address));
+        let is_in_state = pin
+            .name
+            .as_provider()
+            .is_some_and(|address| in_state.contains(address));
         constraints_on(pin).is_some() || !required.is_complete() || is_in_state
     });
     if pinned.is_empty() && !call.registry_forbidden {
         return links.clear();
     }
-    let unpinned =
-        required.providers.keys().chain(&in_state).filter(|address| !pinned.iter().any(|pin| is(pin, address)));
-    let unpinned: Vec<_> =
-        unpinned.map(|address| call.unlocked(address, constraints_on(&call.unlocked(address, None)))).collect();
+    let unpinned = required
+        .providers
+        .keys()
+        .chain(&in_state)
+        .filter(|address| !pinned.iter().any(|pin| is(pin, address)));
+    let unpinned: Vec<_> = unpinned
+        .map(|address| call.unlocked(address, constraints_on(&call.unlocked(address, None))))
+        .collect();
     // `-plugin-dir` is all or nothing. Before 0.13 there is another way, for when Terraform must fetch some itself.
-    let exclusive = call.registry_forbidden || !flat || (unpinned.is_empty() && required.is_complete());
-    let unpinned = unpinned.into_iter().filter(|provider| exclusive && !sources.is_in_own_folder(provider));
+    let exclusive =
+        call.registry_forbidden || !flat || (unpinned.is_empty() && required.is_complete());
+    let unpinned = unpinned
+        .into_iter()
+        .filter(|provider| exclusive && !sources.is_in_own_folder(provider));
     let providers: Vec<Dependency> = pinned.into_iter().chain(unpinned).collect();
 
     let install = |dependency: &Dependency| {
-        let Dependency { name, pin: Pin { origin, .. }, .. } = dependency;
+        let Dependency {
+            name,
+            pin: Pin { origin, .. },
+            ..
+        } = dependency;
         let version = match origin {
             Origin::File(_) => choose_version(sources, dependency, Some(host), Prefer::Installed)?,
             _ => choose_listed_version(sources, dependency, host)?,
         };
-        if let Some(required) = constraints_on(dependency).filter(|required| !required.combined().holds_for(&version)) {
-            let error = Error::new(format!("{name} {version} is {origin}, but the module refuses it"));
-            return Err(required.explain(error, Some(&version)).help("change one of them"));
+        if let Some(required) =
+            constraints_on(dependency).filter(|required| !required.combined().holds_for(&version))
+        {
+            let error = Error::new(format!(
+                "{name} {version} is {origin}, but the module refuses it"
+            ));
+            return Err(required
+                .explain(error, Some(&version))
+                .help("change one of them"));
         }
         let installed = call.fetch(dependency, &version)?;
         dependency.check_installed(&installed).map(|()| installed)
     };
-    let packages: Vec<Installed> = concurrent::map_fetching(&providers, install).into_iter().collect::<Result<_>>()?;
+    let packages: Vec<Installed> = concurrent::map_fetching(&providers, install)
+        .into_iter()
+        .collect::<Result<_>>()?;
     if !flat {
         links.offer(&packages)?;
-        call.add_flags(launch, [links.mirror()].into_iter().chain(config.folders()).map(plugin_dir));
+        call.add_flags(
+            launch,
+            [links.mirror()]
+                .into_iter()
+                .chain(config.folders())
+                .map(plugin_dir),
+        );
         return Ok(());
     }
     let folder = if exclusive {
         links.flat_folder()
     } else {
-        call.root.data_dir.join("plugins").join(engine.platform.to_string())
+        call.root
+            .data_dir
+            .join("plugins")
+            .join(engine.platform.to_string())
     };
-    [&folder, &links.flat_folder()].into_iter().try_for_each(|folder| links.check_inside(folder))?;
+    [&folder, &links.flat_folder()]
+        .into_iter()
+        .try_for_each(|folder| links.check_inside(folder))?;
     fs::create_dir_all(links.flat_folder()).cannot("create", &folder)?;
     let mut wanted = BTreeMap::new();
     for installed in &packages {
-        let prefix =
-            format!("terraform-provider-{}", installed.package.name.as_provider().map_or("", ProviderAddress::name));
-        let link =
-            folder.join(format!("{prefix}_v{}{}", installed.package.version, engine.platform.os.executable_suffix()));
+        let prefix = format!(
+            "terraform-provider-{}",
+            installed
+                .package
+                .name
+                .as_provider()
+                .map_or("", ProviderAddress::name)
+        );
+        let link = folder.join(format!(
+            "{prefix}_v{}{}",
+            installed.package.version,
+            engine.platform.os.executable_suffix()
+        ));
         // Of the versions that it finds, Terraform takes the newest.
         named(&folder, &format!("{prefix}_v"))
             .filter(|other| *other != link)
             .try_for_each(|other| files::remove(&other))?;
-        wanted.extend(named(&installed.folder(), &prefix).min().map(|executable| (link, executable)));
+        wanted.extend(
+            named(&installed.folder(), &prefix)
+                .min()
+                .map(|executable| (link, executable)),
+        );
     }
     links.replace_with(wanted)?;
     if exclusive {
@@ -102,5 +161,7 @@ fn plugin_dir(folder: PathBuf) -> OsString {
 
 fn named(folder: &Path, prefix: &str) -> impl Iterator<Item = PathBuf> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.filter(move |entry| entry.file_name().to_string_lossy().starts_with(prefix)).map(|entry| entry.path())
+    entries
+        .filter(move |entry| entry.file_name().to_string_lossy().starts_with(prefix))
+        .map(|entry| entry.path())
 }

@@ -16,17 +16,28 @@ pub fn link_supplied(call: &EngineCall<'_>, supply: &Supply, undo: &Undo) -> Res
     let (links, home) = (call.links(), &call.services.settings.home);
     let lock = call.root.terraform_lock().ok().flatten();
     let is_locked = |address: &ProviderAddress, entry: &TerraformLockEntry, link: &Path| {
-        let package = PackageName::Provider(address.clone()).package(&entry.version, call.engine.platform);
-        let installed = home.find(&package).filter(|installed| real_path(link) == real_path(&installed.folder()));
+        let package =
+            PackageName::Provider(address.clone()).package(&entry.version, call.engine.platform);
+        let installed = home
+            .find(&package)
+            .filter(|installed| real_path(link) == real_path(&installed.folder()));
         links.place_of(&package) == link
-            && installed.is_some_and(|it| it.receipt().is_ok_and(|it| entry.hashes.has_tree(it.tree)))
+            && installed
+                .is_some_and(|it| it.receipt().is_ok_and(|it| entry.hashes.has_tree(it.tree)))
     };
-    for link in links.ours().into_iter().filter(|link| link.ends_with(call.engine.platform.to_string())) {
+    for link in links
+        .ours()
+        .into_iter()
+        .filter(|link| link.ends_with(call.engine.platform.to_string()))
+    {
         // The engine does not unzip what comes from a folder, nor what is installed and locked.
-        let is_supplied =
-            supply.packages.iter().any(|it| link.starts_with(links.provider_folder(&it.installed.package.name)));
+        let is_supplied = supply
+            .packages
+            .iter()
+            .any(|it| link.starts_with(links.provider_folder(&it.installed.package.name)));
         let mut entries = lock.iter().flat_map(|lock| &lock.entries);
-        let is_safe = is_supplied || entries.any(|(address, entry)| is_locked(address, entry, &link));
+        let is_safe =
+            is_supplied || entries.any(|(address, entry)| is_locked(address, entry, &link));
         if !is_safe || !link.exists() {
             undo.will_remove_link(&link)?;
             links.remove(&link)?;
@@ -34,7 +45,10 @@ pub fn link_supplied(call: &EngineCall<'_>, supply: &Supply, undo: &Undo) -> Res
     }
     let mut is_all_in_place = true;
     for supplied in &supply.packages {
-        let (place, target) = (links.place_of(&supplied.installed.package), supplied.installed.folder());
+        let (place, target) = (
+            links.place_of(&supplied.installed.package),
+            supplied.installed.folder(),
+        );
         // A copy of the engine's own is replaced only once `init` has succeeded.
         if supplied.is_linked && place.symlink_metadata().is_err() && links.is_inside(&place) {
             if !links.marker().exists() {
@@ -50,15 +64,42 @@ pub fn link_supplied(call: &EngineCall<'_>, supply: &Supply, undo: &Undo) -> Res
 }
 
 /// Puts links to the store in place of the engine's own copies, and of its links to the private folder.
-pub fn link_installed(call: &EngineCall<'_>, supply: &Supply, requests: &Requests, succeeded: bool) -> Result<()> {
-    let (links, Services { settings, network, .. }) = (call.links(), call.services);
-    let lock = TerraformLock::read(&call.root.path).ok().flatten().filter(|_| succeeded);
-    let supplied = supply.packages.iter().map(|supplied| supplied.installed.clone());
-    for installed in supplied.chain(requests.packages.iter().filter_map(|package| settings.home.find(package))) {
+pub fn link_installed(
+    call: &EngineCall<'_>,
+    supply: &Supply,
+    requests: &Requests,
+    succeeded: bool,
+) -> Result<()> {
+    let (
+        links,
+        Services {
+            settings, network, ..
+        },
+    ) = (call.links(), call.services);
+    let lock = TerraformLock::read(&call.root.path)
+        .ok()
+        .flatten()
+        .filter(|_| succeeded);
+    let supplied = supply
+        .packages
+        .iter()
+        .map(|supplied| supplied.installed.clone());
+    for installed in supplied.chain(
+        requests
+            .packages
+            .iter()
+            .filter_map(|package| settings.home.find(package)),
+    ) {
         let (place, package) = (links.place_of(&installed.package), &installed.package);
-        let entry = package.name.as_provider().and_then(|address| lock.as_ref()?.entries.get(address));
-        let is_locked =
-            entry.is_some_and(|entry| installed.receipt().is_ok_and(|receipt| entry.hashes.has_tree(receipt.tree)));
+        let entry = package
+            .name
+            .as_provider()
+            .and_then(|address| lock.as_ref()?.entries.get(address));
+        let is_locked = entry.is_some_and(|entry| {
+            installed
+                .receipt()
+                .is_ok_and(|receipt| entry.hashes.has_tree(receipt.tree))
+        });
         if real_path(&place) == real_path(&installed.folder()) || (is_locked && place.exists()) {
             // Where there can be no link, the copy stays.
             let _ = links.replace(&place, &installed.folder());
@@ -68,18 +109,28 @@ pub fn link_installed(call: &EngineCall<'_>, supply: &Supply, requests: &Request
         links.mark()?;
         links.remove_unused_mirror()?;
     }
-    lock.filter(|_| network.has_no_source()).map_or(Ok(()), |lock| add_signed_hashes(call, lock))
+    lock.filter(|_| network.has_no_source())
+        .map_or(Ok(()), |lock| add_signed_hashes(call, lock))
 }
 
 /// From the store as a folder the engine has recorded one hash, and from the registry it would have recorded all.
 fn add_signed_hashes(call: &EngineCall<'_>, mut lock: TerraformLock) -> Result<()> {
     let settings = &call.services.settings;
-    let (before, unchanged) = (call.root.terraform_lock().ok().flatten(), lock.entries.clone());
+    let (before, unchanged) = (
+        call.root.terraform_lock().ok().flatten(),
+        lock.entries.clone(),
+    );
     for (address, entry) in &mut lock.entries {
-        let is_new = before.and_then(|lock| lock.entries.get(address)).is_none_or(|old| old.version != entry.version);
-        let installed =
-            settings.home.find(&PackageName::Provider(address.clone()).package(&entry.version, call.engine.platform));
-        let receipt = installed.filter(|_| is_new).map(|installed| installed.receipt()).transpose()?;
+        let is_new = before
+            .and_then(|lock| lock.entries.get(address))
+            .is_none_or(|old| old.version != entry.version);
+        let installed = settings.home.find(
+            &PackageName::Provider(address.clone()).package(&entry.version, call.engine.platform),
+        );
+        let receipt = installed
+            .filter(|_| is_new)
+            .map(|installed| installed.receipt())
+            .transpose()?;
         if let Some(receipt) = receipt.filter(|receipt| entry.hashes.has_tree(receipt.tree)) {
             entry.hashes.add(&receipt);
         }
@@ -87,7 +138,10 @@ fn add_signed_hashes(call: &EngineCall<'_>, mut lock: TerraformLock) -> Result<(
     if lock.entries == unchanged {
         return Ok(());
     }
-    let edit =
-        Edit { path: call.root.path.join(TERRAFORM_LOCK), contents: Some(lock.render()), original: lock.original };
+    let edit = Edit {
+        path: call.root.path.join(TERRAFORM_LOCK),
+        contents: Some(lock.render()),
+        original: lock.original,
+    };
     save::all(call.services, &[edit], || Ok(()))
 }

@@ -29,7 +29,13 @@ use crate::sys::{Delay, child};
 
 /// Returns only if the engine could not be started.
 pub fn run(call: &EngineCall<'_>, uses_store: bool, mut launch: Launch) -> Result<Infallible> {
-    let Services { settings, sources, store, terminal, .. } = call.services;
+    let Services {
+        settings,
+        sources,
+        store,
+        terminal,
+        ..
+    } = call.services;
     let mut flags = call.flags();
     if flags.help {
         return Err(child::become_tool(&launch));
@@ -44,7 +50,9 @@ pub fn run(call: &EngineCall<'_>, uses_store: bool, mut launch: Launch) -> Resul
             return run_without_store(call, &launch, &undo, &check_fetched);
         }
         // The engine reports the mistake itself.
-        Err(_) if !call.registry_forbidden => return run_without_store(call, &launch, &undo, &check_fetched),
+        Err(_) if !call.registry_forbidden => {
+            return run_without_store(call, &launch, &undo, &check_fetched);
+        }
         config => config?,
     };
     remember_project(store, &call.root.path, Usage::Linked(&call.root.data_dir));
@@ -64,16 +72,26 @@ pub fn run(call: &EngineCall<'_>, uses_store: bool, mut launch: Launch) -> Resul
     if let Ok(read) = call.root.terraform_lock() {
         let original = read.map(|lock| lock.original.clone()).unwrap_or_default();
         original.check_unchanged(&lock_file)?;
-        if supply.lock.as_ref().is_some_and(|lock| undo.write_lock(&lock_file, &original, lock.render()).is_err()) {
+        if supply.lock.as_ref().is_some_and(|lock| {
+            undo.write_lock(&lock_file, &original, lock.render())
+                .is_err()
+        }) {
             // The engine cannot write it either, and says so.
-            supply.packages.iter_mut().for_each(|package| package.is_linked = false);
+            supply
+                .packages
+                .iter_mut()
+                .for_each(|package| package.is_linked = false);
         }
     }
     drop(saving);
     // The engine would put a link to a supplied package in its cache, and one day unzip through that.
-    changes.without_plugin_cache = !linking::link_supplied(call, &supply, &undo)? || !changes.last_resort.is_empty();
+    changes.without_plugin_cache =
+        !linking::link_supplied(call, &supply, &undo)? || !changes.last_resort.is_empty();
     let finish = |succeeded: bool, requests: &Requests| {
-        supply.warnings.iter().for_each(|warning| terminal.warn_even_if_silent(warning));
+        supply
+            .warnings
+            .iter()
+            .for_each(|warning| terminal.warn_even_if_silent(warning));
         let errors = Vec::from_iter(supply.left.iter().filter_map(|(_, error)| error.as_ref()));
         if !succeeded && call.registry_forbidden && requests.errors.is_empty() {
             errors.iter().for_each(|error| terminal.error_once(error));
@@ -87,10 +105,18 @@ pub fn run(call: &EngineCall<'_>, uses_store: bool, mut launch: Launch) -> Resul
             Keep::Nothing
         };
         let linked = linking::link_installed(call, &supply, requests, succeeded);
-        undo.finish(keep).and(linked).unwrap_or_else(|error| terminal.warn_with_help(&error));
+        undo.finish(keep)
+            .and(linked)
+            .unwrap_or_else(|error| terminal.warn_with_help(&error));
         check_fetched()
     };
-    OnDemand { call, folder, changes, installs: true }.run(launch, &delay, finish)
+    OnDemand {
+        call,
+        folder,
+        changes,
+        installs: true,
+    }
+    .run(launch, &delay, finish)
 }
 
 /// The engine would unzip through the links of an earlier `init`, into the store.
@@ -105,10 +131,17 @@ fn run_without_store(
         undo.will_remove_link(&link)?;
         links.remove(&link)?;
     }
-    let ended = child::run(&mut launch.command(), call.services.settings.executable.as_deref(), &delay);
+    let ended = child::run(
+        &mut launch.command(),
+        call.services.settings.executable.as_deref(),
+        &delay,
+    );
     let status = ended.map_err(|cause| launch.cannot_start(&cause))?.status;
-    let finished =
-        if status.success() { undo.finish(Keep::All).and_then(|()| links.clear()) } else { undo.finish(Keep::Nothing) };
+    let finished = if status.success() {
+        undo.finish(Keep::All).and_then(|()| links.clear())
+    } else {
+        undo.finish(Keep::Nothing)
+    };
     finished.unwrap_or_else(|error| call.services.terminal.warn_with_help(&error));
     check_fetched()?;
     child::exit_as(status)

@@ -20,24 +20,41 @@ pub fn required_providers(
 ) -> Result<RequiredProviders> {
     let mut required = call.read_configuration(false);
     let has_remote_modules = !required.remote_calls.is_empty();
-    let is_unpredictable =
-        flags.copied_module.is_some() || flags.moves_tests || (flags.sets_variables && has_remote_modules);
+    let is_unpredictable = flags.copied_module.is_some()
+        || flags.moves_tests
+        || (flags.sets_variables && has_remote_modules);
     let upgrades = flags.upgrade && flags.gets_modules && has_remote_modules;
-    let only_lacks_modules = required.gaps.iter().all(|gap| matches!(gap, ModuleGap::NotFetched(_)));
-    required.gaps.extend((is_unpredictable || upgrades).then_some(ModuleGap::AboutToChange));
+    let only_lacks_modules = required
+        .gaps
+        .iter()
+        .all(|gap| matches!(gap, ModuleGap::NotFetched(_)));
+    required
+        .gaps
+        .extend((is_unpredictable || upgrades).then_some(ModuleGap::AboutToChange));
 
     let lock = call.root.terraform_lock().ok().flatten();
     let must_choose = match call.engine.is_legacy() {
         true => call.registry_forbidden || !call.engine.is_before(13),
         false => {
-            flags.upgrade || lock.is_none_or(|lock| required.providers.keys().any(|it| !lock.entries.contains_key(it)))
+            flags.upgrade
+                || lock.is_none_or(|lock| {
+                    required
+                        .providers
+                        .keys()
+                        .any(|it| !lock.entries.contains_key(it))
+                })
         }
     };
     let folder = call.root.data_dir.join("modules");
     // What `get` changes in a folder that is already there could not be taken back.
     let can_undo = call.links().is_inside(&folder) && (upgrades || !folder.exists());
-    let is_worth_it = !required.is_complete() && only_lacks_modules && must_choose && !flags.readonly;
-    if !is_worth_it || is_unpredictable || !flags.gets_modules || !(can_undo || call.engine.is_legacy()) {
+    let is_worth_it =
+        !required.is_complete() && only_lacks_modules && must_choose && !flags.readonly;
+    if !is_worth_it
+        || is_unpredictable
+        || !flags.gets_modules
+        || !(can_undo || call.engine.is_legacy())
+    {
         return Ok(required);
     }
     if can_undo {
@@ -46,7 +63,10 @@ pub fn required_providers(
         }
         undo.will_make(&folder);
     }
-    if !call.run_get(launch, upgrades, Stdio::null).is_ok_and(|status| status.success()) {
+    if !call
+        .run_get(launch, upgrades, Stdio::null)
+        .is_ok_and(|status| status.success())
+    {
         // `init` will fail in the same way, and say why.
         return undo.finish(super::undo::Keep::Nothing).map(|()| required);
     }

@@ -4,8 +4,12 @@
 use std::collections::BTreeSet;
 
 use iacup_shims::base::{Error, Result, shown};
-use iacup_shims::model::{Hashes, Installed, Package, ProviderAddress, Receipt, Tool, Version, default_registry};
-use iacup_shims::project::{RequiredProvider, RequiredProviders, TERRAFORM_LOCK, TerraformLock, TerraformLockEntry};
+use iacup_shims::model::{
+    Hashes, Installed, Package, ProviderAddress, Receipt, Tool, Version, default_registry,
+};
+use iacup_shims::project::{
+    RequiredProvider, RequiredProviders, TERRAFORM_LOCK, TerraformLock, TerraformLockEntry,
+};
 use iacup_shims::resolve::{Dependency, LockedHashes, Prefer};
 
 use super::{EngineCall, Flags};
@@ -50,7 +54,12 @@ struct Planner<'a> {
     can_leave: bool,
 }
 
-pub fn plan(call: &EngineCall<'_>, flags: &Flags, config: &CliConfig, required: &RequiredProviders) -> Result<Supply> {
+pub fn plan(
+    call: &EngineCall<'_>,
+    flags: &Flags,
+    config: &CliConfig,
+    required: &RequiredProviders,
+) -> Result<Supply> {
     let mut lock = TerraformLock::empty(&call.engine.tool);
     match call.root.terraform_lock() {
         Ok(None) => {}
@@ -58,9 +67,21 @@ pub fn plan(call: &EngineCall<'_>, flags: &Flags, config: &CliConfig, required: 
         // The engine refuses the file, and says why.
         _ => return Ok(Supply::default()),
     }
-    let planner =
-        Planner { call, flags, config, required, lock: &lock, can_leave: !call.services.network.has_no_source() };
-    let addresses = Vec::from_iter(required.providers.keys().chain(lock.entries.keys()).collect::<BTreeSet<_>>());
+    let planner = Planner {
+        call,
+        flags,
+        config,
+        required,
+        lock: &lock,
+        can_leave: !call.services.network.has_no_source(),
+    };
+    let addresses = Vec::from_iter(
+        required
+            .providers
+            .keys()
+            .chain(lock.entries.keys())
+            .collect::<BTreeSet<_>>(),
+    );
     let decisions = concurrent::map_fetching(&addresses, |address| planner.decide(address));
 
     let (mut supply, mut changed) = (Supply::default(), lock.clone());
@@ -68,10 +89,16 @@ pub fn plan(call: &EngineCall<'_>, flags: &Flags, config: &CliConfig, required: 
         let is_needed = required.providers.contains_key(address) && !config.is_overridden(address);
         match decision {
             Ok(Decision::Supply(installed, entry)) => {
-                let is_linked =
-                    entry.is_some() && (is_needed || !required.is_complete()) && !config.is_overridden(address);
-                changed.entries.extend(entry.map(|entry| (address.clone(), *entry)));
-                supply.packages.push(Supplied { installed, is_linked });
+                let is_linked = entry.is_some()
+                    && (is_needed || !required.is_complete())
+                    && !config.is_overridden(address);
+                changed
+                    .entries
+                    .extend(entry.map(|entry| (address.clone(), *entry)));
+                supply.packages.push(Supplied {
+                    installed,
+                    is_linked,
+                });
             }
             Ok(Decision::Leave) => supply.left.push((address.clone(), None)),
             Ok(Decision::LeaveAndWarn(warning)) => {
@@ -79,13 +106,19 @@ pub fn plan(call: &EngineCall<'_>, flags: &Flags, config: &CliConfig, required: 
                 supply.warnings.push(warning);
             }
             // A failed check is never left to the engine, whose installer checks less and would take the package.
-            Err(error) if !error.is_unavailable() || (is_needed && !planner.can_leave) => return Err(error),
+            Err(error) if !error.is_unavailable() || (is_needed && !planner.can_leave) => {
+                return Err(error);
+            }
             Err(error) => supply.left.push((address.clone(), Some(error))),
         }
     }
     // The engine does not write the file for the sake of `constraints` alone.
     let pins = |lock: &TerraformLock| {
-        Vec::from_iter(lock.entries.values().map(|entry| (entry.version.clone(), entry.hashes.clone())))
+        Vec::from_iter(
+            lock.entries
+                .values()
+                .map(|entry| (entry.version.clone(), entry.hashes.clone())),
+        )
     };
     supply.lock = (pins(&changed) != pins(&lock)).then_some(changed);
     Ok(supply)
@@ -93,27 +126,58 @@ pub fn plan(call: &EngineCall<'_>, flags: &Flags, config: &CliConfig, required: 
 
 impl Planner<'_> {
     fn decide(&self, address: &ProviderAddress) -> Result<Decision> {
-        let EngineCall { services: Services { settings, sources, network, .. }, root, engine, .. } = self.call;
-        let Some(dependency) = self.dependency(address).filter(|dependency| self.is_ours(address, dependency)) else {
+        let EngineCall {
+            services:
+                Services {
+                    settings,
+                    sources,
+                    network,
+                    ..
+                },
+            root,
+            engine,
+            ..
+        } = self.call;
+        let Some(dependency) = self
+            .dependency(address)
+            .filter(|dependency| self.is_ours(address, dependency))
+        else {
             return Ok(Decision::Leave);
         };
         // The engine drops it from the lock file.
-        if self.is_unwanted(address) && dependency.check_policy(dependency.pin.request.exact()).is_err() {
+        if self.is_unwanted(address)
+            && dependency
+                .check_policy(dependency.pin.request.exact())
+                .is_err()
+        {
             return Ok(Decision::Leave);
         }
         let version = match dependency.lock {
-            LockedHashes::Terraform(..) => choose_version(sources, &dependency, Some(root.target), Prefer::Published)?,
+            LockedHashes::Terraform(..) => {
+                choose_version(sources, &dependency, Some(root.target), Prefer::Published)?
+            }
             _ => choose_listed_version(sources, &dependency, root.target)?,
         };
-        let kept = self.lock.entries.get(address).filter(|entry| entry.version == version);
-        let dependency = kept.and_then(|_| root.locked_provider(address, engine)).unwrap_or(dependency);
-        let is_stored = dependency.installed(&settings.home, &version, root.target)?.is_some();
+        let kept = self
+            .lock
+            .entries
+            .get(address)
+            .filter(|entry| entry.version == version);
+        let dependency = kept
+            .and_then(|_| root.locked_provider(address, engine))
+            .unwrap_or(dependency);
+        let is_stored = dependency
+            .installed(&settings.home, &version, root.target)?
+            .is_some();
         if !is_stored && (self.is_unwanted(address) || self.config.is_overridden(address)) {
             return Ok(Decision::Leave);
         }
         // What is locked and in the store is not looked up, so that it needs no network.
         let looks_up = self.can_leave && !(kept.is_some() && is_stored);
-        let artifact = match looks_up.then(|| self.look_up(address, &dependency, &version)).transpose() {
+        let artifact = match looks_up
+            .then(|| self.look_up(address, &dependency, &version))
+            .transpose()
+        {
             Ok(Some((_, false))) => return Ok(Decision::Leave),
             // An image may have packages that its mirror lacks.
             Err(error) if error.is_unavailable() && is_stored && network.has_mirror() => None,
@@ -125,16 +189,26 @@ impl Planner<'_> {
         let installed = self.call.fetch(&dependency, &version)?;
         let mut receipt = installed.receipt()?;
         if let Some(objection) = self.objection(address, &dependency, &installed, &receipt) {
-            return if self.can_leave { Ok(Decision::LeaveAndWarn(objection)) } else { Err(objection) };
+            return if self.can_leave {
+                Ok(Decision::LeaveAndWarn(objection))
+            } else {
+                Err(objection)
+            };
         }
         let is_direct = matches!(
-            self.config.methods_for(address).iter().find(|it| !it.is_folder()),
+            self.config
+                .methods_for(address)
+                .iter()
+                .find(|it| !it.is_folder()),
             Some(InstallationMethod::Direct)
         );
         let mut is_from_registry = is_direct || network.has_mirror();
         if let Some(artifact) = artifact {
             // The release has been published again since it was stored.
-            if !artifact.expected.is_met_by(receipt.sha256, Some(receipt.tree)) {
+            if !artifact
+                .expected
+                .is_met_by(receipt.sha256, Some(receipt.tree))
+            {
                 return Ok(Decision::Leave);
             }
             is_from_registry = !artifact.documents.is_empty() || network.has_mirror();
@@ -142,7 +216,9 @@ impl Planner<'_> {
         }
         Ok(match kept {
             // From a network mirror Terraform records one hash, as it does from a folder. OpenTofu may record more.
-            None if !is_from_registry && self.can_leave && engine.tool == Tool::TOFU => Decision::Leave,
+            None if !is_from_registry && self.can_leave && engine.tool == Tool::TOFU => {
+                Decision::Leave
+            }
             None if !is_from_registry && self.can_leave => Decision::Supply(installed, None),
             _ => {
                 receipt.listed.retain(|_| is_from_registry);
@@ -159,16 +235,29 @@ impl Planner<'_> {
         dependency: &Dependency,
         version: &Version,
     ) -> Result<(Artifact, bool)> {
-        let EngineCall { services: Services { settings, sources, .. }, root, engine, .. } = self.call;
+        let EngineCall {
+            services: Services {
+                settings, sources, ..
+            },
+            root,
+            engine,
+            ..
+        } = self.call;
         dependency.check_locked_mode(&settings.config, version, &[engine.platform])?;
-        let artifact = choose_artifact(sources, &Planned::new(dependency, version.clone(), root.target), None)?;
-        let is_ordinary = artifact.documents.is_empty() || sources.relay(engine).is_ordinary(address, &artifact)?;
+        let artifact = choose_artifact(
+            sources,
+            &Planned::new(dependency, version.clone(), root.target),
+            None,
+        )?;
+        let is_ordinary = artifact.documents.is_empty()
+            || sources.relay(engine).is_ordinary(address, &artifact)?;
         Ok((artifact, is_ordinary))
     }
 
     /// What the engine will ask for, if that is certain.
     fn dependency(&self, address: &ProviderAddress) -> Option<Dependency> {
-        let (EngineCall { root, engine, .. }, required) = (self.call, self.required.providers.get(address));
+        let (EngineCall { root, engine, .. }, required) =
+            (self.call, self.required.providers.get(address));
         // OpenTofu moves Terraform's providers to its own registry, and keeps their versions.
         let is_tofu = engine.tool == Tool::TOFU;
         if is_tofu
@@ -178,19 +267,39 @@ impl Planner<'_> {
         {
             return None;
         }
-        if let Some(entry) = self.lock.entries.get(address).filter(|_| !self.flags.upgrade) {
+        if let Some(entry) = self
+            .lock
+            .entries
+            .get(address)
+            .filter(|_| !self.flags.upgrade)
+        {
             // A locked version that the module no longer allows is an error for the engine to report.
-            let fits = required.is_none_or(|required| required.combined().holds_for(&entry.version));
+            let fits =
+                required.is_none_or(|required| required.combined().holds_for(&entry.version));
             return root.locked_provider(address, engine).filter(|_| fits);
         }
         // The engine neither installs nor locks a provider that is being debugged.
-        let is_debugging = self.call.services.settings.env.get("TF_REATTACH_PROVIDERS").is_some();
-        if self.flags.readonly || !self.required.is_complete() || is_debugging || self.config.is_overridden(address) {
+        let is_debugging = self
+            .call
+            .services
+            .settings
+            .env
+            .get("TF_REATTACH_PROVIDERS")
+            .is_some();
+        if self.flags.readonly
+            || !self.required.is_complete()
+            || is_debugging
+            || self.config.is_overridden(address)
+        {
             return None;
         }
-        let moves = is_tofu && address.in_other_registry().is_some_and(|other| self.lock.entries.contains_key(&other));
+        let moves = is_tofu
+            && address
+                .in_other_registry()
+                .is_some_and(|other| self.lock.entries.contains_key(&other));
         match moves && !self.flags.upgrade {
-            true => Some(root.unlocked_provider(address, required?, engine)).filter(|_| self.call.registry_forbidden),
+            true => Some(root.unlocked_provider(address, required?, engine))
+                .filter(|_| self.call.registry_forbidden),
             false => Some(self.call.unlocked(address, Some(required?))),
         }
     }
@@ -198,16 +307,24 @@ impl Planner<'_> {
     /// Whether the user's CLI configuration lets the engine take it from where iacup would.
     fn is_ours(&self, address: &ProviderAddress, dependency: &Dependency) -> bool {
         // `terragrunt --provider-cache` points the host at a server of its own, and must see each request.
-        let mut urls = self.config.services(address.host()).into_iter().flat_map(HostServices::into_values);
-        let has_own_cache =
-            urls.any(|url| url.starts_with("http://127.0.0.1:") || url.starts_with("http://localhost:"));
+        let mut urls = self
+            .config
+            .services(address.host())
+            .into_iter()
+            .flat_map(HostServices::into_values);
+        let has_own_cache = urls.any(|url| {
+            url.starts_with("http://127.0.0.1:") || url.starts_with("http://localhost:")
+        });
         let is_fetched = !has_own_cache && !self.config.methods_for(address).is_empty();
-        (is_fetched || self.call.registry_forbidden) && !self.call.services.sources.is_in_own_folder(dependency)
+        (is_fetched || self.call.registry_forbidden)
+            && !self.call.services.sources.is_in_own_folder(dependency)
     }
 
     /// It is only locked, so the engine will drop it unless a local state needs it.
     fn is_unwanted(&self, address: &ProviderAddress) -> bool {
-        self.required.is_complete() && !self.required.has_backend && !self.required.providers.contains_key(address)
+        self.required.is_complete()
+            && !self.required.has_backend
+            && !self.required.providers.contains_key(address)
     }
 
     fn is_set(&self, opentofu_variable: &str) -> bool {
@@ -224,27 +341,36 @@ impl Planner<'_> {
         receipt: &Receipt,
     ) -> Option<Error> {
         let (package, tool) = (&installed.package, &self.call.engine.tool);
-        let is_keyless =
-            receipt.signer.is_none() && address.host() == default_registry(&Tool::TOFU) && !receipt.listed.is_empty();
+        let is_keyless = receipt.signer.is_none()
+            && address.host() == default_registry(&Tool::TOFU)
+            && !receipt.listed.is_empty();
         if let Err(mismatch) = dependency.check_installed(installed) {
             Some(mismatch)
         } else if self.flags.readonly && !dependency.hashes(package).has_tree(receipt.tree) {
             let file = shown(&self.call.root.path.join(TERRAFORM_LOCK));
             Some(
-                Error::new(format!("{file} has no h1: hash for {package}, and may not be changed"))
-                    .help(format!("run `iacup lock --platform {}`, and commit the result", package.platform)),
+                Error::new(format!(
+                    "{file} has no h1: hash for {package}, and may not be changed"
+                ))
+                .help(format!(
+                    "run `iacup lock --platform {}`, and commit the result",
+                    package.platform
+                )),
             )
         } else if receipt.is_incompatible
-            || (is_keyless && (*tool != Tool::TOFU || self.is_set("OPENTOFU_ENFORCE_GPG_VALIDATION")))
+            || (is_keyless
+                && (*tool != Tool::TOFU || self.is_set("OPENTOFU_ENFORCE_GPG_VALIDATION")))
         {
             Some(
-                Error::new(format!("{tool} does not accept {package} from its registry"))
-                    .note(if is_keyless {
-                        "it is not signed"
-                    } else {
-                        "its plugin protocol or its signature is of the wrong kind"
-                    })
-                    .help("use another version of it"),
+                Error::new(format!(
+                    "{tool} does not accept {package} from its registry"
+                ))
+                .note(if is_keyless {
+                    "it is not signed"
+                } else {
+                    "its plugin protocol or its signature is of the wrong kind"
+                })
+                .help("use another version of it"),
             )
         } else {
             None
@@ -266,10 +392,16 @@ impl Planner<'_> {
         };
         let mut entry = kept.cloned().unwrap_or_else(new);
         // The engine changes nothing for a provider that is already installed and locked.
-        let is_in_place = self.call.links().place_of(package).exists() || !self.can_leave || self.is_unwanted(address);
+        let is_in_place = self.call.links().place_of(package).exists()
+            || !self.can_leave
+            || self.is_unwanted(address);
         if !(self.flags.readonly || (entry.hashes.has_tree(receipt.tree) && is_in_place)) {
             entry.hashes.add(receipt);
-            let required = self.required.providers.get(address).filter(|_| self.required.is_complete());
+            let required = self
+                .required
+                .providers
+                .get(address)
+                .filter(|_| self.required.is_complete());
             entry.constraints = required.map_or(entry.constraints, RequiredProvider::combined);
         }
         entry

@@ -36,20 +36,36 @@ pub fn is_called_as_git(called: &OsStr) -> bool {
 
 /// Returns the exit code.
 pub fn run_as_git(arguments: &[OsString]) -> Result<i32> {
-    let (env, cwd) = (Environment::capture(), std::env::current_dir().cannot("read", Path::new("."))?);
+    let (env, cwd) = (
+        Environment::capture(),
+        std::env::current_dir().cannot("read", Path::new("."))?,
+    );
     let (list, origin) = (env.path(BASES).unwrap_or_default(), cwd.join(ORIGIN));
     let real_git = |arguments: &[&OsStr]| {
-        let others =
-            std::env::split_paths(env.get("PATH").unwrap_or_default()).filter(|dir| Some(&**dir) != list.parent());
+        let others = std::env::split_paths(env.get("PATH").unwrap_or_default())
+            .filter(|dir| Some(&**dir) != list.parent());
         let path = std::env::join_paths(others).map_err(Error::new)?;
-        let status = Command::new("git").args(arguments).env("PATH", path).env_remove(BASES).status();
+        let status = Command::new("git")
+            .args(arguments)
+            .env("PATH", path)
+            .env_remove(BASES)
+            .status();
         let missing = |cause| {
-            Error::new(format!("cannot start git: {cause}")).help("install git, or lock the base with `iacup lock`")
+            Error::new(format!("cannot start git: {cause}"))
+                .help("install git, or lock the base with `iacup lock`")
         };
-        status.map(|status| status.code().unwrap_or(1)).map_err(missing)
+        status
+            .map(|status| status.code().unwrap_or(1))
+            .map_err(missing)
     };
-    let is_new_clone = cwd.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"kustomize-"));
-    let words = Vec::from_iter(arguments.iter().map(|word| word.to_str().unwrap_or_default()));
+    let is_new_clone = cwd
+        .file_name()
+        .is_some_and(|name| name.as_encoded_bytes().starts_with(b"kustomize-"));
+    let words = Vec::from_iter(
+        arguments
+            .iter()
+            .map(|word| word.to_str().unwrap_or_default()),
+    );
     match words[..] {
         ["init"] if is_new_clone => {
             return fs::create_dir(cwd.join(".git"))
@@ -58,7 +74,9 @@ pub fn run_as_git(arguments: &[OsString]) -> Result<i32> {
                 .cannot("write", &origin);
         }
         _ if !origin.exists() => {}
-        ["remote", "add", "origin", url] => return fs::write(&origin, url).map(|()| 0).cannot("write", &origin),
+        ["remote", "add", "origin", url] => {
+            return fs::write(&origin, url).map(|()| 0).cannot("write", &origin);
+        }
         ["fetch", .., remote, reference] => {
             let url = if remote == "origin" {
                 fs::read_to_string(&origin).cannot("read", &origin)?
@@ -79,22 +97,28 @@ pub fn run_as_git(arguments: &[OsString]) -> Result<i32> {
 
 /// Returns whether the base is a locked one.
 fn copy_base(list: &Path, url: &str, reference: &str, destination: &Path) -> Result<bool> {
-    let bases: Bases = serde_json::from_slice(&fs::read(list).cannot("read", list)?).map_err(Error::new)?;
+    let bases: Bases =
+        serde_json::from_slice(&fs::read(list).cannot("read", list)?).map_err(Error::new)?;
     let mut source = GitSource::new(url)?;
     source.set_reference(Some(reference.to_owned()))?;
     let asked = source.key();
     // Whether submodules are wanted is not known yet, and they do no harm.
-    let is_asked_for =
-        |key: &ModuleKey| key.address == asked.address && key.request.split(' ').next() == Some(&asked.request);
+    let is_asked_for = |key: &ModuleKey| {
+        key.address == asked.address && key.request.split(' ').next() == Some(&asked.request)
+    };
     match bases.modules.into_iter().find(|(key, _)| is_asked_for(key)) {
         Some((_, stored)) => {
-            let module = InstalledModule { receipt: stored.receipt()?, stored, is_new: false };
+            let module = InstalledModule {
+                receipt: stored.receipt()?,
+                stored,
+                is_new: false,
+            };
             module.copy_into("", destination, &|_| false).map(|_| true)
         }
-        None if bases.is_all_locked => {
-            Err(Error::new(format!("Kustomize asks for {asked}, which is not in {IACUP_LOCK}"))
-                .help("write the base as REPOSITORY//FOLDER?ref=REF, and run `iacup lock`"))
-        }
+        None if bases.is_all_locked => Err(Error::new(format!(
+            "Kustomize asks for {asked}, which is not in {IACUP_LOCK}"
+        ))
+        .help("write the base as REPOSITORY//FOLDER?ref=REF, and run `iacup lock`")),
         None => Ok(false),
     }
 }

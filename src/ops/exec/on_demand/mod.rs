@@ -47,9 +47,16 @@ impl OnDemand<'_> {
         delay: &Delay,
         finish: impl FnOnce(bool, &Requests) -> Result<()>,
     ) -> Result<Infallible> {
-        let Services { settings, sources, terminal, .. } = self.call.services;
+        let Services {
+            settings,
+            sources,
+            terminal,
+            ..
+        } = self.call.services;
         // A sandbox may have no loopback interface. The engine then does without.
-        let server = (!self.changes.hosts.is_empty()).then(Loopback::bind).and_then(Result::ok);
+        let server = (!self.changes.hosts.is_empty())
+            .then(Loopback::bind)
+            .and_then(Result::ok);
         let hosts = std::mem::take(&mut self.changes.hosts).into_iter();
         let served = hosts.filter_map(|(host, services)| {
             let url = server.as_ref()?.url(&format!("{host}/"));
@@ -57,46 +64,94 @@ impl OnDemand<'_> {
         });
         self.changes.hosts = served.collect();
         if !self.installs && server.is_none() {
-            return Err(Error::new("cannot listen on 127.0.0.1, to serve providers from there")
-                .help("bring up the loopback interface"));
+            return Err(
+                Error::new("cannot listen on 127.0.0.1, to serve providers from there")
+                    .help("bring up the loopback interface"),
+            );
         }
         let file = self.folder.path().join("cli.tfrc");
-        fs::write(&file, sources.cli_config(&self.call.engine.tool)?.render_with(&self.changes))
-            .cannot("write", &file)?;
+        fs::write(
+            &file,
+            sources
+                .cli_config(&self.call.engine.tool)?
+                .render_with(&self.changes),
+        )
+        .cannot("write", &file)?;
         launch.set("TF_CLI_CONFIG_FILE", file);
-        launch.variables.extend(self.changes.without_plugin_cache.then(|| ("TF_PLUGIN_CACHE_DIR".into(), None)));
+        launch.variables.extend(
+            self.changes
+                .without_plugin_cache
+                .then(|| ("TF_PLUGIN_CACHE_DIR".into(), None)),
+        );
 
-        let registry = Registry { call: self.call, installs: self.installs, log: Mutex::default() };
+        let registry = Registry {
+            call: self.call,
+            installs: self.installs,
+            log: Mutex::default(),
+        };
         // It exits without waiting for the server, whose download an interrupted engine no longer wants.
         let work = || {
             let ended = child::run(&mut launch.command(), settings.executable.as_deref(), delay);
-            let (status, requests) = (ended.map_err(|cause| launch.cannot_start(&cause))?.status, registry.log());
+            let (status, requests) = (
+                ended.map_err(|cause| launch.cannot_start(&cause))?.status,
+                registry.log(),
+            );
             if !status.success() {
-                requests.errors.iter().for_each(|error| terminal.error_once(error));
+                requests
+                    .errors
+                    .iter()
+                    .for_each(|error| terminal.error_once(error));
             }
             finish(status.success(), &requests)?;
             drop(self.folder);
             child::exit_as(status)
         };
         let Some(server) = &server else { return work() };
-        let failed = |cause| Error::new(format!("cannot serve providers: {cause}")).help("try again");
-        server.serve_during(|path| registry.answer(path), work).map_err(failed)?
+        let failed =
+            |cause| Error::new(format!("cannot serve providers: {cause}")).help("try again");
+        server
+            .serve_during(|path| registry.answer(path), work)
+            .map_err(failed)?
     }
 }
 
 /// The hosts of all the providers that the root is known to use, and the engine's own registry.
 pub fn hosts_of(call: &EngineCall<'_>, required: &RequiredProviders) -> BTreeSet<String> {
-    let locked = call.root.terraform_lock().ok().flatten().into_iter().flat_map(|lock| lock.entries.keys());
+    let locked = call
+        .root
+        .terraform_lock()
+        .ok()
+        .flatten()
+        .into_iter()
+        .flat_map(|lock| lock.entries.keys());
     let in_state = providers_in_state(&call.root, &call.services.settings.env);
-    let known = required.providers.keys().chain(locked).chain(&in_state).map(ProviderAddress::host);
-    known.chain([default_registry(&call.engine.tool)]).map(str::to_owned).collect()
+    let known = required
+        .providers
+        .keys()
+        .chain(locked)
+        .chain(&in_state)
+        .map(ProviderAddress::host);
+    known
+        .chain([default_registry(&call.engine.tool)])
+        .map(str::to_owned)
+        .collect()
 }
 
 /// `providers lock` and `providers mirror`, which ignore installation methods and always ask the registries.
 pub fn run_providers_command(call: &EngineCall<'_>, launch: Launch) -> Result<Infallible> {
-    let hosts = hosts_of(call, &call.read_configuration(false)).into_iter().map(|host| (host, HostServices::new()));
-    let changes = ConfigChanges { hosts: hosts.collect(), registry_forbidden: true, ..ConfigChanges::default() };
-    let on_demand =
-        OnDemand { call, folder: private_folder(&call.services.settings, &call.root.path)?, changes, installs: false };
+    let hosts = hosts_of(call, &call.read_configuration(false))
+        .into_iter()
+        .map(|host| (host, HostServices::new()));
+    let changes = ConfigChanges {
+        hosts: hosts.collect(),
+        registry_forbidden: true,
+        ..ConfigChanges::default()
+    };
+    let on_demand = OnDemand {
+        call,
+        folder: private_folder(&call.services.settings, &call.root.path)?,
+        changes,
+        installs: false,
+    };
     on_demand.run(launch, &Delay::begin(), |_, _| Ok(()))
 }

@@ -37,19 +37,22 @@ impl Registry<'_> {
     /// `path` is a host, and then the path below its provider service.
     pub fn answer(&self, path: &str) -> Answer {
         self.log().count += 1;
-        self.try_answer(path).unwrap_or_else(|Failure { kind, error }| {
-            let answer = match kind {
-                FailureKind::Absent => Answer::Refusal(404, "Not Found"),
-                FailureKind::Denied => Answer::Refusal(403, "Forbidden"),
-                // Not a 5xx, which the engine would try again after iacup already has.
-                _ => Answer::Refusal(424, "iacup gives the cause below"),
-            };
-            // The engine looks for other providers of the same name to suggest, in the namespace `-`.
-            if kind != FailureKind::Absent || (self.call.registry_forbidden && !path.contains("/-/")) {
-                self.log().errors.push(error);
-            }
-            answer
-        })
+        self.try_answer(path)
+            .unwrap_or_else(|Failure { kind, error }| {
+                let answer = match kind {
+                    FailureKind::Absent => Answer::Refusal(404, "Not Found"),
+                    FailureKind::Denied => Answer::Refusal(403, "Forbidden"),
+                    // Not a 5xx, which the engine would try again after iacup already has.
+                    _ => Answer::Refusal(424, "iacup gives the cause below"),
+                };
+                // The engine looks for other providers of the same name to suggest, in the namespace `-`.
+                if kind != FailureKind::Absent
+                    || (self.call.registry_forbidden && !path.contains("/-/"))
+                {
+                    self.log().errors.push(error);
+                }
+                answer
+            })
     }
 
     fn try_answer(&self, path: &str) -> Result<Answer, Failure> {
@@ -64,35 +67,70 @@ impl Registry<'_> {
                 }
                 _ => Answer::Bytes(reply(4)?.body.to_vec()),
             },
-            [_, _, _, _, "download", _, arch] => Answer::Bytes(relay.with_links_below(&reply(7)?, arch)?),
-            [_, _, _, version, "download", os, arch, "download_url"] => {
-                self.archive(&parts[..3].join("/").parse()?, &version.parse()?, format!("{os}_{arch}").parse()?)?
+            [_, _, _, _, "download", _, arch] => {
+                Answer::Bytes(relay.with_links_below(&reply(7)?, arch)?)
             }
-            [_, _, _, _, "download", _, _, field] => Answer::Bytes(relay.linked(&reply(7)?, field)?.body.to_vec()),
+            [_, _, _, version, "download", os, arch, "download_url"] => self.archive(
+                &parts[..3].join("/").parse()?,
+                &version.parse()?,
+                format!("{os}_{arch}").parse()?,
+            )?,
+            [_, _, _, _, "download", _, _, field] => {
+                Answer::Bytes(relay.linked(&reply(7)?, field)?.body.to_vec())
+            }
             _ => Answer::Refusal(404, "Not Found"),
         })
     }
 
     /// The engine takes the newest that it is told of, so it is told of none above the one that the policy leaves.
-    fn permitted_versions(&self, address: &ProviderAddress) -> Result<impl Fn(&Version) -> bool + use<>> {
-        let (EngineCall { root, services, .. }, required) = (self.call, self.call.read_configuration(true));
+    fn permitted_versions(
+        &self,
+        address: &ProviderAddress,
+    ) -> Result<impl Fn(&Version) -> bool + use<>> {
+        let (EngineCall { root, services, .. }, required) =
+            (self.call, self.call.read_configuration(true));
         let dependency = self.call.unlocked(address, required.providers.get(address));
-        let locked = dependency.in_use.clone().filter(|_| !self.call.flags().upgrade);
+        let locked = dependency
+            .in_use
+            .clone()
+            .filter(|_| !self.call.flags().upgrade);
         dependency.check_policy(locked.as_ref())?;
-        let newest = || choose_version(&services.sources, &dependency, Some(root.target), Prefer::Published);
+        let newest = || {
+            choose_version(
+                &services.sources,
+                &dependency,
+                Some(root.target),
+                Prefer::Published,
+            )
+        };
         let highest = match locked.map_or_else(newest, Ok) {
             Err(error) if error.kind() == ErrorKind::Denied => return Err(error),
             // The engine says in its own words that nothing matches. Whatever it takes is checked once it has ended.
             outcome => outcome.ok(),
         };
         Ok(move |version: &Version| {
-            highest.as_ref().is_none_or(|highest| version <= highest) && dependency.check_policy(Some(version)).is_ok()
+            highest.as_ref().is_none_or(|highest| version <= highest)
+                && dependency.check_policy(Some(version)).is_ok()
         })
     }
 
-    fn archive(&self, address: &ProviderAddress, version: &Version, platform: Platform) -> Result<Answer> {
-        let Services { settings, sources, store, network, .. } = self.call.services;
-        let engine = Engine { platform, ..self.call.engine.clone() };
+    fn archive(
+        &self,
+        address: &ProviderAddress,
+        version: &Version,
+        platform: Platform,
+    ) -> Result<Answer> {
+        let Services {
+            settings,
+            sources,
+            store,
+            network,
+            ..
+        } = self.call.services;
+        let engine = Engine {
+            platform,
+            ..self.call.engine.clone()
+        };
         let locked = self
             .call
             .root
@@ -110,10 +148,16 @@ impl Registry<'_> {
         if self.installs {
             dependency.check_locked_mode(&settings.config, version, &[platform])?;
         }
-        let artifact = choose_artifact(sources, &Planned::new(&dependency, version.clone(), platform), None)?;
+        let artifact = choose_artifact(
+            sources,
+            &Planned::new(&dependency, version.clone(), platform),
+            None,
+        )?;
         match open_archive(store, network, &artifact, self.installs) {
             // The home may be read-only or full. The checksum list has passed, and the engine checks the archive against it.
-            Err(error) if error.is_unavailable() && !self.call.registry_forbidden => Ok(Answer::Redirect(artifact.url)),
+            Err(error) if error.is_unavailable() && !self.call.registry_forbidden => {
+                Ok(Answer::Redirect(artifact.url))
+            }
             archive => {
                 self.log().packages.push(artifact.package);
                 archive.map(Answer::File)

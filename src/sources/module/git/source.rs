@@ -38,34 +38,62 @@ impl GitSource {
             _ if text.starts_with('-') || text.contains(char::is_control) => return Err(refused()),
             // Its address would differ from one clone to the next.
             _ if text.starts_with(['.', '/']) => {
-                return Err(left_to_the_tool("a Git repository that is given by its path"));
+                return Err(left_to_the_tool(
+                    "a Git repository that is given by its path",
+                ));
             }
             Some((_, rest)) if rest.starts_with("//") => text.to_owned(),
             Some((_, rest)) if rest.starts_with([':', '-']) => return Err(refused()),
-            Some((host, path)) if !host.contains('/') => format!("ssh://{host}/{}", path.trim_start_matches('/')),
+            Some((host, path)) if !host.contains('/') => {
+                format!("ssh://{host}/{}", path.trim_start_matches('/'))
+            }
             _ => return Err(refused()),
         };
         let mut url = Url::parse(&as_url).map_err(|_| refused())?;
-        let (host, is_web) = (url.host_str().unwrap_or_default().to_lowercase(), url.scheme().starts_with("http"));
+        let (host, is_web) = (
+            url.host_str().unwrap_or_default().to_lowercase(),
+            url.scheme().starts_with("http"),
+        );
         if url.scheme() == "codecommit" {
             return Err(left_to_the_tool("a repository behind a Git remote helper"));
         }
         let is_option = |part: &str| part.starts_with(['-', '%']);
-        let is_known =
-            ["https", "http", "ssh", "git", "file"].iter().any(|scheme| as_url.starts_with(&format!("{scheme}://")));
+        let is_known = ["https", "http", "ssh", "git", "file"]
+            .iter()
+            .any(|scheme| as_url.starts_with(&format!("{scheme}://")));
         if !is_known || is_option(&host) || (!is_web && is_option(url.username())) {
             return Err(refused());
         }
-        let port = url.port().filter(|port| (url.scheme(), *port) != ("ssh", 22)).map(|port| format!(":{port}"));
-        let place = if url.scheme() == "file" { "file://".to_owned() } else { host + &port.unwrap_or_default() };
-        let address =
-            format!("{place}{}", url.path().trim_end_matches('/').trim_end_matches(".git").trim_end_matches('/'));
+        let port = url
+            .port()
+            .filter(|port| (url.scheme(), *port) != ("ssh", 22))
+            .map(|port| format!(":{port}"));
+        let place = if url.scheme() == "file" {
+            "file://".to_owned()
+        } else {
+            host + &port.unwrap_or_default()
+        };
+        let address = format!(
+            "{place}{}",
+            url.path()
+                .trim_end_matches('/')
+                .trim_end_matches(".git")
+                .trim_end_matches('/')
+        );
 
         // On the web, a token may stand in the place of the user's name.
-        let parts = [url.password(), Some(url.username()).filter(|_| is_web && url.password().is_none()), url.query()];
+        let parts = [
+            url.password(),
+            Some(url.username()).filter(|_| is_web && url.password().is_none()),
+            url.query(),
+        ];
         let written = parts.into_iter().flatten().filter(|part| !part.is_empty());
-        let secrets =
-            Vec::from_iter(written.flat_map(|part| [part.into(), percent_decode_str(part).decode_utf8_lossy().into()]));
+        let secrets = Vec::from_iter(written.flat_map(|part| {
+            [
+                part.into(),
+                percent_decode_str(part).decode_utf8_lossy().into(),
+            ]
+        }));
         // These fail only for a URL that can hold no login.
         let _ = (url.set_password(None), is_web.then(|| url.set_username("")));
         url.set_query(None);
@@ -95,7 +123,8 @@ impl GitSource {
     pub(in crate::sources::module) fn of_base(long: &LongForm) -> Result<Self> {
         let mut source = Self::new(&long.url)?;
         source.set_reference(long.parameter("ref").or(long.parameter("version")))?;
-        let is_false = |text: String| matches!(text.to_ascii_lowercase().as_str(), "0" | "f" | "false");
+        let is_false =
+            |text: String| matches!(text.to_ascii_lowercase().as_str(), "0" | "f" | "false");
         source.has_submodules = !long.parameter("submodules").is_some_and(is_false);
         Ok(source)
     }
@@ -107,7 +136,10 @@ impl GitSource {
                 || name.contains(|c: char| c.is_control() || " ~^:?*[\\".contains(c))
         };
         if reference.as_ref().is_some_and(is_odd) {
-            return Err(Error::new("its `ref` is not the name of a tag, a branch or a commit").help("correct it"));
+            return Err(
+                Error::new("its `ref` is not the name of a tag, a branch or a commit")
+                    .help("correct it"),
+            );
         }
         self.reference = reference.filter(|name| name != "HEAD");
         Ok(())
@@ -115,8 +147,15 @@ impl GitSource {
 
     pub fn key(&self) -> ModuleKey {
         let reference = self.reference.as_deref().unwrap_or("HEAD");
-        let submodules = if self.has_submodules { "" } else { " without submodules" };
-        ModuleKey { address: self.address.clone(), request: format!("ref={reference}{submodules}") }
+        let submodules = if self.has_submodules {
+            ""
+        } else {
+            " without submodules"
+        };
+        ModuleKey {
+            address: self.address.clone(),
+            request: format!("ref={reference}{submodules}"),
+        }
     }
 
     pub fn has_secret(&self) -> bool {
@@ -124,23 +163,42 @@ impl GitSource {
     }
 
     pub fn public_source(&self) -> String {
-        let reference = self
-            .reference
-            .iter()
-            .map(|name| format!("?ref={}", name.replace('%', "%25").replace('+', "%2B").replace('&', "%26")));
+        let reference = self.reference.iter().map(|name| {
+            format!(
+                "?ref={}",
+                name.replace('%', "%25")
+                    .replace('+', "%2B")
+                    .replace('&', "%26")
+            )
+        });
         format!("git::{}{}", self.public_url, reference.collect::<String>())
     }
 
     /// A submodule's repository, whose URL may be relative to this one's.
     pub(super) fn submodule(&self, url: &str) -> Result<Self> {
         let (mut base, mut rest) = (self.url.trim_end_matches('/').to_owned() + "/", url);
-        let host_end = base.find("://").map_or(base.find(':'), |at| base[at + 3..].find('/').map(|end| at + 3 + end));
+        let host_end = base.find("://").map_or(base.find(':'), |at| {
+            base[at + 3..].find('/').map(|end| at + 3 + end)
+        });
         while let Some((step @ ("." | ".."), after)) = rest.split_once('/') {
-            let above = base[..base.len() - 1].rfind(['/', ':']).filter(|end| Some(*end) >= host_end);
-            base.truncate(above.filter(|_| step == "..").map_or(base.len(), |end| end + 1));
+            let above = base[..base.len() - 1]
+                .rfind(['/', ':'])
+                .filter(|end| Some(*end) >= host_end);
+            base.truncate(
+                above
+                    .filter(|_| step == "..")
+                    .map_or(base.len(), |end| end + 1),
+            );
             rest = after;
         }
-        let source = Self::new(&if rest == url { url.to_owned() } else { base + rest })?;
-        Ok(Self { ssh_key: self.ssh_key.clone(), ..source })
+        let source = Self::new(&if rest == url {
+            url.to_owned()
+        } else {
+            base + rest
+        })?;
+        Ok(Self {
+            ssh_key: self.ssh_key.clone(),
+            ..source
+        })
     }
 }

@@ -35,12 +35,25 @@ pub struct CliConfig {
 }
 
 fn texts(node: Option<&Node>) -> Vec<String> {
-    let Some(Value::List(values)) = node.map(|node| &node.value) else { return Vec::new() };
-    values.iter().filter_map(|value| if let Value::Text(text) = value { Some(text.clone()) } else { None }).collect()
+    let Some(Value::List(values)) = node.map(|node| &node.value) else {
+        return Vec::new();
+    };
+    values
+        .iter()
+        .filter_map(|value| {
+            if let Value::Text(text) = value {
+                Some(text.clone())
+            } else {
+                None
+            }
+        })
+        .collect()
 }
 
 fn normal_host(host: &str) -> String {
-    host.to_ascii_lowercase().trim_end_matches(":443").to_owned()
+    host.to_ascii_lowercase()
+        .trim_end_matches(":443")
+        .to_owned()
 }
 
 impl CliConfig {
@@ -52,8 +65,13 @@ impl CliConfig {
             let file = TextFile::read(path, Limit::PIN)?;
             for item in syntax::parse(&file)? {
                 // Terraform takes the first of each.
-                match (item.key.as_str(), item.text().filter(|text| !text.is_empty())) {
-                    (INSTALLATION, _) if installation.is_none() => installation = Some((item.clone(), file.clone())),
+                match (
+                    item.key.as_str(),
+                    item.text().filter(|text| !text.is_empty()),
+                ) {
+                    (INSTALLATION, _) if installation.is_none() => {
+                        installation = Some((item.clone(), file.clone()))
+                    }
                     (PLUGIN_CACHE, Some(path)) if plugin_cache.is_none() => {
                         plugin_cache = Some((path.to_owned(), file.line(item.line)))
                     }
@@ -66,14 +84,22 @@ impl CliConfig {
             Some((block, file)) => {
                 let named = block.members().filter(|node| node.key != "dev_overrides");
                 // JSON gives several blocks of one name as a list.
-                let each =
-                    named.flat_map(|node| node.bodies().map(|body| (block_node(&node.key, body.to_vec()), node.line)));
-                each.map(|(node, line)| MethodBlock::read(node, file.line(line), &settings.cwd)).collect()
+                let each = named.flat_map(|node| {
+                    node.bodies()
+                        .map(|body| (block_node(&node.key, body.to_vec()), node.line))
+                });
+                each.map(|(node, line)| MethodBlock::read(node, file.line(line), &settings.cwd))
+                    .collect()
             }
             None => {
-                let folders = implied_mirrors.iter().filter(|path| path.is_dir()).map(|path| folder_node(path));
+                let folders = implied_mirrors
+                    .iter()
+                    .filter(|path| path.is_dir())
+                    .map(|path| folder_node(path));
                 let nodes = folders.chain([block_node("direct", Vec::new())]);
-                nodes.map(|node| MethodBlock::read(node, "the implied configuration", &settings.cwd)).collect()
+                nodes
+                    .map(|node| MethodBlock::read(node, "the implied configuration", &settings.cwd))
+                    .collect()
             }
         };
         Ok(Self {
@@ -82,44 +108,73 @@ impl CliConfig {
             methods,
             is_implied: installation.is_none(),
             overrides: installation.and_then(|(block, _)| {
-                Some(block_node("dev_overrides", block.get("dev_overrides")?.members().cloned().collect()))
+                Some(block_node(
+                    "dev_overrides",
+                    block.get("dev_overrides")?.members().cloned().collect(),
+                ))
             }),
             plugin_cache,
-            user_plugins: implied_mirrors.into_iter().nth(1).filter(|folder| folder.is_absolute()),
+            user_plugins: implied_mirrors
+                .into_iter()
+                .nth(1)
+                .filter(|folder| folder.is_absolute()),
         })
     }
 
     fn blocks<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = &'a Node> {
-        self.items.iter().filter(move |item| item.key == kind).flat_map(Node::members)
+        self.items
+            .iter()
+            .filter(move |item| item.key == kind)
+            .flat_map(Node::members)
     }
 
     /// The last one counts.
     fn block_for<'a>(&'a self, kind: &'a str, host: &str) -> Option<&'a Node> {
-        self.blocks(kind).filter(|block| normal_host(&block.key) == host).last()
+        self.blocks(kind)
+            .filter(|block| normal_host(&block.key) == host)
+            .last()
     }
 
     /// What a `host` block puts in place of that host's own discovery.
     pub fn services(&self, host: &str) -> Option<HostServices> {
-        let services = self.block_for("host", host)?.named("services").flat_map(Node::members);
-        Some(services.filter_map(|service| Some((service.key.clone(), service.text()?.to_owned()))).collect())
+        let services = self
+            .block_for("host", host)?
+            .named("services")
+            .flat_map(Node::members);
+        Some(
+            services
+                .filter_map(|service| Some((service.key.clone(), service.text()?.to_owned())))
+                .collect(),
+        )
     }
 
     pub fn is_overridden(&self, address: &ProviderAddress) -> bool {
-        let mut sources = self.overrides.iter().flat_map(Node::members).filter_map(|node| node.key.parse().ok());
+        let mut sources = self
+            .overrides
+            .iter()
+            .flat_map(Node::members)
+            .filter_map(|node| node.key.parse().ok());
         sources.any(|source: ProviderSpec| source.for_engine(&self.engine) == *address)
     }
 
     /// The folders in which the user keeps providers of their own.
     pub fn folders(&self) -> Vec<PathBuf> {
         let folders = self.methods.iter().filter_map(|block| {
-            if let InstallationMethod::Folder(path, _) = &block.method { Some(path.clone()) } else { None }
+            if let InstallationMethod::Folder(path, _) = &block.method {
+                Some(path.clone())
+            } else {
+                None
+            }
         });
         folders.filter(|path| path.is_dir()).collect()
     }
 
     /// Terraform chooses among the versions of all of these, and installs from the first that has the one it chose.
     pub fn methods_for(&self, address: &ProviderAddress) -> Vec<InstallationMethod> {
-        self.methods.iter().filter_map(|block| block.method_for(address, &self.engine)).collect()
+        self.methods
+            .iter()
+            .filter_map(|block| block.method_for(address, &self.engine))
+            .collect()
     }
 
     pub fn is_only_in_folders(&self, address: &ProviderAddress) -> bool {
@@ -132,16 +187,22 @@ impl CliConfig {
     pub fn is_plugin_cache(&self, folder: &Path, env: &Environment) -> bool {
         // Terraform expands variables in the setting.
         let expand = |path: &String| {
-            let variables = env.iter().filter_map(|(name, value)| name.to_str().zip(value.to_str()));
+            let variables = env
+                .iter()
+                .filter_map(|(name, value)| name.to_str().zip(value.to_str()));
             let mut variables: Vec<_> = variables.collect();
             variables.sort_by_key(|(name, _)| std::cmp::Reverse(name.len()));
             let replace = |path: String, (name, value)| {
-                path.replace(&format!("${{{name}}}"), value).replace(&format!("${name}"), value)
+                path.replace(&format!("${{{name}}}"), value)
+                    .replace(&format!("${name}"), value)
             };
             variables.into_iter().fold(path.clone(), replace).into()
         };
-        let cache =
-            env.path("TF_PLUGIN_CACHE_DIR").or_else(|| self.plugin_cache.as_ref().map(|(path, _)| expand(path)));
-        cache.and_then(|cache| real_path(&cache)).is_some_and(|cache| Some(cache) == real_path(folder))
+        let cache = env
+            .path("TF_PLUGIN_CACHE_DIR")
+            .or_else(|| self.plugin_cache.as_ref().map(|(path, _)| expand(path)));
+        cache
+            .and_then(|cache| real_path(&cache))
+            .is_some_and(|cache| Some(cache) == real_path(folder))
     }
 }

@@ -31,9 +31,19 @@ pub struct ConfigChanges {
 
 /// A method's block with more patterns in its `include` or `exclude`.
 fn with_patterns(block: &Node, key: &str, more: impl IntoIterator<Item = impl Display>) -> Node {
-    let patterns = texts(block.get(key)).into_iter().chain(more.into_iter().map(|pattern| pattern.to_string()));
+    let patterns = texts(block.get(key))
+        .into_iter()
+        .chain(more.into_iter().map(|pattern| pattern.to_string()));
     let list = Node::new(key, 0, Value::List(patterns.map(Value::Text).collect()));
-    block_node(&block.key, block.members().filter(|node| node.key != key).cloned().chain([list]).collect())
+    block_node(
+        &block.key,
+        block
+            .members()
+            .filter(|node| node.key != key)
+            .cloned()
+            .chain([list])
+            .collect(),
+    )
 }
 
 impl CliConfig {
@@ -44,33 +54,61 @@ impl CliConfig {
             let is_replaced = |block: &&Node| changes.hosts.contains_key(&normal_host(&block.key));
             items.extend(match item.key.as_str() {
                 INSTALLATION | PLUGIN_CACHE => None,
-                "host" => {
-                    Some(block_node("host", item.members().filter(|block| !is_replaced(block)).cloned().collect()))
-                }
+                "host" => Some(block_node(
+                    "host",
+                    item.members()
+                        .filter(|block| !is_replaced(block))
+                        .cloned()
+                        .collect(),
+                )),
                 _ => Some(item.clone()),
             });
         }
-        let cache = self.plugin_cache.as_ref().filter(|_| !changes.without_plugin_cache);
+        let cache = self
+            .plugin_cache
+            .as_ref()
+            .filter(|_| !changes.without_plugin_cache);
         items.extend(cache.map(|(path, _)| text_node(PLUGIN_CACHE, path)));
         for (host, services) in &changes.hosts {
-            let services = block_node("services", services.iter().map(|(id, url)| text_node(id, url)).collect());
+            let services = block_node(
+                "services",
+                services
+                    .iter()
+                    .map(|(id, url)| text_node(id, url))
+                    .collect(),
+            );
             items.push(block_node("host", vec![block_node(host, vec![services])]));
         }
-        items.iter().map(syntax::render_top).chain([syntax::render(&self.installation(changes))]).collect()
+        items
+            .iter()
+            .map(syntax::render_top)
+            .chain([syntax::render(&self.installation(changes))])
+            .collect()
     }
 
     fn installation(&self, changes: &ConfigChanges) -> Node {
         let mut blocks: Vec<Node> = self.overrides.iter().cloned().collect();
         let supplied = &changes.supplied;
         let folders = changes.folders.iter().filter(|_| !supplied.is_empty());
-        blocks.extend(folders.map(|folder| with_patterns(&folder_node(folder), "include", supplied)));
+        blocks
+            .extend(folders.map(|folder| with_patterns(&folder_node(folder), "include", supplied)));
 
         let held = self.methods.iter().flat_map(|block| block.packages.keys());
-        let own: Vec<&ProviderAddress> = held.filter(|address| self.is_only_in_folders(address)).collect();
+        let own: Vec<&ProviderAddress> = held
+            .filter(|address| self.is_only_in_folders(address))
+            .collect();
         let mut others = Vec::new();
-        for block in self.methods.iter().filter(|block| block.method.is_folder() || !changes.registry_forbidden) {
+        for block in self
+            .methods
+            .iter()
+            .filter(|block| block.method.is_folder() || !changes.registry_forbidden)
+        {
             let is_excluded = |_: &&&ProviderAddress| !block.method.is_folder();
-            others.push(with_patterns(&block.node, "exclude", own.iter().filter(is_excluded)));
+            others.push(with_patterns(
+                &block.node,
+                "exclude",
+                own.iter().filter(is_excluded),
+            ));
         }
         if changes.registry_forbidden && !changes.hosts.is_empty() {
             let hosts = changes.hosts.keys().map(|host| format!("{host}/*/*"));
@@ -84,7 +122,11 @@ impl CliConfig {
             let excluded = own.iter().copied().chain(&changes.not_from_last_resort);
             others.push(with_patterns(&folder_node(folder), "exclude", excluded));
         }
-        blocks.extend(others.iter().map(|block| with_patterns(block, "exclude", supplied)));
+        blocks.extend(
+            others
+                .iter()
+                .map(|block| with_patterns(block, "exclude", supplied)),
+        );
         block_node(INSTALLATION, blocks)
     }
 }

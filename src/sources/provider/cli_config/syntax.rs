@@ -14,9 +14,21 @@ struct Parser<'a> {
 
 /// A block's labels nest, as they do in JSON.
 pub fn parse(file: &TextFile) -> Result<Vec<Node>> {
-    let mut parser = Parser { file, rest: &file.text, line: 1 };
-    let items = if parser.eat('{') { parser.items(1)? } else { parser.items(0)? };
-    if parser.peek().is_some() { Err(parser.error("expected the end of the file")) } else { Ok(items) }
+    let mut parser = Parser {
+        file,
+        rest: &file.text,
+        line: 1,
+    };
+    let items = if parser.eat('{') {
+        parser.items(1)?
+    } else {
+        parser.items(0)?
+    };
+    if parser.peek().is_some() {
+        Err(parser.error("expected the end of the file"))
+    } else {
+        Ok(items)
+    }
 }
 
 impl<'a> Parser<'a> {
@@ -37,10 +49,17 @@ impl<'a> Parser<'a> {
         loop {
             self.take(self.rest.len() - self.rest.trim_start().len());
             let comment = match self.rest {
-                rest if rest.starts_with('#') || rest.starts_with("//") => rest.find('\n').or(Some(rest.len())),
-                rest => rest.strip_prefix("/*").and_then(|rest| rest.find("*/")).map(|end| end + 4),
+                rest if rest.starts_with('#') || rest.starts_with("//") => {
+                    rest.find('\n').or(Some(rest.len()))
+                }
+                rest => rest
+                    .strip_prefix("/*")
+                    .and_then(|rest| rest.find("*/"))
+                    .map(|end| end + 4),
             };
-            let Some(length) = comment else { return self.rest.chars().next() };
+            let Some(length) = comment else {
+                return self.rest.chars().next();
+            };
             self.take(length);
         }
     }
@@ -52,7 +71,11 @@ impl<'a> Parser<'a> {
     /// Up to the closing brace, or at depth 0 the end of the file.
     fn items(&mut self, depth: usize) -> Result<Vec<Node>> {
         let mut items = Vec::new();
-        while if depth == 0 { self.peek().is_some() } else { !self.eat('}') } {
+        while if depth == 0 {
+            self.peek().is_some()
+        } else {
+            !self.eat('}')
+        } {
             items.push(self.item(depth)?);
             self.eat(',');
         }
@@ -60,7 +83,11 @@ impl<'a> Parser<'a> {
     }
 
     fn item(&mut self, depth: usize) -> Result<Node> {
-        let key = if self.peek() == Some('"') { self.string()? } else { self.word()?.to_owned() };
+        let key = if self.peek() == Some('"') {
+            self.string()?
+        } else {
+            self.word()?.to_owned()
+        };
         let line = self.line;
         let value = match self.eat('=') || self.eat(':') || self.peek() == Some('{') {
             true => self.value(depth + 1)?,
@@ -88,7 +115,8 @@ impl<'a> Parser<'a> {
             self.heredoc().map(Value::Text)
         } else {
             let word = self.word()?;
-            let is_literal = matches!(word, "true" | "false") || word.parse::<f64>().is_ok_and(f64::is_finite);
+            let is_literal =
+                matches!(word, "true" | "false") || word.parse::<f64>().is_ok_and(f64::is_finite);
             match word.parse().ok().filter(|_| is_literal) {
                 Some(literal) => Ok(Value::Expression(Box::new(literal))),
                 None if word == "null" => Ok(Value::Null),
@@ -114,8 +142,12 @@ impl<'a> Parser<'a> {
             is_escaped = c == '\\' && !is_escaped;
             ends
         });
-        let text = length.and_then(|length| serde_json::from_str(&self.rest[..length + 2].replace('\t', "\\t")).ok());
-        let (length, text) = length.zip(text).ok_or_else(|| self.error("this text has no end, or a wrong escape"))?;
+        let text = length.and_then(|length| {
+            serde_json::from_str(&self.rest[..length + 2].replace('\t', "\\t")).ok()
+        });
+        let (length, text) = length
+            .zip(text)
+            .ok_or_else(|| self.error("this text has no end, or a wrong escape"))?;
         self.take(length + 2);
         Ok(text)
     }
@@ -131,7 +163,11 @@ impl<'a> Parser<'a> {
                 self.take(length);
                 return Ok(text);
             }
-            text += if first.starts_with("<<-") { line.trim_start_matches([' ', '\t']) } else { line };
+            text += if first.starts_with("<<-") {
+                line.trim_start_matches([' ', '\t'])
+            } else {
+                line
+            };
         }
         Err(self.error("this heredoc has no end"))
     }
@@ -139,14 +175,19 @@ impl<'a> Parser<'a> {
 
 fn quote(text: &str) -> String {
     // HCL 1 takes what follows `${` without undoing its escapes.
-    serde_json::Value::from(text).to_string().replace('$', "\\u0024")
+    serde_json::Value::from(text)
+        .to_string()
+        .replace('$', "\\u0024")
 }
 
 /// An item at the top of a file. Blocks that hold only blocks are written with labels, as OpenTofu requires of some.
 pub fn render_top(item: &Node) -> String {
     let is_block = |node: &Node| matches!(node.value, Value::Object(_));
     match item.members().next().is_some() && item.members().all(is_block) {
-        true => item.members().map(|block| format!("{} {}", quote(&item.key), render(block))).collect(),
+        true => item
+            .members()
+            .map(|block| format!("{} {}", quote(&item.key), render(block)))
+            .collect(),
         false => render(item),
     }
 }
@@ -163,7 +204,14 @@ fn render_value(value: &Value) -> String {
     match value {
         Value::Text(text) => quote(text),
         Value::Object(nodes) => format!("{{\n{}}}", nodes.iter().map(render).collect::<String>()),
-        Value::List(values) => format!("[{}]", values.iter().map(render_value).collect::<Vec<_>>().join(", ")),
+        Value::List(values) => format!(
+            "[{}]",
+            values
+                .iter()
+                .map(render_value)
+                .collect::<Vec<_>>()
+                .join(", ")
+        ),
         Value::Expression(literal) => literal.to_string(),
         Value::Null | Value::Unknown => quote(""),
     }

@@ -30,7 +30,10 @@ fn h1(archive: &[u8]) -> Option<String> {
 fn split(text: &str) -> (Vec<(&str, &str)>, &str) {
     let (bytes, mut found, mut end, mut at) = (text.as_bytes(), Vec::new(), 0, 0);
     while at < bytes.len() {
-        let digits = bytes[at..].iter().take_while(|byte| byte.is_ascii_hexdigit()).count();
+        let digits = bytes[at..]
+            .iter()
+            .take_while(|byte| byte.is_ascii_hexdigit())
+            .count();
         let is_h1 = bytes[..at].ends_with(b"h1:") && bytes.get(at + 43) == Some(&b'=');
         // A scenario's own wrong hash is all zeroes, and stays.
         let is_hex = digits == 64 && bytes[at..at + 64] != [b'0'; 64];
@@ -47,17 +50,29 @@ fn split(text: &str) -> (Vec<(&str, &str)>, &str) {
 impl Hashes {
     pub fn replace(&mut self, vendor: &Vendor, text: &str) -> String {
         let (found, rest) = split(text);
-        if found.iter().any(|(_, hash)| !self.names.contains_key(*hash)) {
+        if found
+            .iter()
+            .any(|(_, hash)| !self.names.contains_key(*hash))
+        {
             self.learn(vendor);
         }
         // A list of hashes is sorted by their values, which vary, so it is put in the order of their names.
-        let is_comma =
-            |gap: &str| gap.trim_end_matches("zh:").trim_end_matches("h1:").trim_matches(['"', ' ', '\n']) == ",";
+        let is_comma = |gap: &str| {
+            gap.trim_end_matches("zh:")
+                .trim_end_matches("h1:")
+                .trim_matches(['"', ' ', '\n'])
+                == ","
+        };
         let mut result = String::new();
-        for list in found.chunk_by(|left, right| left.1.len() == right.1.len() && is_comma(right.0)) {
+        for list in found.chunk_by(|left, right| left.1.len() == right.1.len() && is_comma(right.0))
+        {
             let mut names: Vec<String> = list.iter().map(|(_, hash)| self.name(hash)).collect();
             names.sort();
-            result.extend(list.iter().zip(names).map(|((before, _), name)| format!("{before}<{name}>")));
+            result.extend(
+                list.iter()
+                    .zip(names)
+                    .map(|((before, _), name)| format!("{before}<{name}>")),
+            );
         }
         result + rest
     }
@@ -67,7 +82,10 @@ impl Hashes {
             self.unnamed += 1;
             format!("hash {}", self.unnamed)
         };
-        self.names.entry(hash.to_owned()).or_insert_with(number).clone()
+        self.names
+            .entry(hash.to_owned())
+            .or_insert_with(number)
+            .clone()
     }
 
     fn learn(&mut self, vendor: &Vendor) {
@@ -78,14 +96,25 @@ impl Hashes {
                 continue;
             }
             let is_archive = target.ends_with(".zip") || target.ends_with(".tar.gz");
-            let mut name = if is_archive { target.rsplit('/').next().unwrap() } else { &target }.to_owned();
+            let mut name = if is_archive {
+                target.rsplit('/').next().unwrap()
+            } else {
+                &target
+            }
+            .to_owned();
             // A republished file, or the other registry's, has the same name and other bytes.
-            while self.names.values().any(|taken| *taken == format!("sha256 of {name}")) {
+            while self
+                .names
+                .values()
+                .any(|taken| *taken == format!("sha256 of {name}"))
+            {
                 name.push('\'');
             }
             self.names.insert(hash, format!("sha256 of {name}"));
             if let Some(h1) = h1(&contents) {
-                self.names.entry(h1).or_insert(format!("contents of {name}"));
+                self.names
+                    .entry(h1)
+                    .or_insert(format!("contents of {name}"));
             }
         }
     }

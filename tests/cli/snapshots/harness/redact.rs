@@ -24,12 +24,18 @@ impl Redactor {
             (format!("iacup {version}"), "iacup <version>"),
             (format!("this is {version}"), "this is <version>"),
         ];
-        Self { literals: literals.map(|(from, to)| (from, to.to_owned())).into(), hashes: Hashes::default() }
+        Self {
+            literals: literals.map(|(from, to)| (from, to.to_owned())).into(),
+            hashes: Hashes::default(),
+        }
     }
 
     pub fn apply(&mut self, sandbox: &Sandbox, text: &str) -> String {
         let text = self.hashes.replace(&sandbox.vendor, text);
-        let text = self.literals.iter().fold(text, |text, (from, to)| text.replace(from, to));
+        let text = self
+            .literals
+            .iter()
+            .fold(text, |text, (from, to)| text.replace(from, to));
         without_times(&without_sizes(&without_key_ids(&text)))
     }
 }
@@ -44,7 +50,8 @@ fn replace_runs(
     while let Some(start) = rest.find(is_part) {
         result += &rest[..start];
         let from_run = &rest[start..];
-        let (run, after) = from_run.split_at(from_run.find(|it| !is_part(it)).unwrap_or(from_run.len()));
+        let (run, after) =
+            from_run.split_at(from_run.find(|it| !is_part(it)).unwrap_or(from_run.len()));
         result += replacement(&result, run, after).unwrap_or(run);
         rest = after;
     }
@@ -55,7 +62,10 @@ fn without_key_ids(text: &str) -> String {
     replace_runs(
         text,
         |it| it.is_ascii_hexdigit(),
-        |before, run, _| (before.ends_with("made by key ") && matches!(run.len(), 16 | 40)).then_some("<other key>"),
+        |before, run, _| {
+            (before.ends_with("made by key ") && matches!(run.len(), 16 | 40))
+                .then_some("<other key>")
+        },
     )
 }
 
@@ -88,12 +98,20 @@ fn without_sizes(text: &str) -> String {
 /// Sorts each stretch of the lines that parallel downloads print. Every other line keeps its place.
 pub fn sort_progress(stderr: &str) -> String {
     let is_parallel = |line: &str| {
-        ["downloading ", "installed "].iter().any(|start| line.starts_with(start))
-            || ["is not native to", "is tagged, but", "has no published checksum"]
-                .iter()
-                .any(|part| line.contains(part))
+        ["downloading ", "installed "]
+            .iter()
+            .any(|start| line.starts_with(start))
+            || [
+                "is not native to",
+                "is tagged, but",
+                "has no published checksum",
+            ]
+            .iter()
+            .any(|part| line.contains(part))
     };
     let mut lines: Vec<&str> = stderr.split_inclusive('\n').collect();
-    lines.chunk_by_mut(|left, right| is_parallel(left) && is_parallel(right)).for_each(<[_]>::sort_unstable);
+    lines
+        .chunk_by_mut(|left, right| is_parallel(left) && is_parallel(right))
+        .for_each(<[_]>::sort_unstable);
     lines.concat()
 }

@@ -31,7 +31,13 @@ impl Deref for Transcript {
 fn words(line: &str) -> Vec<&str> {
     let parts = line.split('\'').enumerate();
     parts
-        .flat_map(|(index, part)| if index % 2 == 1 { vec![part] } else { part.split_whitespace().collect() })
+        .flat_map(|(index, part)| {
+            if index % 2 == 1 {
+                vec![part]
+            } else {
+                part.split_whitespace().collect()
+            }
+        })
         .collect()
 }
 
@@ -39,7 +45,9 @@ fn words(line: &str) -> Vec<&str> {
 fn marked(mark: char, text: &str) -> String {
     let line = |line: &str| match line.strip_suffix('\n') {
         Some("") => format!("{mark}\n"),
-        Some(line) if line.ends_with(char::is_whitespace) => format!("{mark} {line}<end of line>\n"),
+        Some(line) if line.ends_with(char::is_whitespace) => {
+            format!("{mark} {line}<end of line>\n")
+        }
         Some(line) => format!("{mark} {line}\n"),
         None => format!("{mark} {line}<no newline>\n"),
     };
@@ -51,7 +59,11 @@ impl Transcript {
         // A retry's pause is random, and is printed.
         sandbox.set("IACUP_RETRIES", "0");
         sandbox.set("STAND_IN_DESCRIBES_INIT", "1");
-        Self { redactor: Redactor::new(&sandbox), sandbox, text: String::new() }
+        Self {
+            redactor: Redactor::new(&sandbox),
+            sandbox,
+            text: String::new(),
+        }
     }
 
     pub fn note(&mut self, text: &str) {
@@ -78,7 +90,11 @@ impl Transcript {
     /// flag, and one that ends in `| head` keeps five lines of stdout. `<host>` is this machine's platform, `<root>`
     /// the sandbox's folder, and `<mirror-url>` the vendor's mirror.
     pub fn script(&mut self, script: &str) {
-        for line in script.lines().map(str::trim).filter(|line| !line.is_empty()) {
+        for line in script
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.is_empty())
+        {
             if let Some(note) = line.strip_prefix("# ") {
                 self.note(note);
             } else if let Some(line) = line.strip_suffix(" [--json]") {
@@ -107,8 +123,17 @@ impl Transcript {
     }
 
     fn shell(&self, script: &str, argument: &Path) {
-        let status = Command::new("sh").args(["-c", script]).arg(argument).current_dir(&self.root).status().unwrap();
-        assert!(status.success(), "{script} failed for {}", argument.display());
+        let status = Command::new("sh")
+            .args(["-c", script])
+            .arg(argument)
+            .current_dir(&self.root)
+            .status()
+            .unwrap();
+        assert!(
+            status.success(),
+            "{script} failed for {}",
+            argument.display()
+        );
     }
 
     fn remove(&self, path: &Path) {
@@ -130,15 +155,34 @@ impl Transcript {
             }
             ref words => {
                 let run = self.execute(words.strip_suffix(&["|", "head"]).unwrap_or(words));
-                let kept = if line.ends_with("| head") { 5 } else { usize::MAX };
-                let status = run.output.status.code().unwrap_or_else(|| panic!("{line}: {}", run.output.status));
+                let kept = if line.ends_with("| head") {
+                    5
+                } else {
+                    usize::MAX
+                };
+                let status = run
+                    .output
+                    .status
+                    .code()
+                    .unwrap_or_else(|| panic!("{line}: {}", run.output.status));
                 assert!(!run.stderr.contains("panicked"), "{line}: {}", run.stderr);
-                (run.stdout.split_inclusive('\n').take(kept).collect(), sort_progress(&run.stderr), Some(status))
+                (
+                    run.stdout.split_inclusive('\n').take(kept).collect(),
+                    sort_progress(&run.stderr),
+                    Some(status),
+                )
             }
         };
-        let [line, stdout, stderr] = [line, &stdout, &stderr].map(|text| self.redactor.apply(&self.sandbox, text));
-        let status = status.map(|code| format!("exit {code}\n")).unwrap_or_default();
-        self.text += &format!("$ {line}\n{}{}{status}\n", marked('|', &stdout), marked('!', &stderr));
+        let [line, stdout, stderr] =
+            [line, &stdout, &stderr].map(|text| self.redactor.apply(&self.sandbox, text));
+        let status = status
+            .map(|code| format!("exit {code}\n"))
+            .unwrap_or_default();
+        self.text += &format!(
+            "$ {line}\n{}{}{status}\n",
+            marked('|', &stdout),
+            marked('!', &stderr)
+        );
     }
 
     fn execute(&self, words: &[&str]) -> Run {
@@ -146,15 +190,21 @@ impl Transcript {
             ["cd", dir, "&&", rest @ ..] => (*dir, rest),
             _ => ("", words),
         };
-        let (variables, words) = words.split_at(words.iter().position(|word| !word.contains('=')).unwrap());
+        let (variables, words) =
+            words.split_at(words.iter().position(|word| !word.contains('=')).unwrap());
         let mut command = self.line(dir, words[0]);
-        Run::of(command.args(&words[1..]).envs(variables.iter().map(|word| word.split_once('=').unwrap())))
+        Run::of(
+            command
+                .args(&words[1..])
+                .envs(variables.iter().map(|word| word.split_once('=').unwrap())),
+        )
     }
 
     /// Compares the transcript with `expected/<name>.txt`.
     #[track_caller]
     pub fn check(self, name: &str) {
-        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/cli/snapshots/expected/{name}.txt"));
+        let path = Path::new(env!("CARGO_MANIFEST_DIR"))
+            .join(format!("tests/cli/snapshots/expected/{name}.txt"));
         let found = format!("{}\n", self.text.trim_end());
         if std::env::var_os(UPDATE).is_some_and(|value| value == "1") {
             return fs::write(path, found).unwrap();
@@ -163,7 +213,11 @@ impl Transcript {
             return;
         }
         let actual = self.sandbox.write(self.root.join("actual.txt"), found);
-        let diff = Command::new("diff").args(["-u", "-N", "-F", "^[$] "]).args([&path, &actual]).output().unwrap();
+        let diff = Command::new("diff")
+            .args(["-u", "-N", "-F", "^[$] "])
+            .args([&path, &actual])
+            .output()
+            .unwrap();
         panic!(
             "{name} has changed; if that is meant, run again with {UPDATE}=1\n{}",
             String::from_utf8_lossy(&diff.stdout)

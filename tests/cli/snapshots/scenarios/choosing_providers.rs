@@ -17,8 +17,14 @@ const CHOOSERS: &str = "
 ";
 
 fn with_terraform(version: &str) -> Transcript {
-    let mut it = start(&[("terraform", version), (AWS, "3.73.0 3.74.0 3.74.1 3.74.3 3.75.0 4.0.0 4.1.0-beta1")]);
-    it.iacup(&format!("mirror ../mirror terraform@{version} hashicorp/aws@3.74.1")).ok();
+    let mut it = start(&[
+        ("terraform", version),
+        (AWS, "3.73.0 3.74.0 3.74.1 3.74.3 3.75.0 4.0.0 4.1.0-beta1"),
+    ]);
+    it.iacup(&format!(
+        "mirror ../mirror terraform@{version} hashicorp/aws@3.74.1"
+    ))
+    .ok();
     it.file(".terraform-version", &format!("{version}\n"));
     it.iacup("install").ok();
     it
@@ -30,7 +36,8 @@ fn in_every_state(name: &str, mut it: Transcript) {
     it.each_alone(CHOOSERS);
 
     it.note("3.73.0 and 3.74.0 are installed.");
-    it.iacup("install hashicorp/aws@3.73.0 hashicorp/aws@3.74.0").ok();
+    it.iacup("install hashicorp/aws@3.73.0 hashicorp/aws@3.74.0")
+        .ok();
     it.each_alone(CHOOSERS);
     it.each_alone(
         "iacup status --json
@@ -49,7 +56,9 @@ fn in_every_state(name: &str, mut it: Transcript) {
 
     it.note("The newest that is allowed is locked, and then 3.74.4 and 3.76.0 are published.");
     it.script("iacup lock --upgrade --platform <host>\ncat iacup.lock");
-    ["3.74.4", "3.76.0"].iter().for_each(|version| drop(publish(&it, AWS, version)));
+    ["3.74.4", "3.76.0"]
+        .iter()
+        .for_each(|version| drop(publish(&it, AWS, version)));
     it.each_alone(
         &[CHOOSERS, "iacup install --locked\niacup lock --upgrade\nterraform init -upgrade; find .terraform"].concat(),
     );
@@ -93,7 +102,15 @@ fn in_iacup_toml_for_terraform_before_0_14() {
 fn in_a_spec() {
     let mut it = with_terraform("1.5.7");
     it.script("iacup install hashicorp/aws@3.74.0");
-    for request in ["", "@3.74.1", "@3.74", "@~> 3.74", "@latest", "@4.1.0-beta1", "@9"] {
+    for request in [
+        "",
+        "@3.74.1",
+        "@3.74",
+        "@~> 3.74",
+        "@latest",
+        "@4.1.0-beta1",
+        "@9",
+    ] {
         it.each_alone(&format!(
             "iacup which 'hashicorp/aws{request}' --install
             iacup install 'hashicorp/aws{request}'
@@ -113,7 +130,13 @@ fn locked_at_a_version_that_the_module_no_longer_allows() {
     it.file("main.tf", &needing("hashicorp/aws", "~> 3.74"));
     it.script("iacup lock --platform <host>\niacup install terraform");
     it.file("main.tf", &needing("hashicorp/aws", ">= 4"));
-    it.each_alone(&[CHOOSERS, "iacup doctor\nIACUP_OFFLINE=1 terraform init\niacup lock --upgrade"].concat());
+    it.each_alone(
+        &[
+            CHOOSERS,
+            "iacup doctor\nIACUP_OFFLINE=1 terraform init\niacup lock --upgrade",
+        ]
+        .concat(),
+    );
     it.check("providers-stale-lock");
 }
 
@@ -121,7 +144,10 @@ fn locked_at_a_version_that_the_module_no_longer_allows() {
 fn behind_a_module_that_is_not_fetched() {
     let mut it = start(&[("terraform", "1.5.7"), (AWS, "3.74.0")]);
     it.file("iacup.toml", &pinning_terraform("1.5.7"));
-    it.file("main.tf", "resource \"aws_vpc\" \"it\" {}\nmodule \"m\" {\n  source = \"team/vpc/aws\"\n}\n");
+    it.file(
+        "main.tf",
+        "resource \"aws_vpc\" \"it\" {}\nmodule \"m\" {\n  source = \"team/vpc/aws\"\n}\n",
+    );
     it.script("iacup install terraform");
     it.each_alone(CHOOSERS);
     it.check("providers-remote-module");

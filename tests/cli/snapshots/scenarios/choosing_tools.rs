@@ -32,15 +32,22 @@ fn in_every_state(name: &str, variables: &str, older: &str, arrange: impl FnOnce
     let mut it = start(&[("terraform", "1.4.6 1.5.5 1.5.6 1.5.7 1.9.8 1.10.0-rc1")]);
     let with = |more: &str, lines: &str| {
         let prefixed = |line: &str| format!("{}\n", [more, variables, line.trim()].join(" "));
-        lines.lines().filter(|line| !line.trim().is_empty()).map(prefixed).collect::<String>().replace("  ", " ")
+        lines
+            .lines()
+            .filter(|line| !line.trim().is_empty())
+            .map(prefixed)
+            .collect::<String>()
+            .replace("  ", " ")
     };
-    it.iacup("mirror ../mirror terraform@1.4.6 terraform@1.5.6").ok();
+    it.iacup("mirror ../mirror terraform@1.4.6 terraform@1.5.6")
+        .ok();
     arrange(&mut it);
     it.note("Nothing is installed.");
     it.each_alone(&with("", CHOOSERS));
 
     it.note(&format!("{older} is installed, and 1.4.6."));
-    it.iacup(&format!("install terraform@{older} terraform@1.4.6")).ok();
+    it.iacup(&format!("install terraform@{older} terraform@1.4.6"))
+        .ok();
     it.each_alone(&with("", &[CHOOSERS, MORE_CHOOSERS].concat()));
 
     it.note("The same, offline and with no cached list.");
@@ -51,16 +58,27 @@ fn in_every_state(name: &str, variables: &str, older: &str, arrange: impl FnOnce
 
     it.note("The newest that is allowed is locked, and then 1.5.8 and 1.9.9 are published.");
     it.script(&with("", "iacup lock --upgrade --platform <host>"));
-    ["1.5.8", "1.9.9"].iter().for_each(|version| drop(publish(&it, "terraform", version)));
+    ["1.5.8", "1.9.9"]
+        .iter()
+        .for_each(|version| drop(publish(&it, "terraform", version)));
     it.iacup("list terraform --remote --refresh").ok();
-    it.each_alone(&with("", &[CHOOSERS, "iacup install --locked\niacup lock --upgrade\niacup pin terraform"].concat()));
+    it.each_alone(&with(
+        "",
+        &[
+            CHOOSERS,
+            "iacup install --locked\niacup lock --upgrade\niacup pin terraform",
+        ]
+        .concat(),
+    ));
     it.check(&format!("choosing-{name}"));
 }
 
 fn pinned(name: &str, request: &str, constraint: Option<&str>) {
     in_every_state(name, "", "1.5.5", |it| {
         it.file("iacup.toml", &pinning_terraform(request));
-        constraint.into_iter().for_each(|constraint| it.file("main.tf", &requiring(constraint)));
+        constraint
+            .into_iter()
+            .for_each(|constraint| it.file("main.tf", &requiring(constraint)));
     });
 }
 
@@ -95,7 +113,10 @@ fn min_required_pin() {
 #[test]
 fn system_pin() {
     in_every_state("system", "", "1.5.5", |it| {
-        it.write_program("../path/terraform", program(&host(), "the terraform on PATH"));
+        it.write_program(
+            "../path/terraform",
+            program(&host(), "the terraform on PATH"),
+        );
         it.file("iacup.toml", &pinning_terraform("system"));
     });
 }
@@ -125,12 +146,16 @@ fn variable_over_a_pin() {
 
 #[test]
 fn module_with_an_upper_bound() {
-    in_every_state("module-bounded", "", "1.5.5", |it| it.file("main.tf", &requiring("~> 1.5.0")));
+    in_every_state("module-bounded", "", "1.5.5", |it| {
+        it.file("main.tf", &requiring("~> 1.5.0"))
+    });
 }
 
 #[test]
 fn module_without_an_upper_bound() {
-    in_every_state("module-unbounded", "", "1.5.5", |it| it.file("main.tf", &requiring(">= 1.5.0")));
+    in_every_state("module-unbounded", "", "1.5.5", |it| {
+        it.file("main.tf", &requiring(">= 1.5.0"))
+    });
 }
 
 #[test]
@@ -149,7 +174,10 @@ fn nothing_pinned() {
     it.script("iacup install terraform@1.5.5");
     it.each_alone(&[CHOOSERS, MORE_CHOOSERS, "terraform fmt"].concat());
     it.note("A terraform is on PATH.");
-    it.write_program("../path/terraform", program(&host(), "the terraform on PATH"));
+    it.write_program(
+        "../path/terraform",
+        program(&host(), "the terraform on PATH"),
+    );
     it.each_alone(&[CHOOSERS, MORE_CHOOSERS, "IACUP_LOCKED=1 terraform version"].concat());
     it.check("choosing-nothing-pinned");
 }
@@ -159,7 +187,17 @@ fn requests_on_the_command_line() {
     let mut it = start(&[("terraform", "1.4.6 1.5.5 1.5.7 1.9.8 1.10.0-rc1")]);
     it.file("main.tf", &requiring(">= 1.5.0"));
     it.script("iacup install terraform@1.5.5");
-    for request in ["1.4.6", "1.5", "< 1.9", "latest", "latest-pre", "latest:^1.5", "min-required", "system", "7"] {
+    for request in [
+        "1.4.6",
+        "1.5",
+        "< 1.9",
+        "latest",
+        "latest-pre",
+        "latest:^1.5",
+        "min-required",
+        "system",
+        "7",
+    ] {
         it.each_alone(&format!(
             "terraform '+{request}' version
             iacup exec 'terraform@{request}' version
@@ -176,9 +214,13 @@ fn requests_on_the_command_line() {
 fn pins_that_nothing_satisfies() {
     let mut it = start(&[("terraform", "1.5.7 1.9.8")]);
     it.config("[allow]\nterraform = \"< 1.9\"");
-    for (request, constraint) in
-        [("1.5.7", ">= 1.6"), ("1.5", ">= 1.6"), ("1.9.8", ">= 1"), ("1.9", ">= 1"), ("system", ">= 1")]
-    {
+    for (request, constraint) in [
+        ("1.5.7", ">= 1.6"),
+        ("1.5", ">= 1.6"),
+        ("1.9.8", ">= 1"),
+        ("1.9", ">= 1"),
+        ("system", ">= 1"),
+    ] {
         it.file("iacup.toml", &pinning_terraform(request));
         it.file("main.tf", &requiring(constraint));
         it.each_alone(&[CHOOSERS, "iacup doctor"].concat());
@@ -194,7 +236,10 @@ fn precedence() {
     it.file(".terraform-version", "1.0.2\n");
     for (name, text) in [
         ("main.tf", requiring(">= 1.0.0")),
-        (".tool-versions", "helm 3.16.2\nterraform 1.0.3\n".to_owned()),
+        (
+            ".tool-versions",
+            "helm 3.16.2\nterraform 1.0.3\n".to_owned(),
+        ),
         ("mise.toml", pinning_terraform("1.0.4")),
         (".tfswitchrc", "1.0.5\n".to_owned()),
         (".terraform-version", "v1.0.6\n".to_owned()),

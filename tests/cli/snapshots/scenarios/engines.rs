@@ -7,18 +7,38 @@ const TOFUS_AWS: &str = "registry.opentofu.org/hashicorp/aws";
 
 #[test]
 fn tofu_against_terraform() {
-    let mut it =
-        start(&[("terraform", "1.5.7 1.9.8"), ("tofu", "1.8.0 1.9.1 1.12.0"), (AWS, "3.74.0"), (TOFUS_AWS, "3.75.0")]);
+    let mut it = start(&[
+        ("terraform", "1.5.7 1.9.8"),
+        ("tofu", "1.8.0 1.9.1 1.12.0"),
+        (AWS, "3.74.0"),
+        (TOFUS_AWS, "3.75.0"),
+    ]);
     let aws = needing("hashicorp/aws", ">= 3");
     it.file("terraform/.terraform-version", "1.5\n");
     it.file("tofu/.opentofu-version", "1.9\n");
-    it.file("both/iacup.toml", "[tools]\nterraform = \"1.9\"\ntofu = \"1.8\"\n");
+    it.file(
+        "both/iacup.toml",
+        "[tools]\nterraform = \"1.9\"\ntofu = \"1.8\"\n",
+    );
     it.file("tofu/nearer/.terraform-version", "1.9\n");
     it.file("tofu-files/versions.tofu", &requiring("~> 1.8.0"));
-    it.file("tofu-lock/.terraform.lock.hcl", &format!("provider \"{TOFUS_AWS}\" {{\n  version = \"3.75.0\"\n}}\n"));
+    it.file(
+        "tofu-lock/.terraform.lock.hcl",
+        &format!("provider \"{TOFUS_AWS}\" {{\n  version = \"3.75.0\"\n}}\n"),
+    );
     it.file("neither/versions.tf", &requiring("< 1.9"));
-    let roots = ["terraform", "tofu", "both", "tofu/nearer", "tofu-files", "tofu-lock", "neither"];
-    roots.iter().for_each(|root| it.file(&format!("{root}/main.tf"), &aws));
+    let roots = [
+        "terraform",
+        "tofu",
+        "both",
+        "tofu/nearer",
+        "tofu-files",
+        "tofu-lock",
+        "neither",
+    ];
+    roots
+        .iter()
+        .for_each(|root| it.file(&format!("{root}/main.tf"), &aws));
     it.script("iacup default tofu@1.12.0\niacup status --recursive\niacup default tofu --unset");
     for root in roots {
         it.each_alone(&format!(
@@ -54,13 +74,31 @@ fn terragrunt_units() {
         ("terragrunt", "0.55.1 1.0.5 1.0.6"),
         (AWS, "3.74.0"),
     ]);
-    it.file("iacup.toml", "[tools]\nterraform = \"1\"\nterragrunt = \"latest\"\n");
+    it.file(
+        "iacup.toml",
+        "[tools]\nterraform = \"1\"\nterragrunt = \"latest\"\n",
+    );
     it.file("root.hcl", "terragrunt_version_constraint = \"< 1.0.6\"\n");
-    it.file("live/included/terragrunt.hcl", "include \"root\" {\n  path = find_in_parent_folders(\"root.hcl\")\n}\n");
-    it.file("live/constrained/terragrunt.hcl", "terraform_version_constraint = \"< 1.6\"\n");
-    it.file("live/sourced/terragrunt.hcl", "terraform {\n  source = \"../../modules/vpc\"\n}\n");
-    it.file("live/unknown/terragrunt.hcl", "include \"root\" {\n  path = get_env(\"ROOT\")\n}\n");
-    it.file("modules/vpc/main.tf", &(requiring("~> 1.5.0") + &needing("hashicorp/aws", ">= 3")));
+    it.file(
+        "live/included/terragrunt.hcl",
+        "include \"root\" {\n  path = find_in_parent_folders(\"root.hcl\")\n}\n",
+    );
+    it.file(
+        "live/constrained/terragrunt.hcl",
+        "terraform_version_constraint = \"< 1.6\"\n",
+    );
+    it.file(
+        "live/sourced/terragrunt.hcl",
+        "terraform {\n  source = \"../../modules/vpc\"\n}\n",
+    );
+    it.file(
+        "live/unknown/terragrunt.hcl",
+        "include \"root\" {\n  path = get_env(\"ROOT\")\n}\n",
+    );
+    it.file(
+        "modules/vpc/main.tf",
+        &(requiring("~> 1.5.0") + &needing("hashicorp/aws", ">= 3")),
+    );
     it.each_alone(
         "iacup status --recursive [--json]
         iacup install --recursive; iacup outdated --recursive; iacup doctor --recursive

@@ -5,7 +5,11 @@ use iacup_testkit::{Fault, Signer};
 use super::{AWS, THING, Transcript, needing, pinning_terraform, publish, start};
 
 fn root(terraform: &str, providers: &str) -> Transcript {
-    let mut it = start(&[("terraform", terraform), (AWS, "3.74.0 3.75.0"), (THING, "1.0.0")]);
+    let mut it = start(&[
+        ("terraform", terraform),
+        (AWS, "3.74.0 3.75.0"),
+        (THING, "1.0.0"),
+    ]);
     it.file("iacup.toml", &(pinning_terraform(terraform) + providers));
     it.file("app/main.tf", &needing("hashicorp/aws", "~> 3.74"));
     it.file("app/thing.tf", &needing(THING, "1.0.0"));
@@ -25,7 +29,9 @@ fn with_the_store() {
         cd app && iacup exec terraform init; find app
         terraform -chdir=absent init",
     );
-    it.script("terraform -chdir=app init -input=false\nfind app\ncat app/.terraform.lock.hcl\niacup list");
+    it.script(
+        "terraform -chdir=app init -input=false\nfind app\ncat app/.terraform.lock.hcl\niacup list",
+    );
     it.note("3.76.0 is published.");
     publish(&it, AWS, "3.76.0");
     it.script(
@@ -69,16 +75,27 @@ fn with_a_provider_that_cannot_be_had() {
     let mut it = root("1.5.7", "");
     let init = "cd app && terraform init; find app";
     it.note("One provider's archive is missing.");
-    it.vendor.fail_always("terraform-provider-thing_1.0.0_linux", Fault::Status(404, Vec::new()));
+    it.vendor.fail_always(
+        "terraform-provider-thing_1.0.0_linux",
+        Fault::Status(404, Vec::new()),
+    );
     it.each_alone(init);
     it.vendor.release();
     it.note("Its signature is by another key.");
-    it.vendor.fail_always("thing_1.0.0_SHA256SUMS.72D7468F.sig", Fault::Body(Signer::generate().sign(b"")));
+    it.vendor.fail_always(
+        "thing_1.0.0_SHA256SUMS.72D7468F.sig",
+        Fault::Body(Signer::generate().sign(b"")),
+    );
     it.each_alone(init);
     it.vendor.release();
     let hashes = format!("hashes = [\"zh:{}\"]", "0".repeat(64));
-    it.file("app/.terraform.lock.hcl", &format!("provider \"{AWS}\" {{\n  version = \"3.74.0\"\n  {hashes}\n}}\n"));
-    it.each_alone(&format!("{init}\ncd app && IACUP_MIRROR=<mirror-url> terraform init; find app"));
+    it.file(
+        "app/.terraform.lock.hcl",
+        &format!("provider \"{AWS}\" {{\n  version = \"3.74.0\"\n  {hashes}\n}}\n"),
+    );
+    it.each_alone(&format!(
+        "{init}\ncd app && IACUP_MIRROR=<mirror-url> terraform init; find app"
+    ));
     it.check("init-failures");
 }
 

@@ -63,8 +63,15 @@ fn specs() {
 
 #[test]
 fn a_repository() {
-    let mut it = start(&[("terraform", "1.5.7 1.9.8"), ("kustomize", "5.8.1"), (AWS, "3.74.0")]);
-    it.file("iacup.toml", "[tools]\nterraform = \"1.9\"\nkustomize = \"5\"\n");
+    let mut it = start(&[
+        ("terraform", "1.5.7 1.9.8"),
+        ("kustomize", "5.8.1"),
+        (AWS, "3.74.0"),
+    ]);
+    it.file(
+        "iacup.toml",
+        "[tools]\nterraform = \"1.9\"\nkustomize = \"5\"\n",
+    );
     it.file("new/main.tf", &needing("hashicorp/aws", ">= 3"));
     it.file("old/.terraform-version", "1.5.7\n");
     it.file(".gitignore", "ignored\n");
@@ -95,7 +102,10 @@ fn a_repository() {
 fn a_given_hash() {
     let mut it = start(&[("terraform", "1.5.7"), (AWS, "3.74.0")]);
     let unlisted = publish(&it, "terragrunt", "0.18.0");
-    let (right, wrong) = (sha256(&it.vendor.get(&unlisted.assets[&host()]).unwrap()), "0".repeat(64));
+    let (right, wrong) = (
+        sha256(&it.vendor.get(&unlisted.assets[&host()]).unwrap()),
+        "0".repeat(64),
+    );
     it.script(&format!(
         "iacup install terragrunt@0.18.0 [--json]
         iacup install terragrunt@0.18.0 --sha256 {wrong}

@@ -4,9 +4,20 @@ use super::{AWS, THING, Transcript, needing, publish, start};
 use crate::requiring;
 
 fn repository() -> Transcript {
-    let mut it = start(&[("terraform", "1.5.7 1.9.7"), ("kustomize", "5.8.0"), (AWS, "3.73.0"), (THING, "1.0.0")]);
-    it.file("iacup.toml", "[tools]\nterraform = \"1.9\"\nkustomize = \"5\"\n");
-    it.file("free/main.tf", &(requiring(">= 1.5") + &needing("hashicorp/aws", ">= 3") + &needing(THING, ">= 1")));
+    let mut it = start(&[
+        ("terraform", "1.5.7 1.9.7"),
+        ("kustomize", "5.8.0"),
+        (AWS, "3.73.0"),
+        (THING, "1.0.0"),
+    ]);
+    it.file(
+        "iacup.toml",
+        "[tools]\nterraform = \"1.9\"\nkustomize = \"5\"\n",
+    );
+    it.file(
+        "free/main.tf",
+        &(requiring(">= 1.5") + &needing("hashicorp/aws", ">= 3") + &needing(THING, ">= 1")),
+    );
     it.file("held/.terraform-version", "1.5.7\n");
     it.file("held/main.tf", "module \"m\" {\n  source = \"./m\"\n}\n");
     it.file("held/m/main.tf", &needing("hashicorp/aws", "~> 3.73.0"));

@@ -27,7 +27,9 @@ const THING: &str = "registry.corp.example/team/thing";
 fn publish(sandbox: &Sandbox, name: &str, version: &str) -> Release {
     let platforms = ["darwin_arm64", &host()];
     match name.contains('/') {
-        true => sandbox.vendor.publish_provider_for(name, version, &platforms, None),
+        true => sandbox
+            .vendor
+            .publish_provider_for(name, version, &platforms, None),
         false => sandbox.vendor.publish_for(name, version, &platforms),
     }
 }
@@ -38,7 +40,9 @@ fn publish(sandbox: &Sandbox, name: &str, version: &str) -> Release {
 fn start(releases: &[(&str, &str)]) -> Transcript {
     let sandbox = bare().set_up();
     for (name, versions) in releases {
-        versions.split(' ').for_each(|version| drop(publish(&sandbox, name, version)));
+        versions
+            .split(' ')
+            .for_each(|version| drop(publish(&sandbox, name, version)));
     }
     sandbox.write(".git/HEAD", "");
     sandbox.write("../iacup", header(&host()));

@@ -5,7 +5,12 @@ use crate::requiring;
 
 #[test]
 fn pin() {
-    let mut it = start(&[("terraform", "1.5.7 1.9.8"), ("tofu", "1.9.1"), ("kustomize", "5.8.1"), (AWS, "3.74.0")]);
+    let mut it = start(&[
+        ("terraform", "1.5.7 1.9.8"),
+        ("tofu", "1.9.1"),
+        ("kustomize", "5.8.1"),
+        (AWS, "3.74.0"),
+    ]);
     it.script(
         "iacup pin tofu --offline [--json]
         iacup pin terraform@1.5.7 kustomize@5.8 [--json]
@@ -22,11 +27,17 @@ fn pin() {
     );
     for (name, text) in [
         ("a/.terraform-version", "# Ours.\n1.0.0\n"),
-        ("b/.tool-versions", "nodejs 22.0.0\nterraform 1.0.0 # Ours.\n"),
+        (
+            "b/.tool-versions",
+            "nodejs 22.0.0\nterraform 1.0.0 # Ours.\n",
+        ),
         ("c/mise.toml", "[tools]\nterraform = \"1.0.0\" # Ours.\n"),
     ] {
         it.file(name, text);
-        it.script(&format!("iacup -C {0} pin terraform@1.5.7 tofu@1.9\ncat {name}\nfind {0}", &name[..1]));
+        it.script(&format!(
+            "iacup -C {0} pin terraform@1.5.7 tofu@1.9\ncat {name}\nfind {0}",
+            &name[..1]
+        ));
     }
     it.file("d/main.tf", &requiring(">= 1.9"));
     it.script("iacup -C d pin terraform@1.5.7\nfind d");

@@ -7,13 +7,29 @@ use super::{AWS, needing, start};
 #[test]
 fn a_missing_build_and_emulation() {
     let mut it = start(&[]);
-    it.vendor.publish_for("terraform", "1.0.1", &["darwin_amd64", &host()]);
-    it.vendor.publish_for("terraform", "1.5.7", &["darwin_amd64", "darwin_arm64", &host()]);
-    it.vendor.publish_provider_for(AWS, "2.0.0", &["darwin_amd64", &host()], None);
-    it.vendor.publish_provider_for(AWS, "3.74.0", &["darwin_amd64", "darwin_arm64", &host()], None);
+    it.vendor
+        .publish_for("terraform", "1.0.1", &["darwin_amd64", &host()]);
+    it.vendor.publish_for(
+        "terraform",
+        "1.5.7",
+        &["darwin_amd64", "darwin_arm64", &host()],
+    );
+    it.vendor
+        .publish_provider_for(AWS, "2.0.0", &["darwin_amd64", &host()], None);
+    it.vendor.publish_provider_for(
+        AWS,
+        "3.74.0",
+        &["darwin_amd64", "darwin_arm64", &host()],
+        None,
+    );
     it.write("../iacup-darwin", header("darwin_arm64"));
     it.file("main.tf", &needing("hashicorp/aws", "< 3"));
-    for pin in ["1.0.1", "1.0 --emulate", "1.5.7 --emulate", "1.5.7 --arch amd64"] {
+    for pin in [
+        "1.0.1",
+        "1.0 --emulate",
+        "1.5.7 --emulate",
+        "1.5.7 --arch amd64",
+    ] {
         it.script(&format!("iacup pin terraform@{pin}\ncat iacup.toml"));
         it.each_alone(
             "iacup install --platform darwin_arm64 [--json]

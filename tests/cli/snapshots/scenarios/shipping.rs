@@ -5,10 +5,21 @@ use iacup_testkit::executables::{header, host};
 use super::{AWS, THING, Transcript, needing, start};
 
 fn repository() -> Transcript {
-    let mut it = start(&[("terraform", "1.5.7 1.9.8"), ("kustomize", "5.8.1"), (AWS, "3.74.0"), (THING, "1.0.0")]);
-    it.file("iacup.toml", "[tools]\nterraform = \"1.9\"\nkustomize = \"5\"\n");
+    let mut it = start(&[
+        ("terraform", "1.5.7 1.9.8"),
+        ("kustomize", "5.8.1"),
+        (AWS, "3.74.0"),
+        (THING, "1.0.0"),
+    ]);
+    it.file(
+        "iacup.toml",
+        "[tools]\nterraform = \"1.9\"\nkustomize = \"5\"\n",
+    );
     it.file("app/main.tf", &needing("hashicorp/aws", ">= 3"));
-    it.file("mac/iacup.toml", "platforms = [\"darwin_arm64\"]\n[tools]\nterraform = \"1.5.7\"\n");
+    it.file(
+        "mac/iacup.toml",
+        "platforms = [\"darwin_arm64\"]\n[tools]\nterraform = \"1.5.7\"\n",
+    );
     it
 }
 
@@ -47,7 +58,13 @@ fn mirror() {
         key = "A".repeat(53)
     ));
     it.note("The archive is changed.");
-    it.write(format!("../mirror/releases.hashicorp.com/terraform/1.9.8/terraform_1.9.8_{}.zip", host()), "changed");
+    it.write(
+        format!(
+            "../mirror/releases.hashicorp.com/terraform/1.9.8/terraform_1.9.8_{}.zip",
+            host()
+        ),
+        "changed",
+    );
     it.script("iacup mirror ../mirror --verify [--json]\niacup mirror ../mirror terraform@1.9.8\niacup mirror ../mirror --verify");
     it.check("mirror");
 }

@@ -13,10 +13,16 @@ fn doctor() {
     it.file("app/.terraform-version", "1.9.8\n");
     it.file("gone/.terraform-version", "1.0.0\n");
     it.note("A terraform and an oc are on PATH, and one root has another machine's provider.");
-    it.write_program("../path/terraform", program(&host(), "the terraform on PATH"));
+    it.write_program(
+        "../path/terraform",
+        program(&host(), "the terraform on PATH"),
+    );
     it.write_program("../path/oc", program(&host(), "oc"));
     it.write(
-        format!("app/.terraform/providers/{AWS}/3.74.0/{}/terraform-provider-aws", host()),
+        format!(
+            "app/.terraform/providers/{AWS}/3.74.0/{}/terraform-provider-aws",
+            host()
+        ),
         header("darwin_arm64"),
     );
     it.script(
@@ -39,17 +45,28 @@ fn verify() {
     );
     it.note("A file is added to each Terraform, and 1.9.8 is published again with other bytes.");
     for version in ["1.5.7", "1.9.8"] {
-        it.write(it.home.join(format!("tools/terraform/{version}/{}/added", host())), "later");
+        it.write(
+            it.home
+                .join(format!("tools/terraform/{version}/{}/added", host())),
+            "later",
+        );
     }
-    it.vendor.republish(&release, archives::zip(&[("terraform", &header(&host()))]));
-    it.each_alone("iacup verify [--json]\niacup verify --repair --offline\niacup verify --repair --json");
+    it.vendor
+        .republish(&release, archives::zip(&[("terraform", &header(&host()))]));
+    it.each_alone(
+        "iacup verify [--json]\niacup verify --repair --offline\niacup verify --repair --json",
+    );
     it.script("iacup verify --repair\niacup install terraform@1.9.8 --force\niacup verify");
     it.check("verify");
 }
 
 #[test]
 fn prune() {
-    let mut it = start(&[("terraform", "1.4.6 1.5.5 1.5.7 1.9.8"), ("tofu", "1.9.1"), (AWS, "3.73.0 3.74.0")]);
+    let mut it = start(&[
+        ("terraform", "1.4.6 1.5.5 1.5.7 1.9.8"),
+        ("tofu", "1.9.1"),
+        (AWS, "3.73.0 3.74.0"),
+    ]);
     it.config("[defaults]\ntofu = \"1.9\"");
     it.file("iacup.toml", &pinning_terraform("1.5"));
     it.file("main.tf", &needing("hashicorp/aws", ">= 3"));

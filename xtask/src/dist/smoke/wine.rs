@@ -30,20 +30,38 @@ impl Wine {
     }
 
     fn isolate(&self, command: &mut Command) {
-        command.env("WINEPREFIX", self.0.path().join("prefix")).env("TMPDIR", self.0.path());
-        command.env("HOME", self.0.path()).env_remove("XDG_RUNTIME_DIR").env("PATH", "/usr/bin:/bin");
-        command.envs([("WINEDEBUG", "-all"), ("WINEDLLOVERRIDES", "mscoree,mshtml="), ("LC_ALL", "C.UTF-8")]);
+        command
+            .env("WINEPREFIX", self.0.path().join("prefix"))
+            .env("TMPDIR", self.0.path());
+        command
+            .env("HOME", self.0.path())
+            .env_remove("XDG_RUNTIME_DIR")
+            .env("PATH", "/usr/bin:/bin");
+        command.envs([
+            ("WINEDEBUG", "-all"),
+            ("WINEDLLOVERRIDES", "mscoree,mshtml="),
+            ("LC_ALL", "C.UTF-8"),
+        ]);
     }
 
     fn tool(&self, name: &str) -> Command {
         let mut command = Command::new(name);
-        self.isolate(command.env_clear().stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()));
+        self.isolate(
+            command
+                .env_clear()
+                .stdin(Stdio::null())
+                .stdout(Stdio::null())
+                .stderr(Stdio::null()),
+        );
         command
     }
 
     /// Rust's library needs `bcryptprimitives.dll`, which Wine 8.0 lacks. This one forwards to an older function.
     fn supply_random_numbers(&self) -> Result<()> {
-        let library = self.0.path().join("prefix/drive_c/windows/system32/bcryptprimitives.dll");
+        let library = self
+            .0
+            .path()
+            .join("prefix/drive_c/windows/system32/bcryptprimitives.dll");
         if library.exists() {
             return Ok(());
         }
@@ -53,8 +71,16 @@ impl Wine {
 
     pub fn command(&self, sandbox: &Sandbox, program: &Path) -> Command {
         let mut command = sandbox.command("/usr/bin/wine");
-        self.isolate(command.arg(program).env_remove("SystemRoot").env_remove("USERPROFILE"));
-        command.envs(["IACUP_HOME", "SSL_CERT_FILE"].map(|name| (name, windows_path(sandbox.env[name].as_ref()))));
+        self.isolate(
+            command
+                .arg(program)
+                .env_remove("SystemRoot")
+                .env_remove("USERPROFILE"),
+        );
+        command.envs(
+            ["IACUP_HOME", "SSL_CERT_FILE"]
+                .map(|name| (name, windows_path(sandbox.env[name].as_ref()))),
+        );
         command
     }
 }

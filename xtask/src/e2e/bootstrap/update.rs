@@ -26,13 +26,19 @@ fn installed() -> Result<(&'static Publisher, Sandbox)> {
 }
 
 fn programs(sandbox: &Sandbox) -> Vec<Vec<u8>> {
-    PROGRAMS.iter().map(|name| fs::read(sandbox.shim(name)).expect("every program is in place")).collect()
+    PROGRAMS
+        .iter()
+        .map(|name| fs::read(sandbox.shim(name)).expect("every program is in place"))
+        .collect()
 }
 
 #[track_caller]
 fn assert_is_release(sandbox: &Sandbox, iacup: &[u8]) {
     let shim = iacup::carried_shim(iacup).expect("a release carries its shim");
-    assert!(programs(sandbox) == [iacup, shim, shim, shim], "bin/ does not hold the release");
+    assert!(
+        programs(sandbox) == [iacup, shim, shim, shim],
+        "bin/ does not hold the release"
+    );
     sandbox.run("terraform").prints("terraform 1.5.7");
 }
 
@@ -40,8 +46,17 @@ pub fn good(_: &World) -> Result<()> {
     let (publisher, sandbox) = installed()?;
     let (before, new) = (programs(&sandbox), publisher.publish(&sandbox, "99.0.0")?);
     let report = sandbox.iacup("self update --check --json").ok().json();
-    assert_eq!((report["offered"].as_str(), report["updated"].as_bool()), (Some("99.0.0"), Some(false)));
-    Run::of(sandbox.command(publisher.binaries.iacup()).args(["self", "update"])).exits(1).says("updates itself");
+    assert_eq!(
+        (report["offered"].as_str(), report["updated"].as_bool()),
+        (Some("99.0.0"), Some(false))
+    );
+    Run::of(
+        sandbox
+            .command(publisher.binaries.iacup())
+            .args(["self", "update"]),
+    )
+    .exits(1)
+    .says("updates itself");
     assert!(programs(&sandbox) == before);
 
     let mut apply = Spawned::of(sandbox.line("", "terraform signals").stdin(Stdio::piped()));
@@ -59,8 +74,14 @@ pub fn bad(_: &World) -> Result<()> {
     let small = executables::program(&host.to_string(), "iacup");
     let publish_with = |signer, program| publish(&sandbox, signer, "99.0.0", &[(host, program)]);
     let refused = |arguments: &str, cause: &str| {
-        sandbox.iacup(&format!("self update {arguments}")).exits(1).says(cause);
-        assert!(programs(&sandbox) == before, "bin/ changed although {cause}");
+        sandbox
+            .iacup(&format!("self update {arguments}"))
+            .exits(1)
+            .says(cause);
+        assert!(
+            programs(&sandbox) == before,
+            "bin/ changed although {cause}"
+        );
         publish_with(&publisher.signer, &small)
     };
     publish_with(&publisher.signer, &small)?;
@@ -74,26 +95,47 @@ pub fn bad(_: &World) -> Result<()> {
     publish_with(&stranger, &small)?;
     refused("", "another key")?;
 
-    let signature = String::from_utf8(vendor.get(&newest("SHA256SUMS.minisig")).context("no signature")?)?;
-    vendor.put(&newest("SHA256SUMS.minisig"), signature.replace("99.0.0", "99.1.0"));
+    let signature = String::from_utf8(
+        vendor
+            .get(&newest("SHA256SUMS.minisig"))
+            .context("no signature")?,
+    )?;
+    vendor.put(
+        &newest("SHA256SUMS.minisig"),
+        signature.replace("99.0.0", "99.1.0"),
+    );
     refused("", "its signature is not good")?;
     for name in ["SHA256SUMS", "SHA256SUMS.minisig"] {
-        vendor.put(&format!("{RELEASES}/download/v99.1.0/{name}"), vendor.get(&newest(name)).context("no file")?);
+        vendor.put(
+            &format!("{RELEASES}/download/v99.1.0/{name}"),
+            vendor.get(&newest(name)).context("no file")?,
+        );
     }
     refused("99.1.0", "signed as iacup 99.0.0, not 99.1.0")?;
 
     let foreign = executables::header(&executables::foreign());
     publish_with(&publisher.signer, &foreign)?;
     refused("", &format!("built for {}", executables::foreign()))?;
-    publish(&sandbox, &publisher.signer, "99.0.0", &[(executables::foreign().parse()?, &foreign)])?;
+    publish(
+        &sandbox,
+        &publisher.signer,
+        "99.0.0",
+        &[(executables::foreign().parse()?, &foreign)],
+    )?;
     refused("", &format!("no build for {host}"))
 }
 
 pub fn older(_: &World) -> Result<()> {
     let (publisher, sandbox) = installed()?;
     let (before, old) = (programs(&sandbox), publisher.publish(&sandbox, "0.0.1")?);
-    sandbox.iacup("self update").exits(1).says("refusing to go back");
-    sandbox.iacup("self update 0.0.1").exits(1).says("--allow-downgrade");
+    sandbox
+        .iacup("self update")
+        .exits(1)
+        .says("refusing to go back");
+    sandbox
+        .iacup("self update 0.0.1")
+        .exits(1)
+        .says("--allow-downgrade");
     publish(&sandbox, &publisher.signer, env!("CARGO_PKG_VERSION"), &[])?;
     sandbox.iacup("self update").ok().shows("is up to date");
     assert!(programs(&sandbox) == before && sandbox.vendor.count("iacup-") == 0);
@@ -108,11 +150,26 @@ pub fn mirrored(_: &World) -> Result<()> {
     // An export for another platform takes that platform's iacup, of the running version, from the mirror too.
     let (own, foreign) = (env!("CARGO_PKG_VERSION"), executables::foreign());
     sandbox.iacup("mirror mirror iacup").ok();
-    publish(&sandbox, &publisher.signer, own, &[(foreign.parse()?, &executables::header(&foreign))])?;
-    sandbox.iacup(&format!("mirror mirror iacup@{own} terraform --platform {foreign}")).ok();
+    publish(
+        &sandbox,
+        &publisher.signer,
+        own,
+        &[(foreign.parse()?, &executables::header(&foreign))],
+    )?;
+    sandbox
+        .iacup(&format!(
+            "mirror mirror iacup@{own} terraform --platform {foreign}"
+        ))
+        .ok();
     sandbox.vendor.stop();
-    sandbox.run(&format!("IACUP_MIRROR=mirror iacup export --platform {foreign} --output image.tar --offline")).ok();
-    sandbox.run("IACUP_MIRROR=mirror iacup self update --offline").ok();
+    sandbox
+        .run(&format!(
+            "IACUP_MIRROR=mirror iacup export --platform {foreign} --output image.tar --offline"
+        ))
+        .ok();
+    sandbox
+        .run("IACUP_MIRROR=mirror iacup self update --offline")
+        .ok();
     assert_is_release(&sandbox, &new);
     Ok(())
 }
@@ -122,16 +179,39 @@ pub fn killed(_: &World) -> Result<()> {
     let (publisher, sandbox) = installed()?;
     // With a small `iacup` in the release, few of the kills are spent on the writes of one large file.
     let host = detect_host()?;
-    let shim = iacup::carried_shim(&publisher.program("99.0.0")?).map(iacup::framed_shim).context("no shim")?;
-    let (old, new) = (programs(&sandbox), [executables::program(&host.to_string(), "iacup"), shim].concat());
+    let shim = iacup::carried_shim(&publisher.program("99.0.0")?)
+        .map(iacup::framed_shim)
+        .context("no shim")?;
+    let (old, new) = (
+        programs(&sandbox),
+        [executables::program(&host.to_string(), "iacup"), shim].concat(),
+    );
     publish(&sandbox, &publisher.signer, "99.0.0", &[(host, &new)])?;
     let new_shim = iacup::carried_shim(&new).context("no shim")?;
     let mut kills = 0;
-    for calls in ["/^mkdir", "write", "/^f?chmod", "fsync", "/^link", "/^rename", "/^(unlink|rmdir)"] {
+    for calls in [
+        "/^mkdir",
+        "write",
+        "/^f?chmod",
+        "fsync",
+        "/^link",
+        "/^rename",
+        "/^(unlink|rmdir)",
+    ] {
         for count in 1.. {
-            Run::of(sandbox.command(publisher.binaries.iacup()).args(["setup", "--no-modify-path"])).ok();
+            Run::of(
+                sandbox
+                    .command(publisher.binaries.iacup())
+                    .args(["setup", "--no-modify-path"]),
+            )
+            .ok();
             let mut strace = sandbox.command("/usr/bin/strace");
-            strace.args(["-o", "/dev/null", "-e", &format!("inject={calls}:signal=KILL:when={count}")]);
+            strace.args([
+                "-o",
+                "/dev/null",
+                "-e",
+                &format!("inject={calls}:signal=KILL:when={count}"),
+            ]);
             let run = Run::of(strace.arg(sandbox.shim("iacup")).args(["self", "update"]));
             if run.output.status.code().is_some() {
                 run.ok();
@@ -139,7 +219,10 @@ pub fn killed(_: &World) -> Result<()> {
             }
             kills += 1;
             for (found, old) in programs(&sandbox).iter().zip(&old) {
-                assert!(found == old || *found == new || found == new_shim, "{calls} {count} left a broken program");
+                assert!(
+                    found == old || *found == new || found == new_shim,
+                    "{calls} {count} left a broken program"
+                );
             }
             sandbox.run("terraform").prints("terraform 1.5.7");
             // `iacup` is replaced last, so with the new one in place only the clearing up can be left.
@@ -150,7 +233,10 @@ pub fn killed(_: &World) -> Result<()> {
             assert_is_release(&sandbox, &new);
         }
     }
-    assert!(kills >= 2 * PROGRAMS.len(), "strace killed it only {kills} times");
+    assert!(
+        kills >= 2 * PROGRAMS.len(),
+        "strace killed it only {kills} times"
+    );
     println!("        killed at {kills} points");
     Ok(())
 }

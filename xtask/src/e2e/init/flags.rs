@@ -23,8 +23,9 @@ fn harmless(root: &ThreeWays<'_>) -> Result<()> {
         TF_REGISTRY_DISCOVERY_RETRY=2 TF_REGISTRY_CLIENT_TIMEOUT=20 TF_PROVIDER_DOWNLOAD_RETRY=1 TF_TOKEN_other_example=x \
         TF_CLOUD_ORGANIZATION=x TF_CLOUD_HOSTNAME=other.example TF_CLOUD_PROJECT=x TF_STATE_PERSIST_INTERVAL=30 \
         TF_CLI_ARGS=-no-color";
-    root.succeeds("init -help")?
-        .succeeds(&format!("{variables} init -no-color -input=false -lock=false -lock-timeout=1s"))?;
+    root.succeeds("init -help")?.succeeds(&format!(
+        "{variables} init -no-color -input=false -lock=false -lock-timeout=1s"
+    ))?;
     // Each engine refuses some of these.
     for flags in [
         "-json",
@@ -41,8 +42,10 @@ fn harmless(root: &ThreeWays<'_>) -> Result<()> {
 }
 
 fn backend(root: &ThreeWays<'_>) -> Result<()> {
-    root.write("backend.tf", "terraform {\n  backend \"local\" {}\n}\n").write("first", &root.state());
-    root.succeeds("init -backend=false")?.succeeds("init -backend-config=path=first")?;
+    root.write("backend.tf", "terraform {\n  backend \"local\" {}\n}\n")
+        .write("first", &root.state());
+    root.succeeds("init -backend=false")?
+        .succeeds("init -backend-config=path=first")?;
     root.fails("init -backend-config=path=second")?
         .succeeds("init -backend-config=path=second -migrate-state -force-copy")?;
     root.succeeds("init -backend-config=path=third -reconfigure")?;
@@ -51,9 +54,12 @@ fn backend(root: &ThreeWays<'_>) -> Result<()> {
 
 fn modules(root: &ThreeWays<'_>) -> Result<()> {
     let test = "run \"it\" {\n  module {\n    source = \"./helper\"\n  }\n}\n";
-    root.write("helper/main.tf", &needing("a", "1.0.0")).write("checks/it.tftest.hcl", test);
+    root.write("helper/main.tf", &needing("a", "1.0.0"))
+        .write("checks/it.tftest.hcl", test);
     root.compare("init -test-directory=checks", None)?;
-    afresh(root).write("m.tf", REMOTE_MODULE).fails("init -get=false")?;
+    afresh(root)
+        .write("m.tf", REMOTE_MODULE)
+        .fails("init -get=false")?;
     root.shell("rm -rf ./* .terraform")
         .succeeds("init")?
         .succeeds("init -from-module=https://modules.example/m.zip")?;
@@ -62,19 +68,27 @@ fn modules(root: &ThreeWays<'_>) -> Result<()> {
 }
 
 fn folders(root: &ThreeWays<'_>) -> Result<()> {
-    root.succeeds("TF_DATA_DIR=elsewhere init")?.links("elsewhere", &["a"])?;
+    root.succeeds("TF_DATA_DIR=elsewhere init")?
+        .links("elsewhere", &["a"])?;
     root.write("below/main.tf", &needing("b", "1.0.0"))
         .succeeds("-chdir=below init")?
         .links("below/.terraform", &["b"])?;
     root.fails("-chdir=absent init")?;
-    afresh(root).succeeds("init")?.write(&root.own_provider("own", "9.0.0"), "mine").fails("init -plugin-dir=own")?;
+    afresh(root)
+        .succeeds("init")?
+        .write(&root.own_provider("own", "9.0.0"), "mine")
+        .fails("init -plugin-dir=own")?;
     root.succeeds("init -upgrade -plugin-dir=own")?;
-    afresh(root).shell("mkdir terraform.d; mv own terraform.d/plugins").succeeds("init")?.links(".terraform", &[])?;
+    afresh(root)
+        .shell("mkdir terraform.d; mv own terraform.d/plugins")
+        .succeeds("init")?
+        .links(".terraform", &[])?;
     Ok(())
 }
 
 fn reattach(root: &ThreeWays<'_>) -> Result<()> {
     let process = serde_json::json!({ "Protocol": "grpc", "Pid": 0, "Test": true, "Addr": { "Network": "unix", "String": "absent" } });
     let providers = serde_json::json!({ format!("{}/twin/a", root.host): process });
-    root.succeeds(&format!("TF_REATTACH_PROVIDERS={providers} init")).map(drop)
+    root.succeeds(&format!("TF_REATTACH_PROVIDERS={providers} init"))
+        .map(drop)
 }

@@ -28,31 +28,58 @@ fn repository(plan: &Plan) -> Result<(Sandbox, BTreeMap<PathBuf, Vec<u8>>)> {
     sandbox.vendor.publish_all("terraform", &VERSIONS);
     sandbox.vendor.publish("tofu", VERSIONS[1]);
     sandbox.vendor.publish_provider(PROVIDER, "1.0.0");
-    sandbox.vendor.put(MODULE.trim_start_matches("https://"), archives::zip(&[("main.tf", b"")]));
+    sandbox.vendor.put(
+        MODULE.trim_start_matches("https://"),
+        archives::zip(&[("main.tf", b"")]),
+    );
     sandbox.write(".git/HEAD", "");
     let mut paths = vec![sandbox.path("iacup.lock"), sandbox.home.join("config.toml")];
     for root in ROOTS {
-        let code = format!("resource \"thing_it\" \"it\" {{}}\nmodule \"net\" {{\n  source = \"{MODULE}\"\n}}\n");
+        let code = format!(
+            "resource \"thing_it\" \"it\" {{}}\nmodule \"net\" {{\n  source = \"{MODULE}\"\n}}\n"
+        );
         sandbox.write(format!("{root}/main.tf"), code);
-        paths.push(sandbox.write(format!("{root}/iacup.toml"), format!("[tools]\nterraform = \"{}\"\n", VERSIONS[0])));
+        paths.push(sandbox.write(
+            format!("{root}/iacup.toml"),
+            format!("[tools]\nterraform = \"{}\"\n", VERSIONS[0]),
+        ));
         paths.push(sandbox.path(format!("{root}/.terraform.lock.hcl")));
     }
     sandbox.iacup("lock --recursive --full").ok();
     sandbox.vendor.publish_provider(PROVIDER, "2.0.0");
-    let files = paths.into_iter().map(|path| Ok((path.clone(), fs::read(path)?))).collect::<Result<_>>()?;
+    let files = paths
+        .into_iter()
+        .map(|path| Ok((path.clone(), fs::read(path)?)))
+        .collect::<Result<_>>()?;
     Ok((sandbox, files))
 }
 
 fn reset(sandbox: &Sandbox, files: &BTreeMap<PathBuf, Vec<u8>>, random: &mut StdRng) -> Result<()> {
-    let mut stale = Vec::from_iter(ROOTS.iter().flat_map(|root| [format!("{root}/.terraform"), format!("{root}.tar")]));
+    let mut stale = Vec::from_iter(
+        ROOTS
+            .iter()
+            .flat_map(|root| [format!("{root}/.terraform"), format!("{root}.tar")]),
+    );
     stale.push("../mirror".to_owned());
-    let cold = ["tools", "providers", "receipts", "modules", "cache"].map(|name| sandbox.home.join(name));
+    let cold =
+        ["tools", "providers", "receipts", "modules", "cache"].map(|name| sandbox.home.join(name));
     let mut remove = Command::new("rm");
-    remove.arg("-rf").args(stale).args(sandbox.temporary_files()).current_dir(&sandbox.project);
+    remove
+        .arg("-rf")
+        .args(stale)
+        .args(sandbox.temporary_files())
+        .current_dir(&sandbox.project);
     remove.args([sandbox.home.join("projects"), sandbox.shim("kustomize")]);
     Run::of(remove.args(if random.r#gen() { &cold[..] } else { &[] })).ok();
-    files.iter().try_for_each(|(path, contents)| fs::write(path, contents))?;
-    sandbox.run_in("../user", &format!("iacup install terraform@{}", VERSIONS[3])).ok();
+    files
+        .iter()
+        .try_for_each(|(path, contents)| fs::write(path, contents))?;
+    sandbox
+        .run_in(
+            "../user",
+            &format!("iacup install terraform@{}", VERSIONS[3]),
+        )
+        .ok();
     Ok(())
 }
 
@@ -67,10 +94,16 @@ pub fn run(plan: &Plan) -> Result<()> {
             false => side_by_side(&sandbox, jobs, &mut random),
         };
         let outcomes = outcomes.with_context(|| format!("round {round}, {jobs:?}"))?;
-        outcomes.into_iter().for_each(|outcome| *counts.entry(outcome).or_default() += 1);
+        outcomes
+            .into_iter()
+            .for_each(|outcome| *counts.entry(outcome).or_default() += 1);
     }
     println!("        {counts:?}");
-    ensure!(["done", "signalled", "edited during a download"].iter().all(|outcome| counts.contains_key(outcome)));
+    ensure!(
+        ["done", "signalled", "edited during a download"]
+            .iter()
+            .all(|outcome| counts.contains_key(outcome))
+    );
     Ok(())
 }
 
@@ -79,7 +112,11 @@ fn start(sandbox: &Sandbox, job: Job) -> Spawned {
     Spawned::interruptible(&mut sandbox.line(dir, &line))
 }
 
-fn side_by_side(sandbox: &Sandbox, jobs: [Job; 2], random: &mut StdRng) -> Result<Vec<&'static str>> {
+fn side_by_side(
+    sandbox: &Sandbox,
+    jobs: [Job; 2],
+    random: &mut StdRng,
+) -> Result<Vec<&'static str>> {
     let mut pause = |most: u64| Duration::from_micros(random.gen_range(0..most * 1000));
     sandbox.vendor.fail_always("", Fault::Delay(pause(8)));
     let pauses = [pause(20), pause(25), pause(25)];
@@ -99,22 +136,52 @@ fn side_by_side(sandbox: &Sandbox, jobs: [Job; 2], random: &mut StdRng) -> Resul
     for (index, run) in runs.iter().enumerate() {
         let (job, other) = (jobs[index], Some(jobs[1 - index]));
         outcomes.push(match run.output.status.code() {
-            Some(0) => job.check_done(sandbox, other).with_context(|| run.stderr.clone()).map(|()| "done")?,
+            Some(0) => job
+                .check_done(sandbox, other)
+                .with_context(|| run.stderr.clone())
+                .map(|()| "done")?,
             None if signals[index].is_some() => "signalled",
             // A killed install can leave a receipt with no files.
-            _ if was_killed && job == (Job::Verify { repair: false }) && run.stdout.contains("are gone") => "refused",
+            _ if was_killed
+                && job == (Job::Verify { repair: false })
+                && run.stdout.contains("are gone") =>
+            {
+                "refused"
+            }
             _ if job.may_fail(other, &run.stderr) => "refused",
-            _ => anyhow::bail!("{job:?} ended with {}:\n{}{}", run.output.status, run.stdout, run.stderr),
+            _ => anyhow::bail!(
+                "{job:?} ended with {}:\n{}{}",
+                run.output.status,
+                run.stdout,
+                run.stderr
+            ),
         });
     }
-    sandbox.iacup(if was_killed { "verify --repair" } else { "verify" }).ok();
+    sandbox
+        .iacup(if was_killed {
+            "verify --repair"
+        } else {
+            "verify"
+        })
+        .ok();
     for root in ROOTS {
         let pin = sandbox.read(format!("{root}/iacup.toml"));
-        let version = VERSIONS.iter().find(|version| pin == format!("[tools]\nterraform = \"{version}\"\n"));
-        ensure!(sandbox.read("iacup.lock").contains(version.context("a pin is damaged")?), "a pin is not locked");
+        let version = VERSIONS
+            .iter()
+            .find(|version| pin == format!("[tools]\nterraform = \"{version}\"\n"));
+        ensure!(
+            sandbox
+                .read("iacup.lock")
+                .contains(version.context("a pin is damaged")?),
+            "a pin is not locked"
+        );
     }
     if !was_killed {
-        ensure!(sandbox.temporary_files().is_empty(), "{signals:?} left {:?}", sandbox.temporary_files());
+        ensure!(
+            sandbox.temporary_files().is_empty(),
+            "{signals:?} left {:?}",
+            sandbox.temporary_files()
+        );
         if sandbox.root.join("mirror/_iacup/manifest.json").exists() {
             sandbox.iacup("mirror ../mirror --verify").ok();
         }
@@ -128,30 +195,48 @@ fn beside_the_editor(sandbox: &Sandbox, job: Job) -> Result<Vec<&'static str>> {
     sandbox.vendor.fail_always("", Fault::Stall(1));
     let mut running = start(sandbox, job);
     let is_downloading = || !sandbox.vendor.requests().is_empty();
-    wait_until("it downloads or ends", || is_downloading() || running.child().try_wait().is_ok_and(|it| it.is_some()));
-    let outcome = if is_downloading() { "edited during a download" } else { "edited afterwards" };
+    wait_until("it downloads or ends", || {
+        is_downloading() || running.child().try_wait().is_ok_and(|it| it.is_some())
+    });
+    let outcome = if is_downloading() {
+        "edited during a download"
+    } else {
+        "edited afterwards"
+    };
     let mut paths = vec![sandbox.home.join("config.toml")];
-    paths.extend(
-        ROOTS.iter().flat_map(|root| ["iacup.toml", ".terraform.lock.hcl"].map(|name| sandbox.path(root).join(name))),
-    );
+    paths.extend(ROOTS.iter().flat_map(|root| {
+        ["iacup.toml", ".terraform.lock.hcl"].map(|name| sandbox.path(root).join(name))
+    }));
     for path in &paths {
         // At the top, since iacup keeps no other comment in Terraform's lock file.
         let text = fs::read(path)?;
-        fs::write(path.with_extension("new"), [NOTE.as_bytes(), &text].concat())?;
+        fs::write(
+            path.with_extension("new"),
+            [NOTE.as_bytes(), &text].concat(),
+        )?;
         fs::rename(path.with_extension("new"), path)?;
     }
     sandbox.vendor.release();
     let run = running.finish();
     match run.output.status.success() {
         true => job.check_done(sandbox, None)?,
-        false => ensure!(job.may_fail(None, &run.stderr), "it ended with {}:\n{}", run.output.status, run.stderr),
+        false => ensure!(
+            job.may_fail(None, &run.stderr),
+            "it ended with {}:\n{}",
+            run.output.status,
+            run.stderr
+        ),
     }
     if let Job::UpgradingInit(root) = job {
         // The shim writes this file as Terraform does, which drops every comment.
         paths.retain(|path| *path != sandbox.path(root).join(".terraform.lock.hcl"));
     }
     paths.iter().try_for_each(|path| {
-        ensure!(sandbox.read(path).starts_with(NOTE), "the edit of {} is lost", path.display());
+        ensure!(
+            sandbox.read(path).starts_with(NOTE),
+            "the edit of {} is lost",
+            path.display()
+        );
         Ok(())
     })?;
     Ok(vec![outcome])

@@ -55,10 +55,19 @@ struct Caller {
 
 impl Calls {
     pub fn follow(call: &EngineCall<'_>, lock: &LockedModules) -> Result<Self> {
-        let Services { settings, sources, .. } = call.services;
-        let (engine, top) = (&call.engine.tool, data_dir(Path::new(""), &settings.env).join("modules"));
-        let root =
-            Caller { prefix: String::new(), dir: PathBuf::new(), read_from: call.root.path.clone(), above: Vec::new() };
+        let Services {
+            settings, sources, ..
+        } = call.services;
+        let (engine, top) = (
+            &call.engine.tool,
+            data_dir(Path::new(""), &settings.env).join("modules"),
+        );
+        let root = Caller {
+            prefix: String::new(),
+            dir: PathBuf::new(),
+            read_from: call.root.path.clone(),
+            above: Vec::new(),
+        };
         let (mut found, mut level, mut read) = (Self::default(), vec![root], BTreeMap::new());
         while !level.is_empty() {
             let (mut next, mut remote) = (Vec::new(), Vec::new());
@@ -68,23 +77,40 @@ impl Calls {
                     .entry((caller.read_from.clone(), is_root))
                     .or_insert_with(|| calls_of(&caller.read_from, engine, is_root));
                 found.is_partial |= calls.is_err();
-                let whole = || Location { path: caller.read_from.clone(), line: 1 };
-                for (name, block) in
-                    calls.clone().map_err(|error| found.left.push((whole(), error))).unwrap_or_default()
+                let whole = || Location {
+                    path: caller.read_from.clone(),
+                    line: 1,
+                };
+                for (name, block) in calls
+                    .clone()
+                    .map_err(|error| found.left.push((whole(), error)))
+                    .unwrap_or_default()
                 {
-                    let (key, source) = (format!("{}{name}", caller.prefix), block.source.clone().unwrap_or_default());
+                    let (key, source) = (
+                        format!("{}{name}", caller.prefix),
+                        block.source.clone().unwrap_or_default(),
+                    );
                     // The key names a folder.
                     if name.starts_with('.') || name.is_empty() || name.contains(['/', '\\', ':']) {
-                        found.left.push((block.location, Error::new("this is not a module's name").help("correct it")));
+                        found.left.push((
+                            block.location,
+                            Error::new("this is not a module's name").help("correct it"),
+                        ));
                     } else if is_local_source(&source) {
                         let relative = source.replace('\\', "/");
                         // A folder that is not there is the engine's to report.
-                        let Some(folder) = real_path(&caller.read_from.join(&relative)) else { continue };
+                        let Some(folder) = real_path(&caller.read_from.join(&relative)) else {
+                            continue;
+                        };
                         let dir = cleaned(&caller.dir.join(relative));
                         next.push(found.add(caller, &block, key, None, dir, folder)?);
                     } else {
-                        match RemoteModule::of_call(&block, engine).map(|module| (lock.get(&module.key()), module)) {
-                            Ok((Some(entry), module)) => remote.push((caller, block, key, module, entry)),
+                        match RemoteModule::of_call(&block, engine)
+                            .map(|module| (lock.get(&module.key()), module))
+                        {
+                            Ok((Some(entry), module)) => {
+                                remote.push((caller, block, key, module, entry))
+                            }
                             Ok((None, module)) => {
                                 found.left.push((block.location, not_locked(&module.key())));
                                 found.unlocked.insert(key, module.key());
@@ -96,18 +122,28 @@ impl Calls {
             }
             let installed = concurrent::map(&remote, |(_, block, _, module, entry)| {
                 let (release, policy) = (entry.release(&module.key()), &call.root.policy);
-                check_module(policy, &module.key(), Some(&release.version), &used_at(&block.location))?;
+                check_module(
+                    policy,
+                    &module.key(),
+                    Some(&release.version),
+                    &used_at(&block.location),
+                )?;
                 let source = sources.modules();
                 let installed = source
                     .check_mirror_for(&release, policy)
                     .and_then(|()| source.install(Some(module), &release, entry, false));
                 installed.map_err(|error| error.note(used_at(&block.location)))
             });
-            for ((caller, block, key, module, entry), installed) in remote.into_iter().zip(installed) {
+            for ((caller, block, key, module, entry), installed) in
+                remote.into_iter().zip(installed)
+            {
                 let installed = installed?;
-                let folder =
-                    module_folder(&installed, entry, &module.folder).map_err(|error| error.at(&block.location))?;
-                let (dir, stored) = (cleaned(&top.join(&key).join(&folder)), installed.stored.files().join(folder));
+                let folder = module_folder(&installed, entry, &module.folder)
+                    .map_err(|error| error.at(&block.location))?;
+                let (dir, stored) = (
+                    cleaned(&top.join(&key).join(&folder)),
+                    installed.stored.files().join(folder),
+                );
                 found.locked.insert(key.clone(), (module.key(), installed));
                 next.push(found.add(
                     caller,
@@ -138,8 +174,22 @@ impl Calls {
                 .help("break the circle"));
         }
         let (source, prefix) = (block.source.clone().unwrap_or_default(), format!("{key}."));
-        let text = if dir.as_os_str().is_empty() { ".".into() } else { dir.to_string_lossy().replace('\\', "/") };
-        self.records.push(Record { key, source, version, dir: text });
-        Ok(Caller { prefix, dir, above: [&caller.above[..], std::slice::from_ref(&read_from)].concat(), read_from })
+        let text = if dir.as_os_str().is_empty() {
+            ".".into()
+        } else {
+            dir.to_string_lossy().replace('\\', "/")
+        };
+        self.records.push(Record {
+            key,
+            source,
+            version,
+            dir: text,
+        });
+        Ok(Caller {
+            prefix,
+            dir,
+            above: [&caller.above[..], std::slice::from_ref(&read_from)].concat(),
+            read_from,
+        })
     }
 }

@@ -39,31 +39,53 @@ pub fn read_record(folder: &Path) -> Option<Record> {
 }
 
 fn is_state(name: &str) -> bool {
-    name.split('/').any(|part| part.contains(".tfstate") || part == ".terraform")
+    name.split('/')
+        .any(|part| part.contains(".tfstate") || part == ".terraform")
 }
 
 impl CacheFolder {
     /// `unit` is spelled as terragrunt will spell it.
-    pub fn new(cache: &Path, unit: &Path, source: &str, module: RemoteModule, entry: LockedModule) -> Self {
+    pub fn new(
+        cache: &Path,
+        unit: &Path,
+        source: &str,
+        module: RemoteModule,
+        entry: LockedModule,
+    ) -> Self {
         let (url, query) = RemoteModule::terragrunt_names(source);
         let of_unit = cache.join(terragrunt_hash(&unit.to_string_lossy().replace('\\', "/")));
-        Self { path: of_unit.join(terragrunt_hash(&url)), version: terragrunt_hash(&query), module, entry }
+        Self {
+            path: of_unit.join(terragrunt_hash(&url)),
+            version: terragrunt_hash(&query),
+            module,
+            entry,
+        }
     }
 
     fn is_filled(&self) -> bool {
         read_record(&self.path).is_some_and(|record| record.hash == self.entry.hash)
-            && read_bytes(&self.path.join(VERSION_FILE), Limit::PIN).is_ok_and(|found| found == self.version.as_bytes())
+            && read_bytes(&self.path.join(VERSION_FILE), Limit::PIN)
+                .is_ok_and(|found| found == self.version.as_bytes())
             && self.path.join(&self.module.folder).is_dir()
     }
 
     /// With `again`, one that is already filled gets the locked files anew.
     pub fn fill(&self, services: &Services, again: bool) -> Result<()> {
-        let Self { path, module, entry, .. } = self;
+        let Self {
+            path,
+            module,
+            entry,
+            ..
+        } = self;
         if !again && self.is_filled() {
             return Ok(());
         }
-        let installed =
-            services.sources.modules().install(Some(module), &entry.release(&module.key()), entry, false)?;
+        let installed = services.sources.modules().install(
+            Some(module),
+            &entry.release(&module.key()),
+            entry,
+            false,
+        )?;
         module_folder(&installed, entry, &module.folder)?;
         let _lock = services.store.lock_for_editing(path);
         if !again && self.is_filled() {
@@ -78,31 +100,56 @@ impl CacheFolder {
         }
         // Terragrunt keeps only the folder that a registry names.
         let top = module_folder(&installed, entry, "")?;
-        let names: BTreeSet<&str> = installed.receipt.files.below(&top).map(|(name, _)| name).collect();
+        let names: BTreeSet<&str> = installed
+            .receipt
+            .files
+            .below(&top)
+            .map(|(name, _)| name)
+            .collect();
         let was_there = path.exists();
         if was_there {
             self.remove_old_files(&names)?;
         }
         installed.copy_into(&top, path, &is_state)?;
-        let write =
-            |path: PathBuf, text: &str| files::Replacement::begin_over_link(&path)?.write(text.as_bytes())?.commit();
+        let write = |path: PathBuf, text: &str| {
+            files::Replacement::begin_over_link(&path)?
+                .write(text.as_bytes())?
+                .commit()
+        };
         if was_there {
-            write(path.join(&module.folder).join(".terragrunt-init-required"), "")?;
+            write(
+                path.join(&module.folder).join(".terragrunt-init-required"),
+                "",
+            )?;
         }
         write(path.join(VERSION_FILE), &self.version)?;
-        let record = Record { hash: entry.hash, files: names.into_iter().map(str::to_owned).collect() };
+        let record = Record {
+            hash: entry.hash,
+            files: names.into_iter().map(str::to_owned).collect(),
+        };
         write(path.join(RECORD), &files::sorted_json(&record)?)
     }
 
     /// A repository could commit a record, so it only picks among the files that are found below the folder.
     fn remove_old_files(&self, new: &BTreeSet<&str>) -> Result<()> {
-        let old = read_record(&self.path).map(|record| record.files).unwrap_or_default();
+        let old = read_record(&self.path)
+            .map(|record| record.files)
+            .unwrap_or_default();
         // From here on the folder is in between, and must not pass for filled.
         files::remove(&self.path.join(VERSION_FILE))?;
         for found in WalkDir::new(&self.path) {
             let found = found.map_err(io::Error::from).cannot("read", &self.path)?;
-            let name = files::slashed(found.path().strip_prefix(&self.path).unwrap_or(found.path()));
-            if !found.file_type().is_dir() && old.contains(&name) && !new.contains(&*name) && !is_state(&name) {
+            let name = files::slashed(
+                found
+                    .path()
+                    .strip_prefix(&self.path)
+                    .unwrap_or(found.path()),
+            );
+            if !found.file_type().is_dir()
+                && old.contains(&name)
+                && !new.contains(&*name)
+                && !is_state(&name)
+            {
                 files::remove(found.path())?;
             }
         }

@@ -35,14 +35,21 @@ pub fn serve(
     invocation: &Invocation,
     launch: &mut Launch,
 ) -> Result<()> {
-    let (options, env) = (Options::read(invocation, &services.settings), &services.settings.env);
+    let (options, env) = (
+        Options::read(invocation, &services.settings),
+        &services.settings.env,
+    );
     if options.has_other_sources {
         let (dir, policy) = (&invocation.dir, reader.policy(&invocation.dir)?);
         match &options.source {
             Some(source) if dir.join(source).exists() => {}
-            Some(source) => {
-                check_unit_source(&policy, source, &choose_engine(reader, dir).tool, env, "given with --source")?
-            }
+            Some(source) => check_unit_source(
+                &policy,
+                source,
+                &choose_engine(reader, dir).tool,
+                env,
+                "given with --source",
+            )?,
             None => policy.check_unknown_source(&"the units under --source-map or --config")?,
         }
         if reader.lock(dir)?.is_none_or(|lock| lock.full.is_none()) {
@@ -52,7 +59,12 @@ pub fn serve(
         let why = Error::new(format!(
             "with --source, --source-map or --config, units do not get the sources in {IACUP_LOCK}"
         ));
-        return leave_to_tool(services, reader, &invocation.dir, why.help("drop that option to run what is locked"));
+        return leave_to_tool(
+            services,
+            reader,
+            &invocation.dir,
+            why.help("drop that option to run what is locked"),
+        );
     }
     let mut folders = Vec::new();
     for (spelled, dir) in units(reader, &options, &invocation.dir) {
@@ -60,47 +72,97 @@ pub fn serve(
         let policy = reader.policy(&dir)?;
         check_unit(&policy, &dir, &engine, env)?;
         // Terragrunt reports a unit that cannot be read.
-        let Ok(Some(unit)) = Unit::read(&dir, &engine, env) else { continue };
-        let Some(((source, place), lock)) = unit.remote_source().zip(lock.as_ref().and_then(|lock| lock.full.as_ref()))
+        let Ok(Some(unit)) = Unit::read(&dir, &engine, env) else {
+            continue;
+        };
+        let Some(((source, place), lock)) = unit
+            .remote_source()
+            .zip(lock.as_ref().and_then(|lock| lock.full.as_ref()))
         else {
             continue;
         };
-        match RemoteModule::of_unit(&source, &engine, env).map(|module| (lock.modules.get(&module.key()), module)) {
+        match RemoteModule::of_unit(&source, &engine, env)
+            .map(|module| (lock.modules.get(&module.key()), module))
+        {
             Ok((Some(entry), module)) => {
                 let release = entry.release(&module.key());
-                check_module(&policy, &module.key(), Some(&release.version), &used_at(&place))?;
-                services.sources.modules().check_mirror_for(&release, &policy)?;
-                let own = || spelled.join(unit.download_dir().unwrap_or(TERRAGRUNT_CACHE.to_owned()));
+                check_module(
+                    &policy,
+                    &module.key(),
+                    Some(&release.version),
+                    &used_at(&place),
+                )?;
+                services
+                    .sources
+                    .modules()
+                    .check_mirror_for(&release, &policy)?;
+                let own =
+                    || spelled.join(unit.download_dir().unwrap_or(TERRAGRUNT_CACHE.to_owned()));
                 let cache = options.download_dir.clone().unwrap_or_else(own);
-                folders.push(CacheFolder::new(&cache, &spelled, &source, module, entry.clone()));
+                folders.push(CacheFolder::new(
+                    &cache,
+                    &spelled,
+                    &source,
+                    module,
+                    entry.clone(),
+                ));
                 remember_project(&services.store, &dir, Usage::Alone);
             }
-            Ok((None, module)) => leave_to_tool(services, reader, &dir, not_locked(&module.key()).at(place))?,
+            Ok((None, module)) => {
+                leave_to_tool(services, reader, &dir, not_locked(&module.key()).at(place))?
+            }
             Err(why) => leave_to_tool(services, reader, &dir, why.at(place))?,
         }
     }
     if options.updates_sources && !folders.is_empty() {
         options::remove_source_update(launch);
     }
-    concurrent::map(&folders, |folder| folder.fill(services, options.updates_sources)).into_iter().collect()
+    concurrent::map(&folders, |folder| {
+        folder.fill(services, options.updates_sources)
+    })
+    .into_iter()
+    .collect()
 }
 
 /// The real path of each unit, by each way in which terragrunt may spell it.
-fn units(reader: &ProjectReader<'_>, options: &Options, real_start: &Path) -> BTreeMap<PathBuf, PathBuf> {
+fn units(
+    reader: &ProjectReader<'_>,
+    options: &Options,
+    real_start: &Path,
+) -> BTreeMap<PathBuf, PathBuf> {
     let starts = BTreeSet::from([options.start.as_path(), real_start]);
-    let below =
-        |start: &&Path| if options.reach == Reach::One { vec![start.to_path_buf()] } else { units_below(start) };
+    let below = |start: &&Path| {
+        if options.reach == Reach::One {
+            vec![start.to_path_buf()]
+        } else {
+            units_below(start)
+        }
+    };
     let mut whole_project = Some(|| units_below(project_top(reader, &options.start)));
-    let (mut pending, mut found) = (Vec::from_iter(starts.iter().flat_map(below)), BTreeMap::new());
-    pending.extend(whole_project.take_if(|_| options.reach == Reach::Project).into_iter().flat_map(|find| find()));
+    let (mut pending, mut found) = (
+        Vec::from_iter(starts.iter().flat_map(below)),
+        BTreeMap::new(),
+    );
+    pending.extend(
+        whole_project
+            .take_if(|_| options.reach == Reach::Project)
+            .into_iter()
+            .flat_map(|find| find()),
+    );
     while let Some(spelled) = pending.pop() {
         let is_new = unit_hash_in(&spelled).is_none() && !found.contains_key(&spelled);
-        let Some(dir) = real_path(&spelled).filter(|_| is_new) else { continue };
-        let unit = Unit::read(&dir, &Tool::TERRAFORM, &reader.settings.env).ok().flatten();
+        let Some(dir) = real_path(&spelled).filter(|_| is_new) else {
+            continue;
+        };
+        let unit = Unit::read(&dir, &Tool::TERRAFORM, &reader.settings.env)
+            .ok()
+            .flatten();
         match unit.map_or(Some(Vec::new()), |unit| unit.dependencies()) {
-            Some(paths) => {
-                pending.extend(paths.iter().map(|path| cleaned(&spelled.join(path.trim_end_matches("terragrunt.hcl")))))
-            }
+            Some(paths) => pending.extend(
+                paths
+                    .iter()
+                    .map(|path| cleaned(&spelled.join(path.trim_end_matches("terragrunt.hcl")))),
+            ),
             // It could be any.
             None => pending.extend(whole_project.take().into_iter().flat_map(|find| find())),
         }
@@ -116,22 +178,43 @@ pub(super) fn unit_of(
     reader: &ProjectReader<'_>,
     lock: &LockedModules,
 ) -> Result<Option<PathBuf>> {
-    let (dir, engine, env) = (&call.root.path, &call.engine.tool, &call.services.settings.env);
-    let units = unit_hash_in(dir).map(|_| possible_units(reader, dir, engine)).transpose()?.flatten();
-    let Some([unit_dir]) = units.as_deref() else { return Ok(None) };
+    let (dir, engine, env) = (
+        &call.root.path,
+        &call.engine.tool,
+        &call.services.settings.env,
+    );
+    let units = unit_hash_in(dir)
+        .map(|_| possible_units(reader, dir, engine))
+        .transpose()?
+        .flatten();
+    let Some([unit_dir]) = units.as_deref() else {
+        return Ok(None);
+    };
     let is_other = env.get(OTHER_SOURCES).is_some()
         || options::variables_name_other_sources(env)
         || unit_dir.iter().any(|part| part == ".terragrunt-stack");
-    let source =
-        Unit::read(unit_dir, engine, env).ok().flatten().and_then(|unit| unit.remote_source()).filter(|_| !is_other);
-    let key =
-        source.and_then(|(source, _)| RemoteModule::of_unit(&source, engine, env).ok()).map(|module| module.key());
+    let source = Unit::read(unit_dir, engine, env)
+        .ok()
+        .flatten()
+        .and_then(|unit| unit.remote_source())
+        .filter(|_| !is_other);
+    let key = source
+        .and_then(|(source, _)| RemoteModule::of_unit(&source, engine, env).ok())
+        .map(|module| module.key());
     match key.as_ref().and_then(|key| lock.get_key_value(key)) {
-        Some((key, entry)) if dir.ancestors().find_map(read_record).is_none_or(|record| record.hash != entry.hash) => {
+        Some((key, entry))
+            if dir
+                .ancestors()
+                .find_map(read_record)
+                .is_none_or(|record| record.hash != entry.hash) =>
+        {
             Err(Error::untrusted(format!(
                 "terragrunt has downloaded {key} itself, so it may not be what {IACUP_LOCK} has"
             ))
-            .help(format!("run terragrunt through iacup's shim, in {}", shown(unit_dir))))
+            .help(format!(
+                "run terragrunt through iacup's shim, in {}",
+                shown(unit_dir)
+            )))
         }
         _ => Ok(Some(unit_dir.clone())),
     }

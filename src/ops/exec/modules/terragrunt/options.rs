@@ -40,7 +40,10 @@ fn flags(option: &str) -> [String; 2] {
 
 fn variables(option: &str) -> [String; 2] {
     let name = option.to_ascii_uppercase().replace('-', "_");
-    [format!("TG_{name}"), format!("TERRAGRUNT_{}", name.replace("DOWNLOAD_DIR", "DOWNLOAD"))]
+    [
+        format!("TG_{name}"),
+        format!("TERRAGRUNT_{}", name.replace("DOWNLOAD_DIR", "DOWNLOAD")),
+    ]
 }
 
 fn is_update_flag(word: &OsString) -> bool {
@@ -57,16 +60,38 @@ impl Options {
             let as_flag = invocation.option(&flags(name).each_ref().map(String::as_str));
             as_flag.or(variables(name).iter().find_map(|name| env.get(name)))
         };
-        let is_on = |name: &str| variables(name).iter().any(|name| env.flag(name) == Ok(Some(true)));
-        let has_word = |words: &[&str]| {
-            let name_of = |word: &OsString| Some(word.to_str()?.split('=').next()?.trim_start_matches('-').to_owned());
-            invocation.arguments.iter().filter_map(name_of).any(|name| words.contains(&&*name))
+        let is_on = |name: &str| {
+            variables(name)
+                .iter()
+                .any(|name| env.flag(name) == Ok(Some(true)))
         };
-        let spelled = env.path("PWD").filter(|dir| real_path(dir).as_ref() == Some(cwd)).unwrap_or(cwd.clone());
+        let has_word = |words: &[&str]| {
+            let name_of = |word: &OsString| {
+                Some(
+                    word.to_str()?
+                        .split('=')
+                        .next()?
+                        .trim_start_matches('-')
+                        .to_owned(),
+                )
+            };
+            invocation
+                .arguments
+                .iter()
+                .filter_map(name_of)
+                .any(|name| words.contains(&&*name))
+        };
+        let spelled = env
+            .path("PWD")
+            .filter(|dir| real_path(dir).as_ref() == Some(cwd))
+            .unwrap_or(cwd.clone());
         let start = cleaned(&spelled.join(value("working-dir").unwrap_or_default()));
         let reach = if has_word(&["graph"]) || is_on("graph") {
             Reach::Project
-        } else if has_word(&["all", "a", "run-all", "stack", "filter"]) || is_on("all") || !is_unit(&start) {
+        } else if has_word(&["all", "a", "run-all", "stack", "filter"])
+            || is_on("all")
+            || !is_unit(&start)
+        {
             Reach::AllBelow
         } else {
             Reach::One
@@ -85,12 +110,17 @@ impl Options {
 }
 
 pub fn variables_name_other_sources(env: &Environment) -> bool {
-    OTHER_SOURCES.iter().flat_map(|name| variables(name)).any(|name| env.get(&name).is_some())
+    OTHER_SOURCES
+        .iter()
+        .flat_map(|name| variables(name))
+        .any(|name| env.get(&name).is_some())
 }
 
 /// `--source-update` would remove a unit's folder, and fetch what the source has today.
 pub fn remove_source_update(launch: &mut Launch) {
     launch.arguments.retain(|word| !is_update_flag(word));
     launch.forwarded = 0;
-    launch.variables.extend(variables(UPDATE).map(|name| (name.into(), None)));
+    launch
+        .variables
+        .extend(variables(UPDATE).map(|name| (name.into(), None)));
 }
