@@ -14,6 +14,8 @@ mod store;
 
 mod sources;
 
+mod fetch;
+
 mod plan;
 
 mod ops;

@@ -8,11 +8,18 @@ use proc_macro2::{Delimiter, TokenStream, TokenTree};
 
 /// Each may import those before it.
 const SHIMS: [&str; 6] = ["base", "model", "settings", "project", "resolve", "launch"];
-const IACUP: [&str; 8] = [
-    "sys", "trust", "net", "store", "sources", "plan", "ops", "cli",
-];
+const IACUP: [&str; 9] = ["sys", "trust", "net", "store", "sources", "fetch", "plan", "ops", "cli"];
 const FOR_CLI: [&str; 3] = ["sys", "ops", "cli"];
 const MOST_FILES_WITH_METHODS: usize = 3;
+/// What downloads a package or puts something into the store. Only `fetch` checks the policy
+/// first, so no other layer may name these, even to import them under another name.
+const WAYS_INTO_THE_STORE: [&str; 5] = [
+    "install_artifact",
+    "publish_module",
+    "Verified",
+    "open_archive",
+    "remember_hashes",
+];
 
 /// Each file below a crate's `src/`, by its path from there. `lib.rs` and the executables belong to no layer.
 fn sources(src: &str) -> Vec<(String, String)> {
@@ -110,6 +117,21 @@ fn forbidden_imports(order: &[&str], name: &str, text: &str) -> Vec<String> {
         .collect()
 }
 
+fn ways_around_fetch(name: &str, text: &str) -> Vec<String> {
+    let mut ways = Vec::new();
+    if name.starts_with("fetch/") || name.starts_with("store/") {
+        return ways;
+    }
+    walk(text.parse().unwrap(), &mut |tokens| {
+        if let TokenTree::Ident(word) = &tokens[0]
+            && WAYS_INTO_THE_STORE.iter().any(|way| word == way)
+        {
+            ways.push(format!("{name} uses {word}"));
+        }
+    });
+    ways
+}
+
 /// The types that `text` has an inherent `impl` block for.
 fn types_with_methods(text: &str) -> BTreeSet<String> {
     let mut types = BTreeSet::new();
@@ -174,6 +196,39 @@ fn an_import_against_the_layers_is_found_however_it_is_written() {
         ),
         [""; 0]
     );
+}
+
+#[test]
+fn only_fetch_puts_anything_into_the_store() {
+    let files = sources("src");
+    let ways: Vec<_> = files
+        .iter()
+        .flat_map(|(name, text)| ways_around_fetch(name, text))
+        .collect();
+    assert!(ways.is_empty(), "{ways:#?}");
+
+    // A function that had been renamed would pass unseen.
+    for way in WAYS_INTO_THE_STORE {
+        let is_used = files
+            .iter()
+            .any(|(name, text)| name.starts_with("fetch/") && text.contains(way));
+        assert!(is_used, "fetch does not use {way}");
+    }
+}
+
+#[test]
+fn a_way_around_fetch_is_found_however_it_is_written() {
+    for (text, way) in [
+        ("fn f() { store::install_artifact(a) }", "install_artifact"),
+        ("use crate::store::publish_module as put;", "publish_module"),
+        ("fn f() { m!(Verified::fetch(a)) }", "Verified"),
+        ("fn f() { all.map(open_archive) }", "open_archive"),
+        ("use crate::store::{Store, remember_hashes};", "remember_hashes"),
+    ] {
+        let expected = format!("ops/verify.rs uses {way}");
+        assert_eq!(ways_around_fetch("ops/verify.rs", text), [expected]);
+        assert!(ways_around_fetch("fetch/repair.rs", text).is_empty());
+    }
 }
 
 #[test]

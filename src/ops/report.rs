@@ -6,13 +6,13 @@ use std::path::PathBuf;
 
 use iacup_shims::base::{Error, Location, Result, shown};
 use iacup_shims::model::{
-    Assurance, Installed, MODULE_PREFIX, ModuleRelease, Package, Sha256, SigstoreForm,
+    Assurance, Installed, MODULE_PREFIX, ModuleRelease, Package, Provenance, Sha256, SigstoreForm,
 };
 use iacup_shims::settings::Rule;
 use serde::{Serialize, Serializer};
 
 use crate::plan::{Gap, GapKind};
-use crate::store::StoredModule;
+use crate::store::{Stored, StoredModule};
 use crate::sys::files::Edit;
 
 /// What a command did. A command goes on after an error where it can, so that one bad directory does not hide the
@@ -177,6 +177,9 @@ impl EditedFile {
     }
 }
 
+/// What a report gives as the platform of a module.
+const ANY_PLATFORM: &str = "any";
+
 /// A build of a tool or provider, or a module, as every report names it.
 #[derive(Clone, Serialize)]
 pub struct Named {
@@ -210,12 +213,27 @@ impl From<&ModuleRelease> for Named {
         Self {
             name: format!("{MODULE_PREFIX}{address}"),
             version: version.clone(),
-            platform: "any".to_owned(),
+            platform: ANY_PLATFORM.to_owned(),
         }
     }
 }
 
-/// A package in the store. `verified` and the fields around it are `None` if its receipt cannot be read.
+impl From<&Stored> for Named {
+    fn from(stored: &Stored) -> Self {
+        let platform = match stored.platform() {
+            Some(platform) => platform.to_string(),
+            None => ANY_PLATFORM.to_owned(),
+        };
+        Self {
+            name: stored.name(),
+            version: stored.version(),
+            platform,
+        }
+    }
+}
+
+/// A package or a module in the store. `verified` and the fields around it are `None` if its
+/// receipt cannot be read.
 #[derive(Serialize)]
 pub struct InstalledPackage {
     kind: &'static str,
@@ -225,72 +243,79 @@ pub struct InstalledPackage {
     sha256: Option<Sha256>,
     pub verified: Option<Assurance>,
     signer: Option<String>,
-    /// These two are only for Sigstore.
+    /// Only a Sigstore signature has `signed_with` and `signed_at`.
     #[serde(skip_serializing_if = "Option::is_none")]
     signed_with: Option<SigstoreForm>,
     #[serde(skip_serializing_if = "Option::is_none")]
     signed_at: Option<String>,
     source: Option<String>,
-    /// Only for a module in Git.
+    /// Only a module in Git has a commit.
     #[serde(skip_serializing_if = "Option::is_none")]
     commit: Option<String>,
+    /// The form and the time of a Sigstore signature, in words.
+    #[serde(skip)]
+    sigstore: Option<String>,
 }
 
 impl InstalledPackage {
-    pub fn of(installed: &Installed) -> Self {
-        let receipt = installed.receipt().ok();
-        Self {
-            kind: installed.package.name.kind(),
-            package: Named::from(&installed.package),
-            path: ReportPath(installed.path()),
-            sha256: receipt.as_ref().map(|receipt| receipt.sha256),
-            verified: receipt.as_ref().map(|receipt| receipt.assurance),
-            signer: receipt.as_ref().and_then(|receipt| receipt.signer.clone()),
-            signed_with: receipt.as_ref().and_then(|receipt| receipt.signed_with),
-            signed_at: receipt
-                .as_ref()
-                .and_then(|receipt| receipt.signed_at.clone()),
-            source: receipt.map(|receipt| receipt.source),
-            commit: None,
+    pub fn of(stored: &Stored) -> Self {
+        match stored {
+            Stored::Package(installed) => Self::of_package(installed),
+            Stored::Module(module) => Self::of_module(module, Named::from(stored)),
         }
     }
 
-    /// Who signed it with Sigstore, and when.
+    /// Who signed the package with Sigstore, and when.
     pub fn sigstore_note(&self) -> Option<String> {
-        Some(format!(
-            "signed by {}, in {}",
-            self.signer.as_ref()?,
-            self.signed_with?.describe(self.signed_at.as_ref()?)
-        ))
+        let signer = self.signer.as_ref()?;
+        Some(format!("signed by {signer}, in {}", self.sigstore.as_ref()?))
     }
 
-    pub fn of_module(stored: &StoredModule) -> Self {
-        let receipt = stored.receipt().ok();
-        let by_folder = || {
-            let name = format!(
-                "{MODULE_PREFIX}{}",
-                stored.folder.file_name().unwrap_or_default().display()
-            );
-            Named {
-                name,
-                version: "-".to_owned(),
-                platform: "any".to_owned(),
-            }
-        };
+    fn of_package(installed: &Installed) -> Self {
+        let package = &installed.package;
+        let mut row = Self::new(package.name.kind(), Named::from(package), installed.path());
+        if let Ok(receipt) = installed.receipt() {
+            row.sha256 = Some(receipt.sha256);
+            row.source = Some(receipt.source);
+            row.set_provenance(receipt.provenance);
+        }
+        row
+    }
+
+    fn of_module(module: &StoredModule, name: Named) -> Self {
+        let mut row = Self::new("module", name, module.files());
+        if let Ok(receipt) = module.receipt() {
+            row.sha256 = Some(receipt.release.hash.0);
+            row.source = Some(receipt.source);
+            row.commit = receipt.commit;
+            row.set_provenance(Provenance::unsigned(Assurance::GivenHash));
+        }
+        row
+    }
+
+    /// A row with nothing in it that only a receipt can tell.
+    fn new(kind: &'static str, package: Named, path: PathBuf) -> Self {
         Self {
-            kind: "module",
-            package: receipt
-                .as_ref()
-                .map_or_else(by_folder, |receipt| Named::from(&receipt.release)),
-            path: ReportPath(stored.files()),
-            sha256: receipt.as_ref().map(|receipt| receipt.release.hash.0),
-            verified: receipt.as_ref().map(|_| Assurance::GivenHash),
+            kind,
+            package,
+            path: ReportPath(path),
+            sha256: None,
+            verified: None,
             signer: None,
             signed_with: None,
             signed_at: None,
-            commit: receipt.as_ref().and_then(|receipt| receipt.commit.clone()),
-            source: receipt.map(|receipt| receipt.source),
+            source: None,
+            commit: None,
+            sigstore: None,
         }
+    }
+
+    fn set_provenance(&mut self, provenance: Provenance) {
+        self.sigstore = provenance.describe_sigstore();
+        self.verified = Some(provenance.assurance);
+        self.signer = provenance.signer;
+        self.signed_with = provenance.signed_with;
+        self.signed_at = provenance.signed_at.map(|time| time.to_string());
     }
 }
 

@@ -19,13 +19,13 @@ use iacup::IacupSource;
 pub use iacup::ReleaseSite;
 use iacup_shims::base::{Error, Result};
 use iacup_shims::model::{
-    Hashes, Installed, Package, PackageName, Platform, Timestamp, Tool, TreeHash, Version,
+    Hashes, Installed, Package, PackageName, Platform, Spec, Timestamp, Tool, TreeHash, Version,
 };
 use iacup_shims::resolve::{Dependency, Engine};
 use iacup_shims::settings::Settings;
 use module::FetchedModules;
 pub use module::{
-    GitSource, ModuleOrigin, ModuleSource, RegistryModule, RemoteModule, Target, VersionTag,
+    GitSource, ModuleDownload, ModuleOrigin, ModuleSource, RegistryModule, RemoteModule, Target, VersionTag,
     clean_folder, spec_names_module,
 };
 use provider::ProviderSource;
@@ -40,7 +40,7 @@ use url::Url;
 use vendor_key::VendorKey;
 
 use crate::net::{Network, Reply, manifest, mirror_path};
-use crate::store::{Artifact, Store};
+use crate::store::{Artifact, Store, Stored};
 use crate::sys::Terminal;
 use crate::trust::TrustedKeys;
 
@@ -231,32 +231,6 @@ impl Sources {
         }
     }
 
-    /// `Source::artifact`, held to the policy. Whatever is installed, locked or mirrored comes from here.
-    pub fn artifact(
-        &self,
-        dependency: &Dependency,
-        package: &Package,
-        trusted: &Hashes,
-    ) -> Result<Option<Artifact>> {
-        dependency.check_policy(Some(&package.version))?;
-        self.network.check_mirror_age(&dependency.policy)?;
-        // A network mirror looks for no signature if it is given a hash. The callers compare the lock's afterwards.
-        let looks_for_signature =
-            dependency.is_provider() && dependency.requires_signature(&package.version);
-        let trusted = if looks_for_signature {
-            &Hashes::default()
-        } else {
-            trusted
-        };
-        let artifact = self
-            .of(&package.name)
-            .artifact(dependency, package, trusted)?;
-        artifact
-            .iter()
-            .try_for_each(|found| dependency.check_assurance(&package.version, found.assurance))?;
-        Ok(artifact)
-    }
-
     pub fn modules(&self) -> ModuleSource<'_> {
         ModuleSource {
             sources: self,
@@ -281,6 +255,25 @@ impl Sources {
         RegistryRelay {
             source: &self.providers,
             engine,
+        }
+    }
+}
+
+/// Whether a SPEC names something in the store, and admits its version.
+pub fn spec_matches(spec: &Spec, stored: &Stored) -> bool {
+    match stored {
+        Stored::Package(installed) => {
+            spec.matches(&installed.package.name, &installed.package.version)
+        }
+        Stored::Module(module) => {
+            let Some(spec) = spec.module() else {
+                return false;
+            };
+            let Ok(receipt) = module.receipt() else {
+                return false;
+            };
+            let release = receipt.release;
+            spec_names_module(spec, &release.address) && spec.admits(&release.version)
         }
     }
 }

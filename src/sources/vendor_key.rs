@@ -88,7 +88,7 @@ impl VendorKey<'_> {
 
     /// What a mirror's clients need of this key to check `artifact`. An embedded key takes no request.
     pub fn mirror_files(&self, artifact: &Artifact) -> Result<Vec<(String, Vec<u8>)>> {
-        let is_signer = artifact.signer == Some(self.fingerprint.to_string());
+        let is_signer = artifact.provenance.signer == Some(self.fingerprint.to_string());
         let Some(url) = self.url.filter(|_| is_signer) else {
             return Ok(Vec::new());
         };

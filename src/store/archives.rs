@@ -8,7 +8,7 @@ use iacup_shims::base::{IoContext, Result};
 
 use super::publish::publish_and_say;
 use super::records::ARCHIVES;
-use super::{Artifact, Records, Store, Verified, reserve};
+use super::{Artifact, IfPresent, Records, Store, Verified, reserve};
 use crate::net::Network;
 use crate::sys::files;
 use crate::trust::hashing;
@@ -42,7 +42,7 @@ pub fn open_archive(
     let archive = File::open(&verified.archive).cannot("read", &verified.archive)?;
     if keep {
         if !is_installed {
-            publish_and_say(store, artifact, &verified, &staging, false)?;
+            publish_and_say(store, &verified, &staging, IfPresent::Keep)?;
         }
         files::rename(
             &verified.archive,

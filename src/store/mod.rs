@@ -18,6 +18,7 @@ mod removal;
 mod reservations;
 mod shims;
 mod staging;
+mod stored;
 mod verified;
 
 use std::env::consts::EXE_SUFFIX;
@@ -35,21 +36,32 @@ pub use known_hashes::{known_hashes, remember_hashes};
 pub use lock::{FileLock, MirrorLock};
 pub use modules::{
     FileEntry, FileList, InstalledModule, MODULES, ModuleReceipt, StoredModule, append_symlink,
-    lock_module, lock_stored_module, module_tree, publish_module,
+    lock_module, module_tree, publish_module,
 };
 pub use projects::{KnownProject, Presence, Usage, known_projects, remember_project};
 pub use publish::{install_artifact, render_receipt};
 pub use records::Records;
-pub use removal::{IfBusy, remove_module, remove_package};
+pub use removal::IfBusy;
 pub use reservations::{reserve, reserved_by_others};
 pub use shims::{
     IACUP, SHIM, ensure_shim, finish_interrupted_update, place_programs, program_in_place_of_shim,
     tools_in_use,
 };
 pub use staging::Staging;
+pub use stored::{ImageEntry, Stored};
 pub use verified::{Artifact, Contents, Expected, Verified, hash_of_download, save_download};
 
 use crate::sys::{Terminal, files};
+
+/// What publishing does to a copy of the same package or module that is already in the store.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum IfPresent {
+    Keep,
+    /// Replace the files and the receipt.
+    Replace,
+    /// Replace the files. The receipt stays byte for byte as it is, if it describes the new files.
+    Restore,
+}
 
 pub struct Store {
     pub home: Home,

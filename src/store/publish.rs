@@ -4,12 +4,12 @@ use std::fs;
 use std::path::Path;
 
 use iacup_shims::base::{IoContext, Result};
-use iacup_shims::model::{Assurance, Installed, Receipt};
+use iacup_shims::model::{Assurance, Installed, Provenance, Receipt};
 use iacup_shims::settings::Home;
 use toml_edit::{Array, DocumentMut, value};
 
 use super::removal::move_out;
-use super::{Artifact, FileLock, Staging, Store, Verified, reserve};
+use super::{Artifact, FileLock, IfPresent, Staging, Store, Verified, reserve};
 use crate::net::Network;
 use crate::sys::{Delay, files};
 
@@ -19,43 +19,76 @@ pub fn install_artifact(
     network: &Network,
     artifact: &Artifact,
     lock: &FileLock,
-    replace: bool,
+    if_present: IfPresent,
 ) -> Result<Installed> {
     let staging = store.stage(lock)?;
     let verified = Verified::fetch(network, &store.terminal, artifact, staging.path())?;
-    publish_and_say(store, artifact, &verified, &staging, replace)
+    publish_and_say(store, &verified, &staging, if_present)
 }
 
 pub(super) fn publish_and_say(
     store: &Store,
-    artifact: &Artifact,
     verified: &Verified,
     staging: &Staging<'_>,
-    replace: bool,
+    if_present: IfPresent,
 ) -> Result<Installed> {
-    let installed = publish(store, verified, staging, replace)?;
-    let how = match (&artifact.signer, artifact.assurance) {
-        (Some(signer), Assurance::RegistryKey) => {
-            format!("signed with the registry's own key {signer}")
-        }
-        (Some(signer), _) => match verified.receipt() {
-            Receipt {
-                signed_with: Some(form),
-                signed_at: Some(time),
-                ..
-            } => {
-                format!("signed by {signer}, in {}", form.describe(time))
-            }
-            _ => format!("signed by {signer}"),
-        },
-        (None, Assurance::GivenHash) => "matching the given hash".to_owned(),
-        (None, Assurance::MirrorKey) => "covered by the mirror's signature".to_owned(),
-        (None, _) => "matching an unsigned checksum".to_owned(),
-    };
-    store
-        .terminal
-        .step(format!("installed {}, {how}", artifact.package));
+    let receipt = receipt_to_publish(store, verified, if_present)?;
+    let replace = if_present != IfPresent::Keep;
+    let installed = publish(store, verified, &receipt.bytes, staging, replace)?;
+
+    let how = describe(&receipt.provenance);
+    let message = format!("installed {}, {how}", installed.package);
+    store.terminal.step(message);
     Ok(installed)
+}
+
+/// The contents of a receipt's file, and the provenance that they record.
+struct ReceiptFile {
+    bytes: Vec<u8>,
+    provenance: Provenance,
+}
+
+/// The receipt of this download, or the one in the store if the download only restores the files
+/// that it describes.
+fn receipt_to_publish(
+    store: &Store,
+    verified: &Verified,
+    if_present: IfPresent,
+) -> Result<ReceiptFile> {
+    let fresh = verified.receipt();
+    let path = store.home.root().join(verified.package().receipt_file());
+    if if_present == IfPresent::Restore
+        && let Ok(stored) = Receipt::read(&path)
+        && stored.tree == fresh.tree
+    {
+        return Ok(ReceiptFile {
+            bytes: fs::read(&path).cannot("read", &path)?,
+            provenance: stored.provenance,
+        });
+    }
+    Ok(ReceiptFile {
+        bytes: render_receipt(fresh).into_bytes(),
+        provenance: fresh.provenance.clone(),
+    })
+}
+
+/// How a package was verified, in the words that follow "installed NAME,".
+fn describe(provenance: &Provenance) -> String {
+    let Some(signer) = &provenance.signer else {
+        let how = match provenance.assurance {
+            Assurance::GivenHash => "matching the given hash",
+            Assurance::MirrorKey => "covered by the mirror's signature",
+            _ => "matching an unsigned checksum",
+        };
+        return how.to_owned();
+    };
+    if provenance.assurance == Assurance::RegistryKey {
+        return format!("signed with the registry's own key {signer}");
+    }
+    match provenance.describe_sigstore() {
+        Some(form) => format!("signed by {signer}, in {form}"),
+        None => format!("signed by {signer}"),
+    }
 }
 
 /// A package is installed once both its folder and its receipt are there. The receipt goes first, and is never
@@ -63,6 +96,7 @@ pub(super) fn publish_and_say(
 fn publish(
     store: &Store,
     verified: &Verified,
+    receipt: &[u8],
     staging: &Staging<'_>,
     replace: bool,
 ) -> Result<Installed> {
@@ -90,7 +124,7 @@ fn publish(
     let _ = files::set_mode(tree.root(), store.folder_mode());
     files::sync_folder(tree.root());
     let staged_receipt = staging.path().join("receipt");
-    fs::write(&staged_receipt, render_receipt(verified.receipt()))
+    fs::write(&staged_receipt, receipt)
         .cannot("write", &staged_receipt)?;
     let _ = files::set_mode(&staged_receipt, 0o644);
     files::sync_file(&staged_receipt)?;
@@ -142,13 +176,15 @@ pub fn render_receipt(receipt: &Receipt) -> String {
     document["source"] = value(&receipt.source);
     document["sha256"] = value(receipt.sha256.to_string());
     document["tree"] = value(receipt.tree.to_string());
-    document["verified"] = value(receipt.assurance.name());
-    if let Some(signer) = &receipt.signer {
+    let provenance = &receipt.provenance;
+    document["verified"] = value(provenance.assurance.name());
+    if let Some(signer) = &provenance.signer {
         document["signer"] = value(signer);
     }
-    if let (Some(form), Some(time)) = (receipt.signed_with, &receipt.signed_at) {
+    if let Some(form) = provenance.signed_with
+ && let Some(time) = &provenance.signed_at {
         document["signed_with"] = value(form.name());
-        document["signed_at"] = value(time);
+        document["signed_at"] = value(time.to_string());
     }
     if let Some(time) = receipt.released_at {
         document["released_at"] = value(time.to_string());

@@ -6,7 +6,7 @@ use std::{fs, io};
 use iacup_shims::base::{Error, ErrorKind, IoContext, Result, is_absent};
 use iacup_shims::model::Installed;
 
-use super::{MODULES, Staging, Store, StoredModule};
+use super::{Staging, Store, StoredModule};
 use crate::sys::{Delay, files};
 
 /// What to do if another process is working on the package.
@@ -17,7 +17,7 @@ pub enum IfBusy {
 }
 
 /// Returns whether it was removed.
-pub fn remove_package(store: &Store, installed: &Installed, if_busy: IfBusy) -> Result<bool> {
+pub(super) fn remove_package(store: &Store, installed: &Installed, if_busy: IfBusy) -> Result<bool> {
     let Installed { package, layer } = installed;
     if layer != store.home.root() {
         return Err(Error::new(format!(
@@ -39,8 +39,8 @@ pub fn remove_package(store: &Store, installed: &Installed, if_busy: IfBusy) -> 
 }
 
 /// Returns whether it was removed.
-pub fn remove_module(store: &Store, stored: &StoredModule, if_busy: IfBusy) -> Result<bool> {
-    if stored.folder.parent() != Some(&store.home.root().join(MODULES)) {
+pub(super) fn remove_module(store: &Store, stored: &StoredModule, if_busy: IfBusy) -> Result<bool> {
+    if stored.layer() != store.home.root() {
         return Err(Error::new(format!(
             "{} is in a read-only home",
             stored.folder.display()

@@ -8,17 +8,14 @@ use std::sync::mpsc;
 use std::thread;
 
 use iacup_shims::base::{Error, IoContext, Result, joined};
-use iacup_shims::model::{
-    Assurance, Hashes, Header, Package, Platform, Receipt, Sha256, SigstoreForm, Timestamp,
-    TreeHash,
-};
+use iacup_shims::model::{Hashes, Header, Package, Platform, Provenance, Receipt, Sha256, Timestamp, TreeHash};
 use url::Url;
 
 use super::archive::{self, Packing, Tree, early};
 use crate::net::{self, Download, Network, Reply};
 use crate::sys::Terminal;
 use crate::sys::concurrent::{self, Permit, Semaphore};
-use crate::trust::{hashing, signing_time};
+use crate::trust::hashing;
 
 const LARGEST_ARCHIVE: u64 = 2 << 30;
 
@@ -31,11 +28,7 @@ pub struct Artifact {
     pub package: Package,
     pub url: Url,
     pub expected: Expected,
-    pub assurance: Assurance,
-    pub signer: Option<String>,
-    /// When `signer` signed, in seconds since 1970.
-    pub signed_at: Option<u64>,
-    pub signed_with: Option<SigstoreForm>,
+    pub provenance: Provenance,
     /// For a release with no signed time, when its source says that it was published. It is looked up only for a policy.
     pub published_at: Option<Timestamp>,
     pub published: Vec<Platform>,
@@ -46,6 +39,27 @@ pub struct Artifact {
     pub contents: Contents,
     /// The checksum list, signature and registry replies that it was verified with. A mirror must carry them too.
     pub documents: Vec<Reply>,
+}
+
+impl Artifact {
+    /// The receipt of a download of this artifact from `source`, which has these hashes.
+    fn receipt(&self, source: String, sha256: Sha256, tree: TreeHash) -> Receipt {
+        let mut provenance = self.provenance.clone();
+        // Outside Sigstore, a receipt has the signature's time only as `released_at`.
+        if provenance.signed_with.is_none() {
+            provenance.signed_at = None;
+        }
+        Receipt {
+            source,
+            sha256,
+            tree,
+            provenance,
+            released_at: self.provenance.signing_time().or(self.published_at),
+            published: self.published.clone(),
+            listed: self.listed.clone(),
+            is_incompatible: self.is_incompatible,
+        }
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -150,25 +164,7 @@ impl Verified {
             )))
             .help("nothing was installed; tell whoever runs that source"));
         }
-        let receipt = Receipt {
-            source,
-            sha256,
-            tree: tree_hash,
-            listed: artifact.listed.clone(),
-            is_incompatible: artifact.is_incompatible,
-            assurance: artifact.assurance,
-            signer: artifact.signer.clone(),
-            signed_with: artifact.signed_with,
-            signed_at: artifact
-                .signed_with
-                .and(artifact.signed_at)
-                .and_then(signing_time),
-            released_at: artifact
-                .signed_at
-                .map(Timestamp::from_seconds)
-                .or(artifact.published_at),
-            published: artifact.published.clone(),
-        };
+        let receipt = artifact.receipt(source, sha256, tree_hash);
         let archive = if packing == Packing::Bare {
             path.clone()
         } else {

@@ -13,4 +13,4 @@ pub use keys::{TrustedKeys, embedded_key};
 pub use minisign::MinisignKey;
 pub use openpgp::{Fingerprint, Keyring};
 pub use sigstore::{Sigstore, SigstoreRoot, SigstoreSigner};
-pub use verifier::{Proof, Refusal, Verifier, signing_time};
+pub use verifier::{Proof, Refusal, Verifier};

@@ -1,10 +1,9 @@
 //! One interface to every kind of detached signature.
 
 use std::fmt;
-use std::time::{Duration, UNIX_EPOCH};
 
 use iacup_shims::base::Result;
-use iacup_shims::model::SigstoreForm;
+use iacup_shims::model::{Assurance, Provenance, SigningTime, SigstoreForm, Timestamp};
 
 use super::{Fingerprint, Keyring, MinisignKey, Sigstore, hashing};
 
@@ -17,20 +16,30 @@ pub enum Verifier {
 /// What a good signature shows.
 #[derive(Debug, Clone)]
 pub struct Proof {
-    /// An OpenPGP fingerprint, a minisign public key or a Sigstore identity. Receipts keep it as `signer`.
-    pub identity: String,
+    /// Who signed, and when. The assurance is `Signed`, which a source lowers if the key or the
+    /// signed text proves less.
+    pub provenance: Provenance,
     /// minisign's trusted comment, which the signature covers too.
     pub comment: Option<String>,
-    /// In seconds since 1970, by the signer's own clock or by a Sigstore log's.
-    pub signed_at: Option<u64>,
-    pub signed_with: Option<SigstoreForm>,
 }
 
-/// A signature's time in RFC 3339. The formatter knows no year after 9999, and a signer's clock can say anything.
-pub fn signing_time(seconds: u64) -> Option<String> {
-    (seconds < 1 << 37).then(|| {
-        humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(seconds)).to_string()
-    })
+impl Proof {
+    pub(super) fn new(
+        signer: String,
+        signed_with: Option<SigstoreForm>,
+        signed_at: Option<Timestamp>,
+    ) -> Self {
+        let provenance = Provenance {
+            assurance: Assurance::Signed,
+            signer: Some(signer),
+            signed_with,
+            signed_at: signed_at.map(SigningTime::At),
+        };
+        Self {
+            provenance,
+            comment: None,
+        }
+    }
 }
 
 /// Why a signature is not good.
@@ -64,29 +73,27 @@ impl fmt::Display for Refusal {
 
 impl Verifier {
     pub fn verify(&self, data: &[u8], signature: &[u8]) -> Result<Proof, Refusal> {
-        Ok(match self {
+        match self {
             Self::OpenPgp(keys) => {
-                let (signer, signed_at) = keys.verify_with_time(data, signature)?;
-                Proof {
-                    identity: signer.to_string(),
-                    comment: None,
-                    signed_at,
-                    signed_with: None,
-                }
+                let (signer, seconds) = keys.verify_with_time(data, signature)?;
+                let signed_at = seconds.map(Timestamp::from_seconds);
+                Ok(Proof::new(signer.to_string(), None, signed_at))
             }
             Self::Minisign(key) => {
                 let comment = key.verify(data, signature).map_err(Refusal::Invalid)?;
-                let signed_at = comment
-                    .split_whitespace()
-                    .find_map(|word| word.strip_prefix("timestamp:")?.parse().ok());
-                Proof {
-                    identity: key.text.clone(),
-                    comment: Some(comment),
-                    signed_at,
-                    signed_with: None,
-                }
+                let mut proof = Proof::new(key.text.clone(), None, time_in_comment(&comment));
+                proof.comment = Some(comment);
+                Ok(proof)
             }
-            Self::Sigstore(sigstore) => sigstore.verify(hashing::of_bytes(data), signature)?,
-        })
+            Self::Sigstore(sigstore) => sigstore.verify(hashing::of_bytes(data), signature),
+        }
     }
+}
+
+/// minisign puts the time in the trusted comment, unless it is given another comment.
+fn time_in_comment(comment: &str) -> Option<Timestamp> {
+    comment
+        .split_whitespace()
+        .find_map(|word| word.strip_prefix("timestamp:")?.parse().ok())
+        .map(Timestamp::from_seconds)
 }

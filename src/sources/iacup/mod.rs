@@ -9,7 +9,7 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use iacup_shims::base::{Error, Result};
-use iacup_shims::model::{Assurance, Hashes, Os, Package, Platform, TreeHash, Version};
+use iacup_shims::model::{Hashes, Os, Package, Platform, Provenance, TreeHash, Version};
 use iacup_shims::resolve::Dependency;
 pub use site::ReleaseSite;
 
@@ -27,7 +27,7 @@ struct SignedRelease {
     version: Version,
     site: ReleaseSite,
     checksums: Checksums,
-    signer: String,
+    provenance: Provenance,
     documents: Vec<Reply>,
 }
 
@@ -67,9 +67,7 @@ impl IacupSource {
             }
         })?;
         let Proof {
-            identity: signer,
-            comment,
-            ..
+provenance, comment
         } = Verifier::Minisign(site.key.clone())
             .verify(&list.body, &signature.body)
             .map_err(|cause| refused(&list, format!("its signature is not good: {cause}")))?;
@@ -94,7 +92,7 @@ impl IacupSource {
             version,
             site,
             checksums,
-            signer,
+            provenance,
             documents: vec![list, signature],
         })
     }
@@ -117,7 +115,7 @@ impl Source for IacupSource {
         let SignedRelease {
             site,
             checksums,
-            signer,
+            provenance,
             documents,
             ..
         } = self.release(dependency.pin.request.exact())?;
@@ -129,14 +127,11 @@ impl Source for IacupSource {
             package: package.clone(),
             url: site.file(Some(&package.version), &name),
             expected: Expected::Archive(sha256),
-            assurance: Assurance::Signed,
-            signer: Some(signer),
-            signed_at: None,
+            provenance,
             published_at: None,
             published: Vec::new(),
             listed: Vec::new(),
             is_incompatible: false,
-            signed_with: None,
             contents: Contents::Tool {
                 paths: vec![executable.clone()],
                 name: executable,

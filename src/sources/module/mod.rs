@@ -1,29 +1,28 @@
-//! Remote modules, from a registry, Git or a web address. Nobody signs them, so the first fetch decides what the lock
-//! says, and every later one must match that.
+//! Remote modules, from a registry, Git or a web address.
 
+mod current;
+mod download;
 mod git;
-mod install;
 mod registry;
 mod remote;
-mod resolve;
 mod spelling;
 mod web;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+pub use download::ModuleDownload;
 pub use git::{GitSource, Refs, Target, VersionTag};
 use iacup_shims::base::{Error, Result};
-use iacup_shims::model::{Commit, ModuleRelease, Timestamp, Tool, Version};
+use iacup_shims::model::{ModuleKey, ModuleRelease, Timestamp, Tool, Version};
 use iacup_shims::project::LockedModule;
 pub use remote::{ModuleOrigin, RegistryModule, RemoteModule, spec_names_module};
 pub use spelling::clean_folder;
 use url::Url;
 
-use super::{Clients, Sources, dates};
+use super::{Sources, dates};
 use crate::net::{Failure, Reply, Secret};
-use crate::store::archive::TarLinks;
-use crate::store::{FileList, InstalledModule, Staging, module_tree};
+use crate::store::InstalledModule;
 use crate::sys::Once;
 
 /// What has been fetched during this run.
@@ -32,21 +31,14 @@ pub struct FetchedModules {
     tokens: Once<(String, Tool), Result<Option<Secret>>>,
     replies: Once<Url, Result<Reply, Failure>>,
     refs: Once<String, Result<Arc<Refs>>>,
-    resolved: Once<(String, String), Result<LockedModule>>,
+    /// The lock entries that were made, by address and by version or request.
+    locked: Once<(String, String), Result<LockedModule>>,
     installed: Once<ModuleRelease, Result<Arc<InstalledModule>>>,
 }
 
 pub struct ModuleSource<'a> {
     pub(super) sources: &'a Sources,
     pub(super) fetched: &'a FetchedModules,
-}
-
-/// A module that is unpacked in staging.
-struct Unpacked {
-    files: FileList,
-    commit: Option<Commit>,
-    /// Where from, fit to show.
-    place: String,
 }
 
 impl ModuleSource<'_> {
@@ -69,6 +61,31 @@ impl ModuleSource<'_> {
         self.fetched.refs.get(source.address.clone(), || {
             Refs::fetch(source, &self.sources.settings.env).map(Arc::new)
         })
+    }
+
+    /// Calls `install` only the first time that this run asks for `release`. Other threads that
+    /// want it wait for that result.
+    pub fn install_once(
+        &self,
+        release: &ModuleRelease,
+        install: impl FnOnce() -> Result<Arc<InstalledModule>>,
+    ) -> Result<Arc<InstalledModule>> {
+        self.fetched.installed.get(release.clone(), install)
+    }
+
+    /// Calls `make_entry` only the first time that this run locks a module. Keys that lead to the
+    /// same `version` in a registry share the result.
+    pub fn lock_once(
+        &self,
+        key: &ModuleKey,
+        version: Option<&Version>,
+        make_entry: impl FnOnce() -> Result<LockedModule>,
+    ) -> Result<LockedModule> {
+        let asked = match version {
+            Some(version) => version.to_string(),
+            None => key.request.to_string(),
+        };
+        self.fetched.locked.get((key.address.clone(), asked), make_entry)
     }
 
     /// The Git repository or the archive that a registry or a page leads to, with the folder that they add.
@@ -96,50 +113,5 @@ impl ModuleSource<'_> {
         }
         Err(Error::new("its source leads to no repository or archive")
             .help("check the source, and its entry in the lock"))
-    }
-
-    fn unpack(
-        &self,
-        found: &RemoteModule,
-        revision: Option<&str>,
-        staging: &Staging<'_>,
-    ) -> Result<Unpacked> {
-        let Clients {
-            settings,
-            network,
-            terminal,
-            ..
-        } = &**self.sources;
-        network.check_may_ask_sources()?;
-        let (tree, commit) = match (&found.origin, revision) {
-            (ModuleOrigin::Git(source), Some(revision)) => {
-                let mut tree = module_tree(staging, TarLinks::Kept)?;
-                let commit =
-                    git::unpack(source, revision, &settings.env, staging.path(), &mut tree)?;
-                (tree, Some(commit))
-            }
-            (ModuleOrigin::Web(source), _) => {
-                let mut tree = module_tree(staging, TarLinks::Emptied)?;
-                source
-                    .unpack(network, terminal, staging.path(), &mut tree)
-                    .map(|()| (tree, None))?
-            }
-            _ => {
-                return Err(
-                    Error::new("it is in Git, and the lock has no commit for it")
-                        .help("run `iacup lock --upgrade`"),
-                );
-            }
-        };
-        let place = if let ModuleOrigin::Web(source) = &found.origin {
-            source.place()
-        } else {
-            found.key().address
-        };
-        Ok(Unpacked {
-            files: FileList::new(tree.entries())?,
-            commit,
-            place,
-        })
     }
 }

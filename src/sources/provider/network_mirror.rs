@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use iacup_shims::base::{Error, Result};
-use iacup_shims::model::{Assurance, Hashes, Package, ProviderAddress, Tool, Version};
+use iacup_shims::model::{Assurance, Hashes, Package, Provenance, ProviderAddress, Tool, Version};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use url::Url;
@@ -97,14 +97,11 @@ pub fn artifact(
         package: package.clone(),
         url: link(&reply, &archive.url)?,
         expected: Expected::AnyOf(locked.clone()),
-        assurance: Assurance::GivenHash,
-        signer: None,
-        signed_at: None,
+        provenance: Provenance::unsigned(Assurance::GivenHash),
         published_at: None,
         published: Vec::new(),
         listed: Vec::new(),
         is_incompatible: false,
-        signed_with: None,
         contents: contents(address),
         documents: Vec::new(),
     };
@@ -126,7 +123,7 @@ pub fn artifact(
             .help("commit a .terraform.lock.hcl that covers it, or give its hash with `iacup install --sha256`")
     })?;
     artifact.expected = Expected::AnyOf(Hashes(hashes.into_iter().collect()));
-    artifact.assurance = source
+    artifact.provenance.assurance = source
         .clients
         .network
         .with_mirror_signature(Assurance::Checksum);
@@ -151,16 +148,15 @@ fn signed_by_hashicorp(
     };
     let signature = url(".72D7468F.sig")?;
     let list = fetch_list(source, &url("")?, Some(&signature))?;
-    let (assurance, proof, _) = check_list(source, address, &list, &signature, Keyring::default())?;
+    let checked = check_list(source, address, &list, &signature, Keyring::default())?;
     let (checksums, _) = Checksums::parse_leniently(&list.body, &list.place)?;
     let sha256 = checksums.get(&archive_name(address, version, artifact.package.platform));
     let sha256 = sha256.ok_or_else(|| {
         Error::new(format!("{} does not list {}", list.place, artifact.package))
             .help("tell whoever runs the mirror")
     })?;
-    (artifact.expected, artifact.assurance, artifact.signer) =
-        (Expected::Archive(sha256), assurance, Some(proof.identity));
-    artifact.signed_at = proof.signed_at;
+    artifact.expected = Expected::Archive(sha256);
+    artifact.provenance = checked.provenance;
     artifact.listed = checksums.hashes().collect();
     Ok(artifact)
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use iacup_shims::base::{Error, Result};
-use iacup_shims::model::{Assurance, Package, Platform, ProviderAddress, Tool, Version};
+use iacup_shims::model::{Assurance, Package, Platform, Provenance, ProviderAddress, Tool, Version};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
@@ -14,7 +14,7 @@ use crate::sources::signature::{bad_signature, missing_signature};
 use crate::sources::vendor_key::VendorKey;
 use crate::store::{Artifact, Contents, Expected};
 use crate::sys::concurrent;
-use crate::trust::{Checksums, Keyring, Proof, Refusal, Verifier};
+use crate::trust::{Checksums, Keyring, Refusal, Verifier};
 
 /// Each version, with its platforms where the source lists them.
 pub type Listing = BTreeMap<Version, Option<Vec<Platform>>>;
@@ -270,23 +270,22 @@ pub fn artifact(
         .cloned()
         .chain([reply.clone(), list.clone()])
         .collect();
-    let (mut assurance, mut signer, mut signed_at) = (Assurance::Checksum, None, None);
+    let mut provenance = Provenance::unsigned(Assurance::Checksum);
     let protocols = download.protocols.as_deref().unwrap_or_default();
     let is_current = |protocol: &String| matches!(protocol.split('.').next(), Some("5" | "6"));
     let mut is_incompatible = !protocols.is_empty() && !protocols.iter().any(is_current);
     if !is_unsigned {
         let url = signature_url
             .ok_or_else(|| missing_signature(&list.place, Error::new("the registry names none")))?;
-        let (found, proof, signature) = check_list(source, address, &list, &url, registry_keys)?;
-        assurance = if found == Assurance::Signed && !is_named {
-            Assurance::SignedWithoutVersion
-        } else {
-            found
-        };
-        (signer, signed_at) = (Some(proof.identity), proof.signed_at);
-        is_incompatible |= signature.body.starts_with(b"-----");
-        documents.push(signature);
+        let checked = check_list(source, address, &list, &url, registry_keys)?;
+        provenance = checked.provenance;
+        if provenance.assurance == Assurance::Signed && !is_named {
+            provenance.assurance = Assurance::SignedWithoutVersion;
+        }
+        is_incompatible |= checked.signature.body.starts_with(b"-----");
+        documents.push(checked.signature);
     }
+    provenance.assurance = source.clients.network.with_mirror_signature(provenance.assurance);
     let (checksums, is_plain) = Checksums::parse_leniently(&list.body, &list.place)?;
     let listed = checksums
         .get(&download.filename)
@@ -304,9 +303,7 @@ pub fn artifact(
         package: package.clone(),
         url: link(&reply, &download.download_url)?,
         expected: Expected::Archive(sha256),
-        assurance: source.clients.network.with_mirror_signature(assurance),
-        signer,
-        signed_at,
+        provenance,
         published_at: None,
         published: Vec::new(),
         // Terraform takes no other hash from a list that has a line without one.
@@ -316,10 +313,15 @@ pub fn artifact(
             vec![sha256]
         },
         is_incompatible,
-        signed_with: None,
         contents: contents(address),
         documents,
     }))
+}
+
+/// A good signature on a checksum list, and what it proves.
+pub struct ListSignature {
+    pub provenance: Provenance,
+    pub signature: Reply,
 }
 
 /// Checks a checksum list against the keys that we trust for `address`, or else against the registry's own.
@@ -329,7 +331,7 @@ pub fn check_list(
     list: &Reply,
     signature: &Url,
     registry_keys: Keyring,
-) -> Result<(Assurance, Proof, Reply)> {
+) -> Result<ListSignature> {
     let signature = source
         .clients
         .network
@@ -340,19 +342,19 @@ pub fn check_list(
         })?;
     if let Some(vendor) = vendor_key(source, address)? {
         let proof = vendor.check(&address.to_string(), registry_keys, list, &signature)?;
-        return Ok((Assurance::Signed, proof, signature));
+        return Ok(ListSignature { provenance: proof.provenance, signature });
     }
     let verify = |keys| Verifier::OpenPgp(keys).verify(&list.body, &signature.body);
     let outcome = match verify(source.clients.keys.keys_for(&address.to_string())?) {
         Err(Refusal::UnknownKey(_)) => {
-            verify(registry_keys).map(|proof| (Assurance::RegistryKey, proof))
+            verify(registry_keys).map(|proof| proof.provenance.with_assurance(Assurance::RegistryKey))
         }
-        outcome => outcome.map(|proof| (Assurance::Signed, proof)),
+        outcome => outcome.map(|proof| proof.provenance),
     };
     let subject = format!("{}/{}", address.host(), address.namespace());
-    let (assurance, proof) =
+    let provenance =
         outcome.map_err(|refusal| bad_signature(list, &signature, &refusal, &subject))?;
-    Ok((assurance, proof, signature))
+    Ok(ListSignature { provenance, signature })
 }
 
 /// HashiCorp signs its providers with the key of Terraform.

@@ -108,7 +108,7 @@ impl RegistryRelay<'_> {
                 .iter()
                 .any(|reply| has(reply, "packages"));
         Ok(!(has_warnings || has_packages || artifact.is_incompatible)
-            && artifact.signer.is_some()
+            && artifact.provenance.signer.is_some()
             && artifact.listed.len() > 1)
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use iacup_shims::base::{Error, Result, joined};
 use iacup_shims::model::{
-    Assurance, Hashes, Installed, Package, PackageName, Platform, RulesetAddress, Timestamp,
+    Assurance, Hashes, Installed, Package, PackageName, Platform, Provenance, RulesetAddress, Timestamp,
     TreeHash, Version,
 };
 use iacup_shims::resolve::Dependency;
@@ -151,19 +151,16 @@ impl Source for RulesetSource {
         let Some(sha256) = checksums.get(&archive) else {
             return Ok(None);
         };
-        let assurance = if proof.is_some() {
-            Assurance::SignedWithoutVersion
-        } else {
-            Assurance::Checksum
+        let mut provenance = match proof {
+            Some(proof) => proof.provenance.with_assurance(Assurance::SignedWithoutVersion),
+            None => Provenance::unsigned(Assurance::Checksum),
         };
+        provenance.assurance = self.clients.network.with_mirror_signature(provenance.assurance);
         Ok(Some(Artifact {
             package: package.clone(),
             url: release_file(address, version, &archive)?,
             expected: Expected::Archive(sha256),
-            assurance: self.clients.network.with_mirror_signature(assurance),
-            signed_at: proof.as_ref().and_then(|proof| proof.signed_at),
-            signed_with: None,
-            signer: proof.map(|proof| proof.identity),
+            provenance,
             published_at: None,
             published: platforms_in(&checksums, address),
             listed: Vec::new(),
@@ -239,6 +236,7 @@ impl Source for RulesetSource {
         };
         let signer = installed
             .receipt()?
+.provenance
             .signer
             .and_then(|signer| signer.parse().ok());
         Ok(signer.is_some_and(|signer| keys.only(&signer).is_some()))

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use iacup_shims::base::{Error, ErrorKind, Result};
-use iacup_shims::model::{Assurance, PackageName, Platform, Sha256, Version};
+use iacup_shims::model::{Assurance, PackageName, Platform, Provenance, Sha256, Version};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
@@ -204,6 +204,11 @@ impl<'a> ToolRelease<'a> {
             _ if list_names_version || self.definition.signer_names_version() => Assurance::Signed,
             _ => Assurance::SignedWithoutVersion,
         };
+        let assurance = self.source.clients.network.with_mirror_signature(assurance);
+        let provenance = match signer {
+            Some(proof) => proof.provenance.with_assurance(assurance),
+            None => Provenance::unsigned(assurance),
+        };
         let knows_platforms = list.is_some() && !self.has_list_per_platform()?;
         Ok(Some(Artifact {
             package: PackageName::Tool(tool.clone()).package(version, platform),
@@ -211,10 +216,7 @@ impl<'a> ToolRelease<'a> {
             expected: Expected::Archive(sha256),
             listed: Vec::new(),
             is_incompatible: false,
-            assurance: self.source.clients.network.with_mirror_signature(assurance),
-            signed_at: signer.as_ref().and_then(|proof| proof.signed_at),
-            signed_with: signer.as_ref().and_then(|proof| proof.signed_with),
-            signer: signer.map(|proof| proof.identity),
+            provenance,
             published_at: None,
             published: if knows_platforms {
                 self.platforms()?

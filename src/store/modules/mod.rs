@@ -14,7 +14,7 @@ pub use file_list::{FileEntry, FileList};
 use iacup_shims::base::{Error, ErrorKind, IoContext, Limit, Result, read_bytes, shown};
 use iacup_shims::model::{Commit, ModuleHash, ModuleRelease};
 use iacup_shims::settings::Home;
-pub use publish::{lock_module, lock_stored_module, module_tree, publish_module};
+pub use publish::{lock_module, module_tree, publish_module};
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
@@ -116,6 +116,16 @@ impl StoredModule {
             .into_iter()
             .map(|folder| Self { folder })
             .collect()
+    }
+
+    /// Whether this is the folder in which `release` belongs.
+    pub fn is_folder_of(&self, release: &ModuleRelease) -> bool {
+        self.folder.ends_with(Self::folder_of(release))
+    }
+
+    /// The top of the layer of the home that holds this module.
+    pub fn layer(&self) -> &Path {
+        self.folder.ancestors().nth(2).unwrap_or(&self.folder)
     }
 
     pub fn files(&self) -> PathBuf {

@@ -9,7 +9,7 @@ use iacup_shims::model::MODULE_PREFIX;
 use super::{FILES, FileEntry, InstalledModule, MODULES, ModuleReceipt, StoredModule};
 use crate::store::archive::{TarLinks, Tree};
 use crate::store::removal::move_out;
-use crate::store::{FileLock, Staging, Store, reserve};
+use crate::store::{FileLock, IfPresent, Staging, Store, reserve};
 use crate::sys::{Delay, concurrent, files};
 
 /// Inside a staging folder.
@@ -27,10 +27,6 @@ pub fn module_tree(staging: &Staging<'_>, links: TarLinks) -> Result<Tree> {
 /// For every content of that version, since its hash may not be known until it is fetched.
 pub fn lock_module(store: &Store, address: &str, version: &str) -> Result<FileLock> {
     store.lock(&subject_of(address, version))
-}
-
-pub fn lock_stored_module(store: &Store, stored: &StoredModule) -> Result<FileLock> {
-    store.lock(&stored.lock_subject()?)
 }
 
 fn subject_of(address: &str, version: &str) -> String {
@@ -52,12 +48,12 @@ pub fn publish_module(
     store: &Store,
     staging: &Staging<'_>,
     receipt: ModuleReceipt,
-    replace: bool,
+    if_present: IfPresent,
 ) -> Result<InstalledModule> {
-    let folder = store
-        .home
-        .root()
-        .join(StoredModule::folder_of(&receipt.release));
+    let stored = StoredModule {
+        folder: store.home.root().join(StoredModule::folder_of(&receipt.release)),
+    };
+    let receipt_bytes = receipt_to_publish(&stored, &receipt, if_present)?;
     let staged = StoredModule {
         folder: staging.path().join(STAGED),
     };
@@ -67,7 +63,7 @@ pub fn publish_module(
         is_new: true,
     };
     let (staged, entries) = (&module.stored, Vec::from_iter(&module.receipt.files.0));
-    fs::write(staged.receipt_file(), files::sorted_json(&module.receipt)?)
+    fs::write(staged.receipt_file(), receipt_bytes)
         .cannot("write", &staged.receipt_file())?;
     for (name, entry) in entries
         .iter()
@@ -101,11 +97,11 @@ pub fn publish_module(
         .into_iter()
         .collect::<Result<()>>()?;
 
-    let (above, stored) = (store.folder(MODULES)?, StoredModule { folder });
+    let above = store.folder(MODULES)?;
     reserve(store, &StoredModule::folder_of(&module.receipt.release));
     // An interrupt removes the staging folder, and must not do so from under these renames.
     let _delay = Delay::begin();
-    if replace {
+    if if_present != IfPresent::Keep {
         move_out(&stored.folder, None, Some(staging))?;
     }
     match files::rename(&staged.folder, &stored.folder) {
@@ -115,4 +111,22 @@ pub fn publish_module(
     }
     files::sync_folder(&above);
     Ok(InstalledModule { stored, ..module })
+}
+
+/// The bytes of the `fresh` receipt, or those of the one in the store if the download only restores
+/// the files that it describes.
+fn receipt_to_publish(
+    stored: &StoredModule,
+    fresh: &ModuleReceipt,
+    if_present: IfPresent,
+) -> Result<Vec<u8>> {
+    if if_present == IfPresent::Restore
+        && let Ok(receipt) = stored.receipt()
+        && receipt.release == fresh.release
+        && receipt.files.hash() == fresh.release.hash
+    {
+        let path = stored.receipt_file();
+        return fs::read(&path).cannot("read", &path);
+    }
+    Ok(files::sorted_json(fresh)?.into_bytes())
 }

@@ -5,7 +5,7 @@ mod provider;
 
 use std::sync::Arc;
 
-use iacup_shims::model::{Sha256, SigstoreForm};
+use iacup_shims::model::{Sha256, SigstoreForm, Timestamp};
 use sigstore_verify::trust_root::{SIGSTORE_PRODUCTION_TRUSTED_ROOT, TrustedRoot};
 use sigstore_verify::types::{Bundle, Sha256Hash};
 use sigstore_verify::{
@@ -71,14 +71,10 @@ impl Sigstore {
                     .map(|time| (SigstoreForm::Bundle, time)),
             };
             match outcome {
-                Ok((form, time)) => {
+                Ok((form, seconds)) => {
                     let identity = self.signer.identity.clone();
-                    return Ok(Proof {
-                        identity,
-                        comment: None,
-                        signed_at: Some(time),
-                        signed_with: Some(form),
-                    });
+                    let signed_at = Timestamp::from_seconds(seconds);
+                    return Ok(Proof::new(identity, Some(form), Some(signed_at)));
                 }
                 // The root that knows the certificate has the real cause.
                 Err(cause) if matches!(refusal, Refusal::UnknownAuthority(_)) => refusal = cause,

@@ -1,0 +1,213 @@
+//! Getting a remote module into the store. Nobody signs a module, so the first fetch decides what
+//! the lock says, and every later one must match that.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use iacup_shims::base::{Error, ErrorKind, Result};
+use iacup_shims::model::{MODULE_PREFIX, ModuleHash, ModuleKey, ModuleRelease, Sha256, Version};
+use iacup_shims::project::{IACUP_LOCK, LockedModule};
+
+use super::wanted::{FetchOptions, WantedModule};
+use crate::sources::{ModuleDownload, RemoteModule, Sources};
+use crate::store::{
+    FileLock, IfPresent, InstalledModule, ModuleReceipt, StoredModule, lock_module, publish_module,
+    reserve,
+};
+
+/// The content that the lock has for a module: from the store, or else from the mirror, or else
+/// from its source if that is known. Any other content is refused.
+pub fn fetch_module(
+    sources: &Sources,
+    wanted: &WantedModule,
+    locked: &LockedModule,
+    options: FetchOptions,
+) -> Result<Arc<InstalledModule>> {
+    let release = locked.release(&wanted.key);
+    wanted.check_policy(Some(locked))?;
+    // The mirror's age matters only to a module that would have to come from there.
+    if options.force || StoredModule::find(&sources.store.home, &release).is_none() {
+        sources.network.check_mirror_age(&wanted.policy)?;
+    }
+
+    let download = ModuleDownload {
+        release: &release,
+        remote: wanted.remote.as_ref(),
+        locked,
+    };
+    let if_present = if options.force {
+        IfPresent::Replace
+    } else {
+        IfPresent::Keep
+    };
+    sources.modules().install_once(&release, || {
+        find_or_download(sources, &download, if_present).map(Arc::new)
+    })
+}
+
+/// Fetches what a module's source has today, and returns its entry for the lock. `version` is a
+/// registry's. A `known` entry spares the download if it is of the same commit.
+pub fn fetch_unlocked_module(
+    sources: &Sources,
+    wanted: &WantedModule,
+    version: Option<&Version>,
+    known: Option<&LockedModule>,
+) -> Result<LockedModule> {
+    let key = &wanted.key;
+    wanted.check_version(version)?;
+    let Some(remote) = &wanted.remote else {
+        let problem = format!("cannot lock {key}: the module that calls it cannot be fetched");
+        return Err(Error::unavailable(problem).help("run this with a network"));
+    };
+    sources.network.check_mirror_age(&wanted.policy)?;
+
+    sources.modules().lock_once(key, version, || {
+        download_unlocked(sources, key, remote, version, known)
+            .map_err(|error| error.at(format!("cannot lock {key}")))
+    })
+}
+
+/// Whether `error` says only that a module's source may not be asked, because iacup is offline or
+/// keeps to a signed mirror.
+pub fn is_cut_off(sources: &Sources, error: &Error) -> bool {
+    error.is_unavailable() && sources.network.check_may_ask_sources().is_err()
+}
+
+fn find_or_download(
+    sources: &Sources,
+    download: &ModuleDownload<'_>,
+    if_present: IfPresent,
+) -> Result<InstalledModule> {
+    let store = &sources.store;
+    let release = download.release;
+    reserve(store, &StoredModule::folder_of(release));
+    if let Some(stored) = to_keep(sources, release, if_present) {
+        return stored.check(release);
+    }
+
+    let lock = lock_module(store, &release.address, &release.version)
+        .map_err(|error| cannot_get(release, error))?;
+    // The process that held the file lock may have fetched the module.
+    let outcome = match to_keep(sources, release, if_present) {
+        Some(stored) => stored.check(release),
+        None => download_locked(sources, download, &lock, if_present),
+    };
+    outcome.map_err(|error| cannot_get(release, error))
+}
+
+/// The copy that is already in the store, unless there is none or it is to be replaced.
+fn to_keep(
+    sources: &Sources,
+    release: &ModuleRelease,
+    if_present: IfPresent,
+) -> Option<StoredModule> {
+    if if_present != IfPresent::Keep {
+        return None;
+    }
+    StoredModule::find(&sources.store.home, release)
+}
+
+/// Names the module in an error. A refusal of its content names it already.
+pub(super) fn cannot_get(release: &ModuleRelease, error: Error) -> Error {
+    if error.kind() == ErrorKind::Untrusted {
+        return error;
+    }
+    error.at(format!("cannot get {release}"))
+}
+
+/// Downloads a module whose hash is known, and publishes it only if it has that hash.
+pub(super) fn download_locked(
+    sources: &Sources,
+    download: &ModuleDownload<'_>,
+    lock: &FileLock,
+    if_present: IfPresent,
+) -> Result<InstalledModule> {
+    let release = download.release;
+    let staging = sources.store.stage(lock)?;
+    let unpacked = sources.modules().download(download, &staging)?;
+    let hash = unpacked.files.hash();
+    if hash != release.hash {
+        return Err(differs_from_lock(release, &unpacked.place, hash));
+    }
+
+    let source = download.remote.map(RemoteModule::public_source);
+    let receipt = ModuleReceipt::new(
+        release.clone(),
+        download.locked.commit.as_ref(),
+        source.unwrap_or_default(),
+        unpacked.files,
+    );
+    let installed = publish_module(&sources.store, &staging, receipt, if_present)?;
+    let message = format!("installed {release}, matching its locked hash");
+    sources.terminal.step(message);
+    Ok(installed)
+}
+
+fn differs_from_lock(release: &ModuleRelease, place: &str, found: ModuleHash) -> Error {
+    let upgrade = format!("iacup lock --upgrade {MODULE_PREFIX}{}", release.address);
+    let help = format!(
+        "nothing was installed. Find out why it has changed; `{upgrade}` accepts the new content"
+    );
+    Error::untrusted(format!("{release} from {place} differs from {IACUP_LOCK}"))
+        .note(format!("locked: {}", release.hash))
+        .note(format!("found: {found}"))
+        .help(help)
+}
+
+fn download_unlocked(
+    sources: &Sources,
+    key: &ModuleKey,
+    remote: &RemoteModule,
+    version: Option<&Version>,
+    known: Option<&LockedModule>,
+) -> Result<LockedModule> {
+    let store = &sources.store;
+    let modules = sources.modules();
+    let current = modules.current(remote, version)?;
+    // The commit and the hash are filled in once the content is known.
+    let mut entry = LockedModule {
+        version: version.cloned(),
+        repository: current.repository,
+        subdirectory: current.location.folder.clone(),
+        commit: None,
+        hash: ModuleHash(Sha256([0; 32])),
+        needs: BTreeMap::new(),
+    };
+
+    if let Some(known) = known
+        && let Some(commit) = &known.commit
+        && let Some(revision) = &current.revision
+        && commit.as_str().starts_with(revision)
+        && StoredModule::find(&store.home, &known.release(key)).is_some()
+    {
+        entry.commit = Some(commit.clone());
+        entry.hash = known.hash;
+        return Ok(entry);
+    }
+
+    let label = entry.release(key).version;
+    let lock = lock_module(store, &key.address, &label)?;
+    let staging = store.stage(&lock)?;
+    let message = format!("downloading {MODULE_PREFIX}{} {label}", key.address);
+    sources.terminal.step(message);
+    let unpacked = modules.unpack(&current.location, current.revision.as_deref(), &staging)?;
+    entry.commit = unpacked.commit;
+    entry.hash = unpacked.files.hash();
+
+    let release = entry.release(key);
+    if StoredModule::find(&store.home, &release).is_some() {
+        return Ok(entry);
+    }
+    let receipt = ModuleReceipt::new(
+        release.clone(),
+        entry.commit.as_ref(),
+        remote.public_source(),
+        unpacked.files,
+    );
+    let installed = publish_module(store, &staging, receipt, IfPresent::Keep)?;
+    // A thread that is inside `install_once` for this release may be waiting for the file lock.
+    drop(staging);
+    drop(lock);
+    modules.install_once(&release, || Ok(Arc::new(installed)))?;
+    Ok(entry)
+}

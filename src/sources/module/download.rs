@@ -1,0 +1,120 @@
+//! Unpacks a module in staging, from a mirror or from its source. The caller checks its hash.
+
+use std::fs::File;
+use std::io::BufReader;
+
+use iacup_shims::base::{Error, IoContext, Result};
+use iacup_shims::model::{Commit, ModuleRelease, Tool};
+use iacup_shims::project::LockedModule;
+
+use super::{ModuleOrigin, ModuleSource, RemoteModule, git};
+use crate::net::Download;
+use crate::store::archive::{self, TarLinks};
+use crate::store::{FileList, Staging, module_tree, save_download};
+
+/// A locked module, with all that is known about where to get it.
+pub struct ModuleDownload<'a> {
+    pub release: &'a ModuleRelease,
+    /// The module's source as it is written, if that is known.
+    pub remote: Option<&'a RemoteModule>,
+    pub locked: &'a LockedModule,
+}
+
+/// A module that is unpacked in staging.
+pub struct Unpacked {
+    pub files: FileList,
+    pub commit: Option<Commit>,
+    /// Where the module came from, fit to show.
+    pub place: String,
+}
+
+impl ModuleSource<'_> {
+    /// Unpacks a locked module from the mirror, or else from its source.
+    pub fn download(&self, module: &ModuleDownload<'_>, staging: &Staging<'_>) -> Result<Unpacked> {
+        let network = &self.sources.network;
+        if let Some(tar) = network.open_module_in_mirror(module.release.hash)? {
+            self.announce(module.release);
+            return self.unpack_from_mirror(tar, staging);
+        }
+        match self.download_from_source(module, staging) {
+            Err(error) if network.has_mirror() => Err(error.note("the mirror does not have it")),
+            outcome => outcome,
+        }
+    }
+
+    /// Unpacks the archive at `location`, or the `revision` of the Git repository there.
+    pub fn unpack(
+        &self,
+        location: &RemoteModule,
+        revision: Option<&str>,
+        staging: &Staging<'_>,
+    ) -> Result<Unpacked> {
+        let sources = self.sources;
+        sources.network.check_may_ask_sources()?;
+
+        if let ModuleOrigin::Web(source) = &location.origin {
+            let mut tree = module_tree(staging, TarLinks::Emptied)?;
+            source.unpack(&sources.network, &sources.terminal, staging.path(), &mut tree)?;
+            return Ok(Unpacked {
+                files: FileList::new(tree.entries())?,
+                commit: None,
+                place: source.place(),
+            });
+        }
+        if let ModuleOrigin::Git(source) = &location.origin
+            && let Some(revision) = revision
+        {
+            let env = &sources.settings.env;
+            let mut tree = module_tree(staging, TarLinks::Kept)?;
+            let commit = git::unpack(source, revision, env, staging.path(), &mut tree)?;
+            return Ok(Unpacked {
+                files: FileList::new(tree.entries())?,
+                commit: Some(commit),
+                place: location.key().address,
+            });
+        }
+        let error = Error::new("it is in Git, and the lock has no commit for it");
+        Err(error.help("run `iacup lock --upgrade`"))
+    }
+
+    fn unpack_from_mirror(&self, tar: Download<'_>, staging: &Staging<'_>) -> Result<Unpacked> {
+        let place = tar.place.clone();
+        let path = staging.path().join("download");
+        let mut tree = module_tree(staging, TarLinks::Kept)?;
+        save_download(tar, &self.sources.terminal, &path)?;
+
+        let saved = BufReader::new(File::open(&path).cannot("read", &path)?);
+        archive::untar(saved, "", &mut tree)
+            .map_err(|error| error.note(format!("the archive is {place}")))?;
+        Ok(Unpacked {
+            files: FileList::new(tree.entries())?,
+            commit: None,
+            place,
+        })
+    }
+
+    fn download_from_source(
+        &self,
+        module: &ModuleDownload<'_>,
+        staging: &Staging<'_>,
+    ) -> Result<Unpacked> {
+        self.sources.network.check_may_ask_sources()?;
+        let locked = module.locked;
+        let location = if let Some(repository) = &locked.repository {
+            RemoteModule::of_module(repository, None, &Tool::TERRAFORM)?
+        } else if let Some(remote) = module.remote {
+            self.locate(remote, locked.version.as_ref())?
+        } else {
+            return Err(Error::unavailable("its source is not known here")
+                .help("run `iacup install --force` in a project that uses it"));
+        };
+
+        self.announce(module.release);
+        let revision = locked.commit.as_ref().map(Commit::as_str);
+        self.unpack(&location, revision, staging)
+    }
+
+    fn announce(&self, release: &ModuleRelease) {
+        self.sources.terminal.step(format!("downloading {release}"));
+    }
+}
