@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use iacup_shims::base::{Error, Result};
+use iacup_shims::base::{Error, Files, Result};
 use iacup_shims::model::{Platform, Request, Tool};
 use iacup_shims::project::PROJECT_FILE;
 use serde::Serialize;
@@ -19,7 +19,7 @@ use crate::plan::{
     unlockable_roots,
 };
 use crate::store::{Usage, ensure_shim, remember_project};
-use crate::sys::files::{self, as_if_saved};
+use crate::sys::files::{slashed, with_edits};
 
 pub struct Options<'a> {
     /// From `--platform`.
@@ -104,21 +104,7 @@ fn run_once(
     }
     write_lists(&mut drafts, &settings.cwd, &report)?;
 
-    // Only once the modules are fetched is it known which roots cannot be locked, and which have gaps.
-    let unlockable = as_if_saved(&drafts.edits()?, || {
-        let inventory = full_inventory(services);
-        // A module that cannot be fetched today is an error of the next step, and no reason to leave a root out.
-        let (errors, _) = follow_modules(
-            &services.sources,
-            &Vec::from_iter(&inventory.roots),
-            &Moves::default(),
-        );
-        if errors.is_empty() {
-            unlockable_roots(settings, &inventory)
-        } else {
-            Vec::new()
-        }
-    });
+    let unlockable = find_unlockable(&with_edits(&drafts.edits()?), services);
     report.exclude.extend(BTreeSet::from_iter(
         unlockable
             .iter()
@@ -126,9 +112,8 @@ fn run_once(
     ));
     write_lists(&mut drafts, &settings.cwd, &report)?;
     let moves = std::mem::take(&mut adoption.moves);
-    let (plan, mut gaps) = as_if_saved(&drafts.edits()?, || {
-        lock_in_full(services, moves, editing.is_some())
-    });
+    let files = with_edits(&drafts.edits()?);
+    let (plan, mut gaps) = lock_in_full(&files, services, moves, editing.is_some());
     let allowed = gaps
         .iter()
         .filter(|gap| gap.directory.starts_with(&settings.cwd) && plan.errors.is_empty());
@@ -205,8 +190,21 @@ fn run_once(
     })
 }
 
-fn full_inventory(Services { settings, .. }: &Services) -> Inventory {
-    let mut inventory = team_inventory(settings, true, &[]);
+/// The roots that cannot be locked, which is known only once their modules are fetched.
+fn find_unlockable(files: &Files, services: &Services) -> Vec<Gap> {
+    let inventory = full_inventory(files, services);
+    let roots: Vec<_> = inventory.roots.iter().collect();
+    let (errors, _) = follow_modules(&services.sources, &roots, &Moves::default());
+    // A module that cannot be fetched today is an error of the next step, and no reason to leave a
+    // root out.
+    if !errors.is_empty() {
+        return Vec::new();
+    }
+    unlockable_roots(&services.settings, &inventory)
+}
+
+fn full_inventory(files: &Files, Services { settings, .. }: &Services) -> Inventory {
+    let mut inventory = team_inventory(files, settings, true, &[]);
     inventory
         .roots
         .iter_mut()
@@ -215,11 +213,14 @@ fn full_inventory(Services { settings, .. }: &Services) -> Inventory {
 }
 
 /// What `lock --recursive --full` would do, and its gaps.
-fn lock_in_full(services: &Services, moves: Moves, writes: bool) -> (LockChanges, Vec<Gap>) {
-    let (inventory, prune_below) = (
-        full_inventory(services),
-        Some(services.settings.cwd.clone()),
-    );
+fn lock_in_full(
+    files: &Files,
+    services: &Services,
+    moves: Moves,
+    writes: bool,
+) -> (LockChanges, Vec<Gap>) {
+    let inventory = full_inventory(files, services);
+    let prune_below = Some(services.settings.cwd.clone());
     let mut plan = plan_locks(
         &services.sources,
         &inventory,
@@ -265,7 +266,7 @@ fn pattern(top: &Path, dir: &Path) -> String {
 }
 
 fn folder_pattern(top: &Path, dir: &Path) -> String {
-    let name = files::slashed(dir.strip_prefix(top).unwrap_or(dir));
+    let name = slashed(dir.strip_prefix(top).unwrap_or(dir));
     let escape = |c: char| {
         "\\*?[]{}"
             .contains(c)

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use iacup_shims::base::{Error, IoContext, Result, real_path, shown};
+use iacup_shims::base::{Error, Files, IoContext, Result, real_path, shown};
 use iacup_shims::launch::PRIVATE_DIR;
 use iacup_shims::model::{Installed, PROVIDERS, Package, PackageName};
 use iacup_shims::project::TerraformLock;
@@ -100,7 +100,7 @@ impl Links {
 
     /// Like `all`, without those that an upgrade has left behind: the engine runs only the version that the root locks.
     pub fn current(&self, root: &Path) -> Vec<(PathBuf, PathBuf)> {
-        let locked = TerraformLock::read(root)
+        let locked = TerraformLock::read(&Files::on_disk(), root)
             .ok()
             .flatten()
             .map(|lock| lock.entries)

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use iacup_shims::base::{Environment, Error, Result, counted, shown};
+use iacup_shims::base::{Environment, Error, Files, Result, counted, shown};
 use iacup_shims::project::LockKey;
 use serde::Serialize;
 
@@ -48,7 +48,7 @@ fn run_once(services: &Services, options: &LockOptions) -> Result<Completed<Repo
         ..
     } = services;
     let (writes, check, recursive) = (options.writes, options.check, options.prune_below.is_some());
-    let read = || team_inventory(settings, recursive, &options.platforms);
+    let read = || team_inventory(&Files::on_disk(), settings, recursive, &options.platforms);
     let mut inventory = read();
     inventory
         .roots
@@ -114,7 +114,11 @@ fn run_once(services: &Services, options: &LockOptions) -> Result<Completed<Repo
     let mut gaps = [gaps_of(sources, &inventory, GapsFor::Locking), plan.gaps].concat();
     // Their advice would be to run this command, and the errors name them.
     gaps.retain(|gap| !plan.has_stopped || gap.kind != GapKind::RemoteModule);
-    errors.extend(failure_of_gaps(settings, &gaps, options.full).filter(|_| !plan.has_stopped));
+    if !plan.has_stopped
+        && let Some(error) = failure_of_gaps(&inventory.files, settings, &gaps, options.full)
+    {
+        errors.push(error);
+    }
     plan.warnings
         .iter()
         .for_each(|warning| terminal.warn_with_help(warning));
@@ -180,7 +184,10 @@ fn has_unmentioned_modules(root: &Root, gaps: &[Gap], env: &Environment) -> bool
             .is_ok_and(|required| !required.remote_calls.is_empty())
     };
     !root.has_full_lock
-        && (has_calls() || !Kustomization::read(&root.path).bases.is_empty())
+        && (has_calls()
+            || !Kustomization::read(&root.files, &root.path)
+                .bases
+                .is_empty())
         && gaps.iter().all(|gap| gap.kind != GapKind::RemoteModule)
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use iacup_shims::base::{Error, ErrorKind, Limit, Original, Result, shown};
+use iacup_shims::base::{Error, ErrorKind, Files, Limit, Original, Result, shown};
 use iacup_shims::model::{
     BuildChoice, Origin, PackageName, ProviderSpec, Request, Spec, SpecName, Tool,
 };
@@ -22,7 +22,7 @@ use crate::plan::{
     team_inventory, working_root,
 };
 use crate::store::{Usage, ensure_shim, remember_project};
-use crate::sys::files::as_if_saved;
+use crate::sys::files::with_edits;
 
 #[derive(Serialize)]
 pub struct Report {
@@ -120,7 +120,7 @@ fn write_pins(
     }
 
     let mut edits = drafts.edits()?;
-    let changes = match as_if_saved(&edits, || plan_lock(services, &pinned, accept_signer)) {
+    let changes = match plan_lock(&with_edits(&edits), services, &pinned, accept_signer) {
         Ok(changes) => changes,
         Err(errors) => return Ok(Err(errors)),
     };
@@ -284,12 +284,13 @@ fn file_for(
 }
 
 fn plan_lock(
+    files: &Files,
     services: &Services,
     pinned: &[Pinned],
     accept_signer: bool,
 ) -> Result<Vec<Change>, Vec<Error>> {
     let (settings, dir) = (&services.settings, &services.settings.cwd);
-    let reader = ProjectReader::new(settings, settings.host);
+    let reader = ProjectReader::over(files, settings, settings.host);
     if reader.lock(dir).map_err(|error| vec![error])?.is_none() {
         return Ok(Vec::new());
     }
@@ -298,7 +299,7 @@ fn plan_lock(
         accept_signer,
         ..Default::default()
     };
-    let mut inventory = team_inventory(settings, true, &[]);
+    let mut inventory = team_inventory(files, settings, true, &[]);
     // Only the roots that take a version from this directory are affected.
     inventory.roots.retain(|root| {
         let is_from_here = |tool| matches!(reader.nearest_pin(&root.path, tool), Ok(Some((_, from))) if from == dir);

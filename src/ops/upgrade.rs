@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use iacup_shims::base::{Result, counted};
+use iacup_shims::base::{Files, Result, counted};
 use iacup_shims::model::{PackageName, Timestamp, Tool, Version};
 use serde::Serialize;
 
@@ -15,7 +15,7 @@ use crate::plan::{
 };
 use crate::sources::{Sources, module_page, release_page};
 use crate::store::{Usage, remember_project};
-use crate::sys::files::as_if_saved;
+use crate::sys::files::with_edits;
 
 #[derive(Serialize)]
 pub struct Report {
@@ -72,7 +72,7 @@ pub fn run(services: &Services, options: &UpgradeOptions) -> Result<Completed<Re
         errors,
         gaps,
     } = save::repeat_if_changed(services, || {
-        let read = || Repository::read(settings, options.recursive);
+        let read = || Repository::read(&Files::on_disk(), settings, options.recursive);
         let before = read();
         let upgrade = plan_upgrade(sources, options, &before)?;
         let has_same_pins =
@@ -97,9 +97,7 @@ pub fn run(services: &Services, options: &UpgradeOptions) -> Result<Completed<Re
         .iter()
         .any(|it| matches!(it.name, Name::Package(PackageName::Tool(_))))
     {
-        let inventory = as_if_saved(&edits, || {
-            plan::team_inventory(settings, options.recursive, &[])
-        });
+        let inventory = plan::team_inventory(&with_edits(&edits), settings, options.recursive, &[]);
         let stale = drift(
             &Statements::read(settings, options.recursive).all,
             &inventory,

@@ -68,7 +68,7 @@ pub fn missing_helm(
     };
     let without = inventory.kustomizations.iter().filter(|dir| !has_helm(dir));
     let users = Vec::from_iter(
-        without.filter_map(|dir| Some((dir, Kustomization::read(dir).first_chart?))),
+        without.filter_map(|dir| Some((dir, Kustomization::read(&reader.files, dir).first_chart?))),
     );
     let fix = match unmanaged_pin(reader, users.first()?.0, &helm) {
         Some(file) => format!(

@@ -1,16 +1,21 @@
 //! The directories of a monorepo that hold a module, a terragrunt unit or a pin.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use iacup_shims::base::{Error, Location, Result};
+use iacup_shims::base::{Error, Files, Location, Result};
 use iacup_shims::project::{
-    GENERATED_FOLDERS, PROJECT_FILE, ProjectFile, ProjectReader, TFLINT_FILES, UNIT_FILES,
-    is_module_file, is_stack_file, tool_versions,
+    PROJECT_FILE, ProjectFile, ProjectReader, TFLINT_FILES, UNIT_FILES, is_module_file,
+    is_stack_file, tool_versions,
 };
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use super::{Gap, GapKind, is_kustomization_file};
+use super::walk::{Met, Walk};
+use super::{Gap, is_kustomization_file};
+
+/// mise may keep the pins of a directory in one of these folders there.
+const MISE_FOLDERS: [&str; 3] = ["mise", ".mise", ".config"];
 
 fn is_module_or_pin(name: &str) -> bool {
     is_module_file(name)
@@ -38,74 +43,48 @@ pub struct Found {
     pub gaps: Vec<Gap>,
 }
 
-/// Only committed ignore rules count, so that every machine finds the same directories.
-pub fn walk(top: &Path) -> ignore::WalkBuilder {
-    let mut walk = ignore::WalkBuilder::new(top);
-    walk.standard_filters(false)
-        .git_ignore(true)
-        .parents(true)
-        .require_git(top.ancestors().any(|dir| dir.join(".git").exists()))
-        .filter_entry(|entry| {
-            !GENERATED_FOLDERS
-                .iter()
-                .chain(&[".terragrunt-stack"])
-                .any(|name| entry.file_name() == *name)
-        });
-    walk
-}
-
 /// Whether there is a module or a terragrunt unit in `dir` or below it.
-pub fn has_code(dir: &Path) -> bool {
+pub fn has_code(files: &Files, dir: &Path) -> bool {
     let is_code = |name: &str| is_module_file(name) || UNIT_FILES.contains(&name);
-    walk(dir)
-        .build()
-        .flatten()
-        .any(|entry| entry.file_name().to_str().is_some_and(is_code))
+    Walk::new(files, dir)
+        .filter_map(Met::into_path)
+        .any(|path| is_code(&name_of(&path)))
 }
 
-pub fn directories(top: &Path) -> Found {
-    let (mut kustomizations, mut linted) = (BTreeSet::new(), BTreeSet::new());
-    let (mut found, mut gaps) = (BTreeSet::from([top.to_owned()]), Vec::new());
-    for entry in walk(top).build() {
-        match entry {
-            Ok(entry) => {
-                let (path, name) = (entry.path(), entry.file_name().to_string_lossy());
-                let is_dir = entry.file_type().is_some_and(|kind| kind.is_dir());
-                if if is_dir {
-                    ["mise", ".mise", ".config"].contains(&&*name)
-                } else {
-                    is_module_or_pin(&name)
-                } {
-                    found.extend(
-                        path.parent()
-                            .filter(|dir| dir.starts_with(top))
-                            .map(Path::to_owned),
-                    );
+pub fn directories(files: &Files, top: &Path) -> Found {
+    let mut found = Found::default();
+    let mut paths = BTreeSet::from([top.to_owned()]);
+    for met in Walk::new(files, top) {
+        match met {
+            Met::File(file) => {
+                let name = name_of(&file);
+                if is_module_or_pin(&name) {
+                    paths.insert(folder_of(&file));
                 } else if is_kustomization_file(&name) {
-                    kustomizations.extend(path.parent().map(Path::to_owned));
+                    found.kustomizations.insert(folder_of(&file));
                 } else if TFLINT_FILES.contains(&&*name) {
-                    linted.extend(path.parent().map(Path::to_owned));
+                    found.linted.insert(folder_of(&file));
                 }
             }
-            Err(error) if error.is_io() => {
-                let dir = if let ignore::Error::WithPath { path, .. } = &error {
-                    path
-                } else {
-                    top
-                };
-                let cause =
-                    Error::new(format!("cannot search {error}")).help("check its permissions");
-                gaps.push(Gap::new(GapKind::UnreadableFolder, dir, cause));
+            Met::Folder(folder) => {
+                if MISE_FOLDERS.contains(&&*name_of(&folder)) {
+                    paths.insert(folder_of(&folder));
+                }
             }
-            Err(_) => {}
+            Met::Gap(gap) => found.gaps.push(gap),
         }
     }
-    Found {
-        paths: found.into_iter().collect(),
-        kustomizations,
-        linted,
-        gaps,
-    }
+
+    found.paths = paths.into_iter().collect();
+    found
+}
+
+fn name_of(path: &Path) -> Cow<'_, str> {
+    path.file_name().unwrap_or_default().to_string_lossy()
+}
+
+fn folder_of(path: &Path) -> PathBuf {
+    path.parent().unwrap_or(path).to_owned()
 }
 
 type Patterns = [(String, Location)];

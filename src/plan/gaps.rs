@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use iacup_shims::base::{Error, Location, Result, joined, shown};
+use iacup_shims::base::{Error, Files, Location, Result, joined, shown};
 use iacup_shims::model::Tool;
 use iacup_shims::project::{ModuleGap, ProjectReader, RequiredProviders, TERRAFORM_LOCK};
 use iacup_shims::resolve::EngineBasis;
@@ -207,11 +207,14 @@ pub fn allows_gaps(reader: &ProjectReader<'_>, dir: &Path) -> Result<bool> {
 }
 
 /// The error for the gaps under a full lock that `allow_gaps` does not cover. With `all_are_full`, every lock counts as one.
-pub fn failure_of_gaps(settings: &Settings, gaps: &[Gap], all_are_full: bool) -> Option<Error> {
-    let (reader, mut allowed) = (
-        ProjectReader::new(settings, settings.host),
-        FolderPatterns::of_allow_gaps(),
-    );
+pub fn failure_of_gaps(
+    files: &Files,
+    settings: &Settings,
+    gaps: &[Gap],
+    all_are_full: bool,
+) -> Option<Error> {
+    let reader = ProjectReader::over(files, settings, settings.host);
+    let mut allowed = FolderPatterns::of_allow_gaps();
     let mut places = BTreeSet::new();
     for dir in BTreeSet::from_iter(gaps.iter().map(|gap| &gap.directory)) {
         let is_full = all_are_full
@@ -302,7 +305,8 @@ fn gaps_of_root(sources: &Sources, root: &Root, purpose: GapsFor) -> Vec<Gap> {
                         "lock them with `iacup lock --full`",
                     )
                 };
-                let Kustomization { bases, others, .. } = Kustomization::read(&root.path);
+                let Kustomization { bases, others, .. } =
+                    Kustomization::read(&root.files, &root.path);
                 gaps.extend(
                     required
                         .remote_calls

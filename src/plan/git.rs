@@ -2,10 +2,12 @@
 
 use std::path::Path;
 
-use iacup_shims::base::{Limit, TextFile, read_bytes};
+use iacup_shims::base::{Files, Limit, TextFile, read_bytes};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use crate::sys::files;
+
+pub const GITIGNORE: &str = ".gitignore";
 
 /// Whether a fresh clone lacks `path`: a committed `.gitignore` names it, and it has not been added all the same.
 pub fn is_ignored(path: &Path) -> bool {
@@ -16,7 +18,7 @@ pub fn is_ignored(path: &Path) -> bool {
 pub fn is_ignored_here(path: &Path) -> bool {
     is_ignored_with(path, |top| {
         vec![
-            rules(top, &top.join(".git/info/exclude")),
+            rules(&Files::on_disk(), top, &top.join(".git/info/exclude")),
             GitignoreBuilder::new(top).build_global().0,
         ]
     })
@@ -31,7 +33,7 @@ fn is_ignored_with(path: &Path, weaker: impl Fn(&Path) -> Vec<Gitignore>) -> boo
         .skip(1)
         .take_while(|dir| dir.starts_with(top));
     let mut all = folders
-        .map(|dir| rules(dir, &dir.join(".gitignore")))
+        .map(|dir| rules(&Files::on_disk(), dir, &dir.join(GITIGNORE)))
         .chain(weaker(top))
         .filter(|rules| !rules.is_empty());
     let verdict = all.find_map(|rules| {
@@ -41,14 +43,17 @@ fn is_ignored_with(path: &Path, weaker: impl Fn(&Path) -> Vec<Gitignore>) -> boo
     verdict == Some(true) && !is_tracked(top, path)
 }
 
-/// Git skips a line that it cannot read, and so does this.
-fn rules(dir: &Path, file: &Path) -> Gitignore {
+/// The ignore rules in `file`, for the paths below `dir`. Git skips a file or a line that it cannot
+/// read, and so does this.
+pub fn rules(files: &Files, dir: &Path, file: &Path) -> Gitignore {
+    let Ok(bytes) = files.read_bytes(file, Limit::SOURCE) else {
+        return Gitignore::empty();
+    };
+
+    // Git allows a UTF-8 byte order mark, and decodes no other encoding.
+    let text = String::from_utf8_lossy(&bytes);
     let mut builder = GitignoreBuilder::new(dir);
-    for line in TextFile::read(file, Limit::PIN)
-        .map(|file| file.text)
-        .unwrap_or_default()
-        .lines()
-    {
+    for line in text.trim_start_matches('\u{feff}').lines() {
         let _ = builder.add_line(None, line);
     }
     builder.build().unwrap_or_else(|_| Gitignore::empty())

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use iacup_shims::base::{Environment, Error, ErrorKind, Result};
+use iacup_shims::base::{Environment, Error, ErrorKind, Files, Result};
 use iacup_shims::model::{Origin, Platform, Request, Tool};
 use iacup_shims::project::{
     ModuleFiles, ProjectReader, Requirements, TERRAFORM_LOCK, UNIT_FILES, Unit, is_unit,
@@ -20,6 +20,8 @@ use super::{
 use crate::sys::concurrent;
 
 pub struct Inventory {
+    /// The files that the roots were read from.
+    pub files: Files,
     pub roots: Vec<Root>,
     /// Those that belong to no one root. They fail every command; `gaps_of` gives the others.
     pub gaps: Vec<Gap>,
@@ -77,7 +79,7 @@ pub fn inventory(
         linted,
         mut gaps,
     } = if recursive {
-        discover::directories(top)
+        discover::directories(&reader.files, top)
     } else {
         only_top()
     };
@@ -90,8 +92,9 @@ pub fn inventory(
             .filter(|dir| !known.contains(*dir))
         {
             let reasons = [
-                (kustomizations.contains(dir) && !Kustomization::read(dir).is_local())
-                    .then_some(Tool::KUSTOMIZE),
+                (kustomizations.contains(dir)
+                    && !Kustomization::read(&reader.files, dir).is_local())
+                .then_some(Tool::KUSTOMIZE),
                 (linted.contains(dir) && !Rulesets::read(reader, dir).is_empty())
                     .then_some(Tool::TFLINT),
             ];
@@ -131,6 +134,7 @@ pub fn inventory(
         }
     }
     Inventory {
+        files: reader.files.clone(),
         roots,
         gaps,
         kustomizations,
@@ -158,10 +162,12 @@ fn read_roots(
     let threads = std::thread::available_parallelism()
         .map_or(1, usize::from)
         .min(4);
-    let (settings, target) = (reader.settings, reader.target);
+    let files = &reader.files;
+    let settings = reader.settings;
+    let target = reader.target;
     let runs = Vec::from_iter(paths.chunks(paths.len().div_ceil(threads).max(FEWEST_PER_THREAD)));
     let outcomes = concurrent::map(&runs, |paths| {
-        let own = ProjectReader::new(settings, target);
+        let own = ProjectReader::over(files, settings, target);
         (read(&own, paths), own.depends_on_target())
     });
     if outcomes
@@ -175,23 +181,29 @@ fn read_roots(
 
 /// The repository as every machine of the team reads it. Where a pin differs by system, as mise's `os` lets it, each
 /// root is there once for each machine, so that the result does not depend on who asks.
-pub fn team_inventory(settings: &Settings, recursive: bool, given: &[Platform]) -> Inventory {
-    team_inventory_of(settings, &settings.cwd, recursive, given)
+pub fn team_inventory(
+    files: &Files,
+    settings: &Settings,
+    recursive: bool,
+    given: &[Platform],
+) -> Inventory {
+    team_inventory_of(files, settings, &settings.cwd, recursive, given)
 }
 
 pub(super) fn team_inventory_of(
+    files: &Files,
     settings: &Settings,
     top: &Path,
     recursive: bool,
     given: &[Platform],
 ) -> Inventory {
-    let reader = ProjectReader::new(settings, settings.host);
+    let reader = ProjectReader::over(files, settings, settings.host);
     let mut team = inventory(&reader, top, recursive, Scope::Repository);
     if reader.depends_on_target() {
         team.roots.clear();
         for machine in Platform::ALL {
             let roots = inventory(
-                &ProjectReader::new(settings, machine),
+                &ProjectReader::over(files, settings, machine),
                 top,
                 recursive,
                 Scope::Repository,
@@ -219,17 +231,20 @@ pub fn working_root(reader: &ProjectReader<'_>, scope: Scope) -> Root {
 }
 
 fn kind_of(reader: &ProjectReader<'_>, dir: &Path) -> RootKind {
+    let files = &reader.files;
     let has_files =
-        ModuleFiles::in_dir(dir, &Tool::TOFU).is_ok_and(|module| !module.files.is_empty());
-    match Unit::read(dir, &Tool::TERRAFORM, &reader.settings.env) {
+        ModuleFiles::in_dir(files, dir, &Tool::TOFU).is_ok_and(|module| !module.files.is_empty());
+    match Unit::read(files, dir, &Tool::TERRAFORM, &reader.settings.env) {
         Ok(Some(unit))
-            if !has_files && unit.may_be_shared_configuration() && units_below(dir).len() > 1 =>
+            if !has_files
+                && unit.may_be_shared_configuration()
+                && units_below(files, dir).len() > 1 =>
         {
             RootKind::Other
         }
         Ok(Some(_)) | Err(_) => RootKind::Unit,
         Ok(None) if has_files => RootKind::Module,
-        Ok(None) if stack_modules(dir).is_some() => RootKind::Stack,
+        Ok(None) if stack_modules(files, dir).is_some() => RootKind::Stack,
         Ok(None) => RootKind::Other,
     }
 }
@@ -240,7 +255,7 @@ fn parts_of(root: &Root, env: &Environment) -> BTreeSet<PathBuf> {
         match root.tools.iter().find(|used| used.tool == root.engine) {
             Some(used) => used.requirements.called.clone(),
             None => {
-                Requirements::read(&root.path, &root.engine, env)
+                Requirements::read(&root.files, &root.path, &root.engine, env)
                     .unwrap_or_default()
                     .called
             }
@@ -248,13 +263,13 @@ fn parts_of(root: &Root, env: &Environment) -> BTreeSet<PathBuf> {
     );
     match root.kind {
         RootKind::Unit => parts.extend(
-            Unit::read(&root.path, &root.engine, env)
+            Unit::read(&root.files, &root.path, &root.engine, env)
                 .ok()
                 .flatten()
                 .iter()
                 .flat_map(Unit::used_paths),
         ),
-        RootKind::Stack => parts.extend(stack_modules(&root.path).unwrap_or_default()),
+        RootKind::Stack => parts.extend(stack_modules(&root.files, &root.path).unwrap_or_default()),
         _ => {}
     }
     // An example that a test runs is a root too. A helper module of the tests is not.
@@ -281,6 +296,7 @@ fn without_parts_of_others(
     top: &Path,
     scope: Scope,
 ) -> Vec<Root> {
+    let files = &reader.files;
     let env = &reader.settings.env;
     let parts: BTreeMap<PathBuf, BTreeSet<PathBuf>> =
         concurrent::map(&roots, |root| (root.path.clone(), parts_of(root, env)))
@@ -304,9 +320,9 @@ fn without_parts_of_others(
             RootKind::Module
                 if used
                     .iter()
-                    .any(|file| file.parent() == Some(path) && file.is_file()) =>
+                    .any(|file| file.parent() == Some(path) && files.is_file(file)) =>
             {
-                ModuleFiles::in_dir(path, &Tool::TOFU)
+                ModuleFiles::in_dir(files, path, &Tool::TOFU)
                     .is_ok_and(|module| module.files.iter().all(|file| used.contains(&file.path)))
             }
             _ => false,
@@ -317,8 +333,9 @@ fn without_parts_of_others(
         }
         // A pre-commit hook's `init` leaves a lock file in child modules too, which Git then ignores.
         let lock = path.join(TERRAFORM_LOCK);
-        let stands_alone =
-            || has_pin() || *kind == RootKind::Unit || (lock.exists() && !git::is_ignored(&lock));
+        let stands_alone = || {
+            has_pin() || *kind == RootKind::Unit || (files.exists(&lock) && !git::is_ignored(&lock))
+        };
         (path == top || !used.contains(path) || stands_alone()).then_some(root)
     });
     kept.collect()
@@ -386,7 +403,7 @@ fn read_root(
             Ok(Origin::Default(_)) if scope != Scope::Repository => {
                 (is_top && (runs_here || !is_module))
                     || (tool == engine && is_module)
-                    || (tool == Tool::TERRAGRUNT && is_unit(dir))
+                    || (tool == Tool::TERRAGRUNT && is_unit(&reader.files, dir))
             }
             Ok(_) => false,
         };
@@ -423,7 +440,7 @@ fn check_pin(
     };
     requirements = read.clone();
     if let Some(version) = pin.request.exact().filter(|_| runs_here) {
-        match Requirements::read(dir, &tool, &reader.settings.env) {
+        match Requirements::read(&reader.files, dir, &tool, &reader.settings.env) {
             Ok(read) => requirements = read,
             // Terragrunt itself can evaluate what iacup cannot.
             Err(error) if error.kind() == ErrorKind::Unsupported => {

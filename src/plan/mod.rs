@@ -21,6 +21,7 @@ mod state;
 mod stated;
 mod upgrade;
 mod versions;
+mod walk;
 mod yaml;
 
 pub use adoption::{Adoption, Ask, NewPin, Undecided, plan_adoption, unlockable_roots};

@@ -4,7 +4,7 @@
 use std::fmt::Display;
 use std::path::Path;
 
-use iacup_shims::base::{Environment, Error, ErrorKind, Location, Result, shown};
+use iacup_shims::base::{Environment, Error, ErrorKind, Files, Location, Result, shown};
 use iacup_shims::model::{ModuleKey, PackageName, Tool};
 use iacup_shims::project::{Call, ModuleGap, RequiredProviders, Unit};
 use iacup_shims::resolve::{Dependency, Prefer, check_may_use_path};
@@ -97,7 +97,13 @@ pub fn check_unit_source(
 }
 
 /// The `source` of the terragrunt unit in `dir`, if there is one.
-pub fn check_unit(policy: &Policy, dir: &Path, engine: &Tool, env: &Environment) -> Result<()> {
+pub fn check_unit(
+    files: &Files,
+    policy: &Policy,
+    dir: &Path,
+    engine: &Tool,
+    env: &Environment,
+) -> Result<()> {
     if !policy.limits_addresses() {
         return Ok(());
     }
@@ -105,7 +111,7 @@ pub fn check_unit(policy: &Policy, dir: &Path, engine: &Tool, env: &Environment)
     let unreadable = |cause: Error| {
         unknown(format!("the unit in {}", shown(dir))).map_err(|it| it.note(cause.message()))
     };
-    let unit = match Unit::read(dir, engine, env) {
+    let unit = match Unit::read(files, dir, engine, env) {
         Ok(Some(unit)) => unit,
         other => return other.map(drop).or_else(unreadable),
     };
@@ -147,7 +153,7 @@ pub fn breaches_of(sources: &Sources, root: &Root) -> Vec<Error> {
     {
         outcomes.push(used.check_policy(locked.as_ref().map(|(entry, _)| entry)));
     }
-    for base in Kustomization::read(&root.path).bases {
+    for base in Kustomization::read(&root.files, &root.path).bases {
         outcomes.push(check_module(
             policy,
             &base.key,
@@ -156,7 +162,13 @@ pub fn breaches_of(sources: &Sources, root: &Root) -> Vec<Error> {
         ));
     }
     if root.kind == RootKind::Unit {
-        outcomes.push(check_unit(policy, &root.path, &root.engine, &settings.env));
+        outcomes.push(check_unit(
+            &root.files,
+            policy,
+            &root.path,
+            &root.engine,
+            &settings.env,
+        ));
     }
     let required = root.required_providers(&settings.env);
     let in_code = required

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use iacup_shims::base::Files;
 use iacup_shims::project::{ProjectReader, repository_top};
 use iacup_shims::resolve::project_top;
 use iacup_shims::settings::Settings;
@@ -18,14 +19,12 @@ pub struct Repository {
 }
 
 impl Repository {
-    pub fn read(settings: &Settings, recursive: bool) -> Self {
-        let (top, mut inventory) = (
-            Self::top(settings).to_owned(),
-            team_inventory(settings, recursive, &[]),
-        );
+    pub fn read(files: &Files, settings: &Settings, recursive: bool) -> Self {
+        let top = Self::top(files, settings).to_owned();
+        let mut inventory = team_inventory(files, settings, recursive, &[]);
         let selected = BTreeSet::from_iter(inventory.roots.iter().map(Root::id));
         if !recursive || top != settings.cwd {
-            let others = team_inventory_of(settings, &top, true, &[]).roots;
+            let others = team_inventory_of(files, settings, &top, true, &[]).roots;
             inventory.roots.extend(
                 others
                     .into_iter()
@@ -40,11 +39,9 @@ impl Repository {
     }
 
     /// Outside Git, the highest folder with a lock or a pin that applies here, other than the user's home directory.
-    pub fn top(settings: &Settings) -> &Path {
-        let (reader, cwd) = (
-            ProjectReader::new(settings, settings.host),
-            settings.cwd.as_path(),
-        );
+    pub fn top<'a>(files: &Files, settings: &'a Settings) -> &'a Path {
+        let reader = ProjectReader::over(files, settings, settings.host);
+        let cwd = settings.cwd.as_path();
         let outside_git = || {
             let lock = reader.lock_path(cwd);
             let of_lock = cwd

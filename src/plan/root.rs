@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::{Arc, OnceLock};
 
-use iacup_shims::base::{Environment, Error, Result};
+use iacup_shims::base::{Environment, Error, Files, Result};
 use iacup_shims::model::{
     Installed, ModuleKey, Origin, Platform, ProviderAddress, Request, Tool, Version,
 };
@@ -46,6 +46,8 @@ pub enum RootKind {
 pub type RootId = (PathBuf, Option<Platform>);
 
 pub struct Root {
+    /// The files that the root was read from, and that its lazy reads go on using.
+    pub files: Files,
     pub path: PathBuf,
     /// The machine that it was read for.
     pub target: Platform,
@@ -93,6 +95,7 @@ impl Root {
                 .collect()
         };
         Self {
+            files: reader.files.clone(),
             path: dir.to_owned(),
             target: reader.target,
             engine: engine_choice.tool.clone(),
@@ -212,7 +215,7 @@ impl Root {
     pub fn terraform_lock(&self) -> Result<Option<&TerraformLock>> {
         let lock = self
             .terraform_lock
-            .get_or_init(|| TerraformLock::read(&self.path));
+            .get_or_init(|| TerraformLock::read(&self.files, &self.path));
         lock.as_ref().map(Option::as_ref).map_err(Clone::clone)
     }
 
@@ -290,18 +293,23 @@ impl Root {
 
     /// From its own files, and from the remote modules that the engine has fetched.
     pub fn providers_in_fetched_code(&self, env: &Environment) -> Result<&RequiredProviders> {
-        let (path, engine) = (&self.path, &self.engine);
+        let Self {
+            files,
+            path,
+            engine,
+            ..
+        } = self;
         let read = || match self.kind {
             RootKind::Other => Ok(RequiredProviders::default()),
             RootKind::Stack => Ok(RequiredProviders {
                 gaps: vec![ModuleGap::Stack],
                 ..RequiredProviders::default()
             }),
-            RootKind::Module | RootKind::Unit => match Unit::read(path, engine, env)? {
+            RootKind::Module | RootKind::Unit => match Unit::read(files, path, engine, env)? {
                 Some(unit) if self.kind == RootKind::Unit => {
-                    RequiredProviders::of_unit(&unit, engine, &self.data_dir)
+                    RequiredProviders::of_unit(files, &unit, engine, &self.data_dir)
                 }
-                _ => RequiredProviders::read(path, engine, &self.data_dir, false),
+                _ => RequiredProviders::read(files, path, engine, &self.data_dir, false),
             },
         };
         self.required_providers

@@ -45,7 +45,7 @@ pub fn ruleset_dependency(
 impl Rulesets {
     pub fn read(reader: &ProjectReader<'_>, dir: &Path) -> Self {
         let Some(path) = manages_rulesets(reader, dir)
-            .then(|| TflintConfig::file_in(dir))
+            .then(|| TflintConfig::file_in(&reader.files, dir))
             .flatten()
         else {
             return Self::default();
@@ -54,7 +54,7 @@ impl Rulesets {
             location,
             ..Gap::new(GapKind::Ruleset, dir, error)
         };
-        let read = TflintConfig::read(&path).and_then(|config| {
+        let read = TflintConfig::read(&reader.files, &path).and_then(|config| {
             let dependencies = config
                 .rulesets
                 .iter()

@@ -3,6 +3,7 @@
 mod display;
 mod environment;
 mod error;
+mod files;
 mod folder;
 pub mod hcl;
 mod reading;
@@ -10,11 +11,11 @@ mod real_path;
 mod suggest;
 mod text_file;
 pub mod toml;
-pub mod unsaved;
 
 pub use display::{Location, counted, joined, printable, shown};
 pub use environment::Environment;
 pub use error::{Error, ErrorKind, IoContext, Result, is_absent};
+pub use files::{Files, FolderEntry};
 pub use folder::list_folder;
 pub use reading::{Limit, Original, Skimmer, open_regular, read_bytes};
 pub use real_path::real_path;

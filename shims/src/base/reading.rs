@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Error, ErrorKind, Result, TextFile, is_absent, shown, unsaved};
+use super::{Error, ErrorKind, Result, TextFile, is_absent, shown};
 
 /// The largest size, in MiB, of a kind of file.
 #[derive(Debug, Clone, Copy)]
@@ -66,14 +66,8 @@ pub fn open_regular(path: &Path) -> io::Result<(File, u64)> {
     }
 }
 
+/// Reads from the disk. A repository's files are read through `Files` instead.
 pub fn read_bytes(path: &Path, limit: Limit) -> io::Result<Vec<u8>> {
-    match unsaved::contents(path) {
-        Some(contents) => contents.ok_or(io::ErrorKind::NotFound.into()),
-        None => read_from_disk(path, limit),
-    }
-}
-
-fn read_from_disk(path: &Path, limit: Limit) -> io::Result<Vec<u8>> {
     let (mut file, size) = open_regular(path)?;
     if size > limit.bytes() {
         return Err(io::ErrorKind::FileTooLarge.into());
@@ -103,7 +97,6 @@ impl Skimmer {
             .and_then(|()| str::from_utf8(&self.0).ok());
         let is_utf_16 = |text: &str| text.bytes().take(2).any(|byte| byte == 0);
         text.is_some_and(|text| !is_utf_16(text) && !words.iter().any(|word| text.contains(word)))
-            && unsaved::contents(path).is_none()
     }
 }
 
@@ -114,7 +107,7 @@ pub struct Original(Option<Arc<[u8]>>);
 
 impl Original {
     pub fn read(path: &Path, limit: Limit) -> Result<Self> {
-        match read_from_disk(path, limit) {
+        match read_bytes(path, limit) {
             Err(cause) if is_absent(&cause) => Ok(Self(None)),
             bytes => bytes
                 .map(|bytes| Self(Some(bytes.into())))

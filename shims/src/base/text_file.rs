@@ -50,6 +50,7 @@ pub struct TextFile {
 }
 
 impl TextFile {
+    /// Reads from the disk. A repository's files are read through `Files` instead.
     pub fn read(path: &Path, limit: Limit) -> Result<Self> {
         Self::decode(
             path,

@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use crate::base::{Limit, Result, TextFile};
+use crate::base::{Files, Limit, Result};
 use crate::model::{Origin, PackageName};
 use crate::project::{TERRAFORM_LOCK, TerraformLock};
 use crate::settings::{Policy, Subject};
 
-pub fn check(policy: &Policy, dir: &Path) -> Result<()> {
-    let Some(file) = TextFile::read_if_present(&dir.join(TERRAFORM_LOCK), Limit::LOCK)? else {
+pub fn check(files: &Files, policy: &Policy, dir: &Path) -> Result<()> {
+    let Some(file) = files.read_text_if_present(&dir.join(TERRAFORM_LOCK), Limit::LOCK)? else {
         return Ok(());
     };
     if is_plainly_permitted(policy, &file.text) {

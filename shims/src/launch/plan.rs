@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 
 use super::{Invocation, Launch, PRIVATE_DIR, locked_providers, terragrunt};
-use crate::base::{Error, Result};
+use crate::base::{Error, Files, Result};
 use crate::model::{Origin, Pin, Request, Tool};
 use crate::project::{
     IacupLock, MODULES_MANIFEST, ProjectReader, ServedModules, dangling_provider_links,
@@ -98,7 +98,7 @@ impl LaunchPlan {
         let mends_lock = invocation.is_engine_command(&["init"])
             || invocation.is_engine_command(&["providers", "lock"]);
         if policy.limits_addresses() && invocation.may_run_providers() && !mends_lock {
-            locked_providers::check(policy, &invocation.dir)?;
+            locked_providers::check(&reader.files, policy, &invocation.dir)?;
         }
         Ok(self
             .supplying(reader, choice)?
@@ -148,7 +148,7 @@ impl LaunchPlan {
         } else if invocation.may_download_units() {
             (full_lock.is_some() || policy.limits_addresses()).then_some(Work::ServeModules)
         } else if let Some(lock) = full_lock.filter(|_| invocation.reads_modules())
-            && !has_locked_modules(&invocation.data_dir(env), &lock.path)?
+            && !has_locked_modules(&reader.files, &invocation.data_dir(env), &lock.path)?
         {
             Some(Work::CheckModules)
         } else if ["lock", "mirror"]
@@ -231,19 +231,17 @@ impl LaunchPlan {
 }
 
 /// Whether it is certain that no module in `data_dir` differs from the lock.
-fn has_locked_modules(data_dir: &Path, lock: &Path) -> Result<bool> {
-    Ok(match ServedModules::read(data_dir) {
-        Some(served) => {
-            served.0.is_empty()
-                || served
-                    .stale(&*IacupLock::read_modules(
-                        lock,
-                        served.0.values().map(|(key, _)| key),
-                    )?)
-                    .is_empty()
-        }
-        None => !data_dir.join("modules").join(MODULES_MANIFEST).exists(),
-    })
+fn has_locked_modules(files: &Files, data_dir: &Path, lock: &Path) -> Result<bool> {
+    let Some(served) = ServedModules::read(data_dir) else {
+        return Ok(!data_dir.join("modules").join(MODULES_MANIFEST).exists());
+    };
+    if served.0.is_empty() {
+        return Ok(true);
+    }
+
+    let keys = served.0.values().map(|(key, _)| key);
+    let locked = IacupLock::read_modules(files, lock, keys)?;
+    Ok(served.stale(&locked).is_empty())
 }
 
 fn is_ready(dependency: &Dependency, settings: &Settings) -> bool {

@@ -34,7 +34,7 @@ fn engine_to_set(reader: &ProjectReader<'_>, dir: &Path) -> Option<Tool> {
     } else {
         Tool::TOFU
     };
-    let names_binary = Unit::read(dir, &tool, &settings.env)
+    let names_binary = Unit::read(&reader.files, dir, &tool, &settings.env)
         .ok()
         .flatten()
         .is_some_and(|unit| unit.names_its_binary());
@@ -95,7 +95,7 @@ pub fn variables(
         .is_none_or(|tofu| is_shim(tofu, settings.executable.as_deref()))
     {
         true => version.and_then(|_| units_in_small_tree(project_top(reader, dir), SMALL_PROJECT)),
-        false => Some(units_below(dir)),
+        false => Some(units_below(&reader.files, dir)),
     };
     let units = units.map(|units| {
         if units.is_empty() {
@@ -155,11 +155,15 @@ pub fn engine(reader: &ProjectReader<'_>, invocation: &Invocation) -> Result<Too
         return Ok(told.filter(|_| is_probe).unwrap_or(called.clone()));
     }
     let units = match possible_units(reader, dir, called)? {
-        None if !is_unit(dir) && !is_probe => return Ok(called.clone()),
+        None if !is_unit(&reader.files, dir) && !is_probe => return Ok(called.clone()),
         units => units.unwrap_or_else(|| vec![dir.clone()]),
     };
     // In `run --all`, terragrunt 1.0 calls its default whatever a unit's `terraform_binary` says.
-    let named = |unit: &Path| Unit::read(unit, called, env).ok()??.named_engine();
+    let named = |unit: &Path| {
+        Unit::read(&reader.files, unit, called, env)
+            .ok()??
+            .named_engine()
+    };
     let mut engines = units.iter().map(|unit| {
         engine_to_set(reader, unit)
             .or_else(|| named(unit))

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::{UNIT_FILES, is_unit};
-use crate::base::Environment;
+use crate::base::{Environment, Files};
 use crate::model::Platform;
 
 pub const TERRAGRUNT_CACHE: &str = ".terragrunt-cache";
@@ -63,10 +63,10 @@ pub fn folders_below(top: &Path) -> impl Iterator<Item = PathBuf> {
     })
 }
 
-pub fn units_below(top: &Path) -> Vec<PathBuf> {
+pub fn units_below(files: &Files, top: &Path) -> Vec<PathBuf> {
     Vec::from_iter(
         folders_below(top)
-            .filter(|dir| is_unit(dir))
+            .filter(|dir| is_unit(files, dir))
             .collect::<BTreeSet<_>>(),
     )
 }

@@ -9,7 +9,7 @@ use super::{
     FullLock, LockedModules, MODULES_TABLE, PROVIDER_HASHES_TABLE, Verification, lock_search,
 };
 use crate::base::toml::{Document, Node};
-use crate::base::{Error, Limit, Result, TextFile, shown};
+use crate::base::{Error, Files, Limit, Result, TextFile, shown};
 use crate::model::{ModuleKey, Package, PackageName, Platform, Sha256, Version};
 
 pub const IACUP_LOCK: &str = "iacup.lock";
@@ -44,13 +44,14 @@ pub struct IacupLock {
 }
 
 impl IacupLock {
-    pub fn read(path: &Path) -> Result<Self> {
-        Self::parse(&TextFile::read(path, Limit::LOCK)?)
+    pub fn read(files: &Files, path: &Path) -> Result<Self> {
+        Self::parse(&files.read_text(path, Limit::LOCK)?)
     }
 
     /// For the shim. It has the entry of `key`, and if the request is exact, may lack those of other versions. `build`
     /// is the one that the machine prefers.
     pub fn read_about(
+        files: &Files,
         path: &Path,
         key: &LockKey,
         exact: Option<&Version>,
@@ -59,6 +60,7 @@ impl IacupLock {
         // A search could pass over a merge conflict, so it is never what picks a version.
         let search = |_| {
             lock_search::search(
+                files,
                 path,
                 &[[key.name.section(), &key.name.to_string(), &key.request]],
             )
@@ -70,19 +72,20 @@ impl IacupLock {
         };
         match exact.and_then(search).filter(has_hash) {
             Some(lock) => Ok(lock),
-            None => Self::parse_about(&TextFile::read(path, Limit::LOCK)?, exact),
+            None => Self::parse_about(&files.read_text(path, Limit::LOCK)?, exact),
         }
     }
 
     /// For the shim. It may lack the other modules.
     pub fn read_modules<'a>(
+        files: &Files,
         path: &Path,
         keys: impl Iterator<Item = &'a ModuleKey>,
     ) -> Result<Arc<LockedModules>> {
         let headings =
             BTreeSet::from_iter(keys.map(|key| [MODULES_TABLE, &key.address, &key.request]));
-        let lock = lock_search::search(path, &Vec::from_iter(headings))
-            .map_or_else(|| Self::read(path), Ok)?;
+        let lock = lock_search::search(files, path, &Vec::from_iter(headings))
+            .map_or_else(|| Self::read(files, path), Ok)?;
         Ok(lock.full.unwrap_or_default().modules)
     }
 

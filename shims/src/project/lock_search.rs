@@ -10,7 +10,7 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
 use super::{IacupLock, MODULES_TABLE, PROVIDER_HASHES_TABLE};
-use crate::base::{Limit, TextFile, open_regular};
+use crate::base::{Files, Limit, TextFile, open_regular};
 use crate::model::{PROVIDERS, RULESETS, TOOLS};
 
 /// Several entries long.
@@ -27,7 +27,12 @@ const TABLES_IN_ORDER: [&str; 5] = [
 pub type Heading<'a> = [&'a str; 3];
 
 /// A lock with only the `wanted` entries, if they are where they should be. A small lock is not searched.
-pub fn search(path: &Path, wanted: &[Heading<'_>]) -> Option<IacupLock> {
+pub fn search(files: &Files, path: &Path, wanted: &[Heading<'_>]) -> Option<IacupLock> {
+    // The search seeks in the file on disk.
+    if files.is_edited(path) {
+        return None;
+    }
+
     let is_large = |size: &u64| (2 * WINDOW as u64..=Limit::LOCK.bytes()).contains(size);
     let (file, size) = open_regular(path).ok().filter(|(_, size)| is_large(size))?;
     let mut window = Window {

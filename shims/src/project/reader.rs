@@ -12,12 +12,13 @@ use super::{
     IACUP_LOCK, IacupLock, LockKey, PROJECT_FILE, PinFormat, ProjectFile, UNIT_FILES, Unit, mise,
     tool_versions, version_file,
 };
-use crate::base::{Limit, Result, TextFile, hcl, unsaved};
+use crate::base::{Files, Limit, Result, hcl};
 use crate::model::{BuildChoice, Origin, Pin, PinEntry, Platform, Request, Tool};
 use crate::settings::{Policy, Settings};
 
 /// Remembers what it has read, so that a monorepo's shared files are read once. Make a new one after writing a pin.
 pub struct ProjectReader<'a> {
+    pub files: Files,
     pub settings: &'a Settings,
     /// The machine that the tools are for. mise can pin another version for each system.
     pub target: Platform,
@@ -45,8 +46,14 @@ fn cached<T: Clone>(cache: &Cache<T>, path: &Path, read: impl FnOnce() -> T) -> 
 }
 
 impl<'a> ProjectReader<'a> {
+    /// A reader of the files as they are saved.
     pub fn new(settings: &'a Settings, target: Platform) -> Self {
+        Self::over(&Files::on_disk(), settings, target)
+    }
+
+    pub fn over(files: &Files, settings: &'a Settings, target: Platform) -> Self {
         Self {
+            files: files.clone(),
             settings,
             target,
             is_for_one_call: false,
@@ -67,7 +74,7 @@ impl<'a> ProjectReader<'a> {
 
     fn listing(&self, dir: &Path) -> Rc<Listing> {
         cached(&self.listings, dir, || {
-            Rc::new(Listing::read(dir, self.is_for_one_call))
+            Rc::new(Listing::read(&self.files, dir, self.is_for_one_call))
         })
     }
 
@@ -75,14 +82,15 @@ impl<'a> ProjectReader<'a> {
     fn find(&self, dir: &Path, name: &str) -> Option<PathBuf> {
         match self.listings.borrow().get(dir.as_os_str()) {
             Some(listing) => listing.find(name),
-            None => Some(dir.join(name)).filter(|path| unsaved::is_present(path)),
+            None => Some(dir.join(name)).filter(|path| self.files.is_present(path)),
         }
     }
 
     pub fn project_file_in(&self, dir: &Path) -> Result<Option<Rc<ProjectFile>>> {
         cached(&self.project_files, dir, || {
             let read = |path: PathBuf| {
-                ProjectFile::parse(&TextFile::read(&path, Limit::PIN)?, &self.settings.config)
+                let file = self.files.read_text(&path, Limit::PIN)?;
+                ProjectFile::parse(&file, &self.settings.config)
             };
             self.find(dir, PROJECT_FILE)
                 .map(|path| read(path).map(Rc::new))
@@ -148,9 +156,11 @@ impl<'a> ProjectReader<'a> {
     }
 
     pub fn lock(&self, dir: &Path) -> Result<Option<Arc<IacupLock>>> {
-        let read =
-            |path: PathBuf| cached(&self.locks, &path, || IacupLock::read(&path).map(Arc::new));
-        self.lock_path(dir).map(read).transpose()
+        let Some(path) = self.lock_path(dir) else {
+            return Ok(None);
+        };
+        let read = || IacupLock::read(&self.files, &path).map(Arc::new);
+        cached(&self.locks, &path, read).map(Some)
     }
 
     /// The lock. For the shim, only what `IacupLock::read_about` gives.
@@ -164,9 +174,11 @@ impl<'a> ProjectReader<'a> {
         if !self.is_for_one_call {
             return self.lock(dir);
         }
-        self.lock_path(dir)
-            .map(|path| IacupLock::read_about(&path, key, request.exact(), build).map(Arc::new))
-            .transpose()
+        let Some(path) = self.lock_path(dir) else {
+            return Ok(None);
+        };
+        let lock = IacupLock::read_about(&self.files, &path, key, request.exact(), build)?;
+        Ok(Some(Arc::new(lock)))
     }
 
     fn entry(&self, dir: &Path, tool: &Tool) -> Result<Option<PinEntry>> {
@@ -191,7 +203,7 @@ impl<'a> ProjectReader<'a> {
                 .and_then(|name| found(PinFormat::VersionFile, name)),
         );
         files.extend(
-            mise::files(&listing, self.settings)
+            mise::config_files(&self.files, &listing, self.settings)
                 .into_iter()
                 .map(|path| (PinFormat::Mise, path)),
         );
@@ -200,7 +212,7 @@ impl<'a> ProjectReader<'a> {
     }
 
     pub fn read_pin(&self, format: PinFormat, path: &Path, tool: &Tool) -> Result<Option<Pin>> {
-        let file = || TextFile::read(path, Limit::PIN);
+        let file = || self.files.read_text(path, Limit::PIN);
         match format {
             PinFormat::ProjectFile => Ok(self
                 .entry(path.parent().unwrap_or(path), tool)?
@@ -249,7 +261,9 @@ impl<'a> ProjectReader<'a> {
             return Ok(None);
         }
         // A unit that cannot be read is reported with its constraints.
-        let unit = Unit::read(dir, tool, &self.settings.env).ok().flatten();
+        let unit = Unit::read(&self.files, dir, tool, &self.settings.env)
+            .ok()
+            .flatten();
         let Some((block, Some(file))) =
             unit.and_then(|unit| unit.generated_file(&tool.version_file()))
         else {

@@ -1,10 +1,9 @@
 //! Stacks: Terraform's, made of `component` blocks, and terragrunt's, from which it generates units.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::base::hcl::{HclFile, ItemFilter, Node};
-use crate::base::real_path;
+use crate::base::{Files, real_path};
 
 pub fn is_stack_file(name: &str) -> bool {
     name == "terragrunt.stack.hcl"
@@ -14,11 +13,12 @@ pub fn is_stack_file(name: &str) -> bool {
 }
 
 /// If `dir` holds a stack, the local folders that its components or units are made from.
-pub fn stack_modules(dir: &Path) -> Option<Vec<PathBuf>> {
-    let entries = fs::read_dir(dir).ok()?.flatten();
+pub fn stack_modules(files: &Files, dir: &Path) -> Option<Vec<PathBuf>> {
+    let entries = files.entries(dir).ok()?;
     let paths: Vec<PathBuf> = entries
-        .filter(|entry| is_stack_file(&entry.file_name().to_string_lossy()))
-        .map(|entry| entry.path())
+        .iter()
+        .filter(|entry| is_stack_file(&entry.name.to_string_lossy()))
+        .map(|entry| dir.join(&entry.name))
         .collect();
     let filter = ItemFilter {
         paths: &[
@@ -32,7 +32,7 @@ pub fn stack_modules(dir: &Path) -> Option<Vec<PathBuf>> {
     // A stack is always reported as a gap, so nothing is lost with a file that cannot be read.
     let items: Vec<Node> = paths
         .iter()
-        .flat_map(|path| HclFile::read(path).and_then(|file| file.items(filter)))
+        .flat_map(|path| HclFile::read(files, path).and_then(|file| file.items(filter)))
         .flatten()
         .collect();
     let blocks = items.iter().flat_map(|item| item.members().chain([item]));

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use crate::base::hcl::{HclFile, Node, Value};
-use crate::base::{Error, Limit, Location, Original, Result, SaveFormat, TextFile, unsaved};
+use crate::base::{Error, Files, Limit, Location, Original, Result, SaveFormat, TextFile};
 use crate::model::{Hashes, ProviderAddress, ProviderConstraint, Tool, Version};
 
 pub const TERRAFORM_LOCK: &str = ".terraform.lock.hcl";
@@ -22,7 +22,7 @@ pub struct TerraformLock {
     pub locations: BTreeMap<ProviderAddress, Location>,
     /// The `constraints` that are not in normal form, as they are written. Terraform refuses such a file.
     pub misspelt: BTreeMap<ProviderAddress, String>,
-    /// The file as `read` found it.
+    /// The file as `read` found it on disk, without any unsaved edit.
     pub original: Original,
     /// The comments at the top.
     header: String,
@@ -44,22 +44,22 @@ impl TerraformLock {
         }
     }
 
-    pub fn read(dir: &Path) -> Result<Option<Self>> {
+    pub fn read(files: &Files, dir: &Path) -> Result<Option<Self>> {
         let path = dir.join(TERRAFORM_LOCK);
         let original = Original::read(&path, Limit::LOCK)?;
-        let file = match unsaved::contents(&path) {
-            Some(planned) => planned
-                .map(|bytes| TextFile::decode(&path, bytes))
-                .transpose()?,
-            None => original.decode(&path)?,
+        let file = if files.is_edited(&path) {
+            files.read_text_if_present(&path, Limit::LOCK)?
+        } else {
+            original.decode(&path)?
         };
-        file.map(|file| {
-            Ok(Self {
-                original,
-                ..Self::parse(file)?
-            })
-        })
-        .transpose()
+
+        let Some(file) = file else {
+            return Ok(None);
+        };
+        Ok(Some(Self {
+            original,
+            ..Self::parse(file)?
+        }))
     }
 
     pub fn parse(file: TextFile) -> Result<Self> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use crate::base::hcl::{HclFile, ItemFilter, Node, Value};
-use crate::base::{Error, ErrorKind, Location, Result};
+use crate::base::{Error, ErrorKind, Files, Location, Result};
 use crate::model::{RulesetAddress, Version};
 
 /// tflint reads the first of these that is in its working directory. It does not look above that.
@@ -30,15 +30,15 @@ pub struct RulesetBlock {
 }
 
 impl TflintConfig {
-    pub fn file_in(dir: &Path) -> Option<PathBuf> {
+    pub fn file_in(files: &Files, dir: &Path) -> Option<PathBuf> {
         TFLINT_FILES
             .iter()
             .map(|name| dir.join(name))
-            .find(|path| path.exists())
+            .find(|path| files.exists(path))
     }
 
-    pub fn read(path: &Path) -> Result<Self> {
-        Self::parse(&HclFile::read(path)?)
+    pub fn read(files: &Files, path: &Path) -> Result<Self> {
+        Self::parse(&HclFile::read(files, path)?)
     }
 
     pub fn parse(file: &HclFile) -> Result<Self> {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::{Query, Scope, is_shim, programs_on_path, tool_dependency};
-use crate::base::{Limit, TextFile};
+use crate::base::{Files, Limit};
 use crate::model::{Platform, ProviderAddress, Tool, Version, default_registry};
 use crate::project::{
     ModuleFiles, ProjectReader, TERRAFORM_LOCK, Unit, folders_below, repository_top,
@@ -89,13 +89,15 @@ fn pinned_engine(reader: &ProjectReader<'_>, dir: &Path) -> Option<Tool> {
 /// lock entries, the rest of the repository, and this machine.
 pub fn choose_engine(reader: &ProjectReader<'_>, dir: &Path) -> EngineChoice {
     let env = &reader.settings.env;
-    let unit = Unit::read(dir, &Tool::TERRAFORM, env).ok().flatten();
+    let unit = Unit::read(&reader.files, dir, &Tool::TERRAFORM, env)
+        .ok()
+        .flatten();
     let stated = unit
         .as_ref()
         .and_then(Unit::named_engine)
         .or_else(|| pinned_engine(reader, dir));
     if let Some(tool) = stated
-        .or_else(|| by_files(dir, unit.as_ref()))
+        .or_else(|| by_files(&reader.files, dir, unit.as_ref()))
         .or_else(|| by_lock_entry(reader, dir))
     {
         return EngineChoice::stated(tool);
@@ -151,15 +153,16 @@ fn only(is_used: impl Fn(&Tool) -> bool) -> Option<Tool> {
 }
 
 /// `.tofu` files, or else the registry in `.terraform.lock.hcl`. OpenTofu may use Terraform's registry too.
-fn by_files(dir: &Path, unit: Option<&Unit<'_>>) -> Option<Tool> {
+fn by_files(files: &Files, dir: &Path, unit: Option<&Unit<'_>>) -> Option<Tool> {
     let module = unit.map_or_else(
-        || ModuleFiles::in_dir(dir, &Tool::TOFU),
+        || ModuleFiles::in_dir(files, dir, &Tool::TOFU),
         |unit| Ok(unit.module(&Tool::TOFU)?.0),
     );
     if module.is_ok_and(|module| module.files.iter().any(|file| file.is_tofu)) {
         return Some(Tool::TOFU);
     }
-    let lock = TextFile::read(&dir.join(TERRAFORM_LOCK), Limit::LOCK)
+    let lock = files
+        .read_text(&dir.join(TERRAFORM_LOCK), Limit::LOCK)
         .ok()?
         .text;
     let is_in_lock = |tool: &Tool| {
@@ -203,12 +206,12 @@ fn read_repository(reader: &ProjectReader<'_>, top: &Path) -> (Option<Tool>, boo
                 .filter(|tool| reader.pins_in(&dir, tool).next().is_some()),
         );
         named.extend(
-            Unit::read(&dir, &Tool::TERRAFORM, &reader.settings.env)
+            Unit::read(&reader.files, &dir, &Tool::TERRAFORM, &reader.settings.env)
                 .ok()
                 .flatten()
                 .and_then(|unit| unit.named_engine()),
         );
-        let files = ModuleFiles::in_dir(&dir, &Tool::TOFU)
+        let files = ModuleFiles::in_dir(&reader.files, &dir, &Tool::TOFU)
             .unwrap_or_default()
             .files;
         by_module.extend((!files.is_empty()).then(|| files.iter().any(|file| file.is_tofu)));

@@ -65,7 +65,7 @@ pub fn tool_dependency(reader: &ProjectReader<'_>, query: Query<'_>) -> Result<D
     };
     let reads_module = !ignores_module && pin.as_ref().is_none_or(|pin| pin.request.is_floating());
     let requirements = if reads_module {
-        Requirements::read(dir, tool, &settings.env)?
+        Requirements::read(&reader.files, dir, tool, &settings.env)?
     } else {
         Requirements::default()
     };

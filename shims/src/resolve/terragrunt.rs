@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{Dependency, Query, tool_dependency};
-use crate::base::{Environment, Error, Result, shown};
+use crate::base::{Environment, Error, Files, Result, shown};
 use crate::model::{Origin, Tool};
 use crate::project::{
     ProjectReader, Requirements, TERRAGRUNT_CACHE, Unit, is_unit, repository_top, terragrunt_hash,
@@ -17,6 +17,7 @@ pub const STARTED_IN: &str = "IACUP_TERRAGRUNT_DIR";
 pub fn unit_dependency(reader: &ProjectReader<'_>, query: Query<'_>) -> Result<Dependency> {
     let (tool, working_dir) = (query.tool, query.dir);
     let env = &reader.settings.env;
+    let files = &reader.files;
     let overridden = query.request.is_some() || env.get(&tool.version_variable()).is_some();
     let units = if tool.is_engine() {
         possible_units(reader, working_dir, tool)?
@@ -38,7 +39,7 @@ pub fn unit_dependency(reader: &ProjectReader<'_>, query: Query<'_>) -> Result<D
             ..found
         })
     };
-    if has_generated_pin(working_dir, &units, tool, env) {
+    if has_generated_pin(files, working_dir, &units, tool, env) {
         return of_working_copy();
     }
 
@@ -81,7 +82,9 @@ pub fn unit_dependency(reader: &ProjectReader<'_>, query: Query<'_>) -> Result<D
         return Ok(dependency);
     }
     if matches!(dependency.pin.origin, Origin::Path | Origin::Default(_))
-        && !Requirements::read(working_dir, tool, env)?.all.is_empty()
+        && !Requirements::read(files, working_dir, tool, env)?
+            .all
+            .is_empty()
     {
         // The unit has no pin, so the constraints of the module that it fetched apply.
         return of_working_copy();
@@ -90,13 +93,14 @@ pub fn unit_dependency(reader: &ProjectReader<'_>, query: Query<'_>) -> Result<D
         dependency
             .requirements
             .all
-            .extend(Requirements::read(working_dir, tool, env)?.all);
+            .extend(Requirements::read(files, working_dir, tool, env)?.all);
     }
     Ok(dependency)
 }
 
 /// Whether terragrunt has written a version file that iacup could not evaluate beforehand.
 fn has_generated_pin(
+    files: &Files,
     working_dir: &Path,
     units: &[PathBuf],
     tool: &Tool,
@@ -106,8 +110,8 @@ fn has_generated_pin(
         return false;
     };
     let is_unknown = |unit: Unit<'_>| matches!(unit.generated_file(&name), Some((_, None)));
-    working_dir.join(&name).exists()
-        && Unit::read(unit, tool, env)
+    files.exists(&working_dir.join(&name))
+        && Unit::read(files, unit, tool, env)
             .ok()
             .flatten()
             .is_some_and(is_unknown)
@@ -125,12 +129,13 @@ pub fn possible_units(
     tool: &Tool,
 ) -> Result<Option<Vec<PathBuf>>> {
     let env = &reader.settings.env;
+    let files = &reader.files;
     let hash = unit_hash_in(dir);
     let holder = dir
         .ancestors()
         .find(|dir| dir.ends_with(TERRAGRUNT_CACHE))
         .and_then(Path::parent)
-        .filter(|dir| is_unit(dir));
+        .filter(|dir| is_unit(files, dir));
     let started_in = env.path(STARTED_IN);
     if let Some(unit) =
         holder.filter(|unit| hash.is_none_or(|hash| is_hash_of(hash, unit)) || started_in.is_none())
@@ -147,14 +152,14 @@ pub fn possible_units(
         let has_own_pin = reader
             .nearest_pin(dir, tool)?
             .is_some_and(|(_, pinned_in)| !top.starts_with(pinned_in));
-        if dir.starts_with(top) || is_unit(dir) || has_own_pin {
+        if dir.starts_with(top) || is_unit(files, dir) || has_own_pin {
             return Ok(None);
         }
     }
     if hash.is_some_and(|hash| is_hash_of(hash, &started_in)) {
         return Ok(Some(vec![started_in]));
     }
-    let mut units = units_below(top);
+    let mut units = units_below(files, top);
     // Terragrunt's copy of a unit holds a `terragrunt.hcl` too, and is not a unit.
     units.retain(|unit| unit_hash_in(unit).is_none());
     let named = units
@@ -180,7 +185,8 @@ fn is_hash_of(hash: &str, unit: &Path) -> bool {
 /// The repository, or without one the folder of the root configuration or of the nearest pin.
 pub fn project_top<'d>(reader: &ProjectReader<'_>, dir: &'d Path) -> &'d Path {
     let (env, user_home) = (&reader.settings.env, reader.settings.env.user_folder());
-    let holds_root = |dir: &&Path| dir.join("root.hcl").is_file() || is_unit(dir);
+    let files = &reader.files;
+    let holds_root = |dir: &&Path| files.is_file(&dir.join("root.hcl")) || is_unit(files, dir);
     let pinned = || {
         [Tool::TERRAFORM, Tool::TOFU]
             .iter()

@@ -96,6 +96,7 @@ impl<'a> EngineCall<'a> {
     /// A mistake in the configuration is a gap, and the engine's to report.
     pub fn read_configuration(&self, just_fetched: bool) -> RequiredProviders {
         RequiredProviders::read(
+            &self.root.files,
             &self.root.path,
             &self.engine.tool,
             &self.root.data_dir,

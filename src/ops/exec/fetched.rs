@@ -54,7 +54,7 @@ impl<'a> FetchCheck<'a> {
                 &engine.tool,
             )?;
             if let Some([unit]) = units.as_deref() {
-                check_unit(policy, unit, &engine.tool, &settings.env)?;
+                check_unit(&root.files, policy, unit, &engine.tool, &settings.env)?;
             }
         }
         let copied = call
@@ -65,8 +65,8 @@ impl<'a> FetchCheck<'a> {
             check_module(policy, &key, None, &"given with -from-module")
         })?;
         // The engine reports code that cannot be read.
-        let own = ModuleFiles::in_dir(&root.path, &engine.tool).and_then(|files| {
-            RequiredProviders::without_remote_modules(&files, &engine.tool, true)
+        let own = ModuleFiles::in_dir(&root.files, &root.path, &engine.tool).and_then(|module| {
+            RequiredProviders::without_remote_modules(&root.files, &module, &engine.tool, true)
         });
         let breaches = breaches_in_code(policy, &own.unwrap_or_default(), &engine.tool, &root.path);
         fail_with(call, breaches)?;
@@ -122,7 +122,7 @@ impl<'a> FetchCheck<'a> {
         let lock = if self.call.engine.is_legacy() {
             None
         } else {
-            TerraformLock::read(&root.path)?
+            TerraformLock::read(&root.files, &root.path)?
         };
         for (address, entry) in lock.iter().flat_map(|lock| &lock.entries) {
             let in_use = self

@@ -143,26 +143,27 @@ impl Call<'_> {
     /// Adds what tflint will load while it works in `dir`.
     fn add(&self, dir: &Path, wanted: &mut Wanted) -> Result<()> {
         let settings = &self.services.settings;
+        let files = &self.reader.files;
         let named = self
             .invocation
             .option(&["config", "c"])
             .or(settings.env.get("TFLINT_CONFIG_FILE"));
         let Some(file) = named
             .map(|name| dir.join(name))
-            .or_else(|| TflintConfig::file_in(dir))
+            .or_else(|| TflintConfig::file_in(files, dir))
         else {
             // The user's own configuration is no part of the repository.
             wanted.keeps_own_folders |= settings
                 .env
                 .user_folder()
-                .is_some_and(|user| TflintConfig::file_in(&user).is_some());
+                .is_some_and(|user| TflintConfig::file_in(files, &user).is_some());
             return Ok(());
         };
         // tflint reports a file that is not there.
         if !file.exists() {
             return Ok(());
         }
-        let config = TflintConfig::read(&file)?;
+        let config = TflintConfig::read(files, &file)?;
         let folder = own_folder(settings, dir, &config);
         wanted.keeps_own_folders |=
             config.plugin_dir.is_some() || has_plugins_installed_by_hand(&folder);

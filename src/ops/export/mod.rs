@@ -119,11 +119,12 @@ pub fn run(
         errors: of_modules,
         ..
     } = plan.modules.fetch(sources, false);
-    errors.extend(
-        of_modules
-            .into_iter()
-            .chain(failure_of_gaps(settings, &plan.gaps, false)),
-    );
+    errors.extend(of_modules.into_iter().chain(failure_of_gaps(
+        &reader.files,
+        settings,
+        &plan.gaps,
+        false,
+    )));
     // An image that lacks something would fail later, where it is harder to mend.
     if !errors.is_empty() {
         return Ok(Completed {

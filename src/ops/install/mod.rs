@@ -116,7 +116,11 @@ pub fn run(
         });
     }
     errors.extend(modules.errors);
-    errors.extend(failure_of_gaps(settings, &plan.gaps, false).filter(|_| settings.config.locked));
+    if settings.config.locked
+        && let Some(error) = failure_of_gaps(&reader.files, settings, &plan.gaps, false)
+    {
+        errors.push(error);
+    }
     if !packages.is_empty() {
         remember_project(store, &settings.cwd, Usage::of(recursive));
     }

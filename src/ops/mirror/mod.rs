@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use folder::{Folder, Summary};
-use iacup_shims::base::{Error, Result, counted, shown};
+use iacup_shims::base::{Error, Files, Result, counted, shown};
 use iacup_shims::model::{PackageName, Platform, Spec};
 use iacup_shims::project::ProjectReader;
 use iacup_shims::resolve::{Prefer, Scope};
@@ -113,7 +113,9 @@ pub fn run(
             .values()
             .filter_map(|module| copy::copy_module(&folder, module).err()),
     );
-    errors.extend(failure_of_gaps(settings, &plan.gaps, false));
+    if let Some(error) = failure_of_gaps(&Files::on_disk(), settings, &plan.gaps, false) {
+        errors.push(error);
+    }
     // A package that failed may need a file that would be pruned.
     let is_complete = errors.is_empty()
         && plan
@@ -200,7 +202,7 @@ fn dependencies(
             return Ok(dependencies);
         }
     }
-    let inventory = team_inventory(settings, recursive, platforms);
+    let inventory = team_inventory(&reader.files, settings, recursive, platforms);
     dependencies
         .gaps
         .extend(gaps_of(sources, &inventory, GapsFor::OfflineUse));

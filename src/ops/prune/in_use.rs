@@ -237,7 +237,7 @@ impl<'a> UsageReader<'a> {
     }
 
     fn add_locked_modules(&mut self, lock: &Path) {
-        match IacupLock::read(lock) {
+        match IacupLock::read(&self.reader.files, lock) {
             Ok(IacupLock { full, .. }) => {
                 for (key, entry) in full.unwrap_or_default().modules.iter() {
                     let folder = StoredModule::folder_of(&entry.release(key));

@@ -47,10 +47,8 @@ pub fn run(
         ..
     } = services;
     output.map(files::refuse_special).transpose()?;
-    let (inventory, reader) = (
-        team_inventory(settings, recursive, platforms),
-        ProjectReader::new(settings, settings.host),
-    );
+    let reader = ProjectReader::new(settings, settings.host);
+    let inventory = team_inventory(&reader.files, settings, recursive, platforms);
     let (mut errors, mut gaps) = (
         inventory.problems(),
         gaps_of(sources, &inventory, GapsFor::OfflineUse),

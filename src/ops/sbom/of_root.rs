@@ -205,7 +205,7 @@ impl<'a> RootContents<'a> {
             |key: &ModuleKey| Component::of_unlocked_module(&key.address, key.reference());
         let Ok(Some(found)) = root.modules(env) else {
             let own = root.own_code(env).map(|own| own.uses.clone());
-            let uses = own.unwrap_or_else(|_| Kustomization::read(&root.path).bases);
+            let uses = own.unwrap_or_else(|_| Kustomization::read(&root.files, &root.path).bases);
             return self
                 .components
                 .extend(uses.iter().map(|used| unlocked(&used.key)));

@@ -5,15 +5,16 @@ mod lines;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use iacup_shims::base::{Error, Result, shown};
+use iacup_shims::base::{Error, Files, Result, shown};
 use iacup_shims::model::{PackageName, ProviderSpec, Spec, SpecName, Tool};
 use iacup_shims::project::{PROJECT_FILE, PinFormat, ProjectReader, mise};
-use iacup_shims::resolve::{Dependency, fixed_version};
+use iacup_shims::resolve::{Dependency, Scope, fixed_version};
+use iacup_shims::settings::Settings;
 use serde::Serialize;
 
 use super::{Completed, Drafts, LockOptions, ReportPath, Services, lock, save};
-use crate::plan::{Change, Moves, Repository, Root, plan_locks};
-use crate::sys::files::{Edit, as_if_saved};
+use crate::plan::{Change, Inventory, Moves, Repository, Root, inventory, plan_locks};
+use crate::sys::files::{Edit, with_edits};
 
 #[derive(Serialize)]
 pub struct Report {
@@ -36,9 +37,9 @@ pub fn run(services: &Services, specs: &[Spec], recursive: bool) -> Result<Compl
     }
     let editing = save::Editing::begin(services)?;
     save::repeat_if_changed(services, || {
-        let before = Repository::read(&services.settings, recursive);
+        let before = Repository::read(&Files::on_disk(), &services.settings, recursive);
         let (unpinned, edits) = remove_pins(services, specs, &before)?;
-        let changes = match as_if_saved(&edits, || relock(services, specs, &before, recursive)) {
+        let changes = match relock(&with_edits(&edits), services, specs, &before, recursive) {
             Ok(changes) => changes,
             Err(errors) => {
                 return Ok(Completed {
@@ -204,6 +205,7 @@ fn remove_provider(
 
 /// Drops the pins' entries. A root that now goes by another pin, or by its constraints, keeps its version if that fits.
 fn relock(
+    files: &Files,
     services: &Services,
     specs: &[Spec],
     before: &Repository,
@@ -219,7 +221,8 @@ fn relock(
         }))
     };
     let keys = |pins: &[Dependency]| Vec::from_iter(pins.iter().map(Dependency::key));
-    let after = Repository::read(&services.settings, recursive);
+    let mut after = Repository::read(files, &services.settings, recursive);
+    keep_locks_reachable(&mut after.inventory, &before.inventory, &services.settings);
     let new = BTreeMap::from_iter(
         after
             .inventory
@@ -269,5 +272,25 @@ fn relock(
         Ok(plan.changes)
     } else {
         Err(plan.errors)
+    }
+}
+
+/// A directory that is no root without its pin may be the last one under an `iacup.lock`. It stays
+/// among the roots `after` the edits, since otherwise nothing would drop that lock's entries.
+fn keep_locks_reachable(after: &mut Inventory, before: &Inventory, settings: &Settings) {
+    let reached: BTreeSet<_> = after
+        .roots
+        .iter()
+        .map(|root| root.lock_path.clone())
+        .collect();
+    for root in &before.roots {
+        if reached.contains(&root.lock_path) {
+            continue;
+        }
+        let reader = ProjectReader::over(&after.files, settings, root.target);
+        for mut former_root in inventory(&reader, &root.path, false, Scope::Repository).roots {
+            former_root.only_for = root.only_for;
+            after.roots.push(former_root);
+        }
     }
 }

@@ -61,10 +61,8 @@ pub type Ask<'a> = &'a dyn Fn(&Undecided) -> Result<Option<Request>>;
 /// For the working directory and all below it.
 pub fn plan_adoption(settings: &Settings, ask: Ask<'_>) -> Result<Adoption> {
     let (reader, cwd) = (ProjectReader::new(settings, settings.host), &settings.cwd);
-    let (inventory, stated) = (
-        team_inventory(settings, true, &[]),
-        Statements::read(settings, true),
-    );
+    let inventory = team_inventory(&reader.files, settings, true, &[]);
+    let stated = Statements::read(settings, true);
     let mut adoption = Adoption {
         statements: stated.all,
         gaps: stated.gaps,
@@ -173,7 +171,7 @@ fn propose(
     let is_set_up_to_run = |root: &Root| {
         let lock = root.path.join(TERRAFORM_LOCK);
         root.kind == RootKind::Unit
-            || (lock.exists() && !git::is_ignored(&lock))
+            || (root.files.exists(&lock) && !git::is_ignored(&lock))
             || root
                 .providers_in_fetched_code(&settings.env)
                 .is_ok_and(|found| found.has_backend)

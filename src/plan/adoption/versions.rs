@@ -147,7 +147,8 @@ impl Evidence<'_> {
         }
         // Constraints that cannot be read are reported with the root.
         let requirements = |tool: &Tool| {
-            Requirements::read(dir, tool, &self.reader.settings.env).unwrap_or_default()
+            Requirements::read(&self.reader.files, dir, tool, &self.reader.settings.env)
+                .unwrap_or_default()
         };
         let of_tools = || self.statements.iter().filter(|it| tools.contains(&it.tool));
         let (is_state, is_pin) = (

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use iacup_shims::base::{Error, Limit, Original, Result, TextFile, joined, shown};
+use iacup_shims::base::{Error, Files, Limit, Original, Result, TextFile, joined, shown};
 use iacup_shims::model::{Package, PackageName, ProviderAddress, Tool, Version};
 use iacup_shims::project::{
     FullLock, IacupLock, LockEntry, LockKey, LockedProvider, ProjectReader, manages_rulesets,
@@ -63,14 +63,13 @@ impl OldLock {
 /// The packages whose entries must stay, though this user's roots may not ask for them. A teammate with a `[tool.NAME]` for
 /// a companion locks its pins in other managers' files. One who has none for tflint locks its rulesets.
 pub fn unseen_entries(
+    files: &Files,
     settings: &Settings,
     lock: &IacupLock,
     roots: &[&Root],
 ) -> BTreeSet<PackageName> {
-    let (reader, config) = (
-        ProjectReader::new(settings, settings.host),
-        &settings.config,
-    );
+    let reader = ProjectReader::over(files, settings, settings.host);
+    let config = &settings.config;
     let is_unmanaged = |tool: Tool| {
         roots
             .iter()

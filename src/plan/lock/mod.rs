@@ -128,7 +128,9 @@ struct Sharing<'a> {
 }
 
 pub fn plan_locks(sources: &Sources, inventory: &Inventory, options: &LockOptions) -> LockChanges {
-    let (mut plan, env) = (LockChanges::default(), &sources.settings.env);
+    let files = &inventory.files;
+    let env = &sources.settings.env;
+    let mut plan = LockChanges::default();
     let (mut locks, mut with_providers) = (BTreeMap::<PathBuf, Sharing<'_>>::new(), Vec::new());
     for root in &inventory.roots {
         let sharing = locks
@@ -162,7 +164,14 @@ pub fn plan_locks(sources: &Sources, inventory: &Inventory, options: &LockOption
             let before: &FullLock = full_locks
                 .entry(path.clone())
                 .or_insert(old.lock.full.clone().unwrap_or_default());
-            let modules = modules::plan(sources, &sharing.roots, &path, &before.modules, options);
+            let modules = modules::plan(
+                files,
+                sources,
+                &sharing.roots,
+                &path,
+                &before.modules,
+                options,
+            );
             concurrent::map(&sharing.roots, |root| {
                 root.use_modules(&modules.wanted, &modules.unsupported, env)
             });
@@ -229,7 +238,7 @@ pub fn plan_locks(sources: &Sources, inventory: &Inventory, options: &LockOption
         }
         let full =
             modules.map(|modules| (modules, hashes.remove(&old.lock.path).unwrap_or_default()));
-        let unseen = iacup_lock::unseen_entries(&sources.settings, &old.lock, &sharing);
+        let unseen = iacup_lock::unseen_entries(files, &sources.settings, &old.lock, &sharing);
         let change = iacup_lock::rewrite(
             &sources.settings.config,
             old,
@@ -302,7 +311,7 @@ fn add_root<'a>(
     let mut pins = root.pinned_providers(&root.any_engine(root.target))?;
     pins.retain(is_covered);
     let may_get_lock_file = root.runs_engine() && (root.has_full_lock || !options.existing_only);
-    let has_module = may_get_lock_file || root.path.join(TERRAFORM_LOCK).exists();
+    let has_module = may_get_lock_file || root.files.exists(&root.path.join(TERRAFORM_LOCK));
     if pins.is_empty() && (!has_module || options.only.is_some()) {
         return Ok(None);
     }

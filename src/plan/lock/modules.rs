@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use iacup_shims::base::{Error, ErrorKind, Result};
+use iacup_shims::base::{Error, ErrorKind, Files, Result};
 use iacup_shims::model::ModuleKey;
 use iacup_shims::project::{LockedModule, LockedModules, ModuleNeeds};
 use iacup_shims::resolve::best_module_version;
@@ -31,6 +31,7 @@ pub struct PlannedModules {
 }
 
 struct Planner<'a> {
+    files: &'a Files,
     sources: &'a Sources,
     path: &'a Path,
     old: &'a LockedModules,
@@ -67,6 +68,7 @@ pub fn follow_modules<'a>(
     }
     for (path, roots) in sharing {
         let planned = plan(
+            &roots[0].files,
             sources,
             &roots,
             &path,
@@ -95,6 +97,7 @@ pub fn follow_modules<'a>(
 
 /// `old` are those of the lock at `path`.
 pub fn plan(
+    files: &Files,
     sources: &Sources,
     roots: &[&Root],
     path: &Path,
@@ -113,6 +116,7 @@ pub fn plan(
         policies.insert(key.clone(), joined);
     }
     let planner = Planner {
+        files,
         sources,
         path,
         old,
@@ -147,10 +151,10 @@ pub fn plan(
                 );
             }
             Err(error) if error.kind() == ErrorKind::Unsupported => {
-                drop(plan.unsupported.insert(used.key, error))
+                plan.unsupported.insert(used.key, error);
             }
             Err(error) if options.check && planner.is_cut_off(&error) => {
-                drop(plan.missing.insert(used.key))
+                plan.missing.insert(used.key);
             }
             Err(error) if used.check_policy(old.get(&used.key)).as_ref() == Err(&error) => {
                 plan.errors.push(error)
@@ -201,7 +205,13 @@ impl Planner<'_> {
             (Err(error), Some(needs)) if self.is_cut_off(&error) => {
                 (needs.clone(), used.children(needs))
             }
-            (module, _) => needs_of(used, &*module?, &entry, &self.sources.settings.env)?,
+            (module, _) => needs_of(
+                self.files,
+                used,
+                &*module?,
+                &entry,
+                &self.sources.settings.env,
+            )?,
         };
         Ok((entry, needs, calls))
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use iacup_shims::base::{Environment, Error, ErrorKind, Location, Result};
+use iacup_shims::base::{Environment, Error, ErrorKind, Files, Location, Result};
 use iacup_shims::model::{ModuleKey, ModuleRelease, ModuleSpec};
 use iacup_shims::project::{LockedModule, LockedModules};
 use iacup_shims::settings::Settings;
@@ -146,8 +146,14 @@ impl WantedModules {
                     &entry,
                     replace,
                 )?;
-                needs_of(used, &module, &entry, &sources.settings.env)
-                    .map(|(needs, calls)| Some((module, needs, calls)))
+                needs_of(
+                    &Files::on_disk(),
+                    used,
+                    &module,
+                    &entry,
+                    &sources.settings.env,
+                )
+                .map(|(needs, calls)| Some((module, needs, calls)))
             };
             let visit = |used: &ModuleUse| match get(used) {
                 Ok(Some((module, needs, calls))) => (Ok(Some((module, needs))), calls),

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use iacup_shims::base::{Error, ErrorKind, Limit, Location, TextFile, real_path};
+use iacup_shims::base::{Error, ErrorKind, Files, Limit, Location};
 
 use super::{ModuleReader, ModuleUse, Unlockable};
 use crate::plan::yaml::Yaml;
@@ -45,13 +45,13 @@ pub fn is_kustomization_file(name: &str) -> bool {
 
 impl Kustomization {
     /// Empty if `dir` has none.
-    pub fn read(dir: &Path) -> Self {
+    pub fn read(files: &Files, dir: &Path) -> Self {
         let (mut found, mut pending) = (Self::default(), vec![dir.to_owned()]);
         while let Some(dir) = pending.pop() {
             let Some(path) = NAMES
                 .iter()
                 .map(|name| dir.join(name))
-                .find(|path| path.is_file())
+                .find(|path| files.is_file(path))
             else {
                 continue;
             };
@@ -62,22 +62,17 @@ impl Kustomization {
                 Yaml::parse(&file)
                     .map_err(|error| error.help("correct it, or list the folder in `exclude`"))
             };
-            match TextFile::read(&path, Limit::LOCK).and_then(parse) {
+            match files.read_text(&path, Limit::LOCK).and_then(parse) {
                 Ok(documents) => {
-                    documents
-                        .iter()
-                        .flat_map(|it| it.texts())
-                        .for_each(|(field, text, line)| {
-                            pending.extend(found.add(
-                                &dir,
-                                &field,
-                                text,
-                                Location {
-                                    path: path.clone(),
-                                    line,
-                                },
-                            ))
-                        })
+                    for (field, text, line) in documents.iter().flat_map(|yaml| yaml.texts()) {
+                        let location = Location {
+                            path: path.clone(),
+                            line,
+                        };
+                        if let Some(folder) = found.add(files, &dir, &field, text, location) {
+                            pending.push(folder);
+                        }
+                    }
                 }
                 Err(error) => found.others.push((Location { path, line: 1 }, error)),
             }
@@ -90,7 +85,14 @@ impl Kustomization {
     }
 
     /// Returns the folder, if the entry is a local one.
-    fn add(&mut self, dir: &Path, field: &str, text: &str, location: Location) -> Option<PathBuf> {
+    fn add(
+        &mut self,
+        files: &Files,
+        dir: &Path,
+        field: &str,
+        text: &str,
+        location: Location,
+    ) -> Option<PathBuf> {
         let cannot_lock = |what: &str| {
             Error::of_kind(ErrorKind::Unsupported, format!("iacup cannot lock {what}")).help(
                 "Kustomize fetches it unchecked; keep a copy in the repository, or list the folder in `allow_gaps`",
@@ -111,7 +113,9 @@ impl Kustomization {
                 self.bases
                     .push(ModuleUse::new(remote, ModuleReader::Kustomize, location))
             }
-            Some(Err(error)) if !dir.join(text).exists() => self.others.push((location, error)),
+            Some(Err(error)) if !files.exists(&dir.join(text)) => {
+                self.others.push((location, error))
+            }
             _ if is_url && (is_include || FILES.split(' ').any(|name| name == field)) => {
                 self.others.push((
                     location,
@@ -121,7 +125,7 @@ impl Kustomization {
             _ if CHARTS.contains(&field) => self
                 .others
                 .push((location, cannot_lock("a chart in `helmCharts`"))),
-            _ if is_include => return real_path(&dir.join(text)),
+            _ if is_include => return files.real_path(&dir.join(text)),
             _ => {}
         }
         None

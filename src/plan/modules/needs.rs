@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use iacup_shims::base::{Environment, Error, Location, Result, real_path};
+use iacup_shims::base::{Environment, Error, Files, Location, Result, real_path};
 use iacup_shims::model::Tool;
 use iacup_shims::project::{
     LockedModule, ModuleFiles, ModuleGap, ModuleNeeds, RequiredProviders, Requirements, Unit,
@@ -12,7 +12,7 @@ use iacup_shims::project::{
 use super::{Kustomization, ModuleReader, ModuleUse, uses_in};
 use crate::sources::clean_folder;
 use crate::store::InstalledModule;
-use crate::sys::files;
+use crate::sys::files::slashed;
 
 /// The folder of `module` that a source's `//folder` names, after the one that its registry adds.
 pub fn module_folder(
@@ -32,6 +32,7 @@ pub fn module_folder(
 
 /// What the lock records for `used`, and the remote modules that it calls with their sources.
 pub fn needs_of(
+    files: &Files,
     used: &ModuleUse,
     module: &InstalledModule,
     locked: &LockedModule,
@@ -49,24 +50,24 @@ pub fn needs_of(
                 others,
                 folders,
                 ..
-            } = Kustomization::read(&dir);
+            } = Kustomization::read(files, &dir);
             Ok((
                 bases,
                 others.into_iter().map(|(place, _)| place).collect(),
                 folders,
             ))
         }
-        ModuleReader::Engine(engine) => ModuleFiles::in_dir(&dir, engine)
-            .and_then(|files| read_code(files, engine, false, &mut needs)),
+        ModuleReader::Engine(engine) => ModuleFiles::in_dir(files, &dir, engine)
+            .and_then(|code| read_code(files, code, engine, false, &mut needs)),
         ModuleReader::Unit {
             engine, dir: unit, ..
-        } => Unit::read(unit, engine, env).and_then(|unit| {
-            let files = unit.map_or_else(
-                || ModuleFiles::in_dir(&dir, engine),
-                |unit| Ok(unit.module_over(Some(&dir), engine)?.0),
-            )?;
+        } => Unit::read(files, unit, engine, env).and_then(|unit| {
+            let code = match unit {
+                Some(unit) => unit.module_over(Some(&dir), engine)?.0,
+                None => ModuleFiles::in_dir(files, &dir, engine)?,
+            };
             // A unit's own files may call modules anywhere.
-            read_code(files, engine, true, &mut needs)
+            read_code(files, code, engine, true, &mut needs)
                 .map(|(calls, gaps, _)| (calls, gaps, BTreeSet::new()))
         }),
     };
@@ -87,7 +88,7 @@ pub fn needs_of(
     let place = |gap: &Location| {
         Some(format!(
             "{}:{}",
-            files::slashed(gap.path.strip_prefix(&top).ok()?),
+            slashed(gap.path.strip_prefix(&top).ok()?),
             gap.line
         ))
     };
@@ -107,13 +108,14 @@ pub fn needs_of(
 
 /// Sets the providers and the version in `needs`. Returns the calls, the gaps and the folders that were read.
 fn read_code(
-    files: ModuleFiles,
+    files: &Files,
+    code: ModuleFiles,
     engine: &Tool,
     is_root: bool,
     needs: &mut ModuleNeeds,
 ) -> Result<(Vec<ModuleUse>, Vec<Location>, BTreeSet<PathBuf>)> {
-    let required = RequiredProviders::without_remote_modules(&files, engine, is_root)?;
-    needs.required_version = Requirements::of_files(files, engine)?.combined();
+    let required = RequiredProviders::without_remote_modules(files, &code, engine, is_root)?;
+    needs.required_version = Requirements::of_files(files, code, engine)?.combined();
     needs.providers = required
         .providers
         .iter()

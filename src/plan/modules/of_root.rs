@@ -39,21 +39,23 @@ pub struct RootModules {
 
 impl OwnCode {
     pub fn read(root: &Root, env: &Environment) -> Result<Self> {
-        let (dir, engine) = (&root.path, &root.engine);
+        let files = &root.files;
+        let dir = &root.path;
+        let engine = &root.engine;
         let unit = if root.kind == RootKind::Unit {
-            Unit::read(dir, engine, env)?
+            Unit::read(files, dir, engine, env)?
         } else {
             None
         };
-        let (files, gaps) = match (&unit, root.kind) {
+        let (module, gaps) = match (&unit, root.kind) {
             (Some(unit), _) => unit.module(engine)?,
             (_, RootKind::Module | RootKind::Unit) => {
-                (ModuleFiles::in_dir(dir, engine)?, Vec::new())
+                (ModuleFiles::in_dir(files, dir, engine)?, Vec::new())
             }
             (_, RootKind::Stack) => (ModuleFiles::default(), vec![ModuleGap::Stack]),
             (_, RootKind::Other) => Default::default(),
         };
-        let mut required = RequiredProviders::without_remote_modules(&files, engine, true)?;
+        let mut required = RequiredProviders::without_remote_modules(files, &module, engine, true)?;
         let (mut uses, mut unlockable) = uses_in(&required, engine);
         required.gaps.extend(
             gaps.into_iter()
@@ -66,7 +68,7 @@ impl OwnCode {
                     let reader = ModuleReader::Unit {
                         engine: engine.clone(),
                         dir: dir.clone(),
-                        digest: digest(&files, &required, &uses),
+                        digest: digest(&module, &required, &uses),
                     };
                     uses.insert(0, ModuleUse::new(remote, reader, location));
                 }
@@ -83,7 +85,7 @@ impl OwnCode {
                 .into_iter()
                 .map(|(place, error)| ModuleGap::CannotLock(place, error)),
         );
-        let Kustomization { bases, others, .. } = Kustomization::read(dir);
+        let Kustomization { bases, others, .. } = Kustomization::read(files, dir);
         let uses = uses
             .into_iter()
             .chain(bases)

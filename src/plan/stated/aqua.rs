@@ -8,7 +8,7 @@ use iacup_shims::base::{Error, Result};
 use iacup_shims::project::mise;
 
 use super::{StatementKind, Statements, at, has_stem, is_yaml, read_yaml};
-use crate::plan::discover;
+use crate::plan::walk::{Met, Walk};
 use crate::sys::files;
 
 pub fn is_configuration(path: &Path) -> bool {
@@ -89,10 +89,7 @@ fn matching(found: &Statements<'_>, dir: &Path, pattern: &str) -> Result<Vec<Pat
     let Some(folder) = found.folder(dir, folder) else {
         return Ok(Vec::new());
     };
-    let paths = discover::walk(&folder)
-        .build()
-        .flatten()
-        .map(ignore::DirEntry::into_path);
+    let paths = Walk::new(&found.files, &folder).filter_map(Met::into_path);
     Ok(paths
         .filter(|path| {
             path.is_file()

@@ -14,14 +14,15 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 pub use drift::drift;
-use iacup_shims::base::{Limit, Location, Result, TextFile, real_path};
+use iacup_shims::base::{Files, Limit, Location, Result, TextFile, real_path};
 use iacup_shims::model::{Platform, Request, Tool};
 use iacup_shims::project::repository_top;
 use iacup_shims::settings::Settings;
 use serde::Serialize;
 
+use super::walk::{Met, Walk};
 use super::yaml::Yaml;
-use super::{Gap, GapKind, Repository, discover};
+use super::{Gap, GapKind, Repository};
 
 #[derive(Clone)]
 pub struct Statement {
@@ -49,6 +50,8 @@ pub enum StatementKind {
 }
 
 pub struct Statements<'a> {
+    /// Always the disk, since iacup edits no file that a statement is in.
+    files: Files,
     settings: &'a Settings,
     top: &'a Path,
     pub all: Vec<Statement>,
@@ -61,8 +64,10 @@ pub struct Statements<'a> {
 impl<'a> Statements<'a> {
     /// Those of the whole repository here. Unless `recursive`, a folder that is not in Git is searched only near its top.
     pub fn read(settings: &'a Settings, recursive: bool) -> Self {
-        let top = Repository::top(settings);
+        let files = Files::on_disk();
+        let top = Repository::top(&files, settings);
         let mut found = Self {
+            files: files.clone(),
             settings,
             top,
             all: Vec::new(),
@@ -70,12 +75,12 @@ impl<'a> Statements<'a> {
             gaps: Vec::new(),
         };
         let is_bounded = recursive || repository_top(&settings.env, top).is_some();
-        let walk = discover::walk(top)
-            .max_depth((!is_bounded).then_some(3))
-            .sort_by_file_name(Ord::cmp)
-            .build();
+        let mut walk = Walk::new(&files, top);
+        if !is_bounded {
+            walk = walk.with_max_depth(3);
+        }
         // A folder that cannot be searched is a gap of the inventory.
-        for path in walk.flatten().map(ignore::DirEntry::into_path) {
+        for path in walk.filter_map(Met::into_path) {
             let read = match path.strip_prefix(top).unwrap_or(&path) {
                 relative if workflows::is_workflow(relative) => workflows::read,
                 relative if aqua::is_configuration(relative) => aqua::read,

@@ -6,7 +6,7 @@ use iacup_shims::base::{Error, Location, Result, shown};
 use iacup_shims::model::{Request, Version};
 use iacup_shims::project::{ModuleGap, ProjectReader};
 
-use super::files::Files;
+use super::files::EditableFiles;
 use super::rule::Rule;
 use super::stage::{Decided, Stage};
 use super::uses::{Line, LineKind, Use, modules_of, packages_of};
@@ -14,7 +14,7 @@ use super::{Blocker, UpgradeOptions};
 use crate::plan::{Repository, Root, RootId, follow_modules};
 use crate::sources::Sources;
 use crate::sys::concurrent;
-use crate::sys::files::{Edit, as_if_saved};
+use crate::sys::files::{Edit, with_edits};
 
 /// By a root and the line of a call: what keeps the module from a version that would break that root.
 type Limits = BTreeMap<(RootId, Location), Line>;
@@ -26,10 +26,8 @@ pub fn choose(
 ) -> Result<(Decided, Vec<Edit>)> {
     let mut limits = Limits::new();
     loop {
-        let (mut decided, mut files) = (
-            Decided::default(),
-            Files::new(&sources.settings, &before.top),
-        );
+        let mut decided = Decided::default();
+        let mut editable = EditableFiles::new(&sources.settings, &before.top);
         let mut modules = Vec::new();
         if options.specs.is_empty() || options.specs.iter().any(|spec| spec.module().is_some()) {
             modules.extend(
@@ -50,23 +48,24 @@ pub fn choose(
             repository: before,
             decided: &mut decided,
         }
-        .run(&modules, &mut files)?;
-        let new_limits = as_if_saved(&files.edits()?, || {
-            let repository = Repository::read(&sources.settings, options.recursive);
-            read_modules(sources, &repository, &mut decided);
-            let packages = all_packages(sources, &repository, &mut decided.errors);
-            Stage {
-                sources,
-                options,
-                repository: &repository,
-                decided: &mut decided,
-            }
-            .run(&packages, &mut files)?;
-            Ok::<_, Error>(limits_for(&modules, &packages, &decided))
-        })?;
+        .run(&modules, &mut editable)?;
+
+        let files = with_edits(&editable.edits()?);
+        let repository = Repository::read(&files, &sources.settings, options.recursive);
+        read_modules(sources, &repository, &mut decided);
+        let packages = all_packages(sources, &repository, &mut decided.errors);
+        Stage {
+            sources,
+            options,
+            repository: &repository,
+            decided: &mut decided,
+        }
+        .run(&packages, &mut editable)?;
+
+        let new_limits = limits_for(&modules, &packages, &decided);
         if new_limits.is_empty() || !decided.errors.is_empty() || !decided.blocked.is_empty() {
             explain_failures(options, before, &mut decided);
-            return Ok((decided, files.edits()?));
+            return Ok((decided, editable.edits()?));
         }
         limits.extend(new_limits);
     }
@@ -125,7 +124,7 @@ pub fn all_packages<'a>(
     for root in roots {
         let reader = readers
             .entry(root.target)
-            .or_insert_with(|| ProjectReader::new(settings, root.target));
+            .or_insert_with(|| ProjectReader::over(&root.files, settings, root.target));
         match packages_of(sources, reader, root) {
             Ok(found) => uses.extend(found),
             Err(error) => errors.extend(repository.is_selected(root).then_some(error)),

@@ -28,7 +28,7 @@ struct File {
     attributes: Vec<Attribute>,
 }
 
-pub struct Files<'a> {
+pub struct EditableFiles<'a> {
     settings: &'a Settings,
     top: PathBuf,
     /// By real path, since roots often share a `versions.tf` through links.
@@ -50,7 +50,7 @@ impl File {
     }
 }
 
-impl<'a> Files<'a> {
+impl<'a> EditableFiles<'a> {
     pub fn new(settings: &'a Settings, top: &Path) -> Self {
         Self {
             settings,
@@ -77,7 +77,7 @@ impl<'a> Files<'a> {
             literals::find(&file.text, &file.attributes, line, &used.subject)?,
         );
         if let Some((module, dir)) = used.module().zip(path.parent()) {
-            for other in ModuleFiles::in_dir(dir, &used.root.engine)?
+            for other in ModuleFiles::in_dir(&used.root.files, dir, &used.root.engine)?
                 .files
                 .iter()
                 .filter(|other| other.is_override)

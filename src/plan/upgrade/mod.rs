@@ -18,7 +18,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use choose::{all_packages, choose, read_modules};
-use iacup_shims::base::{Error, Location, Result, shown};
+use iacup_shims::base::{Error, Files, Location, Result, shown};
 use iacup_shims::model::{PackageName, Spec, Timestamp, Version};
 pub use releases::of_module as module_versions;
 use stage::Decided;
@@ -27,7 +27,7 @@ pub use uses::{Module, Name, Use, modules_of};
 use super::{Gap, GapsFor, LockOptions, Repository, Root, failure_of_gaps, gaps_of, plan_locks};
 use crate::sources::Sources;
 use crate::sys::concurrent;
-use crate::sys::files::{Edit, as_if_saved};
+use crate::sys::files::{Edit, with_edits};
 
 #[derive(Default)]
 pub struct UpgradeOptions {
@@ -123,7 +123,7 @@ pub fn moves_of_upgrade(sources: &Sources, options: &UpgradeOptions) -> Result<U
     ) = choose(
         sources,
         options,
-        &Repository::read(&sources.settings, options.recursive),
+        &Repository::read(&Files::on_disk(), &sources.settings, options.recursive),
     )?;
     let moves = grouped(
         planned
@@ -143,7 +143,8 @@ pub fn plan_upgrade(
     options: &UpgradeOptions,
     before: &Repository,
 ) -> Result<Upgrade> {
-    let read = || Repository::read(&sources.settings, options.recursive);
+    let read_with =
+        |edits: &[Edit]| Repository::read(&with_edits(edits), &sources.settings, options.recursive);
     let failed = |errors| {
         Ok(Upgrade {
             errors,
@@ -152,21 +153,19 @@ pub fn plan_upgrade(
     };
     let (mut decided, mut edits) = choose(sources, options, before)?;
     if decided.errors.is_empty() && !decided.affected.is_empty() {
-        let locks = as_if_saved(&edits, || {
-            lock_edits(sources, options, before, read(), &mut decided)
-        });
+        let locks = lock_edits(sources, options, before, read_with(&edits), &mut decided);
         // The locks go first. A pin with no entry would stop the shims in locked mode, and an entry too many stops nothing.
         edits.splice(..0, locks);
     }
     if !decided.errors.is_empty() {
         return failed(decided.errors);
     }
-    let (moves, gaps) = as_if_saved(&edits, || {
-        let after = read();
-        let moves = compare(sources, before, &after, &mut decided)?;
-        read_modules(sources, &after, &mut decided);
-        Ok::<_, Error>((moves, check(sources, after, &mut decided)))
-    })?;
+
+    let after = read_with(&edits);
+    let moves = compare(sources, before, &after, &mut decided)?;
+    read_modules(sources, &after, &mut decided);
+    let gaps = check(sources, after, &mut decided);
+
     let Decided {
         held_back, errors, ..
     } = decided;
@@ -330,13 +329,10 @@ fn check(sources: &Sources, after: Repository, decided: &mut Decided) -> Vec<Gap
             .filter(|gap| moved.contains(&gap.directory))
             .cloned(),
     );
-    decided
-        .errors
-        .extend(inventory.problems().into_iter().chain(failure_of_gaps(
-            &sources.settings,
-            &in_moved,
-            false,
-        )));
+    decided.errors.extend(inventory.problems());
+    if let Some(error) = failure_of_gaps(&inventory.files, &sources.settings, &in_moved, false) {
+        decided.errors.push(error);
+    }
     [gaps, decided.gaps.clone()].concat()
 }
 

@@ -3,7 +3,7 @@
 use iacup_shims::base::{Error, Result};
 use iacup_shims::model::Request;
 
-use super::files::{Files, Literal};
+use super::files::{EditableFiles, Literal};
 use super::rule::Rule;
 use super::uses::{Line, LineKind, Module, Use};
 use super::{Blocker, UpgradeOptions};
@@ -45,7 +45,7 @@ impl Module {
 /// `asked` is the ref in the SPEC. With none, a branch moves to its newest commit. A tag that has moved is never followed.
 pub fn plan(
     sources: &Sources,
-    files: &Files<'_>,
+    files: &EditableFiles<'_>,
     options: &UpgradeOptions,
     used: &Use<'_>,
     asked: Option<&str>,

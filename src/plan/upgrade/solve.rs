@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use iacup_shims::base::{Error, Location, Result, joined, real_path, shown};
 use iacup_shims::model::{Request, Version};
 
-use super::files::{Files, Literal};
+use super::files::{EditableFiles, Literal};
 use super::releases::Limits;
 use super::rule::Rule;
 use super::uses::{Line, LineKind, Subject, Use};
@@ -62,7 +62,7 @@ struct Solver<'a> {
 /// Returns an outcome for each of `candidates`, and the new texts.
 pub fn solve(
     sources: &Sources,
-    files: &Files<'_>,
+    files: &EditableFiles<'_>,
     options: &UpgradeOptions,
     candidates: &[Candidate<'_>],
 ) -> Result<(Vec<Outcome>, Vec<Literal>)> {
@@ -150,7 +150,7 @@ impl Solver<'_> {
             .zip(&self.ids[index])
     }
 
-    fn prepare(&mut self, files: &Files<'_>, index: usize) -> Result<()> {
+    fn prepare(&mut self, files: &EditableFiles<'_>, index: usize) -> Result<()> {
         let Candidate { used, asked, .. } = &self.candidates[index];
         if self.releases[index].is_empty() {
             self.releases[index] =

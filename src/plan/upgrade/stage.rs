@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use iacup_shims::base::{Error, ErrorKind, Result, real_path};
 use iacup_shims::model::{ModuleKey, Request, Spec, Version};
 
-use super::files::{Files, Literal};
+use super::files::{EditableFiles, Literal};
 use super::refs::{self, RefMove};
 use super::solve::{Candidate, Outcome, solve};
 use super::uses::{Name, Subject, Use, UseId};
@@ -94,7 +94,7 @@ fn covered<'a>(spec: Option<&'a Spec>, used: &Use<'_>) -> Result<Option<Covered<
 }
 
 impl Stage<'_> {
-    pub fn run(&mut self, uses: &[Use<'_>], files: &mut Files<'_>) -> Result<()> {
+    pub fn run(&mut self, uses: &[Use<'_>], files: &mut EditableFiles<'_>) -> Result<()> {
         let (mut by_name, mut by_ref) = (BTreeMap::<_, Vec<Candidate<'_>>>::new(), Vec::new());
         for used in uses {
             let (name, is_selected) = (used.name(), self.repository.is_selected(used.root));

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::path::PathBuf;
 
-use iacup_shims::base::{Location, Result, real_path};
+use iacup_shims::base::{Location, Result};
 use iacup_shims::model::{
     MODULE_PREFIX, Origin, PackageName, Pin, ProviderAddress, Request, Version,
 };
@@ -180,7 +180,7 @@ pub fn packages_of<'a>(
             .and_then(|lock| lock.entries.get(address))
             .map(|entry| entry.version.clone());
         let exact = || required.providers.get(address)?.combined().exact().cloned();
-        let file = real_path(&root.path.join(TERRAFORM_LOCK));
+        let file = root.files.real_path(&root.path.join(TERRAFORM_LOCK));
         uses.extend((!sources.is_in_own_folder(&dependency)).then(|| Use {
             root,
             current: locked.or_else(exact),

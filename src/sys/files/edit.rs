@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use iacup_shims::base::{Error, Limit, Original, Result, shown, unsaved};
+use iacup_shims::base::{Error, Files, Limit, Original, Result, shown};
 
 use super::replace::Written;
 use super::{Replacement, remove, replace, sync_folder};
@@ -50,14 +50,12 @@ impl Edit {
     }
 }
 
-/// Calls `work`, for which the files read as `edits` would leave them.
-pub fn as_if_saved<T>(edits: &[Edit], work: impl FnOnce() -> T) -> T {
-    unsaved::as_if_saved(
-        edits
-            .iter()
-            .map(|edit| (edit.path.clone(), edit.contents.clone())),
-        work,
-    )
+/// The repository's files as `edits` would leave them.
+pub fn with_edits(edits: &[Edit]) -> Files {
+    let contents = edits
+        .iter()
+        .map(|edit| (edit.path.clone(), edit.contents.clone()));
+    Files::with_contents(contents)
 }
 
 /// Puts all of `edits` in place, or none. An interrupt waits until that is done.

@@ -13,7 +13,7 @@ use std::time::Duration;
 use iacup_shims::base::{Error, IoContext, Result, is_absent};
 use serde::Serialize;
 
-pub use edit::{Edit, StagedEdit, as_if_saved, commit_together};
+pub use edit::{Edit, StagedEdit, commit_together, with_edits};
 pub use replace::{Replacement, leftovers, refuse_special, replace};
 pub use temporary::TemporaryFolder;
 

@@ -10,7 +10,7 @@ use std::path::Path;
 pub use hcl_edit::expr::{Expression, TraversalOperator};
 pub use native::value_of;
 
-use super::{Error, Limit, Location, Result, TextFile};
+use super::{Error, Files, Limit, Location, Result, TextFile};
 
 const DEEPEST: usize = 128;
 
@@ -130,8 +130,8 @@ impl HclFile {
         }
     }
 
-    pub fn read(path: &Path) -> Result<Self> {
-        TextFile::read(path, Limit::SOURCE).map(Self::new)
+    pub fn read(files: &Files, path: &Path) -> Result<Self> {
+        files.read_text(path, Limit::SOURCE).map(Self::new)
     }
 
     pub fn mentions(&self, word: &str) -> bool {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::base::hcl::HclFile;
-use crate::base::{IoContext, Result, Skimmer, is_absent, list_folder, real_path};
+use crate::base::{Files, IoContext, Result, Skimmer, is_absent, real_path};
 use crate::model::Tool;
 
 const ENDINGS: [&str; 4] = [".tf", ".tf.json", ".tofu", ".tofu.json"];
@@ -22,16 +22,18 @@ pub struct ModuleFile {
 }
 
 impl ModuleFile {
-    pub fn read(&self) -> Result<HclFile> {
-        self.generated
-            .as_deref()
-            .cloned()
-            .map_or_else(|| HclFile::read(&self.path), Ok)
+    pub fn read(&self, files: &Files) -> Result<HclFile> {
+        match &self.generated {
+            Some(generated) => Ok(HclFile::clone(generated)),
+            None => HclFile::read(files, &self.path),
+        }
     }
 
     /// Most files have none of the words that the shim looks for, and need not be decoded.
-    pub(super) fn lacks_all(&self, skimmer: &mut Skimmer, words: &[&str]) -> bool {
-        self.generated.is_none() && skimmer.lacks_all(&self.path, words)
+    pub(super) fn lacks_all(&self, files: &Files, skimmer: &mut Skimmer, words: &[&str]) -> bool {
+        self.generated.is_none()
+            && !files.is_edited(&self.path)
+            && skimmer.lacks_all(&self.path, words)
     }
 }
 
@@ -48,8 +50,8 @@ pub struct ModuleFiles {
 }
 
 impl ModuleFiles {
-    pub fn in_dir(dir: &Path, engine: &Tool) -> Result<Self> {
-        Ok(Self::of(list(dir)?, vec![dir.to_owned()], engine))
+    pub fn in_dir(files: &Files, dir: &Path, engine: &Tool) -> Result<Self> {
+        Ok(Self::of(list(files, dir)?, vec![dir.to_owned()], engine))
     }
 
     pub(in crate::project) fn of(names: FilesByName, dirs: Vec<PathBuf>, engine: &Tool) -> Self {
@@ -115,18 +117,19 @@ pub fn is_local_source(source: &str) -> bool {
 }
 
 /// The files in `dir` that Terraform or OpenTofu reads.
-pub(in crate::project) fn list(dir: &Path) -> Result<FilesByName> {
-    let mut files = FilesByName::new();
-    let mut add = |name: &str, is_file: bool| {
-        if let Some(path) = is_module_file(name)
-            .then(|| dir.join(name))
-            .filter(|path| is_file || path.is_file())
-        {
-            files.insert(name.to_owned(), (path, None));
+pub(in crate::project) fn list(files: &Files, dir: &Path) -> Result<FilesByName> {
+    let mut by_name = FilesByName::new();
+    let outcome = files.list_names(dir, usize::MAX, &mut |name, is_file| {
+        if !is_module_file(name) {
+            return;
         }
-    };
-    match list_folder(dir, usize::MAX, &mut add) {
+        let path = dir.join(name);
+        if is_file || files.is_file(&path) {
+            by_name.insert(name.to_owned(), (path, None));
+        }
+    });
+    match outcome {
         Err(error) if !is_absent(&error) => Err(error).cannot("list", dir),
-        _ => Ok(files),
+        _ => Ok(by_name),
     }
 }

@@ -6,32 +6,36 @@ use std::path::PathBuf;
 use super::requirements::{Enforcer, Requirement};
 use super::{ModuleFile, ModuleFiles};
 use crate::base::hcl::{self, HclFile, ItemFilter, Node, Value};
-use crate::base::{Error, Result, Skimmer};
+use crate::base::{Error, Files, Result, Skimmer};
 use crate::model::{Constraint, Tool};
 
 /// The requirements, and every folder that was read for them.
-pub fn read(root: ModuleFiles, engine: &Tool) -> Result<(Vec<Requirement>, BTreeSet<PathBuf>)> {
+pub fn read(
+    files: &Files,
+    root: ModuleFiles,
+    engine: &Tool,
+) -> Result<(Vec<Requirement>, BTreeSet<PathBuf>)> {
     let mut seen: BTreeSet<PathBuf> = root.dirs.iter().cloned().collect();
     let mut queue = VecDeque::from([root]);
     let (mut requirements, mut skimmer) = (Vec::new(), Skimmer::default());
     let words = &["required_version", "module", "compatible_with"]
         [..if *engine == Tool::TOFU { 3 } else { 2 }];
-    while let Some(files) = queue.pop_front() {
+    while let Some(module_files) = queue.pop_front() {
         let mut module = Module::default();
-        files
-            .files
-            .iter()
-            .filter(|file| !file.lacks_all(&mut skimmer, words))
-            .try_for_each(|file| module.add(file, *engine == Tool::TOFU))?;
+        for file in &module_files.files {
+            if !file.lacks_all(files, &mut skimmer, words) {
+                module.add(files, file, *engine == Tool::TOFU)?;
+            }
+        }
         requirements.extend(module.required.into_iter().chain(module.compatible));
         // A module that is not there is Terraform's to report.
         for folder in module
             .calls
             .values()
-            .filter_map(|source| files.called_folder(source))
+            .filter_map(|source| module_files.called_folder(source))
         {
             if seen.insert(folder.clone()) {
-                queue.push_back(ModuleFiles::in_dir(&folder, engine)?);
+                queue.push_back(ModuleFiles::in_dir(files, &folder, engine)?);
             }
         }
     }
@@ -48,8 +52,8 @@ struct Module {
 }
 
 impl Module {
-    fn add(&mut self, file: &ModuleFile, for_tofu: bool) -> Result<()> {
-        let source = file.read()?;
+    fn add(&mut self, files: &Files, file: &ModuleFile, for_tofu: bool) -> Result<()> {
+        let source = file.read(files)?;
         let may_call = || file.is_override || source.mentions("./") || source.mentions(".\\");
         let paths = [
             source

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use super::reader;
-use crate::base::{Environment, Location, Result};
+use crate::base::{Environment, Files, Location, Result};
 use crate::model::{Constraint, Tool, Verdict, Version};
 use crate::project::{ModuleFiles, Unit};
 
@@ -66,12 +66,12 @@ pub struct Requirements {
 
 impl Requirements {
     /// Those of the module in `dir`, of the local modules that it calls, and of its terragrunt configuration.
-    pub fn read(dir: &Path, tool: &Tool, env: &Environment) -> Result<Self> {
+    pub fn read(files: &Files, dir: &Path, tool: &Tool, env: &Environment) -> Result<Self> {
         let mut found = Self::default();
         if !tool.is_engine() && *tool != Tool::TERRAGRUNT {
             return Ok(found);
         }
-        let unit = Unit::read(dir, tool, env)?;
+        let unit = Unit::read(files, dir, tool, env)?;
         found.all.extend(
             unit.as_ref()
                 .map(|unit| unit.requirement(tool))
@@ -79,20 +79,20 @@ impl Requirements {
                 .flatten(),
         );
         if tool.is_engine() {
-            let files = unit.map_or_else(
-                || ModuleFiles::in_dir(dir, tool),
-                |unit| Ok(unit.module(tool)?.0),
-            )?;
-            let (requirements, folders) = reader::read(files, tool)?;
+            let module = match unit {
+                Some(unit) => unit.module(tool)?.0,
+                None => ModuleFiles::in_dir(files, dir, tool)?,
+            };
+            let (requirements, folders) = reader::read(files, module, tool)?;
             found.all.extend(requirements);
             found.called = folders.into_iter().filter(|folder| folder != dir).collect();
         }
         Ok(found)
     }
 
-    /// Those of `files`, and of the local modules that they call.
-    pub fn of_files(files: ModuleFiles, engine: &Tool) -> Result<Self> {
-        reader::read(files, engine).map(|(all, folders)| Self {
+    /// The requirements of `module`, and of the local modules that it calls.
+    pub fn of_files(files: &Files, module: ModuleFiles, engine: &Tool) -> Result<Self> {
+        reader::read(files, module, engine).map(|(all, folders)| Self {
             all,
             called: Vec::from_iter(folders),
         })

@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::base::{list_folder, unsaved};
+use crate::base::Files;
 
 /// Past this many entries, asking once for each name is cheaper than reading on.
 const MOST_ENTRIES: usize = 128;
 
 #[derive(Debug)]
 pub struct Listing {
+    files: Files,
     dir: PathBuf,
     /// The lower-case names that could be ours, or `None` if the directory is large or cannot be listed.
     names: Option<Vec<String>>,
@@ -16,25 +17,24 @@ pub struct Listing {
 
 impl Listing {
     /// A large directory is worth listing only for many questions, as from each root below it.
-    pub fn read(dir: &Path, is_for_one_call: bool) -> Self {
-        let (mut names, most) = (
-            Vec::new(),
-            if is_for_one_call {
-                MOST_ENTRIES
-            } else {
-                usize::MAX
-            },
-        );
-        let is_whole =
-            list_folder(dir, most, &mut |name, _| names.extend(candidate(name))).unwrap_or(false);
-        names.extend(
-            unsaved::names_in(dir)
-                .iter()
-                .filter_map(|name| candidate(name.to_str()?)),
-        );
+    pub fn read(files: &Files, dir: &Path, is_for_one_call: bool) -> Self {
+        let most = if is_for_one_call {
+            MOST_ENTRIES
+        } else {
+            usize::MAX
+        };
+        let mut names = Vec::new();
+        let outcome = files.list_names(dir, most, &mut |name, _| {
+            if let Some(name) = candidate(name) {
+                names.push(name);
+            }
+        });
+        let is_whole = outcome.unwrap_or(false);
+
         Self {
+            files: files.clone(),
             dir: dir.to_owned(),
-            names: is_whole.then_some(names),
+            names: if is_whole { Some(names) } else { None },
         }
     }
 
@@ -55,7 +55,7 @@ impl Listing {
         let path = self
             .may_have(|name| name.eq_ignore_ascii_case(first))
             .then(|| self.dir.join(relative))?;
-        unsaved::is_present(&path).then_some(path)
+        self.files.is_present(&path).then_some(path)
     }
 }
 

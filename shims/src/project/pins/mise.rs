@@ -1,11 +1,10 @@
 //! mise's TOML files.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::listing::Listing;
 use crate::base::toml::{Document, Node};
-use crate::base::{Error, Result, TextFile};
+use crate::base::{Error, Files, Result, TextFile};
 use crate::model::{Arch, Origin, Os, Pin, Platform, Request, Tool};
 use crate::settings::Settings;
 
@@ -22,7 +21,11 @@ const STEMS: [&str; 8] = [
 ];
 
 /// Every mise file in the directory, strongest first.
-pub(in crate::project) fn files(listing: &Listing, settings: &Settings) -> Vec<PathBuf> {
+pub(in crate::project) fn config_files(
+    files: &Files,
+    listing: &Listing,
+    settings: &Settings,
+) -> Vec<PathBuf> {
     if !listing
         .may_have(|name| name.contains("mise") || name.starts_with(".rtx") || name == ".config")
     {
@@ -37,36 +40,33 @@ pub(in crate::project) fn files(listing: &Listing, settings: &Settings) -> Vec<P
         .rsplit(',')
         .filter(|name| !name.is_empty() && !name.contains(['/', '\\']));
     let overlays = profiles.flat_map(|name| [format!(".{name}.local"), format!(".{name}")]);
-    let mut files = Vec::new();
+    let mut paths = Vec::new();
     for overlay in overlays.chain([".local".to_owned(), String::new()]) {
         for stem in STEMS {
-            files.extend(listing.find(&format!("{stem}{overlay}.toml")));
-            if let (Some(folder @ (".mise" | ".config/mise")), "") =
-                (stem.strip_suffix("/config"), overlay.as_str())
+            if let Some(path) = listing.find(&format!("{stem}{overlay}.toml")) {
+                paths.push(path);
+            }
+            if overlay.is_empty()
+                && let Some(folder @ (".mise" | ".config/mise")) = stem.strip_suffix("/config")
+                && let Some(conf_d) = listing.find(&format!("{folder}/conf.d"))
             {
-                files.extend(
-                    listing
-                        .find(&format!("{folder}/conf.d"))
-                        .map_or(Vec::new(), |found| fragments(&found)),
-                );
+                paths.extend(fragments(files, &conf_d));
             }
         }
     }
-    files
+    paths
 }
 
 /// The files of a `conf.d`, where a later name wins.
-fn fragments(folder: &Path) -> Vec<PathBuf> {
-    let paths = fs::read_dir(folder)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path());
-    let mut files: Vec<PathBuf> = paths
+fn fragments(files: &Files, folder: &Path) -> Vec<PathBuf> {
+    let entries = files.entries(folder).unwrap_or_default();
+    let mut paths: Vec<PathBuf> = entries
+        .iter()
+        .map(|entry| folder.join(&entry.name))
         .filter(|path| path.extension().is_some_and(|ending| ending == "toml"))
         .collect();
-    files.sort_by(|a, b| b.cmp(a));
-    files
+    paths.sort_by(|a, b| b.cmp(a));
+    paths
 }
 
 /// Whether `key` means `tool`: one of its names, or a backend's, such as `aqua:hashicorp/terraform`.

@@ -13,7 +13,7 @@ use module::Module;
 use walk::Walk;
 
 use super::{ModuleFiles, Unit};
-use crate::base::{Error, Location, Result};
+use crate::base::{Error, Files, Location, Result};
 use crate::model::{Origin, ProviderAddress, ProviderConstraint, Request, Tool, Version};
 
 /// Each constraint on one provider, and where it is written.
@@ -107,33 +107,41 @@ impl RequiredProviders {
 
     /// Those of the module in `dir`, as the engine reads it. Remote modules are read from `data_dir` if they were
     /// fetched for today's `source` and `version`; `just_fetched` skips that check.
-    pub fn read(dir: &Path, engine: &Tool, data_dir: &Path, just_fetched: bool) -> Result<Self> {
-        let files = ModuleFiles::in_dir(dir, engine)?;
-        Walk::new(dir, engine, fetched::read(data_dir), just_fetched).root(&files, true)
+    pub fn read(
+        files: &Files,
+        dir: &Path,
+        engine: &Tool,
+        data_dir: &Path,
+        just_fetched: bool,
+    ) -> Result<Self> {
+        let module = ModuleFiles::in_dir(files, dir, engine)?;
+        Walk::new(files, dir, engine, fetched::read(data_dir), just_fetched).root(&module, true)
     }
 
     /// Those of the module that terragrunt assembles for `unit`.
-    pub fn of_unit(unit: &Unit<'_>, engine: &Tool, data_dir: &Path) -> Result<Self> {
-        let (files, gaps) = unit.module(engine)?;
-        let mut found =
-            Walk::new(unit.dir(), engine, fetched::read(data_dir), false).root(&files, true)?;
-        found.gaps.splice(..0, gaps);
-        found.has_backend |= unit.has_remote_state();
-        Ok(found)
+    pub fn of_unit(files: &Files, unit: &Unit<'_>, engine: &Tool, data_dir: &Path) -> Result<Self> {
+        let (module, gaps) = unit.module(engine)?;
+        let walk = Walk::new(files, unit.dir(), engine, fetched::read(data_dir), false);
+        let mut required = walk.root(&module, true)?;
+        required.gaps.splice(..0, gaps);
+        required.has_backend |= unit.has_remote_state();
+        Ok(required)
     }
 
-    /// Those of `files` and of the local modules that they call. No remote module is read, and none is a gap.
+    /// The providers of `module` and of the local modules that it calls. No remote module is read,
+    /// and none is a gap.
     pub fn without_remote_modules(
-        files: &ModuleFiles,
+        files: &Files,
+        module: &ModuleFiles,
         engine: &Tool,
         with_tests: bool,
     ) -> Result<Self> {
-        let mut found =
-            Walk::new(Path::new(""), engine, Vec::new(), false).root(files, with_tests)?;
-        found
+        let walk = Walk::new(files, Path::new(""), engine, Vec::new(), false);
+        let mut required = walk.root(module, with_tests)?;
+        required
             .gaps
             .retain(|gap| !matches!(gap, ModuleGap::NotFetched(_)));
-        Ok(found)
+        Ok(required)
     }
 
     pub fn is_complete(&self) -> bool {
@@ -142,11 +150,16 @@ impl RequiredProviders {
 }
 
 /// The calls of the module in `dir`, by the names in Terraform's keys. A root's include those of its tests.
-pub fn calls_of(dir: &Path, engine: &Tool, is_root: bool) -> Result<BTreeMap<String, Call>> {
-    let files = ModuleFiles::in_dir(dir, engine)?;
-    let mut calls = Module::read(&files)?.calls;
+pub fn calls_of(
+    files: &Files,
+    dir: &Path,
+    engine: &Tool,
+    is_root: bool,
+) -> Result<BTreeMap<String, Call>> {
+    let module = ModuleFiles::in_dir(files, dir, engine)?;
+    let mut calls = Module::read(files, &module)?.calls;
     if is_root {
-        calls.extend(Module::of_tests(&files.dirs, engine)?.calls);
+        calls.extend(Module::of_tests(files, &module.dirs, engine)?.calls);
     }
     Ok(calls)
 }

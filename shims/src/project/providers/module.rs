@@ -1,12 +1,11 @@
 //! What one module's own files say: the providers that they name or imply, and the modules that they call.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::path::PathBuf;
 
 use super::RequiredProvider;
 use crate::base::hcl::{Expression, HclFile, ItemFilter, Node, TraversalOperator, Value};
-use crate::base::{Error, Location, Result};
+use crate::base::{Error, Files, Location, Result};
 use crate::model::{Constraint, ProviderAddress, ProviderSpec, Tool, Version};
 use crate::project::ModuleFiles;
 use crate::project::module::ModuleFile;
@@ -68,10 +67,11 @@ pub struct Module {
 }
 
 impl Module {
-    pub fn read(files: &ModuleFiles) -> Result<Self> {
+    pub fn read(files: &Files, module_files: &ModuleFiles) -> Result<Self> {
         let mut module = Self::default();
         for_each_item(
-            files.files.iter().filter(|file| file.is_override),
+            files,
+            module_files.files.iter().filter(|file| file.is_override),
             &mut |_, item| {
                 let named = resources_in(item)
                     .into_iter()
@@ -79,10 +79,12 @@ impl Module {
                 module.overridden.extend(named);
             },
         )?;
-        for_each_item(&files.files, &mut |source, item| module.add(source, item))?;
+        for_each_item(files, &module_files.files, &mut |source, item| {
+            module.add(source, item)
+        })?;
         module.imports.retain(|_, name| !module.used.contains(name));
         if !module.imports.is_empty() {
-            for_each_item(&files.files, &mut |_, item| {
+            for_each_item(files, &module_files.files, &mut |_, item| {
                 resources_in(item)
                     .iter()
                     .for_each(|resource| drop(module.imports.remove(&resource.key())));
@@ -171,7 +173,7 @@ impl Module {
     }
 
     /// The calls in the tests of the module in `dirs`. `init` installs what those modules need too.
-    pub fn of_tests(dirs: &[PathBuf], engine: &Tool) -> Result<Self> {
+    pub fn of_tests(files: &Files, dirs: &[PathBuf], engine: &Tool) -> Result<Self> {
         let mut module = Self::default();
         let endings = &[
             ".tftest.hcl",
@@ -183,14 +185,14 @@ impl Module {
             .iter()
             .flat_map(|dir| [(dir.clone(), "test"), (dir.join("tests"), "test.tests")])
         {
-            for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-                let name = entry.file_name().to_string_lossy().into_owned();
+            for entry in files.entries(&folder).unwrap_or_default() {
+                let name = entry.name.to_string_lossy().into_owned();
                 if !endings.iter().any(|ending| name.ends_with(ending)) {
                     continue;
                 }
                 // Terraform's key keeps every other ending.
                 let stem = name.strip_suffix(endings[0]).unwrap_or(&name);
-                let source = HclFile::read(&entry.path())?;
+                let source = HclFile::read(files, &folder.join(&entry.name))?;
                 let paths = &["run.module.source", "run.module.version"];
                 for run in source
                     .items(ItemFilter {
@@ -255,19 +257,19 @@ impl Module {
 }
 
 fn for_each_item<'a>(
-    files: impl IntoIterator<Item = &'a ModuleFile>,
+    files: &Files,
+    module_files: impl IntoIterator<Item = &'a ModuleFile>,
     visit: &mut dyn FnMut(&HclFile, &Node),
 ) -> Result<()> {
-    files.into_iter().try_for_each(|file| {
-        let source = file.read()?;
-        source.for_each_item(
-            ItemFilter {
-                paths: &PATHS,
-                matters: &|_| true,
-            },
-            &mut |item| visit(&source, &item),
-        )
-    })
+    let filter = ItemFilter {
+        paths: &PATHS,
+        matters: &|_| true,
+    };
+    for file in module_files {
+        let source = file.read(files)?;
+        source.for_each_item(filter, &mut |item| visit(&source, &item))?;
+    }
+    Ok(())
 }
 
 /// A `resource`, `data`, `ephemeral` or `action` block.

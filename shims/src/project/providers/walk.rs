@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use super::fetched::Fetched;
 use super::module::{Call, Module};
-use crate::base::{Error, Location, Result, real_path, shown};
+use crate::base::{Error, Files, Location, Result, real_path, shown};
 use crate::model::Tool;
 use crate::project::{ModuleFiles, ModuleGap, RequiredProviders, is_local_source};
 
@@ -16,6 +16,7 @@ const DEEPEST: usize = 200;
 type ReadModule = Rc<(Module, ModuleFiles)>;
 
 pub struct Walk<'a> {
+    files: &'a Files,
     root: &'a Path,
     engine: &'a Tool,
     fetched: Vec<Fetched>,
@@ -29,12 +30,14 @@ pub struct Walk<'a> {
 
 impl<'a> Walk<'a> {
     pub fn new(
+        files: &'a Files,
         root: &'a Path,
         engine: &'a Tool,
         fetched: Vec<Fetched>,
         just_fetched: bool,
     ) -> Self {
         Self {
+            files,
             root,
             engine,
             fetched,
@@ -45,14 +48,19 @@ impl<'a> Walk<'a> {
         }
     }
 
-    pub fn root(mut self, files: &ModuleFiles, with_tests: bool) -> Result<RequiredProviders> {
-        let module = Module::read(files)?;
+    pub fn root(
+        mut self,
+        module_files: &ModuleFiles,
+        with_tests: bool,
+    ) -> Result<RequiredProviders> {
+        let module = Module::read(self.files, module_files)?;
         module.add_to(&mut self.found.providers, self.engine)?;
         self.found.has_backend = module.has_backend;
-        self.follow_calls("", &module, files)?;
+        self.follow_calls("", &module, module_files)?;
         let called: BTreeSet<PathBuf> = self.done.keys().cloned().collect();
         if with_tests {
-            self.follow_calls("", &Module::of_tests(&files.dirs, self.engine)?, files)?;
+            let tests = Module::of_tests(self.files, &module_files.dirs, self.engine)?;
+            self.follow_calls("", &tests, module_files)?;
         }
         self.found.test_modules = self
             .done
@@ -68,7 +76,7 @@ impl<'a> Walk<'a> {
         &mut self,
         prefix: &str,
         module: &Module,
-        files: &ModuleFiles,
+        module_files: &ModuleFiles,
     ) -> Result<Option<Location>> {
         let mut first_remote = None;
         for (name, call) in &module.calls {
@@ -78,7 +86,7 @@ impl<'a> Walk<'a> {
                 .as_deref()
                 .filter(|source| is_local_source(source))
             {
-                Some(source) => files
+                Some(source) => module_files
                     .called_folder(source)
                     .ok_or(ModuleGap::Missing(location)),
                 None => {
@@ -144,10 +152,10 @@ impl<'a> Walk<'a> {
                 return Ok(remote);
             }
             None => {
-                let files = ModuleFiles::in_dir(&folder, self.engine)?;
-                let module = Module::read(&files)?;
+                let module_files = ModuleFiles::in_dir(self.files, &folder, self.engine)?;
+                let module = Module::read(self.files, &module_files)?;
                 module.add_to(&mut self.found.providers, self.engine)?;
-                Rc::new((module, files))
+                Rc::new((module, module_files))
             }
         };
         self.callers.push(folder.clone());

@@ -28,7 +28,7 @@ impl Unit<'_> {
     /// The paths of the units that it depends on, as they are written. `None` if one cannot be evaluated.
     pub fn dependencies(&self) -> Option<Vec<String>> {
         let mut paths = Vec::new();
-        for file in &self.files {
+        for file in &self.config_files {
             let blocks = file.named("dependency").flat_map(Node::members);
             for path in blocks.filter_map(|block| block.get("config_path")) {
                 paths.push(self.evaluator.text(file, &path.value)?);

@@ -11,8 +11,8 @@ use hcl_edit::expr::{BinaryOperator, UnaryOperator};
 use hcl_edit::template::{Directive, Element, Template};
 
 use super::{ConfigFile, functions};
-use crate::base::Environment;
 use crate::base::hcl::{self, Expression, Node, TraversalOperator, Value};
+use crate::base::{Environment, Files};
 
 /// Stands in a generated file for what could not be evaluated. Most of that, such as a region, does not matter.
 pub const UNKNOWN: &str = "iacup_cannot_evaluate";
@@ -26,6 +26,7 @@ const LONGEST_TEXT: usize = 4 << 20;
 pub struct Scoped(pub Rc<ConfigFile>, pub Value);
 
 pub struct Evaluator<'a> {
+    pub files: Files,
     /// The unit's folder.
     pub dir: &'a Path,
     pub env: &'a Environment,
@@ -42,17 +43,17 @@ pub struct Evaluator<'a> {
 }
 
 impl<'a> Evaluator<'a> {
-    pub fn new(dir: &'a Path, env: &'a Environment) -> Self {
-        let (files_read, template_variables, depth, steps, forced_branches) = Default::default();
+    pub fn new(files: &Files, dir: &'a Path, env: &'a Environment) -> Self {
         Self {
+            files: files.clone(),
             dir,
             env,
             includes: Vec::new(),
-            files_read,
-            template_variables,
-            depth,
-            steps,
-            forced_branches,
+            files_read: RefCell::default(),
+            template_variables: RefCell::default(),
+            depth: Cell::new(0),
+            steps: Cell::new(0),
+            forced_branches: Cell::new(None),
         }
     }
 

@@ -7,8 +7,8 @@ use hcl_edit::expr::FuncCall;
 
 use super::evaluate::{Evaluator, Scoped, exposed};
 use super::{ConfigFile, UNIT_FILES};
+use crate::base::Limit;
 use crate::base::hcl::{self, Value};
-use crate::base::{Limit, TextFile, real_path};
 use crate::project::folders::repository_root;
 
 pub fn call(evaluator: &Evaluator<'_>, file: &Rc<ConfigFile>, call: &FuncCall) -> Option<Scoped> {
@@ -23,11 +23,12 @@ pub fn call(evaluator: &Evaluator<'_>, file: &Rc<ConfigFile>, call: &FuncCall) -
             }
         })
     };
+    let files = &evaluator.files;
     let dir = &file.terragrunt_dir;
     let read = || {
-        let found = real_path(&file.folder().join(argument(0)?))?;
+        let found = files.real_path(&file.folder().join(argument(0)?))?;
         evaluator.files_read.borrow_mut().insert(found.clone());
-        Some(TextFile::read(&found, Limit::LOCK).ok()?.text)
+        Some(files.read_text(&found, Limit::LOCK).ok()?.text)
     };
     // In an included file that is its own folder. In the unit's file it is that of the include, by label if it has several.
     let included_dir = || match &evaluator.includes[..] {
@@ -55,7 +56,7 @@ pub fn call(evaluator: &Evaluator<'_>, file: &Rc<ConfigFile>, call: &FuncCall) -
                 .ancestors()
                 .skip(1)
                 .map(|dir| dir.join(&name))
-                .find(|path| path.exists());
+                .find(|path| files.exists(path));
             found.map_or_else(|| argument(1), |found| path(&found))?
         }
         ("get_terragrunt_dir", 0) => path(dir)?,
@@ -75,7 +76,10 @@ pub fn call(evaluator: &Evaluator<'_>, file: &Rc<ConfigFile>, call: &FuncCall) -
             .map(str::to_owned)
             .or_else(|| argument(1))?,
         ("file", 1) => read()?,
-        ("fileexists", 1) => file.folder().join(argument(0)?).is_file().to_string(),
+        ("fileexists", 1) => {
+            let path = file.folder().join(argument(0)?);
+            files.is_file(&path).to_string()
+        }
         ("templatefile", 2) => {
             // The parser recurses, and nothing has measured this text's nesting.
             let text = read().filter(|text| hcl::is_shallow_template(text))?;
@@ -97,11 +101,12 @@ pub fn call(evaluator: &Evaluator<'_>, file: &Rc<ConfigFile>, call: &FuncCall) -
             })?
         }
         ("read_terragrunt_config", _) => {
-            let Some(found) = real_path(&file.folder().join(argument(0)?)) else {
+            let Some(found) = files.real_path(&file.folder().join(argument(0)?)) else {
                 return value(1);
             };
             evaluator.files_read.borrow_mut().insert(found.clone());
-            return Some(exposed(&ConfigFile::read(&found, found.parent()?).ok()?));
+            let config = ConfigFile::read(files, &found, found.parent()?).ok()?;
+            return Some(exposed(&config));
         }
         // An argument that iacup cannot evaluate may well succeed for terragrunt, so the next is not tried.
         ("try", _) => return value(0),

@@ -21,7 +21,7 @@ type Block = (Rc<ConfigFile>, Node, Location);
 fn blocks(unit: &Unit<'_>) -> Vec<Result<Block, Location>> {
     let (mut seen, mut all) = (BTreeSet::new(), Vec::new());
     for (file, item) in unit
-        .files
+        .config_files
         .iter()
         .flat_map(|file| file.named("generate").map(move |item| (file, item)))
     {

@@ -14,11 +14,11 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use evaluate::Evaluator;
 use sha1::{Digest, Sha1};
 
-use super::module::files;
+use super::module::files::{FilesByName, list};
 use super::module::requirements::{Enforcer, Requirement};
 use super::{ModuleFiles, ModuleGap};
 use crate::base::hcl::{self, HclFile, ItemFilter, Node, Value};
-use crate::base::{Environment, Error, ErrorKind, Location, Result, TextFile, real_path};
+use crate::base::{Environment, Error, ErrorKind, Files, Location, Result, TextFile, real_path};
 use crate::model::Tool;
 
 pub const UNIT_FILES: [&str; 2] = ["terragrunt.hcl", "terragrunt.hcl.json"];
@@ -26,8 +26,8 @@ const ENGINE_CONSTRAINT: &str = "terraform_version_constraint";
 const OWN_CONSTRAINT: &str = "terragrunt_version_constraint";
 const BINARY: &str = "terraform_binary";
 
-pub fn is_unit(dir: &Path) -> bool {
-    UNIT_FILES.iter().any(|name| dir.join(name).is_file())
+pub fn is_unit(files: &Files, dir: &Path) -> bool {
+    UNIT_FILES.iter().any(|name| files.is_file(&dir.join(name)))
 }
 
 /// How terragrunt names a folder after a unit's path or a source's URL.
@@ -63,13 +63,13 @@ thread_local! {
 pub struct Unit<'a> {
     evaluator: Evaluator<'a>,
     /// The unit's own file, then those that it includes; the first to set an attribute wins.
-    files: Vec<Rc<ConfigFile>>,
+    config_files: Vec<Rc<ConfigFile>>,
     unfollowed: Vec<Location>,
 }
 
 impl ConfigFile {
-    fn read(path: &Path, terragrunt_dir: &Path) -> Result<Rc<Self>> {
-        let hcl = HclFile::read(path)?;
+    fn read(files: &Files, path: &Path, terragrunt_dir: &Path) -> Result<Rc<Self>> {
+        let hcl = HclFile::read(files, path)?;
         let blocks = [
             "include.*",
             "locals.*",
@@ -120,20 +120,25 @@ impl ConfigFile {
 impl<'a> Unit<'a> {
     /// The unit in `dir`. For terragrunt itself, which is also run from the top of a tree, `root.hcl` serves too.
     /// Terragrunt's working copy of a unit is not one: it is already assembled.
-    pub fn read(dir: &'a Path, tool: &Tool, env: &'a Environment) -> Result<Option<Self>> {
+    pub fn read(
+        files: &Files,
+        dir: &'a Path,
+        tool: &Tool,
+        env: &'a Environment,
+    ) -> Result<Option<Self>> {
         let top = (*tool == Tool::TERRAGRUNT).then_some("root.hcl");
         let found = UNIT_FILES
             .into_iter()
             .chain(top)
             .map(|name| dir.join(name))
-            .find(|path| path.is_file());
+            .find(|path| files.is_file(path));
         let Some(path) = found.filter(|_| unit_hash_in(dir).is_none()) else {
             return Ok(None);
         };
-        let own = ConfigFile::read(&path, dir)?;
+        let own = ConfigFile::read(files, &path, dir)?;
         let mut unit = Self {
-            evaluator: Evaluator::new(dir, env),
-            files: Vec::new(),
+            evaluator: Evaluator::new(files, dir, env),
+            config_files: Vec::new(),
             unfollowed: Vec::new(),
         };
         for block in own.named("include") {
@@ -145,12 +150,13 @@ impl<'a> Unit<'a> {
             } {
                 let text = |key| unit.evaluator.text(&own, &include.get(key)?.value);
                 let is_merged = text("merge_strategy").as_deref() != Some("no_merge");
-                let Some(path) = text("path").and_then(|path| real_path(&dir.join(path))) else {
+                let Some(path) = text("path").and_then(|path| files.real_path(&dir.join(path)))
+                else {
                     unit.unfollowed
                         .extend(is_merged.then(|| own.hcl.location(include)));
                     continue;
                 };
-                let file = ConfigFile::read(&path, dir)?;
+                let file = ConfigFile::read(files, &path, dir)?;
                 unit.evaluator.includes.push((
                     if is_bare {
                         String::new()
@@ -159,11 +165,11 @@ impl<'a> Unit<'a> {
                     },
                     file.clone(),
                 ));
-                unit.files.extend(is_merged.then_some(file));
+                unit.config_files.extend(is_merged.then_some(file));
             }
         }
-        unit.files.push(own);
-        unit.files.reverse();
+        unit.config_files.push(own);
+        unit.config_files.reverse();
         Ok(Some(unit))
     }
 
@@ -172,13 +178,13 @@ impl<'a> Unit<'a> {
     }
 
     fn attribute(&self, key: &'static str) -> Option<(&Rc<ConfigFile>, &Node)> {
-        self.files
+        self.config_files
             .iter()
             .find_map(|file| Some((file, file.named(key).next()?)))
     }
 
     fn source(&self) -> Option<(&Rc<ConfigFile>, &Node)> {
-        self.files.iter().find_map(|file| {
+        self.config_files.iter().find_map(|file| {
             Some((
                 file,
                 file.named("terraform")
@@ -286,9 +292,9 @@ impl<'a> Unit<'a> {
             }
         }
         dirs.push(self.dir().to_owned());
-        let mut names = files::FilesByName::new();
+        let mut names = FilesByName::new();
         for dir in &dirs {
-            names.extend(files::list(dir)?);
+            names.extend(list(&self.evaluator.files, dir)?);
         }
         generate::add_files(self, &mut names, &mut gaps);
         Ok((ModuleFiles::of(names, dirs, engine), gaps))
@@ -303,7 +309,7 @@ impl<'a> Unit<'a> {
     /// What it uses of other folders, none of which is a root for that reason: the files that it includes or reads, and
     /// the module of its `source` under any outcome of its conditionals.
     pub fn used_paths(&self) -> BTreeSet<PathBuf> {
-        generate::add_files(self, &mut files::FilesByName::new(), &mut Vec::new());
+        generate::add_files(self, &mut FilesByName::new(), &mut Vec::new());
         let sources = self.source().map_or(Vec::new(), |(file, node)| {
             self.evaluator.possible_texts(file, &node.value)
         });

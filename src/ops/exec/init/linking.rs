@@ -76,7 +76,7 @@ pub fn link_installed(
             settings, network, ..
         },
     ) = (call.links(), call.services);
-    let lock = TerraformLock::read(&call.root.path)
+    let lock = TerraformLock::read(&call.root.files, &call.root.path)
         .ok()
         .flatten()
         .filter(|_| succeeded);

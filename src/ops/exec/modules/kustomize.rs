@@ -40,8 +40,8 @@ pub fn run(
         reader.lock(&dir)?,
         reader.policy(&dir)?.and(&reader.policy(&invocation.dir)?),
     );
-    let (Kustomization { bases, others, .. }, mut wanted) =
-        (Kustomization::read(&dir), WantedModules::default());
+    let Kustomization { bases, others, .. } = Kustomization::read(&reader.files, &dir);
+    let mut wanted = WantedModules::default();
     let bases = Vec::from_iter(bases.into_iter().map(|base| base.under(&policy)));
     bases.iter().try_for_each(|base| base.check_policy(None))?;
     let Some(lock) = lock.and_then(|lock| Some(lock.full.as_ref()?.modules.clone())) else {

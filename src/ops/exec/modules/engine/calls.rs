@@ -75,7 +75,9 @@ impl Calls {
                 let is_root = caller.prefix.is_empty();
                 let calls = read
                     .entry((caller.read_from.clone(), is_root))
-                    .or_insert_with(|| calls_of(&caller.read_from, engine, is_root));
+                    .or_insert_with(|| {
+                        calls_of(&call.root.files, &caller.read_from, engine, is_root)
+                    });
                 found.is_partial |= calls.is_err();
                 let whole = || Location {
                     path: caller.read_from.clone(),

@@ -70,9 +70,9 @@ pub fn serve(
     for (spelled, dir) in units(reader, &options, &invocation.dir) {
         let (engine, lock) = (choose_engine(reader, &dir).tool, reader.lock(&dir)?);
         let policy = reader.policy(&dir)?;
-        check_unit(&policy, &dir, &engine, env)?;
+        check_unit(&reader.files, &policy, &dir, &engine, env)?;
         // Terragrunt reports a unit that cannot be read.
-        let Ok(Some(unit)) = Unit::read(&dir, &engine, env) else {
+        let Ok(Some(unit)) = Unit::read(&reader.files, &dir, &engine, env) else {
             continue;
         };
         let Some(((source, place), lock)) = unit
@@ -135,10 +135,11 @@ fn units(
         if options.reach == Reach::One {
             vec![start.to_path_buf()]
         } else {
-            units_below(start)
+            units_below(&reader.files, start)
         }
     };
-    let mut whole_project = Some(|| units_below(project_top(reader, &options.start)));
+    let mut whole_project =
+        Some(|| units_below(&reader.files, project_top(reader, &options.start)));
     let (mut pending, mut found) = (
         Vec::from_iter(starts.iter().flat_map(below)),
         BTreeMap::new(),
@@ -154,7 +155,7 @@ fn units(
         let Some(dir) = real_path(&spelled).filter(|_| is_new) else {
             continue;
         };
-        let unit = Unit::read(&dir, &Tool::TERRAFORM, &reader.settings.env)
+        let unit = Unit::read(&reader.files, &dir, &Tool::TERRAFORM, &reader.settings.env)
             .ok()
             .flatten();
         match unit.map_or(Some(Vec::new()), |unit| unit.dependencies()) {
@@ -193,7 +194,7 @@ pub(super) fn unit_of(
     let is_other = env.get(OTHER_SOURCES).is_some()
         || options::variables_name_other_sources(env)
         || unit_dir.iter().any(|part| part == ".terragrunt-stack");
-    let source = Unit::read(unit_dir, engine, env)
+    let source = Unit::read(&reader.files, unit_dir, engine, env)
         .ok()
         .flatten()
         .and_then(|unit| unit.remote_source())

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use iacup_shims::base::{Environment, real_path};
+use iacup_shims::base::{Environment, Files, real_path};
 use iacup_shims::launch::{Invocation, Launch};
 use iacup_shims::project::is_unit;
 use iacup_shims::settings::Settings;
@@ -90,7 +90,7 @@ impl Options {
             Reach::Project
         } else if has_word(&["all", "a", "run-all", "stack", "filter"])
             || is_on("all")
-            || !is_unit(&start)
+            || !is_unit(&Files::on_disk(), &start)
         {
             Reach::AllBelow
         } else {
