@@ -104,7 +104,7 @@ fn run_once(
     }
     write_lists(&mut drafts, &settings.cwd, &report)?;
 
-    let unlockable = find_unlockable(&with_edits(&drafts.edits()?), services);
+    let unlockable = find_unlockable(&with_edits(&drafts.edits()?), services)?;
     report.exclude.extend(BTreeSet::from_iter(
         unlockable
             .iter()
@@ -191,14 +191,14 @@ fn run_once(
 }
 
 /// The roots that cannot be locked, which is known only once their modules are fetched.
-fn find_unlockable(files: &Files, services: &Services) -> Vec<Gap> {
+fn find_unlockable(files: &Files, services: &Services) -> Result<Vec<Gap>> {
     let inventory = full_inventory(files, services);
     let roots: Vec<_> = inventory.roots.iter().collect();
     let (errors, _) = follow_modules(&services.sources, &roots, &Moves::default());
     // A module that cannot be fetched today is an error of the next step, and no reason to leave a
     // root out.
     if !errors.is_empty() {
-        return Vec::new();
+        return Ok(Vec::new());
     }
     unlockable_roots(&services.settings, &inventory)
 }

@@ -9,8 +9,8 @@ use serde::Serialize;
 
 use super::{Completed, LockOptions, ReportPath, Services, save};
 use crate::plan::{
-    Change, Gap, GapKind, GapsFor, Inventory, Kustomization, Root, failure_of_gaps, gaps_of,
-    is_ignored_here, plan_locks, team_inventory,
+    Change, Gap, GapKind, GapsFor, Git, Inventory, Kustomization, Root, failure_of_gaps, gaps_of,
+    plan_locks, team_inventory,
 };
 use crate::sources::spec_names_module;
 use crate::store::{Usage, remember_project};
@@ -196,13 +196,23 @@ pub(super) fn announce<'a>(
     Services { terminal, .. }: &Services,
     changes: impl IntoIterator<Item = &'a Change>,
 ) {
+    let git = Git::new(&Files::on_disk());
     let mut ignored = Vec::new();
+    let mut unreadable_index = None;
     for Change { edit, details } in changes {
         terminal.step(format!("updated {}", shown(&edit.path)));
         details
             .iter()
             .for_each(|detail| terminal.step(format!("  {detail}")));
-        ignored.extend(is_ignored_here(&edit.path).then(|| shown(&edit.path)));
+        match git.is_ignored_here(&edit.path) {
+            Ok(true) => ignored.push(shown(&edit.path)),
+            Ok(false) => {}
+            Err(error) => unreadable_index = Some(error),
+        }
+    }
+
+    if let Some(error) = unreadable_index {
+        terminal.warn_with_help(&error);
     }
     match &ignored[..] {
         [] => {}

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use iacup_shims::base::{Error, Files, Location, Result};
+use iacup_shims::base::{Environment, Error, Files, Location, Result};
 use iacup_shims::project::{
     PROJECT_FILE, ProjectFile, ProjectReader, TFLINT_FILES, UNIT_FILES, is_module_file,
     is_stack_file, tool_versions,
@@ -12,7 +12,7 @@ use iacup_shims::project::{
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::walk::{Met, Walk};
-use super::{Gap, is_kustomization_file};
+use super::{Gap, Git, is_kustomization_file};
 
 /// mise may keep the pins of a directory in one of these folders there.
 const MISE_FOLDERS: [&str; 3] = ["mise", ".mise", ".config"];
@@ -40,21 +40,23 @@ pub struct Found {
     pub kustomizations: BTreeSet<PathBuf>,
     /// The directories with a configuration of tflint.
     pub linted: BTreeSet<PathBuf>,
+    /// The linked worktrees and nested clones, which were not entered.
+    pub other_checkouts: Vec<PathBuf>,
     pub gaps: Vec<Gap>,
 }
 
 /// Whether there is a module or a terragrunt unit in `dir` or below it.
-pub fn has_code(files: &Files, dir: &Path) -> bool {
+pub fn has_code(files: &Files, git: &Git, env: &Environment, dir: &Path) -> bool {
     let is_code = |name: &str| is_module_file(name) || UNIT_FILES.contains(&name);
-    Walk::new(files, dir)
+    Walk::new(files, git, env, dir)
         .filter_map(Met::into_path)
         .any(|path| is_code(&name_of(&path)))
 }
 
-pub fn directories(files: &Files, top: &Path) -> Found {
+pub fn directories(files: &Files, git: &Git, env: &Environment, top: &Path) -> Found {
     let mut found = Found::default();
     let mut paths = BTreeSet::from([top.to_owned()]);
-    for met in Walk::new(files, top) {
+    for met in Walk::new(files, git, env, top) {
         match met {
             Met::File(file) => {
                 let name = name_of(&file);
@@ -71,6 +73,7 @@ pub fn directories(files: &Files, top: &Path) -> Found {
                     paths.insert(folder_of(&folder));
                 }
             }
+            Met::OtherCheckout(folder) => found.other_checkouts.push(folder),
             Met::Gap(gap) => found.gaps.push(gap),
         }
     }

@@ -42,7 +42,7 @@ pub enum GapKind {
     Ruleset,
     /// A tool's definition does not say where its versions are listed.
     NoReleases,
-    /// A workflow, or another file that may state a version.
+    /// Git's index, a workflow, or another file that may state a version.
     UnreadableFile,
     /// Only for `sbom`.
     NotLocked,

@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use iacup_shims::base::{Environment, Error, ErrorKind, Files, Result};
 use iacup_shims::model::{Origin, Platform, Request, Tool};
 use iacup_shims::project::{
-    ModuleFiles, ProjectReader, Requirements, TERRAFORM_LOCK, UNIT_FILES, Unit, is_unit,
-    stack_modules, unit_hash_in, units_below,
+    ModuleFiles, ProjectReader, Requirements, UNIT_FILES, Unit, is_unit, stack_modules,
+    unit_hash_in, units_below,
 };
 use iacup_shims::resolve::{
     Dependency, Query, Scope, choose_engine, possible_units, tool_dependency, unit_dependency,
@@ -15,7 +16,7 @@ use iacup_shims::resolve::{
 use iacup_shims::settings::Settings;
 
 use super::{
-    Gap, GapKind, Kustomization, Root, RootKind, Rulesets, ToolUse, companions, discover, git,
+    Gap, GapKind, Git, Kustomization, Root, RootKind, Rulesets, ToolUse, companions, discover,
 };
 use crate::sys::concurrent;
 
@@ -27,6 +28,8 @@ pub struct Inventory {
     pub gaps: Vec<Gap>,
     /// The directories that may have one, roots or not.
     pub kustomizations: BTreeSet<PathBuf>,
+    /// The linked worktrees and nested clones below its top. Their roots are not among `roots`.
+    pub other_checkouts: Vec<PathBuf>,
 }
 
 impl Inventory {
@@ -68,6 +71,17 @@ pub fn inventory(
     recursive: bool,
     scope: Scope,
 ) -> Inventory {
+    let git = Arc::new(Git::new(&reader.files));
+    read_inventory(reader, &git, top, recursive, scope)
+}
+
+fn read_inventory(
+    reader: &ProjectReader<'_>,
+    git: &Arc<Git>,
+    top: &Path,
+    recursive: bool,
+    scope: Scope,
+) -> Inventory {
     let only_top = || discover::Found {
         paths: vec![top.to_owned()],
         kustomizations: [top.to_owned()].into(),
@@ -77,15 +91,16 @@ pub fn inventory(
         paths,
         mut kustomizations,
         linted,
+        other_checkouts,
         mut gaps,
     } = if recursive {
-        discover::directories(&reader.files, top)
+        discover::directories(&reader.files, git, &reader.settings.env, top)
     } else {
         only_top()
     };
-    let mut roots = read_roots(reader, &paths, top, scope);
+    let mut roots = read_roots(reader, git, &paths, top, scope);
     if recursive {
-        roots = without_parts_of_others(reader, roots, top, scope);
+        roots = without_parts_of_others(reader, roots, top, scope, &mut gaps);
         let known = BTreeSet::from_iter(roots.iter().map(|root| root.path.clone()));
         for dir in kustomizations
             .union(&linted)
@@ -100,7 +115,7 @@ pub fn inventory(
             ];
             let tools = Vec::from_iter(reasons.into_iter().flatten());
             if !tools.is_empty() {
-                let mut root = read_root(reader, dir, RootKind::Other, false, scope);
+                let mut root = read_root(reader, git, dir, RootKind::Other, false, scope);
                 root.keep_only(&tools);
                 roots.push(root);
             }
@@ -138,23 +153,26 @@ pub fn inventory(
         roots,
         gaps,
         kustomizations,
+        other_checkouts,
     }
 }
 
 /// A reader belongs to one thread and reads the shared files once, so each thread takes one long run of directories.
 fn read_roots(
     reader: &ProjectReader<'_>,
+    git: &Arc<Git>,
     paths: &[PathBuf],
     top: &Path,
     scope: Scope,
 ) -> Vec<Root> {
     const FEWEST_PER_THREAD: usize = 32;
     let read = |reader: &ProjectReader<'_>, paths: &[PathBuf]| {
-        Vec::from_iter(
-            paths
-                .iter()
-                .map(|path| read_root(reader, path, kind_of(reader, path), path == top, scope)),
-        )
+        let mut roots = Vec::new();
+        for path in paths {
+            let kind = kind_of(reader, path);
+            roots.push(read_root(reader, git, path, kind, path == top, scope));
+        }
+        roots
     };
     if paths.len() <= FEWEST_PER_THREAD {
         return read(reader, paths);
@@ -187,23 +205,26 @@ pub fn team_inventory(
     recursive: bool,
     given: &[Platform],
 ) -> Inventory {
-    team_inventory_of(files, settings, &settings.cwd, recursive, given)
+    let git = Arc::new(Git::new(files));
+    team_inventory_of(files, &git, settings, &settings.cwd, recursive, given)
 }
 
 pub(super) fn team_inventory_of(
     files: &Files,
+    git: &Arc<Git>,
     settings: &Settings,
     top: &Path,
     recursive: bool,
     given: &[Platform],
 ) -> Inventory {
     let reader = ProjectReader::over(files, settings, settings.host);
-    let mut team = inventory(&reader, top, recursive, Scope::Repository);
+    let mut team = read_inventory(&reader, git, top, recursive, Scope::Repository);
     if reader.depends_on_target() {
         team.roots.clear();
         for machine in Platform::ALL {
-            let roots = inventory(
+            let roots = read_inventory(
                 &ProjectReader::over(files, settings, machine),
+                git,
                 top,
                 recursive,
                 Scope::Repository,
@@ -227,7 +248,8 @@ pub(super) fn team_inventory_of(
 /// The working directory alone.
 pub fn working_root(reader: &ProjectReader<'_>, scope: Scope) -> Root {
     let dir = &reader.settings.cwd;
-    read_root(reader, dir, kind_of(reader, dir), true, scope)
+    let git = Arc::new(Git::new(&reader.files));
+    read_root(reader, &git, dir, kind_of(reader, dir), true, scope)
 }
 
 fn kind_of(reader: &ProjectReader<'_>, dir: &Path) -> RootKind {
@@ -295,8 +317,8 @@ fn without_parts_of_others(
     roots: Vec<Root>,
     top: &Path,
     scope: Scope,
+    gaps: &mut Vec<Gap>,
 ) -> Vec<Root> {
-    let files = &reader.files;
     let env = &reader.settings.env;
     let parts: BTreeMap<PathBuf, BTreeSet<PathBuf>> =
         concurrent::map(&roots, |root| (root.path.clone(), parts_of(root, env)))
@@ -308,41 +330,75 @@ fn without_parts_of_others(
             .filter(|part| parts.get(*part).is_none_or(|back| !back.contains(user)))
     });
     let used: BTreeSet<&PathBuf> = one_way.collect();
-    let kept = roots.into_iter().filter_map(|root| {
-        let Root {
-            path, engine, kind, ..
-        } = &root;
-        let has_pin = || !reader.files_in(path, engine).is_empty();
-        let is_only_included = match kind {
-            RootKind::Unit | RootKind::Other => UNIT_FILES
-                .iter()
-                .any(|name| used.contains(&path.join(name))),
-            RootKind::Module
-                if used
-                    .iter()
-                    .any(|file| file.parent() == Some(path) && files.is_file(file)) =>
-            {
-                ModuleFiles::in_dir(files, path, &Tool::TOFU)
-                    .is_ok_and(|module| module.files.iter().all(|file| used.contains(&file.path)))
+
+    let mut kept = Vec::new();
+    for root in roots {
+        let path = &root.path;
+        let is_top = path == top;
+        if is_only_included(&root, &used) {
+            if is_top || has_pin(reader, &root) {
+                kept.push(read_root(
+                    reader,
+                    &root.git,
+                    path,
+                    RootKind::Other,
+                    is_top,
+                    scope,
+                ));
             }
-            _ => false,
-        };
-        if is_only_included {
-            return (path == top || has_pin())
-                .then(|| read_root(reader, path, RootKind::Other, path == top, scope));
+            continue;
         }
-        // A pre-commit hook's `init` leaves a lock file in child modules too, which Git then ignores.
-        let lock = path.join(TERRAFORM_LOCK);
-        let stands_alone = || {
-            has_pin() || *kind == RootKind::Unit || (files.exists(&lock) && !git::is_ignored(&lock))
-        };
-        (path == top || !used.contains(path) || stands_alone()).then_some(root)
-    });
-    kept.collect()
+        if is_top || !used.contains(path) {
+            kept.push(root);
+            continue;
+        }
+        match stands_alone(reader, &root) {
+            Ok(true) => kept.push(root),
+            Ok(false) => {}
+            Err(error) => {
+                gaps.push(Gap::new(GapKind::UnreadableFile, path, error));
+                // It may be a root, so what it needs must not be dropped from the locks.
+                kept.push(root);
+            }
+        }
+    }
+    kept
+}
+
+/// Whether all the code of `root` is among the files that terragrunt units include or paste in.
+fn is_only_included(root: &Root, used: &BTreeSet<&PathBuf>) -> bool {
+    let Root { files, path, .. } = root;
+    match root.kind {
+        RootKind::Unit | RootKind::Other => UNIT_FILES
+            .iter()
+            .any(|name| used.contains(&path.join(name))),
+        RootKind::Module => {
+            let has_used_file = used
+                .iter()
+                .any(|file| file.parent() == Some(path) && files.is_file(file));
+            has_used_file
+                && ModuleFiles::in_dir(files, path, &Tool::TOFU)
+                    .is_ok_and(|module| module.files.iter().all(|file| used.contains(&file.path)))
+        }
+        RootKind::Stack => false,
+    }
+}
+
+fn has_pin(reader: &ProjectReader<'_>, root: &Root) -> bool {
+    !reader.files_in(&root.path, &root.engine).is_empty()
+}
+
+/// Whether a module that another root calls is set up to be run by itself too.
+fn stands_alone(reader: &ProjectReader<'_>, root: &Root) -> Result<bool> {
+    if has_pin(reader, root) || root.kind == RootKind::Unit {
+        return Ok(true);
+    }
+    root.commits_terraform_lock()
 }
 
 fn read_root(
     reader: &ProjectReader<'_>,
+    git: &Arc<Git>,
     dir: &Path,
     kind: RootKind,
     is_top: bool,
@@ -358,6 +414,7 @@ fn read_root(
         .filter(|_| unit_hash_in(dir).is_some());
     let mut root = Root::new(
         reader,
+        git,
         dir,
         choose_engine(reader, unit.map_or(dir, PathBuf::as_path)),
         kind,

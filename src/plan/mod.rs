@@ -29,7 +29,7 @@ pub use artifacts::{check_given_hash, choose_artifact, engine_on};
 pub use companions::{missing_helm, unmanaged_pins};
 pub use dependencies::{DependencySet, Planned, make_plan, spec_dependency};
 pub use gaps::{Gap, GapKind, GapsFor, allows_gaps, failure_of_gaps, gaps_of};
-pub use git::is_ignored_here;
+pub use git::Git;
 pub use inventory::{Inventory, inventory, team_inventory, working_root};
 pub use lock::{
     Change, LockChanges, LockOptions, Moves, follow_modules, lock_file_for, plan_locks,

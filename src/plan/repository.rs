@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use iacup_shims::base::Files;
 use iacup_shims::project::{ProjectReader, repository_top};
@@ -9,7 +10,7 @@ use iacup_shims::resolve::project_top;
 use iacup_shims::settings::Settings;
 
 use super::inventory::team_inventory_of;
-use super::{Inventory, Root, RootId, team_inventory};
+use super::{GapKind, Git, Inventory, Root, RootId};
 
 pub struct Repository {
     pub top: PathBuf,
@@ -21,15 +22,23 @@ pub struct Repository {
 impl Repository {
     pub fn read(files: &Files, settings: &Settings, recursive: bool) -> Self {
         let top = Self::top(files, settings).to_owned();
-        let mut inventory = team_inventory(files, settings, recursive, &[]);
+        let git = Arc::new(Git::new(files));
+        let mut inventory = team_inventory_of(files, &git, settings, &settings.cwd, recursive, &[]);
         let selected = BTreeSet::from_iter(inventory.roots.iter().map(Root::id));
         if !recursive || top != settings.cwd {
-            let others = team_inventory_of(files, settings, &top, true, &[]).roots;
+            let others = team_inventory_of(files, &git, settings, &top, true, &[]);
             inventory.roots.extend(
                 others
+                    .roots
                     .into_iter()
                     .filter(|root| !selected.contains(&root.id())),
             );
+            // Without Git's index it is not known which roots an edit reaches.
+            let of_indexes = others
+                .gaps
+                .into_iter()
+                .filter(|gap| gap.kind == GapKind::UnreadableFile);
+            inventory.gaps.extend(of_indexes);
         }
         Self {
             top,

@@ -18,7 +18,7 @@ use iacup_shims::resolve::{
 };
 use iacup_shims::settings::{Policy, Settings};
 
-use super::{OwnCode, RootModules, Rulesets};
+use super::{Git, OwnCode, RootModules, Rulesets};
 
 /// A tool that a root uses.
 pub struct ToolUse {
@@ -48,6 +48,8 @@ pub type RootId = (PathBuf, Option<Platform>);
 pub struct Root {
     /// The files that the root was read from, and that its lazy reads go on using.
     pub files: Files,
+    /// The roots of an inventory share it.
+    pub git: Arc<Git>,
     pub path: PathBuf,
     /// The machine that it was read for.
     pub target: Platform,
@@ -83,6 +85,7 @@ impl Root {
     /// One with no `tools` or `rulesets` yet.
     pub fn new(
         reader: &ProjectReader<'_>,
+        git: &Arc<Git>,
         dir: &Path,
         engine_choice: EngineChoice,
         kind: RootKind,
@@ -96,6 +99,7 @@ impl Root {
         };
         Self {
             files: reader.files.clone(),
+            git: git.clone(),
             path: dir.to_owned(),
             target: reader.target,
             engine: engine_choice.tool.clone(),
@@ -217,6 +221,13 @@ impl Root {
             .terraform_lock
             .get_or_init(|| TerraformLock::read(&self.files, &self.path));
         lock.as_ref().map(Option::as_ref).map_err(Clone::clone)
+    }
+
+    /// Whether it has a `.terraform.lock.hcl` that a fresh clone has too. A pre-commit hook's `init`
+    /// leaves one even in child modules, which Git then ignores.
+    pub fn commits_terraform_lock(&self) -> Result<bool> {
+        let lock = self.path.join(TERRAFORM_LOCK);
+        Ok(self.files.exists(&lock) && !self.git.is_ignored(&lock)?)
     }
 
     /// For a directory that is a root only for the sake of these tools' files.

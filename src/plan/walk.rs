@@ -1,17 +1,19 @@
 //! The one walk over a repository's folders, which every search of a repository uses.
 //!
 //! It follows no links, and leaves out what tools generate and what a `.gitignore` names. Only
-//! committed ignore rules count, so that every machine finds the same files.
+//! committed ignore rules count, so that every machine finds the same files. For the same reason it
+//! enters no linked worktree or clone that a user has put inside the repository.
 
 use std::io;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::sync::Arc;
 
-use iacup_shims::base::{Error, Files, FolderEntry};
-use iacup_shims::project::GENERATED_FOLDERS;
+use iacup_shims::base::{Environment, Error, Files, FolderEntry, Result};
+use iacup_shims::project::{GENERATED_FOLDERS, repository_top};
 use ignore::gitignore::Gitignore;
 
-use super::git::{self, GITIGNORE};
+use super::git::{GITIGNORE, Git};
 use super::{Gap, GapKind};
 
 /// A folder with one of these is the top of a Git or Jujutsu repository. The `.gitignore` files
@@ -23,6 +25,8 @@ pub enum Met {
     /// A file or a link.
     File(PathBuf),
     Folder(PathBuf),
+    /// A linked worktree or a nested clone, which the walk does not enter.
+    OtherCheckout(PathBuf),
     /// A folder that could not be searched.
     Gap(Gap),
 }
@@ -30,6 +34,8 @@ pub enum Met {
 /// Meets each folder before its contents, and those in the order of their names.
 pub struct Walk<'a> {
     files: &'a Files,
+    git: &'a Git,
+    env: &'a Environment,
     /// Outside Git, every `.gitignore` above a file applies to it.
     is_in_git: bool,
     max_depth: usize,
@@ -46,27 +52,29 @@ struct Pending {
 }
 
 /// The `.gitignore` files that apply in a folder, nearest first.
-type Rules = Rc<[Gitignore]>;
+type Rules = Rc<[Arc<Gitignore>]>;
 
 impl Met {
     pub fn into_path(self) -> Option<PathBuf> {
         match self {
             Self::File(path) | Self::Folder(path) => Some(path),
-            Self::Gap(_) => None,
+            Self::OtherCheckout(_) | Self::Gap(_) => None,
         }
     }
 }
 
 impl<'a> Walk<'a> {
-    pub fn new(files: &'a Files, top: &Path) -> Self {
+    pub fn new(files: &'a Files, git: &'a Git, env: &'a Environment, top: &Path) -> Self {
         let is_in_git = top.ancestors().any(|dir| dir.join(".git").exists());
 
         let mut rules_above = Vec::new();
-        for dir in top.ancestors().skip(1) {
-            rules_above.push(git::rules(files, dir, &dir.join(GITIGNORE)));
+        let mut dir = top;
+        while let Some(parent) = dir.parent() {
             if is_in_git && REPOSITORY_MARKS.iter().any(|mark| dir.join(mark).exists()) {
                 break;
             }
+            rules_above.push(git.gitignore_in(parent));
+            dir = parent;
         }
 
         let top = Pending {
@@ -77,6 +85,8 @@ impl<'a> Walk<'a> {
         };
         Self {
             files,
+            git,
+            env,
             is_in_git,
             max_depth: usize::MAX,
             pending: vec![top],
@@ -95,6 +105,16 @@ impl<'a> Walk<'a> {
             Err(cause) => return Met::Gap(unreadable(&folder.path, &cause)),
         };
 
+        if folder.depth > 0 && has(&entries, ".git") {
+            match self.is_other_checkout(&folder.path) {
+                Ok(false) => {}
+                Ok(true) => return Met::OtherCheckout(folder.path),
+                Err(error) => {
+                    return Met::Gap(Gap::new(GapKind::UnreadableFile, &folder.path, error));
+                }
+            }
+        }
+
         let rules = self.rules_in(&folder, &entries);
         entries.sort_unstable_by(|left, right| right.name.cmp(&left.name));
         for entry in entries {
@@ -112,6 +132,18 @@ impl<'a> Walk<'a> {
         Met::Folder(folder.path)
     }
 
+    /// Whether `dir`, which has a `.git`, is inside a checkout that does not track it. Clones that
+    /// merely share a folder, such as `~/work`, are inside none.
+    fn is_other_checkout(&self, dir: &Path) -> Result<bool> {
+        let enclosing = dir
+            .parent()
+            .and_then(|parent| repository_top(self.env, parent));
+        match enclosing {
+            Some(top) => Ok(!self.git.tracks_folder(top, dir)?),
+            None => Ok(false),
+        }
+    }
+
     fn rules_in(&self, folder: &Pending, entries: &[FolderEntry]) -> Rules {
         let is_repository_top =
             self.is_in_git && REPOSITORY_MARKS.iter().any(|mark| has(entries, mark));
@@ -124,7 +156,7 @@ impl<'a> Walk<'a> {
             return inherited;
         }
 
-        let nearest = git::rules(self.files, &folder.path, &folder.path.join(GITIGNORE));
+        let nearest = self.git.gitignore_in(&folder.path);
         std::iter::once(nearest)
             .chain(inherited.iter().cloned())
             .collect()

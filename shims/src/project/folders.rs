@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, VecDeque};
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::checkout::looks_like_submodule;
 use super::{UNIT_FILES, is_unit};
 use crate::base::{Environment, Files};
 use crate::model::Platform;
@@ -47,28 +48,64 @@ pub fn repository_top<'a>(env: &Environment, dir: &'a Path) -> Option<&'a Path> 
     repository_root(dir).filter(|top| Some(*top) != env.user_folder().as_deref())
 }
 
-/// `top` and the folders below it, nearest first. Those that Git ignores count, since terragrunt runs units there too.
-pub fn folders_below(top: &Path) -> impl Iterator<Item = PathBuf> {
+/// `top` and the folders below it, nearest first, without any other checkout that is inside a
+/// repository. Folders that Git ignores count, since terragrunt runs units there too.
+pub fn folders_below(env: &Environment, top: &Path) -> impl Iterator<Item = PathBuf> {
     let mut pending = VecDeque::from([top.to_owned()]);
     std::iter::from_fn(move || {
-        let dir = pending.pop_front()?;
-        let entries = fs::read_dir(&dir).into_iter().flatten().flatten();
-        pending.extend(
-            entries
-                .filter(is_searched)
-                .map(|entry| entry.path())
-                .collect::<BTreeSet<_>>(),
-        );
-        Some(dir)
+        while let Some(dir) = pending.pop_front() {
+            let contents = Contents::of(&dir);
+            if contents.has_git && dir != top && is_other_checkout(env, &dir) {
+                continue;
+            }
+            pending.extend(contents.folders);
+            return Some(dir);
+        }
+        None
     })
 }
 
+/// Whether `dir`, which has a `.git`, is a linked worktree or a clone inside another repository.
+fn is_other_checkout(env: &Environment, dir: &Path) -> bool {
+    let enclosing = dir.parent().and_then(|parent| repository_top(env, parent));
+    enclosing.is_some() && !looks_like_submodule(dir)
+}
+
+/// The units at and below `top`, in order. Terragrunt runs those that Git ignores and those of other
+/// checkouts too, so they count.
 pub fn units_below(files: &Files, top: &Path) -> Vec<PathBuf> {
-    Vec::from_iter(
-        folders_below(top)
-            .filter(|dir| is_unit(files, dir))
-            .collect::<BTreeSet<_>>(),
-    )
+    let mut pending = vec![top.to_owned()];
+    let mut units = Vec::new();
+    while let Some(dir) = pending.pop() {
+        pending.extend(Contents::of(&dir).folders);
+        if is_unit(files, &dir) {
+            units.push(dir);
+        }
+    }
+    units.sort();
+    units
+}
+
+/// What a search needs to know of one folder. One that cannot be listed counts as empty.
+#[derive(Default)]
+struct Contents {
+    /// The folders in it that are searched in turn.
+    folders: BTreeSet<PathBuf>,
+    has_git: bool,
+}
+
+impl Contents {
+    fn of(dir: &Path) -> Self {
+        let mut contents = Self::default();
+        for entry in fs::read_dir(dir).into_iter().flatten().flatten() {
+            if is_searched(&entry) {
+                contents.folders.insert(entry.path());
+            } else if entry.file_name() == ".git" {
+                contents.has_git = true;
+            }
+        }
+        contents
+    }
 }
 
 /// Like `units_below`, or `None` if there are more than `most` files and folders to look at.

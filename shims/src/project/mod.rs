@@ -1,5 +1,6 @@
 //! What a repository's files say: pins, locks, modules and terragrunt units.
 
+mod checkout;
 mod companions;
 mod folders;
 mod full_lock;
@@ -16,6 +17,7 @@ mod terraform_lock;
 mod terragrunt;
 mod tflint;
 
+pub use checkout::git_dir_of;
 pub use companions::{is_in_manage, is_managed, manages_rulesets, unmanaged_pin};
 pub use folders::{
     GENERATED_FOLDERS, TERRAGRUNT_CACHE, dangling_provider_links, data_dir, folders_below,

@@ -199,7 +199,7 @@ fn read_repository(reader: &ProjectReader<'_>, top: &Path) -> (Option<Tool>, boo
     /// Bounds the time spent in a folder that is not a project, such as a user's home directory.
     const MOST_FOLDERS: usize = 5_000;
     let (mut named, mut by_module) = (BTreeSet::new(), BTreeSet::new());
-    for dir in folders_below(top).take(MOST_FOLDERS) {
+    for dir in folders_below(&reader.settings.env, top).take(MOST_FOLDERS) {
         named.extend(
             [Tool::TERRAFORM, Tool::TOFU]
                 .into_iter()

@@ -13,7 +13,7 @@ use iacup_shims::resolve::{Choice, Dependency, Engine, EngineChoice};
 
 use super::init::Flags;
 use crate::ops::{Links, Services, install};
-use crate::plan::{Planned, Root, RootKind};
+use crate::plan::{Git, Planned, Root, RootKind};
 use crate::sys::{Delay, child, interrupt};
 
 pub struct EngineCall<'a> {
@@ -43,6 +43,7 @@ impl<'a> EngineCall<'a> {
         );
         let mut root = Root::new(
             reader,
+            &Arc::new(Git::new(&reader.files)),
             &invocation.dir,
             EngineChoice::stated(invocation.tool.clone()),
             RootKind::Module,

@@ -217,6 +217,11 @@ impl<'a> UsageReader<'a> {
                 .into_iter()
                 .for_each(|dir| self.add_links(&root.path, dir));
         }
+
+        // A shim that runs in one of these may have left no record of it.
+        for checkout in &inventory.other_checkouts {
+            self.add_roots(checkout, true);
+        }
     }
 
     /// A companion's shim obeys the pins that the inventory leaves out.

@@ -14,8 +14,7 @@ use versions::{Choice, Evidence, Finding, statements_of};
 
 use super::stated::{StatementKind, nearest};
 use super::{
-    Gap, GapKind, Inventory, Moves, Root, RootKind, Statement, Statements, drift, git,
-    team_inventory,
+    Gap, GapKind, Inventory, Moves, Root, RootKind, Statement, Statements, drift, team_inventory,
 };
 
 /// Code in a folder of one of these names is for others to call, or for tests to read.
@@ -168,18 +167,6 @@ fn propose(
     adoption: &mut Adoption,
 ) -> Result<()> {
     let (settings, cwd) = (reader.settings, &reader.settings.cwd);
-    let is_set_up_to_run = |root: &Root| {
-        let lock = root.path.join(TERRAFORM_LOCK);
-        root.kind == RootKind::Unit
-            || (root.files.exists(&lock) && !git::is_ignored(&lock))
-            || root
-                .providers_in_fetched_code(&settings.env)
-                .is_ok_and(|found| found.has_backend)
-            || adoption
-                .statements
-                .iter()
-                .any(|it| it.scope == root.path && it.kind != StatementKind::Image)
-    };
     let is_library = |dir: &&Path| {
         dir.starts_with(cwd) && dir != cwd && NOT_ROOTS.iter().any(|name| dir.ends_with(name))
     };
@@ -187,10 +174,13 @@ fn propose(
     let mut folders = BTreeSet::from_iter(
         roots().filter_map(|root| root.path.ancestors().filter(is_library).last()),
     );
-    folders.retain(|dir| {
-        !dir.ends_with("modules")
-            || !roots().any(|it| it.path.starts_with(dir) && is_set_up_to_run(it))
-    });
+    for root in roots() {
+        let holds_root = |dir: &&Path| dir.ends_with("modules") && root.path.starts_with(dir);
+        if folders.iter().any(holds_root) && is_set_up_to_run(settings, root, &adoption.statements)?
+        {
+            folders.retain(|dir| !holds_root(dir));
+        }
+    }
     // A repository of nothing but modules runs them, if only to validate them.
     let leaves_a_root = roots().any(|root| !folders.iter().any(|dir| root.path.starts_with(dir)));
     if leaves_a_root
@@ -211,6 +201,20 @@ fn propose(
         .manage
         .extend(companions.filter(|tool| inventory.roots.iter().any(|root| is_pinned(tool, root))));
     Ok(())
+}
+
+/// Whether `root` shows a sign of being run by itself, and not only called.
+fn is_set_up_to_run(settings: &Settings, root: &Root, statements: &[Statement]) -> Result<bool> {
+    if root.kind == RootKind::Unit || root.commits_terraform_lock()? {
+        return Ok(true);
+    }
+    let has_backend = root
+        .providers_in_fetched_code(&settings.env)
+        .is_ok_and(|required| required.has_backend);
+    let is_about_root = |statement: &Statement| {
+        statement.scope == root.path && statement.kind != StatementKind::Image
+    };
+    Ok(has_backend || statements.iter().any(is_about_root))
 }
 
 fn hold_floating_pins(root: &Root, statements: &[Statement], moves: &mut Moves) {
@@ -234,29 +238,40 @@ fn hold_floating_pins(root: &Root, statements: &[Statement], moves: &mut Moves) 
 }
 
 /// The roots that `lock` would refuse whatever `allow_gaps` says, each with the reason. Their modules must have been followed.
-pub fn unlockable_roots(settings: &Settings, inventory: &Inventory) -> Vec<Gap> {
-    let reason = |root: &Root| {
-        let required = match root.required_providers(&settings.env) {
-            Ok(required) => required,
-            Err(error) => return Some(Gap::new(GapKind::UnreadableModule, &root.path, error)),
-        };
-        let (engine, lock) = (root.engine_offline(settings), root.terraform_lock().ok()?);
-        let lacks_entry = required
-            .providers
-            .keys()
-            .any(|address| lock.is_none_or(|lock| !lock.entries.contains_key(address)));
-        let is_needed =
-            lacks_entry && !engine.is_legacy() && !git::is_ignored(&root.path.join(TERRAFORM_LOCK));
-        required
-            .gaps
-            .first()
-            .filter(|_| is_needed)
-            .map(|gap| Gap::of_module(root, gap))
+pub fn unlockable_roots(settings: &Settings, inventory: &Inventory) -> Result<Vec<Gap>> {
+    let mut reasons = Vec::new();
+    for root in &inventory.roots {
+        if root.path != settings.cwd
+            && let Some(reason) = why_unlockable(settings, root)?
+        {
+            reasons.push(reason);
+        }
+    }
+    Ok(reasons)
+}
+
+fn why_unlockable(settings: &Settings, root: &Root) -> Result<Option<Gap>> {
+    let required = match root.required_providers(&settings.env) {
+        Ok(required) => required,
+        Err(error) => return Ok(Some(Gap::new(GapKind::UnreadableModule, &root.path, error))),
     };
-    inventory
-        .roots
-        .iter()
-        .filter(|root| root.path != settings.cwd)
-        .filter_map(reason)
-        .collect()
+    let Some(gap) = required.gaps.first() else {
+        return Ok(None);
+    };
+    // A lock file that cannot be read is an error of `lock`, and no reason to leave a root out.
+    let Ok(lock) = root.terraform_lock() else {
+        return Ok(None);
+    };
+
+    let lacks_entry = required
+        .providers
+        .keys()
+        .any(|address| lock.is_none_or(|lock| !lock.entries.contains_key(address)));
+    if !lacks_entry
+        || root.engine_offline(settings).is_legacy()
+        || root.git.is_ignored(&root.path.join(TERRAFORM_LOCK))?
+    {
+        return Ok(None);
+    }
+    Ok(Some(Gap::of_module(root, gap)))
 }

@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use iacup_shims::base::Result;
 use iacup_shims::model::{ModuleKey, PackageName, ProviderAddress, Version};
-use iacup_shims::project::{LockKey, TERRAFORM_LOCK};
+use iacup_shims::project::{LockKey, TERRAFORM_LOCK, TerraformLock};
 use iacup_shims::settings::Settings;
 
 use super::lock_file_for;
-use crate::plan::{Root, RootId, UsedModule, git};
+use crate::plan::{Root, RootId, UsedModule};
 
 /// Unlike `lock --upgrade`, a move accepts no new bytes for a version that is already locked.
 #[derive(Default, Clone)]
@@ -73,12 +74,7 @@ fn items_of(settings: &Settings, root: &Root) -> (BTreeSet<LockItem>, bool) {
         root.pinned_providers(&root.any_engine(root.target)),
         root.modules(&settings.env),
     );
-    let has_hashes = root.has_full_lock && !git::is_ignored(&root.path.join(TERRAFORM_LOCK));
-    let providers = if has_hashes {
-        root.terraform_lock()
-    } else {
-        Ok(None)
-    };
+    let providers = hashed_providers(root);
     let entries = root
         .tools_and_rulesets()
         .chain(pins.iter().flatten())
@@ -99,4 +95,12 @@ fn items_of(settings: &Settings, root: &Root) -> (BTreeSet<LockItem>, bool) {
         entries.chain(folders).chain(hashes).collect(),
         are_pins_read && modules.is_ok() && providers.is_ok(),
     )
+}
+
+/// The `.terraform.lock.hcl` of `root`, if `iacup.lock` holds the hashes of its providers.
+fn hashed_providers(root: &Root) -> Result<Option<&TerraformLock>> {
+    if !root.has_full_lock || root.git.is_ignored(&root.path.join(TERRAFORM_LOCK))? {
+        return Ok(None);
+    }
+    root.terraform_lock()
 }

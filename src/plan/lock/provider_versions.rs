@@ -11,7 +11,7 @@ use iacup_shims::project::{RequiredProvider, RequiredProviders, TERRAFORM_LOCK, 
 use iacup_shims::resolve::{Dependency, Engine};
 
 use crate::plan::state::providers_in_any_state;
-use crate::plan::{Gap, LockOptions, Root, choose_listed_version, git, lock_file_for};
+use crate::plan::{Gap, LockOptions, Root, choose_listed_version, lock_file_for};
 use crate::sources::Sources;
 use crate::sys::concurrent;
 
@@ -175,7 +175,7 @@ fn outline<'a>(
             .name
             .package(&Version::new(0, 0, 0), engine.platform);
         match obstacle {
-            Some(gap) if is_new && !git::is_ignored(path) => {
+            Some(gap) if is_new && !root.git.is_ignored(path)? => {
                 let error = Error::new(format!(
                     "{} has no entry for {address}, and iacup cannot add one",
                     shown(path)

@@ -12,7 +12,7 @@ use super::hashes::all_hashes;
 use super::iacup_lock::ProviderHashes;
 use super::provider_versions::{Chosen, Draft, ProviderRoot, draft_all};
 use super::{LockChanges, behind_link};
-use crate::plan::{Change, LockOptions, git};
+use crate::plan::{Change, Git, LockOptions, Root};
 use crate::sources::Sources;
 use crate::sys::concurrent;
 use crate::sys::files::Edit;
@@ -27,35 +27,32 @@ pub fn plan(
 ) -> BTreeMap<PathBuf, ProviderHashes> {
     let mut sharing: BTreeMap<PathBuf, Vec<&ProviderRoot<'_>>> = BTreeMap::new();
     for root in roots.iter().filter(|root| !root.engine.is_legacy()) {
-        match lock_file_of(&root.root.path) {
-            // A fresh clone does not have it.
-            Ok(path) if options.check && git::is_ignored(&path) => {}
-            Ok(path) => sharing.entry(path).or_default().push(root),
+        match lock_file_to_plan(root.root, options) {
+            Ok(Some(path)) => sharing.entry(path).or_default().push(root),
+            Ok(None) => {}
             Err(error) => plan.errors.push(error),
         }
     }
+
+    let sharing: Vec<_> = sharing.into_iter().collect();
     let mut drafts = Vec::new();
-    for outcome in draft_all(sources, &Vec::from_iter(sharing), options) {
-        outcome
-            .map(|draft| drafts.push(draft))
-            .unwrap_or_else(|errors| plan.errors.extend(errors));
+    for ((_, roots), outcome) in sharing.iter().zip(draft_all(sources, &sharing, options)) {
+        let draft = match outcome {
+            Ok(draft) => draft,
+            Err(errors) => {
+                plan.errors.extend(errors);
+                continue;
+            }
+        };
+        plan.gaps.extend_from_slice(&draft.gaps);
+        match full_lock_of(&roots[0].root.git, &draft, full_locks) {
+            Ok(full_lock) => drafts.push((full_lock, draft)),
+            Err(error) => plan.errors.push(error),
+        }
     }
-    plan.gaps
-        .extend(drafts.iter().flat_map(|draft| draft.gaps.clone()));
+
     // Each package is hashed once, however many roots use it.
     let mut packages: BTreeMap<(Package, Option<&PathBuf>), &Dependency> = BTreeMap::new();
-    // A lock file that Git ignores can name other versions on every machine.
-    let full_lock_of = |draft: &Draft| {
-        full_locks
-            .get_key_value(&draft.iacup_lock)
-            .filter(|_| !git::is_ignored(&draft.path))
-            .map(|(path, _)| path)
-    };
-    let drafts = Vec::from_iter(
-        drafts
-            .into_iter()
-            .map(|draft| (full_lock_of(&draft), draft)),
-    );
     for (
         full_lock,
         Draft {
@@ -134,6 +131,31 @@ pub fn plan(
         .unwrap_or_else(|error| plan.errors.push(error));
     }
     for_full_locks
+}
+
+/// The lock file of `root`. `--check` demands none that Git ignores, since a fresh clone lacks it.
+fn lock_file_to_plan(root: &Root, options: &LockOptions) -> Result<Option<PathBuf>> {
+    let path = lock_file_of(&root.path)?;
+    if options.check && root.git.is_ignored(&path)? {
+        return Ok(None);
+    }
+    Ok(Some(path))
+}
+
+/// The full lock that holds the hashes of the providers in `draft`. A lock file that Git ignores has
+/// none, since it can name other versions on every machine.
+fn full_lock_of<'a>(
+    git: &Git,
+    draft: &Draft,
+    full_locks: &'a BTreeMap<PathBuf, FullLock>,
+) -> Result<Option<&'a PathBuf>> {
+    let Some((path, _)) = full_locks.get_key_value(&draft.iacup_lock) else {
+        return Ok(None);
+    };
+    if git.is_ignored(&draft.path)? {
+        return Ok(None);
+    }
+    Ok(Some(path))
 }
 
 /// A repository could commit a link that leads anywhere, and a file of only comments reads as an empty lock.

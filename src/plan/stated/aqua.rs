@@ -89,7 +89,8 @@ fn matching(found: &Statements<'_>, dir: &Path, pattern: &str) -> Result<Vec<Pat
     let Some(folder) = found.folder(dir, folder) else {
         return Ok(Vec::new());
     };
-    let paths = Walk::new(&found.files, &folder).filter_map(Met::into_path);
+    let walk = Walk::new(&found.files, &found.git, &found.settings.env, &folder);
+    let paths = walk.filter_map(Met::into_path);
     Ok(paths
         .filter(|path| {
             path.is_file()

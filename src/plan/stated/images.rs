@@ -116,7 +116,7 @@ fn filled(text: &str, mut line: usize, variables: &Variables) -> (String, usize)
 fn scope_of<'a>(found: &Statements<'a>, path: &'a Path) -> &'a Path {
     let mut folders = path.ancestors().skip(1).take_while(|dir| *dir != found.top);
     folders
-        .find(|dir| discover::has_code(&found.files, dir))
+        .find(|dir| discover::has_code(&found.files, &found.git, &found.settings.env, dir))
         .unwrap_or(found.top)
 }
 

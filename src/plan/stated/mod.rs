@@ -12,6 +12,7 @@ mod workflows;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::sync::Arc;
 
 pub use drift::drift;
 use iacup_shims::base::{Files, Limit, Location, Result, TextFile, real_path};
@@ -22,7 +23,7 @@ use serde::Serialize;
 
 use super::walk::{Met, Walk};
 use super::yaml::Yaml;
-use super::{Gap, GapKind, Repository};
+use super::{Gap, GapKind, Git, Repository};
 
 #[derive(Clone)]
 pub struct Statement {
@@ -52,6 +53,7 @@ pub enum StatementKind {
 pub struct Statements<'a> {
     /// Always the disk, since iacup edits no file that a statement is in.
     files: Files,
+    git: Arc<Git>,
     settings: &'a Settings,
     top: &'a Path,
     pub all: Vec<Statement>,
@@ -65,9 +67,11 @@ impl<'a> Statements<'a> {
     /// Those of the whole repository here. Unless `recursive`, a folder that is not in Git is searched only near its top.
     pub fn read(settings: &'a Settings, recursive: bool) -> Self {
         let files = Files::on_disk();
+        let git = Arc::new(Git::new(&files));
         let top = Repository::top(&files, settings);
         let mut found = Self {
             files: files.clone(),
+            git: git.clone(),
             settings,
             top,
             all: Vec::new(),
@@ -75,7 +79,7 @@ impl<'a> Statements<'a> {
             gaps: Vec::new(),
         };
         let is_bounded = recursive || repository_top(&settings.env, top).is_some();
-        let mut walk = Walk::new(&files, top);
+        let mut walk = Walk::new(&files, &git, &settings.env, top);
         if !is_bounded {
             walk = walk.with_max_depth(3);
         }
