@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use iacup_shims::base::{Error, Result, joined};
 use iacup_shims::model::{
-    Constraint, Installed, MODULE_PREFIX, Origin, Platform, Request, Version,
+    Constraint, Installed, MODULE_PREFIX, ModuleRequest, Origin, Platform, Request, Version,
 };
 use iacup_shims::resolve::{
     Candidates, Dependency, Prefer, Selection, best_module_version, in_order_of_choice, select,
@@ -252,12 +252,8 @@ pub fn newest_module_version(
         Constraint::all_of(registry.constraint.iter().chain(within)),
         registry.address(),
     );
-    let (name, asked) = (
-        format!("{MODULE_PREFIX}{address}"),
-        constraint
-            .as_ref()
-            .map_or("latest".to_owned(), Constraint::to_string),
-    );
+    let name = format!("{MODULE_PREFIX}{address}");
+    let asked = ModuleRequest::of_constraint(constraint.as_ref());
     match module_version_to_take(
         sources,
         (registry, &versions),

@@ -14,7 +14,10 @@ mod tool;
 mod version;
 
 pub use digest::{Hashes, Sha256, TreeHash};
-pub use module::{Commit, MODULE_PREFIX, ModuleHash, ModuleKey, ModuleRelease, ModuleSpec};
+pub use module::{
+    Commit, GitOptions, MODULE_PREFIX, ModuleHash, ModuleKey, ModuleRelease, ModuleRequest,
+    ModuleSpec,
+};
 pub use package::{Installed, PROVIDERS, Package, PackageName, RECEIPTS, RULESETS, TOOLS};
 pub use pin::{BuildChoice, Origin, Pin, PinEntry};
 pub use platform::{Arch, Header, Os, Platform, detect_host};
@@ -44,6 +47,7 @@ serialize_as_text!(
     Commit,
     Constraint,
     ModuleHash,
+    ModuleRequest,
     PackageName,
     Platform,
     Request,

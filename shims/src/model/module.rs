@@ -1,5 +1,6 @@
 //! The names and hashes of remote modules. A module has no platform, and its version may be a branch or a commit.
 
+use std::cmp::Ordering;
 use std::fmt;
 use std::str::FromStr;
 
@@ -13,9 +14,47 @@ use crate::base::{Error, Result};
 pub struct ModuleKey {
     /// `HOST/PATH`, the same for every spelling and subdirectory of its source, and without any login.
     pub address: String,
-    /// A registry's version constraint or `latest`, a Git repository's `ref=NAME`, or a word for an archive.
-    pub request: String,
+    pub request: ModuleRequest,
 }
+
+/// Which content of a module is asked for.
+///
+/// Its text is part of the format of `iacup.lock`, so any text parses and prints back unchanged.
+/// Requests compare as their texts do, which is the order that the shim searches a lock in.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(from = "String")]
+pub enum ModuleRequest {
+    /// A registry's module whose call has no `version`.
+    Latest,
+    /// A registry's version constraint, as the lock spells it.
+    Constraint(String),
+    /// A tag, a branch or a commit. The default branch is `HEAD`.
+    GitRef { name: String, options: GitOptions },
+    /// An archive on the web. `query_hash` stands for a query in its URL, which may be a secret.
+    Archive { query_hash: Option<String> },
+    /// A web page that names the module's real source.
+    Page { query_hash: Option<String> },
+    /// No version is named. The policy is asked about such a key, and iacup locks none.
+    Unstated,
+    /// Text in a lock that is none of the above.
+    Unknown(String),
+}
+
+/// What a request says after the name of a Git ref.
+#[derive(Debug, Clone)]
+pub enum GitOptions {
+    WithSubmodules,
+    WithoutSubmodules,
+    /// Words in a lock that iacup does not write.
+    Unknown(String),
+}
+
+const LATEST: &str = "latest";
+const REF: &str = "ref=";
+const WITHOUT_SUBMODULES: &str = "without submodules";
+const ARCHIVE: &str = "archive";
+const PAGE: &str = "page";
+const WITH_QUERY: &str = " with query ";
 
 /// The hash of a module's file names, kinds and contents.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -86,9 +125,119 @@ impl ModuleSpec {
 impl ModuleKey {
     /// The tag, branch or commit of a module in Git.
     pub fn reference(&self) -> Option<&str> {
-        self.request.strip_prefix("ref=")?.split(' ').next()
+        match &self.request {
+            ModuleRequest::GitRef { name, .. } => Some(name),
+            _ => None,
+        }
     }
 }
+
+impl ModuleRequest {
+    /// The request for a registry's module whose call has this `version`, or none.
+    pub fn of_constraint(constraint: Option<&Constraint>) -> Self {
+        match constraint {
+            Some(constraint) => Self::Constraint(constraint.to_string()),
+            None => Self::Latest,
+        }
+    }
+
+    /// The word that names a release which has no registry's version. Stored modules are found by
+    /// it, so it is part of the home's format.
+    pub fn release_name(&self) -> &str {
+        match self {
+            Self::Latest => LATEST,
+            Self::GitRef { name, .. } => name.trim_start_matches(REF),
+            Self::Archive { .. } => ARCHIVE,
+            Self::Page { .. } => PAGE,
+            Self::Unstated => "",
+            Self::Constraint(text) | Self::Unknown(text) => {
+                text.split(' ').next().unwrap_or_default()
+            }
+        }
+    }
+
+    /// The request's text in pieces, so that comparing two requests allocates nothing.
+    fn pieces(&self) -> [&str; 4] {
+        match self {
+            Self::Latest => [LATEST, "", "", ""],
+            Self::Constraint(text) | Self::Unknown(text) => [text, "", "", ""],
+            Self::GitRef { name, options } => match options {
+                GitOptions::WithSubmodules => [REF, name, "", ""],
+                GitOptions::WithoutSubmodules => [REF, name, " ", WITHOUT_SUBMODULES],
+                GitOptions::Unknown(words) => [REF, name, " ", words],
+            },
+            Self::Archive { query_hash } => pieces_with_query(ARCHIVE, query_hash.as_deref()),
+            Self::Page { query_hash } => pieces_with_query(PAGE, query_hash.as_deref()),
+            Self::Unstated => [""; 4],
+        }
+    }
+
+    fn bytes(&self) -> impl Iterator<Item = u8> {
+        self.pieces().into_iter().flat_map(str::bytes)
+    }
+
+    /// Parses the text after `ref=`.
+    fn parse_git_ref(text: &str) -> Self {
+        let name = text.split(' ').next().unwrap_or_default();
+        let options = match text[name.len()..].strip_prefix(' ') {
+            None => GitOptions::WithSubmodules,
+            Some(WITHOUT_SUBMODULES) => GitOptions::WithoutSubmodules,
+            Some(words) => GitOptions::Unknown(words.to_owned()),
+        };
+        Self::GitRef {
+            name: name.to_owned(),
+            options,
+        }
+    }
+}
+
+fn pieces_with_query<'a>(word: &'a str, query_hash: Option<&'a str>) -> [&'a str; 4] {
+    match query_hash {
+        Some(hash) => [word, WITH_QUERY, hash, ""],
+        None => [word, "", "", ""],
+    }
+}
+
+impl From<String> for ModuleRequest {
+    fn from(text: String) -> Self {
+        if let Some(git_ref) = text.strip_prefix(REF) {
+            return Self::parse_git_ref(git_ref);
+        }
+
+        let word = text.split(WITH_QUERY).next().unwrap_or_default();
+        let query_hash = text[word.len()..]
+            .strip_prefix(WITH_QUERY)
+            .map(str::to_owned);
+        match word {
+            ARCHIVE => Self::Archive { query_hash },
+            PAGE => Self::Page { query_hash },
+            _ if text == LATEST => Self::Latest,
+            _ if text.is_empty() => Self::Unstated,
+            _ if text.parse::<Constraint>().is_ok() => Self::Constraint(text),
+            _ => Self::Unknown(text),
+        }
+    }
+}
+
+impl Ord for ModuleRequest {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.bytes().cmp(other.bytes())
+    }
+}
+
+impl PartialOrd for ModuleRequest {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for ModuleRequest {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for ModuleRequest {}
 
 impl Commit {
     pub fn as_str(&self) -> &str {
@@ -145,6 +294,15 @@ impl fmt::Display for ModuleHash {
 impl fmt::Display for Commit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)
+    }
+}
+
+impl fmt::Display for ModuleRequest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for piece in self.pieces() {
+            f.write_str(piece)?;
+        }
+        Ok(())
     }
 }
 

@@ -72,7 +72,7 @@ impl FullLock {
             for entry in group.entries()? {
                 let key = ModuleKey {
                     address: group.key.to_owned(),
-                    request: entry.key.to_owned(),
+                    request: entry.key.to_owned().into(),
                 };
                 modules.insert(key, LockedModule::parse(entry)?);
             }
@@ -120,18 +120,10 @@ impl LockedModule {
     }
 
     pub fn release(&self, key: &ModuleKey) -> ModuleRelease {
-        let asked_for = || {
-            key.request
-                .trim_start_matches("ref=")
-                .split(' ')
-                .next()
-                .unwrap_or_default()
-                .to_owned()
+        let version = match &self.version {
+            Some(version) => version.to_string(),
+            None => key.request.release_name().to_owned(),
         };
-        let version = self
-            .version
-            .as_ref()
-            .map_or_else(asked_for, Version::to_string);
         ModuleRelease {
             address: key.address.clone(),
             version,
@@ -159,7 +151,7 @@ impl ModuleNeeds {
             Ok((
                 ModuleKey {
                     address: text("module")?,
-                    request: text("request")?,
+                    request: text("request")?.into(),
                 },
                 text("folder")?,
             ))

@@ -82,10 +82,16 @@ impl IacupLock {
         path: &Path,
         keys: impl Iterator<Item = &'a ModuleKey>,
     ) -> Result<Arc<LockedModules>> {
-        let headings =
-            BTreeSet::from_iter(keys.map(|key| [MODULES_TABLE, &key.address, &key.request]));
-        let lock = lock_search::search(files, path, &Vec::from_iter(headings))
-            .map_or_else(|| Self::read(files, path), Ok)?;
+        let keys: BTreeSet<&ModuleKey> = keys.collect();
+        let requests: Vec<String> = keys.iter().map(|key| key.request.to_string()).collect();
+        let headings: Vec<_> = std::iter::zip(keys, &requests)
+            .map(|(key, request)| [MODULES_TABLE, &key.address, request])
+            .collect();
+
+        let lock = match lock_search::search(files, path, &headings) {
+            Some(lock) => lock,
+            None => Self::read(files, path)?,
+        };
         Ok(lock.full.unwrap_or_default().modules)
     }
 

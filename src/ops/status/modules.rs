@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use iacup_shims::model::{Commit, MODULE_PREFIX, ModuleHash};
+use iacup_shims::model::{Commit, MODULE_PREFIX, ModuleHash, ModuleRequest};
 use iacup_shims::settings::Settings;
 use serde::Serialize;
 
@@ -14,7 +14,7 @@ use crate::store::StoredModule;
 #[derive(Serialize)]
 pub struct ModuleRow {
     pub name: String,
-    request: String,
+    request: ModuleRequest,
     /// The line through which it is reached.
     #[serde(flatten)]
     place: FileLine,

@@ -270,7 +270,7 @@ impl Planner<'_> {
                     limits,
                 )?
             }
-            (_, Some(asked)) if key.request.split(' ').next() != Some(&format!("ref={asked}")) => {
+            (_, Some(asked)) if key.reference() != Some(asked) => {
                 return Err(Error::new(format!("cannot move {key} to {asked}"))
                     .help("change its `source` first"));
             }

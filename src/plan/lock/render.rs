@@ -57,6 +57,7 @@ pub fn render(lock: &IacupLock) -> String {
 }
 
 fn module(ModuleKey { address, request }: &ModuleKey, entry: &LockedModule) -> String {
+    let request = &request.to_string();
     let mut text = heading(MODULES_TABLE, &[address, request]);
     text += &line("version", entry.version.as_ref());
     text += &line("repository", entry.repository.as_ref());

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use iacup_shims::base::{ErrorKind, Result};
-use iacup_shims::model::{ModuleKey, Origin, Version};
+use iacup_shims::model::{ModuleKey, ModuleRequest, Origin, Version};
 use iacup_shims::resolve::Dependency;
 use iacup_shims::settings::Policy;
 
@@ -74,7 +74,7 @@ impl<'a> Limits<'a> {
             Subject::Module(module) => {
                 let key = ModuleKey {
                     address: module.used.key.address.clone(),
-                    request: String::new(),
+                    request: ModuleRequest::Unstated,
                 };
                 check_module(&self.policy, &key, Some(&used.label(version)), asked_by)
             }

@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use iacup_shims::base::{Error, ErrorKind, Result, real_path};
-use iacup_shims::model::{ModuleKey, Request, Spec, Version};
+use iacup_shims::model::{ModuleRequest, Request, Spec, Version};
 
 use super::files::{EditableFiles, Literal};
 use super::refs::{self, RefMove};
+use super::rule::Rule;
 use super::solve::{Candidate, Outcome, solve};
 use super::uses::{Name, Subject, Use, UseId};
 use super::{Blocker, HeldBack, UpgradeOptions, releases};
@@ -253,17 +254,12 @@ impl Stage<'_> {
                     .insert((used.root.id(), it.name.clone()), version),
             ),
             Subject::Module(module) if module.tag.is_none() => {
-                let request = new_rules
-                    .first()
-                    .map_or(module.used.key.request.clone(), ToString::to_string);
-                let (lock, key) = (
-                    lock_file_for(&self.sources.settings, used.root.lock_path.clone()),
-                    module.used.key.clone(),
-                );
-                decided
-                    .moves
-                    .modules
-                    .insert((lock, ModuleKey { request, ..key }), Some(version));
+                let mut key = module.used.key.clone();
+                if let Some(Rule::Constraint(edited)) = new_rules.first() {
+                    key.request = ModuleRequest::of_constraint(Some(edited));
+                }
+                let lock = lock_file_for(&self.sources.settings, used.root.lock_path.clone());
+                decided.moves.modules.insert((lock, key), Some(version));
             }
             Subject::Module(_) => {}
         }

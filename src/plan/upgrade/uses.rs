@@ -6,7 +6,8 @@ use std::path::PathBuf;
 
 use iacup_shims::base::{Location, Result};
 use iacup_shims::model::{
-    MODULE_PREFIX, Origin, PackageName, Pin, ProviderAddress, Request, Version,
+    MODULE_PREFIX, ModuleKey, ModuleRequest, Origin, PackageName, Pin, ProviderAddress, Request,
+    Tool, Version,
 };
 use iacup_shims::project::{LockedModule, ModuleNeeds, ProjectReader, Requirement, TERRAFORM_LOCK};
 use iacup_shims::resolve::{Dependency, Engine};
@@ -410,16 +411,10 @@ pub fn modules_of<'a>(sources: &Sources, root: &'a Root) -> Vec<Use<'a>> {
         .filter(|used| !used.is_direct);
     let module = |used: &ModuleUse| {
         let locked = lock.as_ref().and_then(|lock| lock.get(&used.key)).cloned();
-        // Of a module that another calls, only a registry's can be found from its key.
-        let constraint = Some(&*used.key.request).filter(|request| *request != "latest");
-        let from_key = || {
-            locked
-                .as_ref()?
-                .version
-                .as_ref()
-                .and(RemoteModule::of_module(&used.key.address, constraint, &root.engine).ok())
+        let remote = match &used.remote {
+            Some(remote) => remote.clone(),
+            None => registry_module_of(&used.key, locked.as_ref()?, &root.engine)?,
         };
-        let remote = used.remote.clone().or_else(from_key)?;
         let (tag, current, rule) = match &remote.origin {
             ModuleOrigin::Registry(registry) => {
                 let exact = || registry.constraint.as_ref()?.exact();
@@ -474,4 +469,20 @@ pub fn modules_of<'a>(sources: &Sources, root: &'a Root) -> Vec<Use<'a>> {
         })
     };
     direct.iter().chain(indirect).filter_map(module).collect()
+}
+
+/// The source of a module that only the lock names, since another module calls it. Only a
+/// registry's module can be found from its key.
+fn registry_module_of(
+    key: &ModuleKey,
+    locked: &LockedModule,
+    engine: &Tool,
+) -> Option<RemoteModule> {
+    locked.version.as_ref()?;
+    let constraint = match &key.request {
+        ModuleRequest::Latest => None,
+        ModuleRequest::Constraint(constraint) => Some(constraint.as_str()),
+        _ => return None,
+    };
+    RemoteModule::of_module(&key.address, constraint, engine).ok()
 }

@@ -6,7 +6,9 @@ use std::fmt::Display;
 use std::path::Path;
 
 use iacup_shims::base::{Environment, Error, ErrorKind, Result};
-use iacup_shims::model::{Constraint, ModuleKey, ModuleSpec, Tool, Version, default_registry};
+use iacup_shims::model::{
+    Constraint, GitOptions, ModuleKey, ModuleRequest, ModuleSpec, Tool, Version, default_registry,
+};
 use iacup_shims::project::Call;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use url::Url;
@@ -169,10 +171,7 @@ impl RemoteModule {
         match &self.origin {
             ModuleOrigin::Registry(module) => ModuleKey {
                 address: module.address(),
-                request: module
-                    .constraint
-                    .as_ref()
-                    .map_or("latest".to_owned(), Constraint::to_string),
+                request: ModuleRequest::of_constraint(module.constraint.as_ref()),
             },
             ModuleOrigin::Git(source) => source.key(),
             ModuleOrigin::Web(source) => source.key(),
@@ -206,12 +205,14 @@ impl RemoteModule {
                     .trim_end_matches(".git")
                     .to_owned(),
             });
-        Some(ModuleKey {
-            address,
-            request: long
-                .parameter("ref")
-                .map_or(String::new(), |name| format!("ref={name}")),
-        })
+        let request = match long.parameter("ref") {
+            Some(name) => ModuleRequest::GitRef {
+                name,
+                options: GitOptions::WithSubmodules,
+            },
+            None => ModuleRequest::Unstated,
+        };
+        Some(ModuleKey { address, request })
     }
 
     /// The only version that it allows of a registry's module.

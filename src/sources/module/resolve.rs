@@ -21,7 +21,7 @@ impl ModuleSource<'_> {
         known: Option<&LockedModule>,
     ) -> Result<LockedModule> {
         let key = module.key();
-        let asked = version.map_or(key.request.clone(), Version::to_string);
+        let asked = version.map_or_else(|| key.request.to_string(), Version::to_string);
         let resolve = || {
             self.resolve_now(module, version, known)
                 .map_err(|error| error.at(format!("cannot lock {key}")))

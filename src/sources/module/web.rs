@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use iacup_shims::base::{Error, IoContext, Result};
-use iacup_shims::model::ModuleKey;
+use iacup_shims::model::{ModuleKey, ModuleRequest};
 use sha2::Digest;
 use url::Url;
 
@@ -71,18 +71,19 @@ impl WebSource {
             .split_once("://")
             .map_or(&*public, |(_, address)| address)
             .to_owned();
-        let mut request = if self.packing.is_some() {
-            "archive"
-        } else {
-            "page"
-        }
-        .to_owned();
+
         let query = [self.url.query(), self.checksum.as_deref()]
             .map(Option::unwrap_or_default)
             .concat();
-        if !query.is_empty() {
-            request += &format!(" with query {}", &hashing::of_bytes(query).to_string()[..8]);
-        }
+        let query_hash = if query.is_empty() {
+            None
+        } else {
+            Some(hashing::of_bytes(query).to_string()[..8].to_owned())
+        };
+        let request = match self.packing {
+            Some(_) => ModuleRequest::Archive { query_hash },
+            None => ModuleRequest::Page { query_hash },
+        };
         ModuleKey { address, request }
     }
 

@@ -103,9 +103,8 @@ fn copy_base(list: &Path, url: &str, reference: &str, destination: &Path) -> Res
     source.set_reference(Some(reference.to_owned()))?;
     let asked = source.key();
     // Whether submodules are wanted is not known yet, and they do no harm.
-    let is_asked_for = |key: &ModuleKey| {
-        key.address == asked.address && key.request.split(' ').next() == Some(&asked.request)
-    };
+    let is_asked_for =
+        |key: &ModuleKey| key.address == asked.address && key.reference() == asked.reference();
     match bases.modules.into_iter().find(|(key, _)| is_asked_for(key)) {
         Some((_, stored)) => {
             let module = InstalledModule {

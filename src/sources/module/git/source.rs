@@ -2,7 +2,7 @@
 //! name a transport that runs a command.
 
 use iacup_shims::base::{Error, Result};
-use iacup_shims::model::ModuleKey;
+use iacup_shims::model::{GitOptions, ModuleKey, ModuleRequest};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
@@ -146,15 +146,15 @@ impl GitSource {
     }
 
     pub fn key(&self) -> ModuleKey {
-        let reference = self.reference.as_deref().unwrap_or("HEAD");
-        let submodules = if self.has_submodules {
-            ""
+        let name = self.reference.as_deref().unwrap_or("HEAD").to_owned();
+        let options = if self.has_submodules {
+            GitOptions::WithSubmodules
         } else {
-            " without submodules"
+            GitOptions::WithoutSubmodules
         };
         ModuleKey {
             address: self.address.clone(),
-            request: format!("ref={reference}{submodules}"),
+            request: ModuleRequest::GitRef { name, options },
         }
     }
 
