@@ -244,7 +244,7 @@ fn pin_provider(
         &source.to_string(),
         &request.to_string(),
     )?;
-    if !engine.is_legacy() {
+    if engine.has_lock_file() {
         terminal.warn("from Terraform 0.14 on, providers are pinned by .terraform.lock.hcl alone; this pin only fills the store and images");
         terminal.step(format!(
             "to move the lock file, run `iacup lock --upgrade {source}@{request}`"

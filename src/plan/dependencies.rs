@@ -222,10 +222,10 @@ impl DependencySet {
         self.add_root(sources, root, target);
         if root.runs_engine() {
             let unlocked = engine_on(sources, root, target).and_then(|engine| {
-                let has_lock_file = root.files.exists(&root.path.join(TERRAFORM_LOCK));
+                let is_locked = root.files.exists(&root.path.join(TERRAFORM_LOCK));
                 match root.unlocked_providers(&engine, &sources.settings.env) {
                     // The lock file or the pins say what is needed, and the module is reported as a gap.
-                    Err(_) if has_lock_file || engine.is_legacy() => Ok(Vec::new()),
+                    Err(_) if is_locked || !engine.has_lock_file() => Ok(Vec::new()),
                     unlocked => unlocked,
                 }
             });

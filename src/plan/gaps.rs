@@ -284,10 +284,10 @@ fn gaps_of_root(sources: &Sources, root: &Root, purpose: GapsFor) -> Vec<Gap> {
                     "{} is needed, and no lock has a version of it that fits",
                     provider.name
                 );
-                let fix = if engine.is_legacy() {
-                    format!("run `iacup pin {}`", provider.name)
-                } else {
+                let fix = if engine.has_lock_file() {
                     "run `iacup lock`".to_owned()
+                } else {
+                    format!("run `iacup pin {}`", provider.name)
                 };
                 gaps.push(Gap::of(GapKind::UnlockedProvider, root, None, message, fix));
             }

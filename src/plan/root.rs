@@ -223,8 +223,8 @@ impl Root {
         lock.as_ref().map(Option::as_ref).map_err(Clone::clone)
     }
 
-    /// Whether it has a `.terraform.lock.hcl` that a fresh clone has too. A pre-commit hook's `init`
-    /// leaves one even in child modules, which Git then ignores.
+    /// Whether it has a `.terraform.lock.hcl` that a fresh clone has too. A pre-commit hook's
+    /// `init` leaves one even in child modules, which Git then ignores.
     pub fn commits_terraform_lock(&self) -> Result<bool> {
         let lock = self.path.join(TERRAFORM_LOCK);
         Ok(self.files.exists(&lock) && !self.git.is_ignored(&lock)?)
@@ -414,9 +414,9 @@ impl Root {
                     .name
                     .as_provider()
                     .is_some_and(|other| engine.is_same_provider(address, other));
-                // From 0.14 on, Terraform takes no notice of `[providers]`.
+                // An engine with a lock file takes no notice of `[providers]`.
                 is_same
-                    && (engine.is_legacy()
+                    && (!engine.has_lock_file()
                         || (matches!(other.lock, LockedHashes::Terraform(..)) && fits()))
             })
         });
@@ -453,10 +453,10 @@ impl Root {
 
     /// Those in `.terraform.lock.hcl`, if the engine reads one, and then those in `[providers]`.
     pub fn providers(&self, engine: &Engine) -> Result<Vec<Dependency>> {
-        let lock = if engine.is_legacy() {
-            None
-        } else {
+        let lock = if engine.has_lock_file() {
             self.terraform_lock()?
+        } else {
+            None
         };
         let locked = lock.iter().flat_map(|lock| lock.entries.keys());
         let locked = locked.filter_map(|address| self.locked_provider(address, engine));

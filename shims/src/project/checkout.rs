@@ -20,14 +20,14 @@ pub fn git_dir_of(top: &Path) -> Result<PathBuf> {
     Ok(top.join(git_dir.trim()))
 }
 
-/// Whether the checkout at `top` is laid out as a submodule. Only the index of the checkout above it
-/// could say for certain, and the shim reads none.
+/// Whether the checkout at `top` is laid out as a submodule. Only the index of the checkout above
+/// it could say for certain, and the shim reads none.
 pub(super) fn looks_like_submodule(top: &Path) -> bool {
     let Ok(git_dir) = git_dir_of(top) else {
         return false;
     };
-    // Git keeps a submodule's data below `modules`. So it does for a linked worktree of a submodule,
-    // but only a worktree has a `commondir`.
+    // Git keeps a submodule's data below `modules`. So it does for a linked worktree of a
+    // submodule, but only a worktree has a `commondir`.
     git_dir != top.join(".git")
         && git_dir.iter().any(|name| name == "modules")
         && !git_dir.join("commondir").exists()

@@ -71,8 +71,8 @@ fn is_other_checkout(env: &Environment, dir: &Path) -> bool {
     enclosing.is_some() && !looks_like_submodule(dir)
 }
 
-/// The units at and below `top`, in order. Terragrunt runs those that Git ignores and those of other
-/// checkouts too, so they count.
+/// The units at and below `top`, in order. Terragrunt runs those that Git ignores and those of
+/// other checkouts too, so they count.
 pub fn units_below(files: &Files, top: &Path) -> Vec<PathBuf> {
     let mut pending = vec![top.to_owned()];
     let mut units = Vec::new();

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Query, Scope, is_shim, programs_on_path, tool_dependency};
 use crate::base::{Files, Limit};
-use crate::model::{Platform, ProviderAddress, Tool, Version, default_registry};
+use crate::model::{Platform, Tool, Version, default_registry};
 use crate::project::{
     ModuleFiles, ProjectReader, TERRAFORM_LOCK, Unit, folders_below, repository_top,
 };
@@ -48,27 +48,6 @@ pub enum EngineBasis {
     Repository,
     /// The user's variables, defaults and PATH, or else Terraform.
     Machine,
-}
-
-impl Engine {
-    /// Whether it is a Terraform older than 0.`minor`.
-    pub fn is_before(&self, minor: u64) -> bool {
-        self.tool == Tool::TERRAFORM
-            && self
-                .version
-                .as_ref()
-                .is_some_and(|version| version.numbers() < [0, minor, 0])
-    }
-
-    /// Before 0.13 a provider has only a name, and no namespace.
-    pub fn is_same_provider(&self, left: &ProviderAddress, right: &ProviderAddress) -> bool {
-        left == right || (self.is_before(13) && left.name() == right.name())
-    }
-
-    /// Terraform before 0.14 has no lock file.
-    pub fn is_legacy(&self) -> bool {
-        self.is_before(14)
-    }
 }
 
 /// The engine whose pin is nearer to `dir`. `None` if neither is pinned, or both are in one directory.

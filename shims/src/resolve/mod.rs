@@ -5,6 +5,7 @@
 mod dependency;
 mod engine;
 mod locate;
+mod old_terraform;
 mod on_path;
 mod precedence;
 mod select;

@@ -51,7 +51,7 @@ impl<'a> EngineCall<'a> {
         // In terragrunt's cache, that adds the unit's.
         root.policy = root.policy.and(&dependency.policy);
         // With no lock file, nothing would tell afterwards what the engine has fetched.
-        let is_kept_to_policy = engine.is_legacy() && root.policy.limits_init();
+        let is_kept_to_policy = !engine.has_lock_file() && root.policy.limits_init();
         Self {
             services,
             invocation,

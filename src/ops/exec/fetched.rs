@@ -119,10 +119,10 @@ impl<'a> FetchCheck<'a> {
             return fail_with(self.call, breaches);
         };
         // The engine has refused a lock file that iacup cannot read, or else it is of a kind that cannot be checked.
-        let lock = if self.call.engine.is_legacy() {
-            None
-        } else {
+        let lock = if self.call.engine.has_lock_file() {
             TerraformLock::read(&root.files, &root.path)?
+        } else {
+            None
         };
         for (address, entry) in lock.iter().flat_map(|lock| &lock.entries) {
             let in_use = self

@@ -346,12 +346,13 @@ fn providers(sources: &Sources, root: &Root) -> Result<Vec<Subject>> {
             Some(&dependency.pin),
         );
     }
-    // Before 0.13 a module names a provider without its namespace, so its address would be a guess.
-    for (address, provider) in required.providers.iter().filter(|_| !engine.is_before(13)) {
-        if pinned
+    // The address of a provider that a module names without its namespace would be a guess.
+    let has_addresses = engine.has_provider_namespaces();
+    for (address, provider) in &required.providers {
+        let is_pinned = pinned
             .iter()
-            .all(|dependency| dependency.name.as_provider() != Some(address))
-        {
+            .any(|dependency| dependency.name.as_provider() == Some(address));
+        if has_addresses && !is_pinned {
             add(
                 address,
                 Ok(provider.combined().exact().cloned()),

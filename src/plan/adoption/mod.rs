@@ -268,7 +268,7 @@ fn why_unlockable(settings: &Settings, root: &Root) -> Result<Option<Gap>> {
         .keys()
         .any(|address| lock.is_none_or(|lock| !lock.entries.contains_key(address)));
     if !lacks_entry
-        || root.engine_offline(settings).is_legacy()
+        || !root.engine_offline(settings).has_lock_file()
         || root.git.is_ignored(&root.path.join(TERRAFORM_LOCK))?
     {
         return Ok(None);

@@ -26,7 +26,7 @@ pub fn plan(
     plan: &mut LockChanges,
 ) -> BTreeMap<PathBuf, ProviderHashes> {
     let mut sharing: BTreeMap<PathBuf, Vec<&ProviderRoot<'_>>> = BTreeMap::new();
-    for root in roots.iter().filter(|root| !root.engine.is_legacy()) {
+    for root in roots.iter().filter(|root| root.engine.has_lock_file()) {
         match lock_file_to_plan(root.root, options) {
             Ok(Some(path)) => sharing.entry(path).or_default().push(root),
             Ok(None) => {}
@@ -142,8 +142,8 @@ fn lock_file_to_plan(root: &Root, options: &LockOptions) -> Result<Option<PathBu
     Ok(Some(path))
 }
 
-/// The full lock that holds the hashes of the providers in `draft`. A lock file that Git ignores has
-/// none, since it can name other versions on every machine.
+/// The full lock that holds the hashes of the providers in `draft`. A lock file that Git ignores
+/// has none, since it can name other versions on every machine.
 fn full_lock_of<'a>(
     git: &Git,
     draft: &Draft,

@@ -201,15 +201,15 @@ fn lock_edits(
             None
         }
     };
-    let was_legacy = before
+    let lacked_lock_file = before
         .inventory
         .roots
         .iter()
-        .any(|root| is_affected(root) && root.engine_offline(settings).is_legacy());
+        .any(|root| is_affected(root) && !root.engine_offline(settings).has_lock_file());
     let only = decided
         .planned
         .keys()
-        .map(|(_, name, ..)| tool(name).filter(|_| !was_legacy))
+        .map(|(_, name, ..)| tool(name).filter(|_| !lacked_lock_file))
         .collect();
     let (writes, accept_signer) = (!options.dry_run, options.accept_signer);
     let options = LockOptions {

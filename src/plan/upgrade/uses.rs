@@ -151,17 +151,18 @@ pub fn packages_of<'a>(
 
     let engine = root.engine_offline(&sources.settings);
     for pin in root.pinned_providers(&engine)? {
-        let address = pin.name.as_provider().filter(|_| engine.is_legacy());
-        let lines = address
-            .map(|address| provider_lines(sources, root, address, &engine))
-            .unwrap_or_default();
+        let lines = match pin.name.as_provider() {
+            Some(address) if !engine.has_lock_file() => {
+                provider_lines(sources, root, address, &engine)
+            }
+            _ => Vec::new(),
+        };
         uses.push(pinned(sources, root, &pin, lines));
     }
-    let Some(required) = root
-        .required_providers(&sources.settings.env)
-        .ok()
-        .filter(|_| !engine.is_legacy())
-    else {
+    if !engine.has_lock_file() {
+        return Ok(uses);
+    }
+    let Ok(required) = root.required_providers(&sources.settings.env) else {
         return Ok(uses);
     };
     let lock = root.terraform_lock()?;

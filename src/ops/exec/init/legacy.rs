@@ -28,7 +28,7 @@ pub(super) fn prepare(
         &call.engine,
         call.services.settings.host,
     );
-    let flat = engine.is_before(13);
+    let flat = engine.has_flat_plugin_folder();
     let is = |dependency: &Dependency, address: &ProviderAddress| {
         dependency
             .name
@@ -65,7 +65,8 @@ pub(super) fn prepare(
     let unpinned: Vec<_> = unpinned
         .map(|address| call.unlocked(address, constraints_on(&call.unlocked(address, None))))
         .collect();
-    // `-plugin-dir` is all or nothing. Before 0.13 there is another way, for when Terraform must fetch some itself.
+    // `-plugin-dir` is all or nothing. A flat folder also serves when Terraform must fetch some
+    // providers itself.
     let exclusive =
         call.registry_forbidden || !flat || (unpinned.is_empty() && required.is_complete());
     let unpinned = unpinned

@@ -57,7 +57,7 @@ pub fn run(call: &EngineCall<'_>, uses_store: bool, mut launch: Launch) -> Resul
     };
     remember_project(store, &call.root.path, Usage::Linked(&call.root.data_dir));
     let required = modules::required_providers(call, &flags, &mut launch, &undo)?;
-    if call.engine.is_legacy() {
+    if !call.engine.has_lock_file() {
         legacy::prepare(call, &config, &required, &mut launch)?;
         undo.finish(Keep::All)?;
         return FetchCheck::run(fetched.as_ref(), &launch);

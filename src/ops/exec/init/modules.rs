@@ -33,17 +33,11 @@ pub fn required_providers(
         .extend((is_unpredictable || upgrades).then_some(ModuleGap::AboutToChange));
 
     let lock = call.root.terraform_lock().ok().flatten();
-    let must_choose = match call.engine.is_legacy() {
-        true => call.registry_forbidden || !call.engine.is_before(13),
-        false => {
-            flags.upgrade
-                || lock.is_none_or(|lock| {
-                    required
-                        .providers
-                        .keys()
-                        .any(|it| !lock.entries.contains_key(it))
-                })
-        }
+    let must_choose = if call.engine.has_lock_file() {
+        let is_locked = |address| lock.is_some_and(|lock| lock.entries.contains_key(address));
+        flags.upgrade || lock.is_none() || !required.providers.keys().all(is_locked)
+    } else {
+        call.registry_forbidden || !call.engine.has_flat_plugin_folder()
     };
     let folder = call.root.data_dir.join("modules");
     // What `get` changes in a folder that is already there could not be taken back.
@@ -53,7 +47,7 @@ pub fn required_providers(
     if !is_worth_it
         || is_unpredictable
         || !flags.gets_modules
-        || !(can_undo || call.engine.is_legacy())
+        || (!can_undo && call.engine.has_lock_file())
     {
         return Ok(required);
     }

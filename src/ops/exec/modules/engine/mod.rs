@@ -58,7 +58,7 @@ pub fn serve(
     let reader = &ProjectReader::new(&services.settings, root.target);
     let unit = terragrunt::unit_of(call, reader, lock)?;
     let mut calls = Calls::follow(call, lock)?;
-    if call.engine.is_before(12) && !calls.locked.is_empty() {
+    if !call.engine.reads_modules_manifest() && !calls.locked.is_empty() {
         return Err(
             Error::new("Terraform before 0.12 cannot be given the modules of a full lock")
                 .help("use a later one"),
