@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread;
 
-/// For work on the CPU and the disk.
+/// The number of threads for work on the CPU and the disk.
 const WORKERS: usize = 4;
-/// For work that mostly waits for servers. The limit on each host's requests is in `net`.
+/// The number of threads for work that mostly waits for servers. The limit on each host's requests
+/// is in `net`.
 const FETCHERS: usize = 16;
 
 /// Applies `work` to each item on a few threads. The results keep the items' order.
@@ -15,7 +16,7 @@ pub fn map<'a, T: Sync, R: Send>(items: &'a [T], work: impl Fn(&'a T) -> R + Syn
     map_on(WORKERS, items, work)
 }
 
-/// Like `map`, on more threads, for work that makes requests.
+/// Applies `work` to each item as `map` does, but on more threads, for work that makes requests.
 pub fn map_fetching<'a, T: Sync, R: Send>(
     items: &'a [T],
     work: impl Fn(&'a T) -> R + Sync,
@@ -28,100 +29,128 @@ fn map_on<'a, T: Sync, R: Send>(
     items: &'a [T],
     work: impl Fn(&'a T) -> R + Sync,
 ) -> Vec<R> {
-    let results = Vec::from_iter(items.iter().map(|_| Mutex::new(None)));
-    for_each_index(threads, items.len(), &|index| {
+    let slots: Vec<Mutex<Option<R>>> = items.iter().map(|_| Mutex::new(None)).collect();
+    share_indexes(threads, items.len(), &|index| {
         let result = work(&items[index]);
-        *results[index]
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner) = Some(result);
+        *lock(&slots[index]) = Some(result);
     });
-    results
+    slots
         .into_iter()
-        .filter_map(|result| result.into_inner().unwrap_or_else(PoisonError::into_inner))
+        .filter_map(|slot| slot.into_inner().unwrap_or_else(PoisonError::into_inner))
         .collect()
 }
 
-/// It is not generic, so that the program has the code for threads once and not for every caller.
-fn for_each_index(threads: usize, count: usize, work: &(dyn Fn(usize) + Sync)) {
-    let next = AtomicUsize::new(0);
-    let claim = || next.fetch_add(1, Ordering::Relaxed);
-    let worker = || {
-        std::iter::repeat_with(claim)
-            .take_while(|index| *index < count)
-            .for_each(work)
-    };
+/// Calls `work` with each index below `count`, on at most `threads` threads, of which the caller's
+/// is one.
+///
+/// This is not generic, so that the program has the code for threads once and not for every caller.
+fn share_indexes(threads: usize, count: usize, work: &(dyn Fn(usize) + Sync)) {
+    let next_index = AtomicUsize::new(0);
+    let worker = || work_until_done(&next_index, count, work);
+
     thread::scope(|scope| {
-        // A thread that cannot be started leaves its share to the others.
-        let spawn = |_| thread::Builder::new().spawn_scoped(scope, worker).ok();
-        let helpers: Vec<_> = (1..threads.min(count)).filter_map(spawn).collect();
+        let mut helpers = Vec::new();
+        for _ in 1..threads.min(count) {
+            // A thread that cannot be started leaves its share to the others.
+            if let Ok(helper) = thread::Builder::new().spawn_scoped(scope, worker) {
+                helpers.push(helper);
+            }
+        }
+
         worker();
-        helpers.into_iter().for_each(join);
+        for helper in helpers {
+            join(helper);
+        }
     })
 }
 
+fn work_until_done(next_index: &AtomicUsize, count: usize, work: &dyn Fn(usize)) {
+    loop {
+        let index = next_index.fetch_add(1, Ordering::Relaxed);
+        if index >= count {
+            return;
+        }
+        work(index);
+    }
+}
+
+/// Waits for a thread's result. If the thread panicked, so does the caller.
 pub fn join<T>(thread: thread::ScopedJoinHandle<'_, T>) -> T {
     thread
         .join()
         .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
+/// Locks `mutex`, even if a thread panicked while holding it.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 /// Lets only a few threads at a time do some heavy work, however many are fetching.
 pub struct Semaphore {
-    free: Mutex<usize>,
+    free_permits: Mutex<usize>,
     released: Condvar,
 }
 
-pub struct Permit(&'static Semaphore);
+/// One thread's turn at a `Semaphore`, which lasts until this is dropped.
+pub struct Permit {
+    semaphore: &'static Semaphore,
+}
 
 impl Semaphore {
+    /// Makes a semaphore with as many permits as `map` has threads.
     pub const fn for_workers() -> Self {
         Self {
-            free: Mutex::new(WORKERS),
+            free_permits: Mutex::new(WORKERS),
             released: Condvar::new(),
         }
     }
 
+    /// Takes a permit if one is free, without waiting.
     pub fn try_acquire(&'static self) -> Option<Permit> {
-        let mut free = self.free.lock().unwrap_or_else(PoisonError::into_inner);
-        *free = free.checked_sub(1)?;
-        Some(Permit(self))
+        let mut free_permits = lock(&self.free_permits);
+        if *free_permits == 0 {
+            return None;
+        }
+        *free_permits -= 1;
+        Some(Permit { semaphore: self })
     }
 
+    /// Waits until a permit is free, and takes it.
     pub fn acquire(&'static self) -> Permit {
-        let free = self.free.lock().unwrap_or_else(PoisonError::into_inner);
-        *self
+        let mut free_permits = self
             .released
-            .wait_while(free, |free| *free == 0)
-            .unwrap_or_else(PoisonError::into_inner) -= 1;
-        Permit(self)
+            .wait_while(lock(&self.free_permits), |count| *count == 0)
+            .unwrap_or_else(PoisonError::into_inner);
+        *free_permits -= 1;
+        Permit { semaphore: self }
     }
 }
 
 impl Drop for Permit {
     fn drop(&mut self) {
-        *self.0.free.lock().unwrap_or_else(PoisonError::into_inner) += 1;
-        self.0.released.notify_one();
+        *lock(&self.semaphore.free_permits) += 1;
+        self.semaphore.released.notify_one();
     }
 }
 
 /// Computes each key's value once. Threads that want the same key wait for the first.
-pub struct Once<K, V>(Mutex<BTreeMap<K, Arc<OnceLock<V>>>>);
+pub struct Once<K, V> {
+    cells: Mutex<BTreeMap<K, Arc<OnceLock<V>>>>,
+}
 
 impl<K: Ord, V: Clone> Once<K, V> {
     pub fn get(&self, key: K, compute: impl FnOnce() -> V) -> V {
-        let cell = self
-            .0
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .entry(key)
-            .or_default()
-            .clone();
+        // The map is unlocked again before `compute` runs, so that other keys do not wait for it.
+        let cell = Arc::clone(lock(&self.cells).entry(key).or_default());
         cell.get_or_init(compute).clone()
     }
 }
 
 impl<K, V> Default for Once<K, V> {
     fn default() -> Self {
-        Self(Mutex::default())
+        Self {
+            cells: Mutex::default(),
+        }
     }
 }

@@ -9,29 +9,43 @@ use console::Style;
 use iacup_shims::base::{Error, printable};
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
+/// How much is shown. Each level shows all that the one before it does.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verbosity {
-    /// A shim whose stderr is not a terminal: callers take its first line for the tool's error.
+    /// Errors are shown. This is for a shim whose stderr is not a terminal, since its callers take
+    /// the first line there for the tool's error.
     Silent,
+    /// Warnings are shown too.
     Quiet,
+    /// Steps and progress bars are shown too.
     Normal,
+    /// Details are shown too.
     Verbose,
 }
 
+/// The writer of messages to stderr. Its clones share their progress bars, and their record of
+/// what has been shown.
 #[derive(Clone)]
 pub struct Terminal {
     verbosity: Verbosity,
-    /// Before each line of a shim, so that it is not taken for the tool's.
+    /// The text before each message of a shim, so that it is not taken for the tool's.
     prefix: &'static str,
     bars: MultiProgress,
-    /// Many roots can have one cause, so each warning and error is shown once.
-    shown: Arc<Mutex<BTreeSet<(&'static str, String)>>>,
+    /// The causes that have been reported. Many roots can have one cause, so each warning and
+    /// error is shown once.
+    reported: Arc<Mutex<BTreeSet<(Severity, String)>>>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Severity {
+    Warning,
+    Error,
 }
 
 impl Terminal {
     pub fn new(verbosity: Verbosity) -> Self {
-        let shown = verbosity >= Verbosity::Normal && io::stderr().is_terminal();
-        let target = if shown {
+        let draws_bars = verbosity >= Verbosity::Normal && io::stderr().is_terminal();
+        let target = if draws_bars {
             ProgressDrawTarget::stderr()
         } else {
             ProgressDrawTarget::hidden()
@@ -40,7 +54,7 @@ impl Terminal {
             verbosity,
             prefix: "",
             bars: MultiProgress::with_draw_target(target),
-            shown: Arc::default(),
+            reported: Arc::default(),
         }
     }
 
@@ -56,27 +70,22 @@ impl Terminal {
         }
     }
 
-    fn write(&self, text: impl Display) {
-        let line = format!("{}{text}\n", self.prefix);
-        // If stderr is closed, the message cannot be shown anywhere.
-        let _ = self
-            .bars
-            .suspend(|| io::stderr().write_all(line.as_bytes()));
+    pub fn is_verbose(&self) -> bool {
+        self.verbosity >= Verbosity::Verbose
     }
 
+    /// Shows a line about what is being done.
     pub fn step(&self, text: impl Display) {
         if self.verbosity >= Verbosity::Normal {
             self.write(printable(&text.to_string()));
         }
     }
 
-    pub fn is_verbose(&self) -> bool {
-        self.verbosity >= Verbosity::Verbose
-    }
-
+    /// Shows a line only to a user who asked for verbose output.
     pub fn detail(&self, text: impl Display) {
-        if self.verbosity >= Verbosity::Verbose {
-            self.write(label(Style::new().dim(), &printable(&text.to_string())));
+        if self.is_verbose() {
+            let text = text.to_string();
+            self.write(styled(Style::new().dim(), &printable(&text)));
         }
     }
 
@@ -84,65 +93,72 @@ impl Terminal {
         self.warn_with_help(&Error::new(text));
     }
 
-    /// A warning laid out as an error is, with its notes and advice.
+    /// Shows a warning laid out as an error is, with its notes and advice.
     pub fn warn_with_help(&self, warning: &Error) {
-        if self.is_new("warning", warning) && self.verbosity >= Verbosity::Quiet {
+        let is_new = self.record_cause(Severity::Warning, warning);
+        if is_new && self.verbosity >= Verbosity::Quiet {
             self.warn_even_if_silent(warning);
         }
     }
 
-    fn is_new(&self, label: &'static str, message: &Error) -> bool {
-        let cause = message
-            .shared_cause()
-            .map_or_else(|| message.summary(), str::to_owned);
-        self.shown
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .insert((label, cause))
+    pub fn warn_even_if_silent(&self, warning: &Error) {
+        let label = styled(Style::new().yellow().bold(), "warning:");
+        self.write(warning.render(&label, &help_label()));
     }
 
+    /// Shows an error, unless one with the same cause has been shown by this method.
     pub fn error_once(&self, error: &Error) {
-        if self.is_new("error", error) {
+        let is_new = self.record_cause(Severity::Error, error);
+        if is_new {
             self.error(error);
         }
     }
 
-    pub fn warn_even_if_silent(&self, warning: &Error) {
-        let labels = [
-            (Style::new().yellow(), "warning:"),
-            (Style::new().cyan(), "help:"),
-        ];
-        let [warning_label, help_label] = labels.map(|(style, text)| label(style.bold(), text));
-        self.write(warning.render(&warning_label, &help_label));
-    }
-
     pub fn error(&self, error: &Error) {
-        self.write(error.render(
-            &label(Style::new().red().bold(), "error:"),
-            &label(Style::new().cyan().bold(), "help:"),
-        ));
+        let label = styled(Style::new().red().bold(), "error:");
+        self.write(error.render(&label, &help_label()));
     }
 
-    /// A bar that is drawn only on a terminal, and leaves nothing behind.
+    /// Adds a progress bar, which is drawn only on a terminal and leaves nothing behind.
     pub fn progress(&self, bytes: Option<u64>) -> ProgressBar {
         let template = match bytes {
             Some(_) => "  [{bar:30}] {bytes}/{total_bytes} at {bytes_per_sec}, {eta} left",
             None => "  {spinner} {bytes} at {bytes_per_sec}",
         };
-        let style =
-            ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
-        self.bars.add(
-            ProgressBar::with_draw_target(bytes, ProgressDrawTarget::hidden())
-                .with_style(style.progress_chars("=> ")),
-        )
+        let style = ProgressStyle::with_template(template)
+            .unwrap_or_else(|_| ProgressStyle::default_bar())
+            .progress_chars("=> ");
+        let bar = ProgressBar::with_draw_target(bytes, ProgressDrawTarget::hidden());
+        self.bars.add(bar.with_style(style))
+    }
+
+    /// Records the cause of `message` as reported, and returns whether it is new.
+    fn record_cause(&self, severity: Severity, message: &Error) -> bool {
+        let cause = match message.shared_cause() {
+            Some(cause) => cause.to_owned(),
+            None => message.summary(),
+        };
+        let mut reported = self.reported.lock().unwrap_or_else(PoisonError::into_inner);
+        reported.insert((severity, cause))
+    }
+
+    fn write(&self, text: impl Display) {
+        let line = format!("{}{text}\n", self.prefix);
+        // If stderr is closed, the message cannot be shown anywhere.
+        let _ = self
+            .bars
+            .suspend(|| io::stderr().write_all(line.as_bytes()));
     }
 }
 
-fn label(style: Style, text: &str) -> String {
-    let plain = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
-    if plain {
-        text.to_owned()
-    } else {
-        style.for_stderr().apply_to(text).to_string()
+fn help_label() -> String {
+    styled(Style::new().cyan().bold(), "help:")
+}
+
+fn styled(style: Style, text: &str) -> String {
+    let wants_no_color = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+    if wants_no_color {
+        return text.to_owned();
     }
+    style.for_stderr().apply_to(text).to_string()
 }

@@ -9,9 +9,11 @@ use iacup_shims::launch::run_in_job;
 use super::Ended;
 use crate::sys::Delay;
 
-pub fn run(command: &mut Command, _iacup: Option<&Path>, _: &Delay) -> io::Result<Ended> {
+/// Runs the tool to its end.
+pub fn run(command: &mut Command, _iacup: Option<&Path>, _delay: &Delay) -> io::Result<Ended> {
+    let status = run_in_job(command, || {})?;
     Ok(Ended {
-        status: run_in_job(command, || {})?,
+        status,
         signal: None,
     })
 }

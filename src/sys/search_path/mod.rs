@@ -1,5 +1,6 @@
 //! Putting the home's `bin/` on PATH for good, and taking it off again.
 
+mod edit;
 mod github;
 #[cfg(unix)]
 mod profile;
@@ -14,88 +15,108 @@ use std::path::{Path, PathBuf};
 use iacup_shims::base::{Environment, Error, Result, real_path};
 use iacup_shims::model::Tool;
 use iacup_shims::resolve::programs_on_path;
-#[cfg(windows)]
-use registry as os;
-#[cfg(unix)]
-use shells as os;
 
-/// A file or registry value that PATH is set from, and whether it had to be changed.
-pub struct Edit {
-    pub place: String,
-    pub outcome: Result<bool>,
-}
+#[cfg(windows)]
+use self::registry as os;
+#[cfg(unix)]
+use self::shells as os;
+
+pub use self::edit::Edit;
 
 /// A program that runs instead of a shim.
 pub struct Shadow {
     pub program: PathBuf,
-    /// Windows puts the machine's PATH before the user's, so a new terminal does not help.
+    /// Whether the program is on the machine's PATH. Windows puts that before the user's, so a new
+    /// terminal does not help.
     pub is_machine_wide: bool,
 }
 
+/// Puts `bin` on the PATH of new shells, and of the later steps of a GitHub Actions job.
 pub fn add(env: &Environment, bin: &Path) -> Result<Vec<Edit>> {
-    let separator = if cfg!(windows) { b';' } else { b':' };
-    let is_unusable = |byte: &u8| *byte == separator || byte.is_ascii_control();
-    if let Some(byte) = bin
-        .as_os_str()
-        .as_encoded_bytes()
-        .iter()
-        .copied()
-        .find(is_unusable)
-    {
-        return Err(Error::new(format!(
-            "{} cannot be on PATH, as its name holds {:?}",
-            bin.display(),
-            byte as char
-        ))
-        .help("set IACUP_HOME to another folder"));
+    check_fits_on_path(bin)?;
+
+    let mut edits = os::add(env, bin);
+    if let Some(edit) = github::add(env, bin) {
+        edits.push(edit);
     }
-    Ok(os::add(env, bin)
-        .into_iter()
-        .chain(github::add(env, bin))
-        .collect())
+    Ok(edits)
 }
 
+/// Takes back what `add` did.
 pub fn remove(env: &Environment, bin: &Path) -> Vec<Edit> {
-    os::remove(env, bin)
-        .into_iter()
-        .chain(github::remove(env, bin))
-        .collect()
+    let mut edits = os::remove(env, bin);
+    if let Some(edit) = github::remove(env, bin) {
+        edits.push(edit);
+    }
+    edits
 }
 
-/// The command that does for the current shell what `add` does for new ones.
+/// Returns the command that does for the current shell what `add` does for new ones.
 pub fn command_for_this_shell(env: &Environment, bin: &Path) -> String {
     os::command_for_this_shell(env, bin)
 }
 
-fn is_same_folder(left: &Path, right: &Path) -> bool {
-    real_path(left).is_some_and(|left| Some(left) == real_path(right))
-}
-
 pub fn is_on_path(env: &Environment, bin: &Path) -> bool {
-    std::env::split_paths(env.get("PATH").unwrap_or_default())
-        .any(|folder| is_same_folder(&folder, bin))
+    let path = env.get("PATH").unwrap_or_default();
+    std::env::split_paths(path).any(|folder| is_same_folder(&folder, bin))
 }
 
+/// Finds the programs that would run instead of the shims of `tools` in `bin`.
 pub fn shadows(env: &Environment, bin: &Path, tools: &[Tool]) -> Vec<Shadow> {
-    let machine_wide = os::machine_wide_folders();
-    let is_foreign = |program: &PathBuf| {
-        !program
-            .parent()
-            .is_some_and(|folder| is_same_folder(folder, bin))
+    let machine_wide_folders = os::machine_wide_folders();
+    tools
+        .iter()
+        .filter_map(|tool| first_program(env, &machine_wide_folders, tool))
+        .filter(|shadow| !is_in_folder(&shadow.program, bin))
+        .collect()
+}
+
+/// Finds the program that runs under the name of `tool`, which may be its shim.
+fn first_program(
+    env: &Environment,
+    machine_wide_folders: &[PathBuf],
+    tool: &Tool,
+) -> Option<Shadow> {
+    for folder in machine_wide_folders {
+        let program = folder.join(format!("{tool}{EXE_SUFFIX}"));
+        if program.is_file() {
+            return Some(Shadow {
+                program,
+                is_machine_wide: true,
+            });
+        }
+    }
+
+    let program = programs_on_path(env, tool.name()).into_iter().next()?;
+    Some(Shadow {
+        program,
+        is_machine_wide: false,
+    })
+}
+
+/// Refuses a folder whose name holds PATH's separator or a control character.
+fn check_fits_on_path(bin: &Path) -> Result<()> {
+    let separator = if cfg!(windows) { b';' } else { b':' };
+    for &byte in bin.as_os_str().as_encoded_bytes() {
+        if byte == separator || byte.is_ascii_control() {
+            let bin = bin.display();
+            let character = char::from(byte);
+            let message = format!("{bin} cannot be on PATH, as its name holds {character:?}");
+            return Err(Error::new(message).help("set IACUP_HOME to another folder"));
+        }
+    }
+    Ok(())
+}
+
+fn is_in_folder(program: &Path, folder: &Path) -> bool {
+    program
+        .parent()
+        .is_some_and(|parent| is_same_folder(parent, folder))
+}
+
+fn is_same_folder(left: &Path, right: &Path) -> bool {
+    let Some(left) = real_path(left) else {
+        return false;
     };
-    let shadow = |tool: &Tool| {
-        let mut lasting = machine_wide
-            .iter()
-            .map(|folder| folder.join(format!("{tool}{EXE_SUFFIX}")));
-        let lasting = lasting.find(|program| program.is_file());
-        let is_machine_wide = lasting.is_some();
-        let program = lasting
-            .or_else(|| programs_on_path(env, tool.name()).into_iter().next())
-            .filter(is_foreign)?;
-        Some(Shadow {
-            program,
-            is_machine_wide,
-        })
-    };
-    tools.iter().filter_map(shadow).collect()
+    real_path(right) == Some(left)
 }

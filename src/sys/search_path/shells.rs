@@ -6,15 +6,191 @@ use std::path::{Path, PathBuf};
 use iacup_shims::base::{Environment, Error};
 use iacup_shims::resolve::programs_on_path;
 
-use super::{Edit, profile};
+use super::edit::Edit;
+use super::profile;
 
-#[derive(Clone, Copy, PartialEq)]
+/// Puts `bin` on PATH in each profile that the user has or needs.
+pub fn add(env: &Environment, bin: &Path) -> Vec<Edit> {
+    let Some(user_folder) = user_folder(env) else {
+        let error = Error::new("cannot tell where this user's shell profiles are").help("set HOME");
+        return vec![Edit {
+            place: "the shell profiles".to_owned(),
+            outcome: Err(error),
+        }];
+    };
+
+    let mut edits = Vec::new();
+    for file in start_files(env, &user_folder) {
+        if file.if_missing == IfMissing::Skip && !file.path.exists() {
+            continue;
+        }
+        let command = file.syntax.command(bin, &user_folder);
+        edits.push(Edit {
+            place: file.path.display().to_string(),
+            outcome: profile::add(&file.path, &command),
+        });
+    }
+    edits
+}
+
+/// Removes the line for `bin` from every profile.
+pub fn remove(env: &Environment, bin: &Path) -> Vec<Edit> {
+    let Some(user_folder) = user_folder(env) else {
+        return Vec::new();
+    };
+
+    let mut edits = Vec::new();
+    for file in start_files(env, &user_folder) {
+        let command = file.syntax.command(bin, &user_folder);
+        edits.push(Edit {
+            place: file.path.display().to_string(),
+            outcome: profile::remove(&file.path, &command),
+        });
+    }
+    edits
+}
+
+pub fn command_for_this_shell(env: &Environment, bin: &Path) -> String {
+    let syntax = if is_login_shell(env, "fish") {
+        Syntax::Fish
+    } else {
+        Syntax::Posix
+    };
+    let quoted = syntax.quoted(bin);
+    let bin = String::from_utf8_lossy(&quoted);
+    match syntax {
+        Syntax::Fish => format!("set --global --export PATH {bin} $PATH"),
+        Syntax::Posix => format!("export PATH={bin}:\"$PATH\""),
+    }
+}
+
+/// Returns no folders, since only Windows has a PATH that always comes before the user's.
+pub fn machine_wide_folders() -> Vec<PathBuf> {
+    Vec::new()
+}
+
+/// A file that a shell reads when it starts.
+struct StartFile {
+    path: PathBuf,
+    syntax: Syntax,
+    if_missing: IfMissing,
+}
+
+/// What `add` does about a start file that does not exist.
+#[derive(PartialEq)]
+enum IfMissing {
+    Create,
+    Skip,
+}
+
+impl StartFile {
+    fn posix(path: PathBuf, if_missing: IfMissing) -> Self {
+        Self {
+            path,
+            syntax: Syntax::Posix,
+            if_missing,
+        }
+    }
+}
+
+fn start_files(env: &Environment, user_folder: &Path) -> Vec<StartFile> {
+    let zsh_folder = absolute_folder(env, "ZDOTDIR").unwrap_or_else(|| user_folder.to_owned());
+
+    let mut files = vec![
+        StartFile::posix(user_folder.join(".profile"), IfMissing::Create),
+        // Either of these hides .profile from bash, so neither is ever created.
+        StartFile::posix(user_folder.join(".bash_profile"), IfMissing::Skip),
+        StartFile::posix(user_folder.join(".bash_login"), IfMissing::Skip),
+        StartFile::posix(user_folder.join(".bashrc"), create_if_has(env, "bash")),
+        StartFile::posix(zsh_folder.join(".zshenv"), create_if_has(env, "zsh")),
+        // macOS reorders PATH after .zshenv.
+        StartFile::posix(zsh_folder.join(".zshrc"), IfMissing::Skip),
+        fish_start_file(env, user_folder),
+    ];
+    if zsh_folder != user_folder {
+        // ZDOTDIR may be set by this very file, and a new terminal then reads no other .zshenv.
+        let first_zshenv = user_folder.join(".zshenv");
+        files.push(StartFile::posix(first_zshenv, IfMissing::Skip));
+    }
+    files
+}
+
+fn fish_start_file(env: &Environment, user_folder: &Path) -> StartFile {
+    let config_folder =
+        absolute_folder(env, "XDG_CONFIG_HOME").unwrap_or_else(|| user_folder.join(".config"));
+    let fish_folder = config_folder.join("fish");
+    let if_missing = if has_shell(env, "fish") || fish_folder.is_dir() {
+        IfMissing::Create
+    } else {
+        IfMissing::Skip
+    };
+    StartFile {
+        path: fish_folder.join("conf.d/iacup.fish"),
+        syntax: Syntax::Fish,
+        if_missing,
+    }
+}
+
+fn create_if_has(env: &Environment, shell: &str) -> IfMissing {
+    if has_shell(env, shell) {
+        IfMissing::Create
+    } else {
+        IfMissing::Skip
+    }
+}
+
+fn has_shell(env: &Environment, shell: &str) -> bool {
+    is_login_shell(env, shell) || !programs_on_path(env, shell).is_empty()
+}
+
+fn is_login_shell(env: &Environment, shell: &str) -> bool {
+    env.path("SHELL").is_some_and(|path| path.ends_with(shell))
+}
+
+fn user_folder(env: &Environment) -> Option<PathBuf> {
+    env.user_folder().filter(|folder| folder.is_absolute())
+}
+
+/// Returns the folder that `variable` names, unless it is a relative path.
+fn absolute_folder(env: &Environment, variable: &str) -> Option<PathBuf> {
+    env.path(variable).filter(|folder| folder.is_absolute())
+}
+
+#[derive(Clone, Copy)]
 enum Syntax {
     Posix,
     Fish,
 }
 
 impl Syntax {
+    /// Returns the command that puts `bin` first on PATH.
+    ///
+    /// The command asks whether `bin` is first, not whether it is there, since an earlier line may
+    /// have put another terraform before it.
+    fn command(self, bin: &Path, user_folder: &Path) -> Vec<u8> {
+        // The folder is named through $HOME, so that dotfiles shared between machines work on each.
+        let bin_word = match bin.strip_prefix(user_folder) {
+            Ok(inside) => [br#""$HOME"/"#.as_slice(), &self.quoted(inside)].concat(),
+            Err(_) => self.quoted(bin),
+        };
+
+        // The folder goes between each two of these parts.
+        let parts = match self {
+            Self::Posix => [
+                r#"case "${PATH-}:" in "#,
+                ":*) ;; *) export PATH=",
+                r#""${PATH:+:$PATH}" ;; esac"#,
+            ],
+            Self::Fish => [
+                r#"test "$PATH[1]" = "#,
+                "; or set --global --export PATH ",
+                " $PATH",
+            ],
+        };
+        parts.map(str::as_bytes).join(bin_word.as_slice())
+    }
+
+    /// Writes `path` as one word in single quotes.
     fn quoted(self, path: &Path) -> Vec<u8> {
         let mut word = vec![b'\''];
         for &byte in path.as_os_str().as_bytes() {
@@ -27,116 +203,4 @@ impl Syntax {
         word.push(b'\'');
         word
     }
-
-    /// Asks whether `bin` is first, not whether it is there: an earlier line may have put another terraform before it.
-    fn command(self, bin: &Path, user: &Path) -> Vec<u8> {
-        // Through $HOME, so that dotfiles shared between machines work on each.
-        let bin = match bin.strip_prefix(user) {
-            Ok(inside) => [br#""$HOME"/"#.as_slice(), &self.quoted(inside)].concat(),
-            Err(_) => self.quoted(bin),
-        };
-        let around = match self {
-            Self::Posix => [
-                r#"case "${PATH-}:" in "#,
-                ":*) ;; *) export PATH=",
-                r#""${PATH:+:$PATH}" ;; esac"#,
-            ],
-            Self::Fish => [
-                r#"test "$PATH[1]" = "#,
-                "; or set --global --export PATH ",
-                " $PATH",
-            ],
-        };
-        around.map(str::as_bytes).join(bin.as_slice())
-    }
-}
-
-struct StartFile {
-    path: PathBuf,
-    syntax: Syntax,
-    /// Whether it is created if it is missing.
-    is_needed: bool,
-}
-
-fn user_folder(env: &Environment) -> Option<PathBuf> {
-    env.user_folder().filter(|folder| folder.is_absolute())
-}
-
-fn is_login_shell(env: &Environment, shell: &str) -> bool {
-    env.path("SHELL").is_some_and(|path| path.ends_with(shell))
-}
-
-fn start_files(env: &Environment, user: &Path) -> Vec<StartFile> {
-    let has = |shell| is_login_shell(env, shell) || !programs_on_path(env, shell).is_empty();
-    let folder = |variable| env.path(variable).filter(|folder| folder.is_absolute());
-    let posix = |path, is_needed| StartFile {
-        path,
-        syntax: Syntax::Posix,
-        is_needed,
-    };
-    let zsh = folder("ZDOTDIR").unwrap_or_else(|| user.to_owned());
-    let fish = folder("XDG_CONFIG_HOME")
-        .unwrap_or_else(|| user.join(".config"))
-        .join("fish");
-    let mut files = vec![
-        posix(user.join(".profile"), true),
-        // Either of these hides .profile from bash, so neither is ever created.
-        posix(user.join(".bash_profile"), false),
-        posix(user.join(".bash_login"), false),
-        posix(user.join(".bashrc"), has("bash")),
-        posix(zsh.join(".zshenv"), has("zsh")),
-        // macOS reorders PATH after .zshenv.
-        posix(zsh.join(".zshrc"), false),
-        StartFile {
-            path: fish.join("conf.d/iacup.fish"),
-            syntax: Syntax::Fish,
-            is_needed: has("fish") || fish.is_dir(),
-        },
-    ];
-    if zsh != user {
-        // ZDOTDIR may be set by this very file, and a new terminal then reads no other .zshenv.
-        files.push(posix(user.join(".zshenv"), false));
-    }
-    files
-}
-
-pub fn add(env: &Environment, bin: &Path) -> Vec<Edit> {
-    let Some(user) = user_folder(env) else {
-        let error = Error::new("cannot tell where this user's shell profiles are").help("set HOME");
-        return vec![Edit {
-            place: "the shell profiles".to_owned(),
-            outcome: Err(error),
-        }];
-    };
-    let files = start_files(env, &user)
-        .into_iter()
-        .filter(|file| file.is_needed || file.path.exists());
-    let edit = |file: StartFile| Edit {
-        place: file.path.display().to_string(),
-        outcome: profile::add(&file.path, &file.syntax.command(bin, &user)),
-    };
-    files.map(edit).collect()
-}
-
-pub fn remove(env: &Environment, bin: &Path) -> Vec<Edit> {
-    let Some(user) = user_folder(env) else {
-        return Vec::new();
-    };
-    let edit = |file: StartFile| Edit {
-        place: file.path.display().to_string(),
-        outcome: profile::remove(&file.path, &file.syntax.command(bin, &user)),
-    };
-    start_files(env, &user).into_iter().map(edit).collect()
-}
-
-pub fn command_for_this_shell(env: &Environment, bin: &Path) -> String {
-    let word = |syntax: Syntax| String::from_utf8_lossy(&syntax.quoted(bin)).into_owned();
-    match is_login_shell(env, "fish") {
-        true => format!("set --global --export PATH {} $PATH", word(Syntax::Fish)),
-        false => format!("export PATH={}:\"$PATH\"", word(Syntax::Posix)),
-    }
-}
-
-pub fn machine_wide_folders() -> Vec<PathBuf> {
-    Vec::new()
 }
