@@ -1,30 +1,29 @@
 //! HTTP: one request with its redirects, logins, timeouts and retries.
 
-use std::io::{self, Read};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use iacup_shims::base::{Environment, Error, Result};
 use iacup_shims::settings::Settings;
 use reqwest::StatusCode;
 use reqwest::blocking::Response;
-use reqwest::header::{
-    AUTHORIZATION, CONTENT_RANGE, ETAG, HeaderValue, IF_RANGE, LAST_MODIFIED, LINK, LOCATION, RANGE,
-};
+use reqwest::header::{AUTHORIZATION, IF_RANGE, LOCATION, RANGE};
 use url::Url;
 
-use super::credentials::{Credentials, GITHUB_API, Secret};
-use super::host::{Host, OpenRequest};
+use super::body::{Body, MODULE_LOCATION};
+use super::certificates;
+use super::credentials::{Credentials, GITHUB_API};
+use super::failure::{Failure, FailureKind};
+use super::host::Host;
 use super::proxy::Proxies;
-use super::{Failure, FailureKind, certificates, redacted};
+use super::redaction::redacted;
+use super::request::Request;
+use super::secret::Secret;
 use crate::sys::{Once, Terminal};
 
+const DEFAULT_TIMEOUT_SECONDS: u32 = 30;
+const DEFAULT_RETRIES: u32 = 3;
 const MOST_REDIRECTS: usize = 10;
-const MODULE_LOCATION: &str = "x-terraform-get";
-/// A body that brings less than this in one timeout has stalled, though bytes still trickle in.
-const LEAST_PROGRESS: usize = 1024;
-/// A connection that brought this much new data does not count against the retries, and shows that its host answers.
-pub const WORTHWHILE: u64 = 1 << 20;
 
 pub struct Client {
     env: Environment,
@@ -34,38 +33,41 @@ pub struct Client {
     timeout: Duration,
     retries: u32,
     proxies: Proxies,
-    /// By proxy, and by whether it has the trust store, which is slow to load and of no use for plain HTTP.
-    connectors: Once<(Option<Url>, bool), Result<reqwest::blocking::Client>>,
-    /// By origin. A request counts against the host that it began at, wherever it is redirected to.
+    connectors: Once<ConnectorKind, Result<Connector>>,
+    /// The hosts by their origin. A request counts against the host that it began at, wherever it
+    /// is redirected to.
     hosts: Once<String, Arc<Host>>,
 }
 
-pub struct Request<'a> {
-    pub url: &'a Url,
-    pub token: Option<&'a Secret>,
-    /// The address is from the user's own settings, so their login may go to it even over plain HTTP.
-    pub chosen_by_user: bool,
-    /// The offset to go on from, and the validator of the file that was begun.
-    pub resume: Option<(u64, Option<&'a HeaderValue>)>,
+/// The HTTP library's own client, which keeps connections open for later requests.
+type Connector = reqwest::blocking::Client;
+
+/// What requests must have in common to share a `Connector`.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct ConnectorKind {
+    proxy: Option<Url>,
+    /// Whether the trust store is needed. It is slow to load, and of no use for plain HTTP.
+    uses_tls: bool,
 }
 
 impl Client {
     pub fn new(settings: &Settings, terminal: &Terminal) -> Result<Self> {
+        let env = &settings.env;
+        let credentials = Credentials::read(settings)?;
+        let timeout_seconds = env
+            .number("IACUP_TIMEOUT")?
+            .unwrap_or(DEFAULT_TIMEOUT_SECONDS)
+            .max(1);
+        let retries = env.number("IACUP_RETRIES")?.unwrap_or(DEFAULT_RETRIES);
+
         Ok(Self {
-            env: settings.env.clone(),
+            env: env.clone(),
             terminal: terminal.clone(),
-            credentials: Credentials::read(settings)?,
+            credentials,
             offline: settings.config.offline,
-            timeout: Duration::from_secs(
-                settings
-                    .env
-                    .number("IACUP_TIMEOUT")?
-                    .unwrap_or(30)
-                    .max(1)
-                    .into(),
-            ),
-            retries: settings.env.number("IACUP_RETRIES")?.unwrap_or(3),
-            proxies: Proxies::read(&settings.env),
+            timeout: Duration::from_secs(timeout_seconds.into()),
+            retries,
+            proxies: Proxies::read(env),
             connectors: Once::default(),
             hosts: Once::default(),
         })
@@ -75,38 +77,7 @@ impl Client {
         self.offline
     }
 
-    fn connector(&self, url: &Url) -> Result<reqwest::blocking::Client> {
-        let proxy = self.proxies.for_url(url)?;
-        let tls = url.scheme() == "https"
-            || proxy
-                .as_ref()
-                .is_some_and(|proxy| proxy.scheme() == "https");
-        let failed = |cause: reqwest::Error| {
-            Error::new(format!("cannot set up HTTP: {}", cause.without_url()))
-                .help("check the proxy variables")
-        };
-        self.connectors.get((proxy.clone(), tls), || {
-            let builder = reqwest::blocking::Client::builder()
-                .user_agent(concat!("iacup/", env!("CARGO_PKG_VERSION")))
-                .redirect(reqwest::redirect::Policy::none())
-                .connect_timeout(self.timeout)
-                // The blocking client applies this to each read, not to the whole body.
-                .timeout(self.timeout)
-                .use_preconfigured_tls(certificates::tls_config(tls.then_some(&self.env))?);
-            let builder = match proxy {
-                Some(proxy) => builder.proxy(reqwest::Proxy::all(proxy).map_err(failed)?),
-                None => builder.no_proxy(),
-            };
-            builder.build().map_err(failed)
-        })
-    }
-
-    fn host(&self, url: &Url) -> Arc<Host> {
-        self.hosts.get(url.origin().ascii_serialization(), || {
-            Arc::new(Host::new(self.retries))
-        })
-    }
-
+    /// Repeats an `attempt` at `url` until it succeeds, or until another is not worth making.
     pub fn with_retries<T>(
         &self,
         url: &Url,
@@ -115,54 +86,40 @@ impl Client {
         let mut failures = 0;
         loop {
             match attempt() {
+                Ok(value) => return Ok(value),
                 Err(failure) => self.pause_after(url, failure, &mut failures)?,
-                done => return done,
             }
         }
     }
 
     /// Waits before another attempt at `url`, or gives the failure back if there is to be none.
+    /// `failures` counts the attempts that have used up a retry.
     pub fn pause_after(
         &self,
         url: &Url,
-        mut failure: Failure,
+        failure: Failure,
         failures: &mut u32,
     ) -> Result<(), Failure> {
-        let (asked, counts) = match failure.kind {
-            FailureKind::Retryable(asked) => (asked, true),
-            FailureKind::Unanswered => (None, true),
-            // Other requests were open, and the next attempt will be beside fewer.
-            FailureKind::RateLimited(asked) => (asked, self.retries == 0),
+        match failure.kind {
             FailureKind::Absent | FailureKind::Denied | FailureKind::Final => return Err(failure),
-        };
-        *failures += u32::from(counts);
-        let host = self.host(url);
-        let has_stopped = failure.kind == FailureKind::Unanswered && host.has_stopped_answering();
-        if *failures > self.retries || has_stopped {
-            let origin = url.origin().ascii_serialization();
-            if *failures > 1 {
-                failure.error = failure
-                    .error
-                    .note(format!("gave up after {failures} attempts"));
+            // This uses up no retry: other requests were open, and the next attempt will be
+            // beside fewer.
+            FailureKind::RateLimited(_) if self.retries > 0 => {}
+            FailureKind::RateLimited(_) | FailureKind::Retryable(_) | FailureKind::Unanswered => {
+                *failures += 1;
             }
-            if has_stopped {
-                failure.error = failure.error.note(format!(
-                    "all else that is needed from {origin} has failed too"
-                ));
-            }
-            if failure.kind == FailureKind::Unanswered {
-                failure.error = failure.error.caused_by(origin);
-            }
-            return Err(failure);
         }
-        // The process id spreads out a fleet that failed at the same moment.
-        let backoff =
-            (200 + u64::from(std::process::id() % 100)) << failures.saturating_sub(1).min(6);
-        let pause = asked
-            .unwrap_or_default()
-            .max(Duration::from_millis(backoff));
-        if matches!(failure.kind, FailureKind::Retryable(_)) || host.is_first_to_announce(*failures)
-        {
+
+        let host = self.host(url);
+        let host_has_stopped =
+            failure.kind == FailureKind::Unanswered && host.has_stopped_answering();
+        if *failures > self.retries || host_has_stopped {
+            return Err(give_up(url, failure, *failures, host_has_stopped));
+        }
+
+        let pause = failure.kind.requested_pause().max(backoff(*failures));
+        let concerns_only_this_url = matches!(failure.kind, FailureKind::Retryable(_));
+        if concerns_only_this_url || host.claim_announcement(*failures) {
             self.terminal.step(format!(
                 "{}; trying again in {:.1} s",
                 failure.error.message(),
@@ -173,209 +130,199 @@ impl Client {
         Ok(())
     }
 
+    /// Makes one attempt at `request`, as soon as its host may be sent another.
     pub fn send(&self, request: &Request<'_>) -> Result<Body, Failure> {
         let place = redacted(request.url);
         if self.offline {
-            return Err(Error::unavailable(format!("cannot fetch {place}: iacup is offline"))
-                .help("drop --offline and IACUP_OFFLINE, or set IACUP_MIRROR to a directory that has it")
-                .into());
+            let message = format!("cannot fetch {place}: iacup is offline");
+            let help =
+                "drop --offline and IACUP_OFFLINE, or set IACUP_MIRROR to a directory that has it";
+            return Err(Error::unavailable(message).help(help).into());
         }
-        let open = self
-            .host(request.url)
-            .begin(request.url)
-            .ok_or_else(|| Failure::not_sent(&place))?;
+
+        let Some(open_request) = self.host(request.url).begin(request.url) else {
+            return Err(Failure::not_sent(&place));
+        };
         match self.follow_redirects(request, &place) {
-            Ok(response) => Ok(Body {
-                response,
-                open,
-                timeout: self.timeout,
-                waited: Duration::ZERO,
-                received: 0,
-                total: 0,
-            }),
-            Err(failure) => Err(Failure {
-                kind: open.failed(failure.kind),
-                ..failure
-            }),
+            Ok(response) => Ok(Body::new(response, open_request, self.timeout)),
+            Err(failure) => {
+                let kind = open_request.record_failure(failure.kind);
+                Err(failure.with_kind(kind))
+            }
         }
     }
 
+    fn host(&self, url: &Url) -> Arc<Host> {
+        let origin = url.origin().ascii_serialization();
+        self.hosts.get(origin, || Arc::new(Host::new(self.retries)))
+    }
+
+    /// Goes from hop to hop until one answers `request`, which messages call `place`.
     fn follow_redirects(&self, request: &Request<'_>, place: &str) -> Result<Response, Failure> {
-        let (mut url, mut redirects) = (request.url.clone(), 0);
+        let mut hop = request.url.clone();
+        let mut redirects = 0;
         loop {
-            let login = self.credentials.login(request, &url)?;
-            let response =
-                self.exchange(&url, login.as_ref(), request)
-                    .map_err(|mut failure| {
-                        if url != *request.url {
-                            failure.error = failure.error.note(format!("redirected from {place}"));
-                        }
-                        failure
-                    })?;
-            let status = response.status();
-            if status == StatusCode::UNAUTHORIZED
+            let login = self.credentials.login(request, &hop)?;
+            let response = match self.send_hop(request, &hop, login.as_ref()) {
+                Ok(response) => response,
+                Err(failure) if hop == *request.url => return Err(failure),
+                Err(failure) => return Err(failure.note(format!("redirected from {place}"))),
+            };
+
+            if response.status() == StatusCode::UNAUTHORIZED
                 && self.credentials.forget_github_token(login.as_ref())
             {
                 self.terminal
                     .warn("GitHub refused GITHUB_TOKEN; going on without it");
                 continue;
             }
-            let names_module = status == StatusCode::NO_CONTENT
-                && response.headers().contains_key(MODULE_LOCATION);
-            if status == StatusCode::OK
-                || names_module
-                || (status == StatusCode::PARTIAL_CONTENT && request.resume.is_some())
-            {
+            if is_success(request, &response) {
                 return Ok(response);
             }
-            let location = response
-                .headers()
-                .get(LOCATION)
-                .filter(|_| status.is_redirection());
-            let Some(next) = location.and_then(|location| url.join(location.to_str().ok()?).ok())
-            else {
-                let lacks_github_token = url.host_str() == Some(GITHUB_API) && login.is_none();
+
+            let Some(next_hop) = redirect_target(&hop, &response) else {
+                let lacks_github_token = hop.host_str() == Some(GITHUB_API) && login.is_none();
                 return Err(Failure::of_status(
                     place,
-                    status,
+                    response.status(),
                     response.headers(),
                     lacks_github_token,
                 ));
             };
             redirects += 1;
-            let refusal = if redirects > MOST_REDIRECTS {
-                format!("it redirects more than {MOST_REDIRECTS} times, which is the limit")
-            } else if next.scheme() != "https" && (next.scheme(), url.scheme()) != ("http", "http")
-            {
-                format!("it redirects to {}, which is not https", redacted(&next))
-            } else {
-                url = next;
-                continue;
-            };
-            return Err(Error::new(format!("cannot fetch {place}: {refusal}"))
-                .help("check the server's configuration")
-                .into());
+            if let Some(objection) = objection_to_redirect(&hop, &next_hop, redirects) {
+                let error = Error::new(format!("cannot fetch {place}: {objection}"));
+                return Err(error.help("check the server's configuration").into());
+            }
+            hop = next_hop;
         }
     }
 
-    fn exchange(
+    fn send_hop(
         &self,
-        url: &Url,
-        login: Option<&Secret>,
         request: &Request<'_>,
+        hop: &Url,
+        login: Option<&Secret>,
     ) -> Result<Response, Failure> {
-        let place = redacted(url);
+        let place = redacted(hop);
         self.terminal.detail(format!("GET {place}"));
-        let mut bare = url.clone();
-        // These fail only for a URL that can hold no login.
-        let _ = (bare.set_username(""), bare.set_password(None));
-        let mut builder = self.connector(url)?.get(bare);
+
+        // The library would send a login that it found in the URL, but only `login` may be sent.
+        let mut builder = self.connector(hop)?.get(without_login(hop));
         if let Some(login) = login {
             builder = builder.header(AUTHORIZATION, login.header());
         }
-        if let Some((offset, validator)) = request.resume {
-            builder = builder.header(RANGE, format!("bytes={offset}-"));
-            if let Some(validator) = validator {
+        if let Some(resume) = &request.resume {
+            builder = builder.header(RANGE, format!("bytes={}-", resume.offset));
+            if let Some(validator) = resume.validator {
                 builder = builder.header(IF_RANGE, validator);
             }
         }
+
         builder
             .send()
             .map_err(|cause| Failure::of_transport(&place, &cause.without_url()))
     }
-}
 
-/// A successful response.
-pub struct Body {
-    response: Response,
-    open: OpenRequest,
-    timeout: Duration,
-    waited: Duration,
-    /// Since `waited` was last zero.
-    received: usize,
-    total: u64,
-}
-
-impl Body {
-    pub fn url(&self) -> &Url {
-        self.response.url()
+    fn connector(&self, url: &Url) -> Result<Connector> {
+        let proxy = self.proxies.for_url(url)?;
+        let uses_tls = is_https(url) || proxy.as_ref().is_some_and(is_https);
+        let kind = ConnectorKind { proxy, uses_tls };
+        self.connectors
+            .get(kind.clone(), || self.build_connector(kind))
     }
 
-    pub fn length(&self) -> Option<u64> {
-        self.response.content_length()
-    }
-
-    pub fn has_next_page(&self) -> bool {
-        let links = self.response.headers().get_all(LINK);
-        links.iter().any(|link| {
-            link.to_str()
-                .is_ok_and(|link| link.contains("rel=\"next\""))
-        })
-    }
-
-    pub fn module_location(&self) -> Option<String> {
-        Some(
-            self.response
-                .headers()
-                .get(MODULE_LOCATION)?
-                .to_str()
-                .ok()?
-                .to_owned(),
-        )
-    }
-
-    /// What identifies this edition of the file. `If-Range` takes no weak tag.
-    pub fn validator(&self) -> Option<HeaderValue> {
-        let headers = self.response.headers();
-        headers
-            .get(ETAG)
-            .filter(|tag| !tag.as_bytes().starts_with(b"W/"))
-            .or(headers.get(LAST_MODIFIED))
-            .cloned()
-    }
-
-    /// The offset in the file of its first byte.
-    pub fn start(&self) -> Option<u64> {
-        if self.response.status() == StatusCode::OK {
-            return Some(0);
-        }
-        let range = self.response.headers().get(CONTENT_RANGE)?.to_str().ok()?;
-        range
-            .strip_prefix("bytes ")?
-            .split('-')
-            .next()?
-            .parse()
-            .ok()
+    fn build_connector(&self, kind: ConnectorKind) -> Result<Connector> {
+        let tls = if kind.uses_tls {
+            certificates::tls_config(&self.env)?
+        } else {
+            certificates::tls_config_for_plain_http()?
+        };
+        let builder = Connector::builder()
+            .user_agent(concat!("iacup/", env!("CARGO_PKG_VERSION")))
+            .redirect(reqwest::redirect::Policy::none())
+            .connect_timeout(self.timeout)
+            // The blocking client applies this timeout to each read, not to the whole body.
+            .timeout(self.timeout)
+            .use_preconfigured_tls(tls);
+        let builder = match kind.proxy {
+            Some(proxy) => builder.proxy(reqwest::Proxy::all(proxy).map_err(setup_error)?),
+            None => builder.no_proxy(),
+        };
+        builder.build().map_err(setup_error)
     }
 }
 
-impl Read for Body {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let outcome = self.read_in_time(buffer);
-        match &outcome {
-            Ok(count) => {
-                self.total += *count as u64;
-                if *count == 0 || self.total >= WORTHWHILE {
-                    self.open.was_answered();
-                }
-            }
-            Err(cause) => _ = self.open.failed(Failure::of_transport("", cause).kind),
-        }
-        outcome
+/// Adds to the last failure at `url` why no other attempt follows it.
+fn give_up(url: &Url, mut failure: Failure, failures: u32, host_has_stopped: bool) -> Failure {
+    let origin = url.origin().ascii_serialization();
+    if failures > 1 {
+        failure = failure.note(format!("gave up after {failures} attempts"));
+    }
+    if host_has_stopped {
+        let note = format!("all else that is needed from {origin} has failed too");
+        failure = failure.note(note);
+    }
+    if failure.kind == FailureKind::Unanswered {
+        failure.error = failure.error.caused_by(origin);
+    }
+    failure
+}
+
+/// Returns the least pause before a retry, which doubles with each failure up to a limit.
+fn backoff(failures: u32) -> Duration {
+    // The process id spreads out a fleet that failed at the same moment.
+    let first_pause = 200 + u64::from(std::process::id() % 100);
+    let doublings = failures.saturating_sub(1).min(6);
+    Duration::from_millis(first_pause << doublings)
+}
+
+fn is_success(request: &Request<'_>, response: &Response) -> bool {
+    match response.status() {
+        StatusCode::OK => true,
+        StatusCode::NO_CONTENT => response.headers().contains_key(MODULE_LOCATION),
+        StatusCode::PARTIAL_CONTENT => request.resume.is_some(),
+        _ => false,
     }
 }
 
-impl Body {
-    fn read_in_time(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.waited > self.timeout {
-            return Err(io::ErrorKind::TimedOut.into());
-        }
-        let began = Instant::now();
-        let count = self.response.read(buffer)?;
-        (self.waited, self.received) = (self.waited + began.elapsed(), self.received + count);
-        if self.received >= LEAST_PROGRESS {
-            (self.waited, self.received) = (Duration::ZERO, 0);
-        }
-        Ok(count)
+/// Returns where the `response` from `hop` redirects to, if it is a redirect that can be read.
+fn redirect_target(hop: &Url, response: &Response) -> Option<Url> {
+    if !response.status().is_redirection() {
+        return None;
     }
+    let location = response.headers().get(LOCATION)?.to_str().ok()?;
+    hop.join(location).ok()
+}
+
+/// Returns the reason not to follow a redirect, if there is one. `redirects` includes this one.
+fn objection_to_redirect(from: &Url, to: &Url, redirects: usize) -> Option<String> {
+    if redirects > MOST_REDIRECTS {
+        return Some(format!(
+            "it redirects more than {MOST_REDIRECTS} times, which is the limit"
+        ));
+    }
+    let stays_on_http = from.scheme() == "http" && to.scheme() == "http";
+    if !is_https(to) && !stays_on_http {
+        let target = redacted(to);
+        return Some(format!("it redirects to {target}, which is not https"));
+    }
+    None
+}
+
+fn is_https(url: &Url) -> bool {
+    url.scheme() == "https"
+}
+
+fn without_login(url: &Url) -> Url {
+    let mut url = url.clone();
+    // These fail only for a URL that can hold no login.
+    let _ = url.set_username("");
+    let _ = url.set_password(None);
+    url
+}
+
+fn setup_error(cause: reqwest::Error) -> Error {
+    Error::new(format!("cannot set up HTTP: {}", cause.without_url()))
+        .help("check the proxy variables")
 }

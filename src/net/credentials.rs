@@ -3,178 +3,195 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use iacup_shims::base::toml::Node;
 use iacup_shims::base::{Environment, Error, Limit, Result, TextFile};
 use iacup_shims::settings::Settings;
 use percent_encoding::percent_decode_str;
-use reqwest::header::HeaderValue;
 use url::Url;
 
-use super::client::Request;
 use super::netrc;
+use super::request::Request;
+use super::secret::Secret;
 
 /// The only host that gets GITHUB_TOKEN.
 pub const GITHUB_API: &str = "api.github.com";
 
-/// An `Authorization` value. It has no way to be printed.
-#[derive(Clone, PartialEq, Eq)]
-pub struct Secret(HeaderValue);
-
-impl Secret {
-    pub fn bearer(token: &str) -> Result<Self> {
-        Self::new(&format!("Bearer {}", token.trim()))
-    }
-
-    fn basic(user: &str, password: &str) -> Result<Self> {
-        Self::new(&format!(
-            "Basic {}",
-            BASE64_STANDARD.encode(format!("{user}:{password}"))
-        ))
-    }
-
-    fn new(text: &str) -> Result<Self> {
-        let mut value = HeaderValue::from_str(text).map_err(|_| {
-            Error::new("a token holds characters that HTTP does not allow").help("copy it again")
-        })?;
-        value.set_sensitive(true);
-        Ok(Self(value))
-    }
-
-    pub(super) fn header(&self) -> HeaderValue {
-        self.0.clone()
-    }
-}
-
+/// The user's logins, from `[credentials]`, `.netrc` and GITHUB_TOKEN.
 pub struct Credentials {
-    /// By `host` or `host:port`. One whose variable is unset fails only when that host is asked.
+    /// The logins by `host` or `host:port`. One whose variable is unset fails only when that host
+    /// is asked.
     hosts: BTreeMap<String, Result<Secret>>,
-    github: Option<Secret>,
-    github_refused: AtomicBool,
+    github_token: Option<Secret>,
+    github_token_was_refused: AtomicBool,
 }
 
 impl Credentials {
     pub fn read(settings: &Settings) -> Result<Self> {
-        let mut hosts = from_netrc(&settings.env);
+        let mut hosts = netrc_logins(&settings.env);
+
         for node in settings.config.section("credentials")? {
             node.allow_only(&["username", "password", "password_env", "token", "token_env"])?;
             if node.key.contains('/') {
-                return Err(node.locate(
-                    Error::new("[credentials] is keyed by host")
-                        .help("leave out https:// and the path"),
-                ));
+                let error = Error::new("[credentials] is keyed by host")
+                    .help("leave out https:// and the path");
+                return Err(node.locate(error));
             }
-            hosts.insert(
-                node.key.to_ascii_lowercase(),
-                configured(node, &settings.env),
-            );
+            let login = configured_login(node, &settings.env);
+            hosts.insert(node.key.to_ascii_lowercase(), login);
         }
-        let github = settings
-            .env
-            .text("GITHUB_TOKEN")
-            .ok()
-            .flatten()
-            .and_then(|token| Secret::bearer(token).ok());
+
         Ok(Self {
             hosts,
-            github,
-            github_refused: AtomicBool::new(false),
+            github_token: github_token(&settings.env),
+            github_token_was_refused: AtomicBool::new(false),
         })
     }
 
-    /// The login for one hop of `request`. Nothing meant for the first host goes on to another, or to another port.
+    /// Chooses the login for one hop of `request`. Nothing that is meant for the first host goes
+    /// on to another, or to another port.
     pub fn login(&self, request: &Request<'_>, hop: &Url) -> Result<Option<Secret>> {
-        let first = request.url;
-        let at_origin = hop.origin() == first.origin();
-        let upgraded = (first.scheme(), hop.scheme(), first.port(), hop.port())
-            == ("http", "https", None, None);
-        let host = hop.host_str().unwrap_or_default();
-        if at_origin && request.token.is_some() {
-            return Ok(request.token.cloned());
+        let is_at_origin = hop.origin() == request.url.origin();
+        if is_at_origin {
+            if let Some(token) = request.token {
+                return Ok(Some(token.clone()));
+            }
+            if let Some(login) = login_in_url(request.url)? {
+                return Ok(Some(login));
+            }
         }
-        if at_origin && (!first.username().is_empty() || first.password().is_some()) {
-            let decoded = |text| percent_decode_str(text).decode_utf8_lossy();
-            return Secret::basic(
-                &decoded(first.username()),
-                &decoded(first.password().unwrap_or_default()),
-            )
-            .map(Some);
-        }
-        if hop.scheme() != "https" && !(at_origin && request.chosen_by_user) {
+
+        let allows_plain_http = is_at_origin && request.chosen_by_user;
+        if hop.scheme() != "https" && !allows_plain_http {
             return Ok(None);
         }
-        let with_port = self.hosts.get(&format!(
-            "{host}:{}",
-            hop.port_or_known_default().unwrap_or_default()
-        ));
-        let other_port = !at_origin && !upgraded && hop.host() == first.host();
-        let github = self
-            .github
-            .clone()
-            .filter(|_| host == GITHUB_API && !self.github_refused.load(Ordering::Relaxed));
-        with_port
-            .or(self.hosts.get(host).filter(|_| !other_port))
-            .cloned()
-            .or(github.map(Ok))
-            .transpose()
+
+        if let Some(login) = self.host_login(request.url, hop) {
+            return Ok(Some(login.clone()?));
+        }
+        if hop.host_str() == Some(GITHUB_API)
+            && !self.github_token_was_refused.load(Ordering::Relaxed)
+        {
+            return Ok(self.github_token.clone());
+        }
+        Ok(None)
     }
 
-    /// Stops using GITHUB_TOKEN if that is what was `refused`: a stale one would fail reads that need none.
+    /// Finds the user's login for `hop`, in a request that began at `first`.
+    fn host_login(&self, first: &Url, hop: &Url) -> Option<&Result<Secret>> {
+        let host = hop.host_str().unwrap_or_default();
+        let port = hop.port_or_known_default().unwrap_or_default();
+        if let Some(login) = self.hosts.get(&format!("{host}:{port}")) {
+            return Some(login);
+        }
+
+        let moved_to_other_port = hop.host() == first.host()
+            && hop.origin() != first.origin()
+            && !is_upgrade_to_https(first, hop);
+        if moved_to_other_port {
+            return None;
+        }
+        self.hosts.get(host)
+    }
+
+    /// Stops using GITHUB_TOKEN if that is the login that was `refused`, since a stale one would
+    /// fail reads that need none. Returns whether this call is the one that stopped its use.
     pub fn forget_github_token(&self, refused: Option<&Secret>) -> bool {
-        refused.is_some()
-            && refused == self.github.as_ref()
-            && !self.github_refused.swap(true, Ordering::Relaxed)
+        if refused.is_none() || refused != self.github_token.as_ref() {
+            return false;
+        }
+        let was_forgotten = self.github_token_was_refused.swap(true, Ordering::Relaxed);
+        !was_forgotten
     }
 }
 
-fn configured(node: Node<'_>, env: &Environment) -> Result<Secret> {
-    let value = |key: &str| match (
-        node.optional_text(key)?,
-        node.optional_text(&format!("{key}_env"))?,
-    ) {
-        (None, Some(name)) => env
-            .text(name)?
-            .map(|value| Some(value.to_owned()))
-            .ok_or_else(|| {
-                node.locate(
-                    Error::new(format!(
-                        "the {key} for {} is to come from {name}, which is not set",
-                        node.key
-                    ))
-                    .help("set it"),
-                )
-            }),
-        (written, _) => Ok(written.map(str::to_owned)),
+/// Whether a redirect leads from HTTP to HTTPS, each on its default port.
+fn is_upgrade_to_https(from: &Url, to: &Url) -> bool {
+    from.scheme() == "http"
+        && from.port().is_none()
+        && to.scheme() == "https"
+        && to.port().is_none()
+}
+
+/// Reads the login of a URL such as `https://USER:PASSWORD@HOST`.
+fn login_in_url(url: &Url) -> Result<Option<Secret>> {
+    if url.username().is_empty() && url.password().is_none() {
+        return Ok(None);
+    }
+    let user = percent_decode_str(url.username()).decode_utf8_lossy();
+    let password = percent_decode_str(url.password().unwrap_or_default()).decode_utf8_lossy();
+    Ok(Some(Secret::basic(&user, &password)?))
+}
+
+/// Reads GITHUB_TOKEN. One that cannot be sent counts as unset.
+fn github_token(env: &Environment) -> Option<Secret> {
+    let Ok(Some(token)) = env.text("GITHUB_TOKEN") else {
+        return None;
     };
-    match (
-        value("token")?,
-        node.optional_text("username")?,
-        value("password")?,
-    ) {
-        (Some(token), None, None) => Secret::bearer(&token).map_err(|error| node.locate(error)),
-        (None, Some(user), Some(password)) => Secret::basic(user, &password),
-        _ => Err(node.locate(
-            Error::new("this login is incomplete")
-                .help("give a `token`, or a `username` and a `password`"),
-        )),
+    Secret::bearer(token).ok()
+}
+
+/// Reads one host's table under `[credentials]`.
+fn configured_login(node: Node<'_>, env: &Environment) -> Result<Secret> {
+    let token = configured_secret(node, "token", env)?;
+    let username = node.optional_text("username")?;
+    let password = configured_secret(node, "password", env)?;
+
+    match (token, username, password) {
+        (Some(token), None, None) => Secret::bearer(token).map_err(|error| node.locate(error)),
+        (None, Some(username), Some(password)) => Secret::basic(username, password),
+        _ => {
+            let error = Error::new("this login is incomplete")
+                .help("give a `token`, or a `username` and a `password`");
+            Err(node.locate(error))
+        }
     }
 }
 
-fn from_netrc(env: &Environment) -> BTreeMap<String, Result<Secret>> {
-    let in_home = |name: &str| Some(env.user_folder()?.join(name));
-    let paths = env.path("NETRC").map_or_else(
-        || vec![in_home(".netrc"), in_home("_netrc")],
-        |path| vec![Some(path)],
-    );
-    let file = paths
-        .into_iter()
-        .flatten()
-        .find_map(|path| TextFile::read(&path, Limit::PIN).ok());
-    // The first entry for a host wins.
-    let machines = netrc::machines(file.as_ref().map_or("", |file| &file.text))
-        .into_iter()
-        .rev();
-    machines
-        .map(|[host, user, password]| (host, Secret::basic(&user, &password)))
-        .collect()
+/// Reads a token or a password, which is written under `key`, or else is in the variable that
+/// `KEY_env` names.
+fn configured_secret<'a>(
+    node: Node<'a>,
+    key: &str,
+    env: &'a Environment,
+) -> Result<Option<&'a str>> {
+    let written = node.optional_text(key)?;
+    let variable = node.optional_text(&format!("{key}_env"))?;
+    if written.is_some() {
+        return Ok(written);
+    }
+    let Some(variable) = variable else {
+        return Ok(None);
+    };
+
+    let Some(value) = env.text(variable)? else {
+        let host = node.key;
+        let message = format!("the {key} for {host} is to come from {variable}, which is not set");
+        return Err(node.locate(Error::new(message).help("set it")));
+    };
+    Ok(Some(value))
+}
+
+fn netrc_logins(env: &Environment) -> BTreeMap<String, Result<Secret>> {
+    let mut logins = BTreeMap::new();
+    let Some(file) = read_netrc(env) else {
+        return logins;
+    };
+    for [host, user, password] in netrc::machines(&file.text) {
+        // The first entry for a host wins.
+        logins
+            .entry(host)
+            .or_insert_with(|| Secret::basic(&user, &password));
+    }
+    logins
+}
+
+/// Reads the file that NETRC names, or without that variable the user's `.netrc` or `_netrc`.
+fn read_netrc(env: &Environment) -> Option<TextFile> {
+    if let Some(path) = env.path("NETRC") {
+        return TextFile::read(&path, Limit::PIN).ok();
+    }
+    let user_folder = env.user_folder()?;
+    [".netrc", "_netrc"]
+        .iter()
+        .find_map(|name| TextFile::read(&user_folder.join(name), Limit::PIN).ok())
 }

@@ -9,14 +9,19 @@ use iacup_shims::model::Sha256;
 use reqwest::header::HeaderValue;
 use url::Url;
 
-use super::client::{Body, Client, Request, WORTHWHILE};
-use super::{Failure, redacted, signed_mirror};
+use super::body::{Body, WORTHWHILE_BYTES};
+use super::client::Client;
+use super::failure::Failure;
+use super::redaction::redacted;
+use super::request::{Request, Resume};
+use super::signed_mirror;
 
+/// A large file that is being read, from a server or from a folder.
 pub struct Download<'a> {
-    /// Where it is read from, fit to show.
+    /// Where the file is read from, in a form that is fit to show.
     pub place: String,
     pub length: Option<u64>,
-    /// The hash that a signed mirror's manifest gives for it.
+    /// The hash that a signed mirror's manifest gives for the file.
     pub(super) signed: Option<Sha256>,
     stream: Stream<'a>,
 }
@@ -26,14 +31,18 @@ enum Stream<'a> {
     Web(Box<Transfer<'a>>),
 }
 
+/// A download from a server, over as many connections as it takes.
 struct Transfer<'a> {
     client: &'a Client,
     url: Url,
     chosen_by_user: bool,
+    /// The response that is being read, which is `None` after its connection broke.
     body: Option<Body>,
+    /// The header value that identifies the edition of the file that was begun.
     validator: Option<HeaderValue>,
+    /// How many bytes of the file have been read.
     offset: u64,
-    failed_at: u64,
+    offset_of_last_failure: u64,
     failures: u32,
 }
 
@@ -47,28 +56,30 @@ impl<'a> Download<'a> {
         }
     }
 
+    /// Requests `url`. `chosen_by_user` is whether that address is from the user's own settings.
     pub(super) fn start(
         client: &'a Client,
-        chosen_by_user: bool,
         url: Url,
+        chosen_by_user: bool,
     ) -> Result<Self, Failure> {
-        let body = client.with_retries(&url, || {
-            client.send(&Request {
-                url: &url,
-                token: None,
-                chosen_by_user,
-                resume: None,
-            })
-        })?;
-        let (place, length, validator) = (redacted(&url), body.length(), body.validator());
+        let request = Request {
+            url: &url,
+            token: None,
+            chosen_by_user,
+            resume: None,
+        };
+        let body = client.with_retries(&url, || client.send(&request))?;
+
+        let place = redacted(&url);
+        let length = body.length();
         let transfer = Transfer {
             client,
             url,
             chosen_by_user,
+            validator: body.validator(),
             body: Some(body),
-            validator,
             offset: 0,
-            failed_at: 0,
+            offset_of_last_failure: 0,
             failures: 0,
         };
         Ok(Self {
@@ -79,46 +90,36 @@ impl<'a> Download<'a> {
         })
     }
 
-    /// Passes on the hash of all that was read, unless a signed manifest says otherwise.
-    pub fn check(&self, found: Sha256) -> Result<Sha256> {
-        self.signed
-            .filter(|signed| *signed != found)
-            .map_or(Ok(found), |signed| {
-                Err(signed_mirror::differs(&self.place, signed, found))
-            })
+    /// Takes the hash of all that was read, and gives it back unless a signed manifest gives
+    /// another.
+    pub fn check(&self, actual: Sha256) -> Result<Sha256> {
+        if let Some(signed) = self.signed
+            && signed != actual
+        {
+            return Err(signed_mirror::differs(&self.place, signed, actual));
+        }
+        Ok(actual)
     }
 
+    /// Reads the file's next bytes, connecting again if need be. Returns zero at its end.
     pub fn read(&mut self, buffer: &mut [u8]) -> Result<usize> {
         let transfer = match &mut self.stream {
             Stream::File(path, file) => return file.read(buffer).cannot("read", path),
             Stream::Web(transfer) => transfer,
         };
         loop {
-            let mut failure = match transfer.read(buffer, &self.place) {
+            match transfer.read(buffer, &self.place) {
                 Ok(count) => return Ok(count),
-                Err(failure) => failure,
-            };
-            if transfer.offset >= transfer.failed_at + WORTHWHILE {
-                transfer.failures = 0;
+                Err(failure) => transfer.pause_after(failure, self.length)?,
             }
-            transfer.failed_at = transfer.offset;
-            let total = self
-                .length
-                .map(|length| format!(" of {length}"))
-                .unwrap_or_default();
-            failure.error = failure.error.note(format!(
-                "the download was cut after {}{total} bytes",
-                transfer.offset
-            ));
-            transfer
-                .client
-                .pause_after(&transfer.url, failure, &mut transfer.failures)?;
         }
     }
 }
 
 impl Transfer<'_> {
     fn read(&mut self, buffer: &mut [u8], place: &str) -> Result<usize, Failure> {
+        // The body is put back only after a good read, so a broken one gives up its place in the
+        // host's limit before the pause.
         let mut body = match self.body.take() {
             Some(body) => body,
             None => self.reconnect(place)?,
@@ -131,23 +132,42 @@ impl Transfer<'_> {
         Ok(count)
     }
 
-    fn reconnect(&mut self, place: &str) -> Result<Body, Failure> {
-        let resume = Some((self.offset, self.validator.as_ref()));
+    /// Waits before connecting again, or gives the failure back if the retries are used up.
+    fn pause_after(&mut self, failure: Failure, length: Option<u64>) -> Result<(), Failure> {
+        let offset = self.offset;
+        if offset >= self.offset_of_last_failure + WORTHWHILE_BYTES {
+            self.failures = 0;
+        }
+        self.offset_of_last_failure = offset;
+
+        let note = match length {
+            Some(length) => format!("the download was cut after {offset} of {length} bytes"),
+            None => format!("the download was cut after {offset} bytes"),
+        };
+        self.client
+            .pause_after(&self.url, failure.note(note), &mut self.failures)
+    }
+
+    /// Returns a new response whose next byte is the one at `offset`.
+    fn reconnect(&self, place: &str) -> Result<Body, Failure> {
         let mut body = self.client.send(&Request {
             url: &self.url,
             token: None,
             chosen_by_user: self.chosen_by_user,
-            resume,
+            resume: Some(Resume {
+                offset: self.offset,
+                validator: self.validator.as_ref(),
+            }),
         })?;
-        // A server may ignore the range. Had it also changed the file, the checksum will tell.
-        let Some(repeated) = body
-            .start()
-            .and_then(|start| self.offset.checked_sub(start))
-        else {
-            let error = Error::new(format!(
-                "cannot fetch {place}: the server resumed at the wrong byte"
-            ));
-            return Err(error.help("try again").into());
+
+        // A server may ignore the range, and repeat bytes that have been read. Had it also changed
+        // the file, the checksum will tell.
+        let repeated = match body.start() {
+            Some(start) if start <= self.offset => self.offset - start,
+            _ => {
+                let message = format!("cannot fetch {place}: the server resumed at the wrong byte");
+                return Err(Error::new(message).help("try again").into());
+            }
         };
         io::copy(&mut body.by_ref().take(repeated), &mut io::sink())
             .map_err(|cause| Failure::of_transport(place, &cause))?;

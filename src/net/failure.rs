@@ -1,5 +1,6 @@
 //! Why a fetch failed, in the kinds that callers act on.
 
+use std::fmt::Display;
 use std::io;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -8,22 +9,44 @@ use reqwest::StatusCode;
 use reqwest::header::{HeaderMap, RETRY_AFTER};
 use rustls::CertificateError;
 
-/// A server that asks for a longer pause is reported, not waited for.
+/// A server that asks for a longer pause than this is reported, not waited for.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
+
+const HOST_LOGIN_HELP: &str = "check this host's login in [credentials], .netrc or TF_TOKEN_*";
+const PROXY_LOGIN_HELP: &str =
+    "give the proxy's login in HTTPS_PROXY, as http://USER:PASSWORD@HOST:PORT";
+
+/// An error from any of the libraries that carry a request.
+type TransportError = dyn std::error::Error + 'static;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum FailureKind {
+    /// The file does not exist.
     Absent,
+    /// The server wants a login, or another one.
     Denied,
-    /// Worth another try, after the pause that the server named, if any.
+    /// The request is worth another try, after the pause that the server named, if any.
     Retryable(Option<Duration>),
-    /// The same, after a timeout or a connection that could not be made.
+    /// The request timed out, or no connection could be made. It is worth another try.
     Unanswered,
-    /// The same, when the server has had too many requests. Fewer are then sent at once.
+    /// The server has had too many requests. This one is worth another try, after the pause that
+    /// the server named, if any, and fewer are then sent at once.
     RateLimited(Option<Duration>),
+    /// Another try would not help.
     Final,
 }
 
+impl FailureKind {
+    /// Returns the pause that the server named, which is zero if it named none.
+    pub(super) fn requested_pause(self) -> Duration {
+        match self {
+            Self::Retryable(Some(pause)) | Self::RateLimited(Some(pause)) => pause,
+            _ => Duration::ZERO,
+        }
+    }
+}
+
+/// A failed fetch: the error to show, and the kind that says what a caller may do next.
 #[derive(Debug, Clone)]
 pub struct Failure {
     pub kind: FailureKind,
@@ -38,31 +61,39 @@ impl Failure {
         }
     }
 
+    pub fn is_absent(&self) -> bool {
+        self.kind == FailureKind::Absent
+    }
+
+    /// Whether the file is absent or denied. A bucket that may not be listed answers 403 for a
+    /// file that it lacks.
+    pub fn may_be_absent(&self) -> bool {
+        matches!(self.kind, FailureKind::Absent | FailureKind::Denied)
+    }
+
+    pub(super) fn with_kind(mut self, kind: FailureKind) -> Self {
+        self.kind = kind;
+        self
+    }
+
+    pub(super) fn note(mut self, note: impl Display) -> Self {
+        self.error = self.error.note(note);
+        self
+    }
+
     pub(super) fn absent(place: &str, cause: &str) -> Self {
         let help = "check the version and, if you use a mirror, that it has this file";
         Self::new(FailureKind::Absent, place, cause, help)
     }
 
-    pub fn is_absent(&self) -> bool {
-        self.kind == FailureKind::Absent
-    }
-
-    /// A bucket that may not be listed answers 403 for a file that it lacks.
-    pub fn may_be_absent(&self) -> bool {
-        matches!(self.kind, FailureKind::Absent | FailureKind::Denied)
-    }
-
-    /// For a request that is not sent, since its host has stopped answering.
+    /// The failure of a request that is not sent, since its host has stopped answering.
     pub(super) fn not_sent(place: &str) -> Self {
+        let cause = "the server stalled or did not answer";
         let help = "check the network and HTTPS_PROXY, or allow more seconds with IACUP_TIMEOUT";
-        Self::new(
-            FailureKind::Unanswered,
-            place,
-            "the server stalled or did not answer",
-            help,
-        )
+        Self::new(FailureKind::Unanswered, place, cause, help)
     }
 
+    /// The failure of a request that the server answered with something other than the file.
     /// `lacks_github_token` is whether GitHub's API was asked with no login.
     pub(super) fn of_status(
         place: &str,
@@ -70,156 +101,78 @@ impl Failure {
         headers: &HeaderMap,
         lacks_github_token: bool,
     ) -> Self {
-        let header = |name: &str| headers.get(name)?.to_str().ok().map(str::trim);
+        let code = status.as_u16();
         let cause = format!("the server answered {status}");
-        let is_used_up = header("x-ratelimit-remaining") == Some("0");
-        let reset = header("x-ratelimit-reset")
-            .filter(|_| is_used_up)
-            .and_then(time_until_reset);
-        let pause = header(RETRY_AFTER.as_str())
-            .and_then(time_until_retry)
-            .or(reset);
-        let is_too_long = pause.is_some_and(|pause| pause > LONGEST_WAIT);
-        let later = match lacks_github_token {
-            true => "set GITHUB_TOKEN, or pin an exact version, which needs no list",
-            false => "try again later",
-        };
-        match (status.as_u16(), pause) {
-            (404 | 410, _) => Self::absent(place, &cause),
-            (403 | 429, _)
-                if is_used_up
-                    && (is_too_long || (status == StatusCode::FORBIDDEN && pause.is_none())) =>
-            {
-                let until = pause
-                    .map(|pause| format!(" for {} more minutes", pause.as_secs().div_ceil(60)));
-                let cause = format!("the API rate limit is used up{}", until.unwrap_or_default());
-                Self::new(FailureKind::Final, place, &cause, later)
-            }
-            (403 | 408 | 429 | 500 | 502..=599, Some(pause)) if is_too_long => {
-                let cause = format!("{cause} and asks to wait {} seconds", pause.as_secs());
-                Self::new(FailureKind::Final, place, &cause, "try again after that")
-            }
-            (403, Some(_)) | (429, _) => {
-                Self::new(FailureKind::RateLimited(pause), place, &cause, later)
-            }
-            (408 | 500 | 502..=599, _) => Self::new(
-                FailureKind::Retryable(pause),
-                place,
-                &cause,
-                "try again later",
-            ),
-            (401 | 403, _) => Self::new(FailureKind::Denied, place, &cause, HOST_LOGIN),
-            (407, _) => Self::new(FailureKind::Final, place, &cause, PROXY_LOGIN),
-            _ => Self::new(
-                FailureKind::Final,
-                place,
-                &cause,
-                "check the mirror and proxy settings",
-            ),
-        }
-    }
-
-    pub(super) fn of_transport(place: &str, error: &(dyn std::error::Error + 'static)) -> Self {
-        // An `io::Error` hides the error that it wraps from `source`.
-        let causes = std::iter::successors(Some(error), |error| {
-            match error.downcast_ref::<io::Error>() {
-                Some(wrapper) => wrapper.get_ref().map(|inner| inner as _),
-                None => error.source(),
-            }
-        });
-        let causes: Vec<_> = causes.collect();
-        let cause = &causes.last().map(ToString::to_string).unwrap_or_default();
-        let is_timeout = |error: &&(dyn std::error::Error + 'static)| {
-            error.downcast_ref().is_some_and(reqwest::Error::is_timeout)
-                || error
-                    .downcast_ref()
-                    .is_some_and(|error: &io::Error| error.kind() == io::ErrorKind::TimedOut)
-        };
-        let certificate = causes.iter().find_map(|error| match error.downcast_ref() {
-            Some(rustls::Error::InvalidCertificate(problem)) => Some(problem),
-            _ => None,
-        });
-        if let Some(problem) = certificate {
-            let help = advice_on_certificate(problem);
-            Self::new(FailureKind::Final, place, cause, help)
-                .error
-                .with_kind(ErrorKind::UntrustedServer)
-                .into()
-        } else if cause == "proxy authorization required" {
-            // `hyper-util` does not export the type of this error, so only its text identifies it.
-            Self::new(FailureKind::Final, place, cause, PROXY_LOGIN)
-        } else if causes.iter().any(is_timeout) {
-            let help = "check the network, or allow more seconds with IACUP_TIMEOUT";
-            Self::new(
-                FailureKind::Unanswered,
-                place,
-                "timed out: the server stalled or did not answer",
-                help,
-            )
+        let may_be_rate_limit = matches!(code, 403 | 429);
+        let is_temporary = matches!(code, 408 | 500 | 502..=599);
+        let pause = pause_in_headers(headers);
+        let rate_limit_help = if lacks_github_token {
+            "set GITHUB_TOKEN, or pin an exact version, which needs no list"
         } else {
-            let help = "check the network and HTTPS_PROXY, or set IACUP_MIRROR to a source that can be reached";
-            let is_connect = error.downcast_ref().is_some_and(reqwest::Error::is_connect);
-            Self::new(
-                if is_connect {
-                    FailureKind::Unanswered
-                } else {
-                    FailureKind::Retryable(None)
-                },
-                place,
-                cause,
-                help,
-            )
+            "try again later"
+        };
+
+        if may_be_rate_limit && is_rate_limit_used_up(headers) {
+            let is_out_of_reach = match pause {
+                Some(pause) => pause > LONGEST_WAIT,
+                None => code == 403,
+            };
+            if is_out_of_reach {
+                let cause = describe_used_up_limit(pause);
+                return Self::new(FailureKind::Final, place, &cause, rate_limit_help);
+            }
+        }
+        if (may_be_rate_limit || is_temporary)
+            && let Some(pause) = pause
+            && pause > LONGEST_WAIT
+        {
+            let cause = format!("{cause} and asks to wait {} seconds", pause.as_secs());
+            return Self::new(FailureKind::Final, place, &cause, "try again after that");
+        }
+
+        let failure = |kind, help| Self::new(kind, place, &cause, help);
+        match code {
+            404 | 410 => Self::absent(place, &cause),
+            429 => failure(FailureKind::RateLimited(pause), rate_limit_help),
+            403 if pause.is_some() => failure(FailureKind::RateLimited(pause), rate_limit_help),
+            401 | 403 => failure(FailureKind::Denied, HOST_LOGIN_HELP),
+            407 => failure(FailureKind::Final, PROXY_LOGIN_HELP),
+            _ if is_temporary => failure(FailureKind::Retryable(pause), "try again later"),
+            _ => failure(FailureKind::Final, "check the mirror and proxy settings"),
         }
     }
-}
 
-/// `Retry-After` is a number of seconds, or a date.
-fn time_until_retry(value: &str) -> Option<Duration> {
-    let until_date = || {
-        Some(
-            httpdate::parse_http_date(value)
-                .ok()?
-                .duration_since(SystemTime::now())
-                .unwrap_or_default(),
-        )
-    };
-    value
-        .parse()
-        .ok()
-        .map(Duration::from_secs)
-        .or_else(until_date)
-}
+    /// The failure of a request whose connection could not be made, or broke.
+    pub(super) fn of_transport(place: &str, error: &TransportError) -> Self {
+        let chain: Vec<_> = std::iter::successors(Some(error), |error| cause_of(*error)).collect();
+        let cause = chain.last().map(ToString::to_string).unwrap_or_default();
 
-/// `X-RateLimit-Reset` is in seconds since 1970 at GitHub, and in seconds from now at some other hosts.
-fn time_until_reset(value: &str) -> Option<Duration> {
-    const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
-    let given = Duration::try_from_secs_f64(value.parse().ok()?).ok()?;
-    Some(if given > YEAR {
-        given.saturating_sub(SystemTime::now().duration_since(UNIX_EPOCH).ok()?)
-    } else {
-        given
-    })
-}
+        if let Some(problem) = chain.iter().copied().find_map(certificate_problem) {
+            let help = advice_on_certificate(problem);
+            let mut failure = Self::new(FailureKind::Final, place, &cause, help);
+            failure.error = failure.error.with_kind(ErrorKind::UntrustedServer);
+            return failure;
+        }
+        // `hyper-util` does not export the type of this error, so only its text identifies it.
+        if cause == "proxy authorization required" {
+            return Self::new(FailureKind::Final, place, &cause, PROXY_LOGIN_HELP);
+        }
+        if chain.iter().copied().any(is_timeout) {
+            let cause = "timed out: the server stalled or did not answer";
+            let help = "check the network, or allow more seconds with IACUP_TIMEOUT";
+            return Self::new(FailureKind::Unanswered, place, cause, help);
+        }
 
-fn advice_on_certificate(problem: &CertificateError) -> &'static str {
-    match problem {
-        CertificateError::ExpiredContext { .. }
-        | CertificateError::NotValidYetContext { .. }
-        | CertificateError::Expired => {
-            "check this machine's clock, or tell whoever runs that server"
-        }
-        CertificateError::NotValidForNameContext { .. } => {
-            "check the address, or tell whoever runs that server: its certificate needs this name in subjectAltName"
-        }
-        _ => {
-            "if your network inspects TLS, put its CA in the system's trust store or name it in SSL_CERT_FILE"
-        }
+        let kind = if error.downcast_ref().is_some_and(reqwest::Error::is_connect) {
+            FailureKind::Unanswered
+        } else {
+            FailureKind::Retryable(None)
+        };
+        let help = "check the network and HTTPS_PROXY, or set IACUP_MIRROR to a source that can \
+                    be reached";
+        Self::new(kind, place, &cause, help)
     }
 }
-
-const HOST_LOGIN: &str = "check this host's login in [credentials], .netrc or TF_TOKEN_*";
-const PROXY_LOGIN: &str =
-    "give the proxy's login in HTTPS_PROXY, as http://USER:PASSWORD@HOST:PORT";
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
@@ -233,5 +186,96 @@ impl From<Error> for Failure {
 impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
         failure.error
+    }
+}
+
+fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    let value = headers.get(name)?.to_str().ok()?;
+    Some(value.trim())
+}
+
+fn is_rate_limit_used_up(headers: &HeaderMap) -> bool {
+    header(headers, "x-ratelimit-remaining") == Some("0")
+}
+
+fn describe_used_up_limit(pause: Option<Duration>) -> String {
+    let Some(pause) = pause else {
+        return "the API rate limit is used up".to_owned();
+    };
+    let minutes = pause.as_secs().div_ceil(60);
+    format!("the API rate limit is used up for {minutes} more minutes")
+}
+
+/// Returns how long the server asks to be left alone, if it says.
+fn pause_in_headers(headers: &HeaderMap) -> Option<Duration> {
+    if let Some(pause) = header(headers, RETRY_AFTER.as_str()).and_then(time_until_retry) {
+        return Some(pause);
+    }
+    if !is_rate_limit_used_up(headers) {
+        return None;
+    }
+    header(headers, "x-ratelimit-reset").and_then(time_until_reset)
+}
+
+/// Reads `Retry-After`, which is a number of seconds or a date.
+fn time_until_retry(value: &str) -> Option<Duration> {
+    if let Ok(seconds) = value.parse() {
+        return Some(Duration::from_secs(seconds));
+    }
+    let date = httpdate::parse_http_date(value).ok()?;
+    Some(date.duration_since(SystemTime::now()).unwrap_or_default())
+}
+
+/// Reads `X-RateLimit-Reset`, which is in seconds since 1970 at GitHub, and in seconds from now at
+/// some other hosts.
+fn time_until_reset(value: &str) -> Option<Duration> {
+    const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
+
+    let seconds = value.parse().ok()?;
+    let reset = Duration::try_from_secs_f64(seconds).ok()?;
+    if reset <= YEAR {
+        return Some(reset);
+    }
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).ok()?;
+    Some(reset.saturating_sub(now))
+}
+
+fn cause_of(error: &TransportError) -> Option<&TransportError> {
+    // An `io::Error` hides the error that it wraps from `source`.
+    match error.downcast_ref::<io::Error>() {
+        Some(wrapper) => Some(wrapper.get_ref()?),
+        None => error.source(),
+    }
+}
+
+fn is_timeout(error: &TransportError) -> bool {
+    if let Some(error) = error.downcast_ref::<io::Error>() {
+        return error.kind() == io::ErrorKind::TimedOut;
+    }
+    error.downcast_ref().is_some_and(reqwest::Error::is_timeout)
+}
+
+fn certificate_problem(error: &TransportError) -> Option<&CertificateError> {
+    match error.downcast_ref() {
+        Some(rustls::Error::InvalidCertificate(problem)) => Some(problem),
+        _ => None,
+    }
+}
+
+fn advice_on_certificate(problem: &CertificateError) -> &'static str {
+    match problem {
+        CertificateError::ExpiredContext { .. }
+        | CertificateError::NotValidYetContext { .. }
+        | CertificateError::Expired => {
+            "check this machine's clock, or tell whoever runs that server"
+        }
+        CertificateError::NotValidForNameContext { .. } => {
+            "check the address, or tell whoever runs that server: its certificate needs this name \
+             in subjectAltName"
+        }
+        _ => {
+            "if your network inspects TLS, put its CA in the system's trust store or name it in \
+             SSL_CERT_FILE"
+        }
     }
 }

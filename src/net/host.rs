@@ -1,4 +1,5 @@
-//! What all the requests to one host share: how many may be open at once, and whether it still answers.
+//! What all the requests to one host share: how many may be open at once, and whether the host
+//! still answers.
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
@@ -6,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use url::Url;
 
-use super::FailureKind;
+use super::failure::FailureKind;
 
 const MOST_OPEN: usize = 16;
 /// Requests that fail within this time of each other are retried with one message.
@@ -14,29 +15,40 @@ const ANNOUNCED_FOR: Duration = Duration::from_secs(5);
 
 pub struct Host {
     state: Mutex<State>,
-    changed: Condvar,
+    request_ended: Condvar,
     retries: u32,
 }
 
 struct State {
+    /// How many requests are open.
     open: usize,
+    /// How many requests may be open at once. It is halved when the host says that it has had too
+    /// many.
     limit: usize,
     /// The end of the pause that the host asked for.
     paused_until: Instant,
-    /// Since its last whole answer: what went unanswered, and how many attempts one after another did.
+    /// The URLs that have gone unanswered since the host's last whole answer.
     unanswered: BTreeSet<Url>,
+    /// How many attempts, one after another, have gone unanswered since then.
     unanswered_in_series: u32,
-    /// The number of the last retry that was announced, and when.
-    announced: Option<(u32, Instant)>,
+    last_announcement: Option<Announcement>,
+}
+
+/// A message to the user that a request is being tried again.
+struct Announcement {
+    retry: u32,
+    made_at: Instant,
 }
 
 /// One request, which counts against its host's limit until this is dropped.
+///
+/// It keeps the host's figures from when it began, so that requests which fail together change
+/// those figures only once.
 pub struct OpenRequest {
     host: Arc<Host>,
     url: Url,
-    /// The host's figures when the request began. Those that fail together change them once.
-    limit: usize,
-    unanswered_in_series: u32,
+    limit_at_start: usize,
+    unanswered_at_start: u32,
     began_alone: bool,
 }
 
@@ -48,11 +60,11 @@ impl Host {
             paused_until: Instant::now(),
             unanswered: BTreeSet::new(),
             unanswered_in_series: 0,
-            announced: None,
+            last_announcement: None,
         };
         Self {
             state: Mutex::new(state),
-            changed: Condvar::new(),
+            request_ended: Condvar::new(),
             retries,
         }
     }
@@ -65,97 +77,107 @@ impl Host {
         self.state().has_stopped_answering(self.retries)
     }
 
-    /// Waits until another request may be sent. `None` if the host has stopped answering.
+    /// Waits until another request may be sent. Returns `None` if the host has stopped answering.
     pub fn begin(self: &Arc<Self>, url: &Url) -> Option<OpenRequest> {
+        let mut state = self.wait_for_turn()?;
+        state.open += 1;
+        Some(OpenRequest {
+            host: Arc::clone(self),
+            url: url.clone(),
+            limit_at_start: state.limit,
+            unanswered_at_start: state.unanswered_in_series,
+            began_alone: state.open == 1,
+        })
+    }
+
+    /// Returns the state, still locked, once the host's pause is over and it is below its limit.
+    fn wait_for_turn(&self) -> Option<MutexGuard<'_, State>> {
         let mut state = self.state();
         while !state.has_stopped_answering(self.retries) {
             let pause = state.paused_until.saturating_duration_since(Instant::now());
-            state = if !pause.is_zero() {
-                self.changed
-                    .wait_timeout(state, pause)
-                    .unwrap_or_else(PoisonError::into_inner)
-                    .0
+            if !pause.is_zero() {
+                let woken = self.request_ended.wait_timeout(state, pause);
+                state = woken.unwrap_or_else(PoisonError::into_inner).0;
             } else if state.open >= state.limit {
-                self.changed
-                    .wait(state)
-                    .unwrap_or_else(PoisonError::into_inner)
+                let woken = self.request_ended.wait(state);
+                state = woken.unwrap_or_else(PoisonError::into_inner);
             } else {
-                state.open += 1;
-                let State {
-                    open,
-                    limit,
-                    unanswered_in_series,
-                    ..
-                } = *state;
-                let (host, url) = (self.clone(), url.clone());
-                return Some(OpenRequest {
-                    host,
-                    url,
-                    limit,
-                    unanswered_in_series,
-                    began_alone: open == 1,
-                });
-            };
+                return Some(state);
+            }
         }
         None
     }
 
-    /// Whether no other request has just announced this `retry`.
-    pub fn is_first_to_announce(&self, retry: u32) -> bool {
-        let announced = &mut self.state().announced;
-        let is_first =
-            announced.is_none_or(|(last, when)| last != retry || when.elapsed() > ANNOUNCED_FOR);
-        if is_first {
-            *announced = Some((retry, Instant::now()));
+    /// Returns whether the caller is to announce the retry with this number, which it is unless
+    /// another request has just done so.
+    pub fn claim_announcement(&self, retry: u32) -> bool {
+        let mut state = self.state();
+        if let Some(last) = &state.last_announcement
+            && last.retry == retry
+            && last.made_at.elapsed() <= ANNOUNCED_FOR
+        {
+            return false;
         }
-        is_first
+        state.last_announcement = Some(Announcement {
+            retry,
+            made_at: Instant::now(),
+        });
+        true
     }
 }
 
 impl State {
-    /// One file that never comes says nothing about the others.
     fn has_stopped_answering(&self, retries: u32) -> bool {
+        // One file that never comes says nothing about the others.
         self.unanswered_in_series > retries && self.unanswered.len() > 1
     }
 }
 
 impl OpenRequest {
-    pub fn was_answered(&self) {
+    pub fn record_answer(&self) {
         let mut state = self.host.state();
         state.unanswered.clear();
         state.unanswered_in_series = 0;
     }
 
     /// Records a failure, and returns its kind in the light of the host's other requests.
-    pub fn failed(&self, kind: FailureKind) -> FailureKind {
+    pub fn record_failure(&self, kind: FailureKind) -> FailureKind {
         match kind {
-            FailureKind::Unanswered => {
-                let mut state = self.host.state();
-                // An answer to another request may have come since this one began.
-                let before = self.unanswered_in_series.min(state.unanswered_in_series);
-                state.unanswered_in_series = state.unanswered_in_series.max(before + 1);
-                state.unanswered.insert(self.url.clone());
-            }
-            FailureKind::RateLimited(pause) => {
-                let mut state = self.host.state();
-                state.limit = state.limit.min(self.limit / 2).max(1);
-                state.paused_until = state
-                    .paused_until
-                    .max(Instant::now() + pause.unwrap_or_default());
-                if self.limit == 1 || (self.began_alone && state.open == 1) {
-                    return FailureKind::Retryable(pause);
-                }
-            }
-            FailureKind::Absent | FailureKind::Denied => self.was_answered(),
+            FailureKind::RateLimited(pause) => return self.record_rate_limit(pause),
+            FailureKind::Unanswered => self.record_silence(),
+            FailureKind::Absent | FailureKind::Denied => self.record_answer(),
             FailureKind::Retryable(_) | FailureKind::Final => {}
         }
         kind
+    }
+
+    fn record_silence(&self) {
+        let mut state = self.host.state();
+        // An answer to another request may have come since this one began.
+        let before = self.unanswered_at_start.min(state.unanswered_in_series);
+        state.unanswered_in_series = state.unanswered_in_series.max(before + 1);
+        state.unanswered.insert(self.url.clone());
+    }
+
+    fn record_rate_limit(&self, pause: Option<Duration>) -> FailureKind {
+        let mut state = self.host.state();
+        state.limit = state.limit.min(self.limit_at_start / 2).max(1);
+        let end_of_pause = Instant::now() + pause.unwrap_or_default();
+        state.paused_until = state.paused_until.max(end_of_pause);
+
+        // A request that was alone cannot be helped by sending fewer, so it uses up a retry.
+        let was_alone = self.limit_at_start == 1 || (self.began_alone && state.open == 1);
+        if was_alone {
+            FailureKind::Retryable(pause)
+        } else {
+            FailureKind::RateLimited(pause)
+        }
     }
 }
 
 impl Drop for OpenRequest {
     fn drop(&mut self) {
         self.host.state().open -= 1;
-        self.host.changed.notify_all();
+        self.host.request_ended.notify_all();
     }
 }

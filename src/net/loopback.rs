@@ -1,7 +1,7 @@
 //! A web server on this machine, for one run of one program.
 //!
-//! Any local user can connect to its port. It answers only below a path that cannot be guessed, and that is written
-//! only to a file that its own user can read.
+//! Any local user can connect to its port. It answers only below a path that cannot be guessed,
+//! and that is written only to a file that its own user can read.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -13,16 +13,21 @@ use std::time::Duration;
 use iacup_shims::model::Sha256;
 use url::Url;
 
+use super::certificates::cryptography;
 use crate::trust::hashing;
 
 const LARGEST_REQUEST: u64 = 64 << 10;
+const MOST_HEADERS: usize = 64;
+const READ_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Loopback {
     listener: TcpListener,
     address: SocketAddr,
+    /// The first segment of every path that is answered.
     secret: String,
 }
 
+/// What the server sends for one request.
 pub enum Answer {
     Bytes(Vec<u8>),
     File(File),
@@ -32,25 +37,23 @@ pub enum Answer {
 }
 
 impl Loopback {
+    /// Listens on a free port, with a new secret.
     pub fn bind() -> io::Result<Self> {
-        let (listener, mut secret) = (TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?, [0; 32]);
-        let random = super::certificates::cryptography().secure_random;
-        random
-            .fill(&mut secret)
-            .map_err(|_| io::Error::other("the system gives no random numbers"))?;
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+        let secret = new_secret()?;
         Ok(Self {
             address: listener.local_addr()?,
             listener,
-            secret: Sha256(secret).to_string(),
+            secret,
         })
     }
 
-    /// As a proxy it refuses every request.
+    /// Returns the server's address without the secret. Used as a proxy, it refuses every request.
     pub fn origin(&self) -> String {
         format!("http://{}", self.address)
     }
 
-    /// The URL at which `answer` is asked for `path`.
+    /// Returns the URL at which the `answer` of `serve_during` is asked for `path`.
     pub fn url(&self, path: &str) -> String {
         format!("http://{}/{}/{path}", self.address, self.secret)
     }
@@ -61,65 +64,118 @@ impl Loopback {
         answer: impl Fn(&str) -> Answer + Sync,
         work: impl FnOnce() -> T,
     ) -> io::Result<T> {
-        let (answer, is_done) = (&answer, &AtomicBool::new(false));
+        let is_done = AtomicBool::new(false);
         thread::scope(|scope| {
-            thread::Builder::new().spawn_scoped(scope, move || {
-                for stream in self
-                    .listener
-                    .incoming()
-                    .take_while(|_| !is_done.load(Ordering::SeqCst))
-                    .flatten()
-                {
-                    // If this fails the connection is closed, which the client reports.
-                    let _ = thread::Builder::new()
-                        .spawn_scoped(scope, move || self.respond(stream, answer));
-                }
-            })?;
+            let accept = || self.accept_until(&is_done, scope, &answer);
+            thread::Builder::new().spawn_scoped(scope, accept)?;
+
             let outcome = work();
+
+            // The accepting thread looks at the flag only when a connection wakes it.
             is_done.store(true, Ordering::SeqCst);
-            TcpStream::connect(self.address).map(|_| outcome)
+            TcpStream::connect(self.address)?;
+            Ok(outcome)
         })
     }
 
+    /// Gives each connection a thread of its own, until `is_done` is set.
+    fn accept_until<'scope>(
+        &'scope self,
+        is_done: &AtomicBool,
+        scope: &'scope thread::Scope<'scope, '_>,
+        answer: &'scope (impl Fn(&str) -> Answer + Sync),
+    ) {
+        for connection in self.listener.incoming() {
+            if is_done.load(Ordering::SeqCst) {
+                return;
+            }
+            let Ok(stream) = connection else {
+                continue;
+            };
+            // If no thread can be started the connection is closed, which the client reports.
+            let _ = thread::Builder::new().spawn_scoped(scope, || self.respond(stream, answer));
+        }
+    }
+
     fn respond(&self, mut stream: TcpStream, answer: &impl Fn(&str) -> Answer) -> io::Result<()> {
-        stream.set_read_timeout(Some(Duration::from_secs(10)))?;
-        let (mut head, mut reader) = (Vec::new(), BufReader::new((&stream).take(LARGEST_REQUEST)));
-        while reader.read_until(b'\n', &mut head)? > "\r\n".len() {}
-        let mut headers = [httparse::EMPTY_HEADER; 64];
+        let head = read_head(&stream)?;
+        let mut headers = [httparse::EMPTY_HEADER; MOST_HEADERS];
         let mut request = httparse::Request::new(&mut headers);
         request.parse(&head).map_err(io::Error::other)?;
-        let (given, path) = request
-            .path
-            .and_then(|path| path.strip_prefix('/')?.split_once('/'))
-            .unwrap_or_default();
-        // Comparing hashes keeps the time that it takes from showing how much of a guess was right.
-        let is_allowed = hashing::of_bytes(given) == hashing::of_bytes(&self.secret);
-        let (status, length, mut body): (String, u64, Box<dyn Read>) = match is_allowed
-            .then(|| answer(path))
-        {
-            Some(Answer::Bytes(bytes)) => (
-                "200 OK".into(),
-                bytes.len() as u64,
-                Box::new(io::Cursor::new(bytes)),
-            ),
-            Some(Answer::File(file)) => ("200 OK".into(), file.metadata()?.len(), Box::new(file)),
-            Some(Answer::Redirect(url)) => (
-                format!("302 Found\r\nLocation: {url}"),
-                0,
-                Box::new(io::empty()),
-            ),
-            Some(Answer::Refusal(code, words)) => {
-                (format!("{code} {words}"), 0, Box::new(io::empty()))
-            }
-            None => ("404 Not Found".into(), 0, Box::new(io::empty())),
+
+        let answer = match self.path_below_secret(&request) {
+            Some(path) => answer(path),
+            None => Answer::Refusal(404, "Not Found"),
         };
-        let head =
-            format!("HTTP/1.1 {status}\r\nContent-Length: {length}\r\nConnection: close\r\n\r\n");
-        stream.write_all(head.as_bytes())?;
+
+        stream.write_all(answer.head()?.as_bytes())?;
         if request.method == Some("HEAD") {
-            Ok(())
-        } else {
-            io::copy(&mut body, &mut stream).map(drop)
+            return Ok(());
+        }
+        answer.write_body(&mut stream)
+    }
+
+    /// Returns the rest of the path, if the request's path begins with the secret.
+    fn path_below_secret<'a>(&self, request: &httparse::Request<'_, 'a>) -> Option<&'a str> {
+        match request.path?.strip_prefix('/')?.split_once('/') {
+            Some((guess, path)) if self.is_secret(guess) => Some(path),
+            _ => None,
+        }
+    }
+
+    fn is_secret(&self, guess: &str) -> bool {
+        // Comparing hashes keeps the time that it takes from showing how much of a guess was right.
+        hashing::of_bytes(guess) == hashing::of_bytes(&self.secret)
+    }
+}
+
+impl Answer {
+    /// Returns the status line and the headers.
+    fn head(&self) -> io::Result<String> {
+        let first_lines = match self {
+            Self::Bytes(_) | Self::File(_) => "200 OK".to_owned(),
+            Self::Redirect(url) => format!("302 Found\r\nLocation: {url}"),
+            Self::Refusal(code, words) => format!("{code} {words}"),
+        };
+        let length = match self {
+            Self::Bytes(bytes) => bytes.len() as u64,
+            Self::File(file) => file.metadata()?.len(),
+            Self::Redirect(_) | Self::Refusal(..) => 0,
+        };
+        Ok(format!(
+            "HTTP/1.1 {first_lines}\r\nContent-Length: {length}\r\nConnection: close\r\n\r\n"
+        ))
+    }
+
+    fn write_body(self, stream: &mut TcpStream) -> io::Result<()> {
+        let mut body: Box<dyn Read> = match self {
+            Self::Bytes(bytes) => Box::new(io::Cursor::new(bytes)),
+            Self::File(file) => Box::new(file),
+            Self::Redirect(_) | Self::Refusal(..) => return Ok(()),
+        };
+        io::copy(&mut body, stream)?;
+        Ok(())
+    }
+}
+
+fn new_secret() -> io::Result<String> {
+    let mut bytes = [0; 32];
+    cryptography::provider()
+        .secure_random
+        .fill(&mut bytes)
+        .map_err(|_| io::Error::other("the system gives no random numbers"))?;
+    Ok(Sha256(bytes).to_string())
+}
+
+/// Reads a request's first line and its headers, up to the empty line that ends them.
+fn read_head(stream: &TcpStream) -> io::Result<Vec<u8>> {
+    stream.set_read_timeout(Some(READ_TIMEOUT))?;
+    let mut reader = BufReader::new(stream.take(LARGEST_REQUEST));
+    let mut head = Vec::new();
+    loop {
+        let line_length = reader.read_until(b'\n', &mut head)?;
+        if line_length <= "\r\n".len() {
+            return Ok(head);
         }
     }
 }

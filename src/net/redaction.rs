@@ -3,64 +3,82 @@
 use url::Url;
 
 const HIDDEN: &str = "[hidden]";
-/// Their paths hold names and commits, and never a token.
+/// The hosts whose paths hold names and commits, and never a token.
 const PUBLIC_HOSTS: [&str; 2] = ["github.com", "releases.hashicorp.com"];
 
-/// Without the login, and the query, which can be a signed grant of access. It still says which file is meant.
+/// Writes `url` without its login, and without its query, which can be a signed grant of access.
+/// The result still says which file is meant.
 pub fn without_login_and_query(url: &Url) -> String {
     with_path(url, url.path())
 }
 
-/// Fit for messages and receipts.
+/// Writes `url` in a form that is fit for messages and receipts.
 pub fn redacted(url: &Url) -> String {
-    if url
-        .host_str()
-        .is_some_and(|host| PUBLIC_HOSTS.contains(&host))
-    {
+    let host = url.host_str().unwrap_or_default();
+    if PUBLIC_HOSTS.contains(&host) {
         return without_login_and_query(url);
     }
-    // A mirror names its own files by their hashes.
-    let (path, own) = url
-        .path()
-        .split_at(url.path().find("/_iacup/").unwrap_or(url.path().len()));
-    let parts = Vec::from_iter(
-        path.split('/')
-            .map(|part| if may_be_token(part) { HIDDEN } else { part }),
-    );
-    with_path(url, &(parts.join("/") + own))
+
+    // A mirror names its own files by their hashes, which would be taken for tokens.
+    let path = url.path();
+    let mirror_file_start = path.find("/_iacup/").unwrap_or(path.len());
+    let segments: Vec<&str> = path[..mirror_file_start]
+        .split('/')
+        .map(hide_token)
+        .collect();
+    let shown_path = segments.join("/") + &path[mirror_file_start..];
+    with_path(url, &shown_path)
 }
 
 pub fn has_token_in_path(url: &Url) -> bool {
     redacted(url) != without_login_and_query(url)
 }
 
+/// Writes the scheme, host and port of `url`, and then `path`.
 fn with_path(url: &Url, path: &str) -> String {
-    let port = url
-        .port()
-        .map(|port| format!(":{port}"))
-        .unwrap_or_default();
-    format!(
-        "{}://{}{port}{path}",
-        url.scheme(),
-        url.host_str().unwrap_or_default()
-    )
+    let scheme = url.scheme();
+    let host = url.host_str().unwrap_or_default();
+    match url.port() {
+        Some(port) => format!("{scheme}://{host}:{port}{path}"),
+        None => format!("{scheme}://{host}{path}"),
+    }
 }
 
-/// No standard marks a token, so this goes by its looks: very long, a UUID, or with 16 or more letters and digits in a row
-/// that are not words.
-fn may_be_token(part: &str) -> bool {
-    let runs = Vec::from_iter(part.split(|c: char| !c.is_ascii_alphanumeric()));
+fn hide_token(segment: &str) -> &str {
+    if may_be_token(segment) {
+        HIDDEN
+    } else {
+        segment
+    }
+}
+
+/// Whether a segment of a path looks like a token, since no standard marks one. It does if it is
+/// very long, holds a UUID, or has 16 or more letters and digits in a row that are not words.
+fn may_be_token(segment: &str) -> bool {
+    const UUID_LENGTHS: [usize; 5] = [8, 4, 4, 4, 12];
+
+    let runs: Vec<&str> = segment
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .collect();
     let has_uuid = runs
-        .windows(5)
-        .any(|runs| runs.iter().map(|run| run.len()).eq([8, 4, 4, 4, 12]));
-    let is_random = |run: &&str| {
-        // A break is a change between digits and letters, or to a capital. `GoogleCloudPlatform` has only two.
-        let is_break = |pair: &&[u8]| {
-            pair[0].is_ascii_digit() != pair[1].is_ascii_digit()
-                || (pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase())
-        };
-        run.len() >= 32
-            || (run.len() >= 16 && run.as_bytes().windows(2).filter(is_break).count() >= 4)
-    };
-    part.len() > 128 || has_uuid || runs.iter().any(is_random)
+        .windows(UUID_LENGTHS.len())
+        .any(|window| window.iter().map(|run| run.len()).eq(UUID_LENGTHS));
+    segment.len() > 128 || has_uuid || runs.iter().any(|run| looks_random(run))
+}
+
+/// Whether a run of letters and digits is too long, or has too many breaks, to be words.
+/// `GoogleCloudPlatform` has only two breaks.
+fn looks_random(run: &str) -> bool {
+    if run.len() < 16 {
+        return false;
+    }
+    let pairs = run.as_bytes().windows(2);
+    let breaks = pairs.filter(|pair| is_break(pair[0], pair[1])).count();
+    run.len() >= 32 || breaks >= 4
+}
+
+/// Whether two neighbours change between digits and letters, or from a small letter to a capital.
+fn is_break(before: u8, after: u8) -> bool {
+    before.is_ascii_digit() != after.is_ascii_digit()
+        || (before.is_ascii_lowercase() && after.is_ascii_uppercase())
 }

@@ -1,88 +1,86 @@
 //! Where a vendor's URL is really read from: `[rewrite]`, then the mirror, then the vendor.
 
+use std::cmp::Reverse;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use iacup_shims::base::toml::Node;
 use iacup_shims::base::{Environment, Error, Result};
-use iacup_shims::settings::{Setting, Settings};
+use iacup_shims::settings::Settings;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use super::{has_token_in_path, redacted, without_login_and_query};
+use super::redaction::{has_token_in_path, redacted, without_login_and_query};
 use crate::trust::hashing;
 
+/// A file or folder to read from, on a server or on this machine.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Place {
     Web(Url),
     File(PathBuf),
 }
 
-/// The one mirror rule: `https://HOST/PATH` is `HOST/PATH`, percent-decoded, with a port's `:` written `_`.
-pub fn mirror_path(url: &Url) -> Result<String> {
-    let port = url
-        .port()
-        .map(|port| format!("_{port}"))
-        .unwrap_or_default();
-    let host = url.host_str().unwrap_or_default().replace(':', "_");
-    safe_path(&format!("{host}{port}{}", url.path()), url)
-}
-
-fn safe_path(encoded: &str, url: &Url) -> Result<String> {
-    let path = percent_decode_str(encoded)
-        .decode_utf8()
-        .ok()
-        .filter(|path| {
-            path.split('/').all(|part| part != ".." && part != ".")
-                && !path.contains(|c: char| c.is_control() || "\\:".contains(c))
-        });
-    path.map(|path| path.into_owned()).ok_or_else(|| {
-        Error::new(format!("{} cannot be a path in a mirror", redacted(url)))
-            .help("check the source that gave this address")
-    })
-}
-
 impl Place {
+    /// Reads a setting that is a URL or a path. A relative path starts from `base`.
     fn parse(text: &str, base: &Path, env: &Environment) -> Result<Self> {
         if !text.contains("://") {
             return Ok(Self::File(env.expand(text, base)));
         }
-        let place = Url::parse(text).ok().and_then(|url| match url.scheme() {
-            "http" | "https" => Some(Self::Web(url)),
-            "file" => url.to_file_path().ok().map(Self::File),
-            _ => None,
-        });
-        // The text is not repeated, as it may hold a password.
-        place.ok_or_else(|| {
+        // The error does not repeat the text, which may hold a password.
+        Self::parse_url(text).ok_or_else(|| {
             Error::new("this is neither an http(s) URL nor a directory")
                 .help("correct it; special characters in a password are percent-encoded")
         })
     }
 
-    /// As it is shown, and enough besides to tell apart two places that differ only in a token.
-    pub fn identity(&self) -> String {
-        match self {
-            Self::Web(url) if has_token_in_path(url) => {
-                format!("{self} {}", &hashing::of_bytes(url.path()).to_string()[..8])
-            }
-            _ => self.to_string(),
+    fn parse_url(text: &str) -> Option<Self> {
+        let url = Url::parse(text).ok()?;
+        match url.scheme() {
+            "http" | "https" => Some(Self::Web(url)),
+            "file" => url.to_file_path().ok().map(Self::File),
+            _ => None,
         }
     }
 
-    /// `path` is decoded and separated by `/`.
+    /// Returns the place as it is shown, with enough besides to tell apart two places that differ
+    /// only in a token.
+    pub fn identity(&self) -> String {
+        if let Self::Web(url) = self
+            && has_token_in_path(url)
+        {
+            let path_hash = hashing::of_bytes(url.path()).to_string();
+            return format!("{self} {}", &path_hash[..8]);
+        }
+        self.to_string()
+    }
+
+    /// Returns the place at `path` below this one. The path is not percent-encoded, and is
+    /// separated by `/`.
     pub fn join(&self, path: &str) -> Self {
-        match self {
-            Self::File(folder) => Self::File(
-                path.split('/')
-                    .fold(folder.clone(), |folder, part| folder.join(part)),
-            ),
+        let mut place = self.clone();
+        match &mut place {
+            Self::File(folder) => folder.extend(path.split('/')),
             Self::Web(url) => {
-                let mut url = url.clone();
                 if let Ok(mut segments) = url.path_segments_mut() {
                     segments.pop_if_empty().extend(path.split('/'));
                 }
-                Self::Web(url)
             }
         }
+        place
+    }
+
+    /// Adds the query of `original` after any that this place has. A file takes no query.
+    fn with_query_of(mut self, original: &Url) -> Self {
+        if let Self::Web(url) = &mut self
+            && let Some(added) = original.query()
+        {
+            let query = match url.query() {
+                Some(existing) => format!("{existing}&{added}"),
+                None => added.to_owned(),
+            };
+            url.set_query(Some(&query));
+        }
+        self
     }
 }
 
@@ -95,47 +93,38 @@ impl fmt::Display for Place {
     }
 }
 
+/// The settings that send a vendor's URL somewhere else.
 pub struct Routes {
-    /// Longest prefix first.
-    rewrites: Vec<(String, Place)>,
+    /// The rewrites in the order in which they are tried, which is longest prefix first.
+    rewrites: Vec<Rewrite>,
     mirror: Option<Place>,
+}
+
+/// A rule that the URLs below `prefix` are read from below `target`.
+struct Rewrite {
+    prefix: String,
+    target: Place,
 }
 
 impl Routes {
     pub fn read(settings: &Settings) -> Result<Self> {
-        let setting = |Setting {
-                           value,
-                           source,
-                           base,
-                       }: &Setting| {
-            Place::parse(value, &settings.cwd.join(base), &settings.env)
-                .map_err(|error| error.at(source))
-        };
-        let mirror = settings.config.mirror.as_ref().map(setting).transpose()?;
+        let mirror = read_mirror(settings)?;
+
+        // The strongest setting goes first, and the stable sort keeps it there among prefixes of
+        // one length.
         let mut rewrites = Vec::new();
-        // Strongest first, which the stable sort keeps among prefixes of one length.
         for node in settings.config.section("rewrite")?.into_iter().rev() {
-            if !node.key.starts_with("https://") && !node.key.starts_with("http://") {
-                return Err(node.locate(
-                    Error::new("a [rewrite] key is the start of a URL")
-                        .help("begin it with https://"),
-                ));
-            }
-            let place = Place::parse(node.text()?, node.folder(), &settings.env);
-            rewrites.push((
-                node.key.to_owned(),
-                place.map_err(|error| node.locate(error))?,
-            ));
+            rewrites.push(Rewrite::read(node, &settings.env)?);
         }
-        rewrites.sort_by_key(|(prefix, _)| std::cmp::Reverse(prefix.len()));
-        if let (None, Some(remote)) = (&mirror, settings.env.text("TFENV_REMOTE")?) {
-            let place = Place::parse(remote, &settings.cwd, &settings.env)
-                .map_err(|error| error.at("TFENV_REMOTE"))?;
-            rewrites.push((
-                "https://releases.hashicorp.com/terraform/".to_owned(),
-                place.join("terraform"),
-            ));
+        rewrites.sort_by_key(|rewrite| Reverse(rewrite.prefix.len()));
+
+        let tfenv_remote = settings.env.text("TFENV_REMOTE")?;
+        if mirror.is_none()
+            && let Some(remote) = tfenv_remote
+        {
+            rewrites.push(Rewrite::of_tfenv_remote(remote, settings)?);
         }
+
         Ok(Self { rewrites, mirror })
     }
 
@@ -143,32 +132,104 @@ impl Routes {
         self.mirror.as_ref()
     }
 
+    /// Returns where `url` is read from.
     pub fn place(&self, url: &Url) -> Result<Place> {
-        self.place_with(self.mirror.as_ref(), url)
+        if let Some(place) = self.rewritten(url)? {
+            return Ok(place);
+        }
+        match &self.mirror {
+            Some(mirror) => Ok(mirror.join(&mirror_path(url)?).with_query_of(url)),
+            None => Ok(Place::Web(url.clone())),
+        }
     }
 
-    pub fn place_with(&self, mirror: Option<&Place>, url: &Url) -> Result<Place> {
-        let plain = without_login_and_query(url);
-        // A prefix ends at a slash, or `https://a.example` would also claim `https://a.example.org`.
-        let rewritten = self.rewrites.iter().find_map(|(prefix, target)| {
-            Some((
-                target,
-                plain
-                    .strip_prefix(prefix.trim_end_matches('/'))?
-                    .strip_prefix('/')?,
-            ))
-        });
-        let mut place = match (rewritten, mirror) {
-            (Some((target, rest)), _) => target.join(&safe_path(rest, url)?),
-            (None, Some(mirror)) => mirror.join(&mirror_path(url)?),
-            (None, None) => return Ok(Place::Web(url.clone())),
-        };
-        if let (Place::Web(target), Some(query)) = (&mut place, url.query()) {
-            let joined = target
-                .query()
-                .map_or(query.to_owned(), |own| format!("{own}&{query}"));
-            target.set_query(Some(&joined));
-        }
-        Ok(place)
+    /// Returns where `url` is read from when the mirror is passed over.
+    pub fn place_past_mirror(&self, url: &Url) -> Result<Place> {
+        let rewritten = self.rewritten(url)?;
+        Ok(rewritten.unwrap_or_else(|| Place::Web(url.clone())))
     }
+
+    fn rewritten(&self, url: &Url) -> Result<Option<Place>> {
+        let address = without_login_and_query(url);
+        for rewrite in &self.rewrites {
+            if let Some(encoded) = rewrite.path_below_prefix(&address) {
+                let path = decode_safe_path(encoded, url)?;
+                return Ok(Some(rewrite.target.join(&path).with_query_of(url)));
+            }
+        }
+        Ok(None)
+    }
+}
+
+impl Rewrite {
+    /// Reads one entry of `[rewrite]`.
+    fn read(node: Node<'_>, env: &Environment) -> Result<Self> {
+        if !node.key.starts_with("https://") && !node.key.starts_with("http://") {
+            let error =
+                Error::new("a [rewrite] key is the start of a URL").help("begin it with https://");
+            return Err(node.locate(error));
+        }
+        let target =
+            Place::parse(node.text()?, node.folder(), env).map_err(|error| node.locate(error))?;
+        Ok(Self {
+            prefix: node.key.to_owned(),
+            target,
+        })
+    }
+
+    fn of_tfenv_remote(remote: &str, settings: &Settings) -> Result<Self> {
+        let remote = Place::parse(remote, &settings.cwd, &settings.env)
+            .map_err(|error| error.at("TFENV_REMOTE"))?;
+        Ok(Self {
+            prefix: "https://releases.hashicorp.com/terraform/".to_owned(),
+            target: remote.join("terraform"),
+        })
+    }
+
+    fn path_below_prefix<'a>(&self, address: &'a str) -> Option<&'a str> {
+        // A prefix ends at a slash, or `https://a.example` would also claim
+        // `https://a.example.org`.
+        let prefix = self.prefix.trim_end_matches('/');
+        address.strip_prefix(prefix)?.strip_prefix('/')
+    }
+}
+
+fn read_mirror(settings: &Settings) -> Result<Option<Place>> {
+    let Some(setting) = &settings.config.mirror else {
+        return Ok(None);
+    };
+    let base = settings.cwd.join(&setting.base);
+    let mirror = Place::parse(&setting.value, &base, &settings.env)
+        .map_err(|error| error.at(&setting.source))?;
+    Ok(Some(mirror))
+}
+
+/// Applies the one mirror rule: `https://HOST/PATH` is at `HOST/PATH`, percent-decoded, with a
+/// port's `:` written `_`.
+pub fn mirror_path(url: &Url) -> Result<String> {
+    let host = url.host_str().unwrap_or_default().replace(':', "_");
+    let path = url.path();
+    let encoded = match url.port() {
+        Some(port) => format!("{host}_{port}{path}"),
+        None => format!("{host}{path}"),
+    };
+    decode_safe_path(&encoded, url)
+}
+
+/// Percent-decodes a path that was taken from `url`, and refuses one that could lead out of the
+/// folder that it is joined to.
+fn decode_safe_path(encoded: &str, url: &Url) -> Result<String> {
+    if let Ok(path) = percent_decode_str(encoded).decode_utf8()
+        && is_safe_path(&path)
+    {
+        return Ok(path.into_owned());
+    }
+    let message = format!("{} cannot be a path in a mirror", redacted(url));
+    Err(Error::new(message).help("check the source that gave this address"))
+}
+
+fn is_safe_path(path: &str) -> bool {
+    let has_dots = path.split('/').any(|part| matches!(part, "." | ".."));
+    let has_special_character = path.contains(char::is_control) || path.contains(['\\', ':']);
+    !has_dots && !has_special_character
 }

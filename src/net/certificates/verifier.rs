@@ -1,4 +1,5 @@
-//! Checking a server's certificate. As in Go, it may be issued by a trusted certificate, or be one itself.
+//! Checking a server's certificate. As in Go, it may be issued by a trusted certificate, or be one
+//! itself.
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
@@ -7,51 +8,68 @@ use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 
+use super::ecdsa;
+
 #[derive(Debug)]
 pub struct Verifier {
+    /// Every authority that may issue a server's certificate.
     roots: RootCertStore,
-    /// Those of the system and the user.
+    /// The system's and the user's certificates, any of which a server may present as its own.
     trusted: Vec<CertificateDer<'static>>,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
 impl Verifier {
+    /// Trusts `roots` as issuers, and `trusted` both as issuers and in themselves.
     pub fn new(mut roots: RootCertStore, trusted: Vec<CertificateDer<'static>>) -> Self {
-        roots.add_parsable_certificates(
-            trusted
-                .iter()
-                .map(|certificate| CertificateDer::from(&certificate[..])),
-        );
+        let borrowed = trusted
+            .iter()
+            .map(|certificate| CertificateDer::from(&certificate[..]));
+        roots.add_parsable_certificates(borrowed);
         Self {
             roots,
             trusted,
-            algorithms: super::ecdsa::all_algorithms(),
+            algorithms: ecdsa::all_algorithms(),
         }
     }
 
-    /// Checks the dates of a certificate that needs no issuer. `webpki` does that before it objects that the certificate
-    /// is an authority's, as those of `openssl req -x509` are, and before it looks for an issuer.
+    fn is_trusted_in_itself(&self, presented: &CertificateDer<'_>) -> bool {
+        self.trusted
+            .iter()
+            .any(|trusted| trusted[..] == presented[..])
+    }
+
+    /// Checks the dates of a certificate that needs no issuer.
+    ///
+    /// `webpki` checks them before it objects that the certificate is an authority's, as those of
+    /// `openssl req -x509` are, and before it looks for an issuer. So either of those objections
+    /// means that the dates are good.
     fn check_alone(&self, certificate: &ParsedCertificate<'_>, now: UnixTime) -> Result<(), Error> {
         let no_roots = RootCertStore::empty();
-        match verify_server_cert_signed_by_trust_anchor(
+        let outcome = verify_server_cert_signed_by_trust_anchor(
             certificate,
             &no_roots,
             &[],
             now,
             self.algorithms.all,
-        ) {
+        );
+        match outcome {
             Err(Error::InvalidCertificate(CertificateError::UnknownIssuer)) => Ok(()),
-            Err(Error::InvalidCertificate(CertificateError::Other(other)))
-                if matches!(
-                    other.0.downcast_ref(),
-                    Some(webpki::Error::CaUsedAsEndEntity)
-                ) =>
-            {
-                Ok(())
-            }
+            Err(Error::InvalidCertificate(problem)) if is_authority_as_server(&problem) => Ok(()),
             outcome => outcome,
         }
     }
+}
+
+/// Whether `problem` is that a server presents an authority's certificate as its own.
+fn is_authority_as_server(problem: &CertificateError) -> bool {
+    let CertificateError::Other(cause) = problem else {
+        return false;
+    };
+    matches!(
+        cause.0.downcast_ref(),
+        Some(webpki::Error::CaUsedAsEndEntity)
+    )
 }
 
 impl ServerCertVerifier for Verifier {
@@ -64,11 +82,8 @@ impl ServerCertVerifier for Verifier {
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
         let parsed = ParsedCertificate::try_from(presented)?;
-        if self
-            .trusted
-            .iter()
-            .any(|trusted| trusted[..] == presented[..])
-        {
+
+        if self.is_trusted_in_itself(presented) {
             self.check_alone(&parsed, now)?;
         } else {
             verify_server_cert_signed_by_trust_anchor(
@@ -79,7 +94,9 @@ impl ServerCertVerifier for Verifier {
                 self.algorithms.all,
             )?;
         }
-        verify_server_name(&parsed, name).map(|()| ServerCertVerified::assertion())
+
+        verify_server_name(&parsed, name)?;
+        Ok(ServerCertVerified::assertion())
     }
 
     fn verify_tls12_signature(
