@@ -1,4 +1,5 @@
-//! The kinds of package, and where each is kept in the home. Only this file and `sources` match on every kind.
+//! The kinds of package, and where each is kept in the home. Only this file and `sources` match on
+//! every kind.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -13,6 +14,7 @@ pub const PROVIDERS: &str = "providers";
 pub const RULESETS: &str = "rulesets";
 pub const RECEIPTS: &str = "receipts";
 
+/// The name of anything that is released in versions, with a build for each platform.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum PackageName {
     Tool(Tool),
@@ -23,23 +25,9 @@ pub enum PackageName {
     Iacup,
 }
 
-/// One build of one release.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
-pub struct Package {
-    pub name: PackageName,
-    pub version: Version,
-    pub platform: Platform,
-}
-
-/// A package in the store, and the layer of the home that holds it.
-#[derive(Debug, Clone)]
-pub struct Installed {
-    pub package: Package,
-    pub layer: PathBuf,
-}
-
 impl PackageName {
-    /// Each kind's folder in the home, which is also its table in `iacup.lock`, and how many folders deep its names are.
+    /// Each kind's section, and how many folders deep its names are. A section is both a folder in
+    /// the home and a table in `iacup.lock`.
     pub const SECTIONS: [(&str, usize); 3] = [(TOOLS, 1), (PROVIDERS, 3), (RULESETS, 4)];
 
     /// Reads a name that stands in one of `SECTIONS`.
@@ -51,7 +39,7 @@ impl PackageName {
         }
     }
 
-    /// The `kind` of JSON reports.
+    /// The package's `kind` in JSON reports.
     pub fn kind(&self) -> &'static str {
         match self {
             Self::Tool(_) => "tool",
@@ -70,13 +58,14 @@ impl PackageName {
         }
     }
 
+    /// Whether `iacup.lock` has a table for this kind of package.
     pub fn is_lockable(&self) -> bool {
         Self::SECTIONS
             .iter()
-            .any(|(section, _)| *section == self.section())
+            .any(|(section, _depth)| *section == self.section())
     }
 
-    /// Relative to the home.
+    /// The folder that holds every version of the package, relative to the home.
     pub fn folder(&self) -> PathBuf {
         let section = Path::new(self.section());
         match self {
@@ -86,7 +75,7 @@ impl PackageName {
         }
     }
 
-    /// For the kinds whose executable has one name in every release.
+    /// The name of the package's executable, for the kinds where every release has the same one.
     pub fn executable_name(&self, os: Os) -> Option<String> {
         match self {
             Self::Tool(tool) => Some(tool.executable_name(os)),
@@ -95,36 +84,32 @@ impl PackageName {
         }
     }
 
-    /// The command that records its hashes.
+    /// The command that records the package's hashes.
     pub fn lock_command(&self) -> &'static str {
-        if self.as_ruleset().is_some() {
-            "iacup lock --full"
-        } else {
-            "iacup lock"
+        match self {
+            Self::Ruleset(_) => "iacup lock --full",
+            _ => "iacup lock",
         }
     }
 
     pub fn as_ruleset(&self) -> Option<&RulesetAddress> {
-        if let Self::Ruleset(address) = self {
-            Some(address)
-        } else {
-            None
+        match self {
+            Self::Ruleset(address) => Some(address),
+            _ => None,
         }
     }
 
     pub fn as_tool(&self) -> Option<&Tool> {
-        if let Self::Tool(tool) = self {
-            Some(tool)
-        } else {
-            None
+        match self {
+            Self::Tool(tool) => Some(tool),
+            _ => None,
         }
     }
 
     pub fn as_provider(&self) -> Option<&ProviderAddress> {
-        if let Self::Provider(address) = self {
-            Some(address)
-        } else {
-            None
+        match self {
+            Self::Provider(address) => Some(address),
+            _ => None,
         }
     }
 
@@ -134,44 +119,6 @@ impl PackageName {
             version: version.clone(),
             platform,
         }
-    }
-}
-
-impl Package {
-    /// Relative to the home.
-    pub fn folder(&self) -> PathBuf {
-        self.name
-            .folder()
-            .join(self.version.to_string())
-            .join(self.platform.to_string())
-    }
-
-    /// Relative to the home. Terraform hashes a provider's whole folder, so the receipt cannot be inside it.
-    pub fn receipt_file(&self) -> PathBuf {
-        let mut file = Path::new(RECEIPTS).join(self.folder());
-        file.as_mut_os_string().push(".toml");
-        file
-    }
-}
-
-impl Installed {
-    pub fn folder(&self) -> PathBuf {
-        self.layer.join(self.package.folder())
-    }
-
-    /// A tool's or a ruleset's executable, or any other package's folder.
-    pub fn path(&self) -> PathBuf {
-        let mut path = self.folder();
-        path.extend(self.package.name.executable_name(self.package.platform.os));
-        path
-    }
-
-    pub fn receipt_file(&self) -> PathBuf {
-        self.layer.join(self.package.receipt_file())
-    }
-
-    pub fn receipt(&self) -> Result<Receipt> {
-        Receipt::read(&self.receipt_file())
     }
 }
 
@@ -186,8 +133,65 @@ impl fmt::Display for PackageName {
     }
 }
 
+/// One build of one release.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct Package {
+    pub name: PackageName,
+    pub version: Version,
+    pub platform: Platform,
+}
+
+impl Package {
+    /// The folder that holds this build's files, relative to the home.
+    pub fn folder(&self) -> PathBuf {
+        self.name
+            .folder()
+            .join(self.version.to_string())
+            .join(self.platform.to_string())
+    }
+
+    /// The path of this build's receipt, relative to the home. Terraform hashes a provider's whole
+    /// folder, so the receipt cannot be inside it.
+    pub fn receipt_file(&self) -> PathBuf {
+        let mut file = Path::new(RECEIPTS).join(self.folder());
+        file.as_mut_os_string().push(".toml");
+        file
+    }
+}
+
 impl fmt::Display for Package {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {} ({})", self.name, self.version, self.platform)
+    }
+}
+
+/// A package in the store, and the layer of the home that holds it.
+#[derive(Debug, Clone)]
+pub struct Installed {
+    pub package: Package,
+    pub layer: PathBuf,
+}
+
+impl Installed {
+    pub fn folder(&self) -> PathBuf {
+        self.layer.join(self.package.folder())
+    }
+
+    /// The path of a tool's or a ruleset's executable, or of any other package's folder.
+    pub fn path(&self) -> PathBuf {
+        let mut path = self.folder();
+        let os = self.package.platform.os;
+        if let Some(executable) = self.package.name.executable_name(os) {
+            path.push(executable);
+        }
+        path
+    }
+
+    pub fn receipt_file(&self) -> PathBuf {
+        self.layer.join(self.package.receipt_file())
+    }
+
+    pub fn receipt(&self) -> Result<Receipt> {
+        Receipt::read(&self.receipt_file())
     }
 }

@@ -6,25 +6,29 @@ use super::{Arch, Platform, Request};
 use crate::base::toml::Node;
 use crate::base::{Location, Result};
 
-/// A request, and where it was made.
+/// A request for a version, and where it was made.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Pin {
     pub request: Request,
     pub origin: Origin,
 }
 
+/// The place that a request for a version comes from.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Origin {
-    /// `+VERSION`, or a SPEC.
+    /// The request is a `+VERSION` argument, or a SPEC.
     CommandLine,
+    /// The environment variable of this name holds the request.
     Variable(String),
+    /// A pin file holds the request.
     File(Location),
-    /// The module's own constraints, of which this is the first.
+    /// The request is the module's own constraints. The location is that of the first.
     Module(Location),
+    /// The request is the user's default.
     Default(Location),
-    /// Nothing chooses, and `fmt` takes what is installed.
+    /// Nothing chooses a version, and `fmt` takes what is installed.
     NewestInstalled,
-    /// Nothing chooses, so the program on PATH runs.
+    /// Nothing chooses a version, so the program on PATH runs.
     Path,
 }
 
@@ -42,54 +46,60 @@ impl fmt::Display for Origin {
     }
 }
 
-/// Which builds are acceptable. By default, only the native one.
+/// The builds of a release that are acceptable. By default, only the native one is.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct BuildChoice {
-    /// Allows a foreign build where the release has no native one.
+    /// Whether a foreign build is allowed where the release has no native one.
     pub emulate: bool,
-    /// Insists on one CPU's build.
+    /// The one CPU whose build the user insists on.
     pub arch: Option<Arch>,
 }
 
 impl BuildChoice {
     /// The builds to try on `machine`, best first. There is always at least one.
     pub fn candidates(self, machine: Platform) -> Vec<Platform> {
-        match self.arch {
-            Some(arch) => vec![Platform::new(machine.os, arch)],
-            None if self.emulate => std::iter::once(machine).chain(machine.emulated()).collect(),
-            None => vec![machine],
+        if let Some(arch) = self.arch {
+            return vec![Platform::new(machine.os, arch)];
         }
+        if self.emulate {
+            return std::iter::once(machine).chain(machine.emulated()).collect();
+        }
+        vec![machine]
     }
 }
 
 /// A tool's value in `iacup.toml` or under `[defaults]`.
 #[derive(Debug, Clone)]
 pub struct PinEntry {
-    /// Absent in `{ emulate = true }`, which leaves the version to another file.
+    /// The version that the entry asks for. `{ emulate = true }` leaves that to another file.
     pub request: Option<Request>,
     pub build: BuildChoice,
     pub location: Location,
 }
 
 impl PinEntry {
+    /// Reads a plain request such as `"1.9.8"`, or a table that may choose the build too.
     pub fn read(node: Node<'_>) -> Result<Self> {
-        if !node.is_table() {
-            return Ok(Self {
-                request: Some(node.parsed()?),
-                build: BuildChoice::default(),
-                location: node.location(),
-            });
+        if node.is_table() {
+            return Self::read_table(node);
         }
-        node.allow_only(&["version", "emulate", "arch"])?;
-        let build = BuildChoice {
-            emulate: node.optional_flag("emulate")?.unwrap_or(false),
-            arch: node.optional("arch")?,
-        };
-        let location = node.get("version").unwrap_or(node).location();
         Ok(Self {
-            request: node.optional("version")?,
+            request: Some(node.parsed()?),
+            build: BuildChoice::default(),
+            location: node.location(),
+        })
+    }
+
+    fn read_table(table: Node<'_>) -> Result<Self> {
+        table.allow_only(&["version", "emulate", "arch"])?;
+        let build = BuildChoice {
+            emulate: table.optional_flag("emulate")?.unwrap_or(false),
+            arch: table.optional("arch")?,
+        };
+        Ok(Self {
+            request: table.optional("version")?,
             build,
-            location,
+            location: table.get("version").unwrap_or(table).location(),
         })
     }
 }

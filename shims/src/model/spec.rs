@@ -1,5 +1,5 @@
-//! A SPEC on the command line: `TOOL[@REQUEST]`, where a name with a slash is a provider or a ruleset, or
-//! `module:SOURCE[@VERSION]`.
+//! A SPEC on the command line: `TOOL[@REQUEST]`, where a name with a slash is a provider or a
+//! ruleset, or `module:SOURCE[@VERSION]`.
 
 use std::fmt;
 
@@ -12,123 +12,135 @@ use crate::base::{Error, ErrorKind, Result};
 #[derive(Debug, Clone)]
 pub struct Spec {
     pub name: SpecName,
+    /// The request after the `@`. A module keeps its version in its `ModuleSpec` instead.
     pub request: Option<Request>,
-    /// As it was typed, for messages.
+    /// The SPEC as it was typed, for messages.
     pub text: String,
 }
 
+/// The package or module that a SPEC names.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum SpecName {
     Package(PackageName),
-    /// Without a host, its registry depends on whether Terraform or OpenTofu runs it.
+    /// A provider is not yet a package: without a host, its registry depends on whether Terraform
+    /// or OpenTofu runs it.
     Provider(ProviderSpec),
     Module(ModuleSpec),
 }
 
 impl Spec {
-    /// `tools` are the built-in ones and the user's own.
+    /// Reads a SPEC. `tools` are the tools that it may name: the built-in ones and the user's own.
     pub fn parse(text: &str, tools: &[Tool]) -> Result<Self> {
-        let (name, request) = text
-            .split_once('@')
-            .map_or((text, None), |(name, request)| (name, Some(request)));
-        let parse = || {
-            if let Some(module) = text.strip_prefix(MODULE_PREFIX) {
-                return Ok((SpecName::Module(ModuleSpec::parse(module)?), None));
-            }
-            if let Ok(address) = name.parse() {
-                return Ok((
-                    SpecName::Package(PackageName::Ruleset(address)),
-                    request.map(str::parse).transpose()?,
-                ));
-            }
-            if name.contains('/') {
-                let (name, request) = (
-                    name.parse()?,
-                    request.map(ProviderConstraint::of_request).transpose()?,
-                );
-                return Ok((SpecName::Provider(name), request.map(Request::Provider)));
-            }
-            if request.is_none() && name.parse::<Request>().is_ok() {
-                return Err(Error::new(format!("`{name}` names no tool"))
-                    .help(format!("write it like terraform@{name}")));
-            }
-            Ok((
-                SpecName::Package(PackageName::Tool(Tool::among(name, tools)?)),
-                request.map(str::parse).transpose()?,
-            ))
-        };
-        let (name, request) = parse().map_err(|error| error.with_kind(ErrorKind::Usage))?;
-        Ok(Self {
+        Self::read(text, tools).map_err(as_usage_error)
+    }
+
+    /// Reads a SPEC as `parse` does, but `iacup` and `iacup@VERSION` name iacup's own release.
+    pub fn parse_or_iacup(text: &str, tools: &[Tool]) -> Result<Self> {
+        let iacup = SpecName::Package(PackageName::Iacup);
+        if text == "iacup" || text == "iacup@latest" {
+            return Ok(Self::new(iacup, None, text));
+        }
+        if let Some(version) = text.strip_prefix("iacup@") {
+            let version = version.parse().map_err(as_usage_error)?;
+            return Ok(Self::new(iacup, Some(Request::Exact(version)), text));
+        }
+        Self::parse(text, tools)
+    }
+
+    fn read(text: &str, tools: &[Tool]) -> Result<Self> {
+        if let Some(module) = text.strip_prefix(MODULE_PREFIX) {
+            let name = SpecName::Module(ModuleSpec::parse(module)?);
+            return Ok(Self::new(name, None, text));
+        }
+
+        if let Some((name, request)) = text.split_once('@') {
+            let name = SpecName::parse(name, tools)?;
+            let request = name.parse_request(request)?;
+            return Ok(Self::new(name, Some(request), text));
+        }
+
+        let is_only_a_request = !text.contains('/') && text.parse::<Request>().is_ok();
+        if is_only_a_request {
+            return Err(Error::new(format!("`{text}` names no tool"))
+                .help(format!("write it like terraform@{text}")));
+        }
+        Ok(Self::new(SpecName::parse(text, tools)?, None, text))
+    }
+
+    fn new(name: SpecName, request: Option<Request>, text: &str) -> Self {
+        Self {
             name,
             request,
             text: text.to_owned(),
-        })
+        }
     }
 
-    /// Like `parse`, but `iacup` and `iacup@VERSION` name iacup's own release.
-    pub fn parse_or_iacup(text: &str, tools: &[Tool]) -> Result<Self> {
-        let request = match text.strip_prefix("iacup@") {
-            None if text != "iacup" => return Self::parse(text, tools),
-            None | Some("latest") => None,
-            Some(version) => Some(
-                version
-                    .parse()
-                    .map_err(|error: Error| error.with_kind(ErrorKind::Usage))?,
-            ),
-        };
-        Ok(Self {
-            name: SpecName::Package(PackageName::Iacup),
-            request: request.map(Request::Exact),
-            text: text.into(),
-        })
-    }
-
-    /// A provider with no host means the one in either public registry.
+    /// Whether the SPEC names the package `name`, in any version. A provider with no host means
+    /// the one in either public registry.
     pub fn names(&self, name: &PackageName) -> bool {
         match &self.name {
-            SpecName::Package(own) => own == name,
-            SpecName::Provider(spec) => name
+            SpecName::Package(package) => package == name,
+            SpecName::Provider(provider) => name
                 .as_provider()
-                .is_some_and(|address| spec.names(address)),
+                .is_some_and(|address| provider.names(address)),
             SpecName::Module(_) => false,
         }
     }
 
+    /// Whether the SPEC names the package `name`, and allows that version of it.
     pub fn matches(&self, name: &PackageName, version: &Version) -> bool {
-        self.names(name)
-            && self
-                .request
-                .as_ref()
-                .is_none_or(|request| request.admits(version))
+        let request = self.request.as_ref();
+        self.names(name) && request.is_none_or(|request| request.admits(version))
     }
 
     pub fn module(&self) -> Option<&ModuleSpec> {
-        if let SpecName::Module(module) = &self.name {
-            Some(module)
-        } else {
-            None
+        match &self.name {
+            SpecName::Module(module) => Some(module),
+            _ => None,
         }
     }
 
-    /// For commands that take no module.
+    /// The error with which a command refuses a module.
     pub fn module_refused() -> Error {
         Error::usage("this command does not take a module")
             .help("a module's version is written where it is called; `iacup lock --full` locks it")
     }
 
-    /// For commands that take only tools.
+    /// The tool that the SPEC names, for a command that refuses anything else.
     pub fn tool(&self) -> Result<&Tool> {
         match &self.name {
             SpecName::Package(PackageName::Tool(tool)) => Ok(tool),
             SpecName::Module(_) => Err(Self::module_refused()),
-            SpecName::Package(PackageName::Ruleset(address)) => Err(Error::usage(format!(
-                "{address} is a ruleset, and this command takes a tool"
-            ))
-            .help("a ruleset's version is written in .tflint.hcl")),
-            name => Err(Error::usage(format!(
-                "{name} is a provider, and this command takes a tool"
-            ))
-            .help("name a tool, such as terraform")),
+            SpecName::Package(PackageName::Ruleset(ruleset)) => {
+                let message = format!("{ruleset} is a ruleset, and this command takes a tool");
+                Err(Error::usage(message).help("a ruleset's version is written in .tflint.hcl"))
+            }
+            provider => {
+                let message = format!("{provider} is a provider, and this command takes a tool");
+                Err(Error::usage(message).help("name a tool, such as terraform"))
+            }
+        }
+    }
+}
+
+impl SpecName {
+    /// Reads the name of a ruleset, a provider or one of `tools`.
+    fn parse(name: &str, tools: &[Tool]) -> Result<Self> {
+        if let Ok(ruleset) = name.parse() {
+            return Ok(Self::Package(PackageName::Ruleset(ruleset)));
+        }
+        if name.contains('/') {
+            return Ok(Self::Provider(name.parse()?));
+        }
+        let tool = Tool::among(name, tools)?;
+        Ok(Self::Package(PackageName::Tool(tool)))
+    }
+
+    /// Reads the request that follows this name. Providers have a grammar of their own.
+    fn parse_request(&self, request: &str) -> Result<Request> {
+        match self {
+            Self::Provider(_) => ProviderConstraint::of_request(request).map(Request::Provider),
+            _ => request.parse(),
         }
     }
 }
@@ -136,9 +148,13 @@ impl Spec {
 impl fmt::Display for SpecName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Package(name) => name.fmt(f),
-            Self::Provider(spec) => spec.fmt(f),
-            Self::Module(spec) => write!(f, "{MODULE_PREFIX}{}", spec.source),
+            Self::Package(package) => package.fmt(f),
+            Self::Provider(provider) => provider.fmt(f),
+            Self::Module(module) => write!(f, "{MODULE_PREFIX}{}", module.source),
         }
     }
+}
+
+fn as_usage_error(error: Error) -> Error {
+    error.with_kind(ErrorKind::Usage)
 }

@@ -9,26 +9,29 @@ use std::str::FromStr;
 use super::Os;
 use crate::base::{Error, Result, unknown};
 
-/// Two tools are the same if their names are. One that comes from `Config` also knows its other names.
+/// A program that iacup can install and run. Two tools are the same if their names are. One that
+/// comes from `Config` also knows its other names.
 #[derive(Debug, Clone)]
 pub struct Tool {
     name: Cow<'static, str>,
     other_names: &'static [&'static str],
 }
 
-/// How other managers spell a built-in tool.
+/// The names, files and variables that other managers use for a built-in tool.
 #[derive(Debug, Default, Clone, Copy)]
 pub struct Aliases {
-    /// Its name in asdf and mise, where that differs.
+    /// The tool's name in asdf and mise, where that differs from iacup's.
     pub plugin: Option<&'static str>,
+    /// The file in which tfswitch or tgswitch pins the tool.
     pub switch_file: Option<&'static str>,
-    /// The prefix of the variables of its tfenv-like manager.
+    /// The prefix of the variables of the tool's tfenv-like manager.
     pub variable_prefix: Option<&'static str>,
+    /// The variable with which that manager chooses a version.
     pub version_variable: Option<&'static str>,
 }
 
 impl Tool {
-    // Written out, so that a reference to one of these four lasts for the whole program.
+    // These four do not call `named`, so that a reference to one lasts for the whole program.
     pub const TERRAFORM: Self = Self {
         name: Cow::Borrowed("terraform"),
         other_names: &["aqua:hashicorp/terraform"],
@@ -45,15 +48,20 @@ impl Tool {
         name: Cow::Borrowed("kustomize"),
         other_names: &["aqua:kubernetes-sigs/kustomize"],
     };
+
     pub const HELM: Self = Self::named("helm", &["aqua:helm/helm"]);
     pub const TFLINT: Self = Self::named("tflint", &["aqua:terraform-linters/tflint"]);
+
+    /// The four main tools, which a user cannot redefine.
     pub const BUILT_IN: [Self; 4] = [
         Self::TERRAFORM,
         Self::TOFU,
         Self::TERRAGRUNT,
         Self::KUSTOMIZE,
     ];
-    /// These are built in too, but a user may redefine one, and a repository says which of them iacup manages.
+
+    /// The companion tools are built in too, but a user may redefine one, and a repository says
+    /// which of them iacup manages.
     pub const COMPANIONS: [Self; 8] = [
         Self::named("conftest", &["aqua:open-policy-agent/conftest"]),
         Self::HELM,
@@ -70,7 +78,9 @@ impl Tool {
         Self::TFLINT,
         Self::named("trivy", &["aqua:aquasecurity/trivy"]),
     ];
-    /// The shims that every home and image has had from the first release on. `setup` places all of `BUILT_IN`.
+
+    /// The tools that have a shim in every home and image, whichever release made it. `setup`
+    /// places a shim for all of `BUILT_IN`.
     pub const ALWAYS_SHIMMED: [Self; 2] = [Self::TERRAFORM, Self::KUSTOMIZE];
 
     const fn named(name: &'static str, other_names: &'static [&'static str]) -> Self {
@@ -87,34 +97,32 @@ impl Tool {
         }
     }
 
-    /// The tool called `name`, if it is one of `known`.
+    /// Finds the tool called `name`, if it is one of `known`.
     pub fn find<'a>(name: &str, known: impl IntoIterator<Item = &'a Self>) -> Option<Self> {
         let name = if name == "opentofu" { "tofu" } else { name };
         known.into_iter().find(|tool| tool.name() == name).cloned()
     }
 
-    /// The tool called `name`, which must be one of `known`.
+    /// Finds the tool called `name`, which must be one of `known`.
     pub fn among(name: &str, known: &[Self]) -> Result<Self> {
-        Self::find(name, known).ok_or_else(|| {
-            let error = unknown(
-                "tool",
-                name,
-                &known.iter().map(Self::name).collect::<Vec<_>>(),
-            );
-            error.help("or define it as [tool.NAME] in config.toml")
-        })
+        if let Some(tool) = Self::find(name, known) {
+            return Ok(tool);
+        }
+        let known_names: Vec<&str> = known.iter().map(Self::name).collect();
+        Err(unknown("tool", name, &known_names).help("or define it as [tool.NAME] in config.toml"))
     }
 
     pub fn name(&self) -> &str {
         &self.name
     }
 
-    /// What asdf and mise also call it: a plugin's name, or a backend's, such as `aqua:helm/helm`.
+    /// The names that asdf and mise also call the tool by: a plugin's, or a backend's such as
+    /// `aqua:helm/helm`.
     pub fn other_names(&self) -> &'static [&'static str] {
         self.other_names
     }
 
-    /// Whether it reads Terraform modules and runs providers.
+    /// Whether the tool reads Terraform modules and runs providers.
     pub fn is_engine(&self) -> bool {
         *self == Self::TERRAFORM || *self == Self::TOFU
     }
@@ -123,37 +131,37 @@ impl Tool {
         format!("{self}{}", os.executable_suffix())
     }
 
+    /// The name of the file that pins this tool alone, such as `.terraform-version`.
     pub fn version_file(&self) -> String {
-        format!(".{}-version", self.aliases().plugin.unwrap_or(self.name()))
+        let name = self.aliases().plugin.unwrap_or(self.name());
+        format!(".{name}-version")
     }
 
+    /// iacup's own variable for the tool's version, such as `IACUP_TERRAFORM_VERSION`.
     pub fn version_variable(&self) -> String {
-        format!(
-            "IACUP_{}_VERSION",
-            self.name.to_ascii_uppercase().replace('-', "_")
-        )
+        let name = self.name.to_ascii_uppercase().replace('-', "_");
+        format!("IACUP_{name}_VERSION")
     }
 
     pub fn aliases(&self) -> Aliases {
-        let none = Aliases::default();
         match self.name() {
             "terraform" => Aliases {
                 switch_file: Some(".tfswitchrc"),
                 variable_prefix: Some("TFENV"),
                 version_variable: Some("TFENV_TERRAFORM_VERSION"),
-                ..none
+                ..Aliases::default()
             },
             "tofu" => Aliases {
                 plugin: Some("opentofu"),
                 variable_prefix: Some("TOFUENV"),
                 version_variable: Some("TOFUENV_TOFU_VERSION"),
-                ..none
+                ..Aliases::default()
             },
             "terragrunt" => Aliases {
                 switch_file: Some(".tgswitchrc"),
-                ..none
+                ..Aliases::default()
             },
-            _ => none,
+            _ => Aliases::default(),
         }
     }
 }
@@ -161,23 +169,30 @@ impl Tool {
 impl FromStr for Tool {
     type Err = Error;
 
-    /// Checks only the form: the name becomes a file name. `Config::tool` says whether the tool is known.
-    fn from_str(text: &str) -> Result<Self, Error> {
-        let allowed = |byte: u8| {
-            byte.is_ascii_lowercase() || byte.is_ascii_digit() || matches!(byte, b'-' | b'_')
-        };
-        let well_formed = text.len() <= 64
-            && text.starts_with(|c: char| c.is_ascii_lowercase())
-            && text.bytes().all(allowed);
-        match text {
-            "opentofu" => Ok(Self::TOFU),
-            _ if well_formed && !text.starts_with("iacup") => {
-                Ok(Self { name: Cow::Owned(text.to_owned()), other_names: &[] })
-            }
-            _ => Err(Error::new(format!("`{text}` is not a tool's name"))
-                .help("a name has lower-case letters, digits, `-` and `_`, and does not begin with `iacup`")),
+    /// Checks only the form of a name. `Config::tool` says whether the tool is known.
+    fn from_str(text: &str) -> Result<Self> {
+        if text == "opentofu" {
+            return Ok(Self::TOFU);
         }
+        if !is_tool_name(text) {
+            let help = "a name has lower-case letters, digits, `-` and `_`, \
+                        and does not begin with `iacup`";
+            return Err(Error::new(format!("`{text}` is not a tool's name")).help(help));
+        }
+        Ok(Self {
+            name: Cow::Owned(text.to_owned()),
+            other_names: &[],
+        })
     }
+}
+
+/// Whether `text` can name a tool. The name becomes a file name, beside iacup's own programs.
+fn is_tool_name(text: &str) -> bool {
+    let is_allowed = |byte: u8| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_');
+    text.len() <= 64
+        && text.starts_with(|c: char| c.is_ascii_lowercase())
+        && text.bytes().all(is_allowed)
+        && !text.starts_with("iacup")
 }
 
 impl fmt::Display for Tool {

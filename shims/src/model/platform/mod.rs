@@ -18,19 +18,6 @@ pub enum Os {
     Windows,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Arch {
-    X86,
-    Amd64,
-    Arm64,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Platform {
-    pub os: Os,
-    pub arch: Arch,
-}
-
 impl Os {
     pub fn name(self) -> &'static str {
         match self {
@@ -45,6 +32,13 @@ impl Os {
     }
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Arch {
+    X86,
+    Amd64,
+    Arm64,
+}
+
 impl Arch {
     pub fn name(self) -> &'static str {
         match self {
@@ -55,7 +49,31 @@ impl Arch {
     }
 }
 
+impl FromStr for Arch {
+    type Err = Error;
+
+    /// Reads a CPU's name in the spellings of `uname` as well as in Go's.
+    fn from_str(text: &str) -> Result<Self> {
+        match text.to_ascii_lowercase().as_str() {
+            "amd64" | "x86_64" | "x86-64" | "x64" => Ok(Self::Amd64),
+            "arm64" | "aarch64" => Ok(Self::Arm64),
+            "386" | "x86" | "i386" | "i486" | "i586" | "i686" | "i786" => Ok(Self::X86),
+            _ => {
+                Err(Error::new(format!("unsupported CPU `{text}`")).help("use amd64, arm64 or 386"))
+            }
+        }
+    }
+}
+
+/// A system and a CPU, written like `linux_amd64`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Platform {
+    pub os: Os,
+    pub arch: Arch,
+}
+
 impl Platform {
+    /// The platforms that iacup supports.
     pub const ALL: [Self; 8] = [
         Self::new(Os::Darwin, Arch::Amd64),
         Self::new(Os::Darwin, Arch::Arm64),
@@ -71,48 +89,36 @@ impl Platform {
         Self { os, arch }
     }
 
-    /// The foreign builds that such a machine may be able to run, best first.
+    /// The foreign builds that a machine of this platform may be able to run, best first.
     pub fn emulated(self) -> impl Iterator<Item = Self> {
-        let arches: &[Arch] = match (self.os, self.arch) {
-            (Os::Windows, Arch::Arm64) => &[Arch::Amd64, Arch::X86],
-            (_, Arch::Arm64) => &[Arch::Amd64],
-            (Os::Linux | Os::Windows, Arch::Amd64) => &[Arch::X86],
-            _ => &[],
+        let arches: &[Arch] = match self.arch {
+            Arch::Arm64 if self.os == Os::Windows => &[Arch::Amd64, Arch::X86],
+            Arch::Arm64 => &[Arch::Amd64],
+            Arch::Amd64 if self.os == Os::Darwin => &[],
+            Arch::Amd64 => &[Arch::X86],
+            Arch::X86 => &[],
         };
         arches.iter().map(move |&arch| Self::new(self.os, arch))
     }
 
-    fn unsupported(found: &str) -> Error {
-        Error::new(format!("unsupported platform {found}"))
+    fn unsupported(name: &str) -> Error {
+        Error::new(format!("unsupported platform {name}"))
             .note(format!("supported: {}", joined(Self::ALL)))
-    }
-}
-
-impl FromStr for Arch {
-    type Err = Error;
-
-    /// Takes the spellings of `uname` as well as Go's.
-    fn from_str(text: &str) -> Result<Self, Error> {
-        match text.to_ascii_lowercase().as_str() {
-            "amd64" | "x86_64" | "x86-64" | "x64" => Ok(Self::Amd64),
-            "arm64" | "aarch64" => Ok(Self::Arm64),
-            "386" | "x86" | "i386" | "i486" | "i586" | "i686" | "i786" => Ok(Self::X86),
-            _ => {
-                Err(Error::new(format!("unsupported CPU `{text}`")).help("use amd64, arm64 or 386"))
-            }
-        }
     }
 }
 
 impl FromStr for Platform {
     type Err = Error;
 
-    fn from_str(text: &str) -> Result<Self, Error> {
-        let parts = text.split_once('_');
-        let found = Self::ALL
-            .into_iter()
-            .find(|platform| parts == Some((platform.os.name(), platform.arch.name())));
-        found.ok_or_else(|| Self::unsupported(text).help("name one of those, as <os>_<arch>"))
+    fn from_str(text: &str) -> Result<Self> {
+        if let Some((os, arch)) = text.split_once('_') {
+            for platform in Self::ALL {
+                if platform.os.name() == os && platform.arch.name() == arch {
+                    return Ok(platform);
+                }
+            }
+        }
+        Err(Self::unsupported(text).help("name one of those, as <os>_<arch>"))
     }
 }
 

@@ -4,74 +4,19 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::str::FromStr;
 
-use super::Version;
-use super::number::compare_prereleases;
+use super::number::{Version, compare_prereleases, dotted};
+use super::operator::{Operator, WrittenTerm};
 use crate::base::{Error, Result, joined};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Operator {
-    Greater,
-    AtLeast,
-    Equal,
-    /// `~>`: at least this, with every written part but the last fixed.
-    Pessimistic,
-    AtMost,
-    Less,
-    NotEqual,
-}
+/// From this version on, Terraform refuses a `required_version` that names a pre-release.
+const FIRST_TO_REJECT_PRERELEASES: [u64; 3] = [1, 3, 0];
 
-impl Operator {
-    const SYMBOLS: [(&str, Self); 7] = [
-        (">=", Self::AtLeast),
-        ("<=", Self::AtMost),
-        ("!=", Self::NotEqual),
-        ("~>", Self::Pessimistic),
-        (">", Self::Greater),
-        ("<", Self::Less),
-        ("=", Self::Equal),
-    ];
-
-    /// Takes the operator off the front of a term. With none, the term asks for equality.
-    pub fn split(term: &str) -> (Self, &str) {
-        let found = Self::SYMBOLS
-            .iter()
-            .find_map(|&(symbol, operator)| Some((operator, term.strip_prefix(symbol)?)));
-        found.unwrap_or((Self::Equal, term))
-    }
-
-    pub fn symbol(self) -> &'static str {
-        Self::SYMBOLS
-            .iter()
-            .find(|(_, operator)| *operator == self)
-            .map_or("", |(symbol, _)| symbol)
-    }
-
-    /// Whether a version that compares so with the bound passes. `~>` has an upper end as well, which is not seen here.
-    pub fn accepts(self, order: Ordering) -> bool {
-        match self {
-            Self::Greater => order.is_gt(),
-            Self::AtLeast | Self::Pessimistic => order.is_ge(),
-            Self::Equal => order.is_eq(),
-            Self::AtMost => order.is_le(),
-            Self::Less => order.is_lt(),
-            Self::NotEqual => order.is_ne(),
-        }
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-struct Term {
-    /// Padded to three, except after `~>`, where the count has a meaning.
-    parts: Vec<u64>,
-    prerelease: String,
-    operator: Operator,
-}
-
-/// Terms that must all hold, sorted and without repeats, so that equal constraints print alike.
+/// Terms that must all hold. They are sorted and without repeats, so that equal constraints print
+/// alike.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Constraint(Vec<Term>);
 
-/// What Terraform says to a `required_version`.
+/// Terraform's answer to a `required_version`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Verdict {
     Match,
@@ -80,108 +25,45 @@ pub enum Verdict {
     PrereleaseRejected,
 }
 
-impl Term {
-    fn parse(text: &str) -> Option<Self> {
-        let is_space = |c: char| c.is_ascii_whitespace();
-        let (operator, rest) = Operator::split(text.trim_matches(is_space));
-        let rest = rest.trim_start_matches(is_space);
-        let rest = rest.strip_prefix('v').unwrap_or(rest);
-        let (rest, metadata) = rest.split_once('+').unwrap_or((rest, "none"));
-        let (numbers, label) = rest.split_at(
-            rest.find(|c: char| !c.is_ascii_digit() && c != '.')
-                .unwrap_or(rest.len()),
-        );
-        let prerelease = label
-            .strip_prefix('-')
-            .filter(|label| !label.is_empty())
-            .unwrap_or(label);
-        let is_identifier = |part: &str| {
-            !part.is_empty()
-                && part
-                    .chars()
-                    .all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '~')
-        };
-        if !metadata.split('.').all(is_identifier)
-            || !(label.is_empty() || prerelease.split('.').all(is_identifier))
-        {
+impl Constraint {
+    /// Joins `constraints` into one that holds when all of them do, if there are any.
+    pub fn all_of<'a>(constraints: impl IntoIterator<Item = &'a Self>) -> Option<Self> {
+        let mut terms = Vec::new();
+        for constraint in constraints {
+            terms.extend_from_slice(&constraint.0);
+        }
+        if terms.is_empty() {
             return None;
         }
-        let number = |part: &str| u64::try_from(part.parse::<i64>().ok()?).ok();
-        let mut parts: Vec<u64> = numbers.split('.').map(number).collect::<Option<_>>()?;
-        if operator != Operator::Pessimistic {
-            let significant = parts
-                .iter()
-                .rposition(|&part| part != 0)
-                .map_or(0, |last| last + 1);
-            parts.resize(significant.max(3), 0);
-        }
-        Some(Self {
-            parts,
-            prerelease: prerelease.to_owned(),
-            operator,
-        })
+        Some(Self::from_terms(terms))
     }
 
-    fn part(&self, index: usize) -> u64 {
-        self.parts.get(index).copied().unwrap_or(0)
-    }
-
-    fn admits(&self, version: &Version) -> bool {
-        let numbers = version.numbers();
-        let extra = if self.parts.iter().skip(3).any(|&part| part != 0) {
-            Ordering::Less
-        } else {
-            Ordering::Equal
-        };
-        let by_numbers = numbers
-            .cmp(&[self.part(0), self.part(1), self.part(2)])
-            .then(extra);
-        let order =
-            by_numbers.then_with(|| compare_prereleases(version.prerelease(), &self.prerelease));
-        if self.operator == Operator::Pessimistic {
-            let fixed = self.parts.len() - 1;
-            let same_kind = self.prerelease.is_empty() != version.is_prerelease();
-            return fixed < 3
-                && same_kind
-                && numbers[..fixed] == self.parts[..fixed]
-                && order.is_ge();
-        }
-        self.operator.accepts(order)
-    }
-
-    fn version(&self) -> Version {
-        Version::new(self.part(0), self.part(1), self.part(2))
-    }
-}
-
-impl Constraint {
-    /// One constraint that holds when all of these do.
-    pub fn all_of<'a>(constraints: impl IntoIterator<Item = &'a Self>) -> Option<Self> {
-        let terms: Vec<Term> = constraints
-            .into_iter()
-            .flat_map(|constraint| constraint.0.clone())
-            .collect();
-        (!terms.is_empty()).then(|| Self::of(terms))
-    }
-
-    fn of(mut terms: Vec<Term>) -> Self {
+    fn from_terms(mut terms: Vec<Term>) -> Self {
         terms.sort();
         terms.dedup();
         Self(terms)
     }
 
-    /// Whether `version` is a candidate. A pre-release is one only if a term names a pre-release of the same numbers.
+    /// Whether `version` is a candidate. A pre-release is one only if a term names a pre-release
+    /// of the same numbers.
     pub fn admits(&self, version: &Version) -> bool {
-        let asks_for_it = |term: &Term| {
-            !term.prerelease.is_empty() && term.version().numbers() == version.numbers()
-        };
-        (!version.is_prerelease() || self.0.iter().any(asks_for_it))
-            && self.0.iter().all(|term| term.admits(version))
+        if version.is_prerelease() && !self.names_prerelease_of(version) {
+            return false;
+        }
+        self.0.iter().all(|term| term.admits(version))
     }
 
-    /// What that version of Terraform says. It leaves out its own pre-release label when it compares.
+    fn names_prerelease_of(&self, version: &Version) -> bool {
+        self.0
+            .iter()
+            .any(|term| term.names_prerelease() && term.numbers() == version.numbers())
+    }
+
+    /// The answer that Terraform `version` gives to this constraint. Terraform leaves out its own
+    /// pre-release label when it compares.
     pub fn verdict(&self, version: &Version) -> Verdict {
-        if version.numbers() >= [1, 3, 0] && self.0.iter().any(|term| !term.prerelease.is_empty()) {
+        let rejects_prereleases = version.numbers() >= FIRST_TO_REJECT_PRERELEASES;
+        if rejects_prereleases && self.0.iter().any(Term::names_prerelease) {
             Verdict::PrereleaseRejected
         } else if self.admits(&version.without_prerelease()) {
             Verdict::Match
@@ -190,71 +72,199 @@ impl Constraint {
         }
     }
 
-    /// Whether it names a pre-release of a Terraform that refuses such constraints.
+    /// Whether a term names a pre-release of a Terraform that refuses such constraints.
     pub fn names_rejected_prerelease(&self) -> bool {
         self.0
             .iter()
-            .any(|term| !term.prerelease.is_empty() && term.version().numbers() >= [1, 3, 0])
+            .any(|term| term.names_prerelease() && term.numbers() >= FIRST_TO_REJECT_PRERELEASES)
     }
 
     pub fn has_upper_bound(&self) -> bool {
-        self.0.iter().any(|term| match term.operator {
-            Operator::Equal | Operator::AtMost | Operator::Less => true,
-            Operator::Pessimistic => term.parts.len() > 1,
-            _ => false,
-        })
+        self.0.iter().any(Term::is_upper_bound)
     }
 
     /// The version that an `=` term names, which is then the only possible match.
     pub fn exact(&self) -> Option<Version> {
-        let term = self
-            .0
-            .iter()
-            .find(|term| term.operator == Operator::Equal && term.parts.len() == 3)?;
-        let dash = if term.prerelease.is_empty() { "" } else { "-" };
-        format!("{}{dash}{}", term.version(), term.prerelease)
-            .parse()
-            .ok()
+        let term = self.0.iter().find(|term| term.is_exact())?;
+        let text = format!("{}{}{}", term.release(), term.dash(), term.prerelease);
+        text.parse().ok()
     }
 
-    /// The versions that the terms name, and the one after each: the least match, if any, is 0.0.0 or among them.
+    /// The versions that the terms name, and the one after each. The least version that matches,
+    /// if any does, is 0.0.0 or among them.
     pub fn edges(&self) -> impl Iterator<Item = Version> + '_ {
-        self.0.iter().flat_map(|term| {
-            [
-                term.version(),
-                Version::new(term.part(0), term.part(1), term.part(2) + 1),
-            ]
-        })
+        self.0
+            .iter()
+            .flat_map(|term| [term.release(), term.next_release()])
     }
 }
 
 impl FromStr for Constraint {
     type Err = Error;
 
-    fn from_str(text: &str) -> Result<Self, Error> {
-        text.split(',').map(Term::parse).collect::<Option<_>>().map(Self::of).ok_or_else(|| {
-            Error::new(format!("`{text}` is not a version constraint"))
-                .help("write terms with =, !=, >, >=, <, <= or ~>, separated by commas, like \">= 1.5, < 2.0\"")
-        })
-    }
-}
-
-impl fmt::Display for Term {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let numbers: Vec<String> = self.parts.iter().map(u64::to_string).collect();
-        let dash = if self.prerelease.is_empty() { "" } else { "-" };
-        write!(
-            f,
-            "{} {}{dash}{}",
-            self.operator.symbol(),
-            numbers.join("."),
-            self.prerelease
-        )
+    fn from_str(text: &str) -> Result<Self> {
+        let terms: Option<Vec<Term>> = text.split(',').map(Term::parse).collect();
+        let Some(terms) = terms else {
+            let help = "write terms with =, !=, >, >=, <, <= or ~>, separated by commas, \
+                        like \">= 1.5, < 2.0\"";
+            return Err(Error::new(format!("`{text}` is not a version constraint")).help(help));
+        };
+        Ok(Self::from_terms(terms))
     }
 }
 
 impl fmt::Display for Constraint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&joined(&self.0))
+    }
+}
+
+/// One comparison in a constraint, such as `>= 1.5`.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Term {
+    /// The bound's numbers, of which there may be more than three. They are padded to three,
+    /// except after `~>`, where the count has a meaning.
+    parts: Vec<u64>,
+    /// The bound's pre-release label, or empty text if it has none.
+    prerelease: String,
+    operator: Operator,
+}
+
+impl Term {
+    fn parse(text: &str) -> Option<Self> {
+        let WrittenTerm { operator, bound } = WrittenTerm::split(text.trim_ascii());
+        let bound = bound.trim_ascii_start();
+        let bound = bound.strip_prefix('v').unwrap_or(bound);
+        let bound = strip_metadata(bound)?;
+
+        let label = bound.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
+        let numbers = &bound[..bound.len() - label.len()];
+        let prerelease = parse_prerelease(label)?;
+        let mut parts: Vec<u64> = numbers.split('.').map(parse_part).collect::<Option<_>>()?;
+        if operator != Operator::Pessimistic {
+            normalize_length(&mut parts);
+        }
+
+        Some(Self {
+            parts,
+            prerelease: prerelease.to_owned(),
+            operator,
+        })
+    }
+
+    fn admits(&self, version: &Version) -> bool {
+        let is_in_order = self.operator.accepts(self.compare_with_bound(version));
+        if self.operator != Operator::Pessimistic {
+            return is_in_order;
+        }
+
+        let fixed = self.parts.len() - 1;
+        let keeps_fixed_parts = fixed < 3 && version.numbers()[..fixed] == self.parts[..fixed];
+        let is_same_kind = self.names_prerelease() == version.is_prerelease();
+        is_in_order && keeps_fixed_parts && is_same_kind
+    }
+
+    /// Says whether `version` is less than the bound, equal to it or greater.
+    fn compare_with_bound(&self, version: &Version) -> Ordering {
+        let by_numbers = version.numbers().cmp(&self.numbers());
+        if by_numbers.is_ne() {
+            return by_numbers;
+        }
+        // A version has only three numbers, so 1.2.3 is less than the bound 1.2.3.1.
+        if self.parts.iter().skip(3).any(|&part| part != 0) {
+            return Ordering::Less;
+        }
+        compare_prereleases(version.prerelease(), &self.prerelease)
+    }
+
+    fn names_prerelease(&self) -> bool {
+        !self.prerelease.is_empty()
+    }
+
+    fn is_exact(&self) -> bool {
+        self.operator == Operator::Equal && self.parts.len() == 3
+    }
+
+    fn is_upper_bound(&self) -> bool {
+        match self.operator {
+            Operator::Equal | Operator::AtMost | Operator::Less => true,
+            // `~> 1` fixes no part.
+            Operator::Pessimistic => self.parts.len() > 1,
+            Operator::Greater | Operator::AtLeast | Operator::NotEqual => false,
+        }
+    }
+
+    /// The bound's major, minor and patch numbers, with 0 for one that is not written.
+    fn numbers(&self) -> [u64; 3] {
+        let part = |index: usize| self.parts.get(index).copied().unwrap_or(0);
+        [part(0), part(1), part(2)]
+    }
+
+    /// The bound without its pre-release label.
+    fn release(&self) -> Version {
+        let [major, minor, patch] = self.numbers();
+        Version::new(major, minor, patch)
+    }
+
+    fn next_release(&self) -> Version {
+        let [major, minor, patch] = self.numbers();
+        Version::new(major, minor, patch + 1)
+    }
+
+    /// The text that stands between the bound's numbers and its pre-release label.
+    fn dash(&self) -> &'static str {
+        if self.names_prerelease() { "-" } else { "" }
+    }
+}
+
+impl fmt::Display for Term {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let symbol = self.operator.symbol();
+        let numbers = dotted(&self.parts);
+        write!(f, "{symbol} {numbers}{}{}", self.dash(), self.prerelease)
+    }
+}
+
+/// Drops a bound's `+METADATA`, which no comparison uses. Malformed metadata gives `None`.
+fn strip_metadata(bound: &str) -> Option<&str> {
+    match bound.split_once('+') {
+        Some((version, metadata)) if is_dotted_identifiers(metadata) => Some(version),
+        Some(_) => None,
+        None => Some(bound),
+    }
+}
+
+/// Reads the text after a bound's numbers as its pre-release label. The dash may be left out.
+fn parse_prerelease(label: &str) -> Option<&str> {
+    let prerelease = match label.strip_prefix('-') {
+        Some(after_dash) if !after_dash.is_empty() => after_dash,
+        _ => label,
+    };
+    if prerelease.is_empty() || is_dotted_identifiers(prerelease) {
+        Some(prerelease)
+    } else {
+        None
+    }
+}
+
+fn is_dotted_identifiers(text: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '~';
+    text.split('.')
+        .all(|identifier| !identifier.is_empty() && identifier.chars().all(is_allowed))
+}
+
+/// Reads one of a bound's numbers, which must fit in a signed 64-bit integer.
+fn parse_part(part: &str) -> Option<u64> {
+    let number: i64 = part.parse().ok()?;
+    u64::try_from(number).ok()
+}
+
+/// Gives equal bounds equal parts: `1.5` and `1.5.0.0` both become `1.5.0`.
+fn normalize_length(parts: &mut Vec<u64>) {
+    while parts.last() == Some(&0) {
+        parts.pop();
+    }
+    if parts.len() < 3 {
+        parts.resize(3, 0);
     }
 }

@@ -2,6 +2,7 @@
 
 mod constraint;
 mod number;
+mod operator;
 mod provider_constraint;
 mod request;
 

@@ -5,29 +5,36 @@ use std::str::FromStr;
 
 use regex_lite::{Regex, RegexBuilder};
 
-use super::{Constraint, Version};
+use super::constraint::Constraint;
+use super::number::{Version, dotted};
+use super::provider_constraint::ProviderConstraint;
 use crate::base::{Error, Result, closest};
-use crate::model::ProviderConstraint;
 
+/// The versions that a pin, a variable or a SPEC asks for.
 #[derive(Debug, Clone)]
 pub enum Request {
     Exact(Version),
-    /// `1` or `1.9`: the newest release that begins so.
+    /// `1` or `1.9` asks for the newest release that begins with those numbers.
     Prefix(Vec<u64>),
     Constraint(Constraint),
-    /// Any request for a provider. Their constraints have a grammar of their own.
+    /// Every request for a provider is of this kind, since theirs have a grammar of their own.
     Provider(ProviderConstraint),
     Latest,
+    /// `latest-pre` asks for the newest version, pre-releases included.
     LatestPre,
-    /// `latest:REGEX`, with the pattern as it was written.
+    /// `latest:REGEX` asks for the newest version that matches. The text is the pattern as it was
+    /// written.
     Matching(String, Regex),
+    /// `latest-allowed` asks for the newest release that the module allows.
     LatestAllowed,
+    /// `min-required` asks for the oldest release that the module allows.
     MinRequired,
-    /// The program that is already on PATH.
+    /// `system` asks for the program that is already on PATH.
     System,
 }
 
 impl Request {
+    /// The one version that the request names, if it leaves no choice.
     pub fn exact(&self) -> Option<&Version> {
         match self {
             Self::Exact(version) => Some(version),
@@ -36,7 +43,7 @@ impl Request {
         }
     }
 
-    /// Whether the version that it gives can change as releases appear.
+    /// Whether the version that the request gives can change as releases appear.
     pub fn is_floating(&self) -> bool {
         self.exact().is_none() && !self.is_system()
     }
@@ -45,157 +52,98 @@ impl Request {
         matches!(self, Self::System)
     }
 
+    /// Whether `version` is a candidate for the request.
     pub fn admits(&self, version: &Version) -> bool {
-        let stable = !version.is_prerelease();
+        let is_stable = !version.is_prerelease();
         match self {
             Self::Exact(exact) => exact == version,
-            Self::Prefix(prefix) => stable && version.numbers().starts_with(prefix),
+            Self::Prefix(prefix) => is_stable && version.numbers().starts_with(prefix),
             Self::Constraint(constraint) => constraint.admits(version),
             Self::Provider(constraint) => constraint.admits(version),
-            Self::Latest | Self::LatestAllowed | Self::MinRequired => stable,
+            Self::Latest | Self::LatestAllowed | Self::MinRequired => is_stable,
             Self::LatestPre => true,
             Self::Matching(pattern, regex) => {
-                (stable || asks_for_prereleases(pattern)) && regex.is_match(&version.to_string())
+                let is_considered = is_stable || asks_for_prereleases(pattern);
+                is_considered && regex.is_match(&version.to_string())
             }
             Self::System => false,
         }
     }
 
-    /// Whether one version can satisfy both, as for `1.9` and `1.9.8`.
+    /// Whether one version can satisfy both requests, as for `1.9` and `1.9.8`.
     pub fn overlaps(&self, other: &Self) -> bool {
-        self == other
-            || [self.edges(), other.edges()]
-                .concat()
-                .iter()
-                .any(|it| self.admits(it) && other.admits(it))
+        if self == other {
+            return true;
+        }
+        let mut edges = self.edges().into_iter().chain(other.edges());
+        edges.any(|version| self.admits(&version) && other.admits(&version))
     }
 
-    /// Versions at the request's own boundaries, for telling offline whether it can meet a constraint.
+    /// The versions at the request's own boundaries, which tell offline whether it can meet a
+    /// constraint.
     pub fn edges(&self) -> Vec<Version> {
         match self {
             Self::Exact(version) => vec![version.clone()],
-            Self::Prefix(prefix) => vec![Version::new(
-                prefix[0],
-                prefix.get(1).copied().unwrap_or(0),
-                0,
-            )],
-            Self::Constraint(constraint) => constraint.edges().collect(),
-            Self::Matching(pattern, _) => {
-                let literal = pattern.replace(['^', '$', '\\'], "");
-                literal
-                    .trim_end_matches(['.', '*'])
-                    .parse::<Self>()
-                    .map_or(Vec::new(), |plain| plain.edges())
+            Self::Prefix(prefix) => {
+                let major = prefix[0];
+                let minor = prefix.get(1).copied().unwrap_or(0);
+                vec![Version::new(major, minor, 0)]
             }
+            Self::Constraint(constraint) => constraint.edges().collect(),
+            Self::Matching(pattern, _) => edges_of_pattern(pattern),
             _ => Vec::new(),
         }
     }
-}
 
-/// tfenv's rule: an empty pattern, or one with a letter (that is not a class such as `\d`), includes pre-releases.
-fn asks_for_prereleases(pattern: &str) -> bool {
-    let plain = pattern
-        .replace("\\d", "")
-        .replace("\\b", "")
-        .replace("[:digit:]", "");
-    pattern.is_empty() || plain.contains(|c: char| c.is_ascii_alphabetic())
-}
-
-/// Reads both tfenv's POSIX patterns and tenv's RE2 ones: no version holds these characters, so each is an operator.
-fn compile(pattern: &str) -> Result<Regex, Error> {
-    let unescape =
-        |text: String, c: char| text.replace(&format!("\\{c}"), c.encode_utf8(&mut [0; 4]));
-    let extended = "+?(){}|".chars().fold(pattern.to_owned(), unescape);
-    RegexBuilder::new(&extended)
-        .size_limit(1 << 16)
-        .build()
-        .map_err(|cause| {
-            Error::new(format!("`{pattern}` is not a regular expression: {cause}"))
-                .help("write it like latest:^1\\.9\\.")
-        })
-}
-
-fn prefix(text: &str) -> Option<Vec<u64>> {
-    let number = |part: &str| {
-        part.parse()
-            .ok()
-            .filter(|_| part.bytes().all(|byte| byte.is_ascii_digit()))
-    };
-    let parts: Vec<u64> = text
-        .strip_prefix('v')
-        .unwrap_or(text)
-        .split('.')
-        .map(number)
-        .collect::<Option<_>>()?;
-    (parts.len() < 3).then_some(parts)
-}
-
-fn unreadable(text: &str) -> Error {
-    const KEYWORDS: [&str; 6] = [
-        "latest",
-        "latest-stable",
-        "latest-pre",
-        "latest-allowed",
-        "min-required",
-        "system",
-    ];
-    let refused = |why: &str| {
-        Error::new(format!("`{text}` is not supported: {why}")).help("pin a released version")
-    };
-    match text.split_once(':').map(|(scheme, _)| scheme) {
-        _ if ["{{", "{%", "${", "$("]
-            .iter()
-            .any(|opening| text.contains(opening)) =>
-        {
-            refused("iacup does not evaluate templates")
+    fn from_keyword(text: &str) -> Option<Self> {
+        match text {
+            "latest" | "latest-stable" => Some(Self::Latest),
+            "latest-pre" => Some(Self::LatestPre),
+            "latest-allowed" => Some(Self::LatestAllowed),
+            "min-required" => Some(Self::MinRequired),
+            "system" => Some(Self::System),
+            _ => None,
         }
-        Some("path") => refused("a repository may choose a version, but not an executable"),
-        Some("ref" | "tag" | "branch" | "rev") => refused("iacup does not build from source"),
-        _ => Error::new(format!(
-            "`{text}` is not a version, a prefix, a constraint or a keyword"
-        ))
-        .help(match closest(text, &KEYWORDS) {
-            Some(meant) => format!("did you mean `{meant}`?"),
-            None => "write it like 1.9.8, 1.9, \"~> 1.9\" or latest".to_owned(),
-        }),
+    }
+
+    /// Makes a request of a constraint. One that admits a single version is an exact request.
+    fn from_constraint(constraint: Constraint) -> Self {
+        match constraint.exact() {
+            Some(version) if constraint.admits(&version) => Self::Exact(version),
+            _ => Self::Constraint(constraint),
+        }
     }
 }
 
 impl FromStr for Request {
     type Err = Error;
 
-    fn from_str(text: &str) -> Result<Self, Error> {
+    fn from_str(text: &str) -> Result<Self> {
         let text = text.trim();
-        // A failed try builds an error, which a policy with many constraints would make the shim pay for.
-        if !text.starts_with(['<', '>', '~', '=', '!'])
-            && let Ok(version) = text.parse()
-        {
+
+        // Text that fails to parse as a version builds an error, which a policy with many
+        // constraints would make the shim pay for.
+        let has_operator = text.starts_with(['<', '>', '~', '=', '!']);
+        if !has_operator && let Ok(version) = text.parse() {
             return Ok(Self::Exact(version));
         }
-        if let Some(parts) = prefix(text) {
-            return Ok(Self::Prefix(parts));
+        if let Some(prefix) = parse_prefix(text) {
+            return Ok(Self::Prefix(prefix));
         }
         if let Some(pattern) = text.strip_prefix("latest:") {
-            return Ok(Self::Matching(pattern.to_owned(), compile(pattern)?));
+            let regex = compile_pattern(pattern)?;
+            return Ok(Self::Matching(pattern.to_owned(), regex));
         }
-        Ok(match text {
-            "latest" | "latest-stable" => Self::Latest,
-            "latest-pre" => Self::LatestPre,
-            "latest-allowed" => Self::LatestAllowed,
-            "min-required" => Self::MinRequired,
-            "system" => Self::System,
-            // `1,5` is a decimal comma far more often than the impossible "= 1.0.0, = 5.0.0".
-            _ if text.contains(',') && !text.contains(['<', '>', '=']) => {
-                return Err(unreadable(text));
-            }
-            _ => {
-                let constraint: Constraint = text.parse().map_err(|_| unreadable(text))?;
-                let exact = constraint
-                    .exact()
-                    .filter(|version| constraint.admits(version));
-                exact.map_or(Self::Constraint(constraint), Self::Exact)
-            }
-        })
+        if let Some(request) = Self::from_keyword(text) {
+            return Ok(request);
+        }
+
+        // `1,5` is a decimal comma far more often than the impossible "= 1.0.0, = 5.0.0".
+        let has_decimal_comma = text.contains(',') && !text.contains(['<', '>', '=']);
+        if !has_decimal_comma && let Ok(constraint) = text.parse() {
+            return Ok(Self::from_constraint(constraint));
+        }
+        Err(not_a_request(text))
     }
 }
 
@@ -203,16 +151,11 @@ impl fmt::Display for Request {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Exact(version) => version.fmt(f),
-            Self::Prefix(parts) => f.write_str(
-                &parts
-                    .iter()
-                    .map(u64::to_string)
-                    .collect::<Vec<_>>()
-                    .join("."),
-            ),
+            Self::Prefix(prefix) => f.write_str(&dotted(prefix)),
             Self::Constraint(constraint) => constraint.fmt(f),
-            Self::Provider(constraint) if !constraint.is_empty() => constraint.fmt(f),
-            Self::Latest | Self::Provider(_) => f.write_str("latest"),
+            Self::Provider(constraint) if constraint.is_empty() => f.write_str("latest"),
+            Self::Provider(constraint) => constraint.fmt(f),
+            Self::Latest => f.write_str("latest"),
             Self::LatestPre => f.write_str("latest-pre"),
             Self::Matching(pattern, _) => write!(f, "latest:{pattern}"),
             Self::LatestAllowed => f.write_str("latest-allowed"),
@@ -222,8 +165,110 @@ impl fmt::Display for Request {
     }
 }
 
+/// Two requests are equal if they print alike.
 impl PartialEq for Request {
     fn eq(&self, other: &Self) -> bool {
         self.to_string() == other.to_string()
+    }
+}
+
+/// Reads a request of one or two numbers, such as `1` or `v1.9`.
+fn parse_prefix(text: &str) -> Option<Vec<u64>> {
+    let numbers = text.strip_prefix('v').unwrap_or(text);
+    let prefix: Vec<u64> = numbers
+        .split('.')
+        .map(parse_digits)
+        .collect::<Option<_>>()?;
+    if prefix.len() >= 3 {
+        return None;
+    }
+    Some(prefix)
+}
+
+fn parse_digits(text: &str) -> Option<u64> {
+    // `parse` alone would accept a leading `+`.
+    if !text.bytes().all(|byte| byte.is_ascii_digit()) {
+        return None;
+    }
+    text.parse().ok()
+}
+
+/// Compiles the pattern of `latest:REGEX`, whether it is one of tfenv's POSIX patterns or one of
+/// tenv's RE2 ones.
+fn compile_pattern(pattern: &str) -> Result<Regex> {
+    // These are operators in POSIX with a backslash, and in RE2 without. No version holds them, so
+    // either spelling is taken for the operator.
+    const OPERATORS: [&str; 7] = ["+", "?", "(", ")", "{", "}", "|"];
+    const MAX_COMPILED_SIZE: usize = 1 << 16;
+
+    let mut extended = pattern.to_owned();
+    for operator in OPERATORS {
+        extended = extended.replace(&format!("\\{operator}"), operator);
+    }
+
+    RegexBuilder::new(&extended)
+        .size_limit(MAX_COMPILED_SIZE)
+        .build()
+        .map_err(|cause| {
+            Error::new(format!("`{pattern}` is not a regular expression: {cause}"))
+                .help("write it like latest:^1\\.9\\.")
+        })
+}
+
+/// Whether a pattern includes pre-releases. By tfenv's rule it does if it is empty, or has a letter
+/// that is not part of a class such as `\d`.
+fn asks_for_prereleases(pattern: &str) -> bool {
+    let without_classes = pattern
+        .replace("\\d", "")
+        .replace("\\b", "")
+        .replace("[:digit:]", "");
+    pattern.is_empty() || without_classes.contains(|c: char| c.is_ascii_alphabetic())
+}
+
+/// The edges of a pattern that only spells a plain request, as `^1\.9\.` spells `1.9`. Any other
+/// pattern has none.
+fn edges_of_pattern(pattern: &str) -> Vec<Version> {
+    let literal = pattern.replace(['^', '$', '\\'], "");
+    match literal.trim_end_matches(['.', '*']).parse::<Request>() {
+        Ok(request) => request.edges(),
+        Err(_) => Vec::new(),
+    }
+}
+
+/// The error for text that is no kind of request.
+fn not_a_request(text: &str) -> Error {
+    const KEYWORDS: [&str; 6] = [
+        "latest",
+        "latest-stable",
+        "latest-pre",
+        "latest-allowed",
+        "min-required",
+        "system",
+    ];
+
+    if let Some(reason) = why_unsupported(text) {
+        let message = format!("`{text}` is not supported: {reason}");
+        return Error::new(message).help("pin a released version");
+    }
+
+    let message = format!("`{text}` is not a version, a prefix, a constraint or a keyword");
+    let help = match closest(text, &KEYWORDS) {
+        Some(keyword) => format!("did you mean `{keyword}`?"),
+        None => "write it like 1.9.8, 1.9, \"~> 1.9\" or latest".to_owned(),
+    };
+    Error::new(message).help(help)
+}
+
+/// Says why iacup refuses `text`, if it is a form of request that another manager accepts.
+fn why_unsupported(text: &str) -> Option<&'static str> {
+    const TEMPLATE_OPENINGS: [&str; 4] = ["{{", "{%", "${", "$("];
+
+    if TEMPLATE_OPENINGS.iter().any(|start| text.contains(start)) {
+        return Some("iacup does not evaluate templates");
+    }
+    match text.split_once(':')? {
+        ("path", _) => Some("a repository may choose a version, but not an executable"),
+        ("ref" | "tag" | "branch" | "rev", _) => Some("iacup does not build from source"),
+        _ => None,
     }
 }
