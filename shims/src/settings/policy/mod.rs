@@ -1,42 +1,43 @@
-//! What may be used. Each file's rules are kept apart and all must be met, so no file can loosen another's.
+//! What may be used. Each file's rules are kept apart and all must be met, so no file can loosen
+//! another's.
 
+mod breach;
 mod files;
 mod pattern;
 mod rules;
 mod subject;
+mod wildcard;
 
 use std::fmt::Display;
 use std::path::Path;
 use std::sync::Arc;
 
+use breach::find_breach;
 pub(super) use files::read_policy_files;
 use pattern::{Pattern, Scope};
-use rules::{ALLOW_SOURCES, DENY, REQUIRE_SIGNATURE, Rules};
+use rules::{ALLOW_SOURCES, AllowedVersions, DENY, REQUIRE_SIGNATURE, Rules};
 pub use rules::{POLICY_KEYS, Rule};
 use subject::Kind;
 pub use subject::Subject;
 
 use crate::base::toml::Node;
-use crate::base::{Error, ErrorKind, Result, joined};
+use crate::base::{Error, ErrorKind, Result};
 use crate::model::{Age, Assurance};
+
+/// The last words of every refusal's advice.
+const OR_ASK: &str = "or ask whoever set that rule";
 
 /// The rules of every file that applies in one directory. The default has none.
 #[derive(Debug, Clone, Default)]
 pub struct Policy {
     files: Vec<Arc<Rules>>,
-    /// A file that may hold rules cannot be read, so every check fails with this.
+    /// The error of a file that may hold rules but cannot be read. `check` and
+    /// `check_unknown_source` then always fail with it.
     unreadable: Option<Error>,
 }
 
-const ASK: &str = "or ask whoever set that rule";
-
-fn refusal(problem: String, asked_by: &dyn Display, rule: impl Display) -> Error {
-    Error::of_kind(ErrorKind::Denied, problem)
-        .note(asked_by)
-        .note(rule)
-}
-
 impl Policy {
+    /// A policy that stands for a file that cannot be read, and so permits nothing.
     pub fn unreadable(error: Error) -> Self {
         Self {
             files: Vec::new(),
@@ -46,87 +47,61 @@ impl Policy {
 
     /// Adds the `[policy]` and `[allow]` of a file, if it has them.
     pub fn add(&mut self, root: Node<'_>) -> Result<()> {
-        Rules::read(root).map(|rules| self.files.extend(rules.map(Arc::new)))
+        if let Some(rules) = Rules::read(root)? {
+            self.files.push(Arc::new(rules));
+        }
+        Ok(())
     }
 
-    /// Both together.
+    /// Joins two policies into one in which the rules of both must be met.
     pub fn and(mut self, other: &Self) -> Self {
         for rules in &other.files {
-            if self.files.iter().all(|known| known.path() != rules.path()) {
-                self.files.push(rules.clone());
+            let is_known = self.files.iter().any(|known| known.path() == rules.path());
+            if !is_known {
+                self.files.push(Arc::clone(rules));
             }
         }
-        Self {
-            unreadable: self.unreadable.or_else(|| other.unreadable.clone()),
-            ..self
+        if self.unreadable.is_none() {
+            self.unreadable = other.unreadable.clone();
         }
+        self
     }
 
-    /// Two policies from the same files are the same.
+    /// The files that the rules come from. Two policies from the same files are the same.
     pub fn paths(&self) -> Vec<&Path> {
         self.files.iter().map(|rules| rules.path()).collect()
     }
 
+    /// Every rule as it is written, file by file.
     pub fn rules(&self) -> Vec<Rule> {
         self.files.iter().flat_map(|rules| rules.all()).collect()
     }
 
-    /// The rules that name a tool, each with that name.
+    /// The entries of the policy's lists that name a tool, each with that name.
     pub fn tools_named(&self) -> Vec<(&str, Rule)> {
-        let mut found = Vec::new();
+        let mut tools = Vec::new();
         for rules in &self.files {
-            found.extend(
-                rules
-                    .entries()
-                    .filter_map(|(key, pattern)| Some((pattern.tool()?, rules.rule(key, pattern)))),
-            );
+            for (key, patterns) in rules.lists_with_tools() {
+                for pattern in patterns {
+                    if let Some(tool) = pattern.tool() {
+                        tools.push((tool, rules.rule(key, pattern)));
+                    }
+                }
+            }
         }
-        found
+        tools
     }
 
-    /// Refuses what `deny`, `allow_sources` or `[allow]` forbids. With no version, only what no version would mend.
+    /// Refuses what `deny`, `allow_sources` or `[allow]` forbids. A subject with no version is
+    /// refused only for what no version would mend.
     pub fn check(&self, subject: &Subject, asked_by: &dyn Display) -> Result<()> {
-        self.unreadable.clone().map_or(Ok(()), Err)?;
-        let refuse = |rule: String, help: &str| {
-            Err(
-                refusal(format!("{subject} is not allowed here"), asked_by, rule)
-                    .help(format!("{help}, {ASK}")),
-            )
-        };
+        self.check_readable()?;
         for rules in &self.files {
-            if let Some(pattern) = rules.deny.iter().find(|pattern| pattern.matches(subject)) {
-                let help = if pattern.has_versions() {
-                    "use another version"
-                } else {
-                    "use something else"
-                };
-                return refuse(format!("refused by {}", rules.rule(DENY, pattern)), help);
-            }
-            let has_source = matches!(subject.kind, Kind::Provider | Kind::Ruleset | Kind::Module);
-            if let Some((sources, list)) = rules.allow_sources.as_ref().filter(|_| has_source)
-                && !sources.iter().any(|pattern| pattern.names(subject))
-            {
-                let listed = joined(sources.iter().take(8).map(|pattern| pattern.text));
-                let more = if sources.len() > 8 { ", ..." } else { "" };
-                return refuse(
-                    format!(
-                        "refused by {ALLOW_SOURCES} [{listed}{more}] in {}",
-                        list.location()
-                    ),
-                    "use one of those",
-                );
-            }
-            for (tool, allowed, rule) in rules.allow.iter().filter(|_| subject.kind == Kind::Tool) {
-                let version = subject
-                    .version
-                    .as_ref()
-                    .filter(|_| tool.name() == subject.name);
-                if version.is_some_and(|version| !allowed.admits(&version.without_prerelease())) {
-                    return refuse(
-                        format!("{} allows {allowed}", rule.location()),
-                        "pin a version within that",
-                    );
-                }
+            if let Some(breach) = find_breach(rules, subject) {
+                return Err(denied(format!("{subject} is not allowed here"))
+                    .note(asked_by)
+                    .note(breach.rule)
+                    .help(format!("{}, {OR_ASK}", breach.remedy)));
             }
         }
         Ok(())
@@ -136,122 +111,140 @@ impl Policy {
         self.check(subject, &"").is_ok()
     }
 
-    /// `allow_sources` cannot be met by something whose address is not known. `what` names it, and its place.
+    /// Refuses something whose address is not known if a file has `allow_sources`, which it cannot
+    /// be shown to meet. `what` names the thing and its place.
     pub fn check_unknown_source(&self, what: &dyn Display) -> Result<()> {
-        self.unreadable.clone().map_or(Ok(()), Err)?;
-        let Some((_, list)) = self
-            .files
-            .iter()
-            .find_map(|rules| rules.allow_sources.as_ref())
-        else {
-            return Ok(());
-        };
-        Err(Error::of_kind(
-            ErrorKind::Denied,
-            format!("iacup cannot check the source of {what}"),
-        )
-        .note(format!("refused by {ALLOW_SOURCES} in {}", list.location()))
-        .help(format!(
-            "write it so that `iacup status` shows no gap there, {ASK}"
-        )))
+        self.check_readable()?;
+        for rules in &self.files {
+            if let Some(sources) = &rules.allow_sources {
+                let location = sources.rule.location();
+                let remedy = "write it so that `iacup status` shows no gap there";
+                return Err(denied(format!("iacup cannot check the source of {what}"))
+                    .note(format!("refused by {ALLOW_SOURCES} in {location}"))
+                    .help(format!("{remedy}, {OR_ASK}")));
+            }
+        }
+        Ok(())
     }
 
-    fn first(
-        &self,
-        key: &'static str,
-        list: fn(&Rules) -> &[Pattern],
-        test: &dyn Fn(&Pattern) -> bool,
-    ) -> Option<Rule> {
-        self.files.iter().find_map(|rules| {
-            Some(rules.rule(key, list(rules).iter().find(|pattern| test(pattern))?))
-        })
+    fn check_readable(&self) -> Result<()> {
+        match &self.unreadable {
+            Some(error) => Err(error.clone()),
+            None => Ok(()),
+        }
     }
 
+    /// The first entry of a `require_signature` that matches `subject`.
     pub fn requires_signature(&self, subject: &Subject) -> Option<Rule> {
-        self.first(
-            REQUIRE_SIGNATURE,
-            |rules| &rules.require_signature,
-            &|pattern| pattern.matches(subject),
-        )
+        self.find_signature_rule(|pattern| pattern.matches(subject))
     }
 
+    /// Refuses `subject` if a rule requires a signature and `assurance` is less than one.
     pub fn check_signature(
         &self,
         subject: &Subject,
-        found: Assurance,
+        assurance: Assurance,
         asked_by: &dyn Display,
     ) -> Result<()> {
-        let is_enough = matches!(found, Assurance::Signed | Assurance::MirrorKey);
-        let Some(rule) = self.requires_signature(subject).filter(|_| !is_enough) else {
+        if matches!(assurance, Assurance::Signed | Assurance::MirrorKey) {
+            return Ok(());
+        }
+        let Some(rule) = self.requires_signature(subject) else {
             return Ok(());
         };
+
         let problem =
-            format!("{subject} is not allowed here, since it is only verified as `{found}`");
-        Err(refusal(problem, asked_by, format!("refused by {rule}"))
-            .help("`iacup install` it with its publisher's key under [trust], or from a signed mirror,")
-            .help(ASK))
+            format!("{subject} is not allowed here, since it is only verified as `{assurance}`");
+        let remedy =
+            "`iacup install` it with its publisher's key under [trust], or from a signed mirror,";
+        Err(denied(problem)
+            .note(asked_by)
+            .note(format!("refused by {rule}"))
+            .help(remedy)
+            .help(OR_ASK))
     }
 
-    /// Each `[allow]` for a tool, in words.
+    /// Puts each `[allow]` entry for `subject` in words. Only a tool has any.
     pub fn limits_of(&self, subject: &Subject) -> Vec<String> {
-        let all = self.files.iter().flat_map(|rules| &rules.allow);
-        let own =
-            all.filter(|(tool, ..)| subject.kind == Kind::Tool && tool.name() == subject.name);
-        own.map(|(_, allowed, rule)| format!("{} allows {allowed}", rule.location()))
+        self.files
+            .iter()
+            .flat_map(|rules| &rules.allow)
+            .filter(|allowed| allowed.applies_to(subject))
+            .map(AllowedVersions::describe)
             .collect()
     }
 
-    /// The first `deny` or `require_signature` that names `subject` in any version.
+    /// The first entry of a `deny`, or else of a `require_signature`, that names `subject` in any
+    /// version.
     pub fn rule_naming(&self, subject: &Subject) -> Option<Rule> {
-        let names = &|pattern: &Pattern| pattern.names(subject);
-        self.first(DENY, |rules| &rules.deny, names)
-            .or_else(|| self.first(REQUIRE_SIGNATURE, |rules| &rules.require_signature, names))
+        for rules in &self.files {
+            if let Some(pattern) = rules.deny.iter().find(|pattern| pattern.names(subject)) {
+                return Some(rules.rule(DENY, pattern));
+            }
+        }
+        self.find_signature_rule(|pattern| pattern.names(subject))
     }
 
-    /// The longest of the minimum ages that apply.
+    fn find_signature_rule(&self, is_wanted: impl Fn(&Pattern) -> bool) -> Option<Rule> {
+        for rules in &self.files {
+            for pattern in &rules.require_signature {
+                if is_wanted(pattern) {
+                    return Some(rules.rule(REQUIRE_SIGNATURE, pattern));
+                }
+            }
+        }
+        None
+    }
+
+    /// The longest `minimum_release_age` that applies to `subject`, with its rule.
     pub fn minimum_age(&self, subject: &Subject) -> Option<&(Age, Rule)> {
-        let applies = |rules: &&Arc<Rules>| {
-            subject.kind != Kind::Iacup
-                && !rules
-                    .minimum_age_exclude
-                    .iter()
-                    .any(|pattern| pattern.matches(subject))
-        };
+        if subject.kind == Kind::Iacup {
+            return None;
+        }
         self.files
             .iter()
-            .filter(applies)
-            .filter_map(|rules| rules.minimum_age.as_ref())
-            .max_by_key(|(age, _)| *age)
+            .filter_map(|rules| rules.minimum_age_of(subject))
+            .max_by_key(|(age, _rule)| *age)
     }
 
-    /// The shortest.
+    /// The shortest `mirror_max_age` of any file, with its rule.
     pub fn mirror_max_age(&self) -> Option<&(Age, Rule)> {
         self.files
             .iter()
             .filter_map(|rules| rules.mirror_max_age.as_ref())
-            .min_by_key(|(age, _)| *age)
+            .min_by_key(|(age, _rule)| *age)
     }
 
     /// Whether a rule can refuse a provider, a ruleset or a module by its address and version.
     pub fn limits_addresses(&self) -> bool {
-        let has_rule = |rules: &Arc<Rules>| {
-            rules.allow_sources.is_some()
-                || rules
-                    .deny
-                    .iter()
-                    .any(|pattern| pattern.scope() != Scope::Tool)
-        };
-        self.unreadable.is_some() || self.files.iter().any(has_rule)
+        if self.unreadable.is_some() {
+            return true;
+        }
+        self.files
+            .iter()
+            .any(|rules| rules.allow_sources.is_some() || names_more_than_tools(&rules.deny))
     }
 
     /// Whether a rule can refuse an exact version of a provider or a ruleset.
     pub fn limits_plugins(&self) -> bool {
-        let mut signed = self.files.iter().flat_map(|rules| &rules.require_signature);
-        self.limits_addresses() || signed.any(|pattern| pattern.scope() != Scope::Tool)
+        if self.limits_addresses() {
+            return true;
+        }
+        self.files
+            .iter()
+            .any(|rules| names_more_than_tools(&rules.require_signature))
     }
 
     /// Whether a rule has a say in what `init` fetches.
     pub fn limits_init(&self) -> bool {
         self.limits_plugins() || self.files.iter().any(|rules| rules.minimum_age.is_some())
     }
+}
+
+fn names_more_than_tools(list: &[Pattern]) -> bool {
+    list.iter().any(|pattern| pattern.scope() != Scope::Tool)
+}
+
+fn denied(problem: String) -> Error {
+    Error::of_kind(ErrorKind::Denied, problem)
 }

@@ -1,105 +1,48 @@
 //! One entry of a policy's lists: a SPEC whose address may hold `*`.
 
 use super::subject::{Kind, Subject};
+use super::wildcard;
 use crate::base::{Error, Result, closest};
 use crate::model::{MODULE_PREFIX, Request, Tool, default_registry};
 
-/// It borrows from its file, so that a long policy costs the shim few allocations.
+/// An entry such as `terraform@>= 1.6` or `github.com/acme/*`. It borrows from its file, so that a
+/// long policy costs the shim few allocations.
 #[derive(Debug)]
 pub(super) struct Pattern {
-    /// As it is written.
+    /// The entry as it is written.
     pub text: &'static str,
-    /// Where that is in the file.
+    /// The place in its file at which the entry begins.
     pub offset: usize,
+    /// The tool's name or the address, spelt as a `Subject` spells it.
     name: &'static str,
     scope: Scope,
     versions: Option<Box<Versions>>,
 }
 
+/// The kinds of subject that an entry can name.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Scope {
-    /// `*`.
+    /// The entry's name is a lone `*`.
     Everything,
     Tool,
-    /// Providers, rulesets and modules.
+    /// The entry is an address, which names providers, rulesets and modules alike.
     Addresses,
-    /// It begins with `module:`.
+    /// The entry begins with `module:`.
     Modules,
-}
-
-#[derive(Debug)]
-struct Versions {
-    text: &'static str,
-    /// `None` for a module's branch or commit.
-    request: Option<Request>,
-}
-
-/// Refuses a name that is nearly that of one of the first four tools. Any other may be a tool that only some users define.
-pub(super) fn tool_named(name: &str) -> Result<Tool> {
-    const MEANT: [&str; 5] = ["terraform", "tofu", "opentofu", "terragrunt", "kustomize"];
-    let tool = name.parse()?;
-    match (!MEANT.contains(&name))
-        .then(|| closest(name, &MEANT))
-        .flatten()
-        .filter(|meant| !name.starts_with(meant))
-    {
-        Some(meant) => {
-            Err(Error::new(format!("unknown tool `{name}`"))
-                .help(format!("did you mean `{meant}`?")))
-        }
-        None => Ok(tool),
-    }
-}
-
-fn is_address(name: &str) -> bool {
-    let (mut has_slash, mut previous) = (false, b'/');
-    for byte in name.bytes() {
-        let is_odd = byte <= b' ' || matches!(byte, b'?' | b'\\' | b',' | b'[' | b'{' | b'#');
-        // A colon may only come before a port.
-        if is_odd
-            || (byte == b'/' && previous == b'/')
-            || (previous == b':' && !matches!(byte, b'0'..=b'9' | b'*'))
-        {
-            return false;
-        }
-        (has_slash, previous) = (has_slash || byte == b'/', byte);
-    }
-    has_slash && previous != b'/'
 }
 
 impl Pattern {
     pub fn parse(text: &'static str, offset: usize) -> Result<Self> {
-        let of_module = text.strip_prefix(MODULE_PREFIX);
-        let rest = of_module.unwrap_or(text);
-        let (name, versions) = match rest.bytes().position(|byte| byte == b'@') {
-            Some(at) => (rest[..at].trim_end(), Some(rest[at + 1..].trim_start())),
-            None => (rest, None),
+        let parts = Parts::split(text);
+        let scope = parts.scope()?;
+        let name = match parts.name {
+            "opentofu" => "tofu",
+            name => name.strip_suffix(".git").unwrap_or(name),
         };
-        let scope = match name {
-            _ if of_module.is_some() && (name == "*" || is_address(name)) => Scope::Modules,
-            _ if is_address(name) => Scope::Addresses,
-            "*" => Scope::Everything,
-            _ if of_module.is_none()
-                && !name.contains(['/', '.', ':', '*'])
-                && !rest.contains('/') =>
-            {
-                tool_named(name).map(|_| Scope::Tool)?
-            }
-            _ => {
-                // The text is not repeated, as a URL may hold a password.
-                return Err(Error::new("this is neither a tool nor an address").help(
-                    "write it like terraform, hashicorp/aws or github.com/acme/*, with no scheme, login or `//`",
-                ));
-            }
+        let versions = match parts.versions {
+            Some(versions) => Some(Box::new(Versions::parse(versions, scope)?)),
+            None => None,
         };
-        let name = if name == "opentofu" {
-            "tofu"
-        } else {
-            name.strip_suffix(".git").unwrap_or(name)
-        };
-        let versions = versions
-            .map(|text| Versions::parse(text, scope).map(Box::new))
-            .transpose()?;
         Ok(Self {
             text,
             offset,
@@ -113,117 +56,205 @@ impl Pattern {
         self.scope
     }
 
+    /// The name of the tool, if the entry names one.
     pub fn tool(&self) -> Option<&str> {
-        (self.scope == Scope::Tool).then_some(self.name)
+        match self.scope {
+            Scope::Tool => Some(self.name),
+            _ => None,
+        }
     }
 
     pub fn has_versions(&self) -> bool {
         self.versions.is_some()
     }
 
-    /// Whether it names `subject`, in some version.
-    pub fn names(&self, Subject { kind, name, .. }: &Subject) -> bool {
-        match (self.scope, kind) {
-            (_, Kind::Iacup) => false,
-            (Scope::Everything, _) => true,
-            (Scope::Tool, Kind::Tool) => self.name == name,
-            // A ruleset's name is its source, and then the label that the repository gives it.
-            (Scope::Addresses, Kind::Ruleset) => {
-                self.names_address(name)
-                    || name
-                        .rsplit_once('/')
-                        .is_some_and(|(source, _)| self.names_address(source))
-            }
-            (Scope::Addresses, Kind::Provider | Kind::Module) | (Scope::Modules, Kind::Module) => {
-                self.name == "*" || self.names_address(name)
-            }
-            _ => false,
+    /// Whether the entry names `subject`, in some version.
+    pub fn names(&self, subject: &Subject) -> bool {
+        let Subject { kind, name, .. } = subject;
+        match self.scope {
+            Scope::Everything => *kind != Kind::Iacup,
+            Scope::Tool => *kind == Kind::Tool && self.name == name,
+            Scope::Addresses if *kind == Kind::Ruleset => self.names_ruleset(name),
+            Scope::Addresses => kind.has_address() && self.names_address(name),
+            Scope::Modules => *kind == Kind::Module && self.names_address(name),
         }
     }
 
-    /// One with versions does not match a subject whose version is still open.
+    /// Whether the entry names `subject` in the subject's version. An entry with versions does not
+    /// match a subject whose version is still open.
     pub fn matches(&self, subject: &Subject) -> bool {
-        self.names(subject)
-            && self
-                .versions
-                .as_ref()
-                .is_none_or(|versions| versions.include(subject))
+        let versions = self.versions.as_ref();
+        self.names(subject) && versions.is_none_or(|versions| versions.include(subject))
     }
 
-    /// With no host, it means either public registry.
+    /// Whether the entry names a ruleset. A ruleset's address is its source and then the label
+    /// that the repository gives it, and an entry may leave out the label.
+    fn names_ruleset(&self, address: &str) -> bool {
+        if self.names_address(address) {
+            return true;
+        }
+        address
+            .rsplit_once('/')
+            .is_some_and(|(source, _label)| self.names_address(source))
+    }
+
+    /// Whether the entry names `address`. An entry with no host means either public registry, but
+    /// `module:*` means every host.
     fn names_address(&self, address: &str) -> bool {
-        let in_public_registry = || {
-            let rest = |tool: &Tool| {
-                address
-                    .strip_prefix(default_registry(tool))?
-                    .strip_prefix('/')
-            };
-            rest(&Tool::TERRAFORM).or_else(|| rest(&Tool::TOFU))
-        };
-        let mut first_part = self.name.bytes().take_while(|byte| *byte != b'/');
-        let has_host = first_part.any(|byte| byte == b'.' || byte == b':')
-            || self.name.starts_with("localhost/");
-        let path = if has_host {
-            Some(address)
-        } else {
-            in_public_registry()
-        };
-        path.is_some_and(|path| is_match(self.name.as_bytes(), path.as_bytes()))
+        if self.name == "*" {
+            return true;
+        }
+        if has_host(self.name) {
+            return wildcard::is_match(self.name, address);
+        }
+        strip_public_registry(address).is_some_and(|path| wildcard::is_match(self.name, path))
     }
 }
 
-/// `*` stands for any characters but `/`. At the end, `/*` stands for all that is below.
-fn is_match(pattern: &[u8], text: &[u8]) -> bool {
-    let (mut at, mut read, mut last_star) = (0, 0, None);
-    while read < text.len() {
-        match (pattern.get(at), last_star) {
-            (Some(b'*'), _) if at + 1 == pattern.len() && pattern.ends_with(b"/*") => return true,
-            (Some(b'*'), _) => (at, last_star) = (at + 1, Some((at + 1, read))),
-            (Some(byte), _) if byte.eq_ignore_ascii_case(&text[read]) => {
-                (at, read) = (at + 1, read + 1)
-            }
-            (_, Some((after, from))) if text[from] != b'/' => {
-                (at, read, last_star) = (after, from + 1, Some((after, from + 1)))
-            }
-            _ => return false,
+/// The text of an entry, split as `[module:]NAME[@VERSIONS]`.
+struct Parts {
+    is_module: bool,
+    name: &'static str,
+    versions: Option<&'static str>,
+}
+
+impl Parts {
+    fn split(text: &'static str) -> Self {
+        let after_prefix = text.strip_prefix(MODULE_PREFIX);
+        let is_module = after_prefix.is_some();
+        let spec = after_prefix.unwrap_or(text);
+        match spec.bytes().position(|byte| byte == b'@') {
+            Some(at_sign) => Self {
+                is_module,
+                name: spec[..at_sign].trim_end(),
+                versions: Some(spec[at_sign + 1..].trim_start()),
+            },
+            None => Self {
+                is_module,
+                name: spec,
+                versions: None,
+            },
         }
     }
-    pattern[at..].iter().all(|byte| *byte == b'*')
+
+    fn scope(&self) -> Result<Scope> {
+        if self.is_module {
+            if self.name == "*" || is_address(self.name) {
+                return Ok(Scope::Modules);
+            }
+            return Err(neither_tool_nor_address());
+        }
+
+        if is_address(self.name) {
+            return Ok(Scope::Addresses);
+        }
+        if self.name == "*" {
+            return Ok(Scope::Everything);
+        }
+
+        // `git@github.com:acme/net` has a login, and is no version of a tool called `git`.
+        let has_login = self.versions.is_some_and(|versions| versions.contains('/'));
+        if has_login || self.name.contains(['/', '.', ':', '*']) {
+            return Err(neither_tool_nor_address());
+        }
+        tool_named(self.name)?;
+        Ok(Scope::Tool)
+    }
+}
+
+/// The error for a malformed entry. It does not repeat the entry, as a URL may hold a password.
+fn neither_tool_nor_address() -> Error {
+    let help = "write it like terraform, hashicorp/aws or github.com/acme/*, \
+                with no scheme, login or `//`";
+    Error::new("this is neither a tool nor an address").help(help)
+}
+
+/// Reads a tool's name in a policy, and refuses one that is nearly that of a main tool. Any other
+/// name may be a tool that only some users define.
+pub(super) fn tool_named(name: &str) -> Result<Tool> {
+    const MAIN_TOOLS: [&str; 5] = ["terraform", "tofu", "opentofu", "terragrunt", "kustomize"];
+
+    let tool = name.parse()?;
+    if !MAIN_TOOLS.contains(&name)
+        && let Some(main_tool) = closest(name, &MAIN_TOOLS)
+        && !name.starts_with(main_tool)
+    {
+        return Err(Error::new(format!("unknown tool `{name}`"))
+            .help(format!("did you mean `{main_tool}`?")));
+    }
+    Ok(tool)
+}
+
+/// Whether `name` has two or more parts between slashes, of which none is empty or malformed.
+fn is_address(name: &str) -> bool {
+    let mut has_slash = false;
+    // Starting as if after a slash makes a leading slash an empty part.
+    let mut previous = b'/';
+    for byte in name.bytes() {
+        let is_forbidden = byte <= b' ' || matches!(byte, b'?' | b'\\' | b',' | b'[' | b'{' | b'#');
+        let ends_empty_part = previous == b'/' && byte == b'/';
+        // A colon may only come before a port.
+        let is_bad_port = previous == b':' && !matches!(byte, b'0'..=b'9' | b'*');
+        if is_forbidden || ends_empty_part || is_bad_port {
+            return false;
+        }
+        has_slash |= byte == b'/';
+        previous = byte;
+    }
+    has_slash && previous != b'/'
+}
+
+/// Whether the first part of an entry's address is a host, as against a registry's namespace.
+fn has_host(address: &str) -> bool {
+    let mut first_part = address.bytes().take_while(|&byte| byte != b'/');
+    first_part.any(|byte| byte == b'.' || byte == b':') || address.starts_with("localhost/")
+}
+
+/// The rest of `address` after its host, if that host is one of the two public registries.
+fn strip_public_registry(address: &str) -> Option<&str> {
+    let after_host = address
+        .strip_prefix(default_registry(&Tool::TERRAFORM))
+        .or_else(|| address.strip_prefix(default_registry(&Tool::TOFU)))?;
+    after_host.strip_prefix('/')
+}
+
+/// The part of an entry after its `@`.
+#[derive(Debug)]
+struct Versions {
+    text: &'static str,
+    /// The versions that `text` asks for, or `None` if it is a module's branch or commit.
+    request: Option<Request>,
 }
 
 impl Versions {
     fn parse(text: &'static str, scope: Scope) -> Result<Self> {
-        let is_reference = scope == Scope::Modules
-            && text.starts_with(char::is_alphanumeric)
-            && !text.contains([' ', ',', ':']);
-        match text.parse() {
+        let request = match text.parse() {
             Ok(request @ (Request::Exact(_) | Request::Prefix(_) | Request::Constraint(_))) => {
-                Ok(Self {
-                    text,
-                    request: Some(request),
-                })
+                Some(request)
             }
-            _ if is_reference => Ok(Self {
-                text,
-                request: None,
-            }),
-            _ => Err(Error::new(format!(
-                "`{text}` is not a version, a prefix or a constraint"
-            ))
-            .help("write it like terraform@1.6.0, terraform@1.6 or \"terraform@>= 1.6\"")),
-        }
+            _ if scope == Scope::Modules && may_be_git_ref(text) => None,
+            _ => {
+                let message = format!("`{text}` is not a version, a prefix or a constraint");
+                let help = "write it like terraform@1.6.0, terraform@1.6 or \"terraform@>= 1.6\"";
+                return Err(Error::new(message).help(help));
+            }
+        };
+        Ok(Self { text, request })
     }
 
-    /// A pre-release counts as its release too, so that `>= 1.6` covers 1.6.0-rc1.
-    fn include(
-        &self,
-        Subject {
-            version, reference, ..
-        }: &Subject,
-    ) -> bool {
-        let both = self.request.as_ref().zip(version.as_ref());
-        both.is_some_and(|(request, version)| {
-            request.admits(version) || request.admits(&version.without_prerelease())
-        }) || reference.as_deref() == Some(self.text)
+    /// Whether the subject's version or Git ref is one of these. A pre-release counts as its
+    /// release too, so that `>= 1.6` covers 1.6.0-rc1.
+    fn include(&self, subject: &Subject) -> bool {
+        if let Some(request) = &self.request
+            && let Some(version) = &subject.version
+            && (request.admits(version) || request.admits(&version.without_prerelease()))
+        {
+            return true;
+        }
+        subject.reference.as_deref() == Some(self.text)
     }
+}
+
+fn may_be_git_ref(text: &str) -> bool {
+    text.starts_with(char::is_alphanumeric) && !text.contains([' ', ',', ':'])
 }

@@ -1,8 +1,10 @@
 //! The `[policy]` and `[allow]` of one file.
 
 use std::fmt;
+use std::path::Path;
 
 use super::pattern::{Pattern, Scope, tool_named};
+use super::subject::{Kind, Subject};
 use crate::base::toml::Node;
 use crate::base::{Error, Location, Result, TextFile};
 use crate::model::{Age, Constraint, Tool};
@@ -13,6 +15,8 @@ pub(super) const REQUIRE_SIGNATURE: &str = "require_signature";
 const MINIMUM_AGE: &str = "minimum_release_age";
 const MINIMUM_AGE_EXCLUDE: &str = "minimum_release_age_exclude";
 const MIRROR_MAX_AGE: &str = "mirror_max_age";
+
+/// The keys that may stand in a `[policy]` table.
 pub const POLICY_KEYS: [&str; 6] = [
     DENY,
     ALLOW_SOURCES,
@@ -22,18 +26,35 @@ pub const POLICY_KEYS: [&str; 6] = [
     MIRROR_MAX_AGE,
 ];
 
+/// The rules of one file.
 #[derive(Debug)]
-pub struct Rules {
+pub(super) struct Rules {
     file: &'static TextFile,
-    pub(super) allow: Vec<(Tool, Constraint, Rule)>,
-    pub(super) deny: Vec<Pattern>,
-    /// An empty list allows no source. The rule is the list as a whole, and has no value.
-    pub(super) allow_sources: Option<(Vec<Pattern>, Rule)>,
-    pub(super) require_signature: Vec<Pattern>,
-    pub(super) minimum_age: Option<(Age, Rule)>,
-    /// It applies only to this file's `minimum_age`.
-    pub(super) minimum_age_exclude: Vec<Pattern>,
-    pub(super) mirror_max_age: Option<(Age, Rule)>,
+    pub allow: Vec<AllowedVersions>,
+    pub deny: Vec<Pattern>,
+    pub allow_sources: Option<AllowedSources>,
+    pub require_signature: Vec<Pattern>,
+    pub minimum_age: Option<(Age, Rule)>,
+    /// The subjects that are exempt from this file's `minimum_age`, but from no other file's.
+    pub minimum_age_exclude: Vec<Pattern>,
+    pub mirror_max_age: Option<(Age, Rule)>,
+}
+
+/// One entry of `[allow]`.
+#[derive(Debug)]
+pub(super) struct AllowedVersions {
+    tool: Tool,
+    pub constraint: Constraint,
+    rule: Rule,
+}
+
+/// The `allow_sources` list.
+#[derive(Debug)]
+pub(super) struct AllowedSources {
+    /// The list's entries. An empty list allows no source.
+    pub patterns: Vec<Pattern>,
+    /// The rule for the list as a whole, which has no value.
+    pub rule: Rule,
 }
 
 /// A rule as it is written, for messages and reports.
@@ -46,57 +67,36 @@ pub struct Rule {
 }
 
 impl Rules {
-    /// `None` if the file has neither table.
+    /// Reads the rules of a file. One that has neither table gives `None`.
     pub fn read(root: Node<'_>) -> Result<Option<Self>> {
-        let table = root.get("policy");
-        if table.is_none() && root.get("allow").is_none() {
+        let policy_table = root.get("policy");
+        if policy_table.is_none() && root.get("allow").is_none() {
             return Ok(None);
         }
-        table.map_or(Ok(()), |table| table.allow_only(&POLICY_KEYS))?;
+        if let Some(table) = policy_table {
+            table.allow_only(&POLICY_KEYS)?;
+        }
+
         let file: &'static TextFile = Box::leak(Box::new(root.file().clone()));
-        let get = |key: &str| table?.get(key);
-        let patterns = |key: &'static str| {
-            get(key).map_or(Ok(Vec::new()), |list| read_patterns(file, key, list))
-        };
-        let rule = |key, node: Node<'_>, value: &str| Rule {
-            file,
-            offset: node.start(),
-            key,
-            value: value.to_owned(),
-        };
-        let age = |key: &'static str| {
-            get(key)
-                .map(|node| Ok::<_, Error>((node.parsed()?, rule(key, node, node.text()?))))
-                .transpose()
-        };
-        let limit = |node: Node<'_>| {
-            let tool = tool_named(node.key).map_err(|error| node.locate(error))?;
-            let allowed: Constraint = node.parsed()?;
-            let written = rule("allow", node, &format!("{tool}@{allowed}"));
-            Ok((tool, allowed, written))
-        };
-        let sources = patterns(ALLOW_SOURCES)?;
+        let reader = RulesReader { file, policy_table };
         Ok(Some(Self {
             file,
-            allow: root
-                .section("allow")?
-                .into_iter()
-                .map(limit)
-                .collect::<Result<_>>()?,
-            deny: patterns(DENY)?,
-            allow_sources: get(ALLOW_SOURCES).map(|list| (sources, rule(ALLOW_SOURCES, list, ""))),
-            require_signature: patterns(REQUIRE_SIGNATURE)?,
-            minimum_age: age(MINIMUM_AGE)?,
-            minimum_age_exclude: patterns(MINIMUM_AGE_EXCLUDE)?,
-            mirror_max_age: age(MIRROR_MAX_AGE)?,
+            allow_sources: reader.allowed_sources()?,
+            allow: reader.allowed_versions(root)?,
+            deny: reader.patterns(DENY)?,
+            require_signature: reader.patterns(REQUIRE_SIGNATURE)?,
+            minimum_age: reader.age(MINIMUM_AGE)?,
+            minimum_age_exclude: reader.patterns(MINIMUM_AGE_EXCLUDE)?,
+            mirror_max_age: reader.age(MIRROR_MAX_AGE)?,
         }))
     }
 
-    pub(super) fn path(&self) -> &std::path::Path {
+    pub fn path(&self) -> &Path {
         &self.file.path
     }
 
-    pub(super) fn rule(&self, key: &'static str, pattern: &Pattern) -> Rule {
+    /// The rule that `pattern` makes as an entry of the list called `key`.
+    pub fn rule(&self, key: &'static str, pattern: &Pattern) -> Rule {
         Rule {
             file: self.file,
             offset: pattern.offset,
@@ -105,80 +105,66 @@ impl Rules {
         }
     }
 
-    /// Each entry of the lists that may name a tool, with its list's key.
-    pub(super) fn entries(&self) -> impl Iterator<Item = (&'static str, &Pattern)> {
+    /// The lists whose entries may name a tool, each with its key.
+    pub fn lists_with_tools(&self) -> [(&'static str, &[Pattern]); 3] {
         [
             (DENY, &self.deny),
             (REQUIRE_SIGNATURE, &self.require_signature),
             (MINIMUM_AGE_EXCLUDE, &self.minimum_age_exclude),
         ]
-        .into_iter()
-        .flat_map(|(key, list)| list.iter().map(move |pattern| (key, pattern)))
     }
 
-    /// In the order of their lines.
-    pub(super) fn all(&self) -> Vec<Rule> {
-        let mut rules =
-            Vec::from_iter(self.entries().map(|(key, pattern)| self.rule(key, pattern)));
-        if let Some((sources, list)) = &self.allow_sources {
-            rules.extend(
-                sources
-                    .iter()
-                    .map(|pattern| self.rule(ALLOW_SOURCES, pattern)),
-            );
-            rules.extend(sources.is_empty().then(|| list.clone()));
+    /// Every rule of the file, in the order of their lines.
+    pub fn all(&self) -> Vec<Rule> {
+        let mut rules = Vec::new();
+        for (key, patterns) in self.lists_with_tools() {
+            for pattern in patterns {
+                rules.push(self.rule(key, pattern));
+            }
         }
-        rules.extend(self.allow.iter().map(|(.., rule)| rule.clone()));
-        rules.extend(
-            self.minimum_age
-                .iter()
-                .chain(&self.mirror_max_age)
-                .map(|(_, rule)| rule.clone()),
-        );
+        if let Some(sources) = &self.allow_sources {
+            for pattern in &sources.patterns {
+                rules.push(self.rule(ALLOW_SOURCES, pattern));
+            }
+            if sources.patterns.is_empty() {
+                rules.push(sources.rule.clone());
+            }
+        }
+        for allowed in &self.allow {
+            rules.push(allowed.rule.clone());
+        }
+        for (_age, rule) in self.minimum_age.iter().chain(&self.mirror_max_age) {
+            rules.push(rule.clone());
+        }
+
         rules.sort_by_key(|rule| rule.offset);
         rules
     }
-}
 
-fn read_patterns(file: &'static TextFile, key: &str, list: Node<'_>) -> Result<Vec<Pattern>> {
-    let read = |item: Node<'_>| {
-        let text = item.text()?;
-        // Only text with an escape in it differs from the file's own.
-        let in_file = file
-            .text
-            .get(item.span().start + 1..)
-            .and_then(|rest| rest.get(..text.len()));
-        let text: &'static str = in_file
-            .filter(|found| *found == text)
-            .unwrap_or_else(|| text.to_owned().leak());
-        let pattern = Pattern::parse(text.trim(), item.span().start);
-        pattern
-            .and_then(|pattern| check_fits(key, &pattern).map(|()| pattern))
-            .map_err(|error| item.locate(error))
-    };
-    list.items()?.map(read).collect()
-}
-
-fn check_fits(key: &str, pattern: &Pattern) -> Result<()> {
-    let (problem, help) = match (key, pattern.scope()) {
-        (ALLOW_SOURCES, Scope::Tool) => (
-            "is not an address",
-            "write it like hashicorp/* or github.com/acme/*",
-        ),
-        (ALLOW_SOURCES, _) if pattern.has_versions() => {
-            ("has a version", "remove it; `deny` limits versions")
+    /// This file's minimum age, unless the file exempts `subject` from it.
+    pub fn minimum_age_of(&self, subject: &Subject) -> Option<&(Age, Rule)> {
+        let exclusions = &self.minimum_age_exclude;
+        if exclusions.iter().any(|pattern| pattern.matches(subject)) {
+            return None;
         }
-        (REQUIRE_SIGNATURE, Scope::Modules) => (
-            "is a module, and nobody signs those",
-            "remove it; a full lock fixes a module's content",
-        ),
-        _ => return Ok(()),
-    };
-    Err(Error::new(format!("`{}` in `{key}` {problem}", pattern.text)).help(help))
+        self.minimum_age.as_ref()
+    }
+}
+
+impl AllowedVersions {
+    pub fn applies_to(&self, subject: &Subject) -> bool {
+        subject.kind == Kind::Tool && self.tool.name() == subject.name
+    }
+
+    /// Puts the entry in words, as in `iacup.toml:3 allows ~> 1.9`.
+    pub fn describe(&self) -> String {
+        format!("{} allows {}", self.rule.location(), self.constraint)
+    }
 }
 
 impl Rule {
-    /// Worked out only for a message, since counting the lines of a long policy would slow the shim.
+    /// The rule's file and line. The line is worked out only for a message, since counting the
+    /// lines of a long policy would slow the shim.
     pub fn location(&self) -> Location {
         self.file.location(self.offset)
     }
@@ -188,4 +174,107 @@ impl fmt::Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} \"{}\" in {}", self.key, self.value, self.location())
     }
+}
+
+/// Reads each kind of rule from one file.
+struct RulesReader<'a> {
+    /// A copy of the file that lasts as long as the process, so that the rules can borrow from it.
+    file: &'static TextFile,
+    policy_table: Option<Node<'a>>,
+}
+
+impl<'a> RulesReader<'a> {
+    fn allowed_sources(&self) -> Result<Option<AllowedSources>> {
+        let Some(list) = self.get(ALLOW_SOURCES) else {
+            return Ok(None);
+        };
+        Ok(Some(AllowedSources {
+            patterns: self.patterns(ALLOW_SOURCES)?,
+            rule: self.rule(ALLOW_SOURCES, list, String::new()),
+        }))
+    }
+
+    fn allowed_versions(&self, root: Node<'_>) -> Result<Vec<AllowedVersions>> {
+        let mut allowed = Vec::new();
+        for entry in root.section("allow")? {
+            let tool = tool_named(entry.key).map_err(|error| entry.locate(error))?;
+            let constraint: Constraint = entry.parsed()?;
+            let rule = self.rule("allow", entry, format!("{tool}@{constraint}"));
+            allowed.push(AllowedVersions {
+                tool,
+                constraint,
+                rule,
+            });
+        }
+        Ok(allowed)
+    }
+
+    fn age(&self, key: &'static str) -> Result<Option<(Age, Rule)>> {
+        let Some(node) = self.get(key) else {
+            return Ok(None);
+        };
+        let age = node.parsed()?;
+        let rule = self.rule(key, node, node.text()?.to_owned());
+        Ok(Some((age, rule)))
+    }
+
+    /// Reads the list called `key`. An absent list has no entries.
+    fn patterns(&self, key: &str) -> Result<Vec<Pattern>> {
+        let Some(list) = self.get(key) else {
+            return Ok(Vec::new());
+        };
+
+        let mut patterns = Vec::new();
+        for item in list.items()? {
+            let text = self.lasting_text(item)?.trim();
+            let locate = |error| item.locate(error);
+            let pattern = Pattern::parse(text, item.span().start).map_err(locate)?;
+            check_fits_list(key, &pattern).map_err(locate)?;
+            patterns.push(pattern);
+        }
+        Ok(patterns)
+    }
+
+    /// The text of a list's item, borrowed from the file where that is possible. Only text with an
+    /// escape in it differs from the file's own, and is copied.
+    fn lasting_text(&self, item: Node<'_>) -> Result<&'static str> {
+        let text = item.text()?;
+        let after_quote = item.span().start + 1;
+        match self.file.text.get(after_quote..after_quote + text.len()) {
+            Some(in_file) if in_file == text => Ok(in_file),
+            _ => Ok(text.to_owned().leak()),
+        }
+    }
+
+    fn get(&self, key: &str) -> Option<Node<'a>> {
+        self.policy_table?.get(key)
+    }
+
+    fn rule(&self, key: &'static str, node: Node<'_>, value: String) -> Rule {
+        Rule {
+            file: self.file,
+            offset: node.start(),
+            key,
+            value,
+        }
+    }
+}
+
+/// Refuses an entry that would mean nothing in the list called `key`.
+fn check_fits_list(key: &str, pattern: &Pattern) -> Result<()> {
+    let misfit = |problem: &str| Error::new(format!("`{}` in `{key}` {problem}", pattern.text));
+
+    if key == ALLOW_SOURCES && pattern.scope() == Scope::Tool {
+        let help = "write it like hashicorp/* or github.com/acme/*";
+        return Err(misfit("is not an address").help(help));
+    }
+    if key == ALLOW_SOURCES && pattern.has_versions() {
+        let help = "remove it; `deny` limits versions";
+        return Err(misfit("has a version").help(help));
+    }
+    if key == REQUIRE_SIGNATURE && pattern.scope() == Scope::Modules {
+        let help = "remove it; a full lock fixes a module's content";
+        return Err(misfit("is a module, and nobody signs those").help(help));
+    }
+    Ok(())
 }

@@ -1,4 +1,5 @@
-//! What a rule is about: a tool, a provider, a ruleset or a remote module, in one version or in any.
+//! What a rule is about: a tool, a provider, a ruleset or a remote module, in one version or in
+//! any.
 
 use std::fmt;
 
@@ -14,11 +15,29 @@ pub(super) enum Kind {
     Iacup,
 }
 
+impl Kind {
+    fn of_package(name: &PackageName) -> Self {
+        match name {
+            PackageName::Tool(_) => Self::Tool,
+            PackageName::Provider(_) => Self::Provider,
+            PackageName::Ruleset(_) => Self::Ruleset,
+            _ => Self::Iacup,
+        }
+    }
+
+    /// Whether things of this kind are named by an address, which `allow_sources` can limit.
+    pub fn has_address(self) -> bool {
+        matches!(self, Self::Provider | Self::Ruleset | Self::Module)
+    }
+}
+
+/// A package or a module that the policy is asked about.
 #[derive(Debug, Clone)]
 pub struct Subject {
     pub(super) kind: Kind,
-    /// A tool's name, or `HOST/PATH`.
+    /// A tool's name, or an address of the form `HOST/PATH`.
     pub(super) name: String,
+    /// The subject has no version while that is still open, or if its Git ref is not one.
     pub(super) version: Option<Version>,
     /// A module's version as it is written, which may be a branch or a commit.
     pub(super) reference: Option<String>,
@@ -26,56 +45,48 @@ pub struct Subject {
 
 impl Subject {
     pub fn package(name: &PackageName, version: Option<&Version>) -> Self {
-        let kind = match name {
-            _ if name.as_tool().is_some() => Kind::Tool,
-            _ if name.as_provider().is_some() => Kind::Provider,
-            _ if name.as_ruleset().is_some() => Kind::Ruleset,
-            _ => Kind::Iacup,
-        };
         Self {
-            kind,
+            kind: Kind::of_package(name),
             name: name.to_string(),
             version: version.cloned(),
             reference: None,
         }
     }
 
-    /// `address` is a `ModuleKey`'s, and `reference` a registry's version or a Git ref.
+    /// The subject for a remote module. `address` is a `ModuleKey`'s, and `reference` is a
+    /// registry's version or a Git ref.
     pub fn module(address: &str, reference: Option<&str>) -> Self {
-        let version = reference.and_then(|reference| reference.parse().ok());
         Self {
             kind: Kind::Module,
             name: address.to_owned(),
-            version,
+            version: reference.and_then(|reference| reference.parse().ok()),
             reference: reference.map(str::to_owned),
         }
     }
 
+    /// The same package or module, in `version`.
     pub fn in_version(&self, version: &Version) -> Self {
         Self {
+            kind: self.kind,
+            name: self.name.clone(),
             version: Some(version.clone()),
             reference: None,
-            ..self.clone()
         }
     }
 }
 
 impl fmt::Display for Subject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{}{}",
-            if self.kind == Kind::Module {
-                MODULE_PREFIX
-            } else {
-                ""
-            },
-            self.name
-        )?;
-        match (&self.reference, &self.version) {
-            (Some(reference), _) => write!(f, " {reference}"),
-            (None, Some(version)) => write!(f, " {version}"),
-            (None, None) => Ok(()),
+        if self.kind == Kind::Module {
+            f.write_str(MODULE_PREFIX)?;
         }
+        f.write_str(&self.name)?;
+
+        if let Some(reference) = &self.reference {
+            write!(f, " {reference}")?;
+        } else if let Some(version) = &self.version {
+            write!(f, " {version}")?;
+        }
+        Ok(())
     }
 }
