@@ -2,11 +2,13 @@
 
 use iacup::ReleaseSite;
 
-/// The C library's allocator maps and unmaps memory for each chunk of a download.
+/// This allocator replaces the C library's, which maps and unmaps memory for each chunk of a
+/// download.
 #[cfg(target_os = "linux")]
 #[global_allocator]
 static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;
 
+/// Notes how the caller had set SIGPIPE, before Rust's runtime ignores that signal.
 #[cfg(unix)]
 #[allow(
     unsafe_code,
@@ -23,19 +25,23 @@ static BEFORE_MAIN: extern "C" fn() = iacup_shims::launch::remember_sigpipe;
 fn main() {
     #[cfg(windows)]
     load_only_system_libraries();
-    // `setup` finds the shim by reading this file, so the linker must be kept from dropping it.
+
+    // `setup` finds the shim by reading this executable, so the linker must not drop those bytes.
     #[cfg(carries_shim)]
     std::hint::black_box(include_bytes!(env!("IACUP_FRAMED_SHIM")).as_slice());
-    if let (Some(url), Some(key)) = (
-        option_env!("IACUP_RELEASE_URL"),
-        option_env!("IACUP_RELEASE_KEY"),
-    ) {
+
+    if let Some(url) = option_env!("IACUP_RELEASE_URL")
+        && let Some(key) = option_env!("IACUP_RELEASE_KEY")
+    {
         ReleaseSite::declare(url, key);
     }
-    std::process::exit(iacup::main(std::env::args_os().collect()))
+
+    let arguments = std::env::args_os().collect();
+    std::process::exit(iacup::main(arguments))
 }
 
-/// The first run is often from Downloads, where any web page may have left a DLL.
+/// Keeps Windows from loading a DLL that lies beside the executable. The first run is often from
+/// Downloads, where any web page may have left one.
 #[cfg(windows)]
 #[allow(unsafe_code, reason = "std cannot set the search path for libraries")]
 fn load_only_system_libraries() {

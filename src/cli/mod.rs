@@ -2,18 +2,20 @@
 
 mod arguments;
 mod commands;
+mod printer;
 mod questions;
 mod stdout;
 mod suggestions;
 mod table;
 mod text;
 
-use std::ffi::OsString;
+use std::convert::Infallible;
+use std::ffi::{OsStr, OsString};
 
 pub use arguments::Cli;
-use arguments::Command;
+use arguments::{Command, Global};
 use clap::Parser;
-use iacup_shims::base::{Error, ErrorKind};
+use iacup_shims::base::{Error, ErrorKind, Result};
 use iacup_shims::launch::{
     CANNOT_START, HANDOVER, Invocation, program_name, shim_main, tool_called,
 };
@@ -22,84 +24,121 @@ use iacup_shims::settings::Settings;
 use crate::ops::{exec, start_services};
 use crate::sys::{Terminal, Verbosity};
 
+const SUCCESS: i32 = 0;
+const FAILURE: i32 = 1;
+const WRONG_USAGE: i32 = 2;
+
+/// Runs iacup and returns its exit code. Besides a user's commands, the executable serves the shim,
+/// watches a running tool, and stands in for `git` or for a shim.
 pub fn main(arguments: Vec<OsString>) -> i32 {
-    if arguments.get(1).is_some_and(|first| first == HANDOVER) {
-        return run_for_shim(&arguments[2..]);
+    if let [_program, flag, rest @ ..] = &arguments[..]
+        && flag == HANDOVER
+    {
+        return run_for_shim(rest);
     }
+
     #[cfg(unix)]
-    if let [_, first, tool] = &arguments[..]
-        && first == crate::sys::child::WATCH
+    if let [_program, flag, process_id] = &arguments[..]
+        && flag == crate::sys::child::WATCH
     {
-        crate::sys::child::watch(&tool.to_string_lossy());
-        return 0;
+        crate::sys::child::watch(&process_id.to_string_lossy());
+        return SUCCESS;
     }
-    if arguments
-        .first()
-        .is_some_and(|called| exec::is_called_as_git(called))
-    {
-        return exec::run_as_git(&arguments[1..]).unwrap_or_else(|error| {
-            Terminal::for_shim().error(&error);
-            CANNOT_START
-        });
-    }
-    // Without `iacup-shim`, the shims are copies of `iacup` under the tools' names.
-    let called = arguments
-        .first()
-        .filter(|called| !program_name(called).is_some_and(|name| name.starts_with("iacup")));
-    if called.is_some_and(|called| {
-        Settings::capture().is_ok_and(|settings| tool_called(&settings, called).is_ok())
-    }) {
-        return shim_main(arguments);
-    }
-    let cli = match Cli::try_parse_from(&arguments) {
-        Ok(cli) => cli,
-        Err(error) => {
-            let command = Cli::lenient_command_name(&arguments);
-            let error = suggestions::explain(error, command.as_deref());
-            // If the stream is closed, the message cannot be shown anywhere.
-            let _ = error.print();
-            // Exit 2 from `iacup exec ... plan -detailed-exitcode` would read as "changes are pending".
-            return if error.use_stderr() && command.as_deref() == Some("exec") {
-                CANNOT_START
-            } else {
-                error.exit_code()
-            };
+
+    if let [program, rest @ ..] = &arguments[..] {
+        if exec::is_called_as_git(program) {
+            return run_as_git(rest);
         }
-    };
-    let is_exec = matches!(cli.command, Command::Exec(_));
-    let terminal = match (cli.global.quiet, cli.global.verbose) {
-        (true, _) => Terminal::new(Verbosity::Quiet),
-        (_, true) => Terminal::new(Verbosity::Verbose),
-        _ => Terminal::new(Verbosity::Normal),
-    };
-    let failures = commands::run(cli, &terminal).unwrap_or_else(|error| vec![error]);
-    failures.iter().for_each(|error| terminal.error_once(error));
-    match failures.first() {
-        None => 0,
-        Some(_) if is_exec => CANNOT_START,
-        Some(error) if error.kind() == ErrorKind::Usage => 2,
-        Some(_) => 1,
+        if is_called_as_tool(program) {
+            return shim_main(arguments);
+        }
+    }
+
+    match Cli::try_parse_from(&arguments) {
+        Ok(cli) => run_command(cli),
+        Err(error) => show_clap_message(error, &arguments),
     }
 }
 
-/// A call that the small shim could not serve alone: the tool's name, then its arguments.
+/// Serves a call that the small shim could not serve alone. `arguments` are the tool's name, and
+/// then its own arguments.
 fn run_for_shim(arguments: &[OsString]) -> i32 {
     let terminal = Terminal::for_shim();
-    let start = || {
-        let [tool, arguments @ ..] = arguments else {
-            return Err(
-                Error::new("the shim and iacup do not agree").help("run `iacup setup` again")
-            );
-        };
-        let services = start_services(Settings::capture()?, terminal.clone(), false)?;
-        let tool = services.settings.config.tool(&tool.to_string_lossy())?;
-        exec::run(
-            &services,
-            Invocation::parse(&services.settings, tool, arguments.to_vec())?,
-            exec::Caller::Shim,
-        )
-    };
-    let Err(error) = start();
+    let Err(error) = start_tool(arguments, &terminal);
     terminal.error(&error);
     CANNOT_START
+}
+
+fn start_tool(arguments: &[OsString], terminal: &Terminal) -> Result<Infallible> {
+    let [tool_name, tool_arguments @ ..] = arguments else {
+        return Err(Error::new("the shim and iacup do not agree").help("run `iacup setup` again"));
+    };
+
+    let refresh = false;
+    let services = start_services(Settings::capture()?, terminal.clone(), refresh)?;
+    let settings = &services.settings;
+    let tool = settings.config.tool(&tool_name.to_string_lossy())?;
+    let invocation = Invocation::parse(settings, tool, tool_arguments.to_vec())?;
+    exec::run(&services, invocation, exec::Caller::Shim)
+}
+
+fn run_as_git(arguments: &[OsString]) -> i32 {
+    match exec::run_as_git(arguments) {
+        Ok(exit_code) => exit_code,
+        Err(error) => {
+            Terminal::for_shim().error(&error);
+            CANNOT_START
+        }
+    }
+}
+
+/// Whether this executable was started as a shim. Without `iacup-shim`, the shims are copies of
+/// `iacup` under the tools' names.
+fn is_called_as_tool(program: &OsStr) -> bool {
+    if program_name(program).is_some_and(|name| name.starts_with("iacup")) {
+        return false;
+    }
+    Settings::capture().is_ok_and(|settings| tool_called(&settings, program).is_ok())
+}
+
+fn run_command(cli: Cli) -> i32 {
+    let is_exec = matches!(cli.command, Command::Exec(_));
+    let terminal = Terminal::new(verbosity(&cli.global));
+
+    let errors = commands::run(cli, &terminal).unwrap_or_else(|error| vec![error]);
+    for error in &errors {
+        terminal.error_once(error);
+    }
+
+    match errors.first() {
+        None => SUCCESS,
+        Some(_) if is_exec => CANNOT_START,
+        Some(error) if error.kind() == ErrorKind::Usage => WRONG_USAGE,
+        Some(_) => FAILURE,
+    }
+}
+
+fn verbosity(global: &Global) -> Verbosity {
+    if global.quiet {
+        Verbosity::Quiet
+    } else if global.verbose {
+        Verbosity::Verbose
+    } else {
+        Verbosity::Normal
+    }
+}
+
+/// Prints what clap gave in place of a command, which may be the help or the version as well as an
+/// error. Returns the exit code.
+fn show_clap_message(error: clap::Error, arguments: &[OsString]) -> i32 {
+    let command = Cli::lenient_command_name(arguments);
+    let error = suggestions::explain(error, command.as_deref());
+    // If the stream is closed, the message cannot be shown anywhere.
+    let _ = error.print();
+
+    // Exit 2 from `iacup exec ... plan -detailed-exitcode` would read as "changes are pending".
+    if error.use_stderr() && command.as_deref() == Some("exec") {
+        return CANNOT_START;
+    }
+    error.exit_code()
 }

@@ -1,44 +1,40 @@
 //! Writing to stdout, which no other module does.
 
-use std::io::{self, Write};
+use std::io::{self, ErrorKind, Write};
 
 use iacup_shims::base::{Error, Result};
 use serde::Serialize;
 
 use crate::sys::files;
 
-/// Stdout, where a reader that has had enough, such as `head`, is not an error.
+/// A writer to stdout for which it is no error that the reader has had enough, as `head` does.
 pub struct Stdout;
-
-fn unless_closed<T>(outcome: io::Result<T>, then: T) -> io::Result<T> {
-    outcome.or_else(|cause| {
-        if cause.kind() == io::ErrorKind::BrokenPipe {
-            Ok(then)
-        } else {
-            Err(cause)
-        }
-    })
-}
 
 impl Write for Stdout {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        unless_closed(io::stdout().write(bytes), bytes.len())
+        match io::stdout().write(bytes) {
+            Err(cause) if cause.kind() == ErrorKind::BrokenPipe => Ok(bytes.len()),
+            outcome => outcome,
+        }
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        unless_closed(io::stdout().flush(), ())
+        match io::stdout().flush() {
+            Err(cause) if cause.kind() == ErrorKind::BrokenPipe => Ok(()),
+            outcome => outcome,
+        }
     }
 }
 
 pub fn print(bytes: impl AsRef<[u8]>) -> Result<()> {
-    let outcome = Stdout
-        .write_all(bytes.as_ref())
-        .and_then(|()| Stdout.flush());
-    outcome.map_err(|cause| {
-        Error::new(format!("cannot write to stdout: {cause}")).help("check where it is redirected")
-    })
+    Stdout.write_all(bytes.as_ref()).map_err(cannot_write)?;
+    Stdout.flush().map_err(cannot_write)
 }
 
 pub fn print_json(report: &impl Serialize) -> Result<()> {
     print(files::sorted_json(report)?)
+}
+
+fn cannot_write(cause: io::Error) -> Error {
+    Error::new(format!("cannot write to stdout: {cause}")).help("check where it is redirected")
 }

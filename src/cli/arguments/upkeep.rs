@@ -1,4 +1,4 @@
-//! The commands that keep a home healthy.
+//! The arguments of the commands that keep a home healthy.
 
 use std::path::PathBuf;
 
@@ -15,9 +15,11 @@ pub enum Upkeep {
 
 /// Show the pinned, newest allowed and newest published versions side by side
 #[derive(Args)]
-#[command(
-    after_help = "Examples:\n  iacup outdated\n  iacup outdated --recursive --refresh --json\n  iacup outdated --recursive --check"
-)]
+#[command(after_help = "\
+Examples:
+  iacup outdated
+  iacup outdated --recursive --refresh --json
+  iacup outdated --recursive --check")]
 pub struct Outdated {
     /// Cover every root module, terragrunt unit and pin below this directory
     #[arg(short, long)]
@@ -29,7 +31,10 @@ pub struct Outdated {
 
 /// Find what is wrong with PATH, the home, the pins and the sources, and say how to fix it
 #[derive(Args)]
-#[command(after_help = "Examples:\n  iacup doctor\n  iacup doctor --recursive --offline")]
+#[command(after_help = "\
+Examples:
+  iacup doctor
+  iacup doctor --recursive --offline")]
 pub struct Doctor {
     /// Cover every root module, terragrunt unit and pin below this directory
     #[arg(short, long)]
@@ -38,7 +43,10 @@ pub struct Doctor {
 
 /// Hash every installed package again, and compare it with its receipt
 #[derive(Args)]
-#[command(after_help = "Examples:\n  iacup verify\n  iacup verify --repair")]
+#[command(after_help = "\
+Examples:
+  iacup verify
+  iacup verify --repair")]
 pub struct Verify {
     /// Install again what differs, from the same archive as before
     #[arg(long)]
@@ -47,9 +55,11 @@ pub struct Verify {
 
 /// Remove the packages that no known project or default refers to
 #[derive(Args)]
-#[command(
-    after_help = "Examples:\n  iacup prune --dry-run\n  iacup prune ~/src\n  iacup prune --forget /mnt/old-disk"
-)]
+#[command(after_help = "\
+Examples:
+  iacup prune --dry-run
+  iacup prune ~/src
+  iacup prune --forget /mnt/old-disk")]
 pub struct Prune {
     /// Count every project below DIR as known, from now on
     #[arg(value_name = "DIR")]

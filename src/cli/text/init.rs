@@ -1,81 +1,116 @@
-//! What `iacup init` found, and what it wrote.
+//! `iacup init` as text: the versions that the repository states, and what was written.
 
 use std::collections::BTreeMap;
 
 use iacup_shims::base::{Result, printable, shown};
+use iacup_shims::model::Tool;
 
-use super::{Text, diffs, first_few};
-use crate::cli::stdout::print;
+use super::Text;
+use super::pieces::{diffs, first_few, print_paragraphs};
 use crate::cli::table::Table;
-use crate::ops::init::{Found, Pinned, Report};
+use crate::ops::FileLine;
+use crate::ops::init::{Found, Report};
 use crate::sys::Terminal;
 
 impl Text for Report {
     fn print(&self, terminal: &Terminal) -> Result<()> {
-        let mut lines: BTreeMap<_, Vec<String>> = BTreeMap::new();
-        for Found {
-            name,
-            version,
-            place,
-            directory,
-            usable,
-            ..
-        } in &self.found
-        {
-            lines
-                .entry((name, place, version, usable))
-                .or_default()
-                .push(shown(&directory.0));
-        }
-        let mut table = Table::new(&["NAME", "VERSION", "STATED AT", "FOR"]);
-        for ((name, place, version, usable), directories) in lines {
-            let scope = if *usable {
-                first_few(directories.iter())
-            } else {
-                "(names no one version)".to_owned()
-            };
-            table.row([name.to_string(), version.clone(), place.to_string(), scope]);
-        }
-        let (pin, list) = if self.written {
-            ("pinned", "added to")
-        } else {
-            ("would pin", "would add to")
-        };
-        let describe =
-            |Pinned {
-                 name,
-                 request,
-                 file,
-             }: &Pinned| format!("{pin} {name} {request} in {}", shown(&file.0));
-        let lists = [
-            ("platforms", &self.platforms),
-            ("exclude", &self.exclude),
-            ("allow_gaps", &self.allow_gaps),
-            ("manage", &self.manage),
-        ];
-        let lists = lists
-            .iter()
-            .filter(|(_, items)| !items.is_empty() && !self.files.is_empty());
-        let done = self
-            .pinned
-            .iter()
-            .map(describe)
-            .chain(lists.map(|(key, it)| format!("{list} `{key}`: {}", first_few(it.iter()))));
-        let found = if table.is_empty() {
-            "no file states a version\n".to_owned()
-        } else {
-            table.render()
-        };
-        let mut parts = vec![
-            found,
+        print_paragraphs(vec![
+            describe_statements(&self.found),
             diffs(&self.files),
-            done.map(|line| format!("{}\n", printable(&line))).collect(),
-        ];
-        parts.retain(|part| !part.is_empty());
-        print(parts.join("\n"))?;
+            describe_pins(self) + &describe_lists(self),
+        ])?;
         if self.files.is_empty() {
             terminal.step("nothing to change");
         }
         Ok(())
     }
+}
+
+/// A line that states a tool's version, perhaps for many directories. The table has a row for each,
+/// sorted by these fields in their order.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Statement<'a> {
+    tool: &'a Tool,
+    place: &'a FileLine,
+    version: &'a str,
+    is_usable: bool,
+}
+
+fn describe_statements(stated_versions: &[Found]) -> String {
+    if stated_versions.is_empty() {
+        return "no file states a version\n".to_owned();
+    }
+
+    let mut statements: BTreeMap<Statement<'_>, Vec<String>> = BTreeMap::new();
+    for stated in stated_versions {
+        let statement = Statement {
+            tool: &stated.name,
+            place: &stated.place,
+            version: &stated.version,
+            is_usable: stated.usable,
+        };
+        let directories = statements.entry(statement).or_default();
+        directories.push(shown(&stated.directory.0));
+    }
+
+    let mut table = Table::new(&["NAME", "VERSION", "STATED AT", "FOR"]);
+    for (statement, directories) in statements {
+        let applies_to = if statement.is_usable {
+            first_few(directories.iter())
+        } else {
+            "(names no one version)".to_owned()
+        };
+        table.row([
+            statement.tool.to_string(),
+            statement.version.to_owned(),
+            statement.place.to_string(),
+            applies_to,
+        ]);
+    }
+    table.render()
+}
+
+/// Gives a line for each pin that was written, or would be.
+fn describe_pins(report: &Report) -> String {
+    let verb = if report.written {
+        "pinned"
+    } else {
+        "would pin"
+    };
+
+    let mut text = String::new();
+    for pin in &report.pinned {
+        let file = shown(&pin.file.0);
+        let line = format!("{verb} {} {} in {file}", pin.name, pin.request);
+        text += &format!("{}\n", printable(&line));
+    }
+    text
+}
+
+/// Gives a line for each list in `iacup.toml` that was added to, or would be.
+fn describe_lists(report: &Report) -> String {
+    if report.files.is_empty() {
+        return String::new();
+    }
+
+    let verb = if report.written {
+        "added to"
+    } else {
+        "would add to"
+    };
+    let lists = [
+        ("platforms", &report.platforms),
+        ("exclude", &report.exclude),
+        ("allow_gaps", &report.allow_gaps),
+        ("manage", &report.manage),
+    ];
+
+    let mut text = String::new();
+    for (key, items) in lists {
+        if !items.is_empty() {
+            let line = format!("{verb} `{key}`: {}", first_few(items.iter()));
+            text += &format!("{}\n", printable(&line));
+        }
+    }
+    text
 }

@@ -1,97 +1,89 @@
-//! The summary of `iacup upgrade`. It is Markdown, for the body of a pull request, and reads as a table on a terminal.
+//! The summary of `iacup upgrade`. It is Markdown, for the body of a pull request, and reads as a
+//! table on a terminal.
 
 use iacup_shims::base::{Result, counted, printable};
 
-use super::{Text, diffs, first_few, version_or_dash};
-use crate::cli::stdout::print;
+use super::Text;
+use super::pieces::{diffs, first_few, print_paragraphs, version_or_dash};
 use crate::cli::table::Table;
 use crate::ops::upgrade::{BlockingLine, HeldBackRow, Report, Row};
 use crate::sys::Terminal;
 
-/// A tag or a path comes from a stranger, and must not become a link or a mention in a pull request.
-fn code(text: &str) -> String {
-    format!(
-        "`{}`",
-        printable(text).replace('`', "'").replace('|', "\\|")
-    )
-}
-
 impl Text for Report {
     fn print(&self, _: &Terminal) -> Result<()> {
-        let mut table = Table::new(&["| Name", "| From", "| To", "| Roots", "| Release"]);
-        table.row(["| ---"; 5].map(String::from));
-        for Row {
-            name,
-            from,
-            to,
-            directories,
-            url,
-            ..
-        } in &self.upgrades
-        {
-            let link = url.as_ref().map_or("-".to_owned(), |url| {
-                format!("<{}>", url.replace(['<', '>', '|'], ""))
-            });
-            let cells = [
-                code(name),
-                code(&version_or_dash(from)),
-                code(to),
-                directories.len().to_string(),
-                link,
-            ];
-            table.row(cells.map(|cell| format!("| {cell}")));
+        let mut paragraphs = vec![diffs(&self.files)];
+        if !self.upgrades.is_empty() {
+            paragraphs.push(table_of_upgrades(&self.upgrades).render());
         }
-        let mut parts = vec![diffs(&self.files)];
-        parts.extend((!self.upgrades.is_empty()).then(|| table.render()));
-        parts.push(
-            self.warnings
-                .iter()
-                .map(|warning| format!("- {}\n", printable(warning)))
-                .collect(),
-        );
-        parts.extend((!self.held_back.is_empty()).then(|| "Held back:\n".to_owned()));
-        parts.push(self.held_back.iter().map(held_back).collect());
-        parts.retain(|part| !part.is_empty());
-        print(parts.join("\n"))
+        paragraphs.push(list_warnings(&self.warnings));
+        if !self.held_back.is_empty() {
+            paragraphs.push("Held back:\n".to_owned());
+            paragraphs.push(self.held_back.iter().map(describe_held_back).collect());
+        }
+        print_paragraphs(paragraphs)
     }
 }
 
-fn held_back(
-    HeldBackRow {
-        name,
-        newest,
-        directories,
-        lines,
-        ..
-    }: &HeldBackRow,
-) -> String {
-    let describe = |BlockingLine {
-                        place,
-                        allows,
-                        reason,
-                        ..
-                    }: &BlockingLine| {
-        let reason = reason
-            .as_ref()
-            .map_or(String::new(), |reason| format!(" ({})", printable(reason)));
-        format!(
-            "{} allows {}{reason}",
-            code(&place.to_string()),
-            code(allows)
-        )
-    };
-    let hint = if lines.iter().all(|line| line.reason.is_none()) {
+fn table_of_upgrades(upgrades: &[Row]) -> Table {
+    let mut table = Table::new(&["| Name", "| From", "| To", "| Roots", "| Release"]);
+    table.row(["| ---"; 5].map(String::from));
+    for upgrade in upgrades {
+        let release = match &upgrade.url {
+            Some(url) => link(url),
+            None => "-".to_owned(),
+        };
+        let cells = [
+            code(&upgrade.name),
+            code(&version_or_dash(&upgrade.from)),
+            code(&upgrade.to),
+            upgrade.directories.len().to_string(),
+            release,
+        ];
+        table.row(cells.map(|cell| format!("| {cell}")));
+    }
+    table
+}
+
+fn list_warnings(warnings: &[String]) -> String {
+    warnings
+        .iter()
+        .map(|warning| format!("- {}\n", printable(warning)))
+        .collect()
+}
+
+/// Gives the list item for a release that was not taken, with the lines that block it.
+fn describe_held_back(held_back: &HeldBackRow) -> String {
+    let name = code(&held_back.name);
+    let newest = code(&held_back.newest);
+    let roots = counted(held_back.directories.len(), "root");
+    let lines = first_few(held_back.lines.iter().map(describe_blocking_line));
+
+    // A line has a reason if `--constraints` would not move it either.
+    let hint = if held_back.lines.iter().all(|line| line.reason.is_none()) {
         "; `--constraints` would move it"
     } else {
         ""
     };
-    let (roots, lines) = (
-        counted(directories.len(), "root"),
-        first_few(lines.iter().map(describe)),
-    );
-    format!(
-        "- {} {} in {roots}: {lines}{hint}\n",
-        code(name),
-        code(newest)
-    )
+    format!("- {name} {newest} in {roots}: {lines}{hint}\n")
+}
+
+fn describe_blocking_line(line: &BlockingLine) -> String {
+    let place = code(&line.place.to_string());
+    let allows = code(&line.allows);
+    match &line.reason {
+        Some(reason) => format!("{place} allows {allows} ({})", printable(reason)),
+        None => format!("{place} allows {allows}"),
+    }
+}
+
+/// Writes `text` as a span of code. A tag or a path comes from a stranger, and must not become a
+/// link or a mention in a pull request.
+fn code(text: &str) -> String {
+    let escaped = printable(text).replace('`', "'").replace('|', "\\|");
+    format!("`{escaped}`")
+}
+
+/// Writes `url` as a link, without the characters that would end the link or the table's cell.
+fn link(url: &str) -> String {
+    format!("<{}>", url.replace(['<', '>', '|'], ""))
 }

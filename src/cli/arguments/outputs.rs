@@ -1,0 +1,87 @@
+//! The arguments of the commands that write something to be used elsewhere.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::value::parse_value;
+use crate::ops::export::Prefix;
+
+/// Write a static mirror of what the SPECs or this repository need, or check one
+#[derive(Args)]
+#[command(after_help = "\
+The SPEC `iacup` adds iacup's own release.
+
+Examples:
+  iacup mirror /srv/mirror --recursive --platform linux_amd64
+  iacup mirror /srv/mirror terraform@1.9.8 hashicorp/aws@3.74.0 iacup
+  iacup mirror /srv/mirror --verify")]
+pub struct Mirror {
+    pub dir: PathBuf,
+    #[arg(value_name = "SPEC")]
+    pub specs: Vec<String>,
+    /// Cover every root module, terragrunt unit and pin below this directory
+    #[arg(short, long)]
+    pub recursive: bool,
+    /// A platform to mirror; may be repeated
+    #[arg(long = "platform", value_name = "PLATFORM", value_delimiter = ',')]
+    pub platforms: Vec<String>,
+    /// Change nothing, and check the files against the manifest, and that against mirror_key
+    #[arg(long, conflicts_with_all = ["specs", "recursive", "platforms", "prune"])]
+    pub verify: bool,
+    /// Afterwards, remove what this run did not need
+    #[arg(long)]
+    pub prune: bool,
+}
+
+/// Write a ready home as a reproducible tar, for an image
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  iacup export --recursive --platform linux_arm64 --output toolchain.tar
+  iacup export terraform@1.9.8 --platform linux_amd64 --output terraform.tar")]
+pub struct Export {
+    #[arg(value_name = "SPEC")]
+    pub specs: Vec<String>,
+    /// The image's platform
+    #[arg(long)]
+    pub platform: String,
+    /// The tar to write, or - for stdout
+    #[arg(short, long, value_name = "FILE")]
+    pub output: PathBuf,
+    /// Cover every root module, terragrunt unit and pin below this directory
+    #[arg(short, long)]
+    pub recursive: bool,
+    /// Where the home goes in the image
+    #[arg(
+        long,
+        value_name = "DIR",
+        default_value = "/opt/iacup",
+        value_parser = parse_value::<Prefix>
+    )]
+    pub prefix: Prefix,
+    /// The image's config.toml
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// That platform's iacup: the executable, or its release archive
+    #[arg(long, value_name = "FILE")]
+    pub with_iacup: Option<PathBuf>,
+}
+
+/// Write a CycloneDX bill of materials from the locks, without using the network
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  iacup sbom --recursive
+  iacup sbom --recursive --platform linux_amd64 --output sbom.cdx.json")]
+pub struct Sbom {
+    /// Cover every root module, terragrunt unit and pin below this directory
+    #[arg(short, long)]
+    pub recursive: bool,
+    /// List only the builds that this platform runs; may be repeated
+    #[arg(long = "platform", value_name = "PLATFORM", value_delimiter = ',')]
+    pub platforms: Vec<String>,
+    /// The file to write, in place of stdout
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+}

@@ -1,0 +1,87 @@
+//! The commands that write something to be used elsewhere: a mirror, a home for an image, or a bill
+//! of materials.
+
+use std::io::{self, IsTerminal};
+use std::path::Path;
+
+use iacup_shims::base::{Error, Result};
+
+use super::context::{Context, parse_platforms};
+use crate::cli::arguments::outputs::{Export, Mirror, Sbom};
+use crate::cli::printer::{Outcome, Printer};
+use crate::cli::stdout::Stdout;
+use crate::ops;
+use crate::sys::files;
+
+pub fn mirror(context: &Context<'_>, args: Mirror) -> Outcome {
+    if args.verify {
+        let completed = ops::mirror::verify(context.services, &args.dir)?;
+        return context.printer.finish(completed);
+    }
+
+    let specs = context.parse_specs_or_iacup(&args.specs)?;
+    let platforms = parse_platforms(&args.platforms)?;
+    let completed = ops::mirror::run(
+        context.services,
+        &args.dir,
+        &specs,
+        args.recursive,
+        &platforms,
+        args.prune,
+    )?;
+    context.printer.finish(completed)
+}
+
+pub fn export(context: &Context<'_>, args: Export) -> Outcome {
+    let target = args.platform.parse()?;
+
+    // The output is checked before anything is downloaded.
+    let output = if means_stdout(&args.output) {
+        check_stdout_takes_tar(&context.printer)?;
+        ops::export::Output::Stdout(&mut Stdout)
+    } else {
+        files::refuse_special(&args.output)
+            .map_err(|error| error.help("`--output -` writes to stdout"))?;
+        ops::export::Output::File(&args.output)
+    };
+
+    let options = ops::export::Options {
+        specs: context.parse_specs(&args.specs)?,
+        recursive: args.recursive,
+        target,
+        prefix: args.prefix,
+        config: args.config.as_deref(),
+        with_iacup: args.with_iacup.as_deref(),
+    };
+    let completed = ops::export::run(context.services, options, output)?;
+    context.printer.finish(completed)
+}
+
+fn check_stdout_takes_tar(printer: &Printer<'_>) -> Result<()> {
+    let obstacle = if printer.json {
+        "takes the report of --json"
+    } else if io::stdout().is_terminal() {
+        "is a terminal"
+    } else {
+        return Ok(());
+    };
+    let message = format!("the tar cannot go to stdout, which {obstacle}");
+    Err(Error::usage(message).help("give --output a file"))
+}
+
+pub fn sbom(context: &Context<'_>, args: Sbom) -> Outcome {
+    let platforms = parse_platforms(&args.platforms)?;
+    let file = args.output.as_deref().filter(|path| !means_stdout(path));
+    let completed = ops::sbom::run(context.services, args.recursive, &platforms, file)?;
+
+    // A document that goes to stdout is itself the JSON, so it takes the place of the report.
+    let printer = Printer {
+        json: context.printer.json && file.is_some(),
+        ..context.printer
+    };
+    printer.finish(completed)
+}
+
+fn means_stdout(output: &Path) -> bool {
+    output == Path::new("-")
+}
