@@ -10,6 +10,7 @@ mod complete;
 mod constraints;
 mod export;
 mod getting_started;
+mod hcl;
 mod init;
 mod install;
 mod large_files;
@@ -27,6 +28,7 @@ mod policy;
 mod providers;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod released;
+mod report;
 #[cfg(unix)]
 mod sbom;
 mod self_command;

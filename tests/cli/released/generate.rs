@@ -11,10 +11,10 @@ use super::fixture::{MIRROR, ROOT, copy, files, move_records, serve_mirror};
 use super::{AWS, THING};
 use crate::requiring;
 
-const PLATFORMS: [&str; 2] = ["darwin_arm64", "linux_amd64"];
+pub const PLATFORMS: [&str; 2] = ["darwin_arm64", "linux_amd64"];
 
 /// A linux_amd64 program of under 200 bytes that prints `label`: an ELF header, one segment, `write` and `exit`.
-fn printing(label: &str) -> Vec<u8> {
+pub fn printing(label: &str) -> Vec<u8> {
     const BASE: u64 = 0x40_0000;
     let text = format!("{label}\n");
     let write = b"\xb8\x01\0\0\0\xbf\x01\0\0\0\x48\x8d\x35\x10\0\0\0\xba";
@@ -63,7 +63,7 @@ fn printing(label: &str) -> Vec<u8> {
         .collect()
 }
 
-fn minisign(sandbox: &Sandbox, arguments: &str) {
+pub fn minisign(sandbox: &Sandbox, arguments: &str) {
     let status = Command::new("minisign")
         .args(arguments.split(' '))
         .current_dir(&sandbox.root)
