@@ -17,3 +17,21 @@ KEY
 "#
     )
 }
+
+pub fn calling(name: &str, source: &str) -> String {
+    format!("module \"{name}\" {{\n  source = \"{source}\"\n}}\n")
+}
+
+pub fn calling_version(name: &str, source: &str, version: &str) -> String {
+    format!("module \"{name}\" {{\n  source  = \"{source}\"\n  version = \"{version}\"\n}}\n")
+}
+
+pub fn needing_aws(constraint: &str) -> String {
+    let aws = format!("aws = {{ source = \"hashicorp/aws\", version = \"{constraint}\" }}");
+    format!("terraform {{\n  required_providers {{\n    {aws}\n  }}\n}}\n")
+}
+
+/// A `terragrunt.hcl` whose module comes from `source`.
+pub fn unit_of(source: &str) -> String {
+    format!("terraform {{\n  source = \"{source}\"\n}}\n")
+}

@@ -1,6 +1,8 @@
 //! Black-box tests of the built binaries, against the loopback vendor.
 
 mod adoption;
+#[cfg(unix)]
+mod agreement;
 mod archives;
 mod callers;
 #[cfg(unix)]
@@ -10,6 +12,7 @@ mod complete;
 mod constraints;
 mod export;
 mod getting_started;
+#[cfg(unix)]
 mod hcl;
 mod init;
 mod install;
@@ -28,6 +31,7 @@ mod policy;
 mod providers;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod released;
+#[cfg(unix)]
 mod report;
 #[cfg(unix)]
 mod sbom;

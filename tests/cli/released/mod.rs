@@ -1,7 +1,7 @@
 //! What a released iacup left on disk, and what it shares with a newer one on the same machine. See `README.md`.
 
 mod fixture;
-mod full_lock;
+pub mod full_lock;
 mod generate;
 mod home;
 mod layer;

@@ -18,13 +18,12 @@ fn with_mirror() -> Sandbox {
     sandbox
 }
 
-/// A machine with an empty home and no `git`, which can reach only the mirror.
-fn client() -> Sandbox {
+/// A machine with an empty home and no `git`, which takes everything from the mirror.
+pub fn client() -> Sandbox {
     let mut sandbox = with_mirror();
     let public_key = sandbox.read(stored("minisign.pub"));
     sandbox.set("IACUP_MIRROR", sandbox.root.join("mirror"));
     sandbox.set("IACUP_MIRROR_KEY", public_key.lines().last().unwrap());
-    sandbox.vendor.stop();
     sandbox
 }
 
@@ -53,6 +52,7 @@ fn it_verifies_whole_and_a_changed_module_is_found() {
 #[test]
 fn it_serves_the_whole_project_to_a_fresh_home() {
     let sandbox = client().set_up();
+    sandbox.vendor.stop();
     sandbox.iacup("install --recursive --locked --offline").ok();
     assert_eq!(installed(&sandbox), all_in_use());
     sandbox.iacup("verify").ok();

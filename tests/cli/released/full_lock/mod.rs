@@ -12,6 +12,8 @@ use std::path::{Path, PathBuf};
 
 use iacup_testkit::Sandbox;
 
+pub use mirror::client as with_signed_mirror;
+
 use super::fixture::{ROOT, copy, files, move_records};
 use crate::report::{items, text};
 
@@ -102,7 +104,7 @@ fn with_home() -> Sandbox {
 }
 
 /// Makes the vendor publish every release and module that the project was locked from.
-fn publish_stored_sources(sandbox: &mut Sandbox) {
+pub fn publish_stored_sources(sandbox: &mut Sandbox) {
     for (name, contents) in files(&stored("mirror")) {
         if !name.starts_with("_iacup/") {
             sandbox.vendor.put(&name, contents);
