@@ -1,7 +1,7 @@
 //! The commands agree on random repositories.
 //!
-//! `IACUP_AGREEMENT_SEED` is the first seed, and `IACUP_AGREEMENT_CASES` is how many to try. A
-//! failure prints its seed and its repository.
+//! A failure prints its seed and its repository. `IACUP_AGREEMENT_SEED` chooses another seed, and
+//! `IACUP_AGREEMENT_CASES` tries so many seeds from there on.
 
 mod features;
 mod generator;
@@ -9,7 +9,6 @@ mod releases;
 mod repository;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use iacup_testkit::Sandbox;
@@ -24,8 +23,9 @@ use generator::generate;
 use releases::Wave;
 use repository::{Repository, VersionFrom};
 
-/// These have every `Feature` between them, which a change to the generator must keep true.
-const DEFAULT_SEEDS: Range<u64> = 100..106;
+/// These have every `Feature` between them, which a change to the generator must keep true. The
+/// first makes `init` put a pin in a folder with no code, whose entry no root shares.
+const DEFAULT_SEEDS: [u64; 6] = [0, 100, 101, 102, 104, 105];
 const CHECK: &str = "lock --recursive --check";
 
 fn number_in(variable: &str) -> Option<u64> {
@@ -36,10 +36,14 @@ fn number_in(variable: &str) -> Option<u64> {
     }
 }
 
-fn seeds() -> Range<u64> {
-    let first = number_in("IACUP_AGREEMENT_SEED").unwrap_or(DEFAULT_SEEDS.start);
-    let count = number_in("IACUP_AGREEMENT_CASES").unwrap_or(DEFAULT_SEEDS.count() as u64);
-    first..first + count
+fn seeds() -> Vec<u64> {
+    let first = number_in("IACUP_AGREEMENT_SEED");
+    let count = number_in("IACUP_AGREEMENT_CASES");
+    if first.is_none() && count.is_none() {
+        return DEFAULT_SEEDS.to_vec();
+    }
+    let first = first.unwrap_or(0);
+    (first..first + count.unwrap_or(1)).collect()
 }
 
 /// Checks a property on each seed's repository. The property returns how many `effects` it saw, and
@@ -59,10 +63,10 @@ fn for_each_seed(effects: &str, property: fn(&Repository) -> usize) {
     }
     assert!(
         failed.is_empty(),
-        "repeat one with IACUP_AGREEMENT_CASES=1 IACUP_AGREEMENT_SEED=N, for N in {failed:?}"
+        "repeat one with IACUP_AGREEMENT_SEED=N, for N in {failed:?}"
     );
     if seeds() == DEFAULT_SEEDS {
-        assert!(seen >= DEFAULT_SEEDS.count(), "only {seen} {effects}");
+        assert!(seen >= DEFAULT_SEEDS.len(), "only {seen} {effects}");
     }
 }
 
