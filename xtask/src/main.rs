@@ -32,6 +32,12 @@ enum Task {
         /// Run only `requests`, on the `iacup` and `iacup-shim` in this folder
         #[arg(long, value_name = "DIR", conflicts_with = "filter")]
         requests_of: Option<PathBuf>,
+        /// Only time the shim and the recursive commands, beside the programs in this folder
+        #[arg(long, value_name = "DIR", conflicts_with_all = ["filter", "requests_of"])]
+        against: Option<PathBuf>,
+        /// With --against, time the programs in this folder in place of a release build
+        #[arg(long, value_name = "DIR", requires = "against")]
+        binaries: Option<PathBuf>,
     },
     /// Kill, crowd and starve iacup, and check the home after every round
     Stress(stress::Arguments),
@@ -77,6 +83,11 @@ fn main() -> anyhow::Result<()> {
             requests_of: Some(folder),
             ..
         } => bench::count_requests(&folder),
+        Task::Bench {
+            against: Some(baseline),
+            binaries,
+            ..
+        } => bench::against::run(&baseline, binaries.as_deref()),
         Task::Bench { filter, .. } => bench::run(filter),
         Task::Stress(arguments) => stress::run(arguments),
         Task::Fuzz { targets, seconds } => fuzz::run(&targets, seconds),

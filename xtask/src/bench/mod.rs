@@ -1,5 +1,6 @@
 //! Benchmarks of the release build, interleaved with its peers. They report, and never fail for being slow.
 
+pub mod against;
 mod fresh_clone;
 mod install;
 mod measure;

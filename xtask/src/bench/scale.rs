@@ -1,7 +1,7 @@
 //! How the recursive commands grow with a monorepo.
 
 use anyhow::Result;
-use iacup_testkit::Sandbox;
+use iacup_testkit::{Binaries, Sandbox};
 
 use super::Setup;
 use super::measure::{case, compare, time_and_memory};
@@ -9,8 +9,15 @@ use crate::e2e::TEAM;
 
 const VERSIONS: [&str; 5] = ["1.3.9", "1.5.7", "1.7.5", "1.9.8", "1.15.5"];
 
-fn monorepo(setup: &Setup, roots: usize) -> Sandbox {
-    let sandbox = Sandbox::new(&setup.binaries);
+pub const COMMANDS: [&str; 3] = [
+    "status --recursive",
+    "install --recursive",
+    "lock --recursive --check",
+];
+
+/// A locked and installed repository on five versions, with half its roots pinned.
+pub fn monorepo(binaries: &Binaries, roots: usize) -> Sandbox {
+    let sandbox = Sandbox::new(binaries);
     sandbox.vendor.publish_all("terraform", &VERSIONS);
     sandbox.write("iacup.toml", format!("platforms = {TEAM:?}\n"));
     for (index, version) in VERSIONS.iter().cycle().take(roots).enumerate() {
@@ -43,12 +50,8 @@ pub fn run(setup: &Setup) -> Result<()> {
         ("1,000 roots", 1000),
         ("2,000 roots", 2000),
     ]
-    .map(|(name, roots)| (name, monorepo(setup, roots)));
-    for command in [
-        "status --recursive",
-        "install --recursive",
-        "lock --recursive --check",
-    ] {
+    .map(|(name, roots)| (name, monorepo(&setup.binaries, roots)));
+    for command in COMMANDS {
         let cases = sizes.iter().map(|(name, sandbox)| {
             case(name, move || {
                 time_and_memory(sandbox, &sandbox.line("", &format!("iacup {command}")))

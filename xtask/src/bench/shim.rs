@@ -5,9 +5,9 @@ use std::process::Command;
 
 use anyhow::Result;
 use iacup_testkit::executables::host;
-use iacup_testkit::{Sandbox, archives, sha256};
+use iacup_testkit::{Binaries, Sandbox, archives, sha256};
 
-use super::measure::{case, compare, time};
+use super::measure::{Case, case, compare, time};
 use super::peers::Peer;
 use super::{Setup, TERRAFORM};
 use crate::e2e::{TEAM, TERRAGRUNT};
@@ -17,13 +17,25 @@ const DEEP: &str = "a/b/c/d/e/f";
 /// `exit(0)` with no C library, so that the tool hides none of the shim's cost.
 const NOTHING: &str = "#include <sys/syscall.h>\n.globl _start\n_start:\n#ifdef __x86_64__\nxor %edi,%edi; mov $SYS_exit,%eax; syscall\n#else\nmov x0,0; mov x8,SYS_exit; svc 0\n#endif\n";
 
+/// One way to call a shim whose tool is installed.
+pub struct Call {
+    pub name: &'static str,
+    pub command: Command,
+}
+
+fn call(name: &'static str, command: Command) -> Call {
+    Call { name, command }
+}
+
+fn repeat(name: &'static str, mut command: Command) -> Case<'static> {
+    case(name, move || time(&mut command))
+}
+
 /// A machine whose vendor has a release of `tool` that does nothing.
-fn with_idle(setup: &Setup, tool: &str, version: &str) -> Result<Sandbox> {
-    let mut sandbox = Sandbox::new(&setup.binaries).set_up();
-    let (source, nothing) = (
-        sandbox.write("../nothing.S", NOTHING),
-        sandbox.root.join("nothing"),
-    );
+fn with_idle(binaries: &Binaries, tool: &str, version: &str) -> Result<Sandbox> {
+    let mut sandbox = Sandbox::new(binaries).set_up();
+    let source = sandbox.write("../nothing.S", NOTHING);
+    let nothing = sandbox.root.join("nothing");
     workspace::run(
         Command::new("cc")
             .args(["-static", "-nostdlib", "-s", "-o"])
@@ -37,8 +49,9 @@ fn with_idle(setup: &Setup, tool: &str, version: &str) -> Result<Sandbox> {
     Ok(sandbox)
 }
 
-pub fn terragrunt(setup: &Setup) -> Result<()> {
-    let sandbox = with_idle(setup, "terragrunt", TERRAGRUNT)?;
+/// A repository of 20,000 folders with one unit, on a machine that has its Terragrunt.
+pub fn with_terragrunt(binaries: &Binaries) -> Result<Sandbox> {
+    let sandbox = with_idle(binaries, "terragrunt", TERRAGRUNT)?;
     sandbox.write(
         "iacup.toml",
         format!("[tools]\nterraform = \"{TERRAFORM}\"\nterragrunt = \"{TERRAGRUNT}\"\n"),
@@ -47,20 +60,27 @@ pub fn terragrunt(setup: &Setup) -> Result<()> {
     sandbox.write(".git/HEAD", "");
     sandbox.write(".gitignore", "ignored\n");
     sandbox.write("live/app/terragrunt.hcl", "");
-    (0..20_000)
-        .try_for_each(|index| std::fs::create_dir_all(sandbox.path(format!("ignored/{index}"))))?;
-    let repeat = |name, mut command: Command| case(name, move || time(&mut command));
-    let cases = vec![
-        repeat("floor", sandbox.command(&setup.floor)),
-        repeat(
-            "iacup, in a unit",
-            sandbox.line("live/app", "terragrunt plan"),
-        ),
-        repeat(
-            "iacup, at the top",
-            sandbox.line("", "terragrunt run --all plan"),
-        ),
-    ];
+    for index in 0..20_000 {
+        std::fs::create_dir_all(sandbox.path(format!("ignored/{index}")))?;
+    }
+    Ok(sandbox)
+}
+
+pub fn terragrunt_calls(sandbox: &Sandbox) -> Vec<Call> {
+    let in_unit = sandbox.line("live/app", "terragrunt plan");
+    let at_top = sandbox.line("", "terragrunt run --all plan");
+    vec![
+        call("iacup, in a unit", in_unit),
+        call("iacup, at the top", at_top),
+    ]
+}
+
+pub fn terragrunt(setup: &Setup) -> Result<()> {
+    let sandbox = with_terragrunt(&setup.binaries)?;
+    let mut cases = vec![repeat("floor", sandbox.command(&setup.floor))];
+    for Call { name, command } in terragrunt_calls(&sandbox) {
+        cases.push(repeat(name, command));
+    }
     compare(
         "Terragrunt's warm shim, in a repository of 20,000 folders",
         300,
@@ -127,8 +147,9 @@ fn hundred_rules() -> String {
     )
 }
 
-pub fn run(setup: &Setup) -> Result<()> {
-    let sandbox = with_idle(setup, "terraform", TERRAFORM)?;
+/// The projects that `terraform_calls` run in, on a machine that has their Terraform.
+pub fn with_terraform(binaries: &Binaries) -> Result<Sandbox> {
+    let sandbox = with_idle(binaries, "terraform", TERRAFORM)?;
     sandbox.write(
         "iacup.toml",
         format!("platforms = {TEAM:?}\n[tools]\nterraform = \"{TERRAFORM}\"\n"),
@@ -152,17 +173,45 @@ pub fn run(setup: &Setup) -> Result<()> {
             "resource \"aws_instance\" \"it_{index}\" {{\n  ami  = var.ami\n  tags = {{ Name = \"it\" }}\n}}\n\n"
         )
     };
-    (0..49).for_each(|index| {
-        drop(sandbox.write(
-            format!("../module/{index}.tf"),
-            (0..20).map(resource).collect::<String>(),
-        ))
-    });
+    let resources: String = (0..20).map(resource).collect();
+    for index in 0..49 {
+        sandbox.write(format!("../module/{index}.tf"), &resources);
+    }
     sandbox.write(
         "../module/versions.tf",
         "terraform {\n  required_version = \"~> 1.15.0\"\n}\n",
     );
+    Ok(sandbox)
+}
 
+pub fn terraform_calls(sandbox: &Sandbox) -> Vec<Call> {
+    let large = format!("../large/{DEEP}");
+    let policy = sandbox.write("../policy.toml", hundred_rules());
+    let mut under_policy = sandbox.line(DEEP, "terraform");
+    under_policy.env("IACUP_POLICY", policy);
+    vec![
+        call(
+            "iacup, exact pin and a 20-entry lock",
+            sandbox.line(DEEP, "terraform"),
+        ),
+        call("the same, under a policy of 100 rules", under_policy),
+        call(
+            "iacup, exact pin and a 5,000-entry lock",
+            sandbox.line(&large, "terraform"),
+        ),
+        call(
+            "the same, `plan` with a remote module",
+            sandbox.line(&large, "terraform plan"),
+        ),
+        call(
+            "iacup, required_version in 50 files",
+            sandbox.line("../module", "terraform"),
+        ),
+    ]
+}
+
+pub fn run(setup: &Setup) -> Result<()> {
+    let sandbox = with_terraform(&setup.binaries)?;
     let mut others = Vec::new();
     for peer in Peer::ALL {
         let mut own = Sandbox::with_vendor(&setup.binaries, sandbox.vendor.clone());
@@ -171,7 +220,6 @@ pub fn run(setup: &Setup) -> Result<()> {
         time(&mut peer.install(&own)?)?;
         others.push(own);
     }
-    let repeat = |name, mut command: Command| case(name, move || time(&mut command));
     let deep = |mut command: Command, sandbox: &Sandbox| {
         command.current_dir(sandbox.path(DEEP));
         command
@@ -198,32 +246,13 @@ pub fn run(setup: &Setup) -> Result<()> {
         .flatten()
         .map(|entry| entry.path())
         .collect();
-    let cases = vec![
-        repeat("floor", deep(sandbox.command(&setup.floor), &sandbox)),
-        repeat(
-            "iacup, exact pin and a 20-entry lock",
-            sandbox.line(DEEP, "terraform"),
-        ),
-        repeat("the same, under a policy of 100 rules", {
-            let mut command = sandbox.line(DEEP, "terraform");
-            command.env(
-                "IACUP_POLICY",
-                sandbox.write("../policy.toml", hundred_rules()),
-            );
-            command
-        }),
-        repeat(
-            "iacup, exact pin and a 5,000-entry lock",
-            sandbox.line(format!("../large/{DEEP}"), "terraform"),
-        ),
-        repeat(
-            "the same, `plan` with a remote module",
-            sandbox.line(format!("../large/{DEEP}"), "terraform plan"),
-        ),
-        repeat(
-            "iacup, required_version in 50 files",
-            sandbox.line("../module", "terraform"),
-        ),
+
+    let floor = deep(sandbox.command(&setup.floor), &sandbox);
+    let mut cases = vec![repeat("floor", floor)];
+    for Call { name, command } in terraform_calls(&sandbox) {
+        cases.push(repeat(name, command));
+    }
+    cases.extend([
         repeat(
             "floor, reading what the pin takes",
             reading(
@@ -242,6 +271,6 @@ pub fn run(setup: &Setup) -> Result<()> {
         ),
         repeat("mise", deep(Peer::Mise.shim(&others[0])?, &others[0])),
         repeat("aqua", deep(Peer::Aqua.shim(&others[1])?, &others[1])),
-    ];
+    ]);
     compare("Warm shim, the pin six directories up", 1000, cases)
 }
