@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use iacup_shims::base::{Environment, Error, Result, counted, shown};
+use iacup_shims::base::{Environment, Error, Files, Result, counted, shown};
 use iacup_shims::project::LockKey;
 use serde::Serialize;
 
 use super::{Completed, LockOptions, ReportPath, Services, save};
 use crate::plan::{
-    Change, Gap, GapKind, GapsFor, Inventory, Kustomization, Root, failure_of_gaps, gaps_of,
-    is_ignored_here, plan_locks, team_inventory,
+    Change, Gap, GapKind, GapsFor, Git, Inventory, Kustomization, Root, failure_of_gaps, gaps_of,
+    plan_locks, team_inventory,
 };
 use crate::sources::spec_names_module;
 use crate::store::{Usage, remember_project};
@@ -48,7 +48,7 @@ fn run_once(services: &Services, options: &LockOptions) -> Result<Completed<Repo
         ..
     } = services;
     let (writes, check, recursive) = (options.writes, options.check, options.prune_below.is_some());
-    let read = || team_inventory(settings, recursive, &options.platforms);
+    let read = || team_inventory(&Files::on_disk(), settings, recursive, &options.platforms);
     let mut inventory = read();
     inventory
         .roots
@@ -114,7 +114,11 @@ fn run_once(services: &Services, options: &LockOptions) -> Result<Completed<Repo
     let mut gaps = [gaps_of(sources, &inventory, GapsFor::Locking), plan.gaps].concat();
     // Their advice would be to run this command, and the errors name them.
     gaps.retain(|gap| !plan.has_stopped || gap.kind != GapKind::RemoteModule);
-    errors.extend(failure_of_gaps(settings, &gaps, options.full).filter(|_| !plan.has_stopped));
+    if !plan.has_stopped
+        && let Some(error) = failure_of_gaps(&inventory.files, settings, &gaps, options.full)
+    {
+        errors.push(error);
+    }
     plan.warnings
         .iter()
         .for_each(|warning| terminal.warn_with_help(warning));
@@ -180,7 +184,10 @@ fn has_unmentioned_modules(root: &Root, gaps: &[Gap], env: &Environment) -> bool
             .is_ok_and(|required| !required.remote_calls.is_empty())
     };
     !root.has_full_lock
-        && (has_calls() || !Kustomization::read(&root.path).bases.is_empty())
+        && (has_calls()
+            || !Kustomization::read(&root.files, &root.path)
+                .bases
+                .is_empty())
         && gaps.iter().all(|gap| gap.kind != GapKind::RemoteModule)
 }
 
@@ -189,13 +196,23 @@ pub(super) fn announce<'a>(
     Services { terminal, .. }: &Services,
     changes: impl IntoIterator<Item = &'a Change>,
 ) {
+    let git = Git::new(&Files::on_disk());
     let mut ignored = Vec::new();
+    let mut unreadable_index = None;
     for Change { edit, details } in changes {
         terminal.step(format!("updated {}", shown(&edit.path)));
         details
             .iter()
             .for_each(|detail| terminal.step(format!("  {detail}")));
-        ignored.extend(is_ignored_here(&edit.path).then(|| shown(&edit.path)));
+        match git.is_ignored_here(&edit.path) {
+            Ok(true) => ignored.push(shown(&edit.path)),
+            Ok(false) => {}
+            Err(error) => unreadable_index = Some(error),
+        }
+    }
+
+    if let Some(error) = unreadable_index {
+        terminal.warn_with_help(&error);
     }
     match &ignored[..] {
         [] => {}

@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use iacup_shims::base::{Environment, Error, ErrorKind, Result};
+use iacup_shims::base::{Environment, Error, ErrorKind, Files, Result};
 use iacup_shims::model::{Origin, Platform, Request, Tool};
 use iacup_shims::project::{
-    ModuleFiles, ProjectReader, Requirements, TERRAFORM_LOCK, UNIT_FILES, Unit, is_unit,
-    stack_modules, unit_hash_in, units_below,
+    ModuleFiles, ProjectReader, Requirements, UNIT_FILES, Unit, is_unit, stack_modules,
+    unit_hash_in, units_below,
 };
 use iacup_shims::resolve::{
     Dependency, Query, Scope, choose_engine, possible_units, tool_dependency, unit_dependency,
@@ -15,16 +16,20 @@ use iacup_shims::resolve::{
 use iacup_shims::settings::Settings;
 
 use super::{
-    Gap, GapKind, Kustomization, Root, RootKind, Rulesets, ToolUse, companions, discover, git,
+    Gap, GapKind, Git, Kustomization, Root, RootKind, Rulesets, ToolUse, companions, discover,
 };
 use crate::sys::concurrent;
 
 pub struct Inventory {
+    /// The files that the roots were read from.
+    pub files: Files,
     pub roots: Vec<Root>,
     /// Those that belong to no one root. They fail every command; `gaps_of` gives the others.
     pub gaps: Vec<Gap>,
     /// The directories that may have one, roots or not.
     pub kustomizations: BTreeSet<PathBuf>,
+    /// The linked worktrees and nested clones below its top. Their roots are not among `roots`.
+    pub other_checkouts: Vec<PathBuf>,
 }
 
 impl Inventory {
@@ -66,6 +71,17 @@ pub fn inventory(
     recursive: bool,
     scope: Scope,
 ) -> Inventory {
+    let git = Arc::new(Git::new(&reader.files));
+    read_inventory(reader, &git, top, recursive, scope)
+}
+
+fn read_inventory(
+    reader: &ProjectReader<'_>,
+    git: &Arc<Git>,
+    top: &Path,
+    recursive: bool,
+    scope: Scope,
+) -> Inventory {
     let only_top = || discover::Found {
         paths: vec![top.to_owned()],
         kustomizations: [top.to_owned()].into(),
@@ -75,29 +91,31 @@ pub fn inventory(
         paths,
         mut kustomizations,
         linted,
+        other_checkouts,
         mut gaps,
     } = if recursive {
-        discover::directories(top)
+        discover::directories(&reader.files, git, &reader.settings.env, top)
     } else {
         only_top()
     };
-    let mut roots = read_roots(reader, &paths, top, scope);
+    let mut roots = read_roots(reader, git, &paths, top, scope);
     if recursive {
-        roots = without_parts_of_others(reader, roots, top, scope);
+        roots = without_parts_of_others(reader, roots, top, scope, &mut gaps);
         let known = BTreeSet::from_iter(roots.iter().map(|root| root.path.clone()));
         for dir in kustomizations
             .union(&linted)
             .filter(|dir| !known.contains(*dir))
         {
             let reasons = [
-                (kustomizations.contains(dir) && !Kustomization::read(dir).is_local())
-                    .then_some(Tool::KUSTOMIZE),
+                (kustomizations.contains(dir)
+                    && !Kustomization::read(&reader.files, dir).is_local())
+                .then_some(Tool::KUSTOMIZE),
                 (linted.contains(dir) && !Rulesets::read(reader, dir).is_empty())
                     .then_some(Tool::TFLINT),
             ];
             let tools = Vec::from_iter(reasons.into_iter().flatten());
             if !tools.is_empty() {
-                let mut root = read_root(reader, dir, RootKind::Other, false, scope);
+                let mut root = read_root(reader, git, dir, RootKind::Other, false, scope);
                 root.keep_only(&tools);
                 roots.push(root);
             }
@@ -131,26 +149,30 @@ pub fn inventory(
         }
     }
     Inventory {
+        files: reader.files.clone(),
         roots,
         gaps,
         kustomizations,
+        other_checkouts,
     }
 }
 
 /// A reader belongs to one thread and reads the shared files once, so each thread takes one long run of directories.
 fn read_roots(
     reader: &ProjectReader<'_>,
+    git: &Arc<Git>,
     paths: &[PathBuf],
     top: &Path,
     scope: Scope,
 ) -> Vec<Root> {
     const FEWEST_PER_THREAD: usize = 32;
     let read = |reader: &ProjectReader<'_>, paths: &[PathBuf]| {
-        Vec::from_iter(
-            paths
-                .iter()
-                .map(|path| read_root(reader, path, kind_of(reader, path), path == top, scope)),
-        )
+        let mut roots = Vec::new();
+        for path in paths {
+            let kind = kind_of(reader, path);
+            roots.push(read_root(reader, git, path, kind, path == top, scope));
+        }
+        roots
     };
     if paths.len() <= FEWEST_PER_THREAD {
         return read(reader, paths);
@@ -158,10 +180,12 @@ fn read_roots(
     let threads = std::thread::available_parallelism()
         .map_or(1, usize::from)
         .min(4);
-    let (settings, target) = (reader.settings, reader.target);
+    let files = &reader.files;
+    let settings = reader.settings;
+    let target = reader.target;
     let runs = Vec::from_iter(paths.chunks(paths.len().div_ceil(threads).max(FEWEST_PER_THREAD)));
     let outcomes = concurrent::map(&runs, |paths| {
-        let own = ProjectReader::new(settings, target);
+        let own = ProjectReader::over(files, settings, target);
         (read(&own, paths), own.depends_on_target())
     });
     if outcomes
@@ -175,23 +199,32 @@ fn read_roots(
 
 /// The repository as every machine of the team reads it. Where a pin differs by system, as mise's `os` lets it, each
 /// root is there once for each machine, so that the result does not depend on who asks.
-pub fn team_inventory(settings: &Settings, recursive: bool, given: &[Platform]) -> Inventory {
-    team_inventory_of(settings, &settings.cwd, recursive, given)
+pub fn team_inventory(
+    files: &Files,
+    settings: &Settings,
+    recursive: bool,
+    given: &[Platform],
+) -> Inventory {
+    let git = Arc::new(Git::new(files));
+    team_inventory_of(files, &git, settings, &settings.cwd, recursive, given)
 }
 
 pub(super) fn team_inventory_of(
+    files: &Files,
+    git: &Arc<Git>,
     settings: &Settings,
     top: &Path,
     recursive: bool,
     given: &[Platform],
 ) -> Inventory {
-    let reader = ProjectReader::new(settings, settings.host);
-    let mut team = inventory(&reader, top, recursive, Scope::Repository);
+    let reader = ProjectReader::over(files, settings, settings.host);
+    let mut team = read_inventory(&reader, git, top, recursive, Scope::Repository);
     if reader.depends_on_target() {
         team.roots.clear();
         for machine in Platform::ALL {
-            let roots = inventory(
-                &ProjectReader::new(settings, machine),
+            let roots = read_inventory(
+                &ProjectReader::over(files, settings, machine),
+                git,
                 top,
                 recursive,
                 Scope::Repository,
@@ -215,21 +248,25 @@ pub(super) fn team_inventory_of(
 /// The working directory alone.
 pub fn working_root(reader: &ProjectReader<'_>, scope: Scope) -> Root {
     let dir = &reader.settings.cwd;
-    read_root(reader, dir, kind_of(reader, dir), true, scope)
+    let git = Arc::new(Git::new(&reader.files));
+    read_root(reader, &git, dir, kind_of(reader, dir), true, scope)
 }
 
 fn kind_of(reader: &ProjectReader<'_>, dir: &Path) -> RootKind {
+    let files = &reader.files;
     let has_files =
-        ModuleFiles::in_dir(dir, &Tool::TOFU).is_ok_and(|module| !module.files.is_empty());
-    match Unit::read(dir, &Tool::TERRAFORM, &reader.settings.env) {
+        ModuleFiles::in_dir(files, dir, &Tool::TOFU).is_ok_and(|module| !module.files.is_empty());
+    match Unit::read(files, dir, &Tool::TERRAFORM, &reader.settings.env) {
         Ok(Some(unit))
-            if !has_files && unit.may_be_shared_configuration() && units_below(dir).len() > 1 =>
+            if !has_files
+                && unit.may_be_shared_configuration()
+                && units_below(files, dir).len() > 1 =>
         {
             RootKind::Other
         }
         Ok(Some(_)) | Err(_) => RootKind::Unit,
         Ok(None) if has_files => RootKind::Module,
-        Ok(None) if stack_modules(dir).is_some() => RootKind::Stack,
+        Ok(None) if stack_modules(files, dir).is_some() => RootKind::Stack,
         Ok(None) => RootKind::Other,
     }
 }
@@ -240,7 +277,7 @@ fn parts_of(root: &Root, env: &Environment) -> BTreeSet<PathBuf> {
         match root.tools.iter().find(|used| used.tool == root.engine) {
             Some(used) => used.requirements.called.clone(),
             None => {
-                Requirements::read(&root.path, &root.engine, env)
+                Requirements::read(&root.files, &root.path, &root.engine, env)
                     .unwrap_or_default()
                     .called
             }
@@ -248,13 +285,13 @@ fn parts_of(root: &Root, env: &Environment) -> BTreeSet<PathBuf> {
     );
     match root.kind {
         RootKind::Unit => parts.extend(
-            Unit::read(&root.path, &root.engine, env)
+            Unit::read(&root.files, &root.path, &root.engine, env)
                 .ok()
                 .flatten()
                 .iter()
                 .flat_map(Unit::used_paths),
         ),
-        RootKind::Stack => parts.extend(stack_modules(&root.path).unwrap_or_default()),
+        RootKind::Stack => parts.extend(stack_modules(&root.files, &root.path).unwrap_or_default()),
         _ => {}
     }
     // An example that a test runs is a root too. A helper module of the tests is not.
@@ -280,6 +317,7 @@ fn without_parts_of_others(
     roots: Vec<Root>,
     top: &Path,
     scope: Scope,
+    gaps: &mut Vec<Gap>,
 ) -> Vec<Root> {
     let env = &reader.settings.env;
     let parts: BTreeMap<PathBuf, BTreeSet<PathBuf>> =
@@ -292,40 +330,75 @@ fn without_parts_of_others(
             .filter(|part| parts.get(*part).is_none_or(|back| !back.contains(user)))
     });
     let used: BTreeSet<&PathBuf> = one_way.collect();
-    let kept = roots.into_iter().filter_map(|root| {
-        let Root {
-            path, engine, kind, ..
-        } = &root;
-        let has_pin = || !reader.files_in(path, engine).is_empty();
-        let is_only_included = match kind {
-            RootKind::Unit | RootKind::Other => UNIT_FILES
-                .iter()
-                .any(|name| used.contains(&path.join(name))),
-            RootKind::Module
-                if used
-                    .iter()
-                    .any(|file| file.parent() == Some(path) && file.is_file()) =>
-            {
-                ModuleFiles::in_dir(path, &Tool::TOFU)
-                    .is_ok_and(|module| module.files.iter().all(|file| used.contains(&file.path)))
+
+    let mut kept = Vec::new();
+    for root in roots {
+        let path = &root.path;
+        let is_top = path == top;
+        if is_only_included(&root, &used) {
+            if is_top || has_pin(reader, &root) {
+                kept.push(read_root(
+                    reader,
+                    &root.git,
+                    path,
+                    RootKind::Other,
+                    is_top,
+                    scope,
+                ));
             }
-            _ => false,
-        };
-        if is_only_included {
-            return (path == top || has_pin())
-                .then(|| read_root(reader, path, RootKind::Other, path == top, scope));
+            continue;
         }
-        // A pre-commit hook's `init` leaves a lock file in child modules too, which Git then ignores.
-        let lock = path.join(TERRAFORM_LOCK);
-        let stands_alone =
-            || has_pin() || *kind == RootKind::Unit || (lock.exists() && !git::is_ignored(&lock));
-        (path == top || !used.contains(path) || stands_alone()).then_some(root)
-    });
-    kept.collect()
+        if is_top || !used.contains(path) {
+            kept.push(root);
+            continue;
+        }
+        match stands_alone(reader, &root) {
+            Ok(true) => kept.push(root),
+            Ok(false) => {}
+            Err(error) => {
+                gaps.push(Gap::new(GapKind::UnreadableFile, path, error));
+                // It may be a root, so what it needs must not be dropped from the locks.
+                kept.push(root);
+            }
+        }
+    }
+    kept
+}
+
+/// Whether all the code of `root` is among the files that terragrunt units include or paste in.
+fn is_only_included(root: &Root, used: &BTreeSet<&PathBuf>) -> bool {
+    let Root { files, path, .. } = root;
+    match root.kind {
+        RootKind::Unit | RootKind::Other => UNIT_FILES
+            .iter()
+            .any(|name| used.contains(&path.join(name))),
+        RootKind::Module => {
+            let has_used_file = used
+                .iter()
+                .any(|file| file.parent() == Some(path) && files.is_file(file));
+            has_used_file
+                && ModuleFiles::in_dir(files, path, &Tool::TOFU)
+                    .is_ok_and(|module| module.files.iter().all(|file| used.contains(&file.path)))
+        }
+        RootKind::Stack => false,
+    }
+}
+
+fn has_pin(reader: &ProjectReader<'_>, root: &Root) -> bool {
+    !reader.files_in(&root.path, &root.engine).is_empty()
+}
+
+/// Whether a module that another root calls is set up to be run by itself too.
+fn stands_alone(reader: &ProjectReader<'_>, root: &Root) -> Result<bool> {
+    if has_pin(reader, root) || root.kind == RootKind::Unit {
+        return Ok(true);
+    }
+    root.commits_terraform_lock()
 }
 
 fn read_root(
     reader: &ProjectReader<'_>,
+    git: &Arc<Git>,
     dir: &Path,
     kind: RootKind,
     is_top: bool,
@@ -341,6 +414,7 @@ fn read_root(
         .filter(|_| unit_hash_in(dir).is_some());
     let mut root = Root::new(
         reader,
+        git,
         dir,
         choose_engine(reader, unit.map_or(dir, PathBuf::as_path)),
         kind,
@@ -386,7 +460,7 @@ fn read_root(
             Ok(Origin::Default(_)) if scope != Scope::Repository => {
                 (is_top && (runs_here || !is_module))
                     || (tool == engine && is_module)
-                    || (tool == Tool::TERRAGRUNT && is_unit(dir))
+                    || (tool == Tool::TERRAGRUNT && is_unit(&reader.files, dir))
             }
             Ok(_) => false,
         };
@@ -423,7 +497,7 @@ fn check_pin(
     };
     requirements = read.clone();
     if let Some(version) = pin.request.exact().filter(|_| runs_here) {
-        match Requirements::read(dir, &tool, &reader.settings.env) {
+        match Requirements::read(&reader.files, dir, &tool, &reader.settings.env) {
             Ok(read) => requirements = read,
             // Terragrunt itself can evaluate what iacup cannot.
             Err(error) if error.kind() == ErrorKind::Unsupported => {

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use iacup_shims::base::Files;
 use iacup_shims::project::{ProjectReader, repository_top};
 use iacup_shims::resolve::project_top;
 use iacup_shims::settings::Settings;
 
 use super::inventory::team_inventory_of;
-use super::{Inventory, Root, RootId, team_inventory};
+use super::{GapKind, Git, Inventory, Root, RootId};
 
 pub struct Repository {
     pub top: PathBuf,
@@ -18,19 +20,25 @@ pub struct Repository {
 }
 
 impl Repository {
-    pub fn read(settings: &Settings, recursive: bool) -> Self {
-        let (top, mut inventory) = (
-            Self::top(settings).to_owned(),
-            team_inventory(settings, recursive, &[]),
-        );
+    pub fn read(files: &Files, settings: &Settings, recursive: bool) -> Self {
+        let top = Self::top(files, settings).to_owned();
+        let git = Arc::new(Git::new(files));
+        let mut inventory = team_inventory_of(files, &git, settings, &settings.cwd, recursive, &[]);
         let selected = BTreeSet::from_iter(inventory.roots.iter().map(Root::id));
         if !recursive || top != settings.cwd {
-            let others = team_inventory_of(settings, &top, true, &[]).roots;
+            let others = team_inventory_of(files, &git, settings, &top, true, &[]);
             inventory.roots.extend(
                 others
+                    .roots
                     .into_iter()
                     .filter(|root| !selected.contains(&root.id())),
             );
+            // Without Git's index it is not known which roots an edit reaches.
+            let of_indexes = others
+                .gaps
+                .into_iter()
+                .filter(|gap| gap.kind == GapKind::UnreadableFile);
+            inventory.gaps.extend(of_indexes);
         }
         Self {
             top,
@@ -40,11 +48,9 @@ impl Repository {
     }
 
     /// Outside Git, the highest folder with a lock or a pin that applies here, other than the user's home directory.
-    pub fn top(settings: &Settings) -> &Path {
-        let (reader, cwd) = (
-            ProjectReader::new(settings, settings.host),
-            settings.cwd.as_path(),
-        );
+    pub fn top<'a>(files: &Files, settings: &'a Settings) -> &'a Path {
+        let reader = ProjectReader::over(files, settings, settings.host);
+        let cwd = settings.cwd.as_path();
         let outside_git = || {
             let lock = reader.lock_path(cwd);
             let of_lock = cwd

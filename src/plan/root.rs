@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::{Arc, OnceLock};
 
-use iacup_shims::base::{Environment, Error, Result};
+use iacup_shims::base::{Environment, Error, Files, Result};
 use iacup_shims::model::{
     Installed, ModuleKey, Origin, Platform, ProviderAddress, Request, Tool, Version,
 };
@@ -18,7 +18,7 @@ use iacup_shims::resolve::{
 };
 use iacup_shims::settings::{Policy, Settings};
 
-use super::{OwnCode, RootModules, Rulesets};
+use super::{Git, OwnCode, RootModules, Rulesets};
 
 /// A tool that a root uses.
 pub struct ToolUse {
@@ -46,6 +46,10 @@ pub enum RootKind {
 pub type RootId = (PathBuf, Option<Platform>);
 
 pub struct Root {
+    /// The files that the root was read from, and that its lazy reads go on using.
+    pub files: Files,
+    /// The roots of an inventory share it.
+    pub git: Arc<Git>,
     pub path: PathBuf,
     /// The machine that it was read for.
     pub target: Platform,
@@ -81,6 +85,7 @@ impl Root {
     /// One with no `tools` or `rulesets` yet.
     pub fn new(
         reader: &ProjectReader<'_>,
+        git: &Arc<Git>,
         dir: &Path,
         engine_choice: EngineChoice,
         kind: RootKind,
@@ -93,6 +98,8 @@ impl Root {
                 .collect()
         };
         Self {
+            files: reader.files.clone(),
+            git: git.clone(),
             path: dir.to_owned(),
             target: reader.target,
             engine: engine_choice.tool.clone(),
@@ -212,8 +219,15 @@ impl Root {
     pub fn terraform_lock(&self) -> Result<Option<&TerraformLock>> {
         let lock = self
             .terraform_lock
-            .get_or_init(|| TerraformLock::read(&self.path));
+            .get_or_init(|| TerraformLock::read(&self.files, &self.path));
         lock.as_ref().map(Option::as_ref).map_err(Clone::clone)
+    }
+
+    /// Whether it has a `.terraform.lock.hcl` that a fresh clone has too. A pre-commit hook's
+    /// `init` leaves one even in child modules, which Git then ignores.
+    pub fn commits_terraform_lock(&self) -> Result<bool> {
+        let lock = self.path.join(TERRAFORM_LOCK);
+        Ok(self.files.exists(&lock) && !self.git.is_ignored(&lock)?)
     }
 
     /// For a directory that is a root only for the sake of these tools' files.
@@ -290,18 +304,23 @@ impl Root {
 
     /// From its own files, and from the remote modules that the engine has fetched.
     pub fn providers_in_fetched_code(&self, env: &Environment) -> Result<&RequiredProviders> {
-        let (path, engine) = (&self.path, &self.engine);
+        let Self {
+            files,
+            path,
+            engine,
+            ..
+        } = self;
         let read = || match self.kind {
             RootKind::Other => Ok(RequiredProviders::default()),
             RootKind::Stack => Ok(RequiredProviders {
                 gaps: vec![ModuleGap::Stack],
                 ..RequiredProviders::default()
             }),
-            RootKind::Module | RootKind::Unit => match Unit::read(path, engine, env)? {
+            RootKind::Module | RootKind::Unit => match Unit::read(files, path, engine, env)? {
                 Some(unit) if self.kind == RootKind::Unit => {
-                    RequiredProviders::of_unit(&unit, engine, &self.data_dir)
+                    RequiredProviders::of_unit(files, &unit, engine, &self.data_dir)
                 }
-                _ => RequiredProviders::read(path, engine, &self.data_dir, false),
+                _ => RequiredProviders::read(files, path, engine, &self.data_dir, false),
             },
         };
         self.required_providers
@@ -395,9 +414,9 @@ impl Root {
                     .name
                     .as_provider()
                     .is_some_and(|other| engine.is_same_provider(address, other));
-                // From 0.14 on, Terraform takes no notice of `[providers]`.
+                // An engine with a lock file takes no notice of `[providers]`.
                 is_same
-                    && (engine.is_legacy()
+                    && (!engine.has_lock_file()
                         || (matches!(other.lock, LockedHashes::Terraform(..)) && fits()))
             })
         });
@@ -434,10 +453,10 @@ impl Root {
 
     /// Those in `.terraform.lock.hcl`, if the engine reads one, and then those in `[providers]`.
     pub fn providers(&self, engine: &Engine) -> Result<Vec<Dependency>> {
-        let lock = if engine.is_legacy() {
-            None
-        } else {
+        let lock = if engine.has_lock_file() {
             self.terraform_lock()?
+        } else {
+            None
         };
         let locked = lock.iter().flat_map(|lock| lock.entries.keys());
         let locked = locked.filter_map(|address| self.locked_provider(address, engine));

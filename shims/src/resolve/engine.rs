@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::{Query, Scope, is_shim, programs_on_path, tool_dependency};
-use crate::base::{Limit, TextFile};
-use crate::model::{Platform, ProviderAddress, Tool, Version, default_registry};
+use crate::base::{Files, Limit};
+use crate::model::{Platform, Tool, Version, default_registry};
 use crate::project::{
     ModuleFiles, ProjectReader, TERRAFORM_LOCK, Unit, folders_below, repository_top,
 };
@@ -50,27 +50,6 @@ pub enum EngineBasis {
     Machine,
 }
 
-impl Engine {
-    /// Whether it is a Terraform older than 0.`minor`.
-    pub fn is_before(&self, minor: u64) -> bool {
-        self.tool == Tool::TERRAFORM
-            && self
-                .version
-                .as_ref()
-                .is_some_and(|version| version.numbers() < [0, minor, 0])
-    }
-
-    /// Before 0.13 a provider has only a name, and no namespace.
-    pub fn is_same_provider(&self, left: &ProviderAddress, right: &ProviderAddress) -> bool {
-        left == right || (self.is_before(13) && left.name() == right.name())
-    }
-
-    /// Terraform before 0.14 has no lock file.
-    pub fn is_legacy(&self) -> bool {
-        self.is_before(14)
-    }
-}
-
 /// The engine whose pin is nearer to `dir`. `None` if neither is pinned, or both are in one directory.
 fn pinned_engine(reader: &ProjectReader<'_>, dir: &Path) -> Option<Tool> {
     let depth = |tool: &Tool| match reader.nearest_pin(dir, tool) {
@@ -89,13 +68,15 @@ fn pinned_engine(reader: &ProjectReader<'_>, dir: &Path) -> Option<Tool> {
 /// lock entries, the rest of the repository, and this machine.
 pub fn choose_engine(reader: &ProjectReader<'_>, dir: &Path) -> EngineChoice {
     let env = &reader.settings.env;
-    let unit = Unit::read(dir, &Tool::TERRAFORM, env).ok().flatten();
+    let unit = Unit::read(&reader.files, dir, &Tool::TERRAFORM, env)
+        .ok()
+        .flatten();
     let stated = unit
         .as_ref()
         .and_then(Unit::named_engine)
         .or_else(|| pinned_engine(reader, dir));
     if let Some(tool) = stated
-        .or_else(|| by_files(dir, unit.as_ref()))
+        .or_else(|| by_files(&reader.files, dir, unit.as_ref()))
         .or_else(|| by_lock_entry(reader, dir))
     {
         return EngineChoice::stated(tool);
@@ -151,15 +132,16 @@ fn only(is_used: impl Fn(&Tool) -> bool) -> Option<Tool> {
 }
 
 /// `.tofu` files, or else the registry in `.terraform.lock.hcl`. OpenTofu may use Terraform's registry too.
-fn by_files(dir: &Path, unit: Option<&Unit<'_>>) -> Option<Tool> {
+fn by_files(files: &Files, dir: &Path, unit: Option<&Unit<'_>>) -> Option<Tool> {
     let module = unit.map_or_else(
-        || ModuleFiles::in_dir(dir, &Tool::TOFU),
+        || ModuleFiles::in_dir(files, dir, &Tool::TOFU),
         |unit| Ok(unit.module(&Tool::TOFU)?.0),
     );
     if module.is_ok_and(|module| module.files.iter().any(|file| file.is_tofu)) {
         return Some(Tool::TOFU);
     }
-    let lock = TextFile::read(&dir.join(TERRAFORM_LOCK), Limit::LOCK)
+    let lock = files
+        .read_text(&dir.join(TERRAFORM_LOCK), Limit::LOCK)
         .ok()?
         .text;
     let is_in_lock = |tool: &Tool| {
@@ -196,19 +178,19 @@ fn read_repository(reader: &ProjectReader<'_>, top: &Path) -> (Option<Tool>, boo
     /// Bounds the time spent in a folder that is not a project, such as a user's home directory.
     const MOST_FOLDERS: usize = 5_000;
     let (mut named, mut by_module) = (BTreeSet::new(), BTreeSet::new());
-    for dir in folders_below(top).take(MOST_FOLDERS) {
+    for dir in folders_below(&reader.settings.env, top).take(MOST_FOLDERS) {
         named.extend(
             [Tool::TERRAFORM, Tool::TOFU]
                 .into_iter()
                 .filter(|tool| reader.pins_in(&dir, tool).next().is_some()),
         );
         named.extend(
-            Unit::read(&dir, &Tool::TERRAFORM, &reader.settings.env)
+            Unit::read(&reader.files, &dir, &Tool::TERRAFORM, &reader.settings.env)
                 .ok()
                 .flatten()
                 .and_then(|unit| unit.named_engine()),
         );
-        let files = ModuleFiles::in_dir(&dir, &Tool::TOFU)
+        let files = ModuleFiles::in_dir(&reader.files, &dir, &Tool::TOFU)
             .unwrap_or_default()
             .files;
         by_module.extend((!files.is_empty()).then(|| files.iter().any(|file| file.is_tofu)));

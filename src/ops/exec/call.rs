@@ -13,7 +13,7 @@ use iacup_shims::resolve::{Choice, Dependency, Engine, EngineChoice};
 
 use super::init::Flags;
 use crate::ops::{Links, Services, install};
-use crate::plan::{Planned, Root, RootKind};
+use crate::plan::{Git, Planned, Root, RootKind};
 use crate::sys::{Delay, child, interrupt};
 
 pub struct EngineCall<'a> {
@@ -43,6 +43,7 @@ impl<'a> EngineCall<'a> {
         );
         let mut root = Root::new(
             reader,
+            &Arc::new(Git::new(&reader.files)),
             &invocation.dir,
             EngineChoice::stated(invocation.tool.clone()),
             RootKind::Module,
@@ -50,7 +51,7 @@ impl<'a> EngineCall<'a> {
         // In terragrunt's cache, that adds the unit's.
         root.policy = root.policy.and(&dependency.policy);
         // With no lock file, nothing would tell afterwards what the engine has fetched.
-        let is_kept_to_policy = engine.is_legacy() && root.policy.limits_init();
+        let is_kept_to_policy = !engine.has_lock_file() && root.policy.limits_init();
         Self {
             services,
             invocation,
@@ -96,6 +97,7 @@ impl<'a> EngineCall<'a> {
     /// A mistake in the configuration is a gap, and the engine's to report.
     pub fn read_configuration(&self, just_fetched: bool) -> RequiredProviders {
         RequiredProviders::read(
+            &self.root.files,
             &self.root.path,
             &self.engine.tool,
             &self.root.data_dir,

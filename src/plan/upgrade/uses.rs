@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::path::PathBuf;
 
-use iacup_shims::base::{Location, Result, real_path};
+use iacup_shims::base::{Location, Result};
 use iacup_shims::model::{
-    MODULE_PREFIX, Origin, PackageName, Pin, ProviderAddress, Request, Version,
+    MODULE_PREFIX, ModuleKey, ModuleRequest, Origin, PackageName, Pin, ProviderAddress, Request,
+    Tool, Version,
 };
 use iacup_shims::project::{LockedModule, ModuleNeeds, ProjectReader, Requirement, TERRAFORM_LOCK};
 use iacup_shims::resolve::{Dependency, Engine};
@@ -150,17 +151,18 @@ pub fn packages_of<'a>(
 
     let engine = root.engine_offline(&sources.settings);
     for pin in root.pinned_providers(&engine)? {
-        let address = pin.name.as_provider().filter(|_| engine.is_legacy());
-        let lines = address
-            .map(|address| provider_lines(sources, root, address, &engine))
-            .unwrap_or_default();
+        let lines = match pin.name.as_provider() {
+            Some(address) if !engine.has_lock_file() => {
+                provider_lines(sources, root, address, &engine)
+            }
+            _ => Vec::new(),
+        };
         uses.push(pinned(sources, root, &pin, lines));
     }
-    let Some(required) = root
-        .required_providers(&sources.settings.env)
-        .ok()
-        .filter(|_| !engine.is_legacy())
-    else {
+    if !engine.has_lock_file() {
+        return Ok(uses);
+    }
+    let Ok(required) = root.required_providers(&sources.settings.env) else {
         return Ok(uses);
     };
     let lock = root.terraform_lock()?;
@@ -180,7 +182,7 @@ pub fn packages_of<'a>(
             .and_then(|lock| lock.entries.get(address))
             .map(|entry| entry.version.clone());
         let exact = || required.providers.get(address)?.combined().exact().cloned();
-        let file = real_path(&root.path.join(TERRAFORM_LOCK));
+        let file = root.files.real_path(&root.path.join(TERRAFORM_LOCK));
         uses.extend((!sources.is_in_own_folder(&dependency)).then(|| Use {
             root,
             current: locked.or_else(exact),
@@ -410,16 +412,10 @@ pub fn modules_of<'a>(sources: &Sources, root: &'a Root) -> Vec<Use<'a>> {
         .filter(|used| !used.is_direct);
     let module = |used: &ModuleUse| {
         let locked = lock.as_ref().and_then(|lock| lock.get(&used.key)).cloned();
-        // Of a module that another calls, only a registry's can be found from its key.
-        let constraint = Some(&*used.key.request).filter(|request| *request != "latest");
-        let from_key = || {
-            locked
-                .as_ref()?
-                .version
-                .as_ref()
-                .and(RemoteModule::of_module(&used.key.address, constraint, &root.engine).ok())
+        let remote = match &used.remote {
+            Some(remote) => remote.clone(),
+            None => registry_module_of(&used.key, locked.as_ref()?, &root.engine)?,
         };
-        let remote = used.remote.clone().or_else(from_key)?;
         let (tag, current, rule) = match &remote.origin {
             ModuleOrigin::Registry(registry) => {
                 let exact = || registry.constraint.as_ref()?.exact();
@@ -474,4 +470,20 @@ pub fn modules_of<'a>(sources: &Sources, root: &'a Root) -> Vec<Use<'a>> {
         })
     };
     direct.iter().chain(indirect).filter_map(module).collect()
+}
+
+/// The source of a module that only the lock names, since another module calls it. Only a
+/// registry's module can be found from its key.
+fn registry_module_of(
+    key: &ModuleKey,
+    locked: &LockedModule,
+    engine: &Tool,
+) -> Option<RemoteModule> {
+    locked.version.as_ref()?;
+    let constraint = match &key.request {
+        ModuleRequest::Latest => None,
+        ModuleRequest::Constraint(constraint) => Some(constraint.as_str()),
+        _ => return None,
+    };
+    RemoteModule::of_module(&key.address, constraint, engine).ok()
 }
