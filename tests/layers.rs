@@ -8,7 +8,9 @@ use proc_macro2::{Delimiter, TokenStream, TokenTree};
 
 /// Each may import those before it.
 const SHIMS: [&str; 6] = ["base", "model", "settings", "project", "resolve", "launch"];
-const IACUP: [&str; 9] = ["sys", "trust", "net", "store", "sources", "fetch", "plan", "ops", "cli"];
+const IACUP: [&str; 9] = [
+    "sys", "trust", "net", "store", "sources", "fetch", "plan", "ops", "cli",
+];
 const FOR_CLI: [&str; 3] = ["sys", "ops", "cli"];
 const MOST_FILES_WITH_METHODS: usize = 3;
 /// What downloads a package or puts something into the store. Only `fetch` checks the policy
@@ -223,7 +225,10 @@ fn a_way_around_fetch_is_found_however_it_is_written() {
         ("use crate::store::publish_module as put;", "publish_module"),
         ("fn f() { m!(Verified::fetch(a)) }", "Verified"),
         ("fn f() { all.map(open_archive) }", "open_archive"),
-        ("use crate::store::{Store, remember_hashes};", "remember_hashes"),
+        (
+            "use crate::store::{Store, remember_hashes};",
+            "remember_hashes",
+        ),
     ] {
         let expected = format!("ops/verify.rs uses {way}");
         assert_eq!(ways_around_fetch("ops/verify.rs", text), [expected]);

@@ -133,7 +133,12 @@ fn keep_or_download(
     }
 
     let staging = store.stage(&lock)?;
-    let verified = Verified::fetch(&sources.network, &sources.terminal, artifact, staging.path())?;
+    let verified = Verified::fetch(
+        &sources.network,
+        &sources.terminal,
+        artifact,
+        staging.path(),
+    )?;
     let receipt = verified.receipt();
     if needs_tree {
         // Should this run be killed, the next need not download the provider only to hash it.

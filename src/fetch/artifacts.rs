@@ -63,7 +63,7 @@ pub fn find_artifact_to_install(sources: &Sources, wanted: &WantedPackage) -> Re
 
 /// What the source offers for `package`, held to the policy. Every package that is installed,
 /// locked, mirrored or repaired is found here. `trusted` is as for `Source::artifact`.
-pub(super) fn allowed_artifact(
+pub fn allowed_artifact(
     sources: &Sources,
     dependency: &Dependency,
     package: &Package,

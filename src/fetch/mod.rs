@@ -14,12 +14,13 @@ mod repair;
 mod wanted;
 
 pub use archives::{
-    ArchiveFolder, ArchiveUse, CopiedArchive, copy_archive, fetch_archive, fetch_executable,
+    ArchiveFolder, ArchiveUse, CopiedArchive, ProviderArchive, copy_archive, fetch_archive,
+    fetch_executable,
 };
-pub use artifacts::{find_artifact, find_artifact_to_install};
+pub use artifacts::{allowed_artifact, find_artifact, find_artifact_to_install};
 pub use hashes::{Hashed, all_hashes, archive_hash};
 pub use modules::{fetch_module, fetch_unlocked_module, is_cut_off};
 pub use packages::{fetch_package, fetch_packages, fetch_without_matching_lock};
 pub use policy::{check_may_take_unlocked, check_module, check_stored, used_at};
 pub use repair::repair;
-pub use wanted::{FetchOptions, Fetched, FetchedPackage, WantedModule, WantedPackage};
+pub use wanted::{FetchOptions, Fetched, WantedModule, WantedPackage};

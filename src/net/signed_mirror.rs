@@ -53,11 +53,10 @@ impl SignedState {
     fn of_verified(key: &MinisignKey, manifest: &Reply, signature: &Reply) -> Result<Self> {
         let verifier = Verifier::Minisign(key.clone());
         let proof = verifier.verify(&manifest.body, &signature.body).ok();
-        let seconds = proof.and_then(|proof| proof.signed_at);
         Ok(Self {
             files: MirrorManifest::parse(&manifest.body, &manifest.place)?.files,
             is_superseded: false,
-            signed_at: seconds.map(Timestamp::from_seconds),
+            signed_at: proof.and_then(|proof| proof.provenance.signing_time()),
         })
     }
 

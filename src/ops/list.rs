@@ -1,18 +1,15 @@
 //! `iacup list`.
 
 use iacup_shims::base::{Error, Result};
-use iacup_shims::model::{
-    Installed, MODULE_PREFIX, ModuleSpec, Origin, Request, Spec, SpecName, Version,
-};
+use iacup_shims::model::{MODULE_PREFIX, ModuleSpec, Origin, Request, Spec, SpecName, Version};
 use iacup_shims::project::ProjectReader;
 use iacup_shims::resolve::{Dependency, Scope};
-use iacup_shims::settings::Home;
 use serde::Serialize;
 
 use super::{InstalledPackage, Services};
 use crate::plan::working_root;
-use crate::sources::{ModuleOrigin, RemoteModule, spec_names_module};
-use crate::store::StoredModule;
+use crate::sources::{ModuleOrigin, RemoteModule, spec_matches};
+use crate::store::Stored;
 
 #[derive(Serialize)]
 pub struct InstalledReport {
@@ -26,36 +23,12 @@ pub struct PublishedReport {
 }
 
 pub fn installed(services: &Services, spec: Option<&Spec>) -> InstalledReport {
-    let (builds, modules) = (
-        matching(&services.settings.home, spec),
-        matching_modules(&services.settings.home, spec),
-    );
-    let packages = builds
+    let packages = Stored::installed(&services.settings.home)
         .iter()
+        .filter(|stored| spec.is_none_or(|spec| spec_matches(spec, stored)))
         .map(InstalledPackage::of)
-        .chain(modules.iter().map(InstalledPackage::of_module));
-    InstalledReport {
-        packages: packages.collect(),
-    }
-}
-
-/// The stored modules that `spec` matches, or all of them.
-pub(super) fn matching_modules(home: &Home, spec: Option<&Spec>) -> Vec<StoredModule> {
-    let matches = |stored: &StoredModule| {
-        let Some(spec) = spec else { return true };
-        spec.module()
-            .and_then(|spec| Some((spec, stored.receipt().ok()?.release)))
-            .is_some_and(|(spec, release)| {
-                spec_names_module(spec, &release.address) && spec.admits(&release.version)
-            })
-    };
-    let mut modules = Vec::from_iter(
-        home.layers()
-            .flat_map(StoredModule::in_layer)
-            .filter(matches),
-    );
-    modules.sort_by_cached_key(|stored| stored.receipt().ok().map(|receipt| receipt.release));
-    modules
+        .collect();
+    InstalledReport { packages }
 }
 
 /// A registry's versions, or a repository's tags.
@@ -91,16 +64,6 @@ fn published_module(
         name: format!("{MODULE_PREFIX}{}", module.key().address),
         versions,
     })
-}
-
-/// The installed builds that `spec` matches, or all of them.
-pub(super) fn matching(home: &Home, spec: Option<&Spec>) -> Vec<Installed> {
-    let builds = home.names().into_iter().flat_map(|name| home.builds(&name));
-    builds
-        .filter(|build| {
-            spec.is_none_or(|spec| spec.matches(&build.package.name, &build.package.version))
-        })
-        .collect()
 }
 
 /// No pin or lock is read, so that the list is there to mend a broken one with.

@@ -268,7 +268,10 @@ impl InstalledPackage {
     /// Who signed the package with Sigstore, and when.
     pub fn sigstore_note(&self) -> Option<String> {
         let signer = self.signer.as_ref()?;
-        Some(format!("signed by {signer}, in {}", self.sigstore.as_ref()?))
+        Some(format!(
+            "signed by {signer}, in {}",
+            self.sigstore.as_ref()?
+        ))
     }
 
     fn of_package(installed: &Installed) -> Self {

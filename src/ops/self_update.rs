@@ -1,16 +1,14 @@
 //! `iacup self update`.
 
-use std::fs;
-use std::path::Path;
-
-use iacup_shims::base::{Error, IoContext, Result, real_path};
+use iacup_shims::base::{Error, Result, real_path};
 use iacup_shims::model::{Origin, PackageName, Request, Version};
 use iacup_shims::resolve::Dependency;
 use serde::Serialize;
 
 use super::{Services, setup};
-use crate::plan::{Planned, choose_artifact, choose_listed_version};
-use crate::store::{IACUP, Verified, carried_shim, place_programs};
+use crate::fetch::{WantedPackage, fetch_executable};
+use crate::plan::choose_listed_version;
+use crate::store::{IACUP, carried_shim, place_programs};
 
 #[derive(Serialize)]
 pub struct Report {
@@ -45,12 +43,16 @@ pub fn run(
         let lock = services
             .store
             .lock_package(&dependency.name.package(&offered, host))?;
-        let planned = Planned {
+        let wanted = WantedPackage {
             dependency,
             version: offered.clone(),
             target: host,
         };
-        let program = download(services, &planned, services.store.stage(&lock)?.path())?;
+        let program = fetch_executable(
+            &services.sources,
+            &wanted,
+            services.store.stage(&lock)?.path(),
+        )?;
         let (shim, tools) = (
             carried_shim(&program).unwrap_or(&program),
             setup::shimmed_tools(services, &[]),
@@ -72,13 +74,6 @@ pub(super) fn release_of_iacup(version: Option<Version>) -> Dependency {
         Origin::CommandLine,
         &Default::default(),
     )
-}
-
-/// The executable of a release, verified in `staging` as any other package is.
-pub(super) fn download(services: &Services, planned: &Planned, staging: &Path) -> Result<Vec<u8>> {
-    let artifact = choose_artifact(&services.sources, planned, None)?;
-    let verified = Verified::fetch(&services.network, &services.terminal, &artifact, staging)?;
-    fs::read(verified.executable()).cannot("read", verified.executable())
 }
 
 /// Another copy may have another version than the home's, or belong to a package manager.

@@ -6,10 +6,11 @@ use iacup_shims::project::ProjectReader;
 use iacup_shims::resolve::{Choice, Prefer, Query, Scope, fixed_version, locate, unit_dependency};
 use serde::Serialize;
 
-use super::install::{InstallOptions, install_package, provide};
+use super::install::provide;
 use super::{InstalledPackage, ReportPath, Services};
-use crate::plan::{Planned, choose_version, find_installed, spec_dependency};
-use crate::store::{Usage, remember_project};
+use crate::fetch::{FetchOptions, WantedPackage, fetch_package};
+use crate::plan::{choose_version, find_installed, spec_dependency};
+use crate::store::{Stored, Usage, remember_project};
 
 #[derive(Serialize)]
 #[serde(untagged)]
@@ -46,12 +47,9 @@ pub fn run(services: &Services, spec: &Spec, may_install: bool) -> Result<Report
             locate(&dependency, settings, host)?
         }
     } else if may_install || find_installed(settings, &dependency, host)?.is_some() {
-        let planned = Planned::new(
-            &dependency,
-            choose_version(sources, &dependency, Some(host), Prefer::Installed)?,
-            host,
-        );
-        Choice::Installed(install_package(services, &planned, InstallOptions::default())?.installed)
+        let version = choose_version(sources, &dependency, Some(host), Prefer::Installed)?;
+        let wanted = WantedPackage::new(&dependency, version, host);
+        Choice::Installed(fetch_package(sources, &wanted, FetchOptions::default())?.installed)
     } else {
         fixed_version(&dependency)?.map_or(Choice::NeedsReleaseList, Choice::Missing)
     };
@@ -60,7 +58,8 @@ pub fn run(services: &Services, spec: &Spec, may_install: bool) -> Result<Report
     }
     let missing = match choice {
         Choice::Installed(installed) => {
-            return Ok(Report::Installed(InstalledPackage::of(&installed).into()));
+            let row = InstalledPackage::of(&Stored::Package(installed));
+            return Ok(Report::Installed(row.into()));
         }
         Choice::OnPath(path) => {
             return Ok(Report::OnPath {

@@ -10,6 +10,7 @@ use iacup_shims::resolve::{
 };
 
 use super::{Gap, Root, Rulesets, WantedModules, choose_version, engine_on, working_root};
+use crate::fetch::WantedPackage;
 use crate::sources::Sources;
 use crate::sys::{Terminal, concurrent};
 
@@ -23,27 +24,10 @@ pub struct DependencySet {
 }
 
 pub struct Plan {
-    pub packages: Vec<Planned>,
+    pub packages: Vec<WantedPackage>,
     pub modules: WantedModules,
     pub errors: Vec<Error>,
     pub gaps: Vec<Gap>,
-}
-
-/// A dependency whose version is chosen, and the machine that it is for.
-pub struct Planned {
-    pub dependency: Dependency,
-    pub version: Version,
-    pub target: Platform,
-}
-
-impl Planned {
-    pub fn new(dependency: &Dependency, version: Version, target: Platform) -> Self {
-        Self {
-            dependency: dependency.clone(),
-            version,
-            target,
-        }
-    }
 }
 
 /// What a SPEC means in the working directory. A bare name is what applies there, or else the newest release.
@@ -280,7 +264,7 @@ pub fn make_plan(sources: &Sources, dependencies: DependencySet, prefer: Prefer<
             warn_if_floating(&sources.terminal, &dependency, version);
         }
         match version {
-            Ok(version) => plan.packages.extend(version.map(|version| Planned {
+            Ok(version) => plan.packages.extend(version.map(|version| WantedPackage {
                 dependency,
                 version,
                 target,

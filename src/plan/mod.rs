@@ -25,9 +25,9 @@ mod walk;
 mod yaml;
 
 pub use adoption::{Adoption, Ask, NewPin, Undecided, plan_adoption, unlockable_roots};
-pub use artifacts::{check_given_hash, choose_artifact, engine_on};
+pub use artifacts::engine_on;
 pub use companions::{missing_helm, unmanaged_pins};
-pub use dependencies::{DependencySet, Planned, make_plan, spec_dependency};
+pub use dependencies::{DependencySet, make_plan, spec_dependency};
 pub use gaps::{Gap, GapKind, GapsFor, allows_gaps, failure_of_gaps, gaps_of};
 pub use git::Git;
 pub use inventory::{Inventory, inventory, team_inventory, working_root};
@@ -38,10 +38,7 @@ pub use modules::{
     InstalledModules, Kustomization, ModuleReader, ModuleUse, OwnCode, RootModules, UsedModule,
     WantedModules, is_kustomization_file, module_folder, needs_of, visit_all,
 };
-pub use policy::{
-    breaches_in_code, breaches_of, check_module, check_request, check_unit, check_unit_source,
-    used_at,
-};
+pub use policy::{breaches_in_code, breaches_of, check_request, check_unit, check_unit_source};
 pub use release_age::{OldEnough, ReleaseAges, TooYoung};
 pub use repository::Repository;
 pub use root::{Root, RootId, RootKind, ToolUse};

@@ -1,40 +1,17 @@
 //! Holds to the policy what `select` never sees: the modules that a tool would fetch for itself, and a request that is
 //! about to be written down.
 
-use std::fmt::Display;
 use std::path::Path;
 
-use iacup_shims::base::{Environment, Error, ErrorKind, Files, Location, Result, shown};
-use iacup_shims::model::{ModuleKey, PackageName, Tool};
+use iacup_shims::base::{Environment, Error, ErrorKind, Files, Result, shown};
+use iacup_shims::model::{PackageName, Tool};
 use iacup_shims::project::{Call, ModuleGap, RequiredProviders, Unit};
 use iacup_shims::resolve::{Dependency, Prefer, check_may_use_path};
 use iacup_shims::settings::{Policy, Subject};
-use percent_encoding::percent_decode_str;
 
-use super::{Kustomization, Planned, Root, RootKind, UsedModule, choose_artifact, choose_version};
+use super::{Kustomization, Root, RootKind, UsedModule, choose_version};
+use crate::fetch::{WantedPackage, check_module, find_artifact, used_at};
 use crate::sources::{RemoteModule, Sources};
-
-/// `version` is a registry's, once it is known. A Git ref is in the key.
-pub fn check_module(
-    policy: &Policy,
-    key: &ModuleKey,
-    version: Option<&str>,
-    asked_by: &dyn Display,
-) -> Result<()> {
-    // It is on this machine, as a local module is.
-    if key.address.starts_with("file://") {
-        return Ok(());
-    }
-    let address = percent_decode_str(&key.address).decode_utf8_lossy();
-    policy.check(
-        &Subject::module(&address, key.reference().or(version)),
-        asked_by,
-    )
-}
-
-pub fn used_at(location: &Location) -> String {
-    format!("used at {location}")
-}
 
 /// A `module` block. One with a computed `source` can be checked only once the engine has fetched it.
 fn check_call(policy: &Policy, call: &Call, engine: &Tool) -> Result<()> {
@@ -202,9 +179,9 @@ pub fn check_request(sources: &Sources, dependency: &Dependency) -> Result<()> {
             {
                 return Ok(());
             }
-            choose_artifact(
+            find_artifact(
                 sources,
-                &Planned::new(dependency, version, settings.host),
+                &WantedPackage::new(dependency, version, settings.host),
                 None,
             )
             .map(drop)

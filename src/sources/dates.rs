@@ -43,7 +43,9 @@ pub fn release_date(
             .transpose()
     });
     match artifact.transpose()? {
-        Some(artifact) if artifact.provenance.signed_at.is_some() => Ok(artifact.provenance.signing_time()),
+        Some(artifact) if artifact.provenance.signed_at.is_some() => {
+            Ok(artifact.provenance.signing_time())
+        }
         // It is from a network mirror, whose users may have no way to its registry.
         Some(artifact) if dependency.is_provider() && artifact.documents.is_empty() => Ok(None),
         _ => source.published_at(name, version),

@@ -124,8 +124,7 @@ fn publish(
     let _ = files::set_mode(tree.root(), store.folder_mode());
     files::sync_folder(tree.root());
     let staged_receipt = staging.path().join("receipt");
-    fs::write(&staged_receipt, receipt)
-        .cannot("write", &staged_receipt)?;
+    fs::write(&staged_receipt, receipt).cannot("write", &staged_receipt)?;
     let _ = files::set_mode(&staged_receipt, 0o644);
     files::sync_file(&staged_receipt)?;
 
@@ -182,7 +181,8 @@ pub fn render_receipt(receipt: &Receipt) -> String {
         document["signer"] = value(signer);
     }
     if let Some(form) = provenance.signed_with
- && let Some(time) = &provenance.signed_at {
+        && let Some(time) = &provenance.signed_at
+    {
         document["signed_with"] = value(form.name());
         document["signed_at"] = value(time.to_string());
     }

@@ -17,7 +17,11 @@ pub enum IfBusy {
 }
 
 /// Returns whether it was removed.
-pub(super) fn remove_package(store: &Store, installed: &Installed, if_busy: IfBusy) -> Result<bool> {
+pub(super) fn remove_package(
+    store: &Store,
+    installed: &Installed,
+    if_busy: IfBusy,
+) -> Result<bool> {
     let Installed { package, layer } = installed;
     if layer != store.home.root() {
         return Err(Error::new(format!(

@@ -8,7 +8,9 @@ use std::sync::mpsc;
 use std::thread;
 
 use iacup_shims::base::{Error, IoContext, Result, joined};
-use iacup_shims::model::{Hashes, Header, Package, Platform, Provenance, Receipt, Sha256, Timestamp, TreeHash};
+use iacup_shims::model::{
+    Hashes, Header, Package, Platform, Provenance, Receipt, Sha256, Timestamp, TreeHash,
+};
 use url::Url;
 
 use super::archive::{self, Packing, Tree, early};

@@ -5,6 +5,7 @@ mod module;
 mod package;
 mod pin;
 mod platform;
+mod provenance;
 mod provider;
 mod receipt;
 mod ruleset;
@@ -21,8 +22,9 @@ pub use module::{
 pub use package::{Installed, PROVIDERS, Package, PackageName, RECEIPTS, RULESETS, TOOLS};
 pub use pin::{BuildChoice, Origin, Pin, PinEntry};
 pub use platform::{Arch, Header, Os, Platform, detect_host};
+pub use provenance::{Assurance, Provenance, SigningTime, SigstoreForm};
 pub use provider::{ProviderAddress, ProviderSpec, default_registry};
-pub use receipt::{Assurance, Receipt, SigstoreForm};
+pub use receipt::Receipt;
 pub use ruleset::RulesetAddress;
 pub use spec::{Spec, SpecName};
 pub use time::{Age, Timestamp};

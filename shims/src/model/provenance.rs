@@ -199,7 +199,10 @@ impl FromStr for SigstoreForm {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        Self::ALL.into_iter().find(|form| form.name() == text).ok_or_else(|| unknown("kind of signature", text, &Self::ALL.map(Self::name)))
+        Self::ALL
+            .into_iter()
+            .find(|form| form.name() == text)
+            .ok_or_else(|| unknown("kind of signature", text, &Self::ALL.map(Self::name)))
     }
 }
 

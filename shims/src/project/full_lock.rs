@@ -6,8 +6,8 @@ use std::sync::Arc;
 use crate::base::toml::Node;
 use crate::base::{Error, Result};
 use crate::model::{
-    Assurance, Commit, Constraint, ModuleHash, ModuleKey, ModuleRelease, Platform, ProviderAddress,
-    ProviderConstraint, Sha256, SigstoreForm, TreeHash, Version,
+    Commit, Constraint, ModuleHash, ModuleKey, ModuleRelease, Platform, Provenance,
+    ProviderAddress, ProviderConstraint, Sha256, TreeHash, Version,
 };
 
 pub const MODULES_TABLE: &str = "modules";
@@ -50,19 +50,10 @@ pub struct ModuleNeeds {
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct LockedProvider {
-    pub verification: Option<Verification>,
+    /// How the release was verified when it was locked.
+    pub verification: Option<Provenance>,
     /// Of each build's archive, and of its files.
     pub hashes: BTreeMap<Platform, (Sha256, TreeHash)>,
-}
-
-/// How a release was verified when it was locked.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Verification {
-    pub assurance: Assurance,
-    pub signer: Option<String>,
-    pub signed_with: Option<SigstoreForm>,
-    /// The signature's own time, in RFC 3339, which is the same for whoever locks the release.
-    pub signed_at: Option<String>,
 }
 
 impl FullLock {
@@ -177,7 +168,7 @@ impl ModuleNeeds {
 
 impl LockedProvider {
     fn parse(entry: Node<'_>) -> Result<Self> {
-        entry.allow_only(&[&["sha256", "h1"], &Verification::KEYS[..]].concat())?;
+        entry.allow_only(&[&["sha256", "h1"], &Provenance::KEYS[..]].concat())?;
         let build = |archive: Node<'_>| {
             let tree = entry.get("h1").unwrap_or(entry).required(archive.key)?;
             Ok((archive.parsed_key()?, (archive.parsed()?, tree)))
@@ -188,29 +179,8 @@ impl LockedProvider {
             .map(build)
             .collect::<Result<_>>()?;
         Ok(Self {
-            verification: Verification::parse(entry)?,
+            verification: Provenance::parse_optional(entry)?,
             hashes,
         })
-    }
-}
-
-impl Verification {
-    pub(super) const KEYS: [&str; 4] = ["verified", "signer", "signed_with", "signed_at"];
-
-    pub(super) fn parse(entry: Node<'_>) -> Result<Option<Self>> {
-        let Some(assurance) = entry.optional("verified")? else {
-            return Ok(None);
-        };
-        let text = |name: &str| {
-            entry
-                .optional_text(name)
-                .map(|text| text.map(str::to_owned))
-        };
-        Ok(Some(Self {
-            assurance,
-            signer: text("signer")?,
-            signed_with: entry.optional("signed_with")?,
-            signed_at: text("signed_at")?,
-        }))
     }
 }

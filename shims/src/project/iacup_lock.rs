@@ -5,12 +5,10 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{
-    FullLock, LockedModules, MODULES_TABLE, PROVIDER_HASHES_TABLE, Verification, lock_search,
-};
+use super::{FullLock, LockedModules, MODULES_TABLE, PROVIDER_HASHES_TABLE, lock_search};
 use crate::base::toml::{Document, Node};
 use crate::base::{Error, Files, Limit, Result, TextFile, shown};
-use crate::model::{ModuleKey, Package, PackageName, Platform, Sha256, Version};
+use crate::model::{ModuleKey, Package, PackageName, Platform, Provenance, Sha256, Version};
 
 pub const IACUP_LOCK: &str = "iacup.lock";
 const NEWEST_FORMAT: u32 = 2;
@@ -30,7 +28,7 @@ pub struct LockEntry {
     pub platforms: BTreeSet<Platform>,
     pub hashes: BTreeMap<Platform, Sha256>,
     /// Only in a full lock.
-    pub verification: Option<Verification>,
+    pub verification: Option<Provenance>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -211,7 +209,7 @@ fn is_about_another(section: &[u8], own: Option<&[u8]>) -> bool {
 }
 
 fn locked(entry: Node<'_>, is_full: bool) -> Result<LockEntry> {
-    let added: &[&str] = if is_full { &Verification::KEYS } else { &[] };
+    let added: &[&str] = if is_full { &Provenance::KEYS } else { &[] };
     entry.allow_only(&[&["version", "platforms", "sha256"], added].concat())?;
     let hashes = entry
         .section("sha256")?
@@ -225,7 +223,7 @@ fn locked(entry: Node<'_>, is_full: bool) -> Result<LockEntry> {
         version: entry.required("version")?,
         platforms,
         hashes,
-        verification: Verification::parse(entry)?,
+        verification: Provenance::parse_optional(entry)?,
     })
 }
 

@@ -25,7 +25,7 @@ pub use folders::{
 };
 pub use full_lock::{
     FullLock, LockedModule, LockedModules, LockedProvider, MODULES_TABLE, ModuleNeeds,
-    PROVIDER_HASHES_TABLE, Verification,
+    PROVIDER_HASHES_TABLE,
 };
 pub use iacup_lock::{IACUP_LOCK, IacupLock, LockEntry, LockKey};
 pub use module::{ModuleFiles, Requirement, Requirements, is_local_source, is_module_file};

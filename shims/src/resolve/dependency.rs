@@ -239,7 +239,7 @@ impl Dependency {
             return Ok(());
         }
         let receipt = installed.receipt()?;
-        self.check_assurance(version, receipt.assurance)?;
+        self.check_assurance(version, receipt.provenance.assurance)?;
         self.check_hashes(
             &installed.package,
             receipt.sha256,

@@ -15,7 +15,7 @@ pub fn install(context: &Context<'_>, args: Install) -> Outcome {
         None => services.settings.host,
     };
     let specs = context.parse_specs(&args.specs)?;
-    let options = ops::install::InstallOptions {
+    let options = ops::install::FetchOptions {
         force: args.force,
         sha256: args.sha256,
     };

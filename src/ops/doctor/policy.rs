@@ -3,14 +3,15 @@
 use std::collections::BTreeSet;
 
 use iacup_shims::base::ErrorKind;
-use iacup_shims::model::{Installed, Origin, Request};
 use iacup_shims::resolve::{Dependency, locate};
-use iacup_shims::settings::{Policy, Subject};
+use iacup_shims::settings::Policy;
 
 use super::{Check, Finding};
-use crate::ops::{ReportedRule, list};
+use crate::fetch::check_stored;
+use crate::ops::ReportedRule;
 use crate::plan::{Inventory, breaches_of};
 use crate::sources::Sources;
+use crate::store::Stored;
 
 fn all_of(sources: &Sources, inventory: &Inventory) -> Policy {
     inventory
@@ -65,54 +66,16 @@ pub fn examine(sources: &Sources, inventory: &Inventory) -> Vec<Finding> {
             .map(|error| Check::Policy.failed_with(error)),
     );
 
-    let policy = &settings.config.policy;
-    let of_package = |installed: &Installed| {
-        let (name, version) = (&installed.package.name, &installed.package.version);
-        let dependency = Dependency::new(
-            name.clone(),
-            Request::Exact(version.clone()),
-            Origin::CommandLine,
-            policy,
-        );
-        let subject = dependency.subject(Some(version));
-        let signature = |found| policy.check_signature(&subject, found, &"it is installed");
-        let outcome = policy.check(&subject, &"it is installed");
-        (
-            outcome.and_then(|()| {
-                installed
-                    .receipt()
-                    .map_or(Ok(()), |it| signature(it.assurance))
-            }),
-            format!("{name}@{version}"),
-        )
-    };
-    let modules = list::matching_modules(&settings.home, None)
-        .into_iter()
-        .filter_map(|stored| {
-            let release = stored.receipt().ok()?.release;
-            let outcome = policy.check(
-                &Subject::module(&release.address, Some(&release.version)),
-                &"it is installed",
-            );
-            Some((
-                outcome,
-                format!("module:{}@{}", release.address, release.version),
-            ))
-        });
-    for (outcome, spec) in list::matching(&settings.home, None)
-        .iter()
-        .map(of_package)
-        .chain(modules)
-    {
-        if let Some(error) = outcome
-            .err()
-            .filter(|error| seen.insert(error.message().to_owned()))
+    for stored in Stored::installed(&settings.home) {
+        if let Err(error) = check_stored(&settings.config.policy, &stored, &"it is installed")
+            && seen.insert(error.message().to_owned())
         {
-            findings.push(
-                Check::Policy
-                    .found(error.summary(), format!("run `iacup uninstall {spec}`"))
-                    .only_warning(),
+            let fix = format!(
+                "run `iacup uninstall {}@{}`",
+                stored.name(),
+                stored.version()
             );
+            findings.push(Check::Policy.found(error.summary(), fix).only_warning());
         }
     }
     for (name, rule) in all

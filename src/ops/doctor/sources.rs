@@ -6,6 +6,7 @@ use iacup_shims::resolve::{Dependency, Prefer, fixed_version};
 use iacup_shims::settings::Policy;
 
 use super::{Check, Finding};
+use crate::fetch::allowed_artifact;
 use crate::plan::{DependencySet, Inventory, choose_version};
 use crate::sources::Sources;
 use crate::sys::concurrent;
@@ -50,7 +51,7 @@ fn check(sources: &Sources, dependency: &Dependency, prefer: Prefer<'_>) -> Opti
         let package = dependency
             .name
             .package(&version, dependency.likely_build(host));
-        match sources.artifact(dependency, &package, &dependency.hashes(&package))? {
+        match allowed_artifact(sources, dependency, &package, &dependency.hashes(&package))? {
             // A tool may have another build that runs here, or a hash that the user gave.
             None if dependency.is_provider() => Err(source.no_build(dependency, &version, host)),
             _ => Ok(()),

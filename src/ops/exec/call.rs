@@ -12,8 +12,9 @@ use iacup_shims::project::{LockedModules, ProjectReader, RequiredProvider, Requi
 use iacup_shims::resolve::{Choice, Dependency, Engine, EngineChoice};
 
 use super::init::Flags;
-use crate::ops::{Links, Services, install};
-use crate::plan::{Git, Planned, Root, RootKind};
+use crate::fetch::{FetchOptions, WantedPackage, fetch_without_matching_lock};
+use crate::ops::{Links, Services};
+use crate::plan::{Git, Root, RootKind};
 use crate::sys::{Delay, child, interrupt};
 
 pub struct EngineCall<'a> {
@@ -69,8 +70,9 @@ impl<'a> EngineCall<'a> {
 
     /// Fetches a provider for this engine. The caller checks it against the lock.
     pub fn fetch(&self, dependency: &Dependency, version: &Version) -> Result<Installed> {
-        let planned = Planned::new(dependency, version.clone(), self.root.target);
-        Ok(install::fetch_into_store(self.services, &planned, Default::default())?.installed)
+        let wanted = WantedPackage::new(dependency, version.clone(), self.root.target);
+        let sources = &self.services.sources;
+        Ok(fetch_without_matching_lock(sources, &wanted, FetchOptions::default())?.installed)
     }
 
     /// A provider that no lock or pin names, with the modules' constraints on it.

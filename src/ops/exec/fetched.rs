@@ -1,13 +1,12 @@
 //! Holds to the policy what the engine fetches for itself in `init` or `get`. What its own files name is refused before
 //! it starts. The rest is checked once it has ended, and a breach is removed so that `plan` cannot run it.
 
-use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::path::Path;
 
 use iacup_shims::base::{Error, IoContext, Limit, Original, Result, real_path, shown};
 use iacup_shims::launch::Launch;
-use iacup_shims::model::{MODULE_PREFIX, ProviderAddress, Request, TreeHash, Version};
+use iacup_shims::model::{MODULE_PREFIX, ProviderAddress, Request, Version};
 use iacup_shims::project::{
     FetchedModule, ModuleFiles, ProjectReader, RequiredProviders, ServedModules, TERRAFORM_LOCK,
     TerraformLock, fetched_modules, is_local_source, unit_hash_in,
@@ -15,11 +14,11 @@ use iacup_shims::project::{
 use iacup_shims::resolve::{Dependency, possible_units};
 
 use super::call::EngineCall;
-use crate::plan::{ReleaseAges, breaches_in_code, check_module, check_unit, used_at};
+use crate::fetch::{check_module, used_at};
+use crate::plan::{ReleaseAges, breaches_in_code, check_unit};
 use crate::sources::{ModuleOrigin, RemoteModule};
-use crate::store::contents;
+use crate::store::contents::hash_folder;
 use crate::sys::{Delay, child, files};
-use crate::trust::hashing;
 
 /// The root as it was before the engine ran.
 pub struct FetchCheck<'a> {
@@ -253,7 +252,7 @@ impl<'a> FetchCheck<'a> {
             );
             let signed = self.call.fetch(&exact, version)?;
             if real_path(place) != real_path(&signed.folder())
-                && hash_of_folder(place)? != signed.receipt()?.tree
+                && hash_folder(place).cannot("read", place)? != signed.receipt()?.tree
             {
                 return Err(Error::untrusted(format!("{} is not the signed {}", shown(place), signed.package))
                     .help("the policy requires a signature; take it from its registry, or from a mirror of that"));
@@ -271,15 +270,6 @@ impl<'a> FetchCheck<'a> {
                 .help("`iacup lock` chooses the newest that is old enough; run that first"))
         })
     }
-}
-
-fn hash_of_folder(folder: &Path) -> Result<TreeHash> {
-    let mut hashes = BTreeMap::new();
-    for (path, _) in contents::files_below(folder).cannot("read", folder)? {
-        let name = files::slashed(path.strip_prefix(folder).unwrap_or(&path));
-        hashes.insert(name, hashing::of_file(&path).cannot("read", &path)?);
-    }
-    Ok(hashing::of_tree(&hashes))
 }
 
 /// Shows all but the last of `breaches`, and returns that.

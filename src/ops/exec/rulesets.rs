@@ -17,8 +17,9 @@ use iacup_shims::settings::Settings;
 use walkdir::WalkDir;
 
 use super::on_demand::private_folder;
+use crate::fetch::{FetchOptions, WantedPackage, fetch_package};
 use crate::ops::{Services, install};
-use crate::plan::{Planned, ruleset_dependency};
+use crate::plan::ruleset_dependency;
 use crate::store::{Usage, remember_project};
 use crate::sys::{Delay, child, files};
 use crate::trust::hashing;
@@ -176,12 +177,13 @@ impl Call<'_> {
         }
         for block in &config.rulesets {
             let path = path_of(block, settings);
-            let planned = Planned::new(
+            let ruleset = WantedPackage::new(
                 &ruleset_dependency(self.reader, dir, block)?,
                 block.version.clone(),
                 settings.host,
             );
-            let (dependency, version) = (&planned.dependency, &block.version);
+            let (dependency, version) = (&ruleset.dependency, &block.version);
+            // The policy also covers a ruleset that is left to tflint, and so is never fetched.
             dependency.check_policy(Some(version))?;
             let must_be_ours = settings.config.locked || dependency.requires_signature(version);
             let is_stored = dependency
@@ -196,7 +198,7 @@ impl Call<'_> {
             if self.is_shim && !is_stored {
                 install::check_auto_install(settings, dependency, Some(version))?;
             }
-            match install::install_package(self.services, &planned, Default::default()) {
+            match fetch_package(&self.services.sources, &ruleset, FetchOptions::default()) {
                 Ok(outcome) => {
                     if outcome.is_new {
                         remember_project(&self.services.store, dir, Usage::Alone);

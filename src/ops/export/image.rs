@@ -75,7 +75,9 @@ fn add_stored(tarball: &mut Tarball<'_, impl Write>, store: &Store, stored: &Sto
             ImageEntry::Folder { name } => tarball.add_folders(&format!("{name}/"))?,
             ImageEntry::File { name, mode, path } => tarball.add_file(&name, mode, &path)?,
             ImageEntry::Link { name, target } => tarball.symlink(&name, &target)?,
-            ImageEntry::Receipt { name, mode, text } => tarball.add(&name, mode, text.as_bytes())?,
+            ImageEntry::Receipt { name, mode, text } => {
+                tarball.add(&name, mode, text.as_bytes())?
+            }
         }
     }
     Ok(())

@@ -9,9 +9,7 @@ use std::io::Write;
 use std::path::Path;
 
 use iacup_shims::base::{Error, Limit, Result, TextFile, counted, shown};
-use iacup_shims::model::{
-    BuildChoice, Installed, Origin, Package, PackageName, Platform, Spec, Tool,
-};
+use iacup_shims::model::{BuildChoice, Origin, Package, PackageName, Platform, Spec, Tool};
 use iacup_shims::project::ProjectReader;
 use iacup_shims::resolve::{Prefer, Query, Scope, tool_dependency};
 use iacup_shims::settings::{CONFIG, Config};
@@ -20,11 +18,13 @@ use programs::Programs;
 use serde::Serialize;
 pub use tarball::Prefix;
 
-use super::{BuildEdit, Completed, Draft, Named, ReportPath, Services, install, sbom};
+use super::{BuildEdit, Completed, Draft, Named, ReportPath, Services, sbom};
+use crate::fetch::{WantedPackage, fetch_packages};
 use crate::plan::{
-    DependencySet, GapsFor, InstalledModules, Planned, failure_of_gaps, gaps_of, inventory,
-    make_plan, missing_helm,
+    DependencySet, GapsFor, InstalledModules, failure_of_gaps, gaps_of, inventory, make_plan,
+    missing_helm,
 };
+use crate::store::Stored;
 
 pub struct Options<'a> {
     pub specs: Vec<Spec>,
@@ -105,11 +105,14 @@ pub fn run(
         }
     }
     let plan = make_plan(sources, dependencies, Prefer::Published);
-    let (mut packages, mut errors) = (BTreeMap::new(), plan.errors);
-    for outcome in install::install_all(services, &plan.packages, Default::default()) {
+    let mut packages = BTreeMap::new();
+    let mut errors = plan.errors;
+    for outcome in fetch_packages(sources, &plan.packages, Default::default()) {
         match outcome {
-            Ok(outcome) => {
-                drop(packages.insert(outcome.installed.package.clone(), outcome.installed))
+            Ok(fetched) => {
+                if let Some(installed) = fetched.stored.as_package() {
+                    packages.insert(installed.package.clone(), fetched.stored);
+                }
             }
             Err(error) => errors.push(error),
         }
@@ -134,10 +137,11 @@ pub fn run(
         });
     }
 
-    let (installed, stored) = (
-        Vec::from_iter(packages.values().cloned()),
-        Vec::from_iter(modules.values().cloned()),
-    );
+    let mut contents: Vec<Stored> = packages.values().cloned().collect();
+    for module in modules.values() {
+        contents.push(Stored::Module(module.stored.clone()));
+    }
+    let names: Vec<Named> = contents.iter().map(Named::from).collect();
     let image = Image {
         platform: target,
         prefix: options.prefix,
@@ -147,9 +151,8 @@ pub fn run(
             .unwrap_or(0)
             .into(),
         config: config(services, options.config, &plan.packages, &packages)?,
-        sbom: sbom::of_layer(sources, (target, &programs.iacup), &installed, &stored)?,
-        packages: installed,
-        modules: stored,
+        sbom: sbom::of_layer(sources, (target, &programs.iacup), &contents)?,
+        contents,
         programs,
     };
     let (name, output) = match output {
@@ -160,18 +163,15 @@ pub fn run(
             .write(store, stdout, Path::new("stdout"))
             .map(|()| ("the tar".to_owned(), None))?,
     };
-    let packages = Vec::from_iter(
-        packages
-            .keys()
-            .map(Named::from)
-            .chain(modules.keys().map(Named::from)),
-    );
     services.terminal.step(format!(
         "wrote {name} with {} for {target}",
-        counted(packages.len(), "package")
+        counted(names.len(), "package")
     ));
     Ok(Completed {
-        report: Report { output, packages },
+        report: Report {
+            output,
+            packages: names,
+        },
         errors,
         gaps: plan.gaps,
     })
@@ -181,8 +181,8 @@ pub fn run(
 fn config(
     services: &Services,
     given: Option<&Path>,
-    planned: &[Planned],
-    packages: &BTreeMap<Package, Installed>,
+    planned: &[WantedPackage],
+    packages: &BTreeMap<Package, Stored>,
 ) -> Result<String> {
     let empty = || TextFile::decode(Path::new(CONFIG), Vec::new());
     let file = given.map_or_else(empty, |path| TextFile::read(path, Limit::PIN))?;
@@ -224,7 +224,7 @@ fn config(
                 .any(|package| request.admits(&package.version))
         });
         // A tool that was asked for by name should run without a pin, in the version that the image has.
-        let is_named = |Planned { dependency, .. }: &&Planned| {
+        let is_named = |WantedPackage { dependency, .. }: &&WantedPackage| {
             dependency.name.as_tool() == Some(&tool) && dependency.pin.origin == Origin::CommandLine
         };
         let named = planned.iter().rfind(is_named).filter(|_| !is_exported);

@@ -6,8 +6,8 @@ use std::path::Path;
 use iacup_shims::base::{Error, IoContext, Result};
 use iacup_shims::model::{Header, Os, Platform, Version};
 
+use crate::fetch::{WantedPackage, fetch_executable};
 use crate::ops::{Services, self_update, setup};
-use crate::plan::Planned;
 use crate::store::{IACUP, SHIM, archive, carried_shim};
 use crate::sys::files::TemporaryFolder;
 
@@ -32,12 +32,12 @@ impl Programs {
             Some(path) => Self::of_archive(services, path, platform)?,
             None => {
                 let (version, staging) = (Version::of_iacup(), TemporaryFolder::create()?);
-                let planned = Planned::new(
+                let wanted = WantedPackage::new(
                     &self_update::release_of_iacup(Some(version.clone())),
                     version,
                     platform,
                 );
-                let program = self_update::download(services, &planned, staging.path());
+                let program = fetch_executable(&services.sources, &wanted, staging.path());
                 let help = "or give that platform's iacup with --with-iacup FILE";
                 Self::of_bytes(
                     program.map_err(|error| {

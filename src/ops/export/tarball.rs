@@ -7,11 +7,9 @@ use std::path::Path;
 use std::str::FromStr;
 
 use iacup_shims::base::{Error, IoContext, Result};
-use iacup_shims::model::Sha256;
 use tar::{EntryType, Header};
 
 use crate::store::append_symlink;
-use crate::trust::hashing;
 
 /// The folder of the image that the home goes in, without a leading slash.
 #[derive(Debug, Clone)]
@@ -42,16 +40,6 @@ pub struct Tarball<'a, W: Write> {
     folders: BTreeSet<String>,
     /// For messages.
     output: &'a Path,
-}
-
-struct Hashed<R>(R, hashing::Hasher);
-
-impl<R: Read> Read for Hashed<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0
-            .read(buffer)
-            .inspect(|count| self.1.update(&buffer[..*count]))
-    }
 }
 
 impl<'a, W: Write> Tarball<'a, W> {
@@ -117,12 +105,10 @@ impl<'a, W: Write> Tarball<'a, W> {
         self.append(name, mode, contents.len() as u64, contents)
     }
 
-    pub fn add_file(&mut self, name: &str, mode: u32, path: &Path) -> Result<Sha256> {
+    pub fn add_file(&mut self, name: &str, mode: u32, path: &Path) -> Result<()> {
         let file = File::open(path).cannot("read", path)?;
         let size = file.metadata().cannot("read", path)?.len();
-        let mut hashed = Hashed(file.take(size), hashing::Hasher::default());
-        self.append(name, mode, size, &mut hashed)
-            .map(|()| hashed.1.finish())
+        self.append(name, mode, size, file.take(size))
     }
 
     pub fn link(&mut self, name: &str, target: &str) -> Result<()> {

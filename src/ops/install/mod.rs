@@ -2,22 +2,21 @@
 
 mod package;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use iacup_shims::base::{Error, Result};
-use iacup_shims::model::{PackageName, Platform, Spec, Tool, Version};
+use iacup_shims::model::{PackageName, Platform, Spec, Tool};
 use iacup_shims::project::ProjectReader;
 use iacup_shims::resolve::{Prefer, Scope};
-pub use package::InstallOptions;
-pub(super) use package::{Outcome, check_auto_install, fetch_into_store, install_package, provide};
+pub(super) use package::{check_auto_install, provide};
 use serde::Serialize;
 
 use super::{Completed, InstalledPackage, Services};
-use crate::plan::{
-    DependencySet, GapsFor, Planned, failure_of_gaps, gaps_of, inventory, make_plan,
-};
+pub use crate::fetch::FetchOptions;
+use crate::fetch::{Fetched, fetch_packages};
+use crate::plan::{DependencySet, GapsFor, failure_of_gaps, gaps_of, inventory, make_plan};
 use crate::store::{Usage, ensure_shim, remember_project};
-use crate::sys::concurrent;
+use crate::sys::Terminal;
 
 #[derive(Serialize)]
 pub struct Report {
@@ -36,7 +35,7 @@ pub fn run(
     specs: &[Spec],
     recursive: bool,
     target: Platform,
-    options: InstallOptions,
+    options: FetchOptions,
 ) -> Result<Completed<Report>> {
     let Services {
         settings,
@@ -89,31 +88,21 @@ pub fn run(
         .collect();
     let plan = make_plan(sources, dependencies, Prefer::Installed);
 
-    let (mut packages, mut errors, mut seen) = (Vec::new(), plan.errors, BTreeSet::new());
-    for outcome in install_all(services, &plan.packages, options) {
+    let mut packages = Vec::new();
+    let mut errors = plan.errors;
+    let mut folders = BTreeSet::new();
+    for outcome in fetch_packages(sources, &plan.packages, options) {
         match outcome {
-            Ok(Outcome { installed, is_new }) if seen.insert(installed.package.clone()) => {
-                if !is_new {
-                    terminal.step(format!("{} is already installed", installed.package));
-                }
-                packages.push(Row {
-                    package: InstalledPackage::of(&installed),
-                    new: is_new,
-                });
+            Ok(fetched) if folders.insert(fetched.stored.folder()) => {
+                packages.push(report_fetched(terminal, &fetched));
             }
             Ok(_) => {}
             Err(error) => errors.push(error),
         }
     }
     let modules = plan.modules.fetch(sources, options.force);
-    for (release, module) in &modules.modules {
-        if !module.is_new {
-            terminal.step(format!("{release} is already installed"));
-        }
-        packages.push(Row {
-            package: InstalledPackage::of_module(&module.stored),
-            new: module.is_new,
-        });
+    for module in modules.modules.values() {
+        packages.push(report_fetched(terminal, &Fetched::from(module.as_ref())));
     }
     errors.extend(modules.errors);
     if settings.config.locked
@@ -142,39 +131,13 @@ pub fn run(
     })
 }
 
-/// Installs distinct releases in parallel. A release that several roots use is downloaded for the first, and only
-/// checked against the others' locks.
-pub(super) fn install_all(
-    services: &Services,
-    packages: &[Planned],
-    options: InstallOptions,
-) -> Vec<Result<Outcome>> {
-    let mut releases: BTreeMap<(&PackageName, &Version), Vec<&Planned>> = BTreeMap::new();
-    for planned in packages {
-        releases
-            .entry((&planned.dependency.name, &planned.version))
-            .or_default()
-            .push(planned);
+/// The row of a package or a module. What was there before is named here, as no download names it.
+fn report_fetched(terminal: &Terminal, fetched: &Fetched) -> Row {
+    if !fetched.is_new {
+        terminal.step(format!("{} is already installed", fetched.stored));
     }
-    let install = |uses: &Vec<&Planned>| {
-        let (mut outcomes, mut builds) = (Vec::<Result<Outcome>>::new(), BTreeSet::new());
-        for planned in uses {
-            let is_first = builds.insert(planned.dependency.likely_build(planned.target));
-            let options = InstallOptions {
-                force: options.force && is_first,
-                ..options
-            };
-            let source_failed = outcomes
-                .last()
-                .is_some_and(|last| last.as_ref().is_err_and(Error::is_unavailable));
-            if is_first || !source_failed {
-                outcomes.push(install_package(services, planned, options));
-            }
-        }
-        outcomes
-    };
-    concurrent::map_fetching(&releases.into_values().collect::<Vec<_>>(), install)
-        .into_iter()
-        .flatten()
-        .collect()
+    Row {
+        package: InstalledPackage::of(&fetched.stored),
+        new: fetched.is_new,
+    }
 }

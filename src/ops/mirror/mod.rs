@@ -102,7 +102,7 @@ pub fn run(
     let plan = make_plan(sources, dependencies, Prefer::Published);
     let mut errors = plan.errors;
     let outcomes = concurrent::map_fetching(&plan.packages, |planned| {
-        copy::copy_package(services, &folder, planned)
+        copy::copy_package(sources, &folder, planned)
     });
     errors.extend(outcomes.into_iter().filter_map(Result::err));
     let modules = plan.modules.fetch(sources, false);

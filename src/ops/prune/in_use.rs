@@ -13,7 +13,7 @@ use iacup_shims::settings::Settings;
 
 use crate::ops::Links;
 use crate::plan::{GapKind, inventory};
-use crate::store::{MODULES, StoredModule};
+use crate::store::{MODULES, Stored, StoredModule};
 use crate::sys::running;
 
 const MAY_BE_NEEDED: &str = "a project that cannot be read may need it";
@@ -42,7 +42,14 @@ pub struct InUse {
 }
 
 impl InUse {
-    pub fn reason_to_keep(&self, build: &Installed) -> Option<&str> {
+    pub fn reason_to_keep(&self, stored: &Stored) -> Option<&str> {
+        match stored {
+            Stored::Package(build) => self.reason_to_keep_package(build),
+            Stored::Module(module) => self.reason_to_keep_module(module),
+        }
+    }
+
+    fn reason_to_keep_package(&self, build: &Installed) -> Option<&str> {
         let name = &build.package.name;
         let is_unknown = self.unknown.iter().any(|affected| match affected {
             Affected::Everything => true,
@@ -60,7 +67,7 @@ impl InUse {
             .or(is_unknown.then_some(MAY_BE_NEEDED))
     }
 
-    pub fn reason_to_keep_module(&self, module: &StoredModule) -> Option<&str> {
+    fn reason_to_keep_module(&self, module: &StoredModule) -> Option<&str> {
         let is_unknown = self.unknown.contains(&Affected::Everything)
             || self.unknown.contains(&Affected::Modules);
         let certain = self

@@ -12,8 +12,8 @@ use serde::Serialize;
 
 use super::{Completed, InstalledPackage, Services};
 use crate::store::{
-    IfBusy, KnownProject, Presence, StoredModule, Usage, archive_cache, contents, known_projects,
-    remember_project, remove_module, remove_package, reserved_by_others,
+    IfBusy, KnownProject, Presence, Stored, Usage, archive_cache, contents, known_projects,
+    remember_project, reserved_by_others,
 };
 use crate::sys::files;
 
@@ -53,14 +53,15 @@ pub fn run(
         terminal,
         ..
     } = services;
-    let (home, reserved) = (settings.home.root(), reserved_by_others(store, !dry_run)?);
-    // Listed before the projects are read, so that what is installed meanwhile is not a candidate.
-    let (builds, modules) = (contents::in_layer(home), StoredModule::in_layer(home));
+    let home = settings.home.root();
+    let reserved = reserved_by_others(store, !dry_run)?;
+    // The candidates are listed before the projects are read, so that what is installed meanwhile
+    // is not among them.
+    let candidates = Stored::in_layer(home);
     let in_use = read_projects(services, dirs, forget, dry_run)?;
-    in_use
-        .warnings
-        .iter()
-        .for_each(|warning| terminal.warn(warning));
+    for warning in &in_use.warnings {
+        terminal.warn(warning);
+    }
 
     let mut report = Report {
         dry_run,
@@ -68,58 +69,38 @@ pub fn run(
         ..Report::default()
     };
     let mut errors = Vec::new();
-    let mut keep_or_remove = |installed: InstalledPackage,
-                              name: String,
-                              reason: Option<&str>,
-                              folder: &Path,
-                              remove: &dyn Fn() -> Result<bool>| {
+    for stored in &candidates {
+        let installed = InstalledPackage::of(stored);
+        let reason = in_use.reason_to_keep(stored);
+        let folder = stored.folder();
         let is_reserved = folder
             .strip_prefix(home)
             .is_ok_and(|folder| reserved.contains(folder));
+
         if reason.is_none() && !is_reserved {
-            let bytes = contents::files_below(folder)
-                .unwrap_or_default()
-                .iter()
-                .map(|(_, file)| file.len())
-                .sum();
-            match if dry_run { Ok(true) } else { remove() } {
-                Ok(true) => return report.removed.push(Removed { installed, bytes }),
+            let bytes = folder_size(&folder);
+            let outcome = if dry_run {
+                Ok(true)
+            } else {
+                stored.remove(store, IfBusy::Keep)
+            };
+            match outcome {
+                Ok(true) => {
+                    report.removed.push(Removed { installed, bytes });
+                    continue;
+                }
+                Err(error) => {
+                    errors.push(error);
+                    continue;
+                }
                 Ok(false) => {}
-                Err(error) => return errors.push(error),
             }
         }
-        let reason = reason.unwrap_or("a running command uses it");
-        terminal.detail(format!("keeping {name}: {reason}"));
-        report.kept.push(Kept {
-            installed,
-            reason: reason.to_owned(),
-        });
-    };
-    for build in &builds {
-        let (name, remove) = (build.package.to_string(), || {
-            remove_package(store, build, IfBusy::Keep)
-        });
-        keep_or_remove(
-            InstalledPackage::of(build),
-            name,
-            in_use.reason_to_keep(build),
-            &build.folder(),
-            &remove,
-        );
+        let reason = reason.unwrap_or("a running command uses it").to_owned();
+        terminal.detail(format!("keeping {stored}: {reason}"));
+        report.kept.push(Kept { installed, reason });
     }
-    for module in &modules {
-        let (row, remove) = (InstalledPackage::of_module(module), || {
-            remove_module(store, module, IfBusy::Keep)
-        });
-        let name = format!("{} {}", row.package.name, row.package.version);
-        keep_or_remove(
-            row,
-            name,
-            in_use.reason_to_keep_module(module),
-            &module.folder,
-            &remove,
-        );
-    }
+
     if !dry_run && !reserved.contains(&archive_cache()) {
         errors.extend(files::remove(&home.join(archive_cache())).err());
     }
@@ -129,6 +110,12 @@ pub fn run(
         errors,
         gaps: Vec::new(),
     })
+}
+
+/// The bytes in the files below `folder`, or 0 if it cannot be read.
+fn folder_size(folder: &Path) -> u64 {
+    let files = contents::files_below(folder).unwrap_or_default();
+    files.iter().map(|file| file.metadata.len()).sum()
 }
 
 /// Reads every known project, and brings the list of them up to date.

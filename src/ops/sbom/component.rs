@@ -1,14 +1,16 @@
 //! One thing in a bill of materials. It is made from a lock or a receipt, and keeps no login, token or local path.
 
+use iacup_shims::base::Result;
 use iacup_shims::model::{
-    ModuleRelease, Package, PackageName, Platform, Receipt, Sha256, TreeHash, Version,
+    ModuleRelease, Package, PackageName, Platform, Provenance, Receipt, Sha256, SigningTime,
+    TreeHash, Version,
 };
-use iacup_shims::project::Verification;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use url::Url;
 
 use crate::net::redacted;
 use crate::sources::Sources;
+use crate::store::Stored;
 
 #[derive(Clone, Default)]
 pub struct Component {
@@ -56,7 +58,7 @@ impl Component {
         sources: &Sources,
         package: &Package,
         (sha256, tree): (Sha256, Option<TreeHash>),
-        verification: Option<&Verification>,
+        provenance: Option<&Provenance>,
     ) -> Self {
         let mut properties = vec![("platform", Some(package.platform.to_string()))];
         properties.push((
@@ -64,19 +66,13 @@ impl Component {
             tree.filter(|_| package.name.as_provider().is_some())
                 .map(|tree| tree.to_string()),
         ));
-        if let Some(Verification {
-            assurance,
-            signer,
-            signed_with,
-            signed_at,
-        }) = verification.cloned()
-        {
+        if let Some(provenance) = provenance {
+            let signed_with = provenance.signed_with.map(|form| form.to_string());
+            let signed_at = provenance.signed_at.as_ref().map(SigningTime::to_string);
             properties.extend([
-                ("verified", Some(assurance.to_string())),
-                ("signer", signer),
-            ]);
-            properties.extend([
-                ("signed_with", signed_with.map(|form| form.to_string())),
+                ("verified", Some(provenance.assurance.to_string())),
+                ("signer", provenance.signer.clone()),
+                ("signed_with", signed_with),
                 ("signed_at", signed_at),
             ]);
         }
@@ -95,30 +91,28 @@ impl Component {
         }
     }
 
-    pub fn of_installed(sources: &Sources, package: &Package, receipt: Receipt) -> Self {
-        let Receipt {
-            sha256,
-            tree,
-            assurance,
-            signer,
-            signed_with,
-            released_at,
-            ..
-        } = receipt;
-        let signed_at = released_at
-            .filter(|_| signer.is_some())
-            .map(|time| time.to_string());
-        Self::of_build(
-            sources,
-            package,
-            (sha256, Some(tree)),
-            Some(&Verification {
-                assurance,
-                signer,
-                signed_with,
-                signed_at,
-            }),
-        )
+    /// A package or a module in the store, as its receipt describes it.
+    pub fn of_stored(sources: &Sources, stored: &Stored) -> Result<Self> {
+        match stored {
+            Stored::Package(installed) => {
+                let receipt = installed.receipt()?;
+                Ok(Self::of_receipt(sources, &installed.package, receipt))
+            }
+            Stored::Module(module) => {
+                let receipt = module.receipt()?;
+                Ok(Self::of_module(&receipt.release, receipt.commit))
+            }
+        }
+    }
+
+    fn of_receipt(sources: &Sources, package: &Package, receipt: Receipt) -> Self {
+        let mut provenance = receipt.provenance;
+        // Every signed package has its signature's time as `released_at`, and not only Sigstore's.
+        if provenance.signer.is_some() {
+            provenance.signed_at = receipt.released_at.map(SigningTime::At);
+        }
+        let hashes = (receipt.sha256, Some(receipt.tree));
+        Self::of_build(sources, package, hashes, Some(&provenance))
     }
 
     /// One whose content is not known. `address` is a `ModuleKey`'s.

@@ -5,12 +5,11 @@ mod cyclonedx;
 mod of_root;
 
 use std::path::Path;
-use std::sync::Arc;
 
 use component::Component;
 use cyclonedx::Bill;
 use iacup_shims::base::{Error, Result, counted, shown};
-use iacup_shims::model::{Installed, PackageName, Platform};
+use iacup_shims::model::{PackageName, Platform};
 use iacup_shims::project::ProjectReader;
 use of_root::RootContents;
 use serde::Serialize;
@@ -18,7 +17,7 @@ use serde::Serialize;
 use super::{Completed, ReportPath, Services};
 use crate::plan::{Gap, GapKind, GapsFor, gaps_of, team_inventory};
 use crate::sources::Sources;
-use crate::store::InstalledModule;
+use crate::store::Stored;
 use crate::sys::files;
 use crate::trust::hashing;
 
@@ -142,8 +141,7 @@ fn describe(
 pub(super) fn of_layer(
     sources: &Sources,
     (platform, iacup): (Platform, &[u8]),
-    packages: &[Installed],
-    modules: &[Arc<InstalledModule>],
+    contents: &[Stored],
 ) -> Result<String> {
     let mut bill = Bill::default();
     // `--with-iacup` may give any version, so the executable is known by its hash alone.
@@ -151,18 +149,8 @@ pub(super) fn of_layer(
     (own.platform, own.sha256) = (Some(platform), Some(hashing::of_bytes(iacup)));
     own.properties.push(("platform", platform.to_string()));
     bill.add(own);
-    for installed in packages {
-        bill.add(Component::of_installed(
-            sources,
-            &installed.package,
-            installed.receipt()?,
-        ));
-    }
-    for module in modules {
-        bill.add(Component::of_module(
-            &module.receipt.release,
-            module.receipt.commit.clone(),
-        ));
+    for stored in contents {
+        bill.add(Component::of_stored(sources, stored)?);
     }
     bill.render("iacup home")
 }

@@ -343,7 +343,10 @@ impl Row {
     fn set_installed(&mut self, installed: &Installed) {
         (self.state, self.verified) = (
             State::Installed,
-            installed.receipt().ok().map(|receipt| receipt.assurance),
+            installed
+                .receipt()
+                .ok()
+                .map(|receipt| receipt.provenance.assurance),
         );
         (self.version, self.platform) = (
             Some(installed.package.version.clone()),

@@ -8,7 +8,7 @@ use iacup_shims::project::LockEntry;
 use iacup_shims::resolve::{Dependency, Prefer};
 use iacup_shims::settings::Policy;
 
-use super::hashes::archive_hash;
+use crate::fetch::archive_hash;
 use crate::plan::{LockOptions, Root, choose_version, engine_on};
 use crate::sources::Sources;
 

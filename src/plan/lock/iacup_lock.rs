@@ -12,11 +12,11 @@ use iacup_shims::project::{
 use iacup_shims::settings::{Config, Settings};
 
 use super::LockChanges;
-use super::hashes::Hashed;
 use super::modules::PlannedModules;
 use super::moves::LockItem;
 use super::render::render;
 use super::signers::losses_of_trust;
+use crate::fetch::Hashed;
 use crate::plan::{Change, Gap, GapKind, LockOptions, Root};
 use crate::sys::files::Edit;
 

@@ -1,7 +1,6 @@
 //! Works out what `iacup.lock` and each `.terraform.lock.hcl` should say.
 
 mod entry;
-mod hashes;
 mod iacup_lock;
 mod modules;
 mod moves;

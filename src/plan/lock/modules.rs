@@ -10,9 +10,10 @@ use iacup_shims::resolve::best_module_version;
 use iacup_shims::settings::Policy;
 
 use super::moves::LockItem;
+use crate::fetch::{FetchOptions, fetch_module, fetch_unlocked_module, is_cut_off};
 use crate::plan::{
     LockOptions, ModuleUse, Moves, Root, RootModules, UsedModule, lock_file_for, needs_of,
-    newest_module_version, used_at, visit_all,
+    newest_module_version, visit_all,
 };
 use crate::sources::{ModuleOrigin, RemoteModule, Sources};
 use crate::sys::{Once, concurrent};
@@ -153,13 +154,12 @@ pub fn plan(
             Err(error) if error.kind() == ErrorKind::Unsupported => {
                 plan.unsupported.insert(used.key, error);
             }
-            Err(error) if options.check && planner.is_cut_off(&error) => {
+            Err(error) if options.check && is_cut_off(sources, &error) => {
                 plan.missing.insert(used.key);
             }
-            Err(error) if used.check_policy(old.get(&used.key)).as_ref() == Err(&error) => {
-                plan.errors.push(error)
-            }
-            Err(error) => plan.errors.push(error.note(used_at(&used.location))),
+            Err(error) => plan
+                .errors
+                .push(used.wanted().explain(error, old.get(&used.key))),
         }
     }
     let ask = |(key, remote): &(ModuleKey, RemoteModule)| {
@@ -180,29 +180,19 @@ pub fn plan(
 }
 
 impl Planner<'_> {
-    fn is_cut_off(&self, error: &Error) -> bool {
-        error.is_unavailable() && self.sources.network.check_may_ask_sources().is_err()
-    }
-
     fn lock(&self, used: &ModuleUse) -> Result<(LockedModule, ModuleNeeds, Vec<ModuleUse>)> {
         used.check_policy(None)?;
         let entry = self.entries.get(used.key.clone(), || self.entry(used))?;
-        used.check_policy(Some(&entry))?;
-        self.sources
-            .modules()
-            .check_mirror_for(&entry.release(&used.key), &used.policy)?;
+        let fetched = fetch_module(
+            self.sources,
+            &used.wanted(),
+            &entry,
+            FetchOptions::default(),
+        );
         let recorded = entry.needs.get(&used.needs_key());
-        let (needs, calls) = match (
-            self.sources.modules().install(
-                used.remote.as_ref(),
-                &entry.release(&used.key),
-                &entry,
-                false,
-            ),
-            recorded,
-        ) {
+        let (needs, calls) = match (fetched, recorded) {
             // Offline, reuse what the lock says that it needs: that cannot be checked.
-            (Err(error), Some(needs)) if self.is_cut_off(&error) => {
+            (Err(error), Some(needs)) if is_cut_off(self.sources, &error) => {
                 (needs.clone(), used.children(needs))
             }
             (module, _) => needs_of(
@@ -216,17 +206,15 @@ impl Planner<'_> {
         Ok((entry, needs, calls))
     }
 
-    fn entry(
-        &self,
-        ModuleUse {
+    fn entry(&self, used: &ModuleUse) -> Result<LockedModule> {
+        let ModuleUse {
             key,
             remote,
             policy,
             ..
-        }: &ModuleUse,
-    ) -> Result<LockedModule> {
+        } = used;
         let (old, upgrade) = (self.old.get(key), self.options.module_upgrade(&key.address));
-        if let (Some(version), Some(remote)) = (
+        if let (Some(version), Some(_)) = (
             self.options
                 .moves
                 .modules
@@ -235,11 +223,7 @@ impl Planner<'_> {
         ) {
             let same = old.filter(|old| version.is_some() && old.version == *version);
             return same.cloned().map_or_else(
-                || {
-                    self.sources
-                        .modules()
-                        .resolve(remote, version.as_ref(), old)
-                },
+                || fetch_unlocked_module(self.sources, &used.wanted(), version.as_ref(), old),
                 Ok,
             );
         }
@@ -276,9 +260,7 @@ impl Planner<'_> {
             }
             _ => None,
         };
-        self.sources
-            .modules()
-            .resolve(remote, version.as_ref(), old)
+        fetch_unlocked_module(self.sources, &used.wanted(), version.as_ref(), old)
     }
 
     /// As in Terraform, a change of `version` keeps the version that is in use if that still fits.

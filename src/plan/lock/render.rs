@@ -3,10 +3,9 @@
 use std::fmt::Display;
 
 use iacup_shims::base::joined;
-use iacup_shims::model::{ModuleKey, Platform};
+use iacup_shims::model::{ModuleKey, Platform, Provenance};
 use iacup_shims::project::{
     FullLock, IacupLock, LockedModule, MODULES_TABLE, ModuleNeeds, PROVIDER_HASHES_TABLE,
-    Verification,
 };
 use toml_edit::Key;
 
@@ -97,12 +96,12 @@ fn module(ModuleKey { address, request }: &ModuleKey, entry: &LockedModule) -> S
 }
 
 fn verification_lines(
-    Verification {
+    Provenance {
         assurance,
         signer,
         signed_with,
         signed_at,
-    }: &Verification,
+    }: &Provenance,
 ) -> String {
     [
         line("verified", Some(assurance)),

@@ -1,13 +1,13 @@
 //! Stops a full lock from moving to a release that is vouched for by someone else, or more weakly.
 
 use iacup_shims::base::{Error, ErrorKind, shown};
-use iacup_shims::model::{Assurance, PackageName, SigstoreForm, Version};
-use iacup_shims::project::{IacupLock, Verification};
+use iacup_shims::model::{Assurance, PackageName, Provenance, SigstoreForm, Version};
+use iacup_shims::project::IacupLock;
 
 struct Vouched<'a> {
     name: PackageName,
     version: &'a Version,
-    verification: &'a Verification,
+    verification: &'a Provenance,
 }
 
 fn releases(lock: &IacupLock) -> Vec<Vouched<'_>> {
@@ -64,7 +64,7 @@ impl Vouched<'_> {
     }
 
     fn describe(&self) -> String {
-        let Verification {
+        let Provenance {
             assurance,
             signer,
             signed_with,

@@ -8,10 +8,10 @@ use iacup_shims::model::{Hashes, Package, Receipt};
 use iacup_shims::project::{FullLock, TERRAFORM_LOCK, TerraformLockEntry};
 use iacup_shims::resolve::Dependency;
 
-use super::hashes::all_hashes;
 use super::iacup_lock::ProviderHashes;
 use super::provider_versions::{Chosen, Draft, ProviderRoot, draft_all};
 use super::{LockChanges, behind_link};
+use crate::fetch::all_hashes;
 use crate::plan::{Change, Git, LockOptions, Root};
 use crate::sources::Sources;
 use crate::sys::concurrent;
@@ -225,7 +225,7 @@ fn complete(
                 }
             }
             let receipt = receipt.as_ref().map_err(Clone::clone)?;
-            dependency.check_assurance(&version, receipt.assurance)?;
+            dependency.check_assurance(&version, receipt.provenance.assurance)?;
             if receipt.is_incompatible {
                 return Err(Error::new(format!(
                     "Terraform and OpenTofu do not install {package} from its registry"
@@ -247,7 +247,7 @@ fn complete(
                 hashes = Hashes::default();
             }
             fresh.add(receipt);
-            verified.insert(receipt.assurance.name());
+            verified.insert(receipt.provenance.assurance.name());
         }
         hashes.0.extend(fresh.0);
         match old {

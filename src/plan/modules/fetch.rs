@@ -10,6 +10,7 @@ use iacup_shims::project::{LockedModule, LockedModules};
 use iacup_shims::settings::Settings;
 
 use super::{ModuleReader, ModuleUse, needs_of, visit_all};
+use crate::fetch::{FetchOptions, check_may_take_unlocked, fetch_module, fetch_unlocked_module};
 use crate::plan::{Root, newest_module_version};
 use crate::sources::{RemoteModule, Sources, spec_names_module};
 use crate::store::InstalledModule;
@@ -105,13 +106,7 @@ impl WantedModules {
                 reader,
                 location,
             );
-            if settings.config.locked {
-                return Err(Error::of_kind(
-                    ErrorKind::Denied,
-                    format!("no lock covers {}, and locked mode is on", used.key),
-                )
-                .help("run `iacup lock --full`, and commit the result"));
-            }
+            check_may_take_unlocked(settings, &used.key)?;
             uses.push(used.under(&here.policy));
         }
         self.named.push((lock, uses));
@@ -120,7 +115,11 @@ impl WantedModules {
 
     /// With `replace`, each is fetched again.
     pub fn fetch(self, sources: &Sources, replace: bool) -> InstalledModules {
-        let (source, mut fetched) = (sources.modules(), InstalledModules::default());
+        let options = FetchOptions {
+            force: replace,
+            sha256: None,
+        };
+        let mut fetched = InstalledModules::default();
         let groups = self
             .of_roots
             .into_iter()
@@ -128,24 +127,23 @@ impl WantedModules {
             .chain(self.named.into_iter().map(|group| (group, true)));
         for ((lock, uses), takes_unlocked) in groups {
             let get = |used: &ModuleUse| {
-                used.check_policy(lock.get(&used.key))?;
+                let wanted = used.wanted();
                 let entry = match (lock.get(&used.key), &used.remote) {
                     (Some(entry), _) => entry.clone(),
                     (None, Some(remote)) if takes_unlocked => {
+                        // Choosing a version asks the source before anything is fetched.
+                        wanted.check_policy(None)?;
                         sources.network.check_mirror_age(&used.policy)?;
                         let version =
                             newest_module_version(sources, remote, None, (&used.policy, None))?;
-                        source.resolve(remote, version.as_ref(), None)?
+                        fetch_unlocked_module(sources, &wanted, version.as_ref(), None)?
                     }
-                    (None, _) => return Ok(None),
+                    (None, _) => {
+                        wanted.check_policy(None)?;
+                        return Ok(None);
+                    }
                 };
-                source.check_mirror_for(&entry.release(&used.key), &used.policy)?;
-                let module = source.install(
-                    used.remote.as_ref(),
-                    &entry.release(&used.key),
-                    &entry,
-                    replace,
-                )?;
+                let module = fetch_module(sources, &wanted, &entry, options)?;
                 needs_of(
                     &Files::on_disk(),
                     used,

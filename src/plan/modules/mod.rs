@@ -12,14 +12,14 @@ use std::path::PathBuf;
 
 pub use fetch::{InstalledModules, WantedModules};
 use iacup_shims::base::{Error, Location, Result};
-use iacup_shims::model::{ModuleKey, Tool, Version};
+use iacup_shims::model::{ModuleKey, Tool};
 use iacup_shims::project::{LockedModule, ModuleNeeds, RequiredProviders};
 use iacup_shims::settings::Policy;
 pub use kustomization::{Kustomization, is_kustomization_file};
 pub use needs::{module_folder, needs_of};
 pub use of_root::{OwnCode, RootModules, UsedModule};
 
-use super::{check_module, used_at};
+use crate::fetch::WantedModule;
 use crate::sources::RemoteModule;
 use crate::sys::concurrent;
 
@@ -75,17 +75,19 @@ impl ModuleUse {
         }
     }
 
+    /// The whole module that this is a use of, as `fetch` takes it.
+    pub fn wanted(&self) -> WantedModule {
+        WantedModule {
+            key: self.key.clone(),
+            remote: self.remote.clone(),
+            policy: self.policy.clone(),
+            used_at: self.location.clone(),
+        }
+    }
+
     /// With no `entry`, a registry's module is refused only if the policy forbids all its versions.
     pub fn check_policy(&self, entry: Option<&LockedModule>) -> Result<()> {
-        let version = entry
-            .and_then(|entry| entry.version.as_ref())
-            .map(Version::to_string);
-        check_module(
-            &self.policy,
-            &self.key,
-            version.as_deref(),
-            &used_at(&self.location),
-        )
+        self.wanted().check_policy(entry)
     }
 
     /// Its key in `LockedModule::needs`, which is part of the lock's format.

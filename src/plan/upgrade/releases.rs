@@ -8,7 +8,8 @@ use iacup_shims::resolve::Dependency;
 use iacup_shims::settings::Policy;
 
 use super::uses::{Module, Subject, Use};
-use crate::plan::{OldEnough, ReleaseAges, check_module, first_released};
+use crate::fetch::check_module;
+use crate::plan::{OldEnough, ReleaseAges, first_released};
 use crate::sources::{ModuleOrigin, Releases, Sources};
 
 /// `asked` is all that is known of a tool whose definition has no list.

@@ -67,7 +67,8 @@ impl IacupSource {
             }
         })?;
         let Proof {
-provenance, comment
+            provenance,
+            comment,
         } = Verifier::Minisign(site.key.clone())
             .verify(&list.body, &signature.body)
             .map_err(|cause| refused(&list, format!("its signature is not good: {cause}")))?;

@@ -54,7 +54,12 @@ impl ModuleSource<'_> {
 
         if let ModuleOrigin::Web(source) = &location.origin {
             let mut tree = module_tree(staging, TarLinks::Emptied)?;
-            source.unpack(&sources.network, &sources.terminal, staging.path(), &mut tree)?;
+            source.unpack(
+                &sources.network,
+                &sources.terminal,
+                staging.path(),
+                &mut tree,
+            )?;
             return Ok(Unpacked {
                 files: FileList::new(tree.entries())?,
                 commit: None,

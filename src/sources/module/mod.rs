@@ -85,7 +85,9 @@ impl ModuleSource<'_> {
             Some(version) => version.to_string(),
             None => key.request.to_string(),
         };
-        self.fetched.locked.get((key.address.clone(), asked), make_entry)
+        self.fetched
+            .locked
+            .get((key.address.clone(), asked), make_entry)
     }
 
     /// The Git repository or the archive that a registry or a page leads to, with the folder that they add.

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use iacup_shims::base::{Error, Result};
-use iacup_shims::model::{Assurance, Package, Platform, Provenance, ProviderAddress, Tool, Version};
+use iacup_shims::model::{
+    Assurance, Package, Platform, Provenance, ProviderAddress, Tool, Version,
+};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
@@ -285,7 +287,10 @@ pub fn artifact(
         is_incompatible |= checked.signature.body.starts_with(b"-----");
         documents.push(checked.signature);
     }
-    provenance.assurance = source.clients.network.with_mirror_signature(provenance.assurance);
+    provenance.assurance = source
+        .clients
+        .network
+        .with_mirror_signature(provenance.assurance);
     let (checksums, is_plain) = Checksums::parse_leniently(&list.body, &list.place)?;
     let listed = checksums
         .get(&download.filename)
@@ -342,19 +347,24 @@ pub fn check_list(
         })?;
     if let Some(vendor) = vendor_key(source, address)? {
         let proof = vendor.check(&address.to_string(), registry_keys, list, &signature)?;
-        return Ok(ListSignature { provenance: proof.provenance, signature });
+        return Ok(ListSignature {
+            provenance: proof.provenance,
+            signature,
+        });
     }
     let verify = |keys| Verifier::OpenPgp(keys).verify(&list.body, &signature.body);
     let outcome = match verify(source.clients.keys.keys_for(&address.to_string())?) {
-        Err(Refusal::UnknownKey(_)) => {
-            verify(registry_keys).map(|proof| proof.provenance.with_assurance(Assurance::RegistryKey))
-        }
+        Err(Refusal::UnknownKey(_)) => verify(registry_keys)
+            .map(|proof| proof.provenance.with_assurance(Assurance::RegistryKey)),
         outcome => outcome.map(|proof| proof.provenance),
     };
     let subject = format!("{}/{}", address.host(), address.namespace());
     let provenance =
         outcome.map_err(|refusal| bad_signature(list, &signature, &refusal, &subject))?;
-    Ok(ListSignature { provenance, signature })
+    Ok(ListSignature {
+        provenance,
+        signature,
+    })
 }
 
 /// HashiCorp signs its providers with the key of Terraform.

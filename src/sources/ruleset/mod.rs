@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use iacup_shims::base::{Error, Result, joined};
 use iacup_shims::model::{
-    Assurance, Hashes, Installed, Package, PackageName, Platform, Provenance, RulesetAddress, Timestamp,
-    TreeHash, Version,
+    Assurance, Hashes, Installed, Package, PackageName, Platform, Provenance, RulesetAddress,
+    Timestamp, TreeHash, Version,
 };
 use iacup_shims::resolve::Dependency;
 use url::Url;
@@ -152,10 +152,15 @@ impl Source for RulesetSource {
             return Ok(None);
         };
         let mut provenance = match proof {
-            Some(proof) => proof.provenance.with_assurance(Assurance::SignedWithoutVersion),
+            Some(proof) => proof
+                .provenance
+                .with_assurance(Assurance::SignedWithoutVersion),
             None => Provenance::unsigned(Assurance::Checksum),
         };
-        provenance.assurance = self.clients.network.with_mirror_signature(provenance.assurance);
+        provenance.assurance = self
+            .clients
+            .network
+            .with_mirror_signature(provenance.assurance);
         Ok(Some(Artifact {
             package: package.clone(),
             url: release_file(address, version, &archive)?,
@@ -236,7 +241,7 @@ impl Source for RulesetSource {
         };
         let signer = installed
             .receipt()?
-.provenance
+            .provenance
             .signer
             .and_then(|signer| signer.parse().ok());
         Ok(signer.is_some_and(|signer| keys.only(&signer).is_some()))

@@ -51,7 +51,10 @@ pub fn publish_module(
     if_present: IfPresent,
 ) -> Result<InstalledModule> {
     let stored = StoredModule {
-        folder: store.home.root().join(StoredModule::folder_of(&receipt.release)),
+        folder: store
+            .home
+            .root()
+            .join(StoredModule::folder_of(&receipt.release)),
     };
     let receipt_bytes = receipt_to_publish(&stored, &receipt, if_present)?;
     let staged = StoredModule {
@@ -63,8 +66,7 @@ pub fn publish_module(
         is_new: true,
     };
     let (staged, entries) = (&module.stored, Vec::from_iter(&module.receipt.files.0));
-    fs::write(staged.receipt_file(), receipt_bytes)
-        .cannot("write", &staged.receipt_file())?;
+    fs::write(staged.receipt_file(), receipt_bytes).cannot("write", &staged.receipt_file())?;
     for (name, entry) in entries
         .iter()
         .filter(|(_, entry)| matches!(entry, FileEntry::Link(_)))

@@ -3,9 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail, ensure};
-use iacup::trust::{
-    Proof, Refusal, Sigstore, SigstoreRoot, SigstoreSigner, Verifier, signing_time,
-};
+use iacup::trust::{Proof, Refusal, Sigstore, SigstoreRoot, SigstoreSigner, Verifier};
 use iacup_shims::model::SigstoreForm;
 use iacup_testkit::Sandbox;
 
@@ -149,9 +147,10 @@ impl Sample {
         let proof = self
             .outcome(data)?
             .map_err(|refusal| anyhow!("{refusal}"))?;
-        let time = proof.signed_at.and_then(signing_time);
+        let time = proof.provenance.signing_time().map(|time| time.to_string());
         ensure!(
-            proof.signed_with == Some(self.form()) && time.as_deref() == Some(self.signed_at),
+            proof.provenance.signed_with == Some(self.form())
+                && time.as_deref() == Some(self.signed_at),
             "{proof:?} {time:?}"
         );
 

@@ -13,8 +13,9 @@ use iacup_shims::project::{
 use iacup_shims::resolve::{Dependency, LockedHashes, Prefer};
 
 use super::{EngineCall, Flags};
+use crate::fetch::{WantedPackage, find_artifact_to_install};
 use crate::ops::Services;
-use crate::plan::{Planned, choose_artifact, choose_listed_version, choose_version};
+use crate::plan::{choose_listed_version, choose_version};
 use crate::sources::{CliConfig, HostServices, InstallationMethod};
 use crate::store::Artifact;
 use crate::sys::concurrent;
@@ -236,19 +237,14 @@ impl Planner<'_> {
         version: &Version,
     ) -> Result<(Artifact, bool)> {
         let EngineCall {
-            services: Services {
-                settings, sources, ..
-            },
+            services,
             root,
             engine,
             ..
         } = self.call;
-        dependency.check_locked_mode(&settings.config, version, &[engine.platform])?;
-        let artifact = choose_artifact(
-            sources,
-            &Planned::new(dependency, version.clone(), root.target),
-            None,
-        )?;
+        let sources = &services.sources;
+        let wanted = WantedPackage::new(dependency, version.clone(), root.target);
+        let artifact = find_artifact_to_install(sources, &wanted)?;
         let is_ordinary = artifact.documents.is_empty()
             || sources.relay(engine).is_ordinary(address, &artifact)?;
         Ok((artifact, is_ordinary))
@@ -341,7 +337,7 @@ impl Planner<'_> {
         receipt: &Receipt,
     ) -> Option<Error> {
         let (package, tool) = (&installed.package, &self.call.engine.tool);
-        let is_keyless = receipt.signer.is_none()
+        let is_keyless = receipt.provenance.signer.is_none()
             && address.host() == default_registry(&Tool::TOFU)
             && !receipt.listed.is_empty();
         if let Err(mismatch) = dependency.check_installed(installed) {

@@ -8,10 +8,9 @@ use iacup_shims::model::{Origin, Package, Platform, ProviderAddress, Request, Ve
 use iacup_shims::resolve::{Dependency, Engine, Prefer};
 
 use super::super::call::EngineCall;
+use crate::fetch::{ArchiveUse, ProviderArchive, WantedPackage, fetch_archive};
 use crate::net::{Answer, Failure, FailureKind};
-use crate::ops::Services;
-use crate::plan::{Planned, choose_artifact, choose_version};
-use crate::store::open_archive;
+use crate::plan::choose_version;
 
 pub struct Registry<'a> {
     pub call: &'a EngineCall<'a>,
@@ -120,13 +119,6 @@ impl Registry<'_> {
         version: &Version,
         platform: Platform,
     ) -> Result<Answer> {
-        let Services {
-            settings,
-            sources,
-            store,
-            network,
-            ..
-        } = self.call.services;
         let engine = Engine {
             platform,
             ..self.call.engine.clone()
@@ -145,15 +137,15 @@ impl Registry<'_> {
                 &self.call.root.policy,
             )
         });
-        if self.installs {
-            dependency.check_locked_mode(&settings.config, version, &[platform])?;
-        }
-        let artifact = choose_artifact(
-            sources,
-            &Planned::new(&dependency, version.clone(), platform),
-            None,
-        )?;
-        match open_archive(store, network, &artifact, self.installs) {
+        let wanted = WantedPackage::new(&dependency, version.clone(), platform);
+        let archive_use = if self.installs {
+            ArchiveUse::Install
+        } else {
+            ArchiveUse::PassOn
+        };
+        let ProviderArchive { artifact, file } =
+            fetch_archive(&self.call.services.sources, &wanted, archive_use)?;
+        match file {
             // The home may be read-only or full. The checksum list has passed, and the engine checks the archive against it.
             Err(error) if error.is_unavailable() && !self.call.registry_forbidden => {
                 Ok(Answer::Redirect(artifact.url))

@@ -9,10 +9,11 @@ use iacup_shims::model::{ModuleKey, Version};
 use iacup_shims::project::{Call, LockedModules, calls_of, data_dir, is_local_source};
 use serde::Serialize;
 
+use crate::fetch::{FetchOptions, WantedModule, fetch_module};
 use crate::ops::Services;
 use crate::ops::exec::call::EngineCall;
 use crate::ops::exec::modules::{cleaned, not_locked};
-use crate::plan::{check_module, module_folder, used_at};
+use crate::plan::module_folder;
 use crate::sources::RemoteModule;
 use crate::store::InstalledModule;
 use crate::sys::concurrent;
@@ -123,18 +124,14 @@ impl Calls {
                 }
             }
             let installed = concurrent::map(&remote, |(_, block, _, module, entry)| {
-                let (release, policy) = (entry.release(&module.key()), &call.root.policy);
-                check_module(
-                    policy,
-                    &module.key(),
-                    Some(&release.version),
-                    &used_at(&block.location),
-                )?;
-                let source = sources.modules();
-                let installed = source
-                    .check_mirror_for(&release, policy)
-                    .and_then(|()| source.install(Some(module), &release, entry, false));
-                installed.map_err(|error| error.note(used_at(&block.location)))
+                let wanted = WantedModule {
+                    key: module.key(),
+                    remote: Some(module.clone()),
+                    policy: call.root.policy.clone(),
+                    used_at: block.location.clone(),
+                };
+                fetch_module(sources, &wanted, entry, FetchOptions::default())
+                    .map_err(|error| wanted.explain(error, Some(entry)))
             });
             for ((caller, block, key, module, entry), installed) in
                 remote.into_iter().zip(installed)

@@ -10,6 +10,7 @@ use iacup_shims::project::{LockedModule, terragrunt_hash};
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
+use crate::fetch::{FetchOptions, WantedModule, fetch_module};
 use crate::ops::Services;
 use crate::ops::exec::modules::remove_other_code;
 use crate::plan::module_folder;
@@ -30,7 +31,9 @@ pub struct CacheFolder {
     path: PathBuf,
     /// What terragrunt expects in its version file.
     version: String,
-    module: RemoteModule,
+    /// The folder of the module that the unit runs.
+    folder: String,
+    module: WantedModule,
     entry: LockedModule,
 }
 
@@ -49,7 +52,8 @@ impl CacheFolder {
         cache: &Path,
         unit: &Path,
         source: &str,
-        module: RemoteModule,
+        folder: String,
+        module: WantedModule,
         entry: LockedModule,
     ) -> Self {
         let (url, query) = RemoteModule::terragrunt_names(source);
@@ -57,6 +61,7 @@ impl CacheFolder {
         Self {
             path: of_unit.join(terragrunt_hash(&url)),
             version: terragrunt_hash(&query),
+            folder,
             module,
             entry,
         }
@@ -66,13 +71,14 @@ impl CacheFolder {
         read_record(&self.path).is_some_and(|record| record.hash == self.entry.hash)
             && read_bytes(&self.path.join(VERSION_FILE), Limit::PIN)
                 .is_ok_and(|found| found == self.version.as_bytes())
-            && self.path.join(&self.module.folder).is_dir()
+            && self.path.join(&self.folder).is_dir()
     }
 
     /// With `again`, one that is already filled gets the locked files anew.
     pub fn fill(&self, services: &Services, again: bool) -> Result<()> {
         let Self {
             path,
+            folder,
             module,
             entry,
             ..
@@ -80,13 +86,8 @@ impl CacheFolder {
         if !again && self.is_filled() {
             return Ok(());
         }
-        let installed = services.sources.modules().install(
-            Some(module),
-            &entry.release(&module.key()),
-            entry,
-            false,
-        )?;
-        module_folder(&installed, entry, &module.folder)?;
+        let installed = fetch_module(&services.sources, module, entry, FetchOptions::default())?;
+        module_folder(&installed, entry, folder)?;
         let _lock = services.store.lock_for_editing(path);
         if !again && self.is_filled() {
             return Ok(());
@@ -117,10 +118,7 @@ impl CacheFolder {
                 .commit()
         };
         if was_there {
-            write(
-                path.join(&module.folder).join(".terragrunt-init-required"),
-                "",
-            )?;
+            write(path.join(folder).join(".terragrunt-init-required"), "")?;
         }
         write(path.join(VERSION_FILE), &self.version)?;
         let record = Record {

@@ -18,9 +18,10 @@ use iacup_shims::resolve::{choose_engine, possible_units, project_top};
 use options::{Options, Reach};
 
 use super::{cleaned, leave_to_tool, not_locked};
+use crate::fetch::WantedModule;
 use crate::ops::Services;
 use crate::ops::exec::call::EngineCall;
-use crate::plan::{check_module, check_unit, check_unit_source, used_at};
+use crate::plan::{check_unit, check_unit_source};
 use crate::sources::RemoteModule;
 use crate::store::{Usage, remember_project};
 use crate::sys::concurrent;
@@ -85,17 +86,14 @@ pub fn serve(
             .map(|module| (lock.modules.get(&module.key()), module))
         {
             Ok((Some(entry), module)) => {
-                let release = entry.release(&module.key());
-                check_module(
-                    &policy,
-                    &module.key(),
-                    Some(&release.version),
-                    &used_at(&place),
-                )?;
-                services
-                    .sources
-                    .modules()
-                    .check_mirror_for(&release, &policy)?;
+                let wanted = WantedModule {
+                    key: module.key(),
+                    remote: Some(module.clone()),
+                    policy,
+                    used_at: place,
+                };
+                // A folder that is already filled takes no fetch, and must still be allowed.
+                wanted.check_policy(Some(entry))?;
                 let own =
                     || spelled.join(unit.download_dir().unwrap_or(TERRAGRUNT_CACHE.to_owned()));
                 let cache = options.download_dir.clone().unwrap_or_else(own);
@@ -103,7 +101,8 @@ pub fn serve(
                     &cache,
                     &spelled,
                     &source,
-                    module,
+                    module.folder,
+                    wanted,
                     entry.clone(),
                 ));
                 remember_project(&services.store, &dir, Usage::Alone);
