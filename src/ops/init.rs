@@ -14,8 +14,8 @@ use super::{
     save,
 };
 use crate::plan::{
-    Adoption, Ask, Gap, GapKind, GapsFor, Inventory, LockChanges, Moves, NewPin, Statement,
-    StatementKind, follow_modules, gaps_of, plan_adoption, plan_locks, team_inventory,
+    Adoption, Ask, Gap, GapKind, Goal, LockChanges, NewPin, Preferred, Released, Statement,
+    StatementKind, fetch_modules_of, lock_changes, plan_adoption, resolve, team_inventory,
     unlockable_roots,
 };
 use crate::store::{Usage, ensure_shim, remember_project};
@@ -111,9 +111,9 @@ fn run_once(
             .map(|gap| pattern(&settings.cwd, &gap.directory)),
     ));
     write_lists(&mut drafts, &settings.cwd, &report)?;
-    let moves = std::mem::take(&mut adoption.moves);
+    let preferred = std::mem::take(&mut adoption.preferred);
     let files = with_edits(&drafts.edits()?);
-    let (plan, mut gaps) = lock_in_full(&files, services, moves, editing.is_some());
+    let (plan, mut gaps) = lock_in_full(&files, services, preferred, editing.is_some());
     let allowed = gaps
         .iter()
         .filter(|gap| gap.directory.starts_with(&settings.cwd) && plan.errors.is_empty());
@@ -192,55 +192,45 @@ fn run_once(
 
 /// The roots that cannot be locked, which is known only once their modules are fetched.
 fn find_unlockable(files: &Files, services: &Services) -> Result<Vec<Gap>> {
-    let inventory = full_inventory(files, services);
-    let roots: Vec<_> = inventory.roots.iter().collect();
-    let (errors, _) = follow_modules(&services.sources, &roots, &Moves::default());
+    let mut inventory = team_inventory(files, &services.settings, true, &[]);
+    inventory.assume_full_lock();
+    let fetched = fetch_modules_of(
+        &services.sources,
+        &mut inventory,
+        &Preferred::default(),
+        |_| true,
+    );
     // A module that cannot be fetched today is an error of the next step, and no reason to leave a
     // root out.
-    if !errors.is_empty() {
+    if !fetched.errors.is_empty() {
         return Ok(Vec::new());
     }
     unlockable_roots(&services.settings, &inventory)
-}
-
-fn full_inventory(files: &Files, Services { settings, .. }: &Services) -> Inventory {
-    let mut inventory = team_inventory(files, settings, true, &[]);
-    inventory
-        .roots
-        .iter_mut()
-        .for_each(|root| root.has_full_lock = true);
-    inventory
 }
 
 /// What `lock --recursive --full` would do, and its gaps.
 fn lock_in_full(
     files: &Files,
     services: &Services,
-    moves: Moves,
+    preferred: Preferred,
     writes: bool,
 ) -> (LockChanges, Vec<Gap>) {
-    let inventory = full_inventory(files, services);
-    let prune_below = Some(services.settings.cwd.clone());
-    let mut plan = plan_locks(
-        &services.sources,
-        &inventory,
-        &LockOptions {
-            full: true,
-            prune_below,
-            writes,
-            moves,
-            ..Default::default()
-        },
-    );
-    plan.errors.splice(..0, inventory.problems());
-    let mut gaps = [
-        gaps_of(&services.sources, &inventory, GapsFor::Locking),
-        plan.gaps.clone(),
-    ]
-    .concat();
-    // The errors name them.
-    gaps.retain(|gap| !plan.has_stopped || gap.kind != GapKind::RemoteModule);
-    (plan, gaps)
+    let Services {
+        settings, sources, ..
+    } = services;
+    let options = LockOptions {
+        full: true,
+        prune_below: Some(settings.cwd.clone()),
+        writes,
+        preferred,
+        ..LockOptions::default()
+    };
+    let inventory = team_inventory(files, settings, true, &[]);
+    let resolution = resolve(sources, inventory, Goal::Lock(&options));
+    let mut locks = lock_changes(sources, &resolution, &options, &Released::default());
+    locks.errors.splice(..0, resolution.inventory.problems());
+    let gaps = lock::gaps_after(services, &resolution.inventory, &locks);
+    (locks, gaps)
 }
 
 fn gaps_of_undecided(undecided: &super::Undecided) -> impl Iterator<Item = Gap> {

@@ -9,17 +9,16 @@ use serde::Serialize;
 
 use super::{Completed, LockOptions, ReportPath, Services, save};
 use crate::plan::{
-    Change, Gap, GapKind, GapsFor, Git, Inventory, Kustomization, Root, failure_of_gaps, gaps_of,
-    plan_locks, team_inventory,
+    Change, Gap, GapKind, GapsFor, Git, Goal, Inventory, Kustomization, LockChanges, Released,
+    Root, failure_of_gaps, gaps_of, lock_changes, resolve, team_inventory,
 };
-use crate::sources::spec_names_module;
 use crate::store::{Usage, remember_project};
 
 #[derive(Serialize)]
 pub struct Report {
     written: bool,
     pub changes: Vec<ChangedFile>,
-    /// Tags that have moved or gone.
+    /// One for each tag that has moved or gone.
     warnings: Vec<String>,
     #[serde(skip)]
     pub is_dry_run: bool,
@@ -32,10 +31,10 @@ pub struct ChangedFile {
 }
 
 pub fn run(services: &Services, options: &LockOptions) -> Result<Completed<Report>> {
-    let _editing = options
-        .writes
-        .then(|| save::Editing::begin(services))
-        .transpose()?;
+    let mut _editing = None;
+    if options.writes {
+        _editing = Some(save::Editing::begin(services)?);
+    }
     save::repeat_if_changed(services, || run_once(services, options))
 }
 
@@ -43,33 +42,18 @@ fn run_once(services: &Services, options: &LockOptions) -> Result<Completed<Repo
     let Services {
         settings,
         sources,
-        store,
         terminal,
         ..
     } = services;
-    let (writes, check, recursive) = (options.writes, options.check, options.prune_below.is_some());
-    let read = || team_inventory(&Files::on_disk(), settings, recursive, &options.platforms);
-    let mut inventory = read();
-    inventory
-        .roots
-        .iter_mut()
-        .for_each(|root| root.has_full_lock |= options.full);
-    let plan = plan_locks(sources, &inventory, options);
-    let mut errors = [inventory.problems(), plan.errors].concat();
+    let resolution = resolve(sources, read_roots(services, options), Goal::Lock(options));
+    let inventory = &resolution.inventory;
+    let locks = lock_changes(sources, &resolution, options, &Released::default());
+    let mut errors = inventory.problems();
+    errors.extend_from_slice(&locks.errors);
+
     // A mistyped name would otherwise pass for an upgrade with nothing to do.
-    for spec in options
-        .upgrade
-        .iter()
-        .flatten()
-        .filter(|_| errors.is_empty())
-    {
-        let is_its_module = |address: &String| {
-            spec.module()
-                .is_some_and(|spec| spec_names_module(spec, address))
-        };
-        if !plan.names.iter().any(|name| spec.names(name))
-            && !plan.module_addresses.iter().any(is_its_module)
-        {
+    for spec in options.upgrade.iter().flatten() {
+        if errors.is_empty() && !resolution.uses(spec) {
             terminal.warn(format!(
                 "nothing here uses {}, so it is not upgraded",
                 spec.name
@@ -77,143 +61,203 @@ fn run_once(services: &Services, options: &LockOptions) -> Result<Completed<Repo
         }
     }
 
-    if writes {
-        remember_project(store, &settings.cwd, Usage::of(recursive));
-        // A folder that cannot be written does not keep the others from being locked.
-        let edits = Vec::from_iter(plan.changes.iter().map(|change| change.edit.clone()));
-        let staged = save::stage(&edits)
-            .into_iter()
-            .filter_map(|staged| staged.map_err(|it| errors.push(it)).ok());
-        let staged = Vec::from_iter(staged);
-        let saved = BTreeSet::from_iter(staged.iter().map(|staged| staged.edit.path.clone()));
-        let has_same_pins = || saved.is_empty() || pins_of(&read()) == pins_of(&inventory);
-        save::commit(services, staged, || {
-            if has_same_pins() {
-                Ok(())
-            } else {
-                Err(save::changed("a pin"))
-            }
-        })?;
-        announce(
-            services,
-            plan.changes
+    if options.writes {
+        write(services, options, inventory, &locks, &mut errors)?;
+    }
+    if options.check {
+        errors.extend(
+            locks
+                .changes
                 .iter()
-                .filter(|it| saved.contains(&it.edit.path)),
+                .map(|change| out_of_date(change, options)),
         );
     }
-    for Change { edit, details } in plan.changes.iter().filter(|_| check) {
-        let error = details.iter().fold(
-            Error::new(format!("{} is out of date", shown(&edit.path))),
-            Error::note,
-        );
-        let flag = [(recursive, " --recursive"), (options.full, " --full")]
-            .map(|(is_set, flag)| if is_set { flag } else { "" })
-            .concat();
-        errors.push(error.help(format!("run `iacup lock{flag}`, and commit the result")));
-    }
-    let mut gaps = [gaps_of(sources, &inventory, GapsFor::Locking), plan.gaps].concat();
-    // Their advice would be to run this command, and the errors name them.
-    gaps.retain(|gap| !plan.has_stopped || gap.kind != GapKind::RemoteModule);
-    if !plan.has_stopped
+
+    let gaps = gaps_after(services, inventory, &locks);
+    if !locks.has_stopped
         && let Some(error) = failure_of_gaps(&inventory.files, settings, &gaps, options.full)
     {
         errors.push(error);
     }
-    plan.warnings
-        .iter()
-        .for_each(|warning| terminal.warn_with_help(warning));
-    if !check
-        && inventory
-            .roots
-            .iter()
-            .any(|root| has_unmentioned_modules(root, &gaps, &settings.env))
-    {
+    for warning in &locks.warnings {
+        terminal.warn_with_help(warning);
+    }
+    if !options.check && has_unmentioned_modules(inventory, &gaps, &settings.env) {
         terminal.step("remote modules are not locked; `iacup lock --full` locks them too");
     }
-    if plan.changes.is_empty() && errors.is_empty() {
-        terminal.step(
-            match inventory
-                .roots
-                .iter()
-                .any(|root| root.runs_engine() || !root.tools.is_empty())
-            {
-                _ if !plan.warnings.is_empty() => {
-                    "nothing to change, but not every module's source is as it was locked"
-                }
-                _ if !gaps.is_empty() => {
-                    "nothing to change in what iacup can see, but the locks may be incomplete"
-                }
-                true => "the locks are up to date",
-                false if recursive => "nothing is pinned here or below",
-                false => "nothing is pinned here; --recursive looks below too",
-            },
-        );
+    if locks.changes.is_empty() && errors.is_empty() {
+        terminal.step(why_nothing_changes(inventory, &locks, &gaps, options));
     }
-    let changes = plan.changes.into_iter().map(|change| ChangedFile {
-        file: ReportPath(change.edit.path),
-        details: change.details,
-    });
-    let warnings = plan.warnings.iter().map(Error::summary).collect();
     Ok(Completed {
-        report: Report {
-            written: writes,
-            warnings,
-            changes: changes.collect(),
-            is_dry_run: !writes && !check,
-        },
+        report: report(locks, options),
         errors,
         gaps,
     })
 }
 
+fn is_recursive(options: &LockOptions) -> bool {
+    options.prune_below.is_some()
+}
+
+fn read_roots(services: &Services, options: &LockOptions) -> Inventory {
+    let recursive = is_recursive(options);
+    team_inventory(
+        &Files::on_disk(),
+        &services.settings,
+        recursive,
+        &options.platforms,
+    )
+}
+
+/// Saves the changes. A folder that cannot be written is added to `errors`, and does not keep the
+/// others from being locked.
+fn write(
+    services: &Services,
+    options: &LockOptions,
+    inventory: &Inventory,
+    locks: &LockChanges,
+    errors: &mut Vec<Error>,
+) -> Result<()> {
+    let usage = Usage::of(is_recursive(options));
+    remember_project(&services.store, &services.settings.cwd, usage);
+
+    let mut staged = Vec::new();
+    for outcome in save::stage(&locks.edits()) {
+        match outcome {
+            Ok(file) => staged.push(file),
+            Err(error) => errors.push(error),
+        }
+    }
+    let saved: BTreeSet<PathBuf> = staged.iter().map(|file| file.edit.path.clone()).collect();
+    save::commit(services, staged, || {
+        if !saved.is_empty() && pins_of(&read_roots(services, options)) != pins_of(inventory) {
+            return Err(save::changed("a pin"));
+        }
+        Ok(())
+    })?;
+
+    let changes = locks.changes.iter();
+    announce(
+        services,
+        changes.filter(|change| saved.contains(&change.edit.path)),
+    );
+    Ok(())
+}
+
+fn out_of_date(change: &Change, options: &LockOptions) -> Error {
+    let mut error = Error::new(format!("{} is out of date", shown(&change.edit.path)));
+    for detail in &change.details {
+        error = error.note(detail);
+    }
+
+    let mut command = "iacup lock".to_owned();
+    if is_recursive(options) {
+        command += " --recursive";
+    }
+    if options.full {
+        command += " --full";
+    }
+    error.help(format!("run `{command}`, and commit the result"))
+}
+
+/// What the locks will still lack once `locks` are saved.
+pub(super) fn gaps_after(
+    services: &Services,
+    inventory: &Inventory,
+    locks: &LockChanges,
+) -> Vec<Gap> {
+    let mut gaps = gaps_of(&services.sources, inventory, GapsFor::Locking);
+    gaps.extend_from_slice(&locks.gaps);
+    // The errors name the modules that could not be fetched, and these gaps would advise `lock`.
+    if locks.has_stopped {
+        gaps.retain(|gap| gap.kind != GapKind::RemoteModule);
+    }
+    gaps
+}
+
+fn why_nothing_changes(
+    inventory: &Inventory,
+    locks: &LockChanges,
+    gaps: &[Gap],
+    options: &LockOptions,
+) -> &'static str {
+    let has_something_to_lock = inventory
+        .roots
+        .iter()
+        .any(|root| root.runs_engine() || !root.tools.is_empty());
+    if !locks.warnings.is_empty() {
+        "nothing to change, but not every module's source is as it was locked"
+    } else if !gaps.is_empty() {
+        "nothing to change in what iacup can see, but the locks may be incomplete"
+    } else if has_something_to_lock {
+        "the locks are up to date"
+    } else if is_recursive(options) {
+        "nothing is pinned here or below"
+    } else {
+        "nothing is pinned here; --recursive looks below too"
+    }
+}
+
+fn report(locks: LockChanges, options: &LockOptions) -> Report {
+    let changes = locks.changes.into_iter().map(|change| ChangedFile {
+        file: ReportPath(change.edit.path),
+        details: change.details,
+    });
+    Report {
+        written: options.writes,
+        changes: changes.collect(),
+        warnings: locks.warnings.iter().map(Error::summary).collect(),
+        is_dry_run: !options.writes && !options.check,
+    }
+}
+
 /// What each root asks `iacup.lock` for.
 pub(super) fn pins_of(inventory: &Inventory) -> Vec<(PathBuf, LockKey)> {
-    let of_root = |root: &Root| {
-        Vec::from_iter(
-            root.tool_dependencies()
-                .map(|tool| (root.path.clone(), tool.key())),
-        )
-    };
-    inventory.roots.iter().flat_map(of_root).collect()
+    let mut pins = Vec::new();
+    for root in &inventory.roots {
+        for tool in root.tool_dependencies() {
+            pins.push((root.path.clone(), tool.key()));
+        }
+    }
+    pins
 }
 
-/// Whether it has remote modules that are not locked, and no gap says so.
-fn has_unmentioned_modules(root: &Root, gaps: &[Gap], env: &Environment) -> bool {
-    let has_calls = || {
-        root.required_providers(env)
-            .is_ok_and(|required| !required.remote_calls.is_empty())
-    };
-    !root.has_full_lock
-        && (has_calls()
-            || !Kustomization::read(&root.files, &root.path)
-                .bases
-                .is_empty())
-        && gaps.iter().all(|gap| gap.kind != GapKind::RemoteModule)
+/// Whether a root has remote modules that are not locked, and no gap says so.
+fn has_unmentioned_modules(inventory: &Inventory, gaps: &[Gap], env: &Environment) -> bool {
+    gaps.iter().all(|gap| gap.kind != GapKind::RemoteModule)
+        && inventory
+            .roots
+            .iter()
+            .any(|root| !root.has_full_lock && has_remote_modules(root, env))
 }
 
-/// Says what was saved.
-pub(super) fn announce<'a>(
-    Services { terminal, .. }: &Services,
-    changes: impl IntoIterator<Item = &'a Change>,
-) {
+fn has_remote_modules(root: &Root, env: &Environment) -> bool {
+    let has_calls = root
+        .required_providers(env)
+        .is_ok_and(|required| !required.remote_calls.is_empty());
+    has_calls
+        || !Kustomization::read(&root.files, &root.path)
+            .bases
+            .is_empty()
+}
+
+/// Says what was saved, and warns of the files among them that Git ignores.
+pub(super) fn announce<'a>(services: &Services, changes: impl IntoIterator<Item = &'a Change>) {
+    let terminal = &services.terminal;
     let git = Git::new(&Files::on_disk());
     let mut ignored = Vec::new();
-    let mut unreadable_index = None;
     for Change { edit, details } in changes {
         terminal.step(format!("updated {}", shown(&edit.path)));
-        details
-            .iter()
-            .for_each(|detail| terminal.step(format!("  {detail}")));
+        for detail in details {
+            terminal.step(format!("  {detail}"));
+        }
         match git.is_ignored_here(&edit.path) {
             Ok(true) => ignored.push(shown(&edit.path)),
             Ok(false) => {}
-            Err(error) => unreadable_index = Some(error),
+            Err(error) => terminal.warn_with_help(&error),
         }
     }
 
-    if let Some(error) = unreadable_index {
-        terminal.warn_with_help(&error);
-    }
     match &ignored[..] {
         [] => {}
         [only] => terminal.warn(format!(

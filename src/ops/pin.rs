@@ -9,17 +9,15 @@ use iacup_shims::model::{
 use iacup_shims::project::{
     IACUP_LOCK, PROJECT_FILE, PinFormat, ProjectReader, is_in_manage, tool_versions,
 };
-use iacup_shims::resolve::{
-    Candidates, Dependency, Prefer, Query, Scope, Selection, select, tool_dependency,
-};
+use iacup_shims::resolve::{Dependency, Query, Scope, tool_dependency};
 use iacup_shims::settings::Settings;
 use serde::Serialize;
 
 use super::lists::add_to_list;
 use super::{BuildEdit, Completed, Drafts, LockOptions, ReportPath, Services, lock, save};
 use crate::plan::{
-    Change, check_request, choose_version, inventory, lock_file_for, plan_locks, spec_dependency,
-    team_inventory, working_root,
+    Change, Extent, Prefer, Released, check_request, choose_version, inventory, lock_file_for,
+    plan_locks, selected_version, spec_dependency, team_inventory, working_root,
 };
 use crate::store::{Usage, ensure_shim, remember_project};
 use crate::sys::files::with_edits;
@@ -148,8 +146,7 @@ pub(super) fn request_of(
         choose_version(
             &services.sources,
             &spec_dependency(reader, spec, Scope::User)?,
-            Some(reader.target),
-            Prefer::Installed,
+            Prefer::Installed(Some(reader.target)),
         )
     };
     let request = spec
@@ -295,17 +292,17 @@ fn plan_lock(
         return Ok(Vec::new());
     }
     let options = LockOptions {
-        only: Some(pinned.iter().map(|pin| pin.name.clone()).collect()),
+        extent: Extent::Packages(pinned.iter().map(|pin| pin.name.clone()).collect()),
         accept_signer,
         ..Default::default()
     };
     let mut inventory = team_inventory(files, settings, true, &[]);
     // Only the roots that take a version from this directory are affected.
-    inventory.roots.retain(|root| {
+    inventory.retain(|root| {
         let is_from_here = |tool| matches!(reader.nearest_pin(&root.path, tool), Ok(Some((_, from))) if from == dir);
         pinned.iter().any(|pin| pin.name.as_tool().is_none_or(is_from_here))
     });
-    let plan = plan_locks(&services.sources, &inventory, &options);
+    let plan = plan_locks(&services.sources, inventory, &options, &Released::default());
     if plan.errors.is_empty() {
         Ok(plan.changes)
     } else {
@@ -357,16 +354,11 @@ fn note_newer_release(
     else {
         return;
     };
-    let settled = select(
-        &dependency,
-        Candidates::installed(settings, settings.host),
-        Prefer::Installed,
-    );
-    let Some(settled) = settled.ok().and_then(Selection::version) else {
+    let Ok(Some(settled)) = selected_version(settings, &dependency, settings.host) else {
         return;
     };
     // The pin is written, whether or not the vendor can be asked.
-    match choose_version(sources, &dependency, None, Prefer::Upgrade(None)) {
+    match choose_version(sources, &dependency, Prefer::Newest(None)) {
         Ok(newest) if newest > settled => {
             let (state, fix) = match dependency.locked() {
                 Some(_) => ("is now locked", format!("iacup upgrade {tool}")),

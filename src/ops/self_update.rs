@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{Services, setup};
 use crate::fetch::{WantedPackage, fetch_executable};
-use crate::plan::choose_listed_version;
+use crate::plan::{Prefer, choose_version};
 use crate::store::{IACUP, carried_shim, place_programs};
 
 #[derive(Serialize)]
@@ -27,7 +27,7 @@ pub fn run(
     let (dependency, host) = (release_of_iacup(wanted), services.settings.host);
     let (current, offered) = (
         Version::of_iacup(),
-        choose_listed_version(&services.sources, &dependency, host)?,
+        choose_version(&services.sources, &dependency, Prefer::Listed(host))?,
     );
     let updated = offered != current && !only_check;
     if updated {

@@ -3,13 +3,13 @@
 use iacup_shims::base::{Error, Result};
 use iacup_shims::model::Spec;
 use iacup_shims::project::ProjectReader;
-use iacup_shims::resolve::{Choice, Prefer, Query, Scope, fixed_version, locate, unit_dependency};
+use iacup_shims::resolve::{Located, Query, Scope, fixed_version, locate, unit_dependency};
 use serde::Serialize;
 
 use super::install::provide;
 use super::{InstalledPackage, ReportPath, Services};
 use crate::fetch::{FetchOptions, WantedPackage, fetch_package};
-use crate::plan::{choose_version, find_installed, spec_dependency};
+use crate::plan::{Prefer, choose_version, find_installed, spec_dependency};
 use crate::store::{Stored, Usage, remember_project};
 
 #[derive(Serialize)]
@@ -47,28 +47,28 @@ pub fn run(services: &Services, spec: &Spec, may_install: bool) -> Result<Report
             locate(&dependency, settings, host)?
         }
     } else if may_install || find_installed(settings, &dependency, host)?.is_some() {
-        let version = choose_version(sources, &dependency, Some(host), Prefer::Installed)?;
+        let version = choose_version(sources, &dependency, Prefer::Installed(Some(host)))?;
         let wanted = WantedPackage::new(&dependency, version, host);
-        Choice::Installed(fetch_package(sources, &wanted, FetchOptions::default())?.installed)
+        Located::Installed(fetch_package(sources, &wanted, FetchOptions::default())?.installed)
     } else {
-        fixed_version(&dependency)?.map_or(Choice::NeedsReleaseList, Choice::Missing)
+        fixed_version(&dependency)?.map_or(Located::NeedsReleaseList, Located::Missing)
     };
     if may_install {
         remember_project(store, &settings.cwd, Usage::Alone);
     }
     let missing = match choice {
-        Choice::Installed(installed) => {
+        Located::Installed(installed) => {
             let row = InstalledPackage::of(&Stored::Package(installed));
             return Ok(Report::Installed(row.into()));
         }
-        Choice::OnPath(path) => {
+        Located::OnPath(path) => {
             return Ok(Report::OnPath {
                 kind: "system",
                 path: ReportPath(path),
             });
         }
-        Choice::Missing(version) => format!("{} {version}", dependency.name),
-        Choice::NeedsReleaseList => dependency.key().to_string(),
+        Located::Missing(version) => format!("{} {version}", dependency.name),
+        Located::NeedsReleaseList => dependency.key().to_string(),
     };
     Err(dependency
         .explain(Error::new(format!("{missing} is not installed")))

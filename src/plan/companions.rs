@@ -32,7 +32,7 @@ pub fn unmanaged_pins(reader: &ProjectReader<'_>, inventory: &Inventory) -> Opti
         // A file that cannot be read at all says nothing about this tool.
         let is_named =
             |root: &super::Root| matches!(reader.nearest_pin(&root.path, &tool), Ok(Some(_)));
-        let is_pinned = file.is_some() && inventory.roots.iter().any(is_named);
+        let is_pinned = file.is_some() && inventory.roots.iter().any(|root| is_named(root));
         first_files.extend(file.filter(|_| is_pinned).map(|file| (tool, shown(&file))));
     }
     let (tools, files) = (

@@ -16,14 +16,17 @@ use iacup_shims::resolve::{
 use iacup_shims::settings::Settings;
 
 use super::{
-    Gap, GapKind, Git, Kustomization, Root, RootKind, Rulesets, ToolUse, companions, discover,
+    Gap, GapKind, Git, Kustomization, Root, RootKind, RootTool, Rulesets, companions, discover,
 };
 use crate::sys::concurrent;
 
+#[derive(Clone)]
 pub struct Inventory {
     /// The files that the roots were read from.
     pub files: Files,
-    pub roots: Vec<Root>,
+    pub roots: Vec<Arc<Root>>,
+    /// The folder below which `roots` has every root, if there is one.
+    pub searched_from: Option<PathBuf>,
     /// Those that belong to no one root. They fail every command; `gaps_of` gives the others.
     pub gaps: Vec<Gap>,
     /// The directories that may have one, roots or not.
@@ -33,7 +36,23 @@ pub struct Inventory {
 }
 
 impl Inventory {
-    pub fn tools(&self) -> impl Iterator<Item = &ToolUse> {
+    /// Keeps only the roots for which `keep` holds.
+    pub fn retain(&mut self, keep: impl Fn(&Root) -> bool) {
+        let count = self.roots.len();
+        self.roots.retain(|root| keep(root));
+        if self.roots.len() < count {
+            self.searched_from = None;
+        }
+    }
+
+    /// Treats every root as it will be once its lock is a full one.
+    pub fn assume_full_lock(&mut self) {
+        for root in &mut self.roots {
+            Arc::make_mut(root).has_full_lock = true;
+        }
+    }
+
+    pub fn tools(&self) -> impl Iterator<Item = &RootTool> {
         self.roots.iter().flat_map(|root| &root.tools)
     }
 
@@ -150,7 +169,12 @@ fn read_inventory(
     }
     Inventory {
         files: reader.files.clone(),
-        roots,
+        roots: roots.into_iter().map(Arc::new).collect(),
+        searched_from: if recursive {
+            Some(top.to_owned())
+        } else {
+            None
+        },
         gaps,
         kustomizations,
         other_checkouts,
@@ -230,14 +254,14 @@ pub(super) fn team_inventory_of(
                 Scope::Repository,
             )
             .roots;
-            let is_used = |root: &Root| {
+            let is_used = |root: &Arc<Root>| {
                 root.team_platforms(given)
                     .ok()
                     .flatten()
                     .is_none_or(|team| team.contains(&machine))
             };
             for mut root in roots.into_iter().filter(is_used) {
-                root.only_for = Some(machine);
+                Arc::make_mut(&mut root).only_for = Some(machine);
                 team.roots.push(root);
             }
         }
@@ -478,7 +502,7 @@ fn check_pin(
     tool: Tool,
     dependency: Result<Dependency>,
     runs_here: bool,
-) -> ToolUse {
+) -> RootTool {
     let (mut requirements, mut conflicts, mut warnings) =
         (Requirements::default(), Vec::new(), Vec::new());
     let Ok(Dependency {
@@ -487,7 +511,7 @@ fn check_pin(
         ..
     }) = &dependency
     else {
-        return ToolUse {
+        return RootTool {
             tool,
             dependency,
             requirements,
@@ -534,7 +558,7 @@ fn check_pin(
             ));
         }
     }
-    ToolUse {
+    RootTool {
         tool,
         dependency,
         requirements,

@@ -1,55 +1,71 @@
-//! What to do, as data: what a repository needs, which versions and builds those are, and what its locks should say.
+//! What to do, as data: what a repository needs, which versions those are, and what its locks
+//! should say. Nothing here changes a file of the user's.
 //!
-//! Nothing here changes a file of the user's.
+//! `inventory` finds the roots, `uses` lists what each uses, `resolve` has `choose` give each a
+//! version, and `lock`, `upgrade` and `fetch_list` are views of the result.
 
 mod adoption;
-mod artifacts;
+mod choose;
 mod companions;
-mod dependencies;
 mod discover;
+mod fetch_list;
 mod gaps;
 mod git;
 mod inventory;
 mod lock;
+mod lock_path;
 mod modules;
 mod policy;
-mod release_age;
 mod repository;
+mod resolve;
 mod root;
 mod rulesets;
+mod spec;
 mod state;
 mod stated;
 mod upgrade;
-mod versions;
+mod uses;
 mod walk;
 mod yaml;
 
 pub use adoption::{Adoption, Ask, NewPin, Undecided, plan_adoption, unlockable_roots};
-pub use artifacts::engine_on;
+pub use choose::{
+    Choice, Prefer, TooYoung, choose_for_shim, choose_version, find_installed, refusal_by_age,
+    refusal_of_module_by_age, selected_version, versions_in_use,
+};
+use choose::{
+    UpgradeRange, check_request_of, choose, choose_allowed, choose_module_version,
+    choose_newer_commit, choose_upgrade, limit_after_failure, list_releases, preference_to_install,
+    refusal_by_module, version_today,
+};
 pub use companions::{missing_helm, unmanaged_pins};
-pub use dependencies::{DependencySet, make_plan, spec_dependency};
+pub use fetch_list::{FetchList, Machines, WantedModules};
 pub use gaps::{Gap, GapKind, GapsFor, allows_gaps, failure_of_gaps, gaps_of};
 pub use git::Git;
 pub use inventory::{Inventory, inventory, team_inventory, working_root};
-pub use lock::{
-    Change, LockChanges, LockOptions, Moves, follow_modules, lock_file_for, plan_locks,
-};
+pub use lock::{Change, LockChanges, Released, lock_changes, plan_locks};
+use lock_path::behind_link;
+pub use lock_path::lock_file_for;
 pub use modules::{
-    InstalledModules, Kustomization, ModuleReader, ModuleUse, OwnCode, RootModules, UsedModule,
-    WantedModules, is_kustomization_file, module_folder, needs_of, visit_all,
+    KnownModule, Kustomization, ModuleReader, ModuleUse, OwnCode, RootModules, UsedModule,
+    is_kustomization_file, module_folder, needs_of, visit_all,
 };
 pub use policy::{breaches_in_code, breaches_of, check_request, check_unit, check_unit_source};
-pub use release_age::{OldEnough, ReleaseAges, TooYoung};
 pub use repository::Repository;
-pub use root::{Root, RootId, RootKind, ToolUse};
+pub use resolve::{
+    Extent, Goal, LockOptions, Preferred, RequestKey, Resolution, fetch_modules_of, resolve,
+};
+use resolve::{ModuleMove, Resolved, ResolvedModules, SharedLock, obstacle_to_locking};
+pub use root::{Root, RootId, RootKind, RootTool};
 pub use rulesets::{Rulesets, ruleset_dependency};
+pub use spec::spec_dependency;
 pub use state::providers_in_state;
 pub use stated::{Statement, StatementKind, Statements, drift};
 pub use upgrade::{
-    Blocker, HeldBack, Module, Move, Name, Upgrade, UpgradeOptions, Use, Within, module_versions,
-    modules_of, moves_of_upgrade, plan_upgrade,
+    Blocker, HeldBack, Move, Upgrade, UpgradeOptions, Within, moves_of_upgrade, plan_upgrade,
 };
-pub use versions::{
-    choose_for_shim, choose_listed_version, choose_version, find_installed, first_released,
-    module_version_to_take, newest_module_version,
+use uses::{
+    Allowed, EntryId, EntryKey, Limit, LimitKind, ProviderUse, module_uses, package_use, policy_of,
+    provider_addresses, provider_pin_uses, provider_use, tool_use,
 };
+pub use uses::{ModuleCall, Name, Use, UseId, UseKind};

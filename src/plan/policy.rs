@@ -6,10 +6,10 @@ use std::path::Path;
 use iacup_shims::base::{Environment, Error, ErrorKind, Files, Result, shown};
 use iacup_shims::model::{PackageName, Tool};
 use iacup_shims::project::{Call, ModuleGap, RequiredProviders, Unit};
-use iacup_shims::resolve::{Dependency, Prefer, check_may_use_path};
+use iacup_shims::resolve::{Dependency, check_may_use_path};
 use iacup_shims::settings::{Policy, Subject};
 
-use super::{Kustomization, Root, RootKind, UsedModule, choose_version};
+use super::{Kustomization, Prefer, Root, RootKind, UsedModule, choose_version};
 use crate::fetch::{WantedPackage, check_module, find_artifact, used_at};
 use crate::sources::{RemoteModule, Sources};
 
@@ -171,7 +171,7 @@ pub fn check_request(sources: &Sources, dependency: &Dependency) -> Result<()> {
     {
         return Ok(());
     }
-    let checked = choose_version(sources, dependency, Some(settings.host), Prefer::Installed)
+    let checked = choose_version(sources, dependency, Prefer::Installed(Some(settings.host)))
         .and_then(|version| {
             let installed = dependency.installed(&settings.home, &version, settings.host)?;
             if !dependency.requires_signature(&version)

@@ -1,4 +1,5 @@
-//! All the roots of the repository here, for commands whose edits reach further than the directories that they are given.
+//! All the roots of the repository here, for commands whose edits reach further than the
+//! directories that they are given.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -24,21 +25,18 @@ impl Repository {
         let top = Self::top(files, settings).to_owned();
         let git = Arc::new(Git::new(files));
         let mut inventory = team_inventory_of(files, &git, settings, &settings.cwd, recursive, &[]);
-        let selected = BTreeSet::from_iter(inventory.roots.iter().map(Root::id));
+        let selected: BTreeSet<RootId> = inventory.roots.iter().map(|root| root.id()).collect();
+
         if !recursive || top != settings.cwd {
-            let others = team_inventory_of(files, &git, settings, &top, true, &[]);
-            inventory.roots.extend(
-                others
-                    .roots
-                    .into_iter()
-                    .filter(|root| !selected.contains(&root.id())),
-            );
+            let mut others = team_inventory_of(files, &git, settings, &top, true, &[]);
+            others.roots.retain(|root| !selected.contains(&root.id()));
             // Without Git's index it is not known which roots an edit reaches.
-            let of_indexes = others
+            others
                 .gaps
-                .into_iter()
-                .filter(|gap| gap.kind == GapKind::UnreadableFile);
-            inventory.gaps.extend(of_indexes);
+                .retain(|gap| gap.kind == GapKind::UnreadableFile);
+            inventory.roots.extend(others.roots);
+            inventory.gaps.extend(others.gaps);
+            inventory.searched_from = others.searched_from;
         }
         Self {
             top,
@@ -47,47 +45,48 @@ impl Repository {
         }
     }
 
-    /// Outside Git, the highest folder with a lock or a pin that applies here, other than the user's home directory.
+    /// Every root of the repository whose top is `top`, with none selected.
+    pub fn roots_below(files: &Files, settings: &Settings, top: &Path) -> Vec<Arc<Root>> {
+        let git = Arc::new(Git::new(files));
+        team_inventory_of(files, &git, settings, top, true, &[]).roots
+    }
+
+    /// The top of the Git checkout. Outside Git, it is the highest folder with a lock or a pin that
+    /// applies here, other than the user's home directory.
     pub fn top<'a>(files: &Files, settings: &'a Settings) -> &'a Path {
-        let reader = ProjectReader::over(files, settings, settings.host);
         let cwd = settings.cwd.as_path();
-        let outside_git = || {
-            let lock = reader.lock_path(cwd);
-            let of_lock = cwd
-                .ancestors()
-                .find(|dir| lock.as_deref().and_then(Path::parent) == Some(dir));
-            let tools = settings.config.tools();
-            let of_pins = tools
-                .iter()
-                .filter_map(|tool| Some(reader.nearest_pin(cwd, tool).ok()??.1));
-            let is_project = |dir: &&Path| {
-                dir.parent().is_some() && Some(*dir) != settings.env.user_folder().as_deref()
-            };
-            let folders = of_pins
-                .chain(of_lock)
-                .filter(is_project)
-                .chain([project_top(&reader, cwd)]);
-            folders
-                .min_by_key(|dir| dir.components().count())
-                .unwrap_or(cwd)
-        };
-        repository_top(&settings.env, cwd).unwrap_or_else(outside_git)
+        if let Some(top) = repository_top(&settings.env, cwd) {
+            return top;
+        }
+
+        let reader = ProjectReader::over(files, settings, settings.host);
+        let mut folders = Vec::new();
+        for tool in settings.config.tools() {
+            if let Ok(Some((_, dir))) = reader.nearest_pin(cwd, &tool) {
+                folders.push(dir);
+            }
+        }
+        if let Some(lock) = reader.lock_path(cwd) {
+            folders.extend(cwd.ancestors().find(|dir| lock.parent() == Some(dir)));
+        }
+        let user_folder = settings.env.user_folder();
+        folders.retain(|dir| dir.parent().is_some() && Some(*dir) != user_folder.as_deref());
+        folders.push(project_top(&reader, cwd));
+
+        let highest = folders
+            .into_iter()
+            .min_by_key(|dir| dir.components().count());
+        highest.unwrap_or(cwd)
     }
 
     pub fn is_selected(&self, root: &Root) -> bool {
         self.selected.contains(&root.id())
     }
 
-    /// Only the roots for which `keep` holds.
-    pub fn into_inventory(self, keep: impl Fn(&Root, bool) -> bool) -> Inventory {
-        let Self {
-            mut inventory,
-            selected,
-            ..
-        } = self;
-        inventory
-            .roots
-            .retain(|root| keep(root, selected.contains(&root.id())));
-        inventory
+    /// Keeps the selected roots, and those others for which `keep` holds.
+    pub fn retain_selected_and(&mut self, keep: impl Fn(&Root) -> bool) {
+        let selected = &self.selected;
+        self.inventory
+            .retain(|root| selected.contains(&root.id()) || keep(root));
     }
 }

@@ -10,7 +10,7 @@ use iacup_shims::resolve::Dependency;
 use super::{Gap, GapKind, GapsFor, Root};
 
 /// Those of the `.tflint.hcl` in one directory. There are none where tflint is not managed.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Rulesets {
     pub dependencies: Vec<Dependency>,
     /// The configuration cannot be read, or has a block that only tflint can install.

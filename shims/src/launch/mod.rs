@@ -30,7 +30,7 @@ pub use windows::run_in_job;
 use crate::base::{Error, Result};
 use crate::model::{Request, Tool};
 use crate::project::ProjectReader;
-use crate::resolve::{Choice, locate};
+use crate::resolve::{Located, locate};
 use crate::settings::{BIN, INTERIM_EXTENSION, Settings};
 
 /// Never 1 or 2, which `plan -detailed-exitcode` gives meanings.
@@ -73,7 +73,7 @@ fn run_shim(mut arguments: Vec<OsString>) -> Result<std::convert::Infallible> {
         Invocation::parse(&settings, tool.clone(), arguments.clone())?,
     )?;
     match locate(&plan.dependency, &settings, settings.host)? {
-        choice @ (Choice::Installed(_) | Choice::OnPath(_))
+        choice @ (Located::Installed(_) | Located::OnPath(_))
             if plan.work_for_iacup(&reader, &choice)?.is_none() =>
         {
             let launch = plan.launch(&reader, &choice)?;

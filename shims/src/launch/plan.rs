@@ -10,7 +10,7 @@ use crate::project::{
     IacupLock, MODULES_MANIFEST, ProjectReader, ServedModules, dangling_provider_links,
     manages_rulesets,
 };
-use crate::resolve::{Choice, Dependency, Query, locate, unit_dependency};
+use crate::resolve::{Dependency, Located, Query, locate, unit_dependency};
 use crate::settings::Settings;
 
 /// Counts hand-overs to PATH, where another manager's shim may pass the call straight back.
@@ -92,7 +92,7 @@ impl LaunchPlan {
     pub fn work_for_iacup(
         &self,
         reader: &ProjectReader<'_>,
-        choice: &Choice,
+        choice: &Located,
     ) -> Result<Option<Work>> {
         let (invocation, policy) = (&self.invocation, &self.dependency.policy);
         let mends_lock = invocation.is_engine_command(&["init"])
@@ -105,16 +105,16 @@ impl LaunchPlan {
             .or(self.must_ask_version(choice).then_some(Work::AskVersion)))
     }
 
-    pub fn must_ask_version(&self, choice: &Choice) -> bool {
+    pub fn must_ask_version(&self, choice: &Located) -> bool {
         let dependency = &self.dependency;
-        matches!(choice, Choice::OnPath(_))
+        matches!(choice, Located::OnPath(_))
             && !dependency
                 .policy
                 .limits_of(&dependency.subject(None))
                 .is_empty()
     }
 
-    fn supplying(&self, reader: &ProjectReader<'_>, choice: &Choice) -> Result<Option<Work>> {
+    fn supplying(&self, reader: &ProjectReader<'_>, choice: &Located) -> Result<Option<Work>> {
         let policy = &self.dependency.policy;
         let (
             invocation,
@@ -158,7 +158,7 @@ impl LaunchPlan {
             let is_restricted = config.mirror.is_some() || config.offline || policy.limits_init();
             (is_restricted && self.uses_provider_store(reader)?).then_some(Work::FetchProviders)
         } else {
-            let platform = if let Choice::Installed(engine) = choice {
+            let platform = if let Located::Installed(engine) = choice {
                 engine.package.platform
             } else {
                 *host
@@ -177,10 +177,10 @@ impl LaunchPlan {
             || reader.uses_provider_store(&self.invocation.dir)?)
     }
 
-    pub fn launch(&self, reader: &ProjectReader<'_>, choice: &Choice) -> Result<Launch> {
+    pub fn launch(&self, reader: &ProjectReader<'_>, choice: &Located) -> Result<Launch> {
         let (settings, tool) = (reader.settings, &self.invocation.tool);
         let mut launch = match choice {
-            Choice::Installed(installed) => {
+            Located::Installed(installed) => {
                 if installed.package.platform != settings.host && io::stderr().is_terminal() {
                     let (package, host) = (&installed.package, settings.host);
                     let _ = writeln!(
@@ -190,7 +190,7 @@ impl LaunchPlan {
                 }
                 Launch::new(installed.path(), Vec::new())
             }
-            Choice::OnPath(path) => {
+            Located::OnPath(path) => {
                 let bounces = settings.env.number(BOUNCES)?.unwrap_or(0);
                 if bounces >= MOST_BOUNCES {
                     return Err(Error::new(format!(
@@ -205,7 +205,7 @@ impl LaunchPlan {
                 launch.set(BOUNCES, (bounces + 1).to_string());
                 launch
             }
-            Choice::Missing(_) | Choice::NeedsReleaseList => {
+            Located::Missing(_) | Located::NeedsReleaseList => {
                 return Err(
                     Error::new(format!("{} is not installed", self.dependency.key()))
                         .help("run `iacup install`"),
@@ -214,7 +214,7 @@ impl LaunchPlan {
         };
         launch.forward(self.invocation.arguments.clone());
         if *tool == Tool::TERRAGRUNT {
-            let version = if let Choice::Installed(found) = choice {
+            let version = if let Located::Installed(found) = choice {
                 Some(&found.package.version)
             } else {
                 None
@@ -247,7 +247,7 @@ fn has_locked_modules(files: &Files, data_dir: &Path, lock: &Path) -> Result<boo
 fn is_ready(dependency: &Dependency, settings: &Settings) -> bool {
     matches!(
         locate(dependency, settings, settings.host),
-        Ok(Choice::Installed(_) | Choice::OnPath(_))
+        Ok(Located::Installed(_) | Located::OnPath(_))
     )
 }
 

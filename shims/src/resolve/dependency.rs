@@ -202,7 +202,7 @@ impl Dependency {
     }
 
     /// For a refusal. A provider that the modules do not constrain has no line to name.
-    fn asked_by(&self) -> &dyn Display {
+    pub fn asked_by(&self) -> &dyn Display {
         match &self.deciding_pin().origin {
             Origin::Path if self.is_provider() => &"needed by a module",
             origin => origin,

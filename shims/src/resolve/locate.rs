@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
-use super::{Candidates, Dependency, Prefer, on_path, select};
+use super::{Candidates, Dependency, on_path, select};
 use crate::base::{Error, ErrorKind, Result};
 use crate::model::{Installed, Origin, Platform, Version};
 use crate::settings::Settings;
 
 #[derive(Debug, Clone)]
-pub enum Choice {
+pub enum Located {
     Installed(Installed),
     /// This version applies, and no acceptable build of it is installed.
     Missing(Version),
@@ -18,21 +18,16 @@ pub enum Choice {
 }
 
 /// Selects among the installed versions, and checks the result against the lock and against locked mode.
-pub fn locate(dependency: &Dependency, settings: &Settings, target: Platform) -> Result<Choice> {
+pub fn locate(dependency: &Dependency, settings: &Settings, target: Platform) -> Result<Located> {
     if dependency.uses_path() {
-        return locate_on_path(dependency, settings, target).map(Choice::OnPath);
+        return locate_on_path(dependency, settings, target).map(Located::OnPath);
     }
-    let version = select(
-        dependency,
-        Candidates::installed(settings, target),
-        Prefer::Installed,
-    )?
-    .version();
+    let version = select(dependency, Candidates::installed(settings, target))?;
     if settings.config.locked {
         dependency.check_request_is_locked(&settings.config, dependency.key())?;
     }
     let Some(version) = version else {
-        return Ok(Choice::NeedsReleaseList);
+        return Ok(Located::NeedsReleaseList);
     };
     dependency.check_locked_mode(
         &settings.config,
@@ -40,12 +35,12 @@ pub fn locate(dependency: &Dependency, settings: &Settings, target: Platform) ->
         &dependency.build.candidates(target),
     )?;
     let Some(installed) = dependency.installed(&settings.home, &version, target)? else {
-        return Ok(Choice::Missing(version));
+        return Ok(Located::Missing(version));
     };
     dependency.check_locked_mode(&settings.config, &version, &[installed.package.platform])?;
     dependency
         .check_installed(&installed)
-        .map(|()| Choice::Installed(installed))
+        .map(|()| Located::Installed(installed))
 }
 
 /// Nothing vouches for a program on PATH, and only running it would tell its version. That is done for `[allow]`, where

@@ -13,12 +13,9 @@ mod terragrunt;
 
 pub use dependency::{Dependency, LockedHashes};
 pub use engine::{Engine, EngineBasis, EngineChoice, choose_engine};
-pub use locate::{Choice, check_may_use_path, locate};
+pub use locate::{Located, check_may_use_path, locate};
 pub use on_path::{is_shim, programs_on_path};
 pub use precedence::{Query, Scope, tool_dependency};
-pub use select::{
-    Candidates, Prefer, Selection, best_match, best_module_version, fixed_version,
-    in_order_of_choice, select,
-};
+pub use select::{Candidates, fixed_version, ranked_by_request, select};
 pub(crate) use terragrunt::{STARTED_IN, unknown_unit};
 pub use terragrunt::{possible_units, project_top, unit_dependency};

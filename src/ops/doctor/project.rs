@@ -10,7 +10,7 @@ use iacup_shims::resolve::locate;
 use super::{Check, Finding};
 use crate::ops::advice::{bypassed_pin, store_is_off};
 use crate::ops::{Links, Services};
-use crate::plan::{Inventory, Root, ToolUse};
+use crate::plan::{Inventory, Root, RootTool};
 
 pub fn examine(
     services: &Services,
@@ -49,7 +49,7 @@ pub fn examine(
     findings
 }
 
-fn pins(reader: &ProjectReader<'_>, root: &Root, used: &ToolUse) -> Vec<Finding> {
+fn pins(reader: &ProjectReader<'_>, root: &Root, used: &RootTool) -> Vec<Finding> {
     let (Ok(dependency), tool) = (&used.dependency, &used.tool) else {
         return Vec::new();
     };

@@ -1,53 +1,71 @@
 //! Whether the sources answer, and with signatures that iacup trusts. No package is downloaded.
 
+use std::collections::BTreeSet;
+
 use iacup_shims::base::ErrorKind;
 use iacup_shims::model::{Origin, PackageName, Request, Tool};
-use iacup_shims::resolve::{Dependency, Prefer, fixed_version};
+use iacup_shims::resolve::{Dependency, fixed_version};
 use iacup_shims::settings::Policy;
 
 use super::{Check, Finding};
 use crate::fetch::allowed_artifact;
-use crate::plan::{DependencySet, Inventory, choose_version};
+use crate::plan::{Inventory, Prefer, RequestKey, choose_version};
 use crate::sources::Sources;
 use crate::sys::concurrent;
 
 pub fn examine(sources: &Sources, inventory: &Inventory) -> Vec<Finding> {
-    let (mut dependencies, host) = (DependencySet::default(), sources.settings.host);
-    for root in &inventory.roots {
-        let providers = root
-            .providers(&root.engine_offline(&sources.settings))
-            .unwrap_or_default();
-        // What fails without the network is reported with the pins.
-        let sound = root
-            .tools_and_rulesets()
-            .chain(&providers)
-            .filter(|found| fixed_version(found).is_ok());
-        let fetched = sound.filter(|found| !found.uses_path() && !sources.is_in_own_folder(found));
-        fetched.for_each(|dependency| dependencies.add(dependency.clone(), host));
-    }
+    let host = sources.settings.host;
+    let dependencies = packages_to_fetch(sources, inventory);
     if dependencies.is_empty() {
-        // Nothing here needs Terraform, so a mirror that lacks it is only worth a warning.
-        let newest = Dependency::new(
-            PackageName::Tool(Tool::TERRAFORM),
-            Request::Latest,
-            Origin::CommandLine,
-            &Policy::default(),
-        );
-        let finding = check(sources, &newest, Prefer::Published);
-        return Vec::from_iter(
-            finding.map(|finding| finding.only_warning_if(sources.network.has_mirror())),
-        );
+        return examine_terraform(sources).into_iter().collect();
     }
-    let findings = concurrent::map_fetching(&dependencies.distinct(), |(dependency, _)| {
-        check(sources, dependency, Prefer::Installed)
+    let findings = concurrent::map_fetching(&dependencies, |dependency| {
+        check(sources, dependency, Prefer::Installed(Some(host)))
     });
     findings.into_iter().flatten().collect()
+}
+
+/// Each distinct package that the roots get from a source, tools first.
+fn packages_to_fetch(sources: &Sources, inventory: &Inventory) -> Vec<Dependency> {
+    let settings = &sources.settings;
+    let mut seen = BTreeSet::new();
+    let mut dependencies = Vec::new();
+    for root in &inventory.roots {
+        // What fails without the network is reported with the pins.
+        let providers = root
+            .providers(&root.engine_offline(settings))
+            .unwrap_or_default();
+        for dependency in root.tools_and_rulesets().chain(&providers) {
+            let is_fetched = fixed_version(dependency).is_ok()
+                && !dependency.uses_path()
+                && !sources.is_in_own_folder(dependency);
+            if is_fetched && seen.insert(RequestKey::of(dependency, settings.host)) {
+                dependencies.push(dependency.clone());
+            }
+        }
+    }
+    dependencies.sort_by_key(|dependency| dependency.name.as_tool().is_none());
+    dependencies
+}
+
+/// Tries the newest Terraform, where the roots ask for nothing. Nothing here needs it, so a mirror
+/// that lacks it is only worth a warning.
+fn examine_terraform(sources: &Sources) -> Option<Finding> {
+    let name = PackageName::Tool(Tool::TERRAFORM);
+    let newest = Dependency::new(
+        name,
+        Request::Latest,
+        Origin::CommandLine,
+        &Policy::default(),
+    );
+    let finding = check(sources, &newest, Prefer::Published(sources.settings.host))?;
+    Some(finding.only_warning_if(sources.network.has_mirror()))
 }
 
 /// Fetches the release's checksum list and checks its signature, as an install does first.
 fn check(sources: &Sources, dependency: &Dependency, prefer: Prefer<'_>) -> Option<Finding> {
     let (source, host) = (sources.of(&dependency.name), sources.settings.host);
-    let outcome = choose_version(sources, dependency, Some(host), prefer).and_then(|version| {
+    let outcome = choose_version(sources, dependency, prefer).and_then(|version| {
         let package = dependency
             .name
             .package(&version, dependency.likely_build(host));

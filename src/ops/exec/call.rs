@@ -8,8 +8,10 @@ use std::sync::Arc;
 use iacup_shims::base::Result;
 use iacup_shims::launch::{Invocation, Launch, LaunchPlan};
 use iacup_shims::model::{Header, Installed, Origin, ProviderAddress, Request, Version};
-use iacup_shims::project::{LockedModules, ProjectReader, RequiredProvider, RequiredProviders};
-use iacup_shims::resolve::{Choice, Dependency, Engine, EngineChoice};
+use iacup_shims::project::{
+    LockedModules, ProjectReader, RequiredProvider, RequiredProviders, TerraformLock,
+};
+use iacup_shims::resolve::{Dependency, Engine, EngineChoice, Located};
 
 use super::init::Flags;
 use crate::fetch::{FetchOptions, WantedPackage, fetch_without_matching_lock};
@@ -36,7 +38,7 @@ impl<'a> EngineCall<'a> {
             invocation,
             dependency,
         }: &'a LaunchPlan,
-        choice: &Choice,
+        choice: &Located,
     ) -> Self {
         let (config, engine) = (
             &services.settings.config,
@@ -87,9 +89,28 @@ impl<'a> EngineCall<'a> {
         let dependency =
             Dependency::provider(address, request, origin, &self.engine, &self.root.policy);
         Dependency {
-            in_use: self.root.locked_version(address),
+            in_use: self
+                .lock_file()
+                .and_then(|lock| lock.entries.get(address))
+                .map(|entry| entry.version.clone()),
             ..dependency
         }
+    }
+
+    /// The root's `.terraform.lock.hcl`. One that cannot be read is the engine's to report.
+    pub fn lock_file(&self) -> Option<&TerraformLock> {
+        self.root.terraform_lock().unwrap_or_default()
+    }
+
+    /// The entry of `lock_file` for `address`, for `engine`'s build.
+    pub fn locked_provider(
+        &self,
+        address: &ProviderAddress,
+        engine: &Engine,
+    ) -> Option<Dependency> {
+        self.root
+            .locked_provider(address, engine)
+            .unwrap_or_default()
     }
 
     pub fn flags(&self) -> Flags {
@@ -151,12 +172,12 @@ impl<'a> EngineCall<'a> {
     }
 }
 
-fn engine_of(services: &Services, invocation: &Invocation, choice: &Choice) -> Engine {
+fn engine_of(services: &Services, invocation: &Invocation, choice: &Located) -> Engine {
     let (version, platform) = match choice {
-        Choice::Installed(Installed { package, .. }) => {
+        Located::Installed(Installed { package, .. }) => {
             (Some(package.version.clone()), Some(package.platform))
         }
-        Choice::OnPath(path) => {
+        Located::OnPath(path) => {
             let output = child::output_of(
                 Command::new(path)
                     .arg("version")
@@ -175,7 +196,7 @@ fn engine_of(services: &Services, invocation: &Invocation, choice: &Choice) -> E
             };
             (version, platform)
         }
-        Choice::Missing(_) | Choice::NeedsReleaseList => (None, None),
+        Located::Missing(_) | Located::NeedsReleaseList => (None, None),
     };
     Engine {
         tool: invocation.tool.clone(),

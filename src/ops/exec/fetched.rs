@@ -6,7 +6,7 @@ use std::path::Path;
 
 use iacup_shims::base::{Error, IoContext, Limit, Original, Result, real_path, shown};
 use iacup_shims::launch::Launch;
-use iacup_shims::model::{MODULE_PREFIX, ProviderAddress, Request, Version};
+use iacup_shims::model::{ProviderAddress, Request, Version};
 use iacup_shims::project::{
     FetchedModule, ModuleFiles, ProjectReader, RequiredProviders, ServedModules, TERRAFORM_LOCK,
     TerraformLock, fetched_modules, is_local_source, unit_hash_in,
@@ -15,7 +15,7 @@ use iacup_shims::resolve::{Dependency, possible_units};
 
 use super::call::EngineCall;
 use crate::fetch::{check_module, used_at};
-use crate::plan::{ReleaseAges, breaches_in_code, check_unit};
+use crate::plan::{breaches_in_code, check_unit, refusal_by_age, refusal_of_module_by_age};
 use crate::sources::{ModuleOrigin, RemoteModule};
 use crate::store::contents::hash_folder;
 use crate::sys::{Delay, child, files};
@@ -72,7 +72,7 @@ impl<'a> FetchCheck<'a> {
         let lock = is_init
             .then(|| Original::read(&root.path.join(TERRAFORM_LOCK), Limit::LOCK))
             .transpose()?;
-        let locked = root.terraform_lock().ok().flatten();
+        let locked = call.lock_file();
         Ok(Some(Self {
             call,
             modules: fetched_modules(&root.data_dir),
@@ -212,18 +212,15 @@ impl<'a> FetchCheck<'a> {
         {
             return Ok(());
         }
-        let ModuleOrigin::Registry(module) =
-            RemoteModule::of_module(&fetched.source, None, &engine.tool)?.origin
-        else {
-            return Ok(());
-        };
-        let ages = ReleaseAges::of_module(&services.sources, &module, &root.policy, None);
-        ages.first_old_enough(&[version])?.held_back.map_or(Ok(()), |held_back| {
-            Err(held_back
-                .refusal(&format!("{MODULE_PREFIX}{}", key.address))
-                .note(place)
-                .help("`iacup lock --full` chooses the newest that is old enough; or give it an exact `version`"))
-        })
+        let module = RemoteModule::of_module(&fetched.source, None, &engine.tool)?;
+        if let ModuleOrigin::Registry(_) = module.origin
+            && let Some(refusal) =
+                refusal_of_module_by_age(&services.sources, &module, &root.policy, &version)?
+        {
+            let help = "`iacup lock --full` chooses the newest that is old enough; or give it an exact `version`";
+            return Err(refusal.note(place).help(help));
+        }
+        Ok(())
     }
 
     /// `dependency` is what the modules ask for, and `place` is where the engine has put `version`.
@@ -262,13 +259,13 @@ impl<'a> FetchCheck<'a> {
         {
             return Ok(());
         }
-        let aged = ReleaseAges::of_package(&services.sources, dependency)
-            .first_old_enough(std::slice::from_ref(version))?;
-        aged.held_back.map_or(Ok(()), |held_back| {
-            Err(held_back
-                .refusal(address)
-                .help("`iacup lock` chooses the newest that is old enough; run that first"))
-        })
+        match refusal_by_age(&services.sources, dependency, version)? {
+            Some(refusal) => {
+                Err(refusal
+                    .help("`iacup lock` chooses the newest that is old enough; run that first"))
+            }
+            None => Ok(()),
+        }
     }
 }
 

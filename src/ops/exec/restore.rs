@@ -22,7 +22,7 @@ pub fn links(call: &EngineCall<'_>) -> Result<()> {
     };
     let mut needed = Vec::new();
     for (address, entry) in &lock.entries {
-        let Some(dependency) = root.locked_provider(address, engine) else {
+        let Ok(Some(dependency)) = root.locked_provider(address, engine) else {
             continue;
         };
         let link = links.place_of(&dependency.name.package(&entry.version, engine.platform));

@@ -8,10 +8,10 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::Path;
 
-use iacup_shims::base::{Error, Limit, Result, TextFile, counted, shown};
+use iacup_shims::base::{Error, Files, Limit, Result, TextFile, counted, shown};
 use iacup_shims::model::{BuildChoice, Origin, Package, PackageName, Platform, Spec, Tool};
 use iacup_shims::project::ProjectReader;
-use iacup_shims::resolve::{Prefer, Query, Scope, tool_dependency};
+use iacup_shims::resolve::{Query, Scope, tool_dependency};
 use iacup_shims::settings::{CONFIG, Config};
 use image::Image;
 use programs::Programs;
@@ -19,11 +19,11 @@ use serde::Serialize;
 pub use tarball::Prefix;
 
 use super::{BuildEdit, Completed, Draft, Named, ReportPath, Services, sbom};
-use crate::fetch::{WantedPackage, fetch_packages};
+use crate::fetch::{FetchOptions, Fetched, WantedPackage};
 use crate::plan::{
-    DependencySet, GapsFor, InstalledModules, failure_of_gaps, gaps_of, inventory, make_plan,
-    missing_helm,
+    FetchList, GapsFor, Goal, Machines, failure_of_gaps, gaps_of, inventory, missing_helm,
 };
+use crate::sources::Sources;
 use crate::store::Stored;
 
 pub struct Options<'a> {
@@ -61,73 +61,23 @@ pub fn run(
         target,
     ) = (services, options.target);
     let programs = Programs::find(services, options.with_iacup, target)?;
-    let (reader, mut dependencies) = (
-        ProjectReader::new(settings, target),
-        DependencySet::default(),
-    );
-    // The image has none of this shell's variables.
-    dependencies.add_specs(&reader, &options.specs, Scope::Defaults);
-    if options.specs.is_empty() || options.recursive {
-        let inventory = inventory(&reader, &settings.cwd, options.recursive, Scope::Defaults);
-        dependencies.errors.extend(inventory.problems());
-        dependencies.gaps = gaps_of(sources, &inventory, GapsFor::OfflineUse);
-        inventory
-            .roots
-            .iter()
-            .for_each(|root| dependencies.add_root_for_offline_use(sources, root, target));
-        let is_named = options
-            .specs
-            .iter()
-            .any(|spec| spec.names(&PackageName::Tool(Tool::HELM)));
-        if let Some(warning) =
-            missing_helm(&reader, &inventory, Scope::Defaults).filter(|_| !is_named)
-        {
-            services.terminal.warn_with_help(&warning);
-        }
-    }
-    if dependencies.is_empty() {
-        let help = if options.recursive {
-            "pin a version, or name what to export"
-        } else {
-            "name what to export, or add --recursive"
-        };
-        dependencies
-            .errors
-            .push(Error::new(format!("nothing here is pinned for {target}")).help(help));
-    }
-    for tool in dependencies.tools() {
-        let here =
-            tool_dependency(&reader, Query::new(tool, &settings.cwd)).map(|found| found.pin.origin);
-        if let Ok(Origin::Variable(name)) = here {
-            services.terminal.warn(format!(
-                "{name} does not apply to an export; name {tool}@VERSION to choose a version"
-            ));
-        }
-    }
-    let plan = make_plan(sources, dependencies, Prefer::Published);
+    let mut plan = fetch_list(sources, &options);
+    let mut contents = Vec::new();
     let mut packages = BTreeMap::new();
-    let mut errors = plan.errors;
-    for outcome in fetch_packages(sources, &plan.packages, Default::default()) {
-        match outcome {
-            Ok(fetched) => {
-                if let Some(installed) = fetched.stored.as_package() {
-                    packages.insert(installed.package.clone(), fetched.stored);
-                }
+    for Fetched { stored, .. } in plan.fetch(FetchOptions::default()) {
+        match stored.as_package() {
+            Some(installed) => {
+                packages.insert(installed.package.clone(), stored);
             }
-            Err(error) => errors.push(error),
+            None => contents.push(stored),
         }
     }
-    let InstalledModules {
-        modules,
-        errors: of_modules,
-        ..
-    } = plan.modules.fetch(sources, false);
-    errors.extend(of_modules.into_iter().chain(failure_of_gaps(
-        &reader.files,
-        settings,
-        &plan.gaps,
-        false,
-    )));
+    // The same lock must give the same image, so the packages are in the order of their names.
+    contents.splice(..0, packages.values().cloned());
+    let mut errors = plan.errors;
+    if let Some(error) = failure_of_gaps(&Files::on_disk(), settings, &plan.gaps, false) {
+        errors.push(error);
+    }
     // An image that lacks something would fail later, where it is harder to mend.
     if !errors.is_empty() {
         return Ok(Completed {
@@ -137,10 +87,6 @@ pub fn run(
         });
     }
 
-    let mut contents: Vec<Stored> = packages.values().cloned().collect();
-    for module in modules.values() {
-        contents.push(Stored::Module(module.stored.clone()));
-    }
     let names: Vec<Named> = contents.iter().map(Named::from).collect();
     let image = Image {
         platform: target,
@@ -175,6 +121,47 @@ pub fn run(
         errors,
         gaps: plan.gaps,
     })
+}
+
+/// What the image must hold. It has none of this shell's variables, so they choose nothing.
+fn fetch_list<'a>(sources: &'a Sources, options: &Options<'_>) -> FetchList<'a> {
+    let settings = &sources.settings;
+    let target = options.target;
+    let reader = ProjectReader::new(settings, target);
+    let mut list = FetchList::new(sources, Goal::Ship);
+    list.add_specs(&reader, &options.specs, Scope::Defaults);
+
+    if options.specs.is_empty() || options.recursive {
+        let inventory = inventory(&reader, &settings.cwd, options.recursive, Scope::Defaults);
+        list.gaps = gaps_of(sources, &inventory, GapsFor::OfflineUse);
+        let helm = PackageName::Tool(Tool::HELM);
+        if !options.specs.iter().any(|spec| spec.names(&helm))
+            && let Some(warning) = missing_helm(&reader, &inventory, Scope::Defaults)
+        {
+            sources.terminal.warn_with_help(&warning);
+        }
+        list.add_roots(inventory, Machines::Listed(target));
+    }
+
+    if list.is_empty() {
+        let help = if options.recursive {
+            "pin a version, or name what to export"
+        } else {
+            "name what to export, or add --recursive"
+        };
+        let error = Error::new(format!("nothing here is pinned for {target}"));
+        list.errors.push(error.help(help));
+    }
+    for tool in &list.tools {
+        if let Ok(here) = tool_dependency(&reader, Query::new(tool, &settings.cwd))
+            && let Origin::Variable(name) = here.pin.origin
+        {
+            sources.terminal.warn(format!(
+                "{name} does not apply to an export; name {tool}@VERSION to choose a version"
+            ));
+        }
+    }
+    list
 }
 
 /// The image's `config.toml`: the `given` file, with defaults for the tools that it has none for.

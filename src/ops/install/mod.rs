@@ -7,16 +7,15 @@ use std::collections::BTreeSet;
 use iacup_shims::base::{Error, Result};
 use iacup_shims::model::{PackageName, Platform, Spec, Tool};
 use iacup_shims::project::ProjectReader;
-use iacup_shims::resolve::{Prefer, Scope};
+use iacup_shims::resolve::Scope;
 pub(super) use package::{check_auto_install, provide};
 use serde::Serialize;
 
 use super::{Completed, InstalledPackage, Services};
 pub use crate::fetch::FetchOptions;
-use crate::fetch::{Fetched, fetch_packages};
-use crate::plan::{DependencySet, GapsFor, failure_of_gaps, gaps_of, inventory, make_plan};
-use crate::store::{Usage, ensure_shim, remember_project};
-use crate::sys::Terminal;
+use crate::plan::{FetchList, GapsFor, Goal, Machines, failure_of_gaps, gaps_of, inventory};
+use crate::sources::Sources;
+use crate::store::{Store, Usage, ensure_shim, remember_project};
 
 #[derive(Serialize)]
 pub struct Report {
@@ -45,99 +44,85 @@ pub fn run(
         ..
     } = services;
     if options.sha256.is_some() && (specs.len() != 1 || specs[0].module().is_some()) {
-        return Err(
-            Error::usage("--sha256 is the hash of one archive").help("install one SPEC at a time")
-        );
+        let error = Error::usage("--sha256 is the hash of one archive");
+        return Err(error.help("install one SPEC at a time"));
     }
-    let (reader, mut dependencies) = (
-        ProjectReader::new(settings, target),
-        DependencySet::default(),
-    );
-    dependencies.add_specs(&reader, specs, Scope::User);
+
+    let reader = ProjectReader::new(settings, target);
+    let mut list = FetchList::new(sources, Goal::Install);
     if specs.is_empty() {
-        let inventory = inventory(&reader, &settings.cwd, recursive, Scope::User);
-        dependencies.errors = inventory.problems();
-        inventory
-            .roots
-            .iter()
-            .for_each(|root| dependencies.add_root(sources, root, target));
-        // A provider in the user's own folder needs no installing.
-        dependencies.gaps = gaps_of(
-            sources,
-            &inventory,
-            if settings.config.locked {
-                GapsFor::UsingOnlyLocks
-            } else {
-                GapsFor::Using
-            },
-        );
-        if dependencies.is_empty() {
-            let help = format!(
-                "pin a version with `iacup pin {}@VERSION`, or name what to install",
-                inventory.engine()
-            );
-            dependencies
-                .errors
-                .push(Error::new("nothing is pinned here, and there is no default").help(help));
-        }
+        add_project(&mut list, sources, &reader, recursive);
+    } else {
+        list.add_specs(&reader, specs, Scope::User);
     }
-    let tools: BTreeSet<Tool> = dependencies
-        .distinct()
-        .iter()
-        .filter_map(|(dependency, _)| dependency.name.as_tool().cloned())
-        .collect();
-    let plan = make_plan(sources, dependencies, Prefer::Installed);
 
     let mut packages = Vec::new();
-    let mut errors = plan.errors;
-    let mut folders = BTreeSet::new();
-    for outcome in fetch_packages(sources, &plan.packages, options) {
-        match outcome {
-            Ok(fetched) if folders.insert(fetched.stored.folder()) => {
-                packages.push(report_fetched(terminal, &fetched));
-            }
-            Ok(_) => {}
-            Err(error) => errors.push(error),
+    for fetched in list.fetch(options) {
+        // A download names its package, and what needs none is named here.
+        if !fetched.is_new {
+            terminal.step(format!("{} is already installed", fetched.stored));
         }
+        packages.push(Row {
+            package: InstalledPackage::of(&fetched.stored),
+            new: fetched.is_new,
+        });
     }
-    let modules = plan.modules.fetch(sources, options.force);
-    for module in modules.modules.values() {
-        packages.push(report_fetched(terminal, &Fetched::from(module.as_ref())));
-    }
-    errors.extend(modules.errors);
+
+    let mut errors = list.errors;
     if settings.config.locked
-        && let Some(error) = failure_of_gaps(&reader.files, settings, &plan.gaps, false)
+        && let Some(error) = failure_of_gaps(&reader.files, settings, &list.gaps, false)
     {
         errors.push(error);
     }
     if !packages.is_empty() {
         remember_project(store, &settings.cwd, Usage::of(recursive));
     }
-    let mut present = tools.iter().filter(|&tool| {
-        !settings
-            .home
-            .builds(&PackageName::Tool(tool.clone()))
-            .is_empty()
-    });
-    errors.extend(
-        present
-            .try_for_each(|tool| ensure_shim(store, tool).map(drop))
-            .err(),
-    );
+    if let Err(error) = place_shims(store, &list.tools) {
+        errors.push(error);
+    }
     Ok(Completed {
         report: Report { packages },
         errors,
-        gaps: plan.gaps,
+        gaps: list.gaps,
     })
 }
 
-/// The row of a package or a module. What was there before is named here, as no download names it.
-fn report_fetched(terminal: &Terminal, fetched: &Fetched) -> Row {
-    if !fetched.is_new {
-        terminal.step(format!("{} is already installed", fetched.stored));
+/// Adds what the working directory uses, and with `recursive` what the roots below it do.
+fn add_project(
+    list: &mut FetchList<'_>,
+    sources: &Sources,
+    reader: &ProjectReader<'_>,
+    recursive: bool,
+) {
+    let settings = reader.settings;
+    let inventory = inventory(reader, &settings.cwd, recursive, Scope::User);
+    let engine = inventory.engine().clone();
+    let purpose = if settings.config.locked {
+        GapsFor::UsingOnlyLocks
+    } else {
+        GapsFor::Using
+    };
+    list.gaps = gaps_of(sources, &inventory, purpose);
+    list.add_roots(inventory, Machines::Any(reader.target));
+
+    if list.is_empty() {
+        let error = Error::new("nothing is pinned here, and there is no default").help(format!(
+            "pin a version with `iacup pin {engine}@VERSION`, or name what to install"
+        ));
+        list.errors.push(error);
     }
-    Row {
-        package: InstalledPackage::of(&fetched.stored),
-        new: fetched.is_new,
+}
+
+/// A tool gets its shim once any version of it is installed.
+fn place_shims(store: &Store, tools: &BTreeSet<Tool>) -> Result<()> {
+    for tool in tools {
+        if !store
+            .home
+            .builds(&PackageName::Tool(tool.clone()))
+            .is_empty()
+        {
+            ensure_shim(store, tool)?;
+        }
     }
+    Ok(())
 }

@@ -2,7 +2,7 @@
 
 use iacup_shims::base::{Error, Result};
 use iacup_shims::model::{PackageName, Version};
-use iacup_shims::resolve::{Choice, Dependency, locate};
+use iacup_shims::resolve::{Dependency, Located, locate};
 use iacup_shims::settings::Settings;
 
 use crate::fetch::{FetchOptions, WantedPackage, fetch_package};
@@ -10,11 +10,11 @@ use crate::ops::Services;
 use crate::plan::choose_for_shim;
 
 /// What runs for a tool on this machine, which is installed first if need be. Only a shim obeys `auto_install`.
-pub fn provide(services: &Services, dependency: &Dependency, for_shim: bool) -> Result<Choice> {
+pub fn provide(services: &Services, dependency: &Dependency, for_shim: bool) -> Result<Located> {
     let settings = &services.settings;
     let known = match locate(dependency, settings, settings.host)? {
-        Choice::Missing(version) => Some(version),
-        Choice::NeedsReleaseList => None,
+        Located::Missing(version) => Some(version),
+        Located::NeedsReleaseList => None,
         ready => return Ok(ready),
     };
     if for_shim {
@@ -27,7 +27,7 @@ pub fn provide(services: &Services, dependency: &Dependency, for_shim: bool) -> 
     };
     let wanted = WantedPackage::new(dependency, version, settings.host);
     let fetched = fetch_package(&services.sources, &wanted, FetchOptions::default())?;
-    Ok(Choice::Installed(fetched.installed))
+    Ok(Located::Installed(fetched.installed))
 }
 
 /// Refuses to let a shim install what is missing, if that is turned off.

@@ -3,22 +3,23 @@
 mod copy;
 mod folder;
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
 use folder::{Folder, Summary};
 use iacup_shims::base::{Error, Files, Result, counted, shown};
 use iacup_shims::model::{PackageName, Platform, Spec};
 use iacup_shims::project::ProjectReader;
-use iacup_shims::resolve::{Prefer, Scope};
+use iacup_shims::resolve::Scope;
 use serde::Serialize;
 
 use super::{Completed, Named, Services};
+use crate::fetch::FetchOptions;
 use crate::net::manifest;
 use crate::plan::{
-    DependencySet, GapKind, GapsFor, failure_of_gaps, gaps_of, make_plan, team_inventory,
+    FetchList, GapKind, GapsFor, Goal, Machines, failure_of_gaps, gaps_of, team_inventory,
     working_root,
 };
+use crate::sources::Sources;
 use crate::sys::concurrent;
 
 #[derive(Default, Serialize)]
@@ -81,8 +82,8 @@ pub fn run(
         terminal,
         ..
     } = services;
-    let dependencies = dependencies(services, specs, recursive, platforms)?;
-    if dependencies.is_empty() {
+    let plan = fetch_list(sources, specs, recursive, platforms)?;
+    if plan.is_empty() {
         let help = if recursive {
             "pin a version, or name what to mirror"
         } else {
@@ -92,20 +93,19 @@ pub fn run(
         return Ok(Completed {
             report: Report::default(),
             errors,
-            gaps: dependencies.gaps,
+            gaps: plan.gaps,
         });
     }
     let root = settings.cwd.join(dir);
     let _lock = Folder::lock(store, &root)?;
     let folder = Folder::open(&root)?;
     folder.keep_signed_state()?;
-    let plan = make_plan(sources, dependencies, Prefer::Published);
     let mut errors = plan.errors;
     let outcomes = concurrent::map_fetching(&plan.packages, |planned| {
         copy::copy_package(sources, &folder, planned)
     });
     errors.extend(outcomes.into_iter().filter_map(Result::err));
-    let modules = plan.modules.fetch(sources, false);
+    let modules = plan.modules.fetch(sources, FetchOptions::default());
     errors.extend(modules.errors);
     errors.extend(
         modules
@@ -174,79 +174,43 @@ pub fn run(
 }
 
 /// What each of the team's machines needs.
-fn dependencies(
-    services: &Services,
+fn fetch_list<'a>(
+    sources: &'a Sources,
     specs: &[Spec],
     recursive: bool,
     platforms: &[Platform],
-) -> Result<DependencySet> {
-    let Services {
-        settings, sources, ..
-    } = services;
-    let (reader, mut dependencies) = (
-        ProjectReader::new(settings, settings.host),
-        DependencySet::default(),
-    );
+) -> Result<FetchList<'a>> {
+    let settings = &sources.settings;
+    let reader = ProjectReader::new(settings, settings.host);
+    let mut list = FetchList::new(sources, Goal::Ship);
     if !specs.is_empty() {
-        for machine in working_root(&reader, Scope::Defaults)
-            .team_platforms(platforms)?
-            .unwrap_or(vec![settings.host])
-        {
-            dependencies.add_specs(
+        let team = working_root(&reader, Scope::Defaults).team_platforms(platforms)?;
+        for machine in team.unwrap_or(vec![settings.host]) {
+            list.add_specs(
                 &ProjectReader::new(settings, machine),
                 specs,
                 Scope::Defaults,
             );
         }
         if !recursive {
-            return Ok(dependencies);
+            return Ok(list);
         }
     }
+
     let inventory = team_inventory(&reader.files, settings, recursive, platforms);
-    dependencies
-        .gaps
+    list.gaps
         .extend(gaps_of(sources, &inventory, GapsFor::OfflineUse));
-    dependencies.errors.extend(inventory.problems());
-    for root in &inventory.roots {
-        match root.team_platforms(platforms) {
-            Ok(Some(machines)) => machines
-                .iter()
-                .filter(|machine| root.serves(**machine))
-                .for_each(|machine| dependencies.add_root_for_offline_use(sources, root, *machine)),
-            // With none stated, a tool is mirrored wherever its lock covers, and providers for this machine.
-            Ok(None) => {
-                for tool in root.tools_and_rulesets() {
-                    let machines = tool
-                        .locked()
-                        .into_iter()
-                        .flat_map(|locked| &locked.platforms)
-                        .filter(|machine| root.serves(**machine));
-                    machines.for_each(|machine| dependencies.add(tool.clone(), *machine));
-                }
-                if root.serves(settings.host) {
-                    dependencies.add_root_for_offline_use(sources, root, settings.host);
-                }
-            }
-            Err(error) => dependencies.errors.push(error),
-        }
-    }
+    list.add_roots(inventory, Machines::Team(platforms));
+
     // Every machine that gets a tool needs iacup too.
-    let own: Vec<Spec> = specs
-        .iter()
-        .filter(|spec| spec.names(&PackageName::Iacup))
-        .cloned()
-        .collect();
-    let machines: BTreeSet<Platform> = dependencies
-        .distinct()
-        .iter()
-        .map(|(_, machine)| *machine)
-        .collect();
-    machines.into_iter().for_each(|machine| {
-        dependencies.add_specs(
+    let mut of_iacup = specs.to_vec();
+    of_iacup.retain(|spec| spec.names(&PackageName::Iacup));
+    for machine in list.machines.clone() {
+        list.add_specs(
             &ProjectReader::new(settings, machine),
-            &own,
+            &of_iacup,
             Scope::Defaults,
-        )
-    });
-    Ok(dependencies)
+        );
+    }
+    Ok(list)
 }

@@ -1,125 +1,111 @@
 //! The remote modules in `iacup outdated`.
 
-use std::collections::BTreeMap;
+use iacup_shims::base::Result;
+use iacup_shims::model::Version;
 
-use iacup_shims::base::{Error, Result};
-use iacup_shims::model::{Commit, Version};
-use iacup_shims::resolve::best_module_version;
+use super::row::{Compared, Comparison, Shown, YoungRelease};
+use crate::ops::FileLine;
+use crate::plan::{Choice, ModuleCall, Use};
+use crate::sources::{GitSource, Sources, Target};
 
-use super::{HeldBack, Places, Row, Shown};
-use crate::ops::{FileLine, ReportPath};
-use crate::plan::{
-    Inventory, Module, OldEnough, Use, module_version_to_take, module_versions, modules_of,
-};
-use crate::sources::{ModuleOrigin, Sources, Target};
-use crate::sys::concurrent;
+pub fn compare(
+    sources: &Sources,
+    used: &Use,
+    call: &ModuleCall,
+    choice: &Result<Choice>,
+) -> Compared {
+    let shown = choice.clone().and_then(|choice| match call.git() {
+        Some(source) => in_git(sources, used, call, source, &choice),
+        None => Ok(in_registry(used, &choice)),
+    });
 
-pub fn rows(sources: &Sources, inventory: &Inventory, errors: &mut Vec<Error>) -> Vec<Row> {
-    let uses = Vec::from_iter(
-        concurrent::map(&inventory.roots, |root| modules_of(sources, root))
-            .into_iter()
-            .flatten(),
-    );
-    let uses = Vec::from_iter(uses.iter().filter_map(|used| Some((used, used.module()?))));
-    let mut rows: BTreeMap<(Shown, bool, Option<HeldBack>), Places> = BTreeMap::new();
-    for ((used, module), outcome) in uses.iter().zip(concurrent::map_fetching(&uses, |it| {
-        compare(sources, it.0, it.1)
-    })) {
-        let ([current, allowed, newest], held_back) = outcome.unwrap_or_else(|error| {
-            // A source that cannot be asked still leaves a row, with what is known. With no full lock, this machine
-            // may never have needed to reach it.
-            if module.locked.is_some() {
-                errors.push(error)
+    let mut error = None;
+    let versions = match shown {
+        Ok(versions) => versions,
+        Err(failure) => {
+            // With no full lock, this machine may never have needed to reach the source.
+            if call.locked.is_some() {
+                error = Some(failure);
             } else {
-                sources.terminal.warn_with_help(&error)
+                sources.terminal.warn_with_help(&failure);
             }
-            (
-                [
-                    used.current
-                        .as_ref()
-                        .map(|current| used.label(current))
-                        .or(module.reference()),
-                    None,
-                    None,
-                ],
-                None,
-            )
-        });
-        let is_outdated = current.is_some()
-            && [&allowed, &newest]
-                .iter()
-                .any(|other| other.is_some() && **other != current);
-        let places = rows
-            .entry((
-                Shown {
-                    name: used.name().to_string(),
-                    current,
-                    allowed,
-                    newest,
-                },
-                is_outdated,
-                held_back,
-            ))
-            .or_default();
-        places
-            .directories
-            .insert(ReportPath(used.root.path.clone()));
-        places
-            .written_at
-            .insert(FileLine::from(&module.used.location));
-    }
-    let row = |((versions, outdated, held_back), places)| Row {
-        kind: "module",
+            only_current(used, used.current_label())
+        }
+    };
+
+    let differs = |other: &Option<String>| other.is_some() && *other != versions.current;
+    let too_young = choice
+        .as_ref()
+        .ok()
+        .and_then(|choice| choice.too_young.as_ref());
+    let comparison = Comparison {
+        name: used.name(),
+        order: Default::default(),
+        is_outdated: versions.current.is_some()
+            && (differs(&versions.allowed) || differs(&versions.newest)),
         versions,
-        outdated,
-        held_back,
+        held_back: too_young.map(YoungRelease::from),
         allowed_changes_licence: false,
         newest_changes_licence: false,
-        places,
     };
-    rows.into_iter().map(row).collect()
+    Compared {
+        comparison,
+        written_at: vec![FileLine::from(&call.used.location)],
+        error,
+    }
 }
 
-/// The version in use, the one that `lock --upgrade` would take, and the newest.
-fn compare(
+fn only_current(used: &Use, current: Option<String>) -> Shown {
+    Shown {
+        name: used.name().to_string(),
+        current,
+        allowed: None,
+        newest: None,
+    }
+}
+
+fn in_registry(used: &Use, choice: &Choice) -> Shown {
+    Shown {
+        allowed: at_least_current(used, &choice.version),
+        newest: at_least_current(used, &choice.newest),
+        ..only_current(used, used.current_label())
+    }
+}
+
+/// What `lock --upgrade` would take of a module in Git is the commit that its `ref` names today.
+fn in_git(
     sources: &Sources,
-    used: &Use<'_>,
-    module: &Module,
-) -> Result<([Option<String>; 3], Option<HeldBack>)> {
-    let versions = module_versions(sources, module)?;
-    let label = |version: Option<Version>| version.map(|version| used.label(&version));
-    let best =
-        |constraint| label(best_module_version(constraint, &versions).max(used.current.clone()));
-    let source = match &module.remote.origin {
-        ModuleOrigin::Registry(registry) => {
-            let (constraint, limits) = (
-                registry.constraint.as_ref(),
-                (&used.root.policy, used.current.as_ref()),
-            );
-            let OldEnough { version, held_back } =
-                module_version_to_take(sources, (registry, &versions), constraint, limits)?;
-            let allowed = label(version.max(used.current.clone()));
-            return Ok((
-                [label(used.current.clone()), allowed, best(None)],
-                held_back.map(HeldBack::from),
-            ));
+    used: &Use,
+    call: &ModuleCall,
+    source: &GitSource,
+    choice: &Choice,
+) -> Result<Shown> {
+    let name = call.ref_name().map(str::to_owned);
+    let locked = call.locked_commit();
+    let as_locked = locked.and_then(|commit| call.ref_label_at(commit));
+
+    let mut shown = only_current(used, name.clone());
+    match sources.modules().refs(source)?.target(source) {
+        Target::Branch(head) => {
+            shown.current = as_locked;
+            shown.allowed = call.ref_label_at(&head);
+            shown.newest = call.ref_label_at(&head);
         }
-        ModuleOrigin::Git(source) => source,
-        ModuleOrigin::Web(_) => return Ok(Default::default()),
-    };
-    let name = source.reference.as_deref().unwrap_or("HEAD");
-    let at = |commit: &Commit| Some(format!("{name} at {}", commit.short()));
-    let locked = module
-        .locked
-        .as_ref()
-        .and_then(|entry| entry.commit.as_ref());
-    let versions = match sources.modules().refs(source)?.target(source) {
-        Target::Branch(now) => [locked.and_then(at), at(&now), at(&now)],
-        Target::Tag(now) if locked.is_some_and(|locked| *locked != now) => {
-            [locked.and_then(at), at(&now), best(None)]
+        Target::Tag(commit) => {
+            shown.allowed = name;
+            shown.newest = at_least_current(used, &choice.newest);
+            if locked.is_some_and(|locked| *locked != commit) {
+                shown.current = as_locked;
+                shown.allowed = call.ref_label_at(&commit);
+            }
         }
-        Target::Tag(_) => [Some(name.to_owned()), Some(name.to_owned()), best(None)],
-        _ => [Some(name.to_owned()), None, None],
-    };
-    Ok((versions, None))
+        _ => {}
+    }
+    Ok(shown)
+}
+
+/// The version in use may be a pre-release, or may have been withdrawn, and an upgrade keeps it.
+fn at_least_current(used: &Use, version: &Option<Version>) -> Option<String> {
+    let highest = version.as_ref().max(used.current.as_ref())?;
+    Some(used.label(highest))
 }

@@ -6,16 +6,17 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use iacup_shims::base::{Error, Result, is_absent, real_path};
-use iacup_shims::model::{Installed, Origin, PackageName, Platform, Version};
+use iacup_shims::model::{Installed, Origin, PackageName, Version};
 use iacup_shims::project::{IacupLock, ProjectReader, repository_top, unmanaged_pin};
-use iacup_shims::resolve::{Dependency, Query, Scope, best_match, fixed_version, tool_dependency};
+use iacup_shims::resolve::{Dependency, Query, Scope, tool_dependency};
 use iacup_shims::settings::Settings;
 
 use crate::ops::Links;
-use crate::plan::{GapKind, inventory};
+use crate::plan::{GapKind, inventory, versions_in_use};
 use crate::store::{MODULES, Stored, StoredModule};
 use crate::sys::running;
 
+const IS_DEFAULT: &str = "it is the default";
 const MAY_BE_NEEDED: &str = "a project that cannot be read may need it";
 
 /// The packages that something unreadable might refer to.
@@ -163,7 +164,7 @@ impl<'a> UsageReader<'a> {
                     },
                 )
             });
-            self.add_dependency(&name, dependency.as_ref(), "it is the default");
+            self.add_dependency(&name, dependency.as_ref(), IS_DEFAULT);
         }
         running::executables()
             .iter()
@@ -176,7 +177,7 @@ impl<'a> UsageReader<'a> {
             return;
         }
         // This shell's variables must not hide what the project pins.
-        let inventory = inventory(&self.reader, top, recursive, Scope::Repository);
+        let inventory = inventory(&self.reader, top, recursive, Scope::Defaults);
         // A tool that this user has not defined cannot run, so its pin keeps nothing.
         for gap in inventory
             .gaps
@@ -196,12 +197,15 @@ impl<'a> UsageReader<'a> {
         }
         for root in &inventory.roots {
             let reason = format!("{} uses it", root.path.display());
-            for used in &root.tools {
-                self.add_dependency(
-                    &PackageName::Tool(used.tool.clone()),
-                    used.dependency.as_ref(),
-                    &reason,
-                );
+            for tool in &root.tools {
+                let name = PackageName::Tool(tool.tool.clone());
+                // The root's policy can make the user's default mean an older version there.
+                let is_default = tool
+                    .dependency
+                    .as_ref()
+                    .is_ok_and(|dependency| matches!(dependency.pin.origin, Origin::Default(_)));
+                let reason = if is_default { IS_DEFAULT } else { &reason };
+                self.add_dependency(&name, tool.dependency.as_ref(), reason);
             }
             root.rulesets
                 .dependencies
@@ -265,33 +269,22 @@ impl<'a> UsageReader<'a> {
         }
     }
 
-    /// Keeps its fixed version; or for a floating request, the best installed one on each platform.
+    /// Keeps whatever the shim would run for `dependency`.
     fn add_dependency(
         &mut self,
         name: &PackageName,
         dependency: Result<&Dependency, &Error>,
         reason: impl Display,
     ) {
-        let versions = match dependency
+        let versions = dependency
             .map_err(Error::clone)
-            .and_then(|found| Ok((found, fixed_version(found)?)))
-        {
+            .and_then(|dependency| versions_in_use(self.reader.settings, dependency));
+        let versions = match versions {
+            Ok(versions) => versions,
             Err(error) => {
-                return self
-                    .in_use
+                self.in_use
                     .keep_all(Affected::Named(name.clone()), error.summary());
-            }
-            Ok((_, Some(version))) => vec![version],
-            Ok((dependency, None)) => {
-                let builds = self.reader.settings.home.builds(name);
-                let best = |platform| {
-                    let packages = builds
-                        .iter()
-                        .map(|build| &build.package)
-                        .filter(|build| build.platform == platform);
-                    best_match(dependency, packages.map(|package| &package.version))
-                };
-                Platform::ALL.into_iter().filter_map(best).collect()
+                return;
             }
         };
         for version in versions {

@@ -12,14 +12,14 @@ use iacup_shims::model::{
 };
 use iacup_shims::project::ProjectReader;
 use iacup_shims::resolve::{
-    Choice, Dependency, EngineBasis, Query, Scope, fixed_version, locate, tool_dependency,
+    Dependency, EngineBasis, Located, Query, Scope, fixed_version, locate, tool_dependency,
 };
 use iacup_shims::settings::Settings;
 use serde::Serialize;
 
 use super::advice::{bypassed_pin, store_is_off};
 use super::{Completed, FileLine, ReportPath, Services, describe_assurance};
-use crate::plan::{GapsFor, Root, ToolUse, find_installed, gaps_of, inventory, unmanaged_pins};
+use crate::plan::{GapsFor, Root, RootTool, find_installed, gaps_of, inventory, unmanaged_pins};
 use crate::store::tools_in_use;
 
 #[derive(Serialize)]
@@ -200,7 +200,7 @@ fn unpinned_rows(reader: &ProjectReader<'_>, root: &Root, recursive: bool) -> Ve
         };
         let mut row = Row::new(&dependency.name, None, &Origin::Path);
         match locate(&dependency, reader.settings, reader.target) {
-            Ok(Choice::OnPath(path)) => row.set_on_path(path),
+            Ok(Located::OnPath(path)) => row.set_on_path(path),
             _ if is_needed => row
                 .notes
                 .push(format!("choose a version with `iacup pin {tool}@VERSION`")),
@@ -211,7 +211,7 @@ fn unpinned_rows(reader: &ProjectReader<'_>, root: &Root, recursive: bool) -> Ve
     rows
 }
 
-fn tool_row(settings: &Settings, used: &ToolUse, errors: &mut Vec<Error>) -> Row {
+fn tool_row(settings: &Settings, used: &RootTool, errors: &mut Vec<Error>) -> Row {
     let (dependency, host) = match &used.dependency {
         Ok(dependency) => (dependency, settings.host),
         Err(error) => return Row::failed(used.tool.to_string(), error),
@@ -235,12 +235,12 @@ fn tool_row(settings: &Settings, used: &ToolUse, errors: &mut Vec<Error>) -> Row
             .extend(pin.request.is_floating().then(|| requirement.to_string()));
     }
     match locate(dependency, settings, host) {
-        Ok(Choice::Installed(installed)) => row.set_installed(&installed),
-        Ok(Choice::OnPath(path)) => row.set_on_path(path),
-        Ok(Choice::Missing(version)) => {
+        Ok(Located::Installed(installed)) => row.set_installed(&installed),
+        Ok(Located::OnPath(path)) => row.set_on_path(path),
+        Ok(Located::Missing(version)) => {
             (row.version, row.platform) = (Some(version), Some(dependency.likely_build(host)))
         }
-        Ok(Choice::NeedsReleaseList) => {}
+        Ok(Located::NeedsReleaseList) => {}
         Err(error) => {
             row.set_failed(&error);
             errors.push(error);

@@ -1,19 +1,18 @@
 //! `iacup unpin`.
 
 mod lines;
+mod relock;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use iacup_shims::base::{Error, Files, Result, shown};
-use iacup_shims::model::{PackageName, ProviderSpec, Spec, SpecName, Tool};
+use iacup_shims::model::{ProviderSpec, Spec, SpecName, Tool};
 use iacup_shims::project::{PROJECT_FILE, PinFormat, ProjectReader, mise};
-use iacup_shims::resolve::{Dependency, Scope, fixed_version};
-use iacup_shims::settings::Settings;
 use serde::Serialize;
 
-use super::{Completed, Drafts, LockOptions, ReportPath, Services, lock, save};
-use crate::plan::{Change, Inventory, Moves, Repository, Root, inventory, plan_locks};
+use super::{Completed, Drafts, ReportPath, Services, lock, save};
+use crate::plan::Repository;
 use crate::sys::files::{Edit, with_edits};
 
 #[derive(Serialize)]
@@ -39,18 +38,23 @@ pub fn run(services: &Services, specs: &[Spec], recursive: bool) -> Result<Compl
     save::repeat_if_changed(services, || {
         let before = Repository::read(&Files::on_disk(), &services.settings, recursive);
         let (unpinned, edits) = remove_pins(services, specs, &before)?;
-        let changes = match relock(&with_edits(&edits), services, specs, &before, recursive) {
-            Ok(changes) => changes,
-            Err(errors) => {
-                return Ok(Completed {
-                    report: Report {
-                        unpinned: Vec::new(),
-                    },
-                    errors,
-                    gaps: Vec::new(),
-                });
-            }
-        };
+        let locks = relock::relock(
+            &with_edits(&edits),
+            &services.sources,
+            specs,
+            &before,
+            recursive,
+        );
+        if !locks.errors.is_empty() {
+            return Ok(Completed {
+                report: Report {
+                    unpinned: Vec::new(),
+                },
+                errors: locks.errors,
+                gaps: Vec::new(),
+            });
+        }
+        let changes = locks.changes;
         editing.save(
             services,
             &[
@@ -201,96 +205,4 @@ fn remove_provider(
     Ok(Vec::from_iter(
         (draft.file.text != before).then(|| ReportPath(draft.path().clone())),
     ))
-}
-
-/// Drops the pins' entries. A root that now goes by another pin, or by its constraints, keeps its version if that fits.
-fn relock(
-    files: &Files,
-    services: &Services,
-    specs: &[Spec],
-    before: &Repository,
-    recursive: bool,
-) -> Result<Vec<Change>, Vec<Error>> {
-    let pins_of = |root: &Root| {
-        let providers = root
-            .pinned_providers(&root.any_engine(root.target))
-            .unwrap_or_default();
-        let all = root.tools_and_rulesets().cloned().chain(providers);
-        Vec::from_iter(all.filter(|it| {
-            it.name.as_ruleset().is_some() || specs.iter().any(|spec| spec.names(&it.name))
-        }))
-    };
-    let keys = |pins: &[Dependency]| Vec::from_iter(pins.iter().map(Dependency::key));
-    let mut after = Repository::read(files, &services.settings, recursive);
-    keep_locks_reachable(&mut after.inventory, &before.inventory, &services.settings);
-    let new = BTreeMap::from_iter(
-        after
-            .inventory
-            .roots
-            .iter()
-            .map(|root| (root.id(), pins_of(root))),
-    );
-    let (mut moves, mut only, mut changed) =
-        (Moves::default(), Vec::<PackageName>::new(), BTreeSet::new());
-    for root in &before.inventory.roots {
-        let (old, new) = (
-            pins_of(root),
-            new.get(&root.id()).map_or(&[][..], Vec::as_slice),
-        );
-        changed.extend((keys(&old) != keys(new)).then(|| root.id()));
-        for pin in &old {
-            let fits = |version: &_| {
-                new.iter().any(|it| {
-                    it.name == pin.name
-                        && it.own_entry().is_none()
-                        && it.pin.request.admits(version)
-                        && it.requirements.admits(version)
-                })
-            };
-            let kept = fixed_version(pin).ok().flatten().filter(fits);
-            moves
-                .entries
-                .extend(kept.map(|version| ((root.id(), pin.name.clone()), version)));
-            only.push(pin.name.clone());
-        }
-    }
-    moves.release(&services.settings, &before.inventory.roots, |root| {
-        changed.contains(&root.id())
-    });
-    let options = LockOptions {
-        only: Some(only),
-        existing_only: true,
-        moves,
-        ..Default::default()
-    };
-    // A directory whose pin was all that made it a root is one no longer, and the working directory stands in for it.
-    let inventory = after.into_inventory(|root, _| {
-        changed.contains(&root.id()) || root.path == services.settings.cwd
-    });
-    let plan = plan_locks(&services.sources, &inventory, &options);
-    if plan.errors.is_empty() {
-        Ok(plan.changes)
-    } else {
-        Err(plan.errors)
-    }
-}
-
-/// A directory that is no root without its pin may be the last one under an `iacup.lock`. It stays
-/// among the roots `after` the edits, since otherwise nothing would drop that lock's entries.
-fn keep_locks_reachable(after: &mut Inventory, before: &Inventory, settings: &Settings) {
-    let reached: BTreeSet<_> = after
-        .roots
-        .iter()
-        .map(|root| root.lock_path.clone())
-        .collect();
-    for root in &before.roots {
-        if reached.contains(&root.lock_path) {
-            continue;
-        }
-        let reader = ProjectReader::over(&after.files, settings, root.target);
-        for mut former_root in inventory(&reader, &root.path, false, Scope::Repository).roots {
-            former_root.only_for = root.only_for;
-            after.roots.push(former_root);
-        }
-    }
 }

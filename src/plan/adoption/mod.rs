@@ -14,7 +14,8 @@ use versions::{Choice, Evidence, Finding, statements_of};
 
 use super::stated::{StatementKind, nearest};
 use super::{
-    Gap, GapKind, Inventory, Moves, Root, RootKind, Statement, Statements, drift, team_inventory,
+    Gap, GapKind, Inventory, Preferred, Root, RootKind, Statement, Statements, UseId, drift,
+    team_inventory,
 };
 
 /// Code in a folder of one of these names is for others to call, or for tests to read.
@@ -36,7 +37,7 @@ pub struct Adoption {
     pub manage: BTreeSet<Tool>,
     pub platforms: BTreeSet<Platform>,
     /// For floating pins that no lock holds yet, where the repository states the exact version.
-    pub moves: Moves,
+    pub preferred: Preferred,
     pub warnings: Vec<Error>,
     pub gaps: Vec<Gap>,
 }
@@ -91,10 +92,10 @@ pub fn plan_adoption(settings: &Settings, ask: Ask<'_>) -> Result<Adoption> {
             .iter()
             .any(|dir| root.path.starts_with(dir))
     };
-    let roots = Vec::from_iter(inventory.roots.iter().filter(is_kept));
+    let roots = Vec::from_iter(inventory.roots.iter().map(AsRef::as_ref).filter(is_kept));
     adoption.warnings = drift(&adoption.statements, &inventory);
     for root in &roots {
-        hold_floating_pins(root, &adoption.statements, &mut adoption.moves);
+        hold_floating_pins(root, &adoption.statements, &mut adoption.preferred);
         for statement in statements_of(&reader, root, &mut adoption.gaps) {
             let is_new = adoption
                 .statements
@@ -217,7 +218,7 @@ fn is_set_up_to_run(settings: &Settings, root: &Root, statements: &[Statement]) 
     Ok(has_backend || statements.iter().any(is_about_root))
 }
 
-fn hold_floating_pins(root: &Root, statements: &[Statement], moves: &mut Moves) {
+fn hold_floating_pins(root: &Root, statements: &[Statement], preferred: &mut Preferred) {
     let floating = root
         .tool_dependencies()
         .filter(|it| it.pin.request.is_floating() && it.locked().is_none());
@@ -231,9 +232,10 @@ fn hold_floating_pins(root: &Root, statements: &[Statement], moves: &mut Moves) 
         let oldest = stated
             .filter(|it| dependency.pin.request.admits(it) && dependency.requirements.admits(it))
             .min();
-        moves
-            .entries
-            .extend(oldest.map(|version| ((root.id(), dependency.name.clone()), version.clone())));
+        if let Some(version) = oldest {
+            let id = UseId::of_package(root, &dependency.name);
+            preferred.packages.insert(id, version.clone());
+        }
     }
 }
 

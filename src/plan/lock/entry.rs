@@ -1,231 +1,235 @@
-//! One entry of `iacup.lock`, for a tool or for a pin in `[providers]`.
+//! One entry of `iacup.lock`, for a tool, a ruleset or a pin in `[providers]`: its platforms and hashes.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use iacup_shims::base::Result;
-use iacup_shims::model::{Hashes, Platform, Request, Sha256, Version};
+use iacup_shims::base::{Error, Result};
+use iacup_shims::model::{BuildChoice, Hashes, Platform, Provenance, Sha256, Version};
 use iacup_shims::project::LockEntry;
-use iacup_shims::resolve::{Dependency, Prefer};
-use iacup_shims::settings::Policy;
+use iacup_shims::resolve::Dependency;
 
 use crate::fetch::archive_hash;
-use crate::plan::{LockOptions, Root, choose_version, engine_on};
+use crate::plan::{LockOptions, Resolution, Resolved, policy_of};
 use crate::sources::Sources;
 
-/// One root's use of an entry.
-pub struct EntryUse<'a> {
-    pub root: &'a Root,
-    pub dependency: Dependency,
-    /// The team's machines, where they are stated.
-    pub machines: Option<Vec<Platform>>,
-}
-
-/// A machine that an entry serves. Unless it `is_required`, it is left out if the release has no build for it.
+/// A machine that an entry serves.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Target {
     machine: Platform,
-    dependency: Dependency,
+    build: BuildChoice,
+    /// A machine that is not required is left out if the release has no build for it.
     is_required: bool,
 }
 
-/// The entry that `uses` share. `None` if it is out of date and only `--check` was asked for.
+/// Looks up the hash of each build of one release, once.
+struct BuildHashes<'a> {
+    sources: &'a Sources,
+    dependency: &'a Dependency,
+    version: &'a Version,
+    is_upgrade: bool,
+    /// Offline, the locked hashes cannot be checked, and are taken from this entry.
+    offline_entry: Option<&'a LockEntry>,
+    hashes: BTreeMap<Platform, Option<Sha256>>,
+    /// How the first build that was looked up was verified.
+    provenance: Option<Provenance>,
+}
+
+/// The entry that the uses of `resolved` share, or `None` if `--check` finds it out of date. With
+/// `sees_all_users`, the entry keeps only the platforms that those uses need.
 pub fn make(
     sources: &Sources,
-    uses: &[EntryUse<'_>],
+    resolution: &Resolution,
+    resolved: &Resolved,
     options: &LockOptions,
-    prune: bool,
+    sees_all_users: bool,
 ) -> Result<Option<LockEntry>> {
-    let policy = uses.iter().fold(Policy::default(), |all, used| {
-        all.and(&used.dependency.policy)
-    });
-    let (dependency, host) = (
-        &Dependency {
-            policy,
-            ..uses[0].dependency.clone()
-        },
-        sources.settings.host,
-    );
-    let (name, source, old) = (
-        &dependency.name,
-        sources.of(&dependency.name),
-        dependency.locked(),
-    );
-    if options.check && dependency.own_entry().is_none() {
-        return dependency
-            .check_policy(dependency.pin.request.exact())
-            .map(|()| None);
-    }
-    let upgrade = options.upgrade_of(name);
-    let moved = uses
-        .iter()
-        .filter_map(|it| options.moves.entries.get(&(it.root.id(), name.clone())))
-        .min();
-    let version = match moved.map(|version| Request::Exact(version.clone())) {
-        Some(moved) => choose_version(sources, dependency, None, Prefer::Upgrade(Some(&moved)))?,
-        None => version_to_lock(sources, dependency, options)?,
+    let first = &resolved.uses[0];
+    let (Some(version), Some(dependency)) = (resolved.version()?, first.package()) else {
+        return Ok(None);
     };
-    let same_release = old.filter(|old| old.version == version);
-    // Other directories, which this run does not see, may need more platforms than these.
-    let kept = same_release.filter(|_| !prune && options.platforms.is_empty());
-    let empty = || LockEntry {
-        version: version.clone(),
-        platforms: BTreeSet::new(),
-        hashes: BTreeMap::new(),
-        verification: None,
+    let dependency = &Dependency {
+        policy: policy_of(&resolved.uses),
+        ..dependency.clone()
     };
-    let mut entry = kept.cloned().unwrap_or_else(empty);
+    let host = sources.settings.host;
+    let source = sources.of(&dependency.name);
+    let is_upgrade = options.upgrades(&dependency.name);
+    let same_release = dependency.locked().filter(|old| old.version == *version);
 
-    // Offline, reuse the locked hashes: they cannot be checked.
-    let reused = same_release
-        .filter(|_| upgrade.is_none() && !source.is_reachable(&name.package(&version, host)));
-    let mut hashes: BTreeMap<Platform, Option<Sha256>> = BTreeMap::new();
-    let mut verified = None;
-    let mut hash_of = |dependency: &Dependency, build: Platform| -> Result<Option<Sha256>> {
-        let hash = match (hashes.get(&build), reused) {
-            (Some(known), _) => *known,
-            (None, Some(old)) => old.hashes.get(&build).copied(),
-            (None, None) => {
-                let found = archive_hash(
-                    sources,
-                    dependency,
-                    &name.package(&version, build),
-                    upgrade.is_some(),
-                )?;
-                found.map(|(hash, verification)| (hash, verified.get_or_insert(verification)).0)
-            }
-        };
-        Ok(*hashes.entry(build).or_insert(hash))
+    let mut entry = match same_release {
+        // Other directories, which this run does not see, may need more platforms than these.
+        Some(old) if !sees_all_users && options.platforms.is_empty() => old.clone(),
+        _ => LockEntry {
+            version: version.clone(),
+            platforms: BTreeSet::new(),
+            hashes: BTreeMap::new(),
+            verification: None,
+        },
     };
-    for Target {
-        machine,
-        dependency: own,
-        is_required,
-    } in targets(sources, uses, same_release)?
-    {
-        let dependency = Dependency {
-            policy: dependency.policy.clone(),
-            ..own
-        };
-        let builds = dependency.build.candidates(machine);
-        let found = builds
-            .iter()
-            .find_map(|&build| Some((build, hash_of(&dependency, build).transpose()?)));
-        match found {
-            Some((build, hash)) => drop((
-                entry.hashes.insert(build, hash?),
-                entry.platforms.insert(machine),
-            )),
-            None if !is_required => {}
-            None if reused.is_some() && options.check => return Ok(None),
-            None => {
-                // Offline, this gives the real cause.
-                source.artifact(
-                    &dependency,
-                    &name.package(&version, builds[0]),
-                    &Hashes::default(),
-                )?;
-                let help =
-                    format!("or leave {machine} out of `platforms` in that directory's iacup.toml");
-                let error = source.no_build(&dependency, &version, machine);
-                return Err(if dependency.is_provider() {
-                    error
-                } else {
-                    error.help(help)
-                });
+    let is_offline = !is_upgrade && !source.is_reachable(&dependency.name.package(version, host));
+    let mut hashes = BuildHashes {
+        sources,
+        dependency,
+        version,
+        is_upgrade,
+        offline_entry: if is_offline { same_release } else { None },
+        hashes: BTreeMap::new(),
+        provenance: None,
+    };
+
+    for target in targets(sources, resolution, resolved, options, same_release)? {
+        match hashes.best_build_for(target)? {
+            Some((build, hash)) => {
+                entry.hashes.insert(build, hash);
+                entry.platforms.insert(target.machine);
+            }
+            None if !target.is_required => {}
+            None if hashes.offline_entry.is_some() && options.check => return Ok(None),
+            None => return Err(no_build(sources, dependency, version, target)),
+        }
+    }
+    if entry.hashes.is_empty() {
+        return Err(source.no_build(dependency, version, host));
+    }
+
+    // Republished bytes replace the old ones for every platform, and not only for those named now.
+    if is_upgrade {
+        for (build, hash) in &mut entry.hashes {
+            if let Some(published) = hashes.of(*build)? {
+                *hash = published;
             }
         }
     }
-    // Republished bytes replace the old ones for every platform of the entry, not only for those named now.
-    for (build, hash) in entry.hashes.iter_mut().filter(|_| upgrade.is_some()) {
-        *hash = hash_of(dependency, *build)?.unwrap_or(*hash);
-    }
-    // The first record stays, since the same release can be verified in another way through a mirror.
-    let recorded = same_release.map(|old| old.verification.clone());
-    entry.verification = match recorded {
-        Some(recorded) if options.check || (recorded.is_some() && upgrade.is_none()) => recorded,
-        _ => verified.filter(|_| uses[0].root.has_full_lock),
+
+    entry.verification = match same_release {
+        // The first record stays, since a mirror can verify the same release in another way.
+        Some(old) if options.check || (old.verification.is_some() && !is_upgrade) => {
+            old.verification.clone()
+        }
+        _ if first.root.has_full_lock => hashes.provenance,
+        _ => None,
     };
-    if entry.hashes.is_empty() {
-        Err(source.no_build(dependency, &version, host))
-    } else {
-        Ok(Some(entry))
+    Ok(Some(entry))
+}
+
+impl BuildHashes<'_> {
+    fn best_build_for(&mut self, target: Target) -> Result<Option<(Platform, Sha256)>> {
+        for build in target.build.candidates(target.machine) {
+            if let Some(hash) = self.of(build)? {
+                return Ok(Some((build, hash)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The hash of the archive for `build`, or `None` if the release has no such build.
+    fn of(&mut self, build: Platform) -> Result<Option<Sha256>> {
+        if let Some(entry) = self.offline_entry {
+            return Ok(entry.hashes.get(&build).copied());
+        }
+        if let Some(known) = self.hashes.get(&build) {
+            return Ok(*known);
+        }
+
+        let package = self.dependency.name.package(self.version, build);
+        let mut hash = None;
+        if let Some((published, provenance)) =
+            archive_hash(self.sources, self.dependency, &package, self.is_upgrade)?
+        {
+            hash = Some(published);
+            self.provenance.get_or_insert(provenance);
+        }
+        self.hashes.insert(build, hash);
+        Ok(hash)
     }
 }
 
-/// What runs here today, unless `upgrade` asks for the newest release, or for the newest within a request.
-fn version_to_lock(
+fn no_build(
     sources: &Sources,
     dependency: &Dependency,
-    options: &LockOptions,
-) -> Result<Version> {
-    let upgrade = options.upgrade_of(&dependency.name);
-    // A default of `system` says nothing about what the team should run.
-    let default = dependency
-        .default
-        .clone()
-        .filter(|default| !default.request.is_system());
-    let dependency = &Dependency {
-        default,
+    version: &Version,
+    target: Target,
+) -> Error {
+    let machine = target.machine;
+    let source = sources.of(&dependency.name);
+    let dependency = Dependency {
+        build: target.build,
         ..dependency.clone()
     };
-    if let (Some(None), Some(version), Some(specs)) =
-        (upgrade, dependency.pin.request.exact(), &options.upgrade)
-        && !specs.is_empty()
-    {
-        let Dependency { name, pin, .. } = dependency;
-        sources.terminal.warn(format!(
-            "{name} stays at {version}, {}; `iacup pin` moves an exact pin",
-            pin.origin
-        ));
+    // Offline, asking the source gives the real cause.
+    let preferred = dependency
+        .name
+        .package(version, target.build.candidates(machine)[0]);
+    if let Err(error) = source.artifact(&dependency, &preferred, &Hashes::default()) {
+        return error;
     }
-    let prefer = upgrade.map_or(Prefer::Installed, Prefer::Upgrade);
-    choose_version(sources, dependency, None, prefer)
+
+    let error = source.no_build(&dependency, version, machine);
+    if dependency.is_provider() {
+        return error;
+    }
+    error.help(format!(
+        "or leave {machine} out of `platforms` in that directory's iacup.toml"
+    ))
 }
 
-/// With no platforms stated, a tool is locked for all that it was, or at first for all that its release has. A provider
-/// is locked for all that it was and for this machine, since each of its builds takes a request of its own.
+/// The machines of all the uses, each once.
 fn targets(
     sources: &Sources,
-    uses: &[EntryUse<'_>],
+    resolution: &Resolution,
+    resolved: &Resolved,
+    options: &LockOptions,
     same_release: Option<&LockEntry>,
 ) -> Result<Vec<Target>> {
-    let (mut targets, mut seen) = (Vec::new(), BTreeSet::new());
-    for EntryUse {
-        root,
-        dependency,
-        machines,
-    } in uses
-    {
-        let locked = |entry: &LockEntry| entry.platforms.iter().copied().collect::<Vec<_>>();
-        let unstated = || match dependency.is_provider() {
-            true => [
-                vec![sources.settings.host],
-                dependency.locked().map(locked).unwrap_or_default(),
-            ]
-            .concat(),
-            false => same_release.map_or(Platform::ALL.to_vec(), locked),
+    let mut targets = Vec::new();
+    for used in &resolved.uses {
+        let Some(dependency) = used.package() else {
+            continue;
         };
-        let is_required = machines.is_some() || dependency.is_provider();
-        for machine in machines
-            .clone()
-            .unwrap_or_else(unstated)
-            .into_iter()
-            .filter(|machine| root.serves(*machine))
-        {
+        let stated = used.root.team_platforms(&options.platforms)?;
+        let is_required = stated.is_some() || dependency.is_provider();
+        let machines = stated.unwrap_or_else(|| {
+            machines_by_default(dependency, same_release, sources.settings.host)
+        });
+
+        for machine in machines {
+            if !used.root.serves(machine) {
+                continue;
+            }
             let mut build = dependency.build;
             if dependency.is_provider() {
-                build.arch = Some(engine_on(sources, root, machine)?.platform.arch);
+                let engine = resolution.engine_on(sources, &used.root, machine)?;
+                build.arch = Some(engine.platform.arch);
             }
-            if seen.insert((machine, build, is_required)) {
-                targets.push(Target {
-                    machine,
-                    dependency: Dependency {
-                        build,
-                        ..dependency.clone()
-                    },
-                    is_required,
-                });
+            let target = Target {
+                machine,
+                build,
+                is_required,
+            };
+            if !targets.contains(&target) {
+                targets.push(target);
             }
         }
     }
     Ok(targets)
+}
+
+/// With no platforms stated, a tool is locked for all that it was, or at first for all that its
+/// release has. A provider is locked for all that it was and for this machine, since each of its
+/// builds takes a request of its own.
+fn machines_by_default(
+    dependency: &Dependency,
+    same_release: Option<&LockEntry>,
+    host: Platform,
+) -> Vec<Platform> {
+    if dependency.is_provider() {
+        let mut machines = vec![host];
+        if let Some(entry) = dependency.locked() {
+            machines.extend(&entry.platforms);
+        }
+        return machines;
+    }
+    match same_release {
+        Some(entry) => entry.platforms.iter().copied().collect(),
+        None => Platform::ALL.to_vec(),
+    }
 }

@@ -1,285 +1,330 @@
 //! Completes every root's `.terraform.lock.hcl` for the team's platforms.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::sync::Arc;
 
-use iacup_shims::base::{Error, ErrorKind, Result, counted, joined, shown};
-use iacup_shims::model::{Hashes, Package, Receipt};
-use iacup_shims::project::{FullLock, TERRAFORM_LOCK, TerraformLockEntry};
-use iacup_shims::resolve::Dependency;
+use iacup_shims::base::{Environment, Error, Result, shown};
+use iacup_shims::model::{Platform, ProviderAddress, Tool};
+use iacup_shims::project::{IacupLock, TERRAFORM_LOCK, TerraformLock};
 
-use super::iacup_lock::ProviderHashes;
-use super::provider_versions::{Chosen, Draft, ProviderRoot, draft_all};
-use super::{LockChanges, behind_link};
-use crate::fetch::all_hashes;
-use crate::plan::{Change, Git, LockOptions, Root};
+use super::Change;
+use super::provider_entry::NewProvider;
+use super::provider_hashes::{ProviderHashes, WantedHashes};
+use crate::plan::state::providers_in_any_state;
+use crate::plan::{Gap, LockOptions, Resolution, Resolved, Root, Use, obstacle_to_locking};
 use crate::sources::Sources;
 use crate::sys::concurrent;
 use crate::sys::files::Edit;
 
-/// Returns the hashes for each of `full_locks`, by its path.
-pub fn plan(
-    sources: &Sources,
-    roots: &[ProviderRoot<'_>],
-    full_locks: &BTreeMap<PathBuf, FullLock>,
-    options: &LockOptions,
-    plan: &mut LockChanges,
-) -> BTreeMap<PathBuf, ProviderHashes> {
-    let mut sharing: BTreeMap<PathBuf, Vec<&ProviderRoot<'_>>> = BTreeMap::new();
-    for root in roots.iter().filter(|root| root.engine.has_lock_file()) {
-        match lock_file_to_plan(root.root, options) {
-            Ok(Some(path)) => sharing.entry(path).or_default().push(root),
-            Ok(None) => {}
-            Err(error) => plan.errors.push(error),
-        }
-    }
+/// What becomes of all the providers' lock files.
+#[derive(Default)]
+pub struct ProviderLocks {
+    pub changes: Vec<Change>,
+    pub errors: Vec<Error>,
+    pub gaps: Vec<Gap>,
+    pub hashes: ProviderHashes,
+}
 
-    let sharing: Vec<_> = sharing.into_iter().collect();
-    let mut drafts = Vec::new();
-    for ((_, roots), outcome) in sharing.iter().zip(draft_all(sources, &sharing, options)) {
-        let draft = match outcome {
-            Ok(draft) => draft,
-            Err(errors) => {
-                plan.errors.extend(errors);
-                continue;
-            }
-        };
-        plan.gaps.extend_from_slice(&draft.gaps);
-        match full_lock_of(&roots[0].root.git, &draft, full_locks) {
-            Ok(full_lock) => drafts.push((full_lock, draft)),
-            Err(error) => plan.errors.push(error),
-        }
-    }
+/// One lock file, whose versions are chosen and whose hashes are not yet known.
+struct LockFile<'a> {
+    path: &'a Path,
+    /// Several roots can share the file through links.
+    roots: Vec<&'a Arc<Root>>,
+    /// The builds of the engine that the team's machines run.
+    builds: BTreeSet<Platform>,
+    /// The `iacup.lock` that holds a copy of the file's hashes.
+    full_lock: Option<&'a IacupLock>,
+    /// The file as it is, less the entries that are dropped.
+    lock: TerraformLock,
+    providers: Vec<NewProvider>,
+    /// What is already known to differ.
+    details: Vec<String>,
+    gaps: Vec<Gap>,
+    errors: Vec<Error>,
+}
 
-    // Each package is hashed once, however many roots use it.
-    let mut packages: BTreeMap<(Package, Option<&PathBuf>), &Dependency> = BTreeMap::new();
-    for (
-        full_lock,
-        Draft {
-            builds, providers, ..
-        },
-    ) in &drafts
-    {
-        for Chosen {
-            dependency,
-            version,
-            ..
-        } in providers
-        {
-            for build in builds {
-                packages
-                    .entry((dependency.name.package(version, *build), *full_lock))
-                    .or_insert(dependency);
-            }
-        }
-    }
-    plan.names
-        .extend(packages.keys().map(|(package, _)| package.name.clone()));
-    let outcomes = concurrent::map_fetching(
-        &Vec::from_iter(packages),
-        |((package, full_lock), dependency)| {
-            let release = package
-                .name
-                .as_provider()
-                .map(|address| (address.clone(), package.version.clone()));
-            let locked = full_lock
-                .zip(release)
-                .and_then(|(path, release)| full_locks[path].providers.get(&release));
-            let is_missing = full_lock.is_some()
-                && locked.is_none_or(|locked| !locked.hashes.contains_key(&package.platform));
-            let keep = options.writes && package.platform == sources.settings.host;
-            let hash = || {
-                all_hashes(
-                    sources,
-                    dependency,
-                    package,
-                    locked,
-                    options.upgrade_of(&package.name).is_some(),
-                    keep,
-                )
-            };
-            (
-                *full_lock,
-                package.clone(),
-                (!(options.check && is_missing)).then(hash),
-            )
-        },
-    );
-    let (mut receipts, mut for_full_locks) =
-        (BTreeMap::new(), BTreeMap::<PathBuf, ProviderHashes>::new());
-    for (full_lock, package, outcome) in outcomes {
-        if let (Some(path), Ok(hashed)) = (full_lock, outcome.clone().transpose()) {
-            for_full_locks
-                .entry(path.clone())
+pub fn plan(sources: &Sources, resolution: &Resolution, options: &LockOptions) -> ProviderLocks {
+    let mut by_path: BTreeMap<&Path, Vec<&Resolved>> = BTreeMap::new();
+    for resolved in &resolution.resolved {
+        if resolved.uses[0].provider().is_some() {
+            by_path
+                .entry(&resolved.uses[0].entry.lock)
                 .or_default()
-                .insert(package.clone(), hashed);
+                .push(resolved);
         }
-        let receipt = outcome.map(|outcome| (package, outcome.map(|hashed| hashed.receipt)));
-        receipts
-            .entry(full_lock)
-            .or_insert_with(BTreeMap::new)
-            .extend(receipt);
     }
-    for (full_lock, draft) in drafts {
-        complete(
-            sources,
-            draft,
-            receipts.entry(full_lock).or_default(),
-            options.check,
-        )
-        .map(|change| plan.changes.extend(change))
-        .unwrap_or_else(|error| plan.errors.push(error));
-    }
-    for_full_locks
-}
+    let of_files: Vec<Vec<&Resolved>> = by_path.into_values().collect();
+    let outlines = concurrent::map(&of_files, |providers| {
+        LockFile::outline(sources, resolution, providers, options)
+    });
 
-/// The lock file of `root`. `--check` demands none that Git ignores, since a fresh clone lacks it.
-fn lock_file_to_plan(root: &Root, options: &LockOptions) -> Result<Option<PathBuf>> {
-    let path = lock_file_of(&root.path)?;
-    if options.check && root.git.is_ignored(&path)? {
-        return Ok(None);
-    }
-    Ok(Some(path))
-}
-
-/// The full lock that holds the hashes of the providers in `draft`. A lock file that Git ignores
-/// has none, since it can name other versions on every machine.
-fn full_lock_of<'a>(
-    git: &Git,
-    draft: &Draft,
-    full_locks: &'a BTreeMap<PathBuf, FullLock>,
-) -> Result<Option<&'a PathBuf>> {
-    let Some((path, _)) = full_locks.get_key_value(&draft.iacup_lock) else {
-        return Ok(None);
-    };
-    if git.is_ignored(&draft.path)? {
-        return Ok(None);
-    }
-    Ok(Some(path))
-}
-
-/// A repository could commit a link that leads anywhere, and a file of only comments reads as an empty lock.
-fn lock_file_of(dir: &Path) -> Result<PathBuf> {
-    let path = behind_link(dir.join(TERRAFORM_LOCK));
-    if path.extension().is_some_and(|ending| ending == "hcl") {
-        return Ok(path);
-    }
-    let link = shown(&dir.join(TERRAFORM_LOCK));
-    Err(Error::new(format!(
-        "{link} is a link to {}, which is not an .hcl file",
-        path.display()
-    ))
-    .help("remove the link, or rename that file if it is a lock file"))
-}
-
-fn complete(
-    sources: &Sources,
-    draft: Draft,
-    hashed: &BTreeMap<Package, Result<Receipt>>,
-    only_check: bool,
-) -> Result<Option<Change>> {
-    let Draft {
-        path,
-        builds,
-        mut lock,
-        providers,
-        mut details,
-        ..
-    } = draft;
-    for Chosen {
-        address,
-        dependency,
-        version,
-        constraints,
-        is_upgrade,
-    } in providers
-    {
-        let old = lock.entries.get(&address);
-        let same_release = old.filter(|old| old.version == version);
-        let kept = same_release
-            .map(|old| old.hashes.clone())
-            .unwrap_or_default();
-        let (mut hashes, mut fresh, mut verified) =
-            (kept.clone(), Hashes::default(), BTreeSet::new());
-        for (package, receipt) in builds
-            .iter()
-            .filter_map(|build| hashed.get_key_value(&dependency.name.package(&version, *build)))
-        {
-            // Offline, reuse the locked hashes: they cannot be checked. Only too few of them show that one is missing.
-            if receipt
-                .as_ref()
-                .is_err_and(|error| error.kind() != ErrorKind::Untrusted)
-                && same_release.is_some()
-                && !is_upgrade
-                && !sources.of(&package.name).is_reachable(package)
-            {
-                if kept.count_trees() >= builds.len() {
-                    continue;
-                } else if only_check {
-                    details.push(format!(
-                        "{address}: it has {} for {}",
-                        counted(kept.count_trees(), "h1 checksum"),
-                        joined(&builds)
-                    ));
-                    break;
-                }
-            }
-            let receipt = receipt.as_ref().map_err(Clone::clone)?;
-            dependency.check_assurance(&version, receipt.provenance.assurance)?;
-            if receipt.is_incompatible {
-                return Err(Error::new(format!(
-                    "Terraform and OpenTofu do not install {package} from its registry"
-                ))
-                .note(
-                    "it speaks neither plugin protocol 5 nor 6, or its signature is ASCII-armored",
-                )
-                .help("use another version of it"));
-            }
-            // `h1:` hashes alone may be other platforms', but `zh:` hashes are of the whole release.
-            if kept.has_any_archive() && !kept.accept(receipt.sha256, receipt.tree) {
-                if !is_upgrade {
-                    let help =
-                        format!("`iacup lock --upgrade {address}@{version}` accepts the new bytes");
-                    dependency
-                        .check_hashes(package, receipt.sha256, receipt.tree, "found")
-                        .map_err(|error| error.help(help))?;
-                }
-                hashes = Hashes::default();
-            }
-            fresh.add(receipt);
-            verified.insert(receipt.provenance.assurance.name());
+    let mut outcome = ProviderLocks::default();
+    let mut files = Vec::new();
+    for outline in outlines {
+        match outline {
+            Ok(file) if file.errors.is_empty() => files.push(file),
+            Ok(file) => outcome.errors.extend(file.errors),
+            Err(error) => outcome.errors.push(error),
         }
-        hashes.0.extend(fresh.0);
-        match old {
-            Some(old) if old.version != version => {
-                details.push(format!("{address}: {} -> {version}", old.version))
-            }
-            Some(old) if old.hashes == hashes => {}
-            _ => details.push(format!(
-                "{address}: {version} for {} ({})",
-                joined(&builds),
-                joined(verified)
-            )),
+    }
+
+    let wanted: Vec<WantedHashes<'_>> = files.iter().flat_map(LockFile::wanted_hashes).collect();
+    outcome.hashes = ProviderHashes::fetch(sources, &wanted, options);
+    for mut file in files {
+        outcome.gaps.append(&mut file.gaps);
+        match file.complete(sources, &outcome.hashes, options) {
+            Ok(Some(change)) => outcome.changes.push(change),
+            Ok(None) => {}
+            Err(error) => outcome.errors.push(error),
         }
-        if let Some(old) = same_release.filter(|old| old.constraints != constraints) {
+    }
+    outcome
+}
+
+impl<'a> LockFile<'a> {
+    /// `providers` are all those that the file has or should have.
+    fn outline(
+        sources: &Sources,
+        resolution: &'a Resolution,
+        providers: &[&'a Resolved],
+        options: &LockOptions,
+    ) -> Result<Self> {
+        let uses = &providers[0].uses;
+        let root = &uses[0].root;
+        let path = &uses[0].entry.lock;
+        let roots: Vec<&Arc<Root>> = uses.iter().map(|used| &used.root).collect();
+        let lock = match root.terraform_lock()? {
+            Some(lock) => lock.clone(),
+            None => TerraformLock::empty(&root.engine),
+        };
+
+        let mut details = Vec::new();
+        for (address, written) in &lock.misspelt {
             details.push(format!(
-                "{address}: `constraints` is \"{}\", and the modules now say \"{constraints}\"",
-                old.constraints
+                "{address}: {} refuses `constraints = \"{written}\"`, which is not in normal form",
+                root.engine
             ));
         }
-        lock.entries.insert(
-            address,
-            TerraformLockEntry {
-                version,
-                constraints,
-                hashes,
-            },
-        );
+        let mut file = Self {
+            path,
+            builds: engine_builds(sources, resolution, &roots, options)?,
+            full_lock: full_lock_of(sources, resolution, root, path)?,
+            roots,
+            lock,
+            providers: Vec::new(),
+            details,
+            gaps: Vec::new(),
+            errors: Vec::new(),
+        };
+        for provider in providers {
+            file.add(sources, provider, options)?;
+        }
+        Ok(file)
     }
-    let edit = Edit {
-        path,
-        contents: Some(lock.render()),
-        original: lock.original,
-    };
-    Ok((!details.is_empty()).then_some(Change { edit, details }))
+
+    fn add(&mut self, sources: &Sources, resolved: &Resolved, options: &LockOptions) -> Result<()> {
+        let uses: Vec<&Use> = resolved.uses.iter().collect();
+        let providers: Vec<_> = uses.iter().filter_map(|used| used.provider()).collect();
+        let address = &providers[0].address;
+        let root = self.roots[0];
+        if providers.iter().all(|provider| !provider.is_needed) {
+            self.drop_if_unused(sources, address, options);
+            return Ok(());
+        }
+
+        if let Some(obstacle) = obstacle_to_locking(sources, &uses, options) {
+            if providers[0].locked.is_some() || root.git.is_ignored(self.path)? {
+                self.gaps.push(obstacle);
+            } else {
+                self.errors.push(cannot_add(self.path, address, &obstacle));
+            }
+            return Ok(());
+        }
+
+        match resolved.version() {
+            Ok(Some(version)) => {
+                let old = self.lock.entries.get(address);
+                let provider = NewProvider::of(sources, &uses, version, old, options);
+                self.providers.push(provider);
+            }
+            Ok(None) => self.details.push(format!("{address}: not locked")),
+            Err(error) => self
+                .errors
+                .push(error.note(format!("in {}", shown(&root.path)))),
+        }
+        Ok(())
+    }
+
+    /// A read-only `init` refuses an entry that neither the modules nor the state need, and needs
+    /// one that the state does.
+    fn drop_if_unused(
+        &mut self,
+        sources: &Sources,
+        address: &ProviderAddress,
+        options: &LockOptions,
+    ) {
+        let env = &sources.settings.env;
+        if self.roots.iter().any(|root| !root.runs_engine()) {
+            return;
+        }
+
+        if !self.is_renamed(address, env) {
+            let is_in_state = self.is_in_state(address);
+            if is_in_state == Some(true) {
+                sources.terminal.warn(format!(
+                    "no module needs {address}, but {} keeps it, since the state does",
+                    shown(self.path)
+                ));
+                return;
+            }
+            let doubt = match is_in_state {
+                None => Some("the state cannot be read"),
+                Some(_) => self.unseen_user(options, env),
+            };
+            if let Some(why) = doubt {
+                self.gaps
+                    .push(Gap::unused_provider(self.roots[0], address, why));
+                return;
+            }
+        }
+
+        self.lock.entries.remove(address);
+        self.details.push(format!("{address}: no longer needed"));
+    }
+
+    /// OpenTofu renames Terraform's providers in a state, so it needs only its own registry's.
+    fn is_renamed(&self, address: &ProviderAddress, env: &Environment) -> bool {
+        let Some(renamed) = address.in_other_registry() else {
+            return false;
+        };
+        self.roots[0].engine == Tool::TOFU
+            && self.roots.iter().any(|root| {
+                root.required_providers(env)
+                    .is_ok_and(|required| required.providers.contains_key(&renamed))
+            })
+    }
+
+    /// Whether a local state has the provider, from either registry. `None` if one cannot be read.
+    fn is_in_state(&self, address: &ProviderAddress) -> Option<bool> {
+        let mut in_states = BTreeSet::new();
+        for root in &self.roots {
+            in_states.extend(providers_in_any_state(root)?);
+        }
+        let renamed = address.in_other_registry();
+        Some(in_states.contains(address) || renamed.is_some_and(|other| in_states.contains(&other)))
+    }
+
+    /// What may need an entry, though neither the code nor a local state does.
+    fn unseen_user(&self, options: &LockOptions, env: &Environment) -> Option<&'static str> {
+        let has_backend = self.roots.iter().any(|root| {
+            root.required_providers(env)
+                .is_ok_and(|required| required.has_backend)
+        });
+        if has_backend {
+            return Some("the state is in a backend and may need it");
+        }
+        let is_link = self.roots[0].path.join(TERRAFORM_LOCK).is_symlink();
+        if is_link && options.prune_below.is_none() {
+            return Some("other roots may share the file");
+        }
+        None
+    }
+
+    fn wanted_hashes(&self) -> Vec<WantedHashes<'_>> {
+        let mut wanted = Vec::new();
+        for provider in &self.providers {
+            for build in &self.builds {
+                wanted.push(WantedHashes {
+                    package: provider.package(*build),
+                    dependency: &provider.dependency,
+                    full_lock: self.full_lock,
+                });
+            }
+        }
+        wanted
+    }
+
+    fn complete(
+        mut self,
+        sources: &Sources,
+        hashes: &ProviderHashes,
+        options: &LockOptions,
+    ) -> Result<Option<Change>> {
+        for provider in self.providers {
+            let old = self.lock.entries.get(&provider.address);
+            let builds = self.builds.iter().map(|build| {
+                let package = provider.package(*build);
+                let hashed = hashes.of(&package, self.full_lock);
+                (package, hashed)
+            });
+            let entry =
+                provider.entry(sources, old, builds.collect(), options, &mut self.details)?;
+            self.lock.entries.insert(provider.address, entry);
+        }
+        if self.details.is_empty() {
+            return Ok(None);
+        }
+
+        let edit = Edit {
+            path: self.path.to_owned(),
+            contents: Some(self.lock.render()),
+            original: self.lock.original,
+        };
+        Ok(Some(Change {
+            edit,
+            details: self.details,
+        }))
+    }
+}
+
+fn engine_builds(
+    sources: &Sources,
+    resolution: &Resolution,
+    roots: &[&Arc<Root>],
+    options: &LockOptions,
+) -> Result<BTreeSet<Platform>> {
+    let mut builds = BTreeSet::new();
+    for root in roots {
+        for machine in root.machines_to_lock(&options.platforms, sources.settings.host)? {
+            builds.insert(resolution.engine_on(sources, root, machine)?.platform);
+        }
+    }
+    Ok(builds)
+}
+
+/// The `iacup.lock` of `root`, if that holds the hashes of the lock file at `path`. A lock file that
+/// Git ignores has none there, since it can name other versions on every machine.
+fn full_lock_of<'a>(
+    sources: &Sources,
+    resolution: &'a Resolution,
+    root: &Root,
+    path: &Path,
+) -> Result<Option<&'a IacupLock>> {
+    let own = root.lock_to_write(&sources.settings);
+    let lock = resolution
+        .locks
+        .iter()
+        .find(|lock| lock.old.lock.path == own);
+    match lock {
+        Some(lock) if lock.modules.is_some() && !root.git.is_ignored(path)? => {
+            Ok(Some(&lock.old.lock))
+        }
+        _ => Ok(None),
+    }
+}
+
+fn cannot_add(path: &Path, address: &ProviderAddress, obstacle: &Gap) -> Error {
+    let mut error = Error::new(format!(
+        "{} has no entry for {address}, and iacup cannot add one",
+        shown(path)
+    ))
+    .note(obstacle.error.message());
+    if let Some(place) = &obstacle.location {
+        error = error.note(format!("at {place}"));
+    }
+    for advice in obstacle.error.advice() {
+        error = error.help(advice);
+    }
+    error
 }

@@ -2,7 +2,6 @@
 //!
 //! `needs_of` reads what a folder of one needs in turn. The lock keeps that, so `RootModules` can follow it offline.
 
-mod fetch;
 mod kustomization;
 mod needs;
 mod of_root;
@@ -10,14 +9,13 @@ mod of_root;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-pub use fetch::{InstalledModules, WantedModules};
 use iacup_shims::base::{Error, Location, Result};
 use iacup_shims::model::{ModuleKey, Tool};
 use iacup_shims::project::{LockedModule, ModuleNeeds, RequiredProviders};
 use iacup_shims::settings::Policy;
 pub use kustomization::{Kustomization, is_kustomization_file};
 pub use needs::{module_folder, needs_of};
-pub use of_root::{OwnCode, RootModules, UsedModule};
+pub use of_root::{KnownModule, OwnCode, RootModules, UsedModule};
 
 use crate::fetch::WantedModule;
 use crate::sources::RemoteModule;

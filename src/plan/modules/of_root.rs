@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use iacup_shims::base::{Environment, Error, Result};
-use iacup_shims::model::{ModuleKey, Tool, Version};
+use iacup_shims::model::{ModuleKey, ModuleRelease, Tool};
 use iacup_shims::project::{
     LockedModule, LockedModules, ModuleFiles, ModuleGap, ModuleNeeds, RequiredProviders,
     Requirement, Unit,
@@ -15,7 +15,7 @@ use crate::sources::RemoteModule;
 use crate::trust::hashing;
 
 /// What a root's own files say, with its local modules.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct OwnCode {
     required: RequiredProviders,
     pub uses: Vec<ModuleUse>,
@@ -23,18 +23,54 @@ pub struct OwnCode {
     base_gaps: Vec<Unlockable>,
 }
 
+#[derive(Clone)]
 pub struct UsedModule {
     pub used: ModuleUse,
     /// `None` if the lock lacks it, or lacks this folder of it.
     pub locked: Option<(LockedModule, ModuleNeeds)>,
 }
 
+/// A module in use that the lock has, with what its folder needs.
+pub struct KnownModule<'a> {
+    pub used: &'a ModuleUse,
+    pub entry: &'a LockedModule,
+    pub needs: &'a ModuleNeeds,
+}
+
+#[derive(Clone)]
 pub struct RootModules {
     /// Those that its files name, and then those that they call.
     pub modules: Vec<UsedModule>,
     pub required: RequiredProviders,
     /// Those of its kustomization.
     pub base_gaps: Vec<ModuleGap>,
+}
+
+impl UsedModule {
+    pub fn known(&self) -> Option<KnownModule<'_>> {
+        let (entry, needs) = self.locked.as_ref()?;
+        Some(KnownModule {
+            used: &self.used,
+            entry,
+            needs,
+        })
+    }
+}
+
+impl KnownModule<'_> {
+    pub fn release(&self) -> ModuleRelease {
+        self.entry.release(&self.used.key)
+    }
+
+    /// The module's `required_version`, at the line of the repository through which it is reached.
+    pub fn requirement(&self, engine: &Tool) -> Option<Requirement> {
+        let constraint = self.needs.required_version.clone()?;
+        Some(Requirement::of_module(
+            constraint,
+            self.used.location.clone(),
+            engine,
+        ))
+    }
 }
 
 impl OwnCode {
@@ -173,28 +209,5 @@ impl RootModules {
             required,
             base_gaps,
         })
-    }
-
-    /// An error for each module whose `required_version` refuses this version of the engine.
-    pub fn conflicts(&self, engine: &Tool, version: &Version) -> Vec<Error> {
-        let conflict = |UsedModule { used, locked }: &UsedModule| {
-            let (entry, needs) = locked.as_ref()?;
-            let required = Requirement::of_module(
-                needs.required_version.clone()?,
-                used.location.clone(),
-                engine,
-            );
-            let required = (!required.admits(version)).then_some(required.constraint)?;
-            let message = format!(
-                "{} requires {engine} {required}, and {version} is what runs",
-                entry.release(&used.key)
-            );
-            Some(
-                Error::new(message)
-                    .at(&used.location)
-                    .help("change the pin, or use another version of the module"),
-            )
-        };
-        self.modules.iter().filter_map(conflict).collect()
     }
 }

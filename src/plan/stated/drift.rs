@@ -7,11 +7,11 @@ use iacup_shims::model::{Origin, Request};
 use iacup_shims::resolve::Dependency;
 
 use super::{Statement, nearest};
-use crate::plan::{Inventory, Root};
+use crate::plan::Inventory;
 
 /// One warning for each line that differs.
 pub fn drift(statements: &[Statement], inventory: &Inventory) -> Vec<Error> {
-    let has_code = inventory.roots.iter().any(Root::runs_engine);
+    let has_code = inventory.roots.iter().any(|root| root.runs_engine());
     let pins = inventory.roots.iter().flat_map(|root| {
         let runs_here =
             move |pin: &&Dependency| match pin.name.as_tool().filter(|tool| tool.is_engine()) {

@@ -11,9 +11,8 @@ use iacup_shims::model::{PackageName, ProviderAddress, ProviderSpec};
 use iacup_shims::project::{mise, tool_versions, version_file};
 use regex_lite::Regex;
 
-use super::rule::unescaped;
-use super::uses::{Line, LineKind, Module, Subject};
-use crate::plan::ModuleReader;
+use super::respell::{is_written_as, unescaped};
+use crate::plan::{Limit, LimitKind, ModuleCall, ModuleReader, UseKind};
 use crate::sources::RemoteModule;
 
 const PATHS: [&str; 13] = [
@@ -114,8 +113,8 @@ fn add(file: &TextFile, nodes: &[&Node], found: &mut Vec<Attribute>) -> Result<(
 pub fn find(
     file: &TextFile,
     attributes: &[Attribute],
-    line: &Line,
-    subject: &Subject,
+    line: &Limit,
+    kind: &UseKind,
 ) -> Result<Vec<Range<usize>>> {
     let here = attributes
         .iter()
@@ -133,20 +132,21 @@ pub fn find(
                 .map(|attribute| attribute.span.clone()),
         )
     };
-    let name = match subject {
-        Subject::Module(module) => return Ok(of_call(file, here, line.location.line, module)),
-        Subject::Pinned(dependency) | Subject::Provider(dependency) => &dependency.name,
+    let name = match kind {
+        UseKind::Module(module) => return Ok(of_call(file, here, line.location.line, module)),
+        UseKind::Package(dependency) => &dependency.name,
+        UseKind::Provider(provider) => &provider.unlocked.name,
     };
     Ok(match (name, &line.kind) {
-        (PackageName::Provider(address), LineKind::Constraint) => {
+        (PackageName::Provider(address), LimitKind::Constraint) => {
             of_provider(file, here, line, address)
         }
-        (PackageName::Tool(tool), LineKind::Constraint) if tool.is_engine() => named(&[
+        (PackageName::Tool(tool), LimitKind::Constraint) if tool.is_engine() => named(&[
             "required_version",
             "opentofu",
             "terraform_version_constraint",
         ]),
-        (_, LineKind::Constraint) => named(&["terragrunt_version_constraint"]),
+        (_, LimitKind::Constraint) => named(&["terragrunt_version_constraint"]),
         // A version file that terragrunt generates, or a ruleset's block.
         _ if is_hcl(&file.path) => named(&["contents", "version"]),
         _ => of_pin(file, line.location.line, name)?,
@@ -156,7 +156,7 @@ pub fn find(
 fn of_provider<'a>(
     file: &TextFile,
     here: impl Iterator<Item = &'a Attribute>,
-    line: &Line,
+    line: &Limit,
     address: &ProviderAddress,
 ) -> Vec<Range<usize>> {
     let local_name =
@@ -170,7 +170,8 @@ fn of_provider<'a>(
             }
             _ => None,
         };
-    let same = here.filter(|attribute| line.rule.is_written_as(&file.text[attribute.span.clone()]));
+    let same =
+        here.filter(|attribute| is_written_as(&line.allowed, &file.text[attribute.span.clone()]));
     let same = Vec::from_iter(same.filter_map(local_name));
     // One line of JSON, or one `generate` block, can have the same constraint for several providers.
     let is_meant = |source: &str| {
@@ -190,7 +191,7 @@ pub fn of_override(
     file: &TextFile,
     overriding: &[Attribute],
     others: &[Attribute],
-    module: &Module,
+    module: &ModuleCall,
 ) -> Vec<Range<usize>> {
     let line = module.used.location.line;
     let is_same_block = |attribute: &&Attribute| {
@@ -206,7 +207,7 @@ fn of_call<'a>(
     file: &TextFile,
     here: impl Iterator<Item = &'a Attribute>,
     line: usize,
-    module: &Module,
+    module: &ModuleCall,
 ) -> Vec<Range<usize>> {
     static PARAMETER: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r#"[?&] *(?:ref|version)=([^&"'\s]+)"#).expect("it is valid"));

@@ -1,127 +1,97 @@
-//! Modules in Git whose `ref` is not a version, or is to become something that is not: a branch, a commit or another tag.
+//! Modules in Git whose `ref` is not a version, or is to become something that is not: a branch, a
+//! commit or another tag.
 
 use iacup_shims::base::{Error, Result};
 use iacup_shims::model::Request;
 
-use super::files::{EditableFiles, Literal};
-use super::rule::Rule;
-use super::uses::{Line, LineKind, Module, Use};
-use super::{Blocker, UpgradeOptions};
-use crate::sources::{GitSource, ModuleOrigin, Sources, Target};
+use super::UpgradeOptions;
+use super::decided::Blocker;
+use super::editable::{EditableFiles, Literal};
+use crate::plan::{Allowed, Limit, LimitKind, Use, choose_newer_commit};
+use crate::sources::{GitSource, Sources, Target};
 
 pub enum RefMove {
     Stays,
-    /// Its `ref` is a branch with a new commit, and only the lock changes.
-    Commit(String),
+    /// The `ref` is a branch with a new commit, so only the lock changes. This is its new label.
+    ToCommit(String),
     Edited(Vec<Literal>),
     Blocked(Blocker),
 }
 
-impl Module {
-    pub fn git(&self) -> Option<&GitSource> {
-        if let ModuleOrigin::Git(source) = &self.remote.origin {
-            Some(source)
-        } else {
-            None
-        }
-    }
-
-    /// Its `ref`, with the locked commit unless the `ref` is a version or that commit.
-    pub fn reference(&self) -> Option<String> {
-        let name = self.git()?.reference.as_deref().unwrap_or("HEAD");
-        let commit = self
-            .locked
-            .as_ref()
-            .and_then(|locked| locked.commit.as_ref());
-        Some(
-            match commit.filter(|commit| self.tag.is_none() && !commit.as_str().starts_with(name)) {
-                Some(commit) => format!("{name} at {}", commit.short()),
-                None => name.to_owned(),
-            },
-        )
-    }
-}
-
-/// `asked` is the ref in the SPEC. With none, a branch moves to its newest commit. A tag that has moved is never followed.
+/// `asked` is the ref in the SPEC. With none, a branch moves to its newest commit.
 pub fn plan(
     sources: &Sources,
     files: &EditableFiles<'_>,
     options: &UpgradeOptions,
-    used: &Use<'_>,
+    used: &Use,
     asked: Option<&str>,
 ) -> Result<RefMove> {
-    let Some((module, source)) = used
-        .module()
-        .and_then(|module| Some((module, module.git()?)))
-    else {
+    let Some(module) = used.module() else {
         return Ok(RefMove::Stays);
     };
-    let (name, location) = (
-        source.reference.as_deref().unwrap_or("HEAD"),
-        module.used.location.clone(),
-    );
+    let (Some(source), Some(name)) = (module.git(), module.ref_name()) else {
+        return Ok(RefMove::Stays);
+    };
     let Some(asked) = asked.filter(|asked| *asked != name) else {
-        // A new commit may be any kind of change, so it is within no line.
-        let locked = module
-            .locked
-            .as_ref()
-            .and_then(|it| it.commit.as_ref())
-            .filter(|_| options.within.is_none());
-        let Some(locked) = locked.filter(|locked| !locked.as_str().starts_with(name)) else {
+        // A new commit may be any kind of change, so it is within no patch or minor line.
+        if options.within.is_some() {
             return Ok(RefMove::Stays);
-        };
-        return Ok(match sources.modules().refs(source)?.target(source) {
-            Target::Branch(now) if now != *locked => {
-                RefMove::Commit(format!("{name} at {}", now.short()))
-            }
-            _ => RefMove::Stays,
+        }
+        let head = choose_newer_commit(sources, module)?;
+        return Ok(match head.and_then(|head| module.ref_label_at(&head)) {
+            Some(label) => RefMove::ToCommit(label),
+            None => RefMove::Stays,
         });
     };
+    check_exists(sources, source, asked)?;
+
+    let location = module.used.location.clone();
+    let blocked = |obstacle: Option<&str>| {
+        RefMove::Blocked(Blocker {
+            location: location.clone(),
+            allows: name.to_owned(),
+            obstacle: obstacle.map(str::to_owned),
+            until: None,
+        })
+    };
+    if !options.constraints {
+        return Ok(blocked(None));
+    }
+
+    let call = Limit {
+        location: location.clone(),
+        allowed: Allowed::Pin(Request::Latest),
+        kind: LimitKind::Call,
+    };
+    let literals = match files.literals(used, &call)? {
+        Ok(literals) => literals,
+        Err(obstacle) => return Ok(blocked(Some(obstacle))),
+    };
+    let edited: Vec<Literal> = literals
+        .iter()
+        .filter(|literal| literal.text == name)
+        .map(|literal| literal.with_text(asked.to_owned()))
+        .collect();
+    if edited.is_empty() {
+        return Ok(blocked(Some("its `ref` is computed, or is not written")));
+    }
+    Ok(RefMove::Edited(edited))
+}
+
+/// Refuses a ref that the repository lacks, or that would need escaping in a `source`.
+fn check_exists(sources: &Sources, source: &GitSource, asked: &str) -> Result<()> {
     let mut moved = source.clone();
     moved.set_reference(Some(asked.to_owned()))?;
     let is_plain = asked
         .chars()
         .all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
-    if !is_plain || sources.modules().refs(source)?.target(&moved) == Target::Nothing {
-        let error = Error::new(format!(
-            "{} has no tag or branch `{asked}` that iacup can write in a source",
-            source.address
-        ));
-        return Err(error.help("name one that is published, or edit the source by hand"));
+    if is_plain && sources.modules().refs(source)?.target(&moved) != Target::Nothing {
+        return Ok(());
     }
-    let blocked = |obstacle: Option<&str>| {
-        let (location, allows) = (module.used.location.clone(), name.to_owned());
-        Ok(RefMove::Blocked(Blocker {
-            location,
-            allows,
-            obstacle: obstacle.map(str::to_owned),
-            until: None,
-        }))
-    };
-    if !options.constraints {
-        return blocked(None);
-    }
-    match files.literals(
-        used,
-        &Line {
-            location,
-            rule: Rule::Pin(Request::Latest),
-            kind: LineKind::Call,
-        },
-    )? {
-        Err(obstacle) => blocked(Some(obstacle)),
-        Ok(found) => {
-            match Vec::from_iter(
-                found
-                    .iter()
-                    .filter(|it| it.text == name)
-                    .map(|it| it.with_text(asked.into())),
-            ) {
-                found if found.is_empty() => {
-                    blocked(Some("its `ref` is computed, or is not written"))
-                }
-                found => Ok(RefMove::Edited(found)),
-            }
-        }
-    }
+
+    let error = Error::new(format!(
+        "{} has no tag or branch `{asked}` that iacup can write in a source",
+        source.address
+    ));
+    Err(error.help("name one that is published, or edit the source by hand"))
 }

@@ -1,422 +1,468 @@
-//! Chooses the new version of each use of one tool, provider or module, and the lines to edit for it.
+//! Works out which uses of one tool, provider or module must move together, and the lines to edit.
 //!
-//! Each use first gets the newest version that it could have alone. Uses that share a line or a lock entry, and cannot
-//! both have theirs, are then put in one group, which gets one version. That is repeated until none disagree.
+//! Each use first gets the newest version that it could have alone. Uses that share a line or a lock
+//! entry, and cannot both have theirs, are then put in one group, which gets one version. That is
+//! repeated until none disagree.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use iacup_shims::base::{Error, Location, Result, joined, real_path, shown};
+use iacup_shims::base::{Location, Result, real_path, shown};
 use iacup_shims::model::{Request, Version};
 
-use super::files::{EditableFiles, Literal};
-use super::releases::Limits;
-use super::rule::Rule;
-use super::uses::{Line, LineKind, Subject, Use};
-use super::{Blocker, UpgradeOptions, releases};
-use crate::plan::{OldEnough, TooYoung};
-use crate::sources::{Releases, Sources};
+use super::UpgradeOptions;
+use super::decided::Blocker;
+use super::editable::{EditableFiles, Literal};
+use super::respell::{is_written_as, respell};
+use crate::plan::{
+    Allowed, Limit, LimitKind, TooYoung, UpgradeRange, Use, choose_upgrade, version_today,
+};
+use crate::sources::Sources;
 
 pub struct Candidate<'a> {
-    pub used: &'a Use<'a>,
-    /// The command covers its root. The others move only if they must.
+    pub used: &'a Use,
+    /// The command covers the use's root. The other roots move only if they must.
     pub is_selected: bool,
     /// The version in the SPEC.
     pub asked: Option<Request>,
 }
 
-/// What becomes of one use.
-#[derive(Clone, Default)]
-pub struct Outcome {
-    /// Its version, or where nothing holds it at one, the newest that its lines allow.
-    pub from: Option<Version>,
-    /// `None` if it stays.
-    pub to: Option<Version>,
-    /// A newer version, and the lines that refuse it.
-    pub held_back: Option<(Version, BTreeSet<Blocker>)>,
-    /// A newer version that its lines allow, and that it gets once that is old enough.
-    pub too_young: Option<TooYoung>,
-    /// It cannot have the version that was asked for.
-    pub is_blocked: bool,
-    /// What its edited lines will say.
-    pub new_rules: Vec<Rule>,
+pub struct Solution {
+    /// One for each candidate.
+    pub outcomes: Vec<Outcome>,
+    /// The new texts of the lines that are edited.
+    pub literals: Vec<Literal>,
 }
 
-/// A line, by its real path and what it says.
-type LineId = (Location, String);
+/// The versions that one use moves between, and what keeps it from going further.
+#[derive(Clone, Default)]
+pub struct Outcome {
+    /// The use's version, or where nothing holds it at one, the newest that its lines allow.
+    pub from: Option<Version>,
+    /// The new version, unless the use stays.
+    pub to: Option<Version>,
+    pub held_back: Option<Refused>,
+    /// A newer version that the lines allow, and that the use gets once that is old enough.
+    pub too_young: Option<TooYoung>,
+    /// The use cannot have the version that the SPEC asks for.
+    pub is_blocked: bool,
+    /// What the use's edited lines will allow.
+    pub edited_lines: Vec<Allowed>,
+}
+
+/// A newer version, and the lines that refuse it.
+#[derive(Clone)]
+pub struct Refused {
+    pub newest: Version,
+    pub blockers: BTreeSet<Blocker>,
+}
+
+/// A line by its real path and what it says, since roots often share a file through links.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct LineId {
+    location: Location,
+    allowed: String,
+}
+
+/// A line with new numbers in it.
+struct EditedLine {
+    literals: Vec<Literal>,
+    allowed: Allowed,
+}
+
+/// What the solver knows of one candidate.
+struct Member<'a> {
+    candidate: &'a Candidate<'a>,
+    lines: Vec<(LineId, &'a Limit)>,
+    /// The index of the first member of its group.
+    group: usize,
+    from: Option<Version>,
+    /// `from` and the texts of `lines` are looked up only for a group with a selected member.
+    is_prepared: bool,
+}
+
+/// What keeps a round's versions from standing.
+#[derive(Default)]
+struct Disagreements {
+    /// Pairs of members that must have one version.
+    together: Vec<(usize, usize)>,
+    /// Lines that must not be edited after all, and why.
+    fixed: Vec<(LineId, String)>,
+}
 
 struct Solver<'a> {
     sources: &'a Sources,
     options: &'a UpgradeOptions,
-    candidates: &'a [Candidate<'a>],
-    /// For each candidate, those of its `lines`.
-    ids: Vec<Vec<LineId>>,
-    /// The lines that this command could edit, with where they are written; or why one cannot be edited after all.
+    members: Vec<Member<'a>>,
+    /// The lines that this command may edit: where each is written, or why it cannot be edited.
     literals: BTreeMap<LineId, Result<Vec<Literal>, String>>,
-    /// For each candidate, the first of its group.
-    groups: Vec<usize>,
-    /// They are fetched only for a group with a selected member.
-    releases: Vec<Releases>,
-    from: Vec<Option<Version>>,
 }
 
-/// Returns an outcome for each of `candidates`, and the new texts.
 pub fn solve(
     sources: &Sources,
     files: &EditableFiles<'_>,
     options: &UpgradeOptions,
     candidates: &[Candidate<'_>],
-) -> Result<(Vec<Outcome>, Vec<Literal>)> {
-    let id = |Line { location, rule, .. }: &Line| {
-        (
-            Location {
-                path: real_path(&location.path).unwrap_or(location.path.clone()),
-                ..*location
-            },
-            rule.to_string(),
-        )
-    };
+) -> Result<Solution> {
     let mut solver = Solver {
         sources,
         options,
-        candidates,
-        ids: candidates
-            .iter()
-            .map(|it| it.used.lines.iter().map(id).collect())
-            .collect(),
+        members: candidates.iter().enumerate().map(Member::alone).collect(),
         literals: BTreeMap::new(),
-        groups: (0..candidates.len()).collect(),
-        releases: vec![Releases::default(); candidates.len()],
-        from: candidates
-            .iter()
-            .map(|it| it.used.current.clone())
-            .collect(),
     };
     loop {
-        let mut outcomes = Vec::from_iter(solver.from.iter().map(|from| Outcome {
-            from: from.clone(),
-            ..Default::default()
-        }));
-        let mut members: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
-        solver
-            .groups
+        let mut outcomes = solver.choose_versions(files)?;
+        let mut disagreements = Disagreements::default();
+        let literals = solver.edit_lines(&mut outcomes, &mut disagreements);
+        if !solver.settle(disagreements) {
+            return Ok(Solution { outcomes, literals });
+        }
+    }
+}
+
+impl<'a> Member<'a> {
+    fn alone((index, candidate): (usize, &'a Candidate<'a>)) -> Self {
+        let limits = candidate.used.limits.iter();
+        Self {
+            candidate,
+            lines: limits.map(|limit| (LineId::of(limit), limit)).collect(),
+            group: index,
+            from: candidate.used.current.clone(),
+            is_prepared: false,
+        }
+    }
+
+    /// Whether the command line lets this use go to `version`. It goes back only if that is asked.
+    fn may_go_to(&self, version: &Version, options: &UpgradeOptions) -> bool {
+        let asked = self.candidate.asked.as_ref();
+        let is_wanted = match asked {
+            Some(asked) => asked.admits(version),
+            None => !version.is_prerelease() || self.has_pin_admitting(version),
+        };
+        let Some(from) = &self.from else {
+            return is_wanted;
+        };
+
+        let may_go_back = asked.is_some_and(|asked| !asked.admits(from));
+        is_wanted
+            && (version >= from || may_go_back)
+            && options
+                .within
+                .is_none_or(|within| within.holds(from, version))
+    }
+
+    fn has_pin_admitting(&self, version: &Version) -> bool {
+        self.lines
             .iter()
-            .enumerate()
-            .for_each(|(index, group)| members.entry(*group).or_default().push(index));
-        for group in members
-            .values()
-            .filter(|group| group.iter().any(|index| candidates[*index].is_selected))
-        {
-            group
+            .any(|(_, limit)| limit.kind == LimitKind::Pin && limit.allowed.admits(version))
+    }
+}
+
+impl LineId {
+    fn of(limit: &Limit) -> Self {
+        let mut location = limit.location.clone();
+        if let Some(real) = real_path(&location.path) {
+            location.path = real;
+        }
+        Self {
+            location,
+            allowed: limit.allowed.to_string(),
+        }
+    }
+}
+
+impl<'a> Solver<'a> {
+    /// Gives a version to each group that has a selected member. The other uses stay.
+    fn choose_versions(&mut self, files: &EditableFiles<'_>) -> Result<Vec<Outcome>> {
+        let mut groups: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
+        for (index, member) in self.members.iter().enumerate() {
+            groups.entry(member.group).or_default().push(index);
+        }
+
+        let mut outcomes = vec![Outcome::default(); self.members.len()];
+        for group in groups.values() {
+            if !group
                 .iter()
-                .try_for_each(|index| solver.prepare(files, *index))?;
-            let outcome = solver.choose(group)?;
-            for index in group {
-                let from = solver.from[*index].clone();
-                outcomes[*index] = Outcome {
-                    to: outcome.to.clone().filter(|to| from.as_ref() != Some(to)),
-                    from,
-                    ..outcome.clone()
-                };
+                .any(|&index| self.members[index].candidate.is_selected)
+            {
+                continue;
+            }
+            for &index in group {
+                self.prepare(files, index)?;
+            }
+            let members: Vec<&Member<'_>> =
+                group.iter().map(|&index| &self.members[index]).collect();
+            let outcome = self.choose_for(&members)?;
+            for &index in group {
+                outcomes[index] = outcome.clone();
             }
         }
-        if let Some(literals) = solver.reconcile(&mut outcomes) {
-            return Ok((outcomes, literals));
+
+        for (outcome, member) in outcomes.iter_mut().zip(&self.members) {
+            outcome.from.clone_from(&member.from);
+            if outcome.to == outcome.from {
+                outcome.to = None;
+            }
         }
-    }
-}
-
-/// The version that `used` has, or that a machine with nothing installed would take.
-pub fn version_today(
-    sources: &Sources,
-    used: &Use<'_>,
-    releases: &Releases,
-) -> Result<Option<Version>> {
-    let fits = |version: &Version| {
-        !version.is_prerelease() && used.lines.iter().all(|line| line.rule.admits(version))
-    };
-    let newest =
-        || Ok(releases::newest(sources, used, &Limits::of([used]), releases, fits)?.version);
-    used.current
-        .clone()
-        .map_or_else(newest, |current| Ok(Some(current)))
-}
-
-impl Solver<'_> {
-    fn lines(&self, index: usize) -> impl Iterator<Item = (&Line, &LineId)> {
-        self.candidates[index]
-            .used
-            .lines
-            .iter()
-            .zip(&self.ids[index])
+        Ok(outcomes)
     }
 
+    /// Looks up the version that a member has today, and where its editable lines are written.
     fn prepare(&mut self, files: &EditableFiles<'_>, index: usize) -> Result<()> {
-        let Candidate { used, asked, .. } = &self.candidates[index];
-        if self.releases[index].is_empty() {
-            self.releases[index] =
-                releases::published(self.sources, used, asked.as_ref().and_then(Request::exact))?;
-            self.from[index] = version_today(self.sources, used, &self.releases[index])?;
+        let member = &mut self.members[index];
+        if member.is_prepared {
+            return Ok(());
         }
-        for (line, id) in used.lines.iter().zip(&self.ids[index]) {
-            let may_edit = match line.kind {
-                LineKind::Pin => {
-                    line.rule.is_exact_pin() || asked.is_some() || self.options.constraints
+        let Candidate { used, asked, .. } = member.candidate;
+        member.from = version_today(self.sources, used, asked.as_ref().and_then(Request::exact))?;
+        member.is_prepared = true;
+
+        for (id, limit) in &member.lines {
+            let may_edit = match limit.kind {
+                LimitKind::Pin => {
+                    limit.allowed.is_exact_pin() || asked.is_some() || self.options.constraints
                 }
-                LineKind::WeakerPin => true,
-                LineKind::Constraint | LineKind::Call => self.options.constraints,
-                LineKind::Fixed(_) => false,
+                LimitKind::WeakerPin => true,
+                LimitKind::Constraint | LimitKind::Call => self.options.constraints,
+                LimitKind::InRemoteModule(_) | LimitKind::InLockFile | LimitKind::Fixed(_) => false,
             };
             if may_edit && !self.literals.contains_key(id) {
-                let prefix = used
-                    .module()
-                    .and_then(|module| module.tag.as_ref())
-                    .map_or("", |tag| &tag.prefix);
-                let found = files.literals(used, line)?.and_then(|found| {
-                    let mut found = Vec::from_iter(
-                        found
-                            .into_iter()
-                            .filter_map(|literal| literal.after(prefix)),
-                    );
-                    found.retain(|literal| line.rule.is_written_as(&literal.text));
-                    Some(found)
-                        .filter(|found| !found.is_empty())
-                        .ok_or("it is computed, or is a pattern")
-                });
                 self.literals
-                    .insert(id.clone(), found.map_err(str::to_owned));
+                    .insert(id.clone(), literals_of(files, used, limit)?);
             }
         }
         Ok(())
     }
 
-    /// The line's new texts, and what it then allows.
-    fn moved(&self, line: &Line, id: &LineId, version: &Version) -> Option<(Vec<Literal>, Rule)> {
-        let literals = self.literals.get(id)?.as_ref().ok()?;
-        let moved = |literal: &Literal| {
-            line.rule
-                .moved(&literal.text, version)
-                .map(|(text, rule)| (literal.with_text(text), rule))
-        };
-        let (literals, mut rules): (_, Vec<_>) = literals
+    fn choose_for(&self, group: &[&Member<'_>]) -> Result<Outcome> {
+        let uses: Vec<&Use> = group.iter().map(|member| member.candidate.used).collect();
+        let lines: BTreeMap<&LineId, &Limit> = group
             .iter()
-            .map(moved)
-            .collect::<Option<Vec<_>>>()?
-            .into_iter()
-            .unzip();
-        Some((literals, rules.pop()?))
-    }
+            .flat_map(|member| &member.lines)
+            .map(|(id, limit)| (id, *limit))
+            .collect();
+        let asked = group[0].candidate.asked.as_ref();
+        let is_met = asked.is_none_or(|asked| {
+            group
+                .iter()
+                .all(|member| member.from.as_ref().is_some_and(|from| asked.admits(from)))
+        });
 
-    fn blocks(&self, line: &Line, id: &LineId, version: &Version) -> bool {
-        line.refuses(version) && self.moved(line, id, version).is_none()
-    }
-
-    fn blocker(&self, line: &Line, id: &LineId) -> Blocker {
-        let obstacle = match (&line.kind, self.literals.get(id)) {
-            (LineKind::Fixed(why), _) | (_, Some(Err(why))) => Some(why.clone()),
-            (_, Some(Ok(_))) => Some("no other number would let that version in".to_owned()),
-            (_, None) => None,
+        let range = UpgradeRange {
+            asked,
+            is_met,
+            narrowed: match self.options.within {
+                Some(within) => format!(" within the {within} line"),
+                None => String::new(),
+            },
+            contains: &|version| {
+                group
+                    .iter()
+                    .all(|member| member.may_go_to(version, self.options))
+            },
+            lines_allow: &|version| {
+                !lines
+                    .iter()
+                    .any(|(id, limit)| self.blocks(id, limit, version))
+            },
         };
+        let choice = choose_upgrade(self.sources, &uses, &range)?;
+
+        let mut held_back = None;
+        if let Some(newest) = choice.newest
+            && Some(&newest) != choice.version.as_ref()
+        {
+            let blockers = lines
+                .iter()
+                .filter(|(id, limit)| self.blocks(id, limit, &newest))
+                .map(|(id, limit)| self.blocker(id, limit))
+                .collect();
+            held_back = Some(Refused { newest, blockers });
+        }
+        Ok(Outcome {
+            is_blocked: choice.version.is_none() && !is_met,
+            to: choice.version,
+            held_back,
+            too_young: choice.too_young,
+            ..Outcome::default()
+        })
+    }
+
+    /// Whether a line refuses `version`, and cannot be edited to let it in.
+    fn blocks(&self, id: &LineId, limit: &Limit, version: &Version) -> bool {
+        limit.refuses(version) && self.edited(id, limit, version).is_none()
+    }
+
+    fn blocker(&self, id: &LineId, limit: &Limit) -> Blocker {
+        let obstacle = limit.why_fixed().or_else(|| match self.literals.get(id)? {
+            Err(reason) => Some(reason.clone()),
+            Ok(_) => Some("no other number would let that version in".to_owned()),
+        });
         Blocker {
-            location: line.location.clone(),
-            allows: line.rule.to_string(),
+            location: limit.location.clone(),
+            allows: limit.allowed.to_string(),
             obstacle,
             until: None,
         }
     }
 
-    /// Whether the command line lets a candidate go to `version`. It goes back only if that is what was asked for.
-    fn is_in_range(&self, index: usize, version: &Version) -> bool {
-        let (Candidate { asked, .. }, from) = (&self.candidates[index], self.from[index].as_ref());
-        let takes_prereleases = || {
-            self.lines(index)
-                .any(|(line, _)| line.kind == LineKind::Pin && line.rule.admits(version))
-        };
-        let is_wanted = asked.as_ref().map_or_else(
-            || !version.is_prerelease() || takes_prereleases(),
-            |it| it.admits(version),
-        );
-        is_wanted
-            && from.is_none_or(|from| {
-                let may_go_back = asked.as_ref().is_some_and(|asked| !asked.admits(from));
-                (version >= from || may_go_back)
-                    && self
-                        .options
-                        .within
-                        .is_none_or(|within| within.holds(from, version))
-            })
-    }
-
-    fn choose(&self, group: &[usize]) -> Result<Outcome> {
-        let (Candidate { used, asked, .. }, releases) =
-            (&self.candidates[group[0]], &self.releases[group[0]]);
-        let lines = BTreeMap::from_iter(
-            group
-                .iter()
-                .flat_map(|index| self.lines(*index))
-                .map(|(line, id)| (id, line)),
-        );
-        let is_in_range =
-            |version: &Version| group.iter().all(|index| self.is_in_range(*index, version));
-        let is_free = |version: &Version| {
-            !lines
-                .iter()
-                .any(|(id, line)| self.blocks(line, id, version))
-        };
-        let limits = Limits::of(group.iter().map(|index| self.candidates[*index].used));
-        let (
-            OldEnough {
-                version: newest,
-                held_back: newest_too_young,
-            },
-            OldEnough {
-                version: to,
-                held_back: too_young,
-            },
-        ) = match asked.as_ref().and_then(Request::exact) {
-            Some(exact) => {
-                limits.check(used, exact)?;
-                let newest = Some(exact.clone())
-                    .filter(|exact| releases.contains(exact) && is_in_range(exact));
-                [newest.clone(), newest.filter(is_free)]
-                    .map(|version| OldEnough {
-                        version,
-                        held_back: None,
-                    })
-                    .into()
-            }
-            None => (
-                releases::newest(self.sources, used, &limits, releases, is_in_range)?,
-                releases::newest(self.sources, used, &limits, releases, |version| {
-                    is_in_range(version) && is_free(version)
-                })?,
-            ),
-        };
-        let is_met = |asked: &Request| {
-            group.iter().all(|it| {
-                self.from[*it]
-                    .as_ref()
-                    .is_some_and(|from| asked.admits(from))
-            })
-        };
-        let unmet = asked
-            .as_ref()
-            .filter(|asked| to.is_none() && !is_met(asked));
-        if let (Some(asked), None) = (unmet, &newest) {
-            if let Some(too_young) = newest_too_young {
-                return Err(too_young
-                    .refusal(&used.name())
-                    .help("wait, or ask for that version exactly"));
-            }
-            releases
-                .iter()
-                .rfind(|version| is_in_range(version))
-                .map_or(Ok(()), |it| limits.check(used, it))?;
-            let within = self
-                .options
-                .within
-                .map_or(String::new(), |within| format!(" within the {within} line"));
-            let stable = releases
-                .iter()
-                .rev()
-                .filter(|version| !version.is_prerelease());
-            return Err(Error::new(format!(
-                "no release of {} matches {asked}{within}",
-                used.name()
-            ))
-            .note(format!(
-                "the newest are: {}",
-                joined(stable.take(5).map(|version| used.label(version)))
-            ))
-            .help("name one that is published"));
+    /// The line as it would read with `version` let in, if this command may make it so.
+    fn edited(&self, id: &LineId, limit: &Limit, version: &Version) -> Option<EditedLine> {
+        let mut literals = Vec::new();
+        let mut allowed = None;
+        for literal in self.literals.get(id)?.as_ref().ok()? {
+            let respelt = respell(&limit.allowed, &literal.text, version)?;
+            literals.push(literal.with_text(respelt.text));
+            allowed = Some(respelt.allowed);
         }
-        let held_back = newest
-            .filter(|newest| Some(newest) != to.as_ref())
-            .map(|newest| {
-                let blocking = lines
-                    .iter()
-                    .filter(|(id, line)| self.blocks(line, id, &newest));
-                let blockers = blocking.map(|(id, line)| self.blocker(line, id)).collect();
-                (newest, blockers)
-            });
-        Ok(Outcome {
-            to,
-            held_back,
-            too_young,
-            is_blocked: unmet.is_some(),
-            ..Default::default()
+        Some(EditedLine {
+            literals,
+            allowed: allowed?,
         })
     }
 
-    /// Works out the edits. `None` if that showed a disagreement, so that the versions must be chosen again.
-    fn reconcile(&mut self, outcomes: &mut [Outcome]) -> Option<Vec<Literal>> {
-        let versions = Vec::from_iter(outcomes.iter().map(|it| it.to.clone().or(it.from.clone())));
-        let mut users: BTreeMap<&LineId, (&Line, Vec<usize>)> = BTreeMap::new();
-        for index in 0..outcomes.len() {
-            self.lines(index)
-                .for_each(|(line, id)| users.entry(id).or_insert((line, Vec::new())).1.push(index));
+    /// Edits each line that refuses a new version, and notes the uses that this leaves at odds.
+    fn edit_lines(
+        &self,
+        outcomes: &mut [Outcome],
+        disagreements: &mut Disagreements,
+    ) -> Vec<Literal> {
+        let mut users_by_line: BTreeMap<&LineId, (&Limit, Vec<usize>)> = BTreeMap::new();
+        for (index, member) in self.members.iter().enumerate() {
+            for (id, limit) in &member.lines {
+                let users = &mut users_by_line.entry(id).or_insert((limit, Vec::new())).1;
+                users.push(index);
+            }
         }
-        let (mut literals, mut together, mut shared, mut edited) =
-            (Vec::new(), Vec::new(), Vec::new(), BTreeSet::new());
-        for (id, (line, users)) in users {
-            let refused = users.iter().filter(|index| {
-                outcomes[**index]
-                    .to
-                    .as_ref()
-                    .is_some_and(|to| !line.rule.admits(to))
-            });
-            let Some(&first) = refused.max_by_key(|index| &versions[**index]) else {
+
+        let mut literals = Vec::new();
+        let mut with_new_key = BTreeSet::new();
+        for (id, (limit, users)) in users_by_line {
+            let Some(leader) = furthest_refused(limit, &users, outcomes) else {
                 continue;
             };
-            let Some((texts, rule)) = versions[first]
+            let Some(line) = outcomes[leader]
+                .to
                 .as_ref()
-                .and_then(|to| self.moved(line, id, to))
+                .and_then(|to| self.edited(id, limit, to))
             else {
                 continue;
             };
+
             for &index in &users {
-                // What nothing holds at a version follows a line that it shares.
-                let fits = versions[index]
-                    .as_ref()
-                    .is_some_and(|version| rule.admits(version));
-                match line.kind {
-                    _ if fits => {}
-                    LineKind::Constraint
-                        if !self.candidates[index].is_selected
-                            && self.groups[index] != self.groups[first] =>
-                    {
-                        let root = shown(&self.candidates[index].used.root.path);
-                        shared.push((
-                            id.clone(),
-                            format!("{root} uses it too, and is not being upgraded"),
-                        ));
-                    }
-                    _ => together.push((first, index)),
+                let outcome = &mut outcomes[index];
+                let version = outcome.to.as_ref().or(outcome.from.as_ref());
+                if !version.is_some_and(|version| line.allowed.admits(version)) {
+                    self.note_left_behind(index, leader, id, limit, disagreements);
                 }
-                outcomes[index].new_rules.push(rule.clone());
-                edited.extend((line.kind != LineKind::WeakerPin).then_some(index));
+                outcome.edited_lines.push(line.allowed.clone());
+                if limit.kind != LimitKind::WeakerPin {
+                    with_new_key.insert(index);
+                }
             }
-            literals.extend(texts);
+            literals.extend(line.literals);
         }
-        // An edit gives a use another entry in `iacup.lock`, whose keys are what the lines say.
-        let mut entries = BTreeMap::new();
-        for (index, Candidate { used, .. }) in self.candidates.iter().enumerate() {
-            let entry = used.entry.as_ref().filter(|_| {
-                !edited.contains(&index) || matches!(used.subject, Subject::Provider(_))
-            });
-            let first = entry.map_or(index, |entry| *entries.entry(entry).or_insert(index));
-            together.extend((outcomes[first].to != outcomes[index].to).then_some((first, index)));
-        }
-        let mut has_changed = !shared.is_empty();
-        self.literals
-            .extend(shared.into_iter().map(|(id, why)| (id, Err(why))));
-        for (left, right) in together {
-            let (left, right) = (self.groups[left], self.groups[right]);
-            has_changed |= left != right;
-            self.groups
-                .iter_mut()
-                .filter(|group| **group == left.max(right))
-                .for_each(|group| *group = left.min(right));
-        }
-        (!has_changed).then_some(literals)
+        self.note_shared_entries(outcomes, &with_new_key, disagreements);
+        literals
     }
+
+    /// A line that is edited for `leader` would refuse the version of the member at `index`. That
+    /// member follows, unless the line is a constraint and the command does not cover its root.
+    fn note_left_behind(
+        &self,
+        index: usize,
+        leader: usize,
+        id: &LineId,
+        limit: &Limit,
+        disagreements: &mut Disagreements,
+    ) {
+        let member = &self.members[index];
+        let is_uncovered =
+            !member.candidate.is_selected && member.group != self.members[leader].group;
+        if limit.kind == LimitKind::Constraint && is_uncovered {
+            let root = shown(&member.candidate.used.root.path);
+            let reason = format!("{root} uses it too, and is not being upgraded");
+            disagreements.fixed.push((id.clone(), reason));
+        } else {
+            disagreements.together.push((leader, index));
+        }
+    }
+
+    /// Uses that share a lock entry must have one version. The keys of `iacup.lock` are what the
+    /// lines say, so there an edit gives a use another entry.
+    fn note_shared_entries(
+        &self,
+        outcomes: &[Outcome],
+        with_new_key: &BTreeSet<usize>,
+        disagreements: &mut Disagreements,
+    ) {
+        let mut first_users = BTreeMap::new();
+        for (index, member) in self.members.iter().enumerate() {
+            let used = member.candidate.used;
+            let keeps_entry = !with_new_key.contains(&index) || used.provider().is_some();
+            if keeps_entry && let Some(entry) = used.binding_entry() {
+                let first = *first_users.entry(entry).or_insert(index);
+                if outcomes[first].to != outcomes[index].to {
+                    disagreements.together.push((first, index));
+                }
+            }
+        }
+    }
+
+    /// Joins groups and fixes lines. Returns whether that changed anything, so that the versions
+    /// must be chosen again.
+    fn settle(&mut self, disagreements: Disagreements) -> bool {
+        let mut has_changed = !disagreements.fixed.is_empty();
+        for (id, reason) in disagreements.fixed {
+            self.literals.insert(id, Err(reason));
+        }
+
+        for (left, right) in disagreements.together {
+            let groups = [self.members[left].group, self.members[right].group];
+            if groups[0] == groups[1] {
+                continue;
+            }
+            for member in &mut self.members {
+                if groups.contains(&member.group) {
+                    member.group = groups[0].min(groups[1]);
+                }
+            }
+            has_changed = true;
+        }
+        has_changed
+    }
+}
+
+/// Of the `users` of a line that move to a version that it refuses, the one that goes furthest.
+fn furthest_refused(limit: &Limit, users: &[usize], outcomes: &[Outcome]) -> Option<usize> {
+    users
+        .iter()
+        .copied()
+        .filter(|&index| {
+            outcomes[index]
+                .to
+                .as_ref()
+                .is_some_and(|to| !limit.allowed.admits(to))
+        })
+        .max_by_key(|&index| &outcomes[index].to)
+}
+
+/// Where the version of a line is written, or else why it cannot be edited.
+fn literals_of(
+    files: &EditableFiles<'_>,
+    used: &Use,
+    limit: &Limit,
+) -> Result<Result<Vec<Literal>, String>> {
+    let literals = match files.literals(used, limit)? {
+        Ok(literals) => literals,
+        Err(obstacle) => return Ok(Err(obstacle.to_owned())),
+    };
+    let versions: Vec<Literal> = literals
+        .into_iter()
+        .filter_map(|literal| literal.after(used.tag_prefix()))
+        .filter(|literal| is_written_as(&limit.allowed, &literal.text))
+        .collect();
+    if versions.is_empty() {
+        return Ok(Err("it is computed, or is a pattern".to_owned()));
+    }
+    Ok(Ok(versions))
 }

@@ -3,319 +3,286 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use iacup_shims::base::{Error, ErrorKind, Result, real_path};
-use iacup_shims::model::{ModuleRequest, Request, Spec, Version};
+use iacup_shims::model::{ModuleKey, ModuleRequest, Request, Spec, Version};
 
-use super::files::{EditableFiles, Literal};
+use super::UpgradeOptions;
+use super::decided::{Blocker, Decided, Step};
+use super::editable::{EditableFiles, Literal};
 use super::refs::{self, RefMove};
-use super::rule::Rule;
 use super::solve::{Candidate, Outcome, solve};
-use super::uses::{Name, Subject, Use, UseId};
-use super::{Blocker, HeldBack, UpgradeOptions, releases};
-use crate::plan::{Gap, GapKind, Moves, Repository, RootId, TooYoung, lock_file_for};
-use crate::sources::{Sources, VersionTag, spec_names_module};
+use crate::plan::{
+    Allowed, EntryId, EntryKey, Gap, GapKind, ModuleMove, Name, Repository, Use, list_releases,
+};
+use crate::sources::{Sources, VersionTag};
 use crate::sys::concurrent;
 
-/// A use that is to move.
-pub struct Planned {
-    pub from: Option<String>,
-    pub to: String,
-    /// `to`, unless that is a Git ref with no version.
-    pub version: Option<Version>,
-    pub asked: Option<Request>,
-}
-
-/// What the passes so far have decided.
-#[derive(Default)]
-pub struct Decided {
-    pub planned: BTreeMap<UseId, Planned>,
-    pub moves: Moves,
-    /// The roots that move, or that use an edited line.
-    pub affected: BTreeSet<RootId>,
-    /// By name and version.
-    pub held_back: BTreeMap<(Name, String), HeldBack>,
-    /// The same, for versions that were asked for.
-    pub blocked: BTreeMap<(Name, String), BTreeSet<Blocker>>,
-    /// The SPECs that name something in the selected roots, by their text.
-    pub matched: BTreeSet<String>,
-    pub errors: Vec<Error>,
-    pub gaps: Vec<Gap>,
-}
-
 pub struct Stage<'a> {
-    pub sources: &'a Sources,
-    pub options: &'a UpgradeOptions,
-    pub repository: &'a Repository,
-    pub decided: &'a mut Decided,
+    sources: &'a Sources,
+    options: &'a UpgradeOptions,
+    repository: &'a Repository,
+    decided: &'a mut Decided,
 }
 
-/// How the command line covers a use.
-enum Covered<'a> {
+/// The uses that the command line covers.
+#[derive(Default)]
+struct Covered<'a> {
+    /// Those that move to a version, by name and by the prefix of their tags.
+    versions: BTreeMap<(Name, &'a str), Vec<Candidate<'a>>>,
+    refs: Vec<CoveredRef<'a>>,
+}
+
+/// A module in Git that moves to a branch, a commit, or a tag that is no version.
+struct CoveredRef<'a> {
+    used: &'a Use,
+    /// The ref in the SPEC.
+    asked: Option<&'a str>,
+}
+
+/// What a SPEC, or a command line with none, asks of one use.
+enum Asked<'a> {
     Version(Option<Request>),
     Ref(Option<&'a str>),
+    /// The SPEC names a tag of another module in the same Git repository.
+    Nothing,
 }
 
-fn names(spec: &Spec, name: &Name) -> bool {
-    match name {
-        Name::Package(name) => spec.names(name),
-        Name::Module(address) => spec
-            .module()
-            .is_some_and(|spec| spec_names_module(spec, address)),
+impl<'a> Stage<'a> {
+    pub fn new(
+        sources: &'a Sources,
+        options: &'a UpgradeOptions,
+        repository: &'a Repository,
+        decided: &'a mut Decided,
+    ) -> Self {
+        Self {
+            sources,
+            options,
+            repository,
+            decided,
+        }
     }
-}
 
-fn covered<'a>(spec: Option<&'a Spec>, used: &Use<'_>) -> Result<Option<Covered<'a>>> {
-    let Some(module) = used.module() else {
-        return Ok(Some(Covered::Version(
-            spec.and_then(|it| it.request.clone()),
-        )));
-    };
-    let asked = spec.and_then(|spec| spec.module()?.version.as_deref());
-    Ok(match (module.git(), &module.tag, asked) {
-        (None, ..) => Some(Covered::Version(asked.map(str::parse).transpose()?)),
-        (_, None, _) => Some(Covered::Ref(asked)),
-        (_, Some(_), None) => Some(Covered::Version(None)),
-        (_, Some(tag), Some(asked)) => {
-            // A commit's id may happen to read as a number with a label.
-            let request = asked
-                .strip_prefix(&tag.prefix)
-                .unwrap_or(asked)
-                .parse()
-                .ok();
-            match request
-                .filter(|_| asked.len() < 7 || !asked.bytes().all(|byte| byte.is_ascii_hexdigit()))
-            {
-                Some(request) => Some(Covered::Version(Some(request))),
-                // A tag with another prefix is of another module in the same repository.
-                None => VersionTag::parse(asked)
-                    .is_none()
-                    .then_some(Covered::Ref(Some(asked))),
-            }
-        }
-    })
-}
-
-impl Stage<'_> {
-    pub fn run(&mut self, uses: &[Use<'_>], files: &mut EditableFiles<'_>) -> Result<()> {
-        let (mut by_name, mut by_ref) = (BTreeMap::<_, Vec<Candidate<'_>>>::new(), Vec::new());
-        for used in uses {
-            let (name, is_selected) = (used.name(), self.repository.is_selected(used.root));
-            let spec = self.options.specs.iter().find(|spec| names(spec, &name));
-            if spec.is_none() && !self.options.specs.is_empty() {
-                continue;
-            }
-            let Some(covered) = covered(spec, used)? else {
-                continue;
-            };
-            self.decided
-                .matched
-                .extend(spec.filter(|_| is_selected).map(|spec| spec.text.clone()));
-            let prefix = used
-                .module()
-                .and_then(|module| Some(module.tag.as_ref()?.prefix.clone()));
-            match covered {
-                Covered::Version(asked) => {
-                    by_name.entry((name, prefix)).or_default().push(Candidate {
-                        used,
-                        is_selected,
-                        asked,
-                    })
-                }
-                Covered::Ref(asked) => by_ref.push((used, asked)),
-            }
-        }
-        // Each list is fetched once, and all at the same time. `solve` reports the failures.
-        let first = Vec::from_iter(
-            by_name
-                .values()
-                .filter_map(|all| Some(all.iter().find(|it| it.is_selected)?.used)),
-        );
-        concurrent::map_fetching(&first, |used| {
-            drop(releases::published(self.sources, used, None))
-        });
+    pub fn run(mut self, uses: &'a [Use], files: &mut EditableFiles<'_>) -> Result<()> {
+        let covered = self.find_covered(uses)?;
+        self.prefetch_lists(&covered);
 
         let mut literals = Vec::new();
-        for ((name, _), candidates) in &by_name {
+        for candidates in covered.versions.values() {
             match solve(self.sources, files, self.options, candidates) {
-                Ok((outcomes, edited)) => {
-                    candidates
-                        .iter()
-                        .zip(outcomes)
-                        .for_each(|(candidate, outcome)| self.record(candidate, outcome));
-                    literals.extend(edited);
+                Ok(solution) => {
+                    for (candidate, outcome) in candidates.iter().zip(solution.outcomes) {
+                        self.record(candidate, outcome);
+                    }
+                    literals.extend(solution.literals);
                 }
-                Err(error)
-                    if error.kind() == ErrorKind::Unsupported && self.options.specs.is_empty() =>
-                {
-                    let error = error.note(format!("so {name} is not upgraded"));
-                    let selected = candidates.iter().filter(|it| it.is_selected);
-                    self.decided.gaps.extend(selected.map(|it| {
-                        Gap::new(GapKind::NoReleases, &it.used.root.path, error.clone())
-                    }));
-                }
-                Err(error) => self.decided.errors.push(error),
+                Err(error) => self.record_failure(candidates, error),
             }
         }
-        for (used, asked) in &by_ref {
-            // Roots that share the call, or the branch's entry in the lock, move together.
-            let call = |used: &Use<'_>| {
-                used.module()
-                    .map(|it| (real_path(&it.used.location.path), it.used.location.line))
-            };
-            let shares = |other: &Use<'_>| match asked {
-                Some(_) => other.name() == used.name() && call(other) == call(used),
-                None => other.entry == used.entry,
-            };
-            if self.repository.is_selected(used.root)
-                || by_ref
-                    .iter()
-                    .any(|(it, _)| self.repository.is_selected(it.root) && shares(it))
-            {
-                match refs::plan(self.sources, files, self.options, used, *asked) {
-                    Ok(outcome) => literals.extend(self.record_ref(used, *asked, outcome)),
-                    Err(error) => self.decided.errors.push(error),
-                }
+
+        for module in &covered.refs {
+            if !self.moves_with_a_selected_root(module, &covered.refs) {
+                continue;
+            }
+            match refs::plan(self.sources, files, self.options, module.used, module.asked) {
+                Ok(outcome) => literals.extend(self.record_ref(module, outcome)),
+                Err(error) => self.decided.errors.push(error),
             }
         }
         files.replace(literals)
     }
 
-    fn record(&mut self, Candidate { used, asked, .. }: &Candidate<'_>, outcome: Outcome) {
-        let (
-            Outcome {
-                from,
-                to,
-                held_back,
-                too_young,
-                is_blocked,
-                new_rules,
-            },
-            decided,
-        ) = (outcome, &mut *self.decided);
-        let by_age = too_young.map(
-            |TooYoung {
-                 version,
-                 until,
-                 rule,
-             }| {
-                let (allows, obstacle) = (
-                    format!("releases older than {}", rule.value),
-                    Some(format!("until {until}")),
-                );
-                (
-                    version,
-                    BTreeSet::from([Blocker {
-                        location: rule.location(),
-                        allows,
-                        obstacle,
-                        until: Some(until),
-                    }]),
-                )
-            },
-        );
-        for (newest, blockers) in held_back.into_iter().chain(by_age) {
-            let (name, newest) = (used.name(), used.label(&newest));
-            if is_blocked {
-                decided
-                    .blocked
-                    .entry((name, newest))
-                    .or_default()
-                    .extend(blockers);
-            } else {
-                let empty = HeldBack {
-                    name: name.clone(),
-                    newest: newest.clone(),
-                    roots: BTreeSet::new(),
-                    blockers: BTreeSet::new(),
-                };
-                let held = decided.held_back.entry((name, newest)).or_insert(empty);
-                held.roots.insert(used.root.path.clone());
-                held.blockers.extend(blockers);
+    fn find_covered(&mut self, uses: &'a [Use]) -> Result<Covered<'a>> {
+        let specs = &self.options.specs;
+        let mut covered = Covered::default();
+        for used in uses {
+            let name = used.name();
+            let spec = specs.iter().find(|spec| name.is_named_by(spec));
+            if spec.is_none() && !specs.is_empty() {
+                continue;
             }
-        }
-        // A use that stays keeps its version, though an edit gives it a new entry in the lock.
-        let Some(version) = to
-            .clone()
-            .or(from.clone().filter(|_| !new_rules.is_empty()))
-        else {
-            return;
-        };
-        decided.affected.insert(used.root.id());
-        match &used.subject {
-            Subject::Pinned(it) => drop(
-                decided
-                    .moves
-                    .entries
-                    .insert((used.root.id(), it.name.clone()), version),
-            ),
-            Subject::Provider(it) => drop(
-                decided
-                    .moves
-                    .providers
-                    .insert((used.root.id(), it.name.clone()), version),
-            ),
-            Subject::Module(module) if module.tag.is_none() => {
-                let mut key = module.used.key.clone();
-                if let Some(Rule::Constraint(edited)) = new_rules.first() {
-                    key.request = ModuleRequest::of_constraint(Some(edited));
+
+            let is_selected = self.repository.is_selected(&used.root);
+            match asked_of(used, spec)? {
+                Asked::Nothing => continue,
+                Asked::Ref(asked) => covered.refs.push(CoveredRef { used, asked }),
+                Asked::Version(asked) => {
+                    let candidates = covered
+                        .versions
+                        .entry((name, used.tag_prefix()))
+                        .or_default();
+                    candidates.push(Candidate {
+                        used,
+                        is_selected,
+                        asked,
+                    });
                 }
-                let lock = lock_file_for(&self.sources.settings, used.root.lock_path.clone());
-                decided.moves.modules.insert((lock, key), Some(version));
             }
-            Subject::Module(_) => {}
+            if is_selected && let Some(spec) = spec {
+                self.decided.matched.insert(spec.text.clone());
+            }
         }
-        if let Some(to) = to {
-            let from = from.map(|from| used.label(&from));
-            decided.planned.insert(
-                used.id(),
-                Planned {
-                    from,
-                    to: used.label(&to),
-                    version: Some(to),
-                    asked: asked.clone(),
-                },
-            );
+        Ok(covered)
+    }
+
+    /// Fetches all the lists of releases at the same time. `solve` then finds each remembered, and
+    /// reports the failures.
+    fn prefetch_lists(&self, covered: &Covered<'_>) {
+        let one_of_each: Vec<&Candidate<'_>> = covered
+            .versions
+            .values()
+            .filter_map(|candidates| candidates.iter().find(|candidate| candidate.is_selected))
+            .collect();
+        concurrent::map_fetching(&one_of_each, |candidate| {
+            list_releases(self.sources, candidate.used)
+        });
+    }
+
+    /// Roots that share the call, or the branch's entry in the lock, move together.
+    fn moves_with_a_selected_root(&self, module: &CoveredRef<'_>, all: &[CoveredRef<'_>]) -> bool {
+        let used = module.used;
+        let line_of = |used: &Use| {
+            let call = &used.module()?.used.location;
+            Some((real_path(&call.path), call.line))
+        };
+        let moves_with = |other: &Use| match module.asked {
+            Some(_) => other.name() == used.name() && line_of(other) == line_of(used),
+            None => other.binding_entry() == used.binding_entry(),
+        };
+        self.repository.is_selected(&used.root)
+            || all.iter().any(|other| {
+                self.repository.is_selected(&other.used.root) && moves_with(other.used)
+            })
+    }
+
+    /// A tool whose versions are listed nowhere is a gap, unless a SPEC names it.
+    fn record_failure(&mut self, candidates: &[Candidate<'_>], error: Error) {
+        if error.kind() != ErrorKind::Unsupported || !self.options.specs.is_empty() {
+            self.decided.errors.push(error);
+            return;
+        }
+        let error = error.note(format!("so {} is not upgraded", candidates[0].used.name()));
+        for candidate in candidates.iter().filter(|candidate| candidate.is_selected) {
+            let root = &candidate.used.root.path;
+            self.decided
+                .gaps
+                .push(Gap::new(GapKind::NoReleases, root, error.clone()));
         }
     }
 
-    fn record_ref(
-        &mut self,
-        used: &Use<'_>,
-        asked: Option<&str>,
-        outcome: RefMove,
-    ) -> Vec<Literal> {
-        let (Some(module), asked) = (used.module(), asked.unwrap_or_default().to_owned()) else {
-            return Vec::new();
+    fn record(&mut self, candidate: &Candidate<'_>, outcome: Outcome) {
+        let used = candidate.used;
+        let by_lines = outcome.held_back.map(|held| (held.newest, held.blockers));
+        let by_age = outcome.too_young.map(|young| {
+            let blockers = BTreeSet::from([Blocker::of_age(&young)]);
+            (young.version, blockers)
+        });
+        for (newest, blockers) in by_lines.into_iter().chain(by_age) {
+            if outcome.is_blocked {
+                self.decided.block(used, used.label(&newest), blockers);
+            } else {
+                self.decided.hold_back(used, &newest, blockers);
+            }
+        }
+
+        if let Some(to) = outcome.to {
+            self.prefer(used, &to, &outcome.edited_lines);
+            let step = Step {
+                from: outcome.from.map(|from| used.label(&from)),
+                to: used.label(&to),
+                version: Some(to),
+                asked: candidate.asked.clone(),
+            };
+            self.decided.moving.insert(used.id(), step);
+        } else if let Some(from) = outcome.from
+            && !outcome.edited_lines.is_empty()
+        {
+            // A use that stays keeps its version, though the edit gives it a new entry in the lock.
+            self.prefer(used, &from, &outcome.edited_lines);
+        }
+    }
+
+    /// Has the locks take `version` for `used`, whose edited lines will say `edited_lines`.
+    fn prefer(&mut self, used: &Use, version: &Version, edited_lines: &[Allowed]) {
+        self.decided.affected.insert(used.root.id());
+        let preferred = &mut self.decided.preferred;
+        let Some(module) = used.module() else {
+            preferred.packages.insert(used.id(), version.clone());
+            return;
         };
-        let (to, literals) = match outcome {
-            RefMove::Stays => return Vec::new(),
+        // A module in Git has its version in its `source`, which is all that the lock goes by.
+        if module.tag.is_some() {
+            return;
+        }
+
+        let mut key: ModuleKey = module.used.key.clone();
+        if let Some(constraint) = edited_lines.first() {
+            key.request = ModuleRequest::Constraint(constraint.to_string());
+        }
+        let entry = EntryId {
+            key: EntryKey::Module(key),
+            lock: used.entry.lock.clone(),
+        };
+        preferred
+            .modules
+            .insert(entry, ModuleMove::ToVersion(version.clone()));
+    }
+
+    /// Returns the texts to write.
+    fn record_ref(&mut self, module: &CoveredRef<'_>, outcome: RefMove) -> Vec<Literal> {
+        let used = module.used;
+        let asked = module.asked.unwrap_or_default().to_owned();
+        let mut literals = Vec::new();
+        let to = match outcome {
+            RefMove::Stays => return literals,
             RefMove::Blocked(blocker) => {
-                self.decided
-                    .blocked
-                    .entry((used.name(), asked))
-                    .or_default()
-                    .insert(blocker);
-                return Vec::new();
+                self.decided.block(used, asked, BTreeSet::from([blocker]));
+                return literals;
             }
-            RefMove::Edited(literals) => (asked, literals),
-            RefMove::Commit(to) => {
-                let lock = lock_file_for(&self.sources.settings, used.root.lock_path.clone());
-                self.decided
-                    .moves
-                    .modules
-                    .insert((lock, module.used.key.clone()), None);
-                (to, Vec::new())
+            RefMove::Edited(edited) => {
+                literals = edited;
+                asked
             }
+            RefMove::ToCommit(label) => {
+                let preferred = &mut self.decided.preferred.modules;
+                preferred.insert(used.entry.clone(), ModuleMove::ToHeadOfBranch);
+                label
+            }
+        };
+
+        let step = Step {
+            from: used.module().and_then(|module| module.ref_label()),
+            to,
+            version: None,
+            asked: None,
         };
         self.decided.affected.insert(used.root.id());
-        self.decided.planned.insert(
-            used.id(),
-            Planned {
-                from: module.reference(),
-                to,
-                version: None,
-                asked: None,
-            },
-        );
+        self.decided.moving.insert(used.id(), step);
         literals
     }
+}
+
+fn asked_of<'a>(used: &Use, spec: Option<&'a Spec>) -> Result<Asked<'a>> {
+    let Some(module) = used.module() else {
+        return Ok(Asked::Version(spec.and_then(|spec| spec.request.clone())));
+    };
+    let asked = spec.and_then(|spec| spec.module()?.version.as_deref());
+    if module.git().is_none() {
+        return Ok(Asked::Version(asked.map(str::parse).transpose()?));
+    }
+    let Some(tag) = &module.tag else {
+        return Ok(Asked::Ref(asked));
+    };
+    let Some(asked) = asked else {
+        return Ok(Asked::Version(None));
+    };
+
+    // A commit's id may happen to read as a number with a label.
+    let may_be_commit = asked.len() >= 7 && asked.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let without_prefix = asked.strip_prefix(&tag.prefix).unwrap_or(asked);
+    if !may_be_commit && let Ok(request) = without_prefix.parse() {
+        return Ok(Asked::Version(Some(request)));
+    }
+    if VersionTag::parse(asked).is_some() {
+        return Ok(Asked::Nothing);
+    }
+    Ok(Asked::Ref(Some(asked)))
 }

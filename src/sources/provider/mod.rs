@@ -15,7 +15,7 @@ use iacup_shims::model::{
     Hashes, Package, PackageName, Platform, ProviderAddress, Timestamp, Tool, TreeHash, Version,
     default_registry,
 };
-use iacup_shims::resolve::{Dependency, best_match};
+use iacup_shims::resolve::{Dependency, ranked_by_request};
 pub use registry::DownloadReply;
 use registry::{Listing, Registry, is_hashicorps};
 pub use relay::RegistryRelay;
@@ -163,12 +163,11 @@ impl ProviderSource {
             return true;
         }
         let published = || self.listing(dependency).unwrap_or_default();
-        let chosen = dependency
-            .pin
-            .request
-            .exact()
-            .cloned()
-            .or_else(|| best_match(dependency, published().keys().chain(versions)));
+        let chosen = dependency.pin.request.exact().cloned().or_else(|| {
+            ranked_by_request(dependency, published().keys().chain(versions))
+                .into_iter()
+                .find(|version| dependency.check_policy(Some(version)).is_ok())
+        });
         chosen.is_some_and(|chosen| {
             versions.contains(&chosen)
                 && (methods[0].is_folder() || !published().contains_key(&chosen))

@@ -9,10 +9,10 @@ use iacup_shims::base::{Error, IoContext, Result};
 use iacup_shims::launch::Launch;
 use iacup_shims::model::{Installed, Origin, Pin, ProviderAddress};
 use iacup_shims::project::RequiredProviders;
-use iacup_shims::resolve::{Dependency, Prefer};
+use iacup_shims::resolve::Dependency;
 
 use super::EngineCall;
-use crate::plan::{choose_listed_version, choose_version, providers_in_state};
+use crate::plan::{Prefer, choose_version, providers_in_state};
 use crate::sources::CliConfig;
 use crate::sys::{concurrent, files};
 
@@ -81,8 +81,8 @@ pub(super) fn prepare(
             ..
         } = dependency;
         let version = match origin {
-            Origin::File(_) => choose_version(sources, dependency, Some(host), Prefer::Installed)?,
-            _ => choose_listed_version(sources, dependency, host)?,
+            Origin::File(_) => choose_version(sources, dependency, Prefer::Installed(Some(host)))?,
+            _ => choose_version(sources, dependency, Prefer::Listed(host))?,
         };
         if let Some(required) =
             constraints_on(dependency).filter(|required| !required.combined().holds_for(&version))

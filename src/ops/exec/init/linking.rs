@@ -14,7 +14,7 @@ use crate::sys::files::Edit;
 /// will find all that is supplied in place.
 pub fn link_supplied(call: &EngineCall<'_>, supply: &Supply, undo: &Undo) -> Result<bool> {
     let (links, home) = (call.links(), &call.services.settings.home);
-    let lock = call.root.terraform_lock().ok().flatten();
+    let lock = call.lock_file();
     let is_locked = |address: &ProviderAddress, entry: &TerraformLockEntry, link: &Path| {
         let package =
             PackageName::Provider(address.clone()).package(&entry.version, call.engine.platform);
@@ -116,10 +116,7 @@ pub fn link_installed(
 /// From the store as a folder the engine has recorded one hash, and from the registry it would have recorded all.
 fn add_signed_hashes(call: &EngineCall<'_>, mut lock: TerraformLock) -> Result<()> {
     let settings = &call.services.settings;
-    let (before, unchanged) = (
-        call.root.terraform_lock().ok().flatten(),
-        lock.entries.clone(),
-    );
+    let (before, unchanged) = (call.lock_file(), lock.entries.clone());
     for (address, entry) in &mut lock.entries {
         let is_new = before
             .and_then(|lock| lock.entries.get(address))

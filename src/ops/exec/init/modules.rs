@@ -32,7 +32,7 @@ pub fn required_providers(
         .gaps
         .extend((is_unpredictable || upgrades).then_some(ModuleGap::AboutToChange));
 
-    let lock = call.root.terraform_lock().ok().flatten();
+    let lock = call.lock_file();
     let must_choose = if call.engine.has_lock_file() {
         let is_locked = |address| lock.is_some_and(|lock| lock.entries.contains_key(address));
         flags.upgrade || lock.is_none() || !required.providers.keys().all(is_locked)

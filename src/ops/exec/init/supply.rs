@@ -10,12 +10,12 @@ use iacup_shims::model::{
 use iacup_shims::project::{
     RequiredProvider, RequiredProviders, TERRAFORM_LOCK, TerraformLock, TerraformLockEntry,
 };
-use iacup_shims::resolve::{Dependency, LockedHashes, Prefer};
+use iacup_shims::resolve::{Dependency, LockedHashes};
 
 use super::{EngineCall, Flags};
 use crate::fetch::{WantedPackage, find_artifact_to_install};
 use crate::ops::Services;
-use crate::plan::{choose_listed_version, choose_version};
+use crate::plan::{Prefer, choose_version};
 use crate::sources::{CliConfig, HostServices, InstallationMethod};
 use crate::store::Artifact;
 use crate::sys::concurrent;
@@ -155,9 +155,9 @@ impl Planner<'_> {
         }
         let version = match dependency.lock {
             LockedHashes::Terraform(..) => {
-                choose_version(sources, &dependency, Some(root.target), Prefer::Published)?
+                choose_version(sources, &dependency, Prefer::Published(root.target))?
             }
-            _ => choose_listed_version(sources, &dependency, root.target)?,
+            _ => choose_version(sources, &dependency, Prefer::Listed(root.target))?,
         };
         let kept = self
             .lock
@@ -165,7 +165,7 @@ impl Planner<'_> {
             .get(address)
             .filter(|entry| entry.version == version);
         let dependency = kept
-            .and_then(|_| root.locked_provider(address, engine))
+            .and_then(|_| self.call.locked_provider(address, engine))
             .unwrap_or(dependency);
         let is_stored = dependency
             .installed(&settings.home, &version, root.target)?
@@ -272,7 +272,7 @@ impl Planner<'_> {
             // A locked version that the module no longer allows is an error for the engine to report.
             let fits =
                 required.is_none_or(|required| required.combined().holds_for(&entry.version));
-            return root.locked_provider(address, engine).filter(|_| fits);
+            return self.call.locked_provider(address, engine).filter(|_| fits);
         }
         // The engine neither installs nor locks a provider that is being debugged.
         let is_debugging = self
@@ -294,7 +294,9 @@ impl Planner<'_> {
                 .in_other_registry()
                 .is_some_and(|other| self.lock.entries.contains_key(&other));
         match moves && !self.flags.upgrade {
-            true => Some(root.unlocked_provider(address, required?, engine))
+            true => root
+                .unlocked_provider(address, required?, engine)
+                .ok()
                 .filter(|_| self.call.registry_forbidden),
             false => Some(self.call.unlocked(address, Some(required?))),
         }

@@ -8,10 +8,11 @@ use std::fs;
 use iacup_shims::base::{Error, IoContext, Result};
 use iacup_shims::launch::{Invocation, Launch};
 use iacup_shims::project::ProjectReader;
-use iacup_shims::resolve::Choice;
+use iacup_shims::resolve::Located;
 
 use super::stand_in_git::{BASES, Bases};
 use super::{leave_to_tool, not_locked};
+use crate::fetch::FetchOptions;
 use crate::net::{Answer, Loopback};
 use crate::ops::Services;
 use crate::ops::exec::on_demand::private_folder;
@@ -24,7 +25,7 @@ pub fn run(
     services: &Services,
     reader: &ProjectReader<'_>,
     invocation: &Invocation,
-    choice: &Choice,
+    choice: &Located,
     mut launch: Launch,
 ) -> Result<Infallible> {
     let Services {
@@ -48,7 +49,7 @@ pub fn run(
         return Err(child::become_tool(&launch));
     };
     wanted.add(&lock, &bases);
-    let found = wanted.fetch(sources, false);
+    let found = wanted.fetch(sources, FetchOptions::default());
     found.errors.first().cloned().map_or(Ok(()), Err)?;
     let is_all_locked = others.is_empty() && found.unlocked.is_empty() && !found.has_gaps;
     for (place, why) in others.into_iter().chain(
@@ -67,7 +68,7 @@ pub fn run(
     if found.by_key.is_empty() {
         return Err(child::become_tool(&launch));
     }
-    if matches!(choice, Choice::Installed(installed) if installed.package.version.numbers() < [4, 0, 0])
+    if matches!(choice, Located::Installed(installed) if installed.package.version.numbers() < [4, 0, 0])
     {
         return Err(
             Error::new("Kustomize before 4.0 cannot be given the bases of a full lock")

@@ -5,12 +5,12 @@ use std::sync::{Mutex, PoisonError};
 
 use iacup_shims::base::{Error, ErrorKind, Result};
 use iacup_shims::model::{Origin, Package, Platform, ProviderAddress, Request, Version};
-use iacup_shims::resolve::{Dependency, Engine, Prefer};
+use iacup_shims::resolve::{Dependency, Engine};
 
 use super::super::call::EngineCall;
 use crate::fetch::{ArchiveUse, ProviderArchive, WantedPackage, fetch_archive};
 use crate::net::{Answer, Failure, FailureKind};
-use crate::plan::choose_version;
+use crate::plan::{Prefer, choose_version};
 
 pub struct Registry<'a> {
     pub call: &'a EngineCall<'a>,
@@ -98,8 +98,7 @@ impl Registry<'_> {
             choose_version(
                 &services.sources,
                 &dependency,
-                Some(root.target),
-                Prefer::Published,
+                Prefer::Published(root.target),
             )
         };
         let highest = match locked.map_or_else(newest, Ok) {
@@ -125,7 +124,6 @@ impl Registry<'_> {
         };
         let locked = self
             .call
-            .root
             .locked_provider(address, &engine)
             .filter(|locked| locked.pin.request.exact() == Some(version));
         let dependency = locked.unwrap_or_else(|| {

@@ -11,7 +11,7 @@ use iacup_shims::project::{GENERATED_FOLDERS, ModuleFiles, repository_top};
 use iacup_shims::settings::Settings;
 
 use super::literals::{self, Attribute};
-use super::uses::{Line, Use};
+use crate::plan::{Limit as Line, Use};
 use crate::sys::files::Edit;
 
 /// A piece of a file's text.
@@ -60,11 +60,7 @@ impl<'a> EditableFiles<'a> {
     }
 
     /// The places at which `line` may be written, or else why it cannot be edited.
-    pub fn literals(
-        &self,
-        used: &Use<'_>,
-        line: &Line,
-    ) -> Result<Result<Vec<Literal>, &'static str>> {
+    pub fn literals(&self, used: &Use, line: &Line) -> Result<Result<Vec<Literal>, &'static str>> {
         let path = &line.location.path;
         let real = real_path(path).unwrap_or(path.clone());
         if let Some(obstacle) = self.obstacle(used, &real) {
@@ -74,7 +70,7 @@ impl<'a> EditableFiles<'a> {
         let mut found = pieces(
             &file,
             &real,
-            literals::find(&file.text, &file.attributes, line, &used.subject)?,
+            literals::find(&file.text, &file.attributes, line, &used.kind)?,
         );
         if let Some((module, dir)) = used.module().zip(path.parent()) {
             for other in ModuleFiles::in_dir(&used.root.files, dir, &used.root.engine)?
@@ -98,7 +94,7 @@ impl<'a> EditableFiles<'a> {
         Ok(Ok(found))
     }
 
-    fn obstacle(&self, used: &Use<'_>, real: &Path) -> Option<&'static str> {
+    fn obstacle(&self, used: &Use, real: &Path) -> Option<&'static str> {
         let inside = real.strip_prefix(&self.top).ok();
         let is_submodules =
             || repository_top(&self.settings.env, real).is_some_and(|top| top != self.top);

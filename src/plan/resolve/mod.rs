@@ -1,0 +1,280 @@
+//! The one pass over a repository's roots, which gives a version to everything that they use.
+//!
+//! Modules come first, since they limit the engine and the providers. Tools come next, since the
+//! engine's version decides how providers are locked. `lock`, `upgrade`, `outdated`, `install`,
+//! `mirror` and `export` are views of the result, and their `Goal` is all that differs.
+
+mod engines;
+mod goal;
+mod groups;
+mod held_modules;
+mod locks;
+mod modules;
+mod neighbours;
+mod options;
+mod providers;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+pub use goal::Goal;
+use groups::Group;
+pub use groups::RequestKey;
+use iacup_shims::base::{Error, Result};
+use iacup_shims::model::{Platform, Spec, Version};
+use iacup_shims::resolve::Engine;
+pub use locks::{SharedLock, fetch_modules_of};
+use modules::ModuleContext;
+pub use modules::ResolvedModules;
+pub use options::{Extent, LockOptions, ModuleMove, Preferred};
+pub use providers::obstacle_to_locking;
+
+use super::{
+    Choice, Gap, Inventory, Name, Root, RootId, Use, choose_newer_commit, module_uses, package_use,
+    tool_use,
+};
+use crate::sources::Sources;
+use crate::sys::concurrent;
+
+pub struct Resolution {
+    /// The roots. For a lock or a comparison, they follow the modules that were chosen.
+    pub inventory: Inventory,
+    /// The modules of a comparison, then tools and rulesets, then providers.
+    pub resolved: Vec<Resolved>,
+    /// For a lock: each `iacup.lock` of the roots, with its modules.
+    pub locks: Vec<SharedLock>,
+    /// What kept some uses from being known at all. A choice that fails has its own error.
+    pub errors: Vec<Error>,
+    pub gaps: Vec<Gap>,
+    /// A module could not be fetched, so nothing else was chosen.
+    pub has_stopped: bool,
+    engines: BTreeMap<RootId, Engine>,
+}
+
+/// The uses that share one version, and the choice of it. The choice has no version if the goal
+/// needs none, as for a program on PATH, or for what `lock --check` finds unlocked.
+pub struct Resolved {
+    pub uses: Vec<Use>,
+    pub choice: Result<Choice>,
+}
+
+pub fn resolve(sources: &Sources, inventory: Inventory, goal: Goal<'_>) -> Resolution {
+    let mut pass = Pass {
+        sources,
+        goal,
+        context: ModuleContext::new(&sources.settings, &inventory),
+    };
+    if !goal.moves_modules() {
+        return pass.run(inventory);
+    }
+
+    loop {
+        let resolution = pass.run(inventory.clone());
+        if pass
+            .context
+            .held
+            .add_from(&sources.settings, &resolution.resolved)
+        {
+            continue;
+        }
+        for reason in pass.context.held.reasons() {
+            sources.terminal.warn(reason);
+        }
+        return resolution;
+    }
+}
+
+impl Resolved {
+    pub fn version(&self) -> Result<Option<&Version>> {
+        match &self.choice {
+            Ok(choice) => Ok(choice.version.as_ref()),
+            Err(error) => Err(error.clone()),
+        }
+    }
+}
+
+impl Resolution {
+    /// Whether a lock has or gets something that `spec` names.
+    pub fn uses(&self, spec: &Spec) -> bool {
+        let packages = self.resolved.iter().map(|resolved| resolved.uses[0].name());
+        let modules = self
+            .locks
+            .iter()
+            .filter_map(|lock| lock.modules.as_ref())
+            .flat_map(|modules| modules.wanted.keys())
+            .map(|key| Name::Module(key.address.clone()));
+        packages.chain(modules).any(|name| name.is_named_by(spec))
+    }
+
+    /// The engine of `root` on `machine`, whose CPU its providers must have. The source is asked
+    /// only where the engine may run emulated.
+    pub fn engine_on(&self, sources: &Sources, root: &Root, machine: Platform) -> Result<Engine> {
+        let version = self
+            .engines
+            .get(&root.id())
+            .and_then(|engine| engine.version.clone());
+        engines::on_machine(sources, root, version, machine)
+    }
+}
+
+struct Pass<'a> {
+    sources: &'a Sources,
+    goal: Goal<'a>,
+    context: ModuleContext<'a>,
+}
+
+impl Pass<'_> {
+    fn run(&self, inventory: Inventory) -> Resolution {
+        let mut resolution = Resolution {
+            inventory,
+            resolved: Vec::new(),
+            locks: Vec::new(),
+            errors: Vec::new(),
+            gaps: Vec::new(),
+            has_stopped: false,
+            engines: BTreeMap::new(),
+        };
+        match self.goal {
+            Goal::Lock(options) => self.lock_modules(options, &mut resolution),
+            Goal::Compare => self.compare_modules(&mut resolution),
+            // The lock's modules are taken as they are.
+            Goal::Install | Goal::Ship => {}
+        }
+        if resolution.has_stopped {
+            return resolution;
+        }
+
+        let roots = self.readable_roots(&mut resolution);
+        self.add_tools(&roots, &mut resolution);
+        self.add_providers(&roots, &mut resolution);
+        resolution
+    }
+
+    fn lock_modules(&self, options: &LockOptions, resolution: &mut Resolution) {
+        resolution.locks = locks::read_with_modules(
+            self.sources,
+            &mut resolution.inventory,
+            options,
+            &self.context,
+            &mut resolution.errors,
+        );
+        resolution.has_stopped = resolution.locks.iter().any(SharedLock::lacks_a_module);
+    }
+
+    /// A locked module that may move is fetched, since its new version limits what else may.
+    fn compare_modules(&self, resolution: &mut Resolution) {
+        let sources = self.sources;
+        let roots = &resolution.inventory.roots;
+        let of_roots = concurrent::map(roots, |root| module_uses(&sources.settings, root));
+        let mut uses: Vec<Use> = of_roots.into_iter().flatten().collect();
+        for used in &mut uses {
+            if let Some(limit) = self.context.held.limit_on(&used.entry) {
+                used.limits.push(limit.clone());
+            }
+        }
+        self.choose_all(uses, resolution);
+
+        let mut preferred = Preferred::default();
+        let mut moving = BTreeSet::new();
+        for resolved in &resolution.resolved {
+            if let Some(step) = move_of_locked_module(sources, resolved) {
+                preferred
+                    .modules
+                    .insert(resolved.uses[0].entry.clone(), step);
+                moving.extend(resolved.uses.iter().map(|used| used.root.id()));
+            }
+        }
+        let fetched = fetch_modules_of(sources, &mut resolution.inventory, &preferred, |root| {
+            moving.contains(&root.id())
+        });
+        // Those roots are compared under the modules that they have today.
+        for error in &fetched.errors {
+            sources.terminal.warn_with_help(error);
+        }
+    }
+
+    /// A root cannot be locked if it is not known for which platforms.
+    fn readable_roots(&self, resolution: &mut Resolution) -> Vec<Arc<Root>> {
+        let mut roots = Vec::new();
+        for root in &resolution.inventory.roots {
+            if let Goal::Lock(options) = self.goal
+                && let Err(error) = root.team_platforms(&options.platforms)
+            {
+                resolution.errors.push(error);
+                continue;
+            }
+            roots.push(root.clone());
+        }
+        roots
+    }
+
+    fn add_tools(&self, roots: &[Arc<Root>], resolution: &mut Resolution) {
+        let settings = &self.sources.settings;
+        let of_roots = concurrent::map(roots, |root| {
+            let mut uses = Vec::new();
+            for tool in &root.tools {
+                uses.extend(tool_use(settings, root, tool));
+            }
+            for ruleset in &root.rulesets.dependencies {
+                uses.push(package_use(settings, root, ruleset.clone()));
+            }
+            uses.retain(|used| self.goal.covers(used));
+            uses
+        });
+        self.choose_all(of_roots.into_iter().flatten(), resolution);
+    }
+
+    fn add_providers(&self, roots: &[Arc<Root>], resolution: &mut Resolution) {
+        let mut roots = roots.to_vec();
+        roots.retain(|root| providers::may_have_any(self.sources, self.goal, root));
+        let engines = engines::of_roots(self.sources, self.goal, &roots, &resolution.resolved);
+
+        let found = providers::uses_of(self.sources, self.goal, &engines);
+        resolution.errors.extend(found.errors);
+        resolution.gaps.extend(found.gaps);
+        for root in engines {
+            resolution.engines.insert(root.root.id(), root.engine);
+        }
+        self.choose_all(found.uses, resolution);
+    }
+
+    /// Every version is chosen before anything is installed, so that the result does not depend on
+    /// which download ends first.
+    fn choose_all(&self, uses: impl IntoIterator<Item = Use>, resolution: &mut Resolution) {
+        let groups = groups::group(self.goal, uses);
+        let choices = concurrent::map_fetching(&groups, |group| self.choose(group));
+        for (group, choice) in groups.into_iter().zip(choices) {
+            resolution.resolved.push(Resolved {
+                uses: group.uses,
+                choice,
+            });
+        }
+    }
+
+    fn choose(&self, group: &Group) -> Result<Choice> {
+        let mut elsewhere = Vec::new();
+        if self.goal.chooses_anew(&group.uses) {
+            elsewhere = self.context.neighbours.uses_in(self.goal, group);
+        }
+        let uses: Vec<&Use> = group.uses.iter().chain(&elsewhere).collect();
+        self.goal.choose(self.sources, &uses)
+    }
+}
+
+/// Where an upgrade would move a locked module, with no line edited. A source that cannot be asked
+/// is reported with the module's row.
+fn move_of_locked_module(sources: &Sources, resolved: &Resolved) -> Option<ModuleMove> {
+    let used = &resolved.uses[0];
+    let call = used.module()?;
+    call.locked.as_ref()?;
+    if call.git().is_some() {
+        choose_newer_commit(sources, call).ok()??;
+        return Some(ModuleMove::ToHeadOfBranch);
+    }
+
+    let version = resolved.version().ok()??;
+    if Some(version) <= used.current.as_ref() {
+        return None;
+    }
+    Some(ModuleMove::ToVersion(version.clone()))
+}

@@ -1,0 +1,124 @@
+//! What a command asks of the locks.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use iacup_shims::model::{PackageName, Platform, Request, Spec, Version};
+
+use crate::plan::{EntryId, Use, UseId};
+use crate::sources::spec_names_module;
+
+#[derive(Default)]
+pub struct LockOptions {
+    /// The platforms given with `--platform`.
+    pub platforms: Vec<Platform>,
+    /// The SPECs given with `--upgrade`, where an empty list means everything.
+    pub upgrade: Option<Vec<Spec>>,
+    /// `--full` was given.
+    pub full: bool,
+    /// `--accept-signer` was given.
+    pub accept_signer: bool,
+    /// Locks at or below this directory lose the entries that no root needs.
+    pub prune_below: Option<PathBuf>,
+    /// Only report what is out of date, and choose no version for what is not locked.
+    pub check: bool,
+    /// The changes will be written, so this machine's providers are installed once downloaded.
+    pub writes: bool,
+    pub extent: Extent,
+    pub preferred: Preferred,
+}
+
+/// How much of the locks a command works on.
+#[derive(Default)]
+pub enum Extent {
+    #[default]
+    Everything,
+    /// The locks that are there. No `iacup.lock` is made, and no `.terraform.lock.hcl` except under
+    /// a full lock.
+    Existing,
+    /// These packages' entries in an `iacup.lock` that is there, and nothing else.
+    Packages(Vec<PackageName>),
+}
+
+/// The versions that a command has settled on for some uses, in place of what is locked or newest.
+/// Unlike `lock --upgrade`, this accepts no new bytes for a version that is already locked.
+#[derive(Default, Clone)]
+pub struct Preferred {
+    pub packages: BTreeMap<UseId, Version>,
+    pub modules: BTreeMap<EntryId, ModuleMove>,
+}
+
+#[derive(Clone)]
+pub enum ModuleMove {
+    ToVersion(Version),
+    /// The module follows a Git branch, and takes its newest commit.
+    ToHeadOfBranch,
+}
+
+/// How `lock --upgrade` covers a package or a module.
+pub struct Upgraded<'a, Version: ?Sized> {
+    /// The version in its SPEC.
+    pub within: Option<&'a Version>,
+}
+
+impl LockOptions {
+    pub fn upgrade_of(&self, name: &PackageName) -> Option<Upgraded<'_, Request>> {
+        let specs = self.upgrade.as_ref()?;
+        if specs.is_empty() {
+            return Some(Upgraded { within: None });
+        }
+        let spec = specs.iter().find(|spec| spec.names(name))?;
+        Some(Upgraded {
+            within: spec.request.as_ref(),
+        })
+    }
+
+    pub fn upgrade_of_module(&self, address: &str) -> Option<Upgraded<'_, str>> {
+        let specs = self.upgrade.as_ref()?;
+        if specs.is_empty() {
+            return Some(Upgraded { within: None });
+        }
+        let spec = specs
+            .iter()
+            .filter_map(Spec::module)
+            .find(|spec| spec_names_module(spec, address))?;
+        Some(Upgraded {
+            within: spec.version.as_deref(),
+        })
+    }
+
+    /// Whether `lock --upgrade` covers `name`, and so accepts bytes that were published again.
+    pub fn upgrades(&self, name: &PackageName) -> bool {
+        self.upgrade_of(name).is_some()
+    }
+}
+
+impl Extent {
+    pub fn covers(&self, name: &PackageName) -> bool {
+        match self {
+            Self::Everything | Self::Existing => true,
+            Self::Packages(names) => names.contains(name),
+        }
+    }
+
+    /// Whether it covers remote modules and `.terraform.lock.hcl`, which follow from the code.
+    pub fn covers_code(&self) -> bool {
+        !matches!(self, Self::Packages(_))
+    }
+
+    pub fn makes_locks(&self) -> bool {
+        matches!(self, Self::Everything)
+    }
+}
+
+impl Preferred {
+    /// The version for uses that share an entry. Where they differ, the oldest is the safe one.
+    pub fn of<'a>(&self, uses: impl IntoIterator<Item = &'a Use>) -> Option<&Version> {
+        if self.packages.is_empty() {
+            return None;
+        }
+        uses.into_iter()
+            .filter_map(|used| self.packages.get(&used.id()))
+            .min()
+    }
+}

@@ -1,0 +1,243 @@
+//! One directory in which tools run, and the tools, modules and providers that it asks for.
+
+mod modules;
+mod providers;
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use iacup_shims::base::{Error, Files, Result};
+use iacup_shims::model::{Origin, Platform, Tool};
+use iacup_shims::project::{
+    IacupLock, ProjectReader, ProviderPin, RequiredProviders, Requirements, TerraformLock, data_dir,
+};
+use iacup_shims::resolve::{Dependency, Engine, EngineChoice, Located, fixed_version, locate};
+use iacup_shims::settings::{Policy, Settings};
+
+use super::{Git, OwnCode, RootModules, Rulesets, lock_file_for};
+
+/// A tool that a root pins or requires.
+#[derive(Clone)]
+pub struct RootTool {
+    pub tool: Tool,
+    pub dependency: Result<Dependency>,
+    /// The module's constraints, read here even under an exact pin.
+    pub requirements: Requirements,
+    /// An exact pin that the module's constraints refuse, or constraints that cannot be read.
+    pub conflicts: Vec<Error>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum RootKind {
+    Module,
+    /// A terragrunt unit.
+    Unit,
+    /// A Terraform Stack, or a `terragrunt.stack.hcl`.
+    Stack,
+    /// A directory in which no engine runs. It may hold pins.
+    Other,
+}
+
+/// A root's `path` and `only_for`, which tell it from the others of an inventory.
+pub type RootId = (PathBuf, Option<Platform>);
+
+#[derive(Clone)]
+pub struct Root {
+    /// The files that the root was read from, and that its lazy reads go on using.
+    pub files: Files,
+    /// Git's ignore rules and index, which the roots of an inventory share.
+    pub git: Arc<Git>,
+    pub path: PathBuf,
+    /// The machine that the root was read for.
+    pub target: Platform,
+    /// Terraform or OpenTofu, whichever runs the root's module.
+    pub engine: Tool,
+    pub engine_choice: EngineChoice,
+    pub kind: RootKind,
+    /// Where pins differ by system, an inventory has a copy of the root for each machine. This is
+    /// the machine that this copy stands for.
+    pub only_for: Option<Platform>,
+    pub tools: Vec<RootTool>,
+    pub rulesets: Rulesets,
+    /// The nearest `platforms` in an `iacup.toml`.
+    pub platforms: Result<Option<Vec<Platform>>>,
+    /// The nearest `iacup.lock`.
+    pub lock_path: Option<PathBuf>,
+    pub data_dir: PathBuf,
+    pub policy: Policy,
+    /// The root's lock is in format 2, or is about to be.
+    pub has_full_lock: bool,
+    /// `allow_gaps` covers the root.
+    pub allows_gaps: bool,
+    iacup_lock: Result<Option<Arc<IacupLock>>>,
+    /// The `[providers]` of every `iacup.toml` above the root, nearest last.
+    provider_pins: Result<Vec<ProviderPin>>,
+    lazy: Lazy,
+}
+
+/// What takes parsing HCL or a system call, and so is read only for the commands that ask.
+#[derive(Clone, Default)]
+struct Lazy {
+    lock_to_write: OnceLock<PathBuf>,
+    terraform_lock_path: OnceLock<PathBuf>,
+    terraform_lock: OnceLock<Result<Option<TerraformLock>>>,
+    providers_in_fetched_code: OnceLock<Result<RequiredProviders>>,
+    own_code: OnceLock<Result<OwnCode>>,
+    modules: OnceLock<Result<RootModules>>,
+}
+
+impl Root {
+    /// A root with no `tools` or `rulesets` yet.
+    pub fn new(
+        reader: &ProjectReader<'_>,
+        git: &Arc<Git>,
+        dir: &Path,
+        engine_choice: EngineChoice,
+        kind: RootKind,
+    ) -> Self {
+        let iacup_lock = reader.lock(dir);
+        let provider_pins = reader.project_files(dir).map(|files| {
+            let farthest_first = files.iter().rev();
+            farthest_first
+                .flat_map(|file| file.providers.clone())
+                .collect()
+        });
+        Self {
+            files: reader.files.clone(),
+            git: git.clone(),
+            path: dir.to_owned(),
+            target: reader.target,
+            engine: engine_choice.tool.clone(),
+            engine_choice,
+            kind,
+            only_for: None,
+            tools: Vec::new(),
+            rulesets: Rulesets::default(),
+            platforms: reader.platforms(dir),
+            lock_path: reader.lock_path(dir),
+            data_dir: data_dir(dir, &reader.settings.env),
+            policy: reader.policy(dir).unwrap_or_else(Policy::unreadable),
+            has_full_lock: matches!(&iacup_lock, Ok(Some(lock)) if lock.full.is_some()),
+            allows_gaps: false,
+            iacup_lock,
+            provider_pins,
+            lazy: Lazy::default(),
+        }
+    }
+
+    pub fn id(&self) -> RootId {
+        (self.path.clone(), self.only_for)
+    }
+
+    pub fn runs_engine(&self) -> bool {
+        self.kind != RootKind::Other
+    }
+
+    /// Whether an engine runs in the root, and nothing says which version.
+    pub fn has_no_version(&self) -> bool {
+        if !self.runs_engine() {
+            return false;
+        }
+        match self.tools.iter().find(|tool| tool.tool == self.engine) {
+            Some(engine) => engine
+                .dependency
+                .as_ref()
+                .is_ok_and(|engine| self.leaves_open(engine)),
+            None => true,
+        }
+    }
+
+    /// Under `allow_gaps`, a range in the module is not taken for a choice of the newest version,
+    /// which may never have run there.
+    pub fn leaves_open(&self, tool: &Dependency) -> bool {
+        self.allows_gaps
+            && matches!(tool.pin.origin, Origin::Module(_))
+            && tool.own_entry().is_none()
+            && tool
+                .requirements
+                .combined()
+                .is_some_and(|constraint| constraint.exact().is_none())
+    }
+
+    pub fn serves(&self, machine: Platform) -> bool {
+        self.only_for.is_none_or(|only| only == machine)
+    }
+
+    /// The tools whose pins could be read.
+    pub fn tool_dependencies(&self) -> impl Iterator<Item = &Dependency> {
+        self.tools
+            .iter()
+            .filter_map(|tool| tool.dependency.as_ref().ok())
+    }
+
+    /// The tools whose pins could be read, and then the rulesets.
+    pub fn tools_and_rulesets(&self) -> impl Iterator<Item = &Dependency> {
+        self.tool_dependencies().chain(&self.rulesets.dependencies)
+    }
+
+    pub fn engine_dependency(&self) -> Option<&Dependency> {
+        self.tool_dependencies()
+            .find(|dependency| dependency.name.as_tool() == Some(&self.engine))
+    }
+
+    /// The root's engine with no version, which counts as one that reads `.terraform.lock.hcl`.
+    pub fn any_engine(&self, platform: Platform) -> Engine {
+        Engine {
+            tool: self.engine.clone(),
+            version: None,
+            platform,
+        }
+    }
+
+    /// The version and build of the root's engine, as far as they can be told without the network.
+    pub fn engine_offline(&self, settings: &Settings) -> Engine {
+        let mut engine = self.any_engine(self.target);
+        let Some(dependency) = self.engine_dependency() else {
+            return engine;
+        };
+        if let Ok(Located::Installed(installed)) = locate(dependency, settings, self.target) {
+            engine.version = Some(installed.package.version);
+            engine.platform = installed.package.platform;
+        } else {
+            // A pin or a lock that is at fault is reported with the tools.
+            engine.version = fixed_version(dependency).unwrap_or_default();
+            engine.platform = dependency.likely_build(self.target);
+        }
+        engine
+    }
+
+    /// The team's platforms: those `given` with `--platform`, else `platforms` in `iacup.toml`, else
+    /// those that the lock was last given.
+    pub fn team_platforms(&self, given: &[Platform]) -> Result<Option<Vec<Platform>>> {
+        if !given.is_empty() {
+            return Ok(Some(given.to_vec()));
+        }
+        let in_project = self.platforms.clone()?;
+        let in_lock = self
+            .iacup_lock
+            .clone()?
+            .and_then(|lock| lock.platforms.clone());
+        Ok(in_project.or(in_lock))
+    }
+
+    /// The machines that the root's providers are locked for: the team's, or else `host` alone.
+    pub fn machines_to_lock(&self, given: &[Platform], host: Platform) -> Result<Vec<Platform>> {
+        let mut machines = self.team_platforms(given)?.unwrap_or(vec![host]);
+        machines.retain(|machine| self.serves(*machine));
+        Ok(machines)
+    }
+
+    /// The `iacup.lock` that has the root's entries, or that `iacup lock` would make for them.
+    pub fn lock_to_write(&self, settings: &Settings) -> &Path {
+        self.lazy
+            .lock_to_write
+            .get_or_init(|| lock_file_for(settings, self.lock_path.clone()))
+    }
+
+    /// For a directory that is a root only for the sake of the files of `tools`.
+    pub fn keep_only(&mut self, tools: &[Tool]) {
+        self.tools.retain(|tool| tools.contains(&tool.tool));
+        self.provider_pins = Ok(Vec::new());
+    }
+}

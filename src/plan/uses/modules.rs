@@ -1,0 +1,143 @@
+//! The uses of remote modules that have versions or refs: those from a registry or from Git.
+
+use std::sync::Arc;
+
+use iacup_shims::model::{Commit, ModuleRequest, Request, Version};
+use iacup_shims::project::LockedModule;
+use iacup_shims::settings::Settings;
+
+use super::{Allowed, EntryId, EntryKey, Limit, LimitKind, Use, UseKind};
+use crate::plan::{ModuleUse, Root};
+use crate::sources::{GitSource, ModuleOrigin, RemoteModule, VersionTag};
+
+/// A call of a remote module, with its source and its entry in the lock.
+pub struct ModuleCall {
+    pub used: ModuleUse,
+    pub remote: RemoteModule,
+    pub locked: Option<LockedModule>,
+    /// The Git ref, if that holds a version.
+    pub tag: Option<VersionTag>,
+}
+
+impl ModuleCall {
+    pub fn git(&self) -> Option<&GitSource> {
+        match &self.remote.origin {
+            ModuleOrigin::Git(source) => Some(source),
+            _ => None,
+        }
+    }
+
+    /// The `ref` of a module in Git. One with none follows the default branch.
+    pub fn ref_name(&self) -> Option<&str> {
+        Some(self.git()?.reference.as_deref().unwrap_or("HEAD"))
+    }
+
+    pub fn locked_commit(&self) -> Option<&Commit> {
+        self.locked.as_ref()?.commit.as_ref()
+    }
+
+    /// The `ref` as a report shows it: with the locked commit, unless the `ref` is a version or is
+    /// that commit.
+    pub fn ref_label(&self) -> Option<String> {
+        let name = self.ref_name()?;
+        match self.locked_commit() {
+            Some(commit) if self.tag.is_none() && !commit.as_str().starts_with(name) => {
+                self.ref_label_at(commit)
+            }
+            _ => Some(name.to_owned()),
+        }
+    }
+
+    /// The `ref` as a report shows it when it names `commit`.
+    pub fn ref_label_at(&self, commit: &Commit) -> Option<String> {
+        Some(format!("{} at {}", self.ref_name()?, commit.short()))
+    }
+}
+
+/// The modules that the root's own files call, and under a full lock those that they call in turn.
+/// Code that cannot be read is left out here, and is a gap.
+pub fn module_uses(settings: &Settings, root: &Arc<Root>) -> Vec<Use> {
+    let env = &settings.env;
+    let mut calls: Vec<&ModuleUse> = Vec::new();
+    if let Ok(code) = root.own_code(env) {
+        calls.extend(&code.uses);
+    }
+    if root.locked_modules().is_some()
+        && let Ok(Some(all)) = root.modules(env)
+    {
+        let reached = all.modules.iter().map(|module| &module.used);
+        calls.extend(reached.filter(|used| !used.is_direct));
+    }
+    calls
+        .into_iter()
+        .filter_map(|call| module_use(settings, root, call))
+        .collect()
+}
+
+fn module_use(settings: &Settings, root: &Arc<Root>, used: &ModuleUse) -> Option<Use> {
+    let locked = root
+        .locked_modules()
+        .and_then(|lock| lock.get(&used.key).cloned());
+    let remote = match &used.remote {
+        Some(remote) => remote.clone(),
+        None => source_in_key(root, used, locked.as_ref()?)?,
+    };
+    let tag = match &remote.origin {
+        ModuleOrigin::Registry(_) => None,
+        ModuleOrigin::Git(source) => source.reference.as_deref().and_then(VersionTag::parse),
+        ModuleOrigin::Web(_) => return None,
+    };
+
+    let call = ModuleCall {
+        used: used.clone(),
+        remote,
+        locked,
+        tag,
+    };
+    Some(Use {
+        root: root.clone(),
+        current: current_version(&call),
+        limits: limit_of_call(&call).into_iter().collect(),
+        entry: EntryId {
+            key: EntryKey::Module(used.key.clone()),
+            lock: root.lock_to_write(settings).to_owned(),
+        },
+        kind: UseKind::Module(Box::new(call)),
+    })
+}
+
+/// The source of a module that another module calls, and of which only the lock tells. Only a
+/// registry's source can be told from its key.
+fn source_in_key(root: &Root, used: &ModuleUse, locked: &LockedModule) -> Option<RemoteModule> {
+    locked.version.as_ref()?;
+    let constraint = match &used.key.request {
+        ModuleRequest::Constraint(text) => Some(text.as_str()),
+        _ => None,
+    };
+    RemoteModule::of_module(&used.key.address, constraint, &root.engine).ok()
+}
+
+fn current_version(call: &ModuleCall) -> Option<Version> {
+    if let Some(tag) = &call.tag {
+        return Some(tag.version.clone());
+    }
+    let locked = call.locked.as_ref().and_then(|entry| entry.version.clone());
+    locked.or_else(|| call.remote.exact_version())
+}
+
+fn limit_of_call(call: &ModuleCall) -> Option<Limit> {
+    let allowed = match &call.remote.origin {
+        ModuleOrigin::Registry(registry) => Allowed::Constraint(registry.constraint.clone()?),
+        _ => Allowed::Pin(Request::Exact(call.tag.as_ref()?.version.clone())),
+    };
+    let kind = if call.used.is_direct {
+        LimitKind::Call
+    } else {
+        LimitKind::Fixed("that is written in the module that this line calls".to_owned())
+    };
+    Some(Limit {
+        location: call.used.location.clone(),
+        allowed,
+        kind,
+    })
+}
