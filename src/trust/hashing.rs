@@ -8,6 +8,9 @@ use std::path::Path;
 use iacup_shims::model::{Sha256, TreeHash};
 use sha2::Digest;
 
+const READ_BUFFER_SIZE: usize = 256 << 10;
+
+/// Computes the SHA-256 of bytes that arrive in parts.
 #[derive(Default)]
 pub struct Hasher(sha2::Sha256);
 
@@ -26,24 +29,27 @@ pub fn of_bytes(bytes: impl AsRef<[u8]>) -> Sha256 {
 }
 
 pub fn of_file(path: &Path) -> io::Result<Sha256> {
-    let (mut file, mut hasher, mut buffer) =
-        (File::open(path)?, Hasher::default(), vec![0; 256 << 10]);
+    let mut file = File::open(path)?;
+    let mut hasher = Hasher::default();
+    let mut buffer = vec![0; READ_BUFFER_SIZE];
+
     loop {
-        match file.read(&mut buffer)? {
-            0 => return Ok(hasher.finish()),
-            count => hasher.update(&buffer[..count]),
+        let count = file.read(&mut buffer)?;
+        if count == 0 {
+            return Ok(hasher.finish());
         }
+        hasher.update(&buffer[..count]);
     }
 }
 
-/// Terraform's `h1:`: the hash of a `sha256sum` listing of the files, sorted by their `/`-separated paths.
+/// Computes Terraform's `h1:` hash, which is the hash of a `sha256sum` listing of the files, sorted
+/// by their `/`-separated paths.
 pub fn of_tree(files: &BTreeMap<String, Sha256>) -> TreeHash {
-    TreeHash(of_bytes(
-        files
-            .iter()
-            .map(|(path, hash)| format!("{hash}  {path}\n"))
-            .collect::<String>(),
-    ))
+    let listing: String = files
+        .iter()
+        .map(|(path, hash)| format!("{hash}  {path}\n"))
+        .collect();
+    TreeHash(of_bytes(listing))
 }
 
 #[cfg(test)]
@@ -52,17 +58,15 @@ mod tests {
 
     #[test]
     fn tree_hash_is_the_one_that_terraform_records() {
-        let files = [
-            ("LICENSE.txt", "x\n"),
-            ("terraform-provider-demo_v1.0.0", "hello\n"),
-        ];
-        let tree = of_tree(
-            &files
-                .map(|(name, text)| (name.to_owned(), of_bytes(text)))
-                .into(),
-        );
+        let files = BTreeMap::from([
+            ("LICENSE.txt".to_owned(), of_bytes("x\n")),
+            (
+                "terraform-provider-demo_v1.0.0".to_owned(),
+                of_bytes("hello\n"),
+            ),
+        ]);
         assert_eq!(
-            tree.to_string(),
+            of_tree(&files).to_string(),
             "h1:PuIsSlqW1N3GOk/CFSq/F52uSj7fXoifoD79RUzqo4w="
         );
     }

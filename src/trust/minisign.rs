@@ -5,35 +5,41 @@ use std::str::FromStr;
 use iacup_shims::base::{Error, Result};
 use minisign_verify::{PublicKey, Signature};
 
+/// minisign's legacy signatures cover the data itself, where its newer ones cover a hash of it.
+const ALLOW_LEGACY_SIGNATURES: bool = true;
+
 #[derive(Debug, Clone)]
 pub struct MinisignKey {
     key: PublicKey,
+    /// The key's own line of `minisign.pub`, in base64.
     pub text: String,
 }
 
 impl FromStr for MinisignKey {
     type Err = Error;
 
-    /// Takes the key's own line, or the whole of a `minisign.pub`.
+    /// Reads a key from its own line, or from the whole of a `minisign.pub`.
     fn from_str(text: &str) -> Result<Self> {
-        let text = text.trim().lines().last().unwrap_or_default().trim();
-        let key = PublicKey::from_base64(text).map_err(|_| {
-            Error::new("this is not a minisign public key")
-                .help("copy the line that begins with RW from minisign.pub")
-        })?;
+        let last_line = text.trim().lines().last().unwrap_or_default().trim();
+        let Ok(key) = PublicKey::from_base64(last_line) else {
+            return Err(Error::new("this is not a minisign public key")
+                .help("copy the line that begins with RW from minisign.pub"));
+        };
         Ok(Self {
             key,
-            text: text.to_owned(),
+            text: last_line.to_owned(),
         })
     }
 }
 
 impl MinisignKey {
-    /// Returns the signed comment, or why the signature is not good.
+    /// Checks a signature of `data`, and returns its signed comment, or why it is not good.
     pub fn verify(&self, data: &[u8], signature: &[u8]) -> Result<String, String> {
-        let signature = Signature::decode(&String::from_utf8_lossy(signature))
-            .map_err(|_| "it is not a minisign signature")?;
-        match self.key.verify(data, &signature, true) {
+        let Ok(signature) = Signature::decode(&String::from_utf8_lossy(signature)) else {
+            return Err("it is not a minisign signature".to_owned());
+        };
+
+        match self.key.verify(data, &signature, ALLOW_LEGACY_SIGNATURES) {
             Ok(()) => Ok(signature.trusted_comment().to_owned()),
             Err(minisign_verify::Error::UnexpectedKeyId) => {
                 Err("it was made by another key".to_owned())
