@@ -8,79 +8,63 @@ use std::path::{Path, PathBuf};
 use iacup_shims::base::{IoContext, Result};
 use iacup_shims::model::Sha256;
 
-use super::{LARGEST_TREE, damaged, refused, too_large, writer};
+use super::names::{self, Portability};
+use super::refusals::{LARGEST_TREE, damaged, refused, too_large};
+use super::writer;
 use crate::store::FileEntry;
 use crate::sys::files;
 
+/// An entry whose Unix mode has any of these bits is executable.
+pub const EXECUTABLE_BITS: u32 = 0o111;
+
+/// A folder on disk, and the record of what was unpacked into it. Every name in it is a
+/// `/`-separated path from its root.
 pub struct Tree {
-    root: PathBuf,
-    /// By `/`-separated path: each file's hash, and whether it is executable.
-    files: BTreeMap<String, (Sha256, bool)>,
-    folders: BTreeSet<String>,
-    /// The files' paths in lower case, since two that differ only in case collide on macOS and Windows.
-    folded: BTreeSet<String>,
-    size: u64,
-    /// A provider must come to the files that Terraform would hash. So a link becomes a file that holds its target, the
-    /// last of two entries with one name wins, and a name need only suit this system.
+    /// Whether the tree must come to the files that Terraform would hash, as a provider's must. A
+    /// link in a zip then becomes a file that holds its target, the last of two entries with one
+    /// name wins, and a name need only suit this system.
     pub unzips_like_terraform: bool,
     pub tar_links: TarLinks,
-    /// By path, with their targets. They are not on disk, so nothing can be written through one.
+    root: PathBuf,
+    files: BTreeMap<String, UnpackedFile>,
+    folders: BTreeSet<String>,
+    /// The target of each link. Links are not on disk, so nothing can be written through one.
     links: BTreeMap<String, String>,
+    /// The `collision_key` of each file and link.
+    taken_names: BTreeSet<String>,
+    /// The number of bytes in all the files that were admitted.
+    size: u64,
 }
 
 /// What becomes of a link in a tar.
 #[derive(Clone, Copy, PartialEq)]
 pub enum TarLinks {
+    /// A link makes the whole archive unacceptable.
     Refused,
-    /// Terraform makes an empty file of one in a module's archive.
+    /// A link becomes an empty file, as Terraform makes it in a module's archive.
     Emptied,
-    /// Git checks one out.
+    /// A symbolic link stays one, as Git checks it out.
     Kept,
 }
 
-/// The name without `.` parts, if it stays inside the tree and means the same on every system.
-fn clean(name: &str, only_for_this_system: bool) -> Result<String> {
-    let is_strict = cfg!(windows) || !only_for_this_system;
-    const DEVICES: [&str; 4] = ["con", "prn", "aux", "nul"];
-    let parts: Vec<&str> = name
-        .split('/')
-        .filter(|part| !part.is_empty() && *part != ".")
-        .collect();
-    if name.starts_with('/')
-        || (is_strict && name.contains(['\\', ':']))
-        || name.split(['/', '\\']).any(|part| part == "..")
-    {
-        return Err(refused(format!(
-            "the path `{name}` could lead outside its folder"
-        )));
-    }
-    let is_odd = |part: &&str| {
-        part.ends_with(['.', ' '])
-            || DEVICES
-                .iter()
-                .any(|device| part.eq_ignore_ascii_case(device))
-    };
-    if name.contains(char::is_control)
-        || (is_strict && parts.iter().any(is_odd))
-        || parts.len() > 32
-    {
-        return Err(refused(format!("`{name}` is not a usable file name")));
-    }
-    Ok(parts.join("/"))
+struct UnpackedFile {
+    sha256: Sha256,
+    is_executable: bool,
 }
 
 impl Tree {
+    /// Creates the folder `root`, which must not exist yet.
     pub fn create(root: PathBuf) -> Result<Self> {
         fs::create_dir(&root).cannot("create", &root)?;
         Ok(Self {
+            unzips_like_terraform: false,
+            tar_links: TarLinks::Refused,
             root,
             files: BTreeMap::new(),
             folders: BTreeSet::new(),
-            folded: BTreeSet::new(),
-            size: 0,
-            unzips_like_terraform: false,
-            tar_links: TarLinks::Refused,
             links: BTreeMap::new(),
+            taken_names: BTreeSet::new(),
+            size: 0,
         })
     }
 
@@ -88,123 +72,93 @@ impl Tree {
         &self.root
     }
 
+    /// Lists the names of the files, without folders and links.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.files.keys().map(String::as_str)
     }
 
+    /// Gives the hash of each file, by its name.
     pub fn hashes(&self) -> BTreeMap<String, Sha256> {
         self.files
             .iter()
-            .map(|(name, (sha256, _))| (name.clone(), *sha256))
+            .map(|(name, file)| (name.clone(), file.sha256))
             .collect()
     }
 
+    /// Counts the files, folders and links.
     pub fn count(&self) -> usize {
         self.files.len() + self.folders.len() + self.links.len()
     }
 
-    /// Everything in it, as a module's hash covers it.
+    /// Lists everything in the tree, as a module's hash covers it.
     pub fn entries(&self) -> BTreeMap<String, FileEntry> {
-        let file = |(name, (hash, is_executable)): (&String, &(Sha256, bool))| {
-            (
-                name.clone(),
-                if *is_executable {
-                    FileEntry::Executable(*hash)
-                } else {
-                    FileEntry::File(*hash)
-                },
-            )
-        };
-        let links = self
-            .links
-            .iter()
-            .map(|(name, target)| (name.clone(), FileEntry::Link(target.clone())));
-        let folders = self
-            .folders
-            .iter()
-            .map(|name| (name.clone(), FileEntry::Folder));
-        self.files
-            .iter()
-            .map(file)
-            .chain(links)
-            .chain(folders)
-            .collect()
+        let mut entries = BTreeMap::new();
+        for (name, file) in &self.files {
+            let entry = if file.is_executable {
+                FileEntry::Executable(file.sha256)
+            } else {
+                FileEntry::File(file.sha256)
+            };
+            entries.insert(name.clone(), entry);
+        }
+        for (name, target) in &self.links {
+            entries.insert(name.clone(), FileEntry::Link(target.clone()));
+        }
+        for name in &self.folders {
+            entries.insert(name.clone(), FileEntry::Folder);
+        }
+        entries
     }
 
-    /// Each file, and whether it is executable.
+    /// Lists the path of each file on disk, and whether the file is to be executable.
     pub fn files(&self) -> impl Iterator<Item = (PathBuf, bool)> {
         self.files
             .iter()
-            .map(|(name, (_, executable))| (self.root.join(name), *executable))
+            .map(|(name, file)| (self.root.join(name), file.is_executable))
     }
 
-    /// The folders below the root.
+    /// Lists the path on disk of each folder below the root.
     pub fn folders(&self) -> impl Iterator<Item = PathBuf> {
         self.folders.iter().map(|name| self.root.join(name))
     }
 
+    /// Creates a folder, and the folders above it.
     pub fn add_folder(&mut self, name: &str) -> Result<()> {
-        let name = clean(name, self.unzips_like_terraform)?;
-        for end in name
-            .match_indices('/')
-            .map(|(end, _)| end)
-            .chain([name.len()])
-            .filter(|&end| end > 0)
-        {
-            if self.folded.contains(&self.fold(&name[..end])) {
-                return Err(refused(format!(
-                    "`{}` is both a file and a folder",
-                    &name[..end]
-                )));
-            }
-            self.folders.insert(name[..end].to_owned());
+        let name = self.clean(name)?;
+
+        for (slash, _) in name.match_indices('/') {
+            self.record_folder(&name[..slash])?;
         }
-        let path = self.root.join(name);
-        files::create_folders(&path)
+        let is_root = name.is_empty();
+        if !is_root {
+            self.record_folder(&name)?;
+        }
+
+        files::create_folders(&self.root.join(name))
     }
 
-    fn fold(&self, name: &str) -> String {
-        if self.unzips_like_terraform {
-            name.to_owned()
-        } else {
-            name.to_lowercase()
-        }
-    }
-
-    /// Reserves a name and room for a file.
-    fn admit(&mut self, name: &str, size: u64) -> Result<String> {
-        let name = clean(name, self.unzips_like_terraform)?;
-        if self.unzips_like_terraform && self.files.remove(&name).is_some() {
-            self.folded.remove(&name);
-            files::remove(&self.root.join(&name))?;
-        }
-        self.size = self
-            .size
-            .checked_add(size)
-            .filter(|total| *total <= LARGEST_TREE)
-            .ok_or_else(too_large)?;
-        self.add_folder(name.rsplit_once('/').map_or("", |(folder, _)| folder))?;
-        if !self.folded.insert(self.fold(&name)) || self.root.join(&name).exists() {
-            return Err(refused(format!("it holds `{name}` twice")));
-        }
-        Ok(name)
-    }
-
+    /// Writes and hashes a file, which must have the `size` that the archive declares for it.
     pub fn add_file(
         &mut self,
         name: &str,
         contents: &mut impl Read,
         size: u64,
-        executable: bool,
+        is_executable: bool,
     ) -> Result<()> {
         let name = self.admit(name, size)?;
+
+        // One byte more is enough to show that a file is longer than it declares.
         let written = writer::write(&self.root.join(&name), &mut contents.take(size + 1))?;
         if written.size != size {
-            return Err(damaged(format!(
-                "`{name}` is not of the size that it declares"
-            )));
+            let cause = format!("`{name}` is not of the size that it declares");
+            return Err(damaged(cause));
         }
-        self.files.insert(name, (written.sha256, executable));
+
+        let file = UnpackedFile {
+            sha256: written.sha256,
+            is_executable,
+        };
+        self.files.insert(name, file);
         Ok(())
     }
 
@@ -221,28 +175,96 @@ impl Tree {
         from: &Path,
         size: u64,
         sha256: Sha256,
-        executable: bool,
+        is_executable: bool,
     ) -> Result<()> {
         let name = self.admit(name, size)?;
         files::rename(from, &self.root.join(&name))?;
-        self.files.insert(name, (sha256, executable));
+
+        let file = UnpackedFile {
+            sha256,
+            is_executable,
+        };
+        self.files.insert(name, file);
         Ok(())
     }
 
+    /// Gives a file another name. Nothing happens if the tree has no file called `from`.
     pub fn rename(&mut self, from: &str, to: &str) -> Result<()> {
-        match (from != to).then(|| self.files.remove(from)).flatten() {
-            Some((sha256, executable)) => {
-                self.adopt(to, &self.root.join(from), 0, sha256, executable)
-            }
-            None => Ok(()),
+        if from == to {
+            return Ok(());
+        }
+        let Some(file) = self.files.remove(from) else {
+            return Ok(());
+        };
+
+        // The file's size was counted when it came in.
+        let path = self.root.join(from);
+        self.adopt(to, &path, 0, file.sha256, file.is_executable)
+    }
+
+    /// Marks a file as executable whatever the archive says, since zips made on Windows carry no
+    /// modes. Returns the file's path on disk.
+    pub fn make_executable(&mut self, name: &str) -> PathBuf {
+        if let Some(file) = self.files.get_mut(name) {
+            file.is_executable = true;
+        }
+        self.root.join(name)
+    }
+
+    /// Reserves a name and room for a file or a link, and creates the folders above it. Returns the
+    /// cleaned name.
+    fn admit(&mut self, name: &str, size: u64) -> Result<String> {
+        let name = self.clean(name)?;
+        if self.unzips_like_terraform {
+            self.remove_earlier_file(&name)?;
+        }
+
+        match self.size.checked_add(size) {
+            Some(total) if total <= LARGEST_TREE => self.size = total,
+            _ => return Err(too_large()),
+        }
+
+        let parent = name.rsplit_once('/').map_or("", |(folder, _)| folder);
+        self.add_folder(parent)?;
+
+        let is_new = self.taken_names.insert(self.collision_key(&name));
+        if !is_new || self.root.join(&name).exists() {
+            return Err(refused(format!("it holds `{name}` twice")));
+        }
+        Ok(name)
+    }
+
+    fn remove_earlier_file(&mut self, name: &str) -> Result<()> {
+        if self.files.remove(name).is_some() {
+            self.taken_names.remove(&self.collision_key(name));
+            files::remove(&self.root.join(name))?;
+        }
+        Ok(())
+    }
+
+    fn record_folder(&mut self, name: &str) -> Result<()> {
+        if self.taken_names.contains(&self.collision_key(name)) {
+            return Err(refused(format!("`{name}` is both a file and a folder")));
+        }
+        self.folders.insert(name.to_owned());
+        Ok(())
+    }
+
+    fn clean(&self, name: &str) -> Result<String> {
+        if self.unzips_like_terraform {
+            names::clean(name, Portability::ThisSystem)
+        } else {
+            names::clean(name, Portability::EverySystem)
         }
     }
 
-    /// Zips made on Windows carry no modes, so the executable is marked whatever the archive says.
-    pub fn make_executable(&mut self, name: &str) -> PathBuf {
-        if let Some((_, executable)) = self.files.get_mut(name) {
-            *executable = true;
+    /// Gives the form in which names are compared. Where they must suit every system it is lower
+    /// case, since two that differ only in case collide on macOS and Windows.
+    fn collision_key(&self, name: &str) -> String {
+        if self.unzips_like_terraform {
+            name.to_owned()
+        } else {
+            name.to_lowercase()
         }
-        self.root.join(name)
     }
 }

@@ -1,30 +1,100 @@
-//! Writes one unpacked file, hashing it and syncing it to disk while the next part is being inflated.
+//! Writes one unpacked file, hashing it and syncing it to disk while the next part is being
+//! inflated.
+//!
+//! A large file takes three threads: the caller's inflates chunks, a second hashes and writes them,
+//! and a third syncs.
 
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::{self, Read, Write};
 use std::path::Path;
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::thread;
+use std::thread::{self, Scope, ScopedJoinHandle};
 
 use iacup_shims::base::{IoContext, Result};
 use iacup_shims::model::Sha256;
 
-use super::damaged;
+use super::refusals::damaged;
 use crate::sys::concurrent;
 use crate::trust::hashing;
 
-const CHUNK: usize = 512 << 10;
-const SYNC_EVERY: u64 = 4 << 20;
-/// Only Linux is known to let writes go on during a sync.
-const SYNCS_EARLY: bool = cfg!(target_os = "linux");
+const CHUNK_SIZE: usize = 512 << 10;
+/// The most chunks that may wait to be written before inflating pauses.
+const MOST_WAITING_CHUNKS: usize = 4;
+/// The number of bytes between syncs. It must be a multiple of `CHUNK_SIZE`.
+const SYNC_INTERVAL: u64 = 4 << 20;
 
+/// The size and the hashes of a file that was written.
 pub struct Written {
     pub size: u64,
     pub sha256: Sha256,
     pub crc32: u32,
 }
 
-struct Sink<'a> {
+/// Writes all of `contents` to a new file at `path`.
+pub fn write(path: &Path, contents: &mut impl Read) -> Result<Written> {
+    let file = File::create_new(path).cannot("create", path)?;
+    let mut writer = HashingWriter::new(path, &file);
+
+    let mut first_chunk = vec![0; CHUNK_SIZE];
+    refill(&mut first_chunk, contents)?;
+
+    let is_whole_file = first_chunk.len() < CHUNK_SIZE;
+    if is_whole_file {
+        writer.write_chunk(&first_chunk)?;
+    } else {
+        write_on_another_thread(&mut writer, first_chunk, contents)?;
+    }
+    Ok(writer.finish())
+}
+
+/// Hands `chunk`, and then the rest of `contents`, to a thread that writes them.
+fn write_on_another_thread(
+    writer: &mut HashingWriter<'_>,
+    mut chunk: Vec<u8>,
+    contents: &mut impl Read,
+) -> Result<()> {
+    let path = writer.path;
+    thread::scope(|scope| {
+        // The channels are made inside the scope, so that an early return closes them, and the
+        // other thread ends, before the scope waits for it.
+        let (send_full, full_chunks) = mpsc::sync_channel(MOST_WAITING_CHUNKS);
+        let (send_spare, spare_chunks) = mpsc::channel();
+        let writing = thread::Builder::new()
+            .spawn_scoped(scope, || writer.write_chunks(full_chunks, send_spare))
+            .cannot("start a thread to write", path)?;
+
+        while !chunk.is_empty() {
+            if send_full.send(chunk).is_err() {
+                // The writer has stopped, with an error of its own to report.
+                break;
+            }
+            chunk = spare_chunks.try_recv().unwrap_or_default();
+            refill(&mut chunk, contents)?;
+        }
+
+        drop(send_full);
+        concurrent::join(writing)
+    })
+}
+
+/// Fills `chunk`, or leaves it shorter at the end of `contents`.
+fn refill(chunk: &mut Vec<u8>, contents: &mut impl Read) -> Result<()> {
+    chunk.resize(CHUNK_SIZE, 0);
+
+    let mut filled = 0;
+    while filled < CHUNK_SIZE {
+        let count = contents.read(&mut chunk[filled..]).map_err(damaged)?;
+        if count == 0 {
+            break;
+        }
+        filled += count;
+    }
+
+    chunk.truncate(filled);
+    Ok(())
+}
+
+struct HashingWriter<'a> {
     path: &'a Path,
     file: &'a File,
     size: u64,
@@ -32,8 +102,18 @@ struct Sink<'a> {
     crc32: crc32fast::Hasher,
 }
 
-impl Sink<'_> {
-    fn accept(&mut self, chunk: &[u8]) -> Result<()> {
+impl<'a> HashingWriter<'a> {
+    fn new(path: &'a Path, file: &'a File) -> Self {
+        Self {
+            path,
+            file,
+            size: 0,
+            sha256: hashing::Hasher::default(),
+            crc32: crc32fast::Hasher::new(),
+        }
+    }
+
+    fn write_chunk(&mut self, chunk: &[u8]) -> Result<()> {
         self.sha256.update(chunk);
         self.crc32.update(chunk);
         self.file.write_all(chunk).cannot("write", self.path)?;
@@ -41,80 +121,61 @@ impl Sink<'_> {
         Ok(())
     }
 
-    /// Takes chunks until there are no more, and hands each back. Meanwhile another thread syncs, so that the sync
-    /// before publishing finds little left. A mere hint to write back would leave it all in the disk's own cache.
-    fn drain(&mut self, full: Receiver<Vec<u8>>, spare: Sender<Vec<u8>>) -> Result<()> {
-        let (file, path) = (self.file, self.path);
+    /// Writes chunks until there are no more, and hands each back to be filled again.
+    ///
+    /// Meanwhile another thread syncs, so that the sync before publishing finds little left. A mere
+    /// hint to write back would leave it all in the disk's own cache.
+    fn write_chunks(&mut self, full: Receiver<Vec<u8>>, spare: Sender<Vec<u8>>) -> Result<()> {
+        let file = self.file;
         thread::scope(|scope| {
-            let (ask, asked) = mpsc::sync_channel::<()>(1);
-            let sync = move || asked.iter().try_for_each(|()| file.sync_data());
-            let syncer = SYNCS_EARLY
-                .then(|| thread::Builder::new().spawn_scoped(scope, sync).ok())
-                .flatten();
+            let (request_sync, sync_requests) = mpsc::sync_channel(1);
+            let syncing = start_syncing(scope, file, sync_requests);
+
             for chunk in full {
-                self.accept(&chunk)?;
-                if self.size.is_multiple_of(SYNC_EVERY) {
+                self.write_chunk(&chunk)?;
+                if self.size.is_multiple_of(SYNC_INTERVAL) {
                     // A request that is already waiting covers these bytes too.
-                    let _ = ask.try_send(());
+                    let _ = request_sync.try_send(());
                 }
                 let _ = spare.send(chunk);
             }
-            drop(ask);
+
+            drop(request_sync);
             // The kernel reports a failed write to one sync only, so a later one would not show it.
-            syncer
-                .map_or(Ok(()), concurrent::join)
-                .cannot("write", path)
+            if let Some(syncing) = syncing {
+                concurrent::join(syncing).cannot("write", self.path)?;
+            }
+            Ok(())
         })
     }
-}
 
-/// Fills `chunk`, or leaves it shorter at the end of `contents`.
-fn refill(chunk: &mut Vec<u8>, contents: &mut impl Read) -> Result<()> {
-    chunk.resize(CHUNK, 0);
-    let mut filled = 0;
-    while filled < CHUNK {
-        match contents.read(&mut chunk[filled..]).map_err(damaged)? {
-            0 => break,
-            count => filled += count,
+    fn finish(self) -> Written {
+        Written {
+            size: self.size,
+            sha256: self.sha256.finish(),
+            crc32: self.crc32.finalize(),
         }
     }
-    chunk.truncate(filled);
-    Ok(())
 }
 
-pub fn write(path: &Path, contents: &mut impl Read) -> Result<Written> {
-    let file = File::create_new(path).cannot("create", path)?;
-    let mut sink = Sink {
-        path,
-        file: &file,
-        size: 0,
-        sha256: hashing::Hasher::default(),
-        crc32: crc32fast::Hasher::new(),
-    };
-    let mut chunk = vec![0; CHUNK];
-    refill(&mut chunk, contents)?;
-    if chunk.len() < CHUNK {
-        sink.accept(&chunk)?;
-    } else {
-        thread::scope(|scope| {
-            let ((send_full, full), (send_spare, spare)) =
-                (mpsc::sync_channel::<Vec<u8>>(4), mpsc::channel());
-            let drain = || sink.drain(full, send_spare);
-            let writer = thread::Builder::new()
-                .spawn_scoped(scope, drain)
-                .cannot("start a thread to write", path)?;
-            // A failed send means that the writer has stopped, with an error of its own to report.
-            while !chunk.is_empty() && send_full.send(chunk).is_ok() {
-                chunk = spare.try_recv().unwrap_or_default();
-                refill(&mut chunk, contents)?;
-            }
-            drop(send_full);
-            concurrent::join(writer)
-        })?;
+/// Starts a thread that syncs `file` at each request. It only saves time, so there may be none.
+fn start_syncing<'scope>(
+    scope: &'scope Scope<'scope, '_>,
+    file: &'scope File,
+    requests: Receiver<()>,
+) -> Option<ScopedJoinHandle<'scope, io::Result<()>>> {
+    // Only Linux is known to let writes go on during a sync.
+    if !cfg!(target_os = "linux") {
+        return None;
     }
-    Ok(Written {
-        size: sink.size,
-        sha256: sink.sha256.finish(),
-        crc32: sink.crc32.finalize(),
-    })
+    thread::Builder::new()
+        .spawn_scoped(scope, move || sync_on_request(file, requests))
+        .ok()
+}
+
+fn sync_on_request(file: &File, requests: Receiver<()>) -> io::Result<()> {
+    for () in requests {
+        file.sync_data()?;
+    }
+    Ok(())
 }

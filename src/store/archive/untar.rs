@@ -1,0 +1,82 @@
+//! Unpacks a tar, which has no directory and so is checked entry by entry.
+
+use std::cell::Cell;
+use std::io::{self, Read};
+
+use iacup_shims::base::Result;
+use tar::{Entry, EntryType};
+
+use super::refusals::{MOST_ENTRIES, damaged, not_a_file, refused, too_many_entries};
+use super::tree::{EXECUTABLE_BITS, TarLinks, Tree};
+
+/// The most bytes that the headers of one entry may take.
+const LARGEST_HEADERS: u64 = 1 << 20;
+
+/// Unpacks a plain tar into the folder `prefix` of the tree, which is empty or ends with a slash.
+pub fn untar(stream: impl Read, prefix: &str, tree: &mut Tree) -> Result<()> {
+    let allowance = Cell::new(LARGEST_HEADERS);
+    let mut tar = tar::Archive::new(LimitedReader {
+        stream,
+        allowance: &allowance,
+    });
+
+    for (index, entry) in tar.entries().map_err(damaged)?.enumerate() {
+        if index == MOST_ENTRIES || tree.count() > MOST_ENTRIES {
+            return Err(too_many_entries());
+        }
+        let mut entry = entry.map_err(damaged)?;
+        let name = utf8_name(&entry.path_bytes())?;
+
+        // What is read next is this file's contents, and then the headers of the next entry.
+        if entry.header().entry_type().is_file() {
+            allowance.set(entry.size().saturating_add(LARGEST_HEADERS));
+        } else {
+            allowance.set(LARGEST_HEADERS);
+        }
+        add_entry(&mut entry, &format!("{prefix}{name}"), tree)?;
+    }
+    Ok(())
+}
+
+fn add_entry(entry: &mut Entry<'_, impl Read>, name: &str, tree: &mut Tree) -> Result<()> {
+    let size = entry.size();
+    let mode = entry.header().mode().unwrap_or(0);
+    let is_executable = mode & EXECUTABLE_BITS != 0;
+
+    match entry.header().entry_type() {
+        EntryType::Regular => tree.add_file(name, entry, size, is_executable),
+        EntryType::Directory => tree.add_folder(name),
+        EntryType::XGlobalHeader => Ok(()),
+        EntryType::Symlink if tree.tar_links == TarLinks::Kept => {
+            let target = utf8_name(&entry.link_name_bytes().unwrap_or_default())?;
+            tree.add_link(name, target)
+        }
+        EntryType::Symlink | EntryType::Link if tree.tar_links == TarLinks::Emptied => {
+            tree.add_file(name, &mut io::empty(), 0, is_executable)
+        }
+        _ => Err(not_a_file(name)),
+    }
+}
+
+fn utf8_name(bytes: &[u8]) -> Result<String> {
+    String::from_utf8(bytes.to_vec()).map_err(|_| refused("a name in it is not UTF-8"))
+}
+
+/// Lets the `tar` crate read only so much, since it holds a long name or an extended header in
+/// memory.
+struct LimitedReader<'a, R> {
+    stream: R,
+    /// The number of bytes that may still be read. `untar` renews it for each entry.
+    allowance: &'a Cell<u64>,
+}
+
+impl<R: Read> Read for LimitedReader<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.stream.read(buffer)?;
+        let Some(left) = self.allowance.get().checked_sub(count as u64) else {
+            return Err(io::Error::other("a header is far too large"));
+        };
+        self.allowance.set(left);
+        Ok(count)
+    }
+}
