@@ -1,89 +1,159 @@
-//! Where Terraform and OpenTofu look for their CLI configuration, and for providers of the user's own.
+//! Where Terraform and OpenTofu look for their CLI configuration, and for providers of the user's
+//! own.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use iacup_shims::base::Environment;
 use iacup_shims::model::Tool;
 use iacup_shims::settings::Settings;
 
-/// The configuration files in the order that they are read, and the implied mirrors. The second of those is the user's
-/// own plugin folder, which may also hold a credentials helper.
-pub fn locations(settings: &Settings, engine: &Tool) -> (Vec<PathBuf>, Vec<PathBuf>) {
-    let env = &settings.env;
-    let home = if cfg!(windows) {
+const TOFU_FILE: &str = if cfg!(windows) { "tofu.rc" } else { ".tofurc" };
+const TERRAFORM_FILE: &str = if cfg!(windows) {
+    "terraform.rc"
+} else {
+    ".terraformrc"
+};
+const CONFIG_FOLDER: &str = if cfg!(windows) {
+    "terraform.d"
+} else {
+    ".terraform.d"
+};
+const MACOS_PLUGINS: &str = "Library/Application Support/io.terraform/plugins";
+const DEFAULT_XDG_DATA_DIRS: &str = "/usr/local/share:/usr/share";
+
+pub struct Locations {
+    /// The configuration files, in the order that they are read.
+    pub files: Vec<PathBuf>,
+    /// The folders that are searched for providers when there is no `provider_installation`.
+    pub implied_mirrors: Vec<PathBuf>,
+    /// The implied mirror that is the user's own plugin folder, which may also hold a credentials
+    /// helper. A relative path does not count, since it would lead into the repository.
+    pub user_plugins: Option<PathBuf>,
+}
+
+impl Locations {
+    pub fn find(settings: &Settings, engine: &Tool) -> Self {
+        let search = Search {
+            env: &settings.env,
+            cwd: &settings.cwd,
+            home: home_folder(&settings.env).unwrap_or_default(),
+            is_tofu: *engine == Tool::TOFU,
+        };
+        let config_folder = search.config_folder();
+        let user_plugins = config_folder.join("plugins");
+
+        Self {
+            files: search.files(&config_folder),
+            implied_mirrors: search.implied_mirrors(&user_plugins),
+            user_plugins: Some(user_plugins).filter(|folder| folder.is_absolute()),
+        }
+    }
+}
+
+/// The facts on which the locations depend.
+struct Search<'a> {
+    env: &'a Environment,
+    cwd: &'a Path,
+    /// The user's home directory, or on Windows `%APPDATA%`.
+    home: PathBuf,
+    is_tofu: bool,
+}
+
+impl Search<'_> {
+    /// Gives the folder that holds the `.tfrc` files and the user's plugins.
+    fn config_folder(&self) -> PathBuf {
+        let in_home = self.home.join(CONFIG_FOLDER);
+        match self.xdg_config_folder() {
+            Some(xdg_folder) if !in_home.exists() => xdg_folder,
+            _ => in_home,
+        }
+    }
+
+    /// Gives OpenTofu's folder under `XDG_CONFIG_HOME`. Terraform has none.
+    fn xdg_config_folder(&self) -> Option<PathBuf> {
+        if !self.is_tofu {
+            return None;
+        }
+        Some(self.env.path("XDG_CONFIG_HOME")?.join("opentofu"))
+    }
+
+    fn files(&self, config_folder: &Path) -> Vec<PathBuf> {
+        // Either variable makes Terraform skip the folder, and with it the logins of
+        // `terraform login`.
+        for variable in ["TF_CLI_CONFIG_FILE", "TERRAFORM_CONFIG"] {
+            if let Some(file) = self.env.path(variable) {
+                return vec![self.cwd.join(file)];
+            }
+        }
+
+        let mut files = paths_in(config_folder);
+        files.retain(|path| is_tfrc(path));
+        files.sort();
+
+        if let Some(main_file) = self.main_file() {
+            files.insert(0, main_file);
+        }
+        files
+    }
+
+    /// Finds the user's `.terraformrc`, or the file that OpenTofu reads in its place.
+    fn main_file(&self) -> Option<PathBuf> {
+        let mut candidates = Vec::new();
+        if self.is_tofu {
+            candidates.push(self.home.join(TOFU_FILE));
+        }
+        candidates.push(self.home.join(TERRAFORM_FILE));
+        if let Some(xdg_folder) = self.xdg_config_folder() {
+            candidates.push(xdg_folder.join("tofurc"));
+        }
+        candidates.into_iter().find(|path| path.exists())
+    }
+
+    fn implied_mirrors(&self, user_plugins: &Path) -> Vec<PathBuf> {
+        let mut mirrors = vec![
+            self.cwd.join("terraform.d/plugins"),
+            user_plugins.to_owned(),
+            self.home.join("HashiCorp/Terraform/plugins"),
+            self.home.join(MACOS_PLUGINS),
+            Path::new("/").join(MACOS_PLUGINS),
+        ];
+
+        let data_home = self
+            .env
+            .path("XDG_DATA_HOME")
+            .unwrap_or_else(|| self.home.join(".local/share"));
+        if self.is_tofu {
+            mirrors.push(data_home.join("opentofu/plugins"));
+        }
+        mirrors.push(data_home.join("terraform/plugins"));
+
+        let data_dirs = self.env.get("XDG_DATA_DIRS");
+        let data_dirs = data_dirs.unwrap_or(DEFAULT_XDG_DATA_DIRS.as_ref());
+        for data_dir in std::env::split_paths(data_dirs) {
+            mirrors.push(data_dir.join("terraform/plugins"));
+        }
+        mirrors
+    }
+}
+
+fn home_folder(env: &Environment) -> Option<PathBuf> {
+    if cfg!(windows) {
         env.path("APPDATA")
     } else {
         env.user_folder()
     }
-    .unwrap_or_default();
-    let [tofurc, terraformrc, folder] = if cfg!(windows) {
-        ["tofu.rc", "terraform.rc", "terraform.d"]
-    } else {
-        [".tofurc", ".terraformrc", ".terraform.d"]
-    }
-    .map(|name| home.join(name));
-    let is_tofu = *engine == Tool::TOFU;
-    let xdg = env
-        .path("XDG_CONFIG_HOME")
-        .filter(|_| is_tofu)
-        .map(|path| path.join("opentofu"));
-    let main = [
-        is_tofu.then_some(tofurc),
-        Some(terraformrc),
-        xdg.as_ref().map(|path| path.join("tofurc")),
-    ];
-    let folder = xdg.filter(|_| !folder.exists()).unwrap_or(folder);
+}
 
-    let data_home = env
-        .path("XDG_DATA_HOME")
-        .unwrap_or_else(|| home.join(".local/share"));
-    let data_dirs = std::env::split_paths(
-        env.get("XDG_DATA_DIRS")
-            .unwrap_or("/usr/local/share:/usr/share".as_ref()),
-    );
-    let mut plugins = vec![
-        settings.cwd.join("terraform.d/plugins"),
-        folder.join("plugins"),
-        home.join("HashiCorp/Terraform/plugins"),
-    ];
-    plugins.extend(
-        [&home, Path::new("/")]
-            .map(|top| top.join("Library/Application Support/io.terraform/plugins")),
-    );
-    plugins.extend(is_tofu.then(|| data_home.join("opentofu/plugins")));
-    plugins.extend(
-        std::iter::once(data_home)
-            .chain(data_dirs)
-            .map(|data| data.join("terraform/plugins")),
-    );
+fn is_tfrc(path: &Path) -> bool {
+    let path = path.to_string_lossy();
+    path.ends_with(".tfrc") || path.ends_with(".tfrc.json")
+}
 
-    // Either variable makes Terraform skip the folder, and with it the logins of `terraform login`.
-    if let Some(named) = env
-        .path("TF_CLI_CONFIG_FILE")
-        .or(env.path("TERRAFORM_CONFIG"))
-    {
-        return (vec![settings.cwd.join(named)], plugins);
-    }
-    let is_config = |path: &PathBuf| {
-        [".tfrc", ".tfrc.json"]
-            .iter()
-            .any(|ending| path.to_string_lossy().ends_with(ending))
+/// Lists what is directly inside a folder. Whatever cannot be read is left out.
+pub fn paths_in(folder: &Path) -> Vec<PathBuf> {
+    let Ok(entries) = fs::read_dir(folder) else {
+        return Vec::new();
     };
-    let mut files: Vec<PathBuf> = fs::read_dir(folder)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path())
-        .filter(is_config)
-        .collect();
-    files.sort();
-    (
-        main.into_iter()
-            .flatten()
-            .find(|path| path.exists())
-            .into_iter()
-            .chain(files)
-            .collect(),
-        plugins,
-    )
+    entries.flatten().map(|entry| entry.path()).collect()
 }

@@ -5,12 +5,12 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use iacup_shims::base::Error;
-use iacup_shims::base::hcl::{Node, Value};
+use iacup_shims::base::hcl::Node;
 use iacup_shims::model::{ProviderAddress, Tool, Version, default_registry};
 use url::Url;
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
-use super::texts;
+use super::nodes::texts_in_list;
 use crate::sys::files;
 
 #[derive(Debug, Clone)]
@@ -19,7 +19,7 @@ pub enum InstallationMethod {
     NetworkMirror(Url),
     /// A `filesystem_mirror`, and the versions in it of the provider that was asked about.
     Folder(PathBuf, BTreeSet<Version>),
-    /// One such as `oci_mirror`, which only the tool itself can use.
+    /// A method such as `oci_mirror`, which only the tool itself can use.
     Unsupported(Error),
 }
 
@@ -33,52 +33,20 @@ impl InstallationMethod {
 pub struct MethodBlock {
     pub node: Node,
     pub method: InstallationMethod,
-    /// What its folder holds.
+    /// The providers in the folder of a `filesystem_mirror`. Any other method has none.
     pub packages: BTreeMap<ProviderAddress, BTreeSet<Version>>,
 }
 
-pub fn text_node(key: &str, text: impl Display) -> Node {
-    Node::new(key, 0, Value::Text(text.to_string()))
-}
-
-pub fn block_node(key: &str, members: Vec<Node>) -> Node {
-    Node::new(key, 0, Value::Object(members))
-}
-
-pub fn folder_node(folder: &Path) -> Node {
-    block_node(
-        "filesystem_mirror",
-        vec![text_node("path", folder.display())],
-    )
-}
-
 impl MethodBlock {
-    /// A relative path starts from `cwd`.
+    /// Reads the block that is written at `place`. A relative path in it starts from `cwd`.
     pub fn read(node: Node, place: impl Display, cwd: &Path) -> Self {
-        let text = |key: &str| node.get(key)?.text().filter(|text| !text.is_empty());
-        let web_address = || {
-            Url::parse(text("url")?)
-                .ok()
-                .filter(|url| url.scheme() == "https")
+        let method = match supported_method(&node, cwd) {
+            Some(method) => method,
+            None => InstallationMethod::Unsupported(cannot_use(&node).at(place)),
         };
-        let method = match node.key.as_str() {
-            "direct" => Some(InstallationMethod::Direct),
-            "network_mirror" => web_address().map(InstallationMethod::NetworkMirror),
-            "filesystem_mirror" => {
-                text("path").map(|path| InstallationMethod::Folder(cwd.join(path), BTreeSet::new()))
-            }
-            _ => None,
-        };
-        let method = method.unwrap_or_else(|| {
-            let error = Error::unavailable(format!("iacup cannot use this `{}` block", node.key)).at(place);
-            InstallationMethod::Unsupported(error.help(
-                "it reads `direct`, `filesystem_mirror` with a path, and `network_mirror` with an https URL; or set IACUP_MIRROR",
-            ))
-        });
-        let packages = if let InstallationMethod::Folder(folder, _) = &method {
-            packages_in(folder)
-        } else {
-            BTreeMap::new()
+        let packages = match &method {
+            InstallationMethod::Folder(folder, _) => packages_in(folder),
+            _ => BTreeMap::new(),
         };
         Self {
             node,
@@ -87,70 +55,121 @@ impl MethodBlock {
         }
     }
 
-    /// Its method, if Terraform would look for `address` there and may find it.
+    /// Gives this block's method, if Terraform would look for `address` there and may find it.
     pub fn method_for(
         &self,
         address: &ProviderAddress,
         engine: &Tool,
     ) -> Option<InstallationMethod> {
-        let matches = |pattern: &String| {
-            let pattern = pattern.to_ascii_lowercase();
-            let has_host = pattern.matches('/').count() == 2;
-            let full = if has_host {
-                pattern
-            } else {
-                format!("{}/{pattern}", default_registry(engine))
-            };
-            let mut parts =
-                full.split('/')
-                    .zip([address.host(), address.namespace(), address.name()]);
-            parts.all(|(wanted, part)| wanted == "*" || wanted == part)
-        };
-        let (include, exclude) = (
-            texts(self.node.get("include")),
-            texts(self.node.get("exclude")),
-        );
-        let applies =
-            (include.is_empty() || include.iter().any(matches)) && !exclude.iter().any(matches);
-        match &self.method {
-            _ if !applies => None,
-            InstallationMethod::Folder(path, _) => Some(InstallationMethod::Folder(
-                path.clone(),
-                self.packages.get(address)?.clone(),
-            )),
-            method => Some(method.clone()),
+        if !self.applies_to(address, engine) {
+            return None;
         }
+        if let InstallationMethod::Folder(path, _) = &self.method {
+            let versions = self.packages.get(address)?;
+            return Some(InstallationMethod::Folder(path.clone(), versions.clone()));
+        }
+        Some(self.method.clone())
+    }
+
+    /// Whether this block's `include` and `exclude` let it supply a provider.
+    fn applies_to(&self, address: &ProviderAddress, engine: &Tool) -> bool {
+        let include = texts_in_list(&self.node, "include");
+        let exclude = texts_in_list(&self.node, "exclude");
+
+        let matches = |pattern: &String| pattern_matches(pattern, address, engine);
+        let is_included = include.is_empty() || include.iter().any(matches);
+        is_included && !exclude.iter().any(matches)
     }
 }
 
-/// The providers in a folder, packed or unpacked, for any platform.
-fn packages_in(folder: &Path) -> BTreeMap<ProviderAddress, BTreeSet<Version>> {
-    let mut packages: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
-    let entries = WalkDir::new(folder)
-        .min_depth(4)
-        .max_depth(5)
-        .into_iter()
-        .flatten();
-    let found = entries.filter_map(|entry| {
-        let path = files::slashed(entry.path().strip_prefix(folder).ok()?).to_ascii_lowercase();
-        let parts: Vec<&str> = path.split('/').collect();
-        let version = match parts[..] {
-            [_, _, _, version, platform]
-                if platform.contains('_') && !entry.file_type().is_file() =>
-            {
-                version
+fn supported_method(block: &Node, cwd: &Path) -> Option<InstallationMethod> {
+    match block.key.as_str() {
+        "direct" => Some(InstallationMethod::Direct),
+        "network_mirror" => {
+            let url = Url::parse(non_empty_text(block, "url")?).ok()?;
+            if url.scheme() != "https" {
+                return None;
             }
-            [_, _, name, file] => file
-                .strip_prefix(&format!("terraform-provider-{name}_"))?
-                .strip_suffix(".zip")?
-                .split('_')
-                .next()?,
-            _ => return None,
-        };
-        Some((parts[..3].join("/").parse().ok()?, version.parse().ok()?))
-    });
-    for (address, version) in found {
-        packages.entry(address).or_default().insert(version);
+            Some(InstallationMethod::NetworkMirror(url))
+        }
+        "filesystem_mirror" => {
+            let folder = cwd.join(non_empty_text(block, "path")?);
+            Some(InstallationMethod::Folder(folder, BTreeSet::new()))
+        }
+        _ => None,
+    }
+}
+
+fn non_empty_text<'a>(block: &'a Node, key: &str) -> Option<&'a str> {
+    block.get(key)?.text().filter(|text| !text.is_empty())
+}
+
+fn cannot_use(block: &Node) -> Error {
+    let help = "it reads `direct`, `filesystem_mirror` with a path, and `network_mirror` with an \
+                https URL; or set IACUP_MIRROR";
+    Error::unavailable(format!("iacup cannot use this `{}` block", block.key)).help(help)
+}
+
+/// Whether a pattern of `include` or `exclude`, such as `hashicorp/*`, covers a provider. One with
+/// no host is about the engine's own registry.
+fn pattern_matches(pattern: &str, address: &ProviderAddress, engine: &Tool) -> bool {
+    let mut pattern = pattern.to_ascii_lowercase();
+    let has_host = pattern.matches('/').count() == 2;
+    if !has_host {
+        pattern = format!("{}/{pattern}", default_registry(engine));
+    }
+
+    let address_parts = [address.host(), address.namespace(), address.name()];
+    pattern
+        .split('/')
+        .zip(address_parts)
+        .all(|(wanted, part)| wanted == "*" || wanted == part)
+}
+
+/// Lists the providers in a `filesystem_mirror`, packed or unpacked, for any platform.
+fn packages_in(folder: &Path) -> BTreeMap<ProviderAddress, BTreeSet<Version>> {
+    let mut packages: BTreeMap<ProviderAddress, BTreeSet<Version>> = BTreeMap::new();
+    let entries = WalkDir::new(folder).min_depth(4).max_depth(5);
+    for entry in entries.into_iter().flatten() {
+        if let Some(FolderPackage { address, version }) = FolderPackage::at(&entry, folder) {
+            packages.entry(address).or_default().insert(version);
+        }
     }
     packages
+}
+
+/// One version of a provider in a `filesystem_mirror`.
+struct FolderPackage {
+    address: ProviderAddress,
+    version: Version,
+}
+
+impl FolderPackage {
+    /// Recognises a package by its path below `folder`, in either of Terraform's layouts:
+    ///
+    /// - unpacked, `HOST/NAMESPACE/NAME/VERSION/OS_ARCH/`
+    /// - packed, `HOST/NAMESPACE/NAME/terraform-provider-NAME_VERSION_OS_ARCH.zip`
+    fn at(entry: &DirEntry, folder: &Path) -> Option<Self> {
+        let relative = entry.path().strip_prefix(folder).ok()?;
+        let path = files::slashed(relative).to_ascii_lowercase();
+        let parts: Vec<&str> = path.split('/').collect();
+
+        let is_file = entry.file_type().is_file();
+        let version = match parts[..] {
+            [_, _, _, version, platform] if platform.contains('_') && !is_file => version,
+            [_, _, name, file_name] => version_in_zip_name(file_name, name)?,
+            _ => return None,
+        };
+        Some(Self {
+            address: parts[..3].join("/").parse().ok()?,
+            version: version.parse().ok()?,
+        })
+    }
+}
+
+fn version_in_zip_name<'a>(file_name: &'a str, provider_name: &str) -> Option<&'a str> {
+    let version_and_platform = file_name
+        .strip_prefix(&format!("terraform-provider-{provider_name}_"))?
+        .strip_suffix(".zip")?;
+    version_and_platform.split('_').next()
 }

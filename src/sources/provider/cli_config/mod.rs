@@ -3,124 +3,97 @@
 mod locations;
 mod logins;
 mod methods;
+mod nodes;
 mod private;
+mod render;
 mod syntax;
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use iacup_shims::base::hcl::{Node, Value};
+use iacup_shims::base::hcl::Node;
 use iacup_shims::base::{Environment, Limit, Location, Result, TextFile, real_path};
 use iacup_shims::model::{ProviderAddress, ProviderSpec, Tool};
 use iacup_shims::settings::Settings;
+
+use locations::Locations;
 pub use methods::InstallationMethod;
-use methods::{MethodBlock, block_node, folder_node};
-pub use private::{ConfigChanges, HostServices};
+use methods::MethodBlock;
+use nodes::{block_node, host_of};
+pub use private::ConfigChanges;
 
 const INSTALLATION: &str = "provider_installation";
+const DEV_OVERRIDES: &str = "dev_overrides";
 const PLUGIN_CACHE: &str = "plugin_cache_dir";
 
+/// The URLs of a host's services, by their identifiers, such as `modules.v1`.
+pub type HostServices = BTreeMap<String, String>;
+
+/// All of the user's CLI configuration files, as Terraform or OpenTofu would read them.
 pub struct CliConfig {
     engine: Tool,
-    /// Of all the files, in the order that they are read.
+    /// The top-level items of all the files, in the order that they are read.
     items: Vec<Node>,
     methods: Vec<MethodBlock>,
-    /// There is no `provider_installation`, so a provider in one of the folders is looked for nowhere else.
+    /// Whether the methods are implied, for want of a `provider_installation`. A provider in one of
+    /// the folders is then looked for nowhere else.
     pub is_implied: bool,
-    /// The `dev_overrides` block.
-    overrides: Option<Node>,
-    /// `plugin_cache_dir` as it is written, and where.
+    dev_overrides: Option<Node>,
+    /// The value of `plugin_cache_dir` as it is written, and where.
     pub plugin_cache: Option<(String, Location)>,
-    /// Never a repository's folder, since a credentials helper is run from it.
+    /// The user's own plugin folder. It is never a repository's, since a credentials helper is run
+    /// from it.
     user_plugins: Option<PathBuf>,
-}
-
-fn texts(node: Option<&Node>) -> Vec<String> {
-    let Some(Value::List(values)) = node.map(|node| &node.value) else {
-        return Vec::new();
-    };
-    values
-        .iter()
-        .filter_map(|value| {
-            if let Value::Text(text) = value {
-                Some(text.clone())
-            } else {
-                None
-            }
-        })
-        .collect()
-}
-
-fn normal_host(host: &str) -> String {
-    host.to_ascii_lowercase()
-        .trim_end_matches(":443")
-        .to_owned()
 }
 
 impl CliConfig {
     pub fn read(settings: &Settings, engine: &Tool) -> Result<Self> {
-        let (paths, implied_mirrors) = locations::locations(settings, engine);
-        let (mut items, mut installation, mut plugin_cache) = (Vec::new(), None, None);
-        // A device such as /dev/null is the usual way to have no configuration.
-        for path in paths.iter().filter(|path| path.is_file()) {
-            let file = TextFile::read(path, Limit::PIN)?;
-            for item in syntax::parse(&file)? {
-                // Terraform takes the first of each.
-                match (
-                    item.key.as_str(),
-                    item.text().filter(|text| !text.is_empty()),
-                ) {
-                    (INSTALLATION, _) if installation.is_none() => {
-                        installation = Some((item.clone(), file.clone()))
-                    }
-                    (PLUGIN_CACHE, Some(path)) if plugin_cache.is_none() => {
-                        plugin_cache = Some((path.to_owned(), file.line(item.line)))
-                    }
-                    _ => {}
-                }
-                items.push(item);
-            }
-        }
-        let methods = match &installation {
-            Some((block, file)) => {
-                let named = block.members().filter(|node| node.key != "dev_overrides");
-                // JSON gives several blocks of one name as a list.
-                let each = named.flat_map(|node| {
-                    node.bodies()
-                        .map(|body| (block_node(&node.key, body.to_vec()), node.line))
-                });
-                each.map(|(node, line)| MethodBlock::read(node, file.line(line), &settings.cwd))
-                    .collect()
-            }
-            None => {
-                let folders = implied_mirrors
-                    .iter()
-                    .filter(|path| path.is_dir())
-                    .map(|path| folder_node(path));
-                let nodes = folders.chain([block_node("direct", Vec::new())]);
-                nodes
-                    .map(|node| MethodBlock::read(node, "the implied configuration", &settings.cwd))
-                    .collect()
-            }
-        };
-        Ok(Self {
+        let locations = Locations::find(settings, engine);
+        let mut config = Self {
             engine: engine.clone(),
-            items,
-            methods,
-            is_implied: installation.is_none(),
-            overrides: installation.and_then(|(block, _)| {
-                Some(block_node(
-                    "dev_overrides",
-                    block.get("dev_overrides")?.members().cloned().collect(),
-                ))
-            }),
-            plugin_cache,
-            user_plugins: implied_mirrors
-                .into_iter()
-                .nth(1)
-                .filter(|folder| folder.is_absolute()),
-        })
+            items: Vec::new(),
+            methods: Vec::new(),
+            is_implied: true,
+            dev_overrides: None,
+            plugin_cache: None,
+            user_plugins: locations.user_plugins,
+        };
+
+        // A device such as /dev/null is the usual way to have no configuration.
+        for path in locations.files.iter().filter(|path| path.is_file()) {
+            let file = TextFile::read(path, Limit::PIN)?;
+            config.add_file(&file, &settings.cwd)?;
+        }
+
+        if config.is_implied {
+            config.methods = implied_methods(&locations.implied_mirrors, &settings.cwd);
+        }
+        Ok(config)
     }
 
+    /// Adds the items of one file. Terraform takes the first `provider_installation` and the first
+    /// `plugin_cache_dir` of all the files.
+    fn add_file(&mut self, file: &TextFile, cwd: &Path) -> Result<()> {
+        for item in syntax::parse(file)? {
+            if item.key == INSTALLATION && self.is_implied {
+                self.is_implied = false;
+                self.methods = stated_methods(&item, file, cwd);
+                self.dev_overrides = dev_overrides_in(&item);
+            }
+            if item.key == PLUGIN_CACHE
+                && self.plugin_cache.is_none()
+                && let Some(path) = item.text()
+                && !path.is_empty()
+            {
+                self.plugin_cache = Some((path.to_owned(), file.line(item.line)));
+            }
+            self.items.push(item);
+        }
+        Ok(())
+    }
+
+    /// Lists the labelled blocks of one kind, such as `host`. Each has its label as its key.
     fn blocks<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = &'a Node> {
         self.items
             .iter()
@@ -128,48 +101,52 @@ impl CliConfig {
             .flat_map(Node::members)
     }
 
-    /// The last one counts.
+    /// Finds the `host` or `credentials` block for a host. Of several, the last one counts.
     fn block_for<'a>(&'a self, kind: &'a str, host: &str) -> Option<&'a Node> {
         self.blocks(kind)
-            .filter(|block| normal_host(&block.key) == host)
+            .filter(|block| host_of(block) == host)
             .last()
     }
 
-    /// What a `host` block puts in place of that host's own discovery.
+    /// Gives the services that a `host` block puts in place of that host's own discovery.
     pub fn services(&self, host: &str) -> Option<HostServices> {
-        let services = self
-            .block_for("host", host)?
-            .named("services")
-            .flat_map(Node::members);
-        Some(
-            services
-                .filter_map(|service| Some((service.key.clone(), service.text()?.to_owned())))
-                .collect(),
-        )
-    }
+        let block = self.block_for("host", host)?;
 
-    pub fn is_overridden(&self, address: &ProviderAddress) -> bool {
-        let mut sources = self
-            .overrides
-            .iter()
-            .flat_map(Node::members)
-            .filter_map(|node| node.key.parse().ok());
-        sources.any(|source: ProviderSpec| source.for_engine(&self.engine) == *address)
-    }
-
-    /// The folders in which the user keeps providers of their own.
-    pub fn folders(&self) -> Vec<PathBuf> {
-        let folders = self.methods.iter().filter_map(|block| {
-            if let InstallationMethod::Folder(path, _) = &block.method {
-                Some(path.clone())
-            } else {
-                None
+        let mut services = HostServices::new();
+        for service in block.named("services").flat_map(Node::members) {
+            if let Some(url) = service.text() {
+                services.insert(service.key.clone(), url.to_owned());
             }
-        });
-        folders.filter(|path| path.is_dir()).collect()
+        }
+        Some(services)
     }
 
-    /// Terraform chooses among the versions of all of these, and installs from the first that has the one it chose.
+    /// Whether `dev_overrides` names this provider.
+    pub fn is_overridden(&self, address: &ProviderAddress) -> bool {
+        let Some(overrides) = &self.dev_overrides else {
+            return false;
+        };
+        overrides
+            .members()
+            .filter_map(|entry| entry.key.parse::<ProviderSpec>().ok())
+            .any(|source| source.for_engine(&self.engine) == *address)
+    }
+
+    /// Lists the folders in which the user keeps providers of their own.
+    pub fn folders(&self) -> Vec<PathBuf> {
+        let mut folders = Vec::new();
+        for block in &self.methods {
+            if let InstallationMethod::Folder(path, _) = &block.method
+                && path.is_dir()
+            {
+                folders.push(path.clone());
+            }
+        }
+        folders
+    }
+
+    /// Lists the methods by which a provider may be installed. Terraform chooses among the versions
+    /// of all of them, and installs from the first that has the one it chose.
     pub fn methods_for(&self, address: &ProviderAddress) -> Vec<InstallationMethod> {
         self.methods
             .iter()
@@ -177,32 +154,82 @@ impl CliConfig {
             .collect()
     }
 
+    /// Whether a provider is in one of the user's folders, and is looked for nowhere else.
     pub fn is_only_in_folders(&self, address: &ProviderAddress) -> bool {
         let methods = self.methods_for(address);
-        let is_folder = InstallationMethod::is_folder;
-        methods.iter().any(is_folder) && (self.is_implied || methods.iter().all(is_folder))
+        if !methods.iter().any(InstallationMethod::is_folder) {
+            return false;
+        }
+        self.is_implied || methods.iter().all(InstallationMethod::is_folder)
     }
 
     /// Whether `folder` is also the plugin cache, which Terraform fills from registries.
     pub fn is_plugin_cache(&self, folder: &Path, env: &Environment) -> bool {
-        // Terraform expands variables in the setting.
-        let expand = |path: &String| {
-            let variables = env
-                .iter()
-                .filter_map(|(name, value)| name.to_str().zip(value.to_str()));
-            let mut variables: Vec<_> = variables.collect();
-            variables.sort_by_key(|(name, _)| std::cmp::Reverse(name.len()));
-            let replace = |path: String, (name, value)| {
-                path.replace(&format!("${{{name}}}"), value)
-                    .replace(&format!("${name}"), value)
-            };
-            variables.into_iter().fold(path.clone(), replace).into()
+        let cache = self.plugin_cache_folder(env);
+        let Some(real_cache) = cache.and_then(|cache| real_path(&cache)) else {
+            return false;
         };
-        let cache = env
-            .path("TF_PLUGIN_CACHE_DIR")
-            .or_else(|| self.plugin_cache.as_ref().map(|(path, _)| expand(path)));
-        cache
-            .and_then(|cache| real_path(&cache))
-            .is_some_and(|cache| Some(cache) == real_path(folder))
+        real_path(folder) == Some(real_cache)
     }
+
+    fn plugin_cache_folder(&self, env: &Environment) -> Option<PathBuf> {
+        if let Some(folder) = env.path("TF_PLUGIN_CACHE_DIR") {
+            return Some(folder);
+        }
+        self.plugin_cache
+            .as_ref()
+            .map(|(setting, _)| expand_variables(setting, env).into())
+    }
+}
+
+/// Reads the methods in a `provider_installation` block of `file`.
+fn stated_methods(installation: &Node, file: &TextFile, cwd: &Path) -> Vec<MethodBlock> {
+    let mut methods = Vec::new();
+    for member in installation.members() {
+        if member.key == DEV_OVERRIDES {
+            continue;
+        }
+        // JSON gives several blocks of one name as a list.
+        for body in member.bodies() {
+            let block = block_node(&member.key, body.to_vec());
+            methods.push(MethodBlock::read(block, file.line(member.line), cwd));
+        }
+    }
+    methods
+}
+
+/// Gives the methods that Terraform uses when there is no `provider_installation`: each of the
+/// implied mirrors that exists, and then the registries.
+fn implied_methods(mirrors: &[PathBuf], cwd: &Path) -> Vec<MethodBlock> {
+    let place = "the implied configuration";
+
+    let mut methods = Vec::new();
+    for folder in mirrors.iter().filter(|folder| folder.is_dir()) {
+        let block = nodes::filesystem_mirror_block(folder);
+        methods.push(MethodBlock::read(block, place, cwd));
+    }
+    methods.push(MethodBlock::read(nodes::direct_block(), place, cwd));
+    methods
+}
+
+fn dev_overrides_in(installation: &Node) -> Option<Node> {
+    let overrides = installation.get(DEV_OVERRIDES)?.members();
+    Some(block_node(DEV_OVERRIDES, overrides.cloned().collect()))
+}
+
+/// Replaces `$NAME` and `${NAME}`, as Terraform does in `plugin_cache_dir`.
+fn expand_variables(setting: &str, env: &Environment) -> String {
+    let mut variables: Vec<(&str, &str)> = env
+        .iter()
+        .filter_map(|(name, value)| name.to_str().zip(value.to_str()))
+        .collect();
+    // Longer names go first, so that `$HOME` does not take the start of `$HOMEPATH`.
+    variables.sort_by_key(|(name, _)| Reverse(name.len()));
+
+    let mut expanded = setting.to_owned();
+    for (name, value) in variables {
+        expanded = expanded.replace(&format!("${{{name}}}"), value);
+        expanded = expanded.replace(&format!("${name}"), value);
+    }
+    expanded
 }
