@@ -6,93 +6,58 @@ use std::rc::Rc;
 use iacup_shims::base::{Error, Result, TextFile};
 use saphyr_parser::{Event, Parser};
 
-/// Aliases of aliases can double a document at every step, so these count what is behind an alias each time.
+/// The limits on a document. Aliases of aliases can double one at every step, so both limits count
+/// what is behind an alias each time.
 const MOST_VALUES: usize = 200_000;
 const DEEPEST: usize = 128;
 
+/// The key by which a mapping takes in the members of other mappings.
+const MERGE_KEY: &str = "<<";
+
+/// The parser numbers anchors from 1, and gives this number to a value that has none.
+const NO_ANCHOR: usize = 0;
+
+/// A document, or any value in one.
 pub struct Yaml {
     pub line: usize,
     value: Value,
+    /// The number of values that this one is made of, counting itself.
     size: usize,
+    /// The number of levels in this value, counting its own.
     depth: usize,
 }
 
 enum Value {
-    /// As it is written, so `1.10` is not the number 1.1.
+    /// A scalar as it is written, so `1.10` is not the number 1.1.
     Text(String),
     List(Vec<Rc<Yaml>>),
-    /// Keys and values in turn.
+    /// A mapping's keys and values, in turn.
     Mapping(Vec<Rc<Yaml>>),
 }
 
 impl Yaml {
-    /// The file's documents.
+    /// Parses all the documents of a file.
     pub fn parse(file: &TextFile) -> Result<Vec<Rc<Self>>> {
-        let invalid =
-            |line, cause: &str| Error::new(format!("invalid YAML: {cause}")).at(file.line(line));
-        let (mut documents, mut open, mut anchors) =
-            (Vec::new(), Vec::<(Self, usize)>::new(), BTreeMap::new());
-        for event in Parser::new_from_str(&file.text) {
-            let (event, span) =
-                event.map_err(|error| invalid(error.marker().line(), error.info()))?;
-            let new = |value| Self {
-                line: span.start.line(),
-                value,
-                size: 1,
-                depth: 1,
-            };
-            let (node, anchor) = match event {
-                Event::Scalar(text, _, anchor, _) => {
-                    (Rc::new(new(Value::Text(text.into_owned()))), anchor)
-                }
-                Event::Alias(anchor) => (
-                    anchors.get(&anchor).cloned().ok_or_else(|| {
-                        invalid(span.start.line(), "an alias is inside its anchor")
-                    })?,
-                    0,
-                ),
-                Event::SequenceStart(anchor, _) | Event::MappingStart(anchor, _) => {
-                    let kind = if matches!(event, Event::MappingStart(..)) {
-                        Value::Mapping
-                    } else {
-                        Value::List
-                    };
-                    open.push((new(kind(Vec::new())), anchor));
-                    continue;
-                }
-                Event::SequenceEnd | Event::MappingEnd => match open.pop() {
-                    Some((node, anchor)) => (Rc::new(node), anchor),
-                    None => continue,
-                },
-                _ => continue,
-            };
-            if node.size > MOST_VALUES || node.depth > DEEPEST {
-                return Err(invalid(
-                    span.start.line(),
-                    "it is too large, or nested too deeply",
-                ));
-            }
-            anchors.extend((anchor > 0).then(|| (anchor, node.clone())));
-            match open.last_mut() {
-                Some((
-                    Self {
-                        value: Value::List(nodes) | Value::Mapping(nodes),
-                        size,
-                        depth,
-                        ..
-                    },
-                    _,
-                )) => {
-                    (*size, *depth) = (*size + node.size, (*depth).max(node.depth + 1));
-                    nodes.push(node);
-                }
-                _ => documents.push(node),
+        let mut builder = Builder::new(file);
+        for parsed in Parser::new_from_str(&file.text) {
+            match parsed {
+                Ok((event, span)) => builder.handle(event, span.start.line())?,
+                Err(error) => return Err(invalid(file, error.marker().line(), error.info())),
             }
         }
-        Ok(documents)
+        Ok(builder.documents)
     }
 
-    /// `None` for a list, a mapping or null.
+    fn new(value: Value, line: usize) -> Self {
+        Self {
+            line,
+            value,
+            size: 1,
+            depth: 1,
+        }
+    }
+
+    /// Gives the text of a scalar. A list, a mapping and null have none.
     pub fn text(&self) -> Option<&str> {
         match &self.value {
             Value::Text(text) if !matches!(text.as_str(), "" | "~" | "null") => Some(text),
@@ -100,44 +65,56 @@ impl Yaml {
         }
     }
 
-    /// The items of a list, or anything else as its only item.
+    /// Lists the items of a list. Any other value is its own only item.
     pub fn items(&self) -> Vec<&Self> {
-        if let Value::List(items) = &self.value {
-            items.iter().map(Rc::as_ref).collect()
-        } else {
-            vec![self]
+        match &self.value {
+            Value::List(items) => items.iter().map(Rc::as_ref).collect(),
+            _ => vec![self],
         }
     }
 
-    /// A mapping's own members, and then those that `<<` merges in.
+    /// Lists a mapping's own keys and values, and then those that `<<` merges in.
     pub fn members(&self) -> Vec<(&str, &Self)> {
-        let Value::Mapping(nodes) = &self.value else {
+        let Value::Mapping(keys_and_values) = &self.value else {
             return Vec::new();
         };
-        let pairs = nodes
-            .chunks_exact(2)
-            .map(|pair| (pair[0].text().unwrap_or_default(), &*pair[1]));
-        let (merged, mut members): (Vec<_>, Vec<_>) = pairs.partition(|(key, _)| *key == "<<");
-        for member in merged
-            .iter()
-            .flat_map(|(_, value)| value.items())
-            .flat_map(Self::members)
-        {
-            members.extend(
-                members
-                    .iter()
-                    .all(|(key, _)| *key != member.0)
-                    .then_some(member),
-            );
+
+        let mut members = Vec::new();
+        let mut merged_mappings = Vec::new();
+        for [key, value] in keys_and_values.as_chunks().0 {
+            let key = key.text().unwrap_or_default();
+            if key == MERGE_KEY {
+                merged_mappings.extend(value.items());
+            } else {
+                members.push((key, value.as_ref()));
+            }
+        }
+
+        for mapping in merged_mappings {
+            for (key, value) in mapping.members() {
+                let is_overridden = members.iter().any(|(earlier, _)| *earlier == key);
+                if !is_overridden {
+                    members.push((key, value));
+                }
+            }
         }
         members
     }
 
-    /// `path` is keys joined by dots.
+    /// Finds the value at a path of keys that are joined by dots, such as `strategy.matrix`.
     pub fn get(&self, path: &str) -> Option<&Self> {
-        path.split('.').try_fold(self, |node, name| {
-            Some(node.members().into_iter().find(|(key, _)| *key == name)?.1)
-        })
+        let mut node = self;
+        for key in path.split('.') {
+            node = node.member(key)?;
+        }
+        Some(node)
+    }
+
+    fn member(&self, wanted: &str) -> Option<&Self> {
+        self.members()
+            .into_iter()
+            .find(|(key, _)| *key == wanted)
+            .map(|(_, value)| value)
     }
 
     pub fn text_at(&self, path: &str) -> Option<&str> {
@@ -152,24 +129,118 @@ impl Yaml {
         self.get(path).map(Self::members).unwrap_or_default()
     }
 
-    /// Each text in it, with the keys above that joined by dots, and its line.
+    /// Lists each text in this value, at any depth: the keys above it joined by dots, the text
+    /// itself, and its line.
     pub fn texts(&self) -> Vec<(String, &str, usize)> {
-        let mut found = Vec::new();
-        self.add_texts("", &mut found);
-        found
+        let mut texts = Vec::new();
+        self.add_texts("", &mut texts);
+        texts
     }
 
-    fn add_texts<'a>(&'a self, path: &str, found: &mut Vec<(String, &'a str, usize)>) {
+    fn add_texts<'a>(&'a self, path: &str, texts: &mut Vec<(String, &'a str, usize)>) {
         match &self.value {
-            Value::Text(_) => found.extend(
-                self.text()
-                    .map(|text| (path.trim_start_matches('.').to_owned(), text, self.line)),
-            ),
-            Value::List(items) => items.iter().for_each(|item| item.add_texts(path, found)),
-            Value::Mapping(_) => self
-                .members()
-                .iter()
-                .for_each(|(key, it)| it.add_texts(&format!("{path}.{key}"), found)),
+            Value::Text(_) => {
+                if let Some(text) = self.text() {
+                    let path = path.trim_start_matches('.').to_owned();
+                    texts.push((path, text, self.line));
+                }
+            }
+            Value::List(items) => {
+                for item in items {
+                    item.add_texts(path, texts);
+                }
+            }
+            Value::Mapping(_) => {
+                for (key, value) in self.members() {
+                    value.add_texts(&format!("{path}.{key}"), texts);
+                }
+            }
         }
     }
+
+    /// Adds an item to a list, or a key or a value to a mapping.
+    fn push(&mut self, child: Rc<Self>) {
+        if let Value::List(children) | Value::Mapping(children) = &mut self.value {
+            self.size += child.size;
+            self.depth = self.depth.max(child.depth + 1);
+            children.push(child);
+        }
+    }
+}
+
+/// Puts the parser's events together into documents.
+struct Builder<'a> {
+    file: &'a TextFile,
+    documents: Vec<Rc<Yaml>>,
+    /// The lists and mappings that have begun and not yet ended, with the innermost last.
+    open: Vec<OpenCollection>,
+    /// The values that have ended and have an anchor, by the anchor's number.
+    anchored: BTreeMap<usize, Rc<Yaml>>,
+}
+
+struct OpenCollection {
+    node: Yaml,
+    anchor: usize,
+}
+
+impl<'a> Builder<'a> {
+    fn new(file: &'a TextFile) -> Self {
+        Self {
+            file,
+            documents: Vec::new(),
+            open: Vec::new(),
+            anchored: BTreeMap::new(),
+        }
+    }
+
+    fn handle(&mut self, event: Event<'_>, line: usize) -> Result<()> {
+        match event {
+            Event::Scalar(text, _style, anchor, _tag) => {
+                let node = Yaml::new(Value::Text(text.into_owned()), line);
+                self.add(Rc::new(node), anchor, line)?;
+            }
+            Event::Alias(anchor) => {
+                let Some(node) = self.anchored.get(&anchor) else {
+                    return Err(invalid(self.file, line, "an alias is inside its anchor"));
+                };
+                self.add(Rc::clone(node), NO_ANCHOR, line)?;
+            }
+            Event::SequenceStart(anchor, _tag) => {
+                let node = Yaml::new(Value::List(Vec::new()), line);
+                self.open.push(OpenCollection { node, anchor });
+            }
+            Event::MappingStart(anchor, _tag) => {
+                let node = Yaml::new(Value::Mapping(Vec::new()), line);
+                self.open.push(OpenCollection { node, anchor });
+            }
+            Event::SequenceEnd | Event::MappingEnd => {
+                if let Some(OpenCollection { node, anchor }) = self.open.pop() {
+                    self.add(Rc::new(node), anchor, line)?;
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Adds a value that ends on `line` to the collection around it, or else to the documents.
+    fn add(&mut self, node: Rc<Yaml>, anchor: usize, line: usize) -> Result<()> {
+        if node.size > MOST_VALUES || node.depth > DEEPEST {
+            let cause = "it is too large, or nested too deeply";
+            return Err(invalid(self.file, line, cause));
+        }
+
+        if anchor != NO_ANCHOR {
+            self.anchored.insert(anchor, Rc::clone(&node));
+        }
+        match self.open.last_mut() {
+            Some(parent) => parent.node.push(node),
+            None => self.documents.push(node),
+        }
+        Ok(())
+    }
+}
+
+fn invalid(file: &TextFile, line: usize, cause: &str) -> Error {
+    Error::new(format!("invalid YAML: {cause}")).at(file.line(line))
 }
