@@ -1,4 +1,7 @@
 //! HCL's JSON syntax, in which keys may repeat and lines must be known.
+//!
+//! Each value is kept as a raw slice of the file until it is wanted. The slice's address gives its
+//! line.
 
 use std::fmt;
 
@@ -8,37 +11,59 @@ use serde_json::value::RawValue;
 use super::{DEEPEST, HclFile, ItemFilter, Lines, Node, Value, syntax_error, too_deep};
 use crate::base::{Result, span_in};
 
-type Outcome = serde_json::Result<()>;
+type JsonResult<T> = serde_json::Result<T>;
 
-/// Hands on an object's members in order, each still a slice of the file.
-struct Members<'a, 'b>(&'b mut dyn FnMut(String, &'a RawValue) -> Outcome);
-
-impl<'de> Visitor<'de> for Members<'de, '_> {
-    /// The outcome of the last call.
-    type Value = Outcome;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
+/// Calls `visit` with each top-level item of the file that is `wanted`.
+pub fn for_each_item(
+    file: &HclFile,
+    wanted: ItemFilter<'_>,
+    visit: &mut dyn FnMut(Node),
+) -> Result<()> {
+    let text = &file.source.text;
+    if let Some(offset) = offset_of_too_deep_bracket(text) {
+        let line = file.source.location(offset).line;
+        return Err(too_deep(file.line(line)));
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Outcome, A::Error> {
-        let mut outcome = Ok(());
-        while let Some((key, value)) = map.next_entry()? {
-            outcome = outcome.and_then(|()| self.0(key, value));
+    let mut reader = Reader {
+        text,
+        lines: Lines::new(text),
+        wanted,
+        visit,
+    };
+    if let Err(error) = reader.visit_file()
+        && (wanted.matters)(text)
+    {
+        return Err(syntax_error(file.line(error.line()), &error.to_string()));
+    }
+    Ok(())
+}
+
+/// Finds the first bracket that opens a level beyond the limit.
+fn offset_of_too_deep_bracket(text: &str) -> Option<usize> {
+    let mut depth: usize = 0;
+    let mut is_quoted = false;
+    let mut is_escaped = false;
+
+    for (offset, byte) in text.bytes().enumerate() {
+        match byte {
+            _ if is_escaped => is_escaped = false,
+            b'\\' => is_escaped = true,
+            b'"' => is_quoted = !is_quoted,
+            b'{' | b'[' if !is_quoted => depth += 1,
+            b'}' | b']' if !is_quoted => depth = depth.saturating_sub(1),
+            _ => {}
         }
-        Ok(outcome)
+        if depth > DEEPEST {
+            return Some(offset);
+        }
     }
+    None
 }
 
-fn for_each_member<'a>(
-    object: &'a str,
-    visit: &mut dyn FnMut(String, &'a RawValue) -> Outcome,
-) -> Outcome {
-    serde_json::Deserializer::from_str(object).deserialize_map(Members(visit))?
-}
-
-/// JSON does not say which keys are a block's labels. These are the kinds that a file can have many thousands of.
-fn labels_of(kind: &str) -> Option<usize> {
+/// Gives the number of labels of the kinds of block that a file can have many thousands of, so that
+/// those can be visited one at a time. JSON itself does not say which keys are labels.
+fn label_count(kind: &str) -> Option<usize> {
     match kind {
         "resource" | "data" | "ephemeral" | "action" => Some(2),
         "module" => Some(1),
@@ -46,143 +71,192 @@ fn labels_of(kind: &str) -> Option<usize> {
     }
 }
 
-pub fn for_each_item(
-    hcl: &HclFile,
-    wanted: ItemFilter<'_>,
-    visit: &mut dyn FnMut(Node),
-) -> Result<()> {
-    let file = &hcl.source;
-    if let Some(offset) = too_deep_at(&file.text) {
-        return Err(too_deep(hcl.line(file.location(offset).line)));
-    }
-    match (Converter {
-        text: &file.text,
-        lines: Lines::new(&file.text),
-        wanted,
-        visit,
-    })
-    .file()
-    {
-        Err(error) if (wanted.matters)(&file.text) => {
-            Err(syntax_error(hcl.line(error.line()), &error.to_string()))
+/// The keys that lead to a block's body, as far as they have been read.
+struct BlockHeader {
+    kind: Key,
+    labels: Vec<Key>,
+    /// The number of labels that a block of this kind has.
+    label_count: usize,
+}
+
+struct Key {
+    name: String,
+    line: usize,
+}
+
+impl BlockHeader {
+    /// Makes the block's node, in which each label holds the next and the last holds `body`.
+    fn with_body(&self, body: Value) -> Node {
+        let mut value = body;
+        for label in self.labels.iter().rev() {
+            value = Value::Object(vec![Node::new(&label.name, label.line, value)]);
         }
-        _ => Ok(()),
+        Node::new(&self.kind.name, self.kind.line, value)
     }
 }
 
-fn too_deep_at(text: &str) -> Option<usize> {
-    let (mut depth, mut quoted, mut escaped) = (0_usize, false, false);
-    text.bytes().position(|byte| {
-        match byte {
-            _ if escaped => escaped = false,
-            b'\\' => escaped = true,
-            b'"' => quoted = !quoted,
-            b'{' | b'[' if !quoted => depth += 1,
-            b'}' | b']' if !quoted => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        depth > DEEPEST
-    })
-}
-
-struct Converter<'a> {
+struct Reader<'a> {
     text: &'a str,
     lines: Lines<'a>,
     wanted: ItemFilter<'a>,
     visit: &'a mut dyn FnMut(Node),
 }
 
-impl<'a> Converter<'a> {
-    fn file(&mut self) -> Outcome {
-        // This checks the whole file first, so that a mistake is reported with its line and nothing before it counts.
+impl<'a> Reader<'a> {
+    fn visit_file(&mut self) -> JsonResult<()> {
+        // This checks the whole file first, so that a mistake is reported with its line and nothing
+        // before it counts.
         let whole: &'a RawValue = serde_json::from_str(self.text)?;
         let objects = if whole.get().starts_with('[') {
-            serde_json::from_str(self.text)?
+            list_items(self.text)?
         } else {
             vec![whole]
         };
+
         for object in objects {
-            for_each_member(object.get(), &mut |kind, raw| match labels_of(&kind) {
-                _ if !self.wanted.includes(&kind) => Ok(()),
-                Some(labels) => {
-                    let mut keys = vec![(kind, self.line(raw))];
-                    self.blocks(&mut keys, labels, raw.get())
-                }
-                None => self.node(kind, raw).map(|item| (self.visit)(item)),
-            })?;
+            for_each_member(object.get(), &mut |key, raw| self.visit_item(key, raw))?;
         }
         Ok(())
     }
 
-    /// Visits each block in `raw` as an item of its own. `keys` are its kind and the labels so far, with their lines.
-    fn blocks(&mut self, keys: &mut Vec<(String, usize)>, labels: usize, raw: &'a str) -> Outcome {
-        if raw.starts_with('[') && keys.len() <= labels {
-            let items: Vec<&'a RawValue> = serde_json::from_str(raw)?;
-            return items
-                .into_iter()
-                .try_for_each(|item| self.blocks(keys, labels, item.get()));
+    fn visit_item(&mut self, key: String, raw: &'a RawValue) -> JsonResult<()> {
+        if !self.wanted.includes(&key) {
+            return Ok(());
         }
-        if raw.starts_with('{') && keys.len() <= labels {
-            return for_each_member(raw, &mut |label, inside| {
-                keys.push((label, self.line(inside)));
-                self.blocks(keys, labels, inside.get())
-                    .map(|()| drop(keys.pop()))
-            });
-        }
-        let (wanted, mut above) = (self.wanted, keys.iter().rev().cloned());
-        let body = match raw.starts_with('{') {
-            true => self.object(raw, &|name| wanted.includes_member(&keys[0].0, name))?,
-            false => self.value(raw)?,
-        };
-        let Some((key, line)) = above.next() else {
+        let Some(label_count) = label_count(&key) else {
+            let item = self.node(key, raw)?;
+            (self.visit)(item);
             return Ok(());
         };
-        let nest = |inner, (key, line)| Node::new(key, line, Value::Object(vec![inner]));
-        (self.visit)(above.fold(Node::new(key, line, body), nest));
+
+        let mut header = BlockHeader {
+            kind: self.key(key, raw),
+            labels: Vec::new(),
+            label_count,
+        };
+        self.visit_blocks(&mut header, raw.get())
+    }
+
+    /// Visits each block in `json`, which is the value under `header`, as an item of its own.
+    fn visit_blocks(&mut self, header: &mut BlockHeader, json: &'a str) -> JsonResult<()> {
+        let needs_label = header.labels.len() < header.label_count;
+        if needs_label && json.starts_with('[') {
+            for item in list_items(json)? {
+                self.visit_blocks(header, item.get())?;
+            }
+            return Ok(());
+        }
+        if needs_label && json.starts_with('{') {
+            return for_each_member(json, &mut |label, raw| self.visit_label(header, label, raw));
+        }
+
+        let body = if json.starts_with('{') {
+            let wanted = self.wanted;
+            self.object(json, &|name| {
+                wanted.includes_member(&header.kind.name, name)
+            })?
+        } else {
+            self.value(json)?
+        };
+        (self.visit)(header.with_body(body));
         Ok(())
     }
 
-    fn line(&mut self, raw: &RawValue) -> usize {
-        self.lines.at(span_in(self.text, raw.get()).start)
+    /// Visits the blocks that have `label` as their next label after those in `header`.
+    fn visit_label(
+        &mut self,
+        header: &mut BlockHeader,
+        label: String,
+        raw: &'a RawValue,
+    ) -> JsonResult<()> {
+        header.labels.push(self.key(label, raw));
+        self.visit_blocks(header, raw.get())?;
+        header.labels.pop();
+        Ok(())
     }
 
-    fn node(&mut self, key: String, raw: &'a RawValue) -> serde_json::Result<Node> {
+    /// Pairs a key with the line on which its value begins.
+    fn key(&mut self, name: String, value: &RawValue) -> Key {
+        let line = self.lines.at(span_in(self.text, value.get()).start);
+        Key { name, line }
+    }
+
+    fn node(&mut self, key: String, raw: &'a RawValue) -> JsonResult<Node> {
+        let span = span_in(self.text, raw.get());
+        let line = self.lines.at(span.start);
+        let value = self.value(raw.get())?;
         Ok(Node {
             key,
-            line: self.line(raw),
-            span: span_in(self.text, raw.get()),
-            value: self.value(raw.get())?,
+            line,
+            value,
+            span,
         })
     }
 
-    fn object(
-        &mut self,
-        raw: &'a str,
-        is_wanted: &dyn Fn(&str) -> bool,
-    ) -> serde_json::Result<Value> {
-        let mut nodes = Vec::new();
-        for_each_member(raw, &mut |key, raw| match is_wanted(&key) {
-            true => self.node(key, raw).map(|node| nodes.push(node)),
-            false => Ok(()),
-        })?;
-        Ok(Value::Object(nodes))
+    fn value(&mut self, json: &'a str) -> JsonResult<Value> {
+        match json.as_bytes().first() {
+            Some(b'{') => self.object(json, &|_| true),
+            Some(b'[') => self.list(json),
+            Some(b'"') => serde_json::from_str(json).map(Value::Text),
+            Some(b'n') => Ok(Value::Null),
+            // A number or a boolean is kept as it is written.
+            _ => Ok(Value::Text(json.to_owned())),
+        }
     }
 
-    fn value(&mut self, raw: &'a str) -> serde_json::Result<Value> {
-        Ok(match raw.as_bytes().first() {
-            Some(b'{') => self.object(raw, &|_| true)?,
-            Some(b'[') => {
-                let items: Vec<&'a RawValue> = serde_json::from_str(raw)?;
-                Value::List(
-                    items
-                        .into_iter()
-                        .map(|item| self.value(item.get()))
-                        .collect::<Result<_, _>>()?,
-                )
+    fn object(&mut self, json: &'a str, is_wanted: &dyn Fn(&str) -> bool) -> JsonResult<Value> {
+        let mut members = Vec::new();
+        for_each_member(json, &mut |key, raw| {
+            if is_wanted(&key) {
+                members.push(self.node(key, raw)?);
             }
-            Some(b'"') => Value::Text(serde_json::from_str(raw)?),
-            Some(b'n') => Value::Null,
-            _ => Value::Text(raw.to_owned()),
-        })
+            Ok(())
+        })?;
+        Ok(Value::Object(members))
+    }
+
+    fn list(&mut self, json: &'a str) -> JsonResult<Value> {
+        let mut values = Vec::new();
+        for item in list_items(json)? {
+            values.push(self.value(item.get())?);
+        }
+        Ok(Value::List(values))
+    }
+}
+
+fn list_items(list: &str) -> JsonResult<Vec<&RawValue>> {
+    serde_json::from_str(list)
+}
+
+/// Calls `visit` with the key and the value of each member of an object, in order, until it fails.
+fn for_each_member<'a>(
+    object: &'a str,
+    visit: &mut dyn FnMut(String, &'a RawValue) -> JsonResult<()>,
+) -> JsonResult<()> {
+    serde_json::Deserializer::from_str(object).deserialize_map(MemberVisitor { visit })?
+}
+
+struct MemberVisitor<'de, 'v> {
+    visit: &'v mut dyn FnMut(String, &'de RawValue) -> JsonResult<()>,
+}
+
+impl<'de> Visitor<'de> for MemberVisitor<'de, '_> {
+    /// The outcome of the last call of `visit`, which is kept apart from the deserializer's own.
+    type Value = JsonResult<()>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+        let mut outcome = Ok(());
+        // The object is read to its end even after a failure, or the deserializer would report the
+        // members that are left in place of that failure.
+        while let Some((key, value)) = map.next_entry()? {
+            if outcome.is_ok() {
+                outcome = (self.visit)(key, value);
+            }
+        }
+        Ok(outcome)
     }
 }

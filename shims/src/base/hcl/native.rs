@@ -1,146 +1,239 @@
-//! HCL's own syntax, parsed by `hcl-edit`.
+//! HCL's own syntax. The outline finds the items that are wanted, and `hcl-edit` parses those.
 
-use std::mem::take;
 use std::ops::Range;
+use std::{mem, panic, thread};
 
 use hcl_edit::Span;
-use hcl_edit::expr::{Expression, ObjectKey};
-use hcl_edit::structure::{Body, Structure};
+use hcl_edit::expr::{Conditional, Expression, Object, ObjectKey};
+use hcl_edit::parser::{self, parse_body};
+use hcl_edit::structure::{Block, Body, Structure};
 use hcl_edit::template::Element;
 
+use super::outline::{self, Item};
 use super::{
-    DEEPEST, HclFile, ItemFilter, Lines, Node, Value, is_name_character, outline, syntax_error,
-    too_deep,
+    DEEPEST, HclFile, ItemFilter, Lines, Node, Value, is_name_character, syntax_error, too_deep,
 };
-use crate::base::Result;
+use crate::base::{Error, Location, Result};
 
+/// An item that makes the parser recurse this far is parsed on a thread with a larger stack. The
+/// parser's frames are large, and a Windows main thread has one megabyte.
+const RECURSION_FOR_LARGE_STACK: usize = 8;
+const LARGE_STACK_SIZE: usize = 64 << 20;
+
+/// Calls `visit` with each top-level item of the file that is `wanted`.
 pub fn for_each_item(
     file: &HclFile,
     wanted: ItemFilter<'_>,
     visit: &mut dyn FnMut(Node),
 ) -> Result<()> {
     let text = &file.source.text;
-    Reader {
+    let mut reader = Reader {
         file,
         text,
         lines: Lines::new(text),
-        matters: wanted.matters,
-    }
-    .body(0..text.len(), wanted.paths, visit)
+        error_matters: wanted.matters,
+    };
+    reader.visit_body(0..text.len(), wanted.paths, visit)
 }
 
+/// Turns an expression into a value, in which whatever is not constant is left as an expression.
+pub fn value_of(expression: Expression) -> Value {
+    let mut converter = Converter {
+        lines: &mut Lines::new(""),
+        start: 0,
+    };
+    converter.value(expression)
+}
+
+/// Chooses the parts of a file to parse, and decides what becomes of those that are broken.
 struct Reader<'a> {
     file: &'a HclFile,
     text: &'a str,
     lines: Lines<'a>,
-    matters: &'a dyn Fn(&str) -> bool,
+    /// Whether a syntax error in an item with this text is to be reported.
+    error_matters: &'a dyn Fn(&str) -> bool,
 }
 
-impl Reader<'_> {
-    fn body(
+impl<'a> Reader<'a> {
+    /// Visits the items in a range of the text that one of `paths` names.
+    fn visit_body(
         &mut self,
         range: Range<usize>,
         paths: &[&str],
         visit: &mut dyn FnMut(Node),
     ) -> Result<()> {
-        for item in outline::items(&self.text[range.clone()]) {
-            let start = range.start + item.range.start;
-            let text = &self.text[start..range.start + item.range.end];
-            let name = text
-                .trim_start_matches('"')
-                .split(|c| !is_name_character(c))
-                .next()
-                .unwrap_or_default();
-            let is_whole = paths.iter().any(|path| *path == name || *path == "*");
-            let inner: Vec<&str> = paths
-                .iter()
-                .filter_map(|path| path.strip_prefix(name)?.strip_prefix('.'))
-                .collect();
+        for item in outline::items_in(self.text, range) {
             if item.nesting > DEEPEST {
-                return Err(too_deep(self.file.line(self.lines.at(start))));
+                return Err(too_deep(self.location_at(item.range.start)));
             }
-            // An item that is not closed includes the ones after it, so it may hide one that is wanted.
-            if item.is_closed && !is_whole && inner.is_empty() {
+
+            let name = self.name_of(&item);
+            let is_wanted_whole = paths.iter().any(|path| *path == name || *path == "*");
+            // An item that is not closed includes the ones after it, so it may hide one that is
+            // wanted.
+            if is_wanted_whole || !item.is_closed {
+                self.visit_whole_item(&item, visit)?;
                 continue;
             }
-            let body = item.body.filter(|_| item.is_closed && !is_whole);
-            let body = body.map(|body| range.start + body.start..range.start + body.end);
-            let parsed = match &body {
-                Some(body) => self.parse(start, &format!("{}}}", &self.text[start..body.start]), 0),
-                None => self.parse(start, text, item.recursion),
-            };
-            match (parsed, body) {
-                (Ok(block), Some(body)) => {
-                    let mut members = Vec::new();
-                    self.body(body, &inner, &mut |member| members.push(member))?;
-                    for structure in block {
-                        visit(
-                            Converter {
-                                lines: &mut self.lines,
-                                start,
-                            }
-                            .structure(structure, Some(take(&mut members))),
-                        );
-                    }
-                }
-                (Ok(parsed), None) => Converter {
-                    lines: &mut self.lines,
-                    start,
-                }
-                .body(parsed)
-                .into_iter()
-                .for_each(&mut *visit),
-                (Err(error), _) if (self.matters)(text) => return Err(error),
-                (Err(_), _) if !item.is_closed => {}
-                (Err(_), _) => visit(Node::new(name, self.lines.at(start), Value::Unknown)),
+
+            let inner_paths = paths_inside(name, paths);
+            if inner_paths.is_empty() {
+                continue;
+            }
+            match item.body.clone() {
+                Some(body) => self.visit_part_of_block(&item, body, &inner_paths, visit)?,
+                None => self.visit_whole_item(&item, visit)?,
             }
         }
         Ok(())
     }
 
+    fn visit_whole_item(&mut self, item: &Item, visit: &mut dyn FnMut(Node)) -> Result<()> {
+        let start = item.range.start;
+        let parsed = match self.parse(start, self.text_of(item), item.recursion) {
+            Ok(parsed) => parsed,
+            Err(error) => return self.visit_broken_item(item, error, visit),
+        };
+
+        for structure in parsed {
+            visit(self.converter(start).structure(structure, None));
+        }
+        Ok(())
+    }
+
+    /// Visits a block with only the members that `inner_paths` name. Its header is parsed with an
+    /// empty body, so that the other members cost little and may be broken.
+    fn visit_part_of_block(
+        &mut self,
+        block: &Item,
+        body: Range<usize>,
+        inner_paths: &[&str],
+        visit: &mut dyn FnMut(Node),
+    ) -> Result<()> {
+        let start = block.range.start;
+        let empty_block = format!("{}}}", &self.text[start..body.start]);
+        let parsed = match self.parse(start, &empty_block, 0) {
+            Ok(parsed) => parsed,
+            Err(error) => return self.visit_broken_item(block, error, visit),
+        };
+
+        let mut members = Vec::new();
+        self.visit_body(body, inner_paths, &mut |member| members.push(member))?;
+
+        for structure in parsed {
+            let members = mem::take(&mut members);
+            visit(self.converter(start).structure(structure, Some(members)));
+        }
+        Ok(())
+    }
+
+    /// Reports an item's error if it matters. Otherwise a closed item is visited with an unknown
+    /// value, and one that is not closed is left out.
+    fn visit_broken_item(
+        &mut self,
+        item: &Item,
+        error: Error,
+        visit: &mut dyn FnMut(Node),
+    ) -> Result<()> {
+        if (self.error_matters)(self.text_of(item)) {
+            return Err(error);
+        }
+        if item.is_closed {
+            let line = self.lines.at(item.range.start);
+            visit(Node::new(self.name_of(item), line, Value::Unknown));
+        }
+        Ok(())
+    }
+
+    /// Parses `text`, which stands at the offset `start` of the file.
     fn parse(&mut self, start: usize, text: &str, recursion: usize) -> Result<Body> {
         if recursion > DEEPEST {
-            return Err(too_deep(self.file.line(self.lines.at(start))));
+            return Err(too_deep(self.location_at(start)));
         }
-        parse(text, recursion).map_err(|error| {
-            syntax_error(
-                self.file
-                    .line(self.lines.at(start + error.location().offset())),
-                error.message(),
-            )
+
+        let parsed = if recursion < RECURSION_FOR_LARGE_STACK {
+            parse_body(text)
+        } else {
+            parse_with_large_stack(text)
+        };
+        parsed.map_err(|error| {
+            let location = self.location_at(start + error.location().offset());
+            syntax_error(location, error.message())
         })
+    }
+
+    fn text_of(&self, item: &Item) -> &'a str {
+        &self.text[item.range.clone()]
+    }
+
+    /// Gives an attribute's name, or the kind of a block, even if it is written in quotes.
+    fn name_of(&self, item: &Item) -> &'a str {
+        let text = self.text_of(item).trim_start_matches('"');
+        let end = text.find(|c| !is_name_character(c)).unwrap_or(text.len());
+        &text[..end]
+    }
+
+    fn location_at(&mut self, offset: usize) -> Location {
+        self.file.line(self.lines.at(offset))
+    }
+
+    fn converter(&mut self, start: usize) -> Converter<'_, 'a> {
+        Converter {
+            lines: &mut self.lines,
+            start,
+        }
     }
 }
 
-fn parse(text: &str, recursion: usize) -> Result<Body, hcl_edit::parser::Error> {
-    let parse = || hcl_edit::parser::parse_body(text);
-    if recursion < 8 {
-        return parse();
-    }
-    // The parser's frames are large, and a Windows main thread has one megabyte.
-    std::thread::scope(|scope| {
-        match std::thread::Builder::new()
-            .stack_size(64 << 20)
-            .spawn_scoped(scope, parse)
-        {
-            Ok(thread) => thread
-                .join()
-                .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-            Err(_) => parse(),
-        }
+/// Gives what `paths` name inside a kind of block: `source`, for `module` and `module.source`.
+fn paths_inside<'p>(kind: &str, paths: &[&'p str]) -> Vec<&'p str> {
+    paths
+        .iter()
+        .filter_map(|path| path.strip_prefix(kind)?.strip_prefix('.'))
+        .collect()
+}
+
+fn parse_with_large_stack(text: &str) -> Result<Body, parser::Error> {
+    thread::scope(|scope| {
+        let builder = thread::Builder::new().stack_size(LARGE_STACK_SIZE);
+        let Ok(parsing) = builder.spawn_scoped(scope, || parse_body(text)) else {
+            return parse_body(text);
+        };
+        parsing
+            .join()
+            .unwrap_or_else(|payload| panic::resume_unwind(payload))
     })
 }
 
+/// Turns what `hcl-edit` parsed into nodes, whose lines and spans are those of the whole file.
 struct Converter<'a, 'b> {
     lines: &'a mut Lines<'b>,
-    /// Where the parsed text begins in its file.
+    /// The offset in the file at which the parsed text begins.
     start: usize,
 }
 
 impl Converter<'_, '_> {
-    fn line(&mut self, spanned: &impl Span) -> usize {
-        self.lines
-            .at(self.start + spanned.span().map_or(0, |span| span.start))
+    /// Converts an attribute or a block. `members` stand for the body of a block that was parsed
+    /// without it.
+    fn structure(&mut self, structure: Structure, members: Option<Vec<Node>>) -> Node {
+        match structure {
+            Structure::Attribute(attribute) => {
+                let line = self.line_of(&attribute.key);
+                self.attribute(attribute.key.as_str().to_owned(), line, attribute.value)
+            }
+            Structure::Block(block) => self.block(block, members),
+        }
+    }
+
+    fn block(&mut self, block: Block, members: Option<Vec<Node>>) -> Node {
+        let line = self.line_of(&block.ident);
+        let members = members.unwrap_or_else(|| self.body(block.body));
+
+        let mut value = Value::Object(members);
+        for label in block.labels.iter().take(DEEPEST).rev() {
+            value = Value::Object(vec![Node::new(label.as_str(), line, value)]);
+        }
+        Node::new(block.ident.as_str(), line, value)
     }
 
     fn body(&mut self, body: Body) -> Vec<Node> {
@@ -149,28 +242,11 @@ impl Converter<'_, '_> {
             .collect()
     }
 
-    /// `members` stand for the body of a block that was parsed without it.
-    fn structure(&mut self, structure: Structure, members: Option<Vec<Node>>) -> Node {
-        match structure {
-            Structure::Attribute(attribute) => {
-                let line = self.line(&attribute.key);
-                self.attribute(attribute.key.as_str().to_owned(), line, attribute.value)
-            }
-            Structure::Block(block) => {
-                let line = self.line(&block.ident);
-                let mut value = Value::Object(members.unwrap_or_else(|| self.body(block.body)));
-                for label in block.labels.iter().take(DEEPEST).rev() {
-                    value = Value::Object(vec![Node::new(label.as_str(), line, value)]);
-                }
-                Node::new(block.ident.as_str(), line, value)
-            }
-        }
-    }
-
     fn attribute(&mut self, key: String, line: usize, expression: Expression) -> Node {
-        let span = expression
-            .span()
-            .map_or(0..0, |span| self.start + span.start..self.start + span.end);
+        let span = match expression.span() {
+            Some(span) => self.start + span.start..self.start + span.end,
+            None => 0..0,
+        };
         Node {
             key,
             line,
@@ -185,54 +261,70 @@ impl Converter<'_, '_> {
             Expression::Array(items) => {
                 Value::List(items.into_iter().map(|item| self.value(item)).collect())
             }
-            Expression::Object(members) => {
-                let nodes = members.into_iter().filter_map(|(key, value)| {
-                    let line = self.line(value.expr());
-                    let key = match key {
-                        ObjectKey::Ident(name) => name.as_str().to_owned(),
-                        ObjectKey::Expression(expression) => constant(&expression)?,
-                    };
-                    Some(self.attribute(key, line, value.into_expr()))
-                });
-                Value::Object(nodes.collect())
-            }
-            other => {
-                constant(&other).map_or_else(|| Value::Expression(Box::new(other)), Value::Text)
+            Expression::Object(object) => self.object(object),
+            expression => match constant(&expression) {
+                Some(text) => Value::Text(text),
+                None => Value::Expression(Box::new(expression)),
+            },
+        }
+    }
+
+    /// Converts an object, without the members whose keys are not constant.
+    fn object(&mut self, object: Object) -> Value {
+        let mut members = Vec::new();
+        for (key, value) in object {
+            if let Some(key) = constant_key(&key) {
+                let line = self.line_of(value.expr());
+                members.push(self.attribute(key, line, value.into_expr()));
             }
         }
+        Value::Object(members)
+    }
+
+    fn line_of(&mut self, parsed: &impl Span) -> usize {
+        let offset = parsed.span().map_or(0, |span| span.start);
+        self.lines.at(self.start + offset)
     }
 }
 
-/// The text of an expression that has no variables or functions.
+/// Gives the text of an expression that has no variables or functions.
 fn constant(expression: &Expression) -> Option<String> {
-    let element = |element: &Element| match element {
-        Element::Literal(text) => Some(text.to_string()),
-        Element::Interpolation(interpolation) => constant(&interpolation.expr),
-        Element::Directive(_) => None,
-    };
     match expression {
         Expression::String(text) => Some(text.value().clone()),
         Expression::Number(number) => Some(number.value().to_string()),
         Expression::Bool(flag) => Some(flag.value().to_string()),
         Expression::Parenthesis(inner) => constant(inner.inner()),
-        Expression::StringTemplate(template) => template.iter().map(element).collect(),
-        Expression::HeredocTemplate(heredoc) => heredoc.template.iter().map(element).collect(),
-        // A choice between paths stays an expression: both modules of a terragrunt `source` are in use.
-        Expression::Conditional(choice) => match constant(&choice.cond_expr)?.as_str() {
-            "true" => constant(&choice.true_expr),
-            "false" => constant(&choice.false_expr),
-            _ => None,
+        Expression::StringTemplate(template) => template.iter().map(constant_element).collect(),
+        Expression::HeredocTemplate(heredoc) => {
+            heredoc.template.iter().map(constant_element).collect()
         }
-        .filter(|text| !text.contains('/')),
+        Expression::Conditional(conditional) => constant_branch(conditional),
         _ => None,
     }
 }
 
-/// An expression as a value, in which whatever is not constant is left as an expression.
-pub fn value_of(expression: Expression) -> Value {
-    Converter {
-        lines: &mut Lines::new(""),
-        start: 0,
+fn constant_key(key: &ObjectKey) -> Option<String> {
+    match key {
+        ObjectKey::Ident(name) => Some(name.as_str().to_owned()),
+        ObjectKey::Expression(expression) => constant(expression),
     }
-    .value(expression)
+}
+
+fn constant_element(element: &Element) -> Option<String> {
+    match element {
+        Element::Literal(text) => Some(text.to_string()),
+        Element::Interpolation(interpolation) => constant(&interpolation.expr),
+        Element::Directive(_) => None,
+    }
+}
+
+/// Gives the text of the branch that a constant condition chooses.
+fn constant_branch(conditional: &Conditional) -> Option<String> {
+    let branch = match constant(&conditional.cond_expr)?.as_str() {
+        "true" => &conditional.true_expr,
+        "false" => &conditional.false_expr,
+        _ => return None,
+    };
+    // A choice between paths stays an expression: both modules of a terragrunt `source` are in use.
+    constant(branch).filter(|text| !text.contains('/'))
 }
