@@ -6,6 +6,7 @@ use std::str::FromStr;
 
 use super::{Error, Result};
 
+/// The names and values of environment variables.
 #[derive(Debug, Clone, Default)]
 pub struct Environment(Vec<(OsString, OsString)>);
 
@@ -14,23 +15,18 @@ impl Environment {
         Self(std::env::vars_os().collect())
     }
 
+    /// Lists the name and value of every variable, even an empty one.
     pub fn iter(&self) -> impl Iterator<Item = (&OsStr, &OsStr)> {
         self.0
             .iter()
             .map(|(name, value)| (name.as_os_str(), value.as_os_str()))
     }
 
-    /// An empty variable counts as unset, as CI systems write it for a missing input.
+    /// Gives a variable's value. An empty variable counts as unset, as CI systems write it for a
+    /// missing input.
     pub fn get(&self, name: &str) -> Option<&OsStr> {
-        let is_named = |key: &OsStr| {
-            if cfg!(windows) {
-                key.eq_ignore_ascii_case(name)
-            } else {
-                key == name
-            }
-        };
         self.iter()
-            .find(|(key, _)| is_named(key))
+            .find(|(candidate, _)| is_same_name(candidate, name))
             .map(|(_, value)| value)
             .filter(|value| !value.is_empty())
     }
@@ -39,43 +35,52 @@ impl Environment {
         self.get(name).map(PathBuf::from)
     }
 
-    /// The user's own home directory, as against iacup's home.
+    /// Gives the user's own home directory, as against iacup's home.
     pub fn user_folder(&self) -> Option<PathBuf> {
         self.path("HOME").or_else(std::env::home_dir)
     }
 
-    /// A path from a setting, which starts from the user's folder after `~/`, and otherwise from `base`.
+    /// Completes a path from a setting, which starts from the user's folder after `~/`, and
+    /// otherwise from `base`.
     pub fn expand(&self, path: impl AsRef<Path>, base: &Path) -> PathBuf {
-        let in_user_folder = path
-            .as_ref()
-            .strip_prefix("~")
-            .ok()
-            .and_then(|rest| Some(self.user_folder()?.join(rest)));
-        in_user_folder.unwrap_or_else(|| base.join(path))
+        let path = path.as_ref();
+        if let Ok(after_tilde) = path.strip_prefix("~")
+            && let Some(user_folder) = self.user_folder()
+        {
+            return user_folder.join(after_tilde);
+        }
+        base.join(path)
     }
 
     pub fn text(&self, name: &str) -> Result<Option<&str>> {
-        let not_text = || {
-            Error::new(format!("{name} is not valid UTF-8"))
-                .help(format!("correct or unset {name}"))
+        let Some(value) = self.get(name) else {
+            return Ok(None);
         };
-        self.get(name)
-            .map(|value| value.to_str().ok_or_else(not_text))
-            .transpose()
+        let Some(text) = value.to_str() else {
+            let error = Error::new(format!("{name} is not valid UTF-8"));
+            return Err(error.help(format!("correct or unset {name}")));
+        };
+        Ok(Some(text))
     }
 
     pub fn parsed<T: FromStr<Err = Error>>(&self, name: &str) -> Result<Option<T>> {
-        self.text(name)?
-            .map(|text| text.trim().parse().map_err(|error: Error| error.at(name)))
-            .transpose()
+        let Some(text) = self.text(name)? else {
+            return Ok(None);
+        };
+        match text.trim().parse::<T>() {
+            Ok(value) => Ok(Some(value)),
+            Err(error) => Err(error.at(name)),
+        }
     }
 
     pub fn number(&self, name: &str) -> Result<Option<u32>> {
-        let invalid =
-            |text| Error::new(format!("{name} is `{text}`")).help("set it to a whole number");
-        self.text(name)?
-            .map(|text| text.trim().parse().map_err(|_| invalid(text)))
-            .transpose()
+        let Some(text) = self.text(name)? else {
+            return Ok(None);
+        };
+        match text.trim().parse() {
+            Ok(number) => Ok(Some(number)),
+            Err(_) => Err(wrong_value(name, text).help("set it to a whole number")),
+        }
     }
 
     pub fn flag(&self, name: &str) -> Result<Option<bool>> {
@@ -85,7 +90,20 @@ impl Environment {
         match text.trim().to_ascii_lowercase().as_str() {
             "1" | "true" | "yes" | "on" => Ok(Some(true)),
             "0" | "false" | "no" | "off" => Ok(Some(false)),
-            _ => Err(Error::new(format!("{name} is `{text}`")).help("set it to true or false")),
+            _ => Err(wrong_value(name, text).help("set it to true or false")),
         }
     }
+}
+
+/// Compares the names of variables as the system does: only Windows ignores their case.
+fn is_same_name(candidate: &OsStr, name: &str) -> bool {
+    if cfg!(windows) {
+        candidate.eq_ignore_ascii_case(name)
+    } else {
+        candidate == name
+    }
+}
+
+fn wrong_value(name: &str, text: &str) -> Error {
+    Error::new(format!("{name} is `{text}`"))
 }

@@ -6,8 +6,12 @@ use std::path::Path;
 
 use super::{printable, shown};
 
+/// Each line of advice after the first begins with this, which is as wide as `help:`.
+const HELP_INDENT: &str = "     ";
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// A failure, in words for the user. Its parts are boxed, so that a `Result` stays small.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Error(Box<Parts>);
 
@@ -20,7 +24,8 @@ struct Parts {
     shared_cause: Option<String>,
 }
 
-/// Set where an error is made, so that no caller has to read its message.
+/// The kind of a failure. It is set where an error is made, so that no caller has to read the
+/// error's message.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ErrorKind {
     /// A file, a setting or a reply is wrong. This is the default.
@@ -37,13 +42,14 @@ pub enum ErrorKind {
     UntrustedServer,
     /// A signature, key or hash failed its check.
     Untrusted,
-    /// The policy or locked mode forbids it.
+    /// The policy or locked mode forbids what was asked for.
     Denied,
-    /// It may be valid, but iacup cannot evaluate it.
+    /// The input may be valid, but iacup cannot evaluate it.
     Unsupported,
 }
 
 impl Error {
+    /// Makes an error of the kind `Invalid`.
     pub fn new(message: impl Display) -> Self {
         Self::of_kind(ErrorKind::Invalid, message)
     }
@@ -61,33 +67,33 @@ impl Error {
     }
 
     pub fn of_kind(kind: ErrorKind, message: impl Display) -> Self {
-        let (notes, help, shared_cause) = Default::default();
         Self(Box::new(Parts {
             message: message.to_string(),
-            notes,
-            help,
+            notes: Vec::new(),
+            help: Vec::new(),
             kind,
-            shared_cause,
+            shared_cause: None,
         }))
     }
 
-    /// A failed file operation, with the advice that its cause calls for.
+    /// Makes the error for a failed file operation, with the advice that its cause calls for.
     pub fn io(verb: &str, path: &Path, cause: &io::Error) -> Self {
-        let error = Self::unavailable(format!("cannot {verb} {}: {cause}", shown(path)));
-        let help = match cause.kind() {
+        let message = format!("cannot {verb} {}: {cause}", shown(path));
+        match cause.kind() {
             io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
-                return error
-                    .with_kind(ErrorKind::DiskFull)
-                    .help("free some disk space and try again");
+                let help = "free some disk space and try again";
+                Self::of_kind(ErrorKind::DiskFull, message).help(help)
             }
             io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => {
-                "check its owner and permissions; a read-only iacup home takes additions through IACUP_WRITABLE_HOME"
+                let help = "check its owner and permissions; a read-only iacup home takes \
+                            additions through IACUP_WRITABLE_HOME";
+                Self::unavailable(message).help(help)
             }
-            _ => "check that path and try again",
-        };
-        error.help(help)
+            _ => Self::unavailable(message).help("check that path and try again"),
+        }
     }
 
+    /// Adds a line of fact below the message.
     pub fn note(mut self, note: impl Display) -> Self {
         self.0.notes.push(note.to_string());
         self
@@ -110,12 +116,14 @@ impl Error {
         self
     }
 
-    /// Names a cause that fails many things, such as a host that does not answer. Only its first error is shown.
+    /// Names a cause that fails many things, such as a host that does not answer. Only the first
+    /// error with that cause is shown.
     pub fn caused_by(mut self, cause: String) -> Self {
         self.0.shared_cause = Some(cause);
         self
     }
 
+    /// Gives the cause that `caused_by` named.
     pub fn shared_cause(&self) -> Option<&str> {
         self.0.shared_cause.as_deref()
     }
@@ -124,7 +132,8 @@ impl Error {
         self.0.kind
     }
 
-    /// Whether nothing was received or stored. Only then may a caller try another way; never after a failed check.
+    /// Whether nothing was received or stored. Only then may a caller try another way; never after
+    /// a failed check.
     pub fn is_unavailable(&self) -> bool {
         matches!(
             self.0.kind,
@@ -136,31 +145,33 @@ impl Error {
         &self.0.message
     }
 
+    /// Gives the lines that `help` added.
     pub fn advice(&self) -> &[String] {
         &self.0.help
     }
 
-    /// The message and its notes on one line, for tables and JSON.
+    /// Writes the message and its notes on one line, for tables and JSON.
     pub fn summary(&self) -> String {
-        [std::slice::from_ref(&self.0.message), &self.0.notes]
-            .concat()
-            .join("; ")
+        let mut summary = self.0.message.clone();
+        for note in &self.0.notes {
+            summary.push_str("; ");
+            summary.push_str(note);
+        }
+        summary
     }
 
-    /// The text for a terminal. It may quote a server or a repository, so control characters are escaped.
+    /// Writes the whole error for a terminal. It may quote a server or a repository, so control
+    /// characters are escaped.
     pub fn render(&self, error_label: &str, help_label: &str) -> String {
-        let mut text = format!("{error_label} {}", printable(&self.0.message));
+        let mut lines = vec![format!("{error_label} {}", printable(&self.0.message))];
         for note in &self.0.notes {
-            text += &format!("\n  {}", printable(note));
+            lines.push(format!("  {}", printable(note)));
         }
         for (index, help) in self.0.help.iter().enumerate() {
-            text += &format!(
-                "\n{} {}",
-                if index == 0 { help_label } else { "     " },
-                printable(help)
-            );
+            let label = if index == 0 { help_label } else { HELP_INDENT };
+            lines.push(format!("{label} {}", printable(help)));
         }
-        text
+        lines.join("\n")
     }
 }
 

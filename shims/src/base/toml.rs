@@ -10,36 +10,16 @@ use toml::de::{DeTable, DeValue};
 
 use super::{Error, Location, Result, TextFile, unknown};
 
+/// A parsed TOML file, which borrows the file's text.
 #[derive(Debug)]
 pub struct Document<'a> {
     file: &'a TextFile,
     root: DeValue<'a>,
 }
 
-#[derive(Clone, Copy)]
-pub struct Node<'a> {
-    pub key: &'a str,
-    file: &'a TextFile,
-    offset: usize,
-    /// Where the value begins and ends.
-    ends: (usize, usize),
-    value: &'a DeValue<'a>,
-}
-
 impl<'a> Document<'a> {
     pub fn parse(file: &'a TextFile) -> Result<Self> {
-        let table = DeTable::parse(&file.text).map_err(|error| {
-            let place = file.location(error.span().map_or(0, |span| span.start));
-            let merge = file.text.lines().any(|line| line.starts_with("<<<<<<<"));
-            let help = if merge {
-                "resolve the merge conflict in it"
-            } else {
-                "correct that line; text goes in quotes"
-            };
-            Error::new(format!("invalid TOML: {}", error.message().trim()))
-                .at(place)
-                .help(help)
-        })?;
+        let table = DeTable::parse(&file.text).map_err(|error| syntax_error(file, &error))?;
         Ok(Self {
             file,
             root: DeValue::Table(table.into_inner()),
@@ -50,45 +30,64 @@ impl<'a> Document<'a> {
         Node {
             key: "",
             file: self.file,
-            offset: 0,
-            ends: (0, 0),
+            start: 0,
+            value_start: 0,
+            value_end: 0,
             value: &self.root,
         }
     }
 }
 
-impl<'a> Node<'a> {
-    pub fn location(&self) -> Location {
-        self.file.location(self.offset)
-    }
+fn syntax_error(file: &TextFile, error: &toml::de::Error) -> Error {
+    let offset = error.span().map_or(0, |span| span.start);
+    let has_merge_conflict = file.text.lines().any(|line| line.starts_with("<<<<<<<"));
+    let help = if has_merge_conflict {
+        "resolve the merge conflict in it"
+    } else {
+        "correct that line; text goes in quotes"
+    };
 
+    Error::new(format!("invalid TOML: {}", error.message().trim()))
+        .at(file.location(offset))
+        .help(help)
+}
+
+/// An entry of a table, an item of a list, or the table that is the whole document.
+#[derive(Clone, Copy)]
+pub struct Node<'a> {
+    /// The entry's key. An item has the key of its list.
+    pub key: &'a str,
+    file: &'a TextFile,
+    /// The offset in the text of an entry's key, or of an item itself.
+    start: usize,
+    // The value's span is kept as two offsets, since a `Range` is not `Copy`.
+    value_start: usize,
+    value_end: usize,
+    value: &'a DeValue<'a>,
+}
+
+impl<'a> Node<'a> {
     pub fn file(&self) -> &'a TextFile {
         self.file
     }
 
-    /// Where the value is in the text, with its quotes.
-    pub fn span(&self) -> Range<usize> {
-        self.ends.0..self.ends.1
-    }
-
-    /// Where the key begins in the text.
-    pub fn start(&self) -> usize {
-        self.offset
-    }
-
-    fn child(&self, key: &'a str, offset: usize, value: &'a Spanned<DeValue<'a>>) -> Self {
-        Self {
-            key,
-            file: self.file,
-            offset,
-            ends: (value.span().start, value.span().end),
-            value: value.get_ref(),
-        }
-    }
-
-    /// The folder that a relative path in this value starts from.
+    /// Gives the folder that a relative path in this value starts from.
     pub fn folder(&self) -> &'a Path {
         self.file.path.parent().unwrap_or(Path::new(""))
+    }
+
+    /// Gives the offset in the text at which the key begins.
+    pub fn start(&self) -> usize {
+        self.start
+    }
+
+    /// Gives the range of the value in the text, with its quotes.
+    pub fn span(&self) -> Range<usize> {
+        self.value_start..self.value_end
+    }
+
+    pub fn location(&self) -> Location {
+        self.file.location(self.start)
     }
 
     /// Puts this value's file and line before `error`.
@@ -96,131 +95,169 @@ impl<'a> Node<'a> {
         error.at(self.location())
     }
 
-    fn mistyped(&self, expected: &str, example: impl Display) -> Error {
-        let error = Error::new(format!(
-            "`{}` must be {expected}, but its type is {}",
-            self.key,
-            self.value.type_str()
-        ));
-        self.locate(error.help(format!("write it as {example}")))
-    }
-
     pub fn is_table(&self) -> bool {
         self.value.is_table()
     }
 
+    /// Finds an entry of this table. Any other type of value has none.
     pub fn get(&self, name: &str) -> Option<Node<'a>> {
-        let (key, value) = self.value.as_table()?.get_key_value(name)?;
-        Some(self.child(key.get_ref(), key.span().start, value))
+        self.value
+            .as_table()?
+            .get_key_value(name)
+            .map(|(key, value)| self.child(key.get_ref(), key.span().start, value))
     }
 
+    /// Lists the entries of this value, which must be a table.
     pub fn entries(&self) -> Result<impl Iterator<Item = Node<'a>> + use<'a>> {
-        let table = self
-            .value
-            .as_table()
-            .ok_or_else(|| self.mistyped("a table", format!("[{}]", self.key)))?;
+        let Some(table) = self.value.as_table() else {
+            return Err(self.wrong_type("a table", format!("[{}]", self.key)));
+        };
         let parent = *self;
         Ok(table
             .iter()
             .map(move |(key, value)| parent.child(key.get_ref(), key.span().start, value)))
     }
 
-    /// The entries of the table `name`, which may be absent.
+    /// Lists the entries of the table `name`, which may be absent.
     pub fn section(&self, name: &str) -> Result<Vec<Node<'a>>> {
-        self.get(name)
-            .map_or(Ok(Vec::new()), |table| Ok(table.entries()?.collect()))
+        match self.get(name) {
+            Some(table) => Ok(table.entries()?.collect()),
+            None => Ok(Vec::new()),
+        }
     }
 
+    /// Lists the items of this value, which must be a list.
     pub fn items(&self) -> Result<impl Iterator<Item = Node<'a>> + use<'a>> {
-        let array = self
-            .value
-            .as_array()
-            .ok_or_else(|| self.mistyped("a list", "[\"...\"]"))?;
+        let Some(list) = self.value.as_array() else {
+            return Err(self.wrong_type("a list", "[\"...\"]"));
+        };
         let parent = *self;
-        Ok(array
+        Ok(list
             .iter()
             .map(move |item| parent.child(parent.key, item.span().start, item)))
     }
 
-    /// The items of a list, or a single value as its only item.
+    /// Lists the items of a list. Any other value is its own only item.
     pub fn one_or_many(&self) -> Result<Vec<Node<'a>>> {
-        Ok(if self.value.is_array() {
-            self.items()?.collect()
-        } else {
-            vec![*self]
-        })
+        if !self.value.is_array() {
+            return Ok(vec![*self]);
+        }
+        Ok(self.items()?.collect())
     }
 
     pub fn text(&self) -> Result<&'a str> {
-        self.value.as_str().ok_or_else(|| {
-            self.mistyped("text", format!("{} = \"...\", with the quotes", self.key))
-        })
+        let Some(text) = self.value.as_str() else {
+            let example = format!("{} = \"...\", with the quotes", self.key);
+            return Err(self.wrong_type("text", example));
+        };
+        Ok(text)
     }
 
     pub fn flag(&self) -> Result<bool> {
         self.value
             .as_bool()
-            .ok_or_else(|| self.mistyped("a boolean", "true or false, without quotes"))
+            .ok_or_else(|| self.wrong_type("a boolean", "true or false, without quotes"))
     }
 
+    /// Parses this value, which must be text. Blanks around the text do not count.
     pub fn parsed<T: FromStr<Err = Error>>(&self) -> Result<T> {
-        self.text()?
-            .trim()
-            .parse()
-            .map_err(|error| self.locate(error))
+        let text = self.text()?.trim();
+        text.parse().map_err(|error| self.locate(error))
     }
 
     pub fn parsed_key<T: FromStr<Err = Error>>(&self) -> Result<T> {
         self.key.parse().map_err(|error| self.locate(error))
     }
 
+    /// Parses the entry `name`, which may be absent.
     pub fn optional<T: FromStr<Err = Error>>(&self, name: &str) -> Result<Option<T>> {
-        self.get(name).map(|node| node.parsed()).transpose()
-    }
-
-    pub fn required<T: FromStr<Err = Error>>(&self, name: &str) -> Result<T> {
-        self.optional(name)?
-            .ok_or_else(|| self.locate(Error::new(format!("`{name}` is missing")).help("add it")))
-    }
-
-    pub fn list<T: FromStr<Err = Error>>(&self, name: &str) -> Result<Option<Vec<T>>> {
-        self.get(name)
-            .map(|list| list.items()?.map(|item| item.parsed()).collect())
-            .transpose()
+        self.get(name).map(|entry| entry.parsed()).transpose()
     }
 
     pub fn optional_flag(&self, name: &str) -> Result<Option<bool>> {
-        self.get(name).map(|node| node.flag()).transpose()
+        self.get(name).map(|entry| entry.flag()).transpose()
     }
 
     pub fn optional_text(&self, name: &str) -> Result<Option<&'a str>> {
-        self.get(name).map(|node| node.text()).transpose()
+        self.get(name).map(|entry| entry.text()).transpose()
     }
 
+    /// Parses the entry `name`, which must be there.
+    pub fn required<T: FromStr<Err = Error>>(&self, name: &str) -> Result<T> {
+        let Some(entry) = self.get(name) else {
+            let error = Error::new(format!("`{name}` is missing")).help("add it");
+            return Err(self.locate(error));
+        };
+        entry.parsed()
+    }
+
+    /// Parses each item of the list `name`, which may be absent.
+    pub fn list<T: FromStr<Err = Error>>(&self, name: &str) -> Result<Option<Vec<T>>> {
+        let Some(list) = self.get(name) else {
+            return Ok(None);
+        };
+        let mut values = Vec::new();
+        for item in list.items()? {
+            values.push(item.parsed()?);
+        }
+        Ok(Some(values))
+    }
+
+    /// Refuses a table that has a key which is not one of `known`.
     pub fn allow_only(&self, known: &[&str]) -> Result<()> {
-        match self.entries()?.find(|entry| !known.contains(&entry.key)) {
-            Some(entry) => Err(entry.locate(unknown("key", entry.key, known))),
-            None => Ok(()),
+        for entry in self.entries()? {
+            if !known.contains(&entry.key) {
+                return Err(entry.locate(unknown("key", entry.key, known)));
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads the number of the format in which iacup wrote a file, and refuses one that is newer
+    /// than `newest`.
+    pub fn check_format(&self, newest: u32) -> Result<u32> {
+        let Some(entry) = self.get("format") else {
+            return Err(self.invalid_format());
+        };
+        let Some(format @ 1..) = entry.whole_number() else {
+            return Err(self.invalid_format());
+        };
+
+        if format > newest {
+            let message =
+                format!("format {format} is newer than this iacup understands (format {newest})");
+            let error = Error::new(message).help("update iacup; nothing was changed");
+            return Err(entry.locate(error));
+        }
+        Ok(format)
+    }
+
+    fn whole_number(&self) -> Option<u32> {
+        self.value.as_integer()?.as_str().parse().ok()
+    }
+
+    fn child(&self, key: &'a str, start: usize, value: &'a Spanned<DeValue<'a>>) -> Self {
+        Self {
+            key,
+            file: self.file,
+            start,
+            value_start: value.span().start,
+            value_end: value.span().end,
+            value: value.get_ref(),
         }
     }
 
-    /// Refuses a file that iacup wrote in a format newer than `newest`. Returns the format.
-    pub fn check_format(&self, newest: u32) -> Result<u32> {
-        let number = |node: Node<'_>| node.value.as_integer()?.as_str().parse::<u32>().ok();
-        match self
-            .get("format")
-            .and_then(|node| Some((node, number(node)?)))
-        {
-            Some((_, format)) if (1..=newest).contains(&format) => Ok(format),
-            Some((node, format)) if format > newest => Err(node.locate(
-                Error::new(format!(
-                    "format {format} is newer than this iacup understands (format {newest})"
-                ))
-                .help("update iacup; nothing was changed"),
-            )),
-            _ => Err(self.locate(
-                Error::new("`format` is missing or invalid").help("restore the file, or remove it"),
-            )),
-        }
+    fn wrong_type(&self, expected: &str, example: impl Display) -> Error {
+        let key = self.key;
+        let actual = self.value.type_str();
+        let error = Error::new(format!(
+            "`{key}` must be {expected}, but its type is {actual}"
+        ));
+        self.locate(error.help(format!("write it as {example}")))
+    }
+
+    fn invalid_format(&self) -> Error {
+        let error = Error::new("`format` is missing or invalid");
+        self.locate(error.help("restore the file, or remove it"))
     }
 }
