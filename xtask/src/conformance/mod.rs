@@ -14,7 +14,7 @@ use iacup_shims::model::{
     Constraint, Origin, PackageName, Platform, ProviderConstraint, Request, Tool, Verdict, Version,
 };
 use iacup_shims::project::TerraformLock;
-use iacup_shims::resolve::{Dependency, best_match};
+use iacup_shims::resolve::{Dependency, ranked_by_request};
 use iacup_shims::settings::Config;
 use iacup_shims::settings::Policy;
 use iacup_testkit::Vendor;
@@ -338,10 +338,14 @@ impl Data {
                 .split(' ')
                 .map(str::parse)
                 .collect::<Result<_, _>>()?;
-            let found = match row[0]
-                .parse::<ProviderConstraint>()
-                .map(|constraint| (best_match(&provider(&constraint), &available), constraint))
-            {
+            let found = match row[0].parse::<ProviderConstraint>().map(|constraint| {
+                (
+                    ranked_by_request(&provider(&constraint), &available)
+                        .into_iter()
+                        .next(),
+                    constraint,
+                )
+            }) {
                 Ok((Some(selected), constraint)) => [selected.to_string(), constraint.to_string()],
                 Ok((None, _)) => ["none".to_owned(), String::new()],
                 Err(_) => ["invalid".to_owned(), String::new()],
