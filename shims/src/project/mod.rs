@@ -28,11 +28,14 @@ pub use full_lock::{
     PROVIDER_HASHES_TABLE, Verification,
 };
 pub use iacup_lock::{IACUP_LOCK, IacupLock, LockEntry, LockKey};
-pub use module::{ModuleFiles, Requirement, Requirements, is_local_source, is_module_file};
+pub use module::{
+    Call, CallSite, CallTarget, CallVisitor, ModuleCalls, ModuleFiles, ModuleGap, Requirement,
+    Requirements, Route, WalkOrder, is_local_source, is_module_file, walk_calls,
+};
 pub use pins::{PinFormat, mise, tool_versions, version_file};
 pub use project_file::{PROJECT_FILE, ProjectFile, ProviderPin};
 pub use providers::{
-    Call, FetchedModule, ModuleGap, RequiredProvider, RequiredProviders, calls_of, fetched_modules,
+    FetchedModule, RequiredProvider, RequiredProviders, calls_of, fetched_modules,
 };
 pub use reader::ProjectReader;
 pub use served_modules::{MODULES_MANIFEST, ServedModules};

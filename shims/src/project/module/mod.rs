@@ -1,8 +1,16 @@
-//! What a directory of Terraform code says about versions.
+//! A folder of Terraform code: its files, the modules that it calls, and the versions it requires.
 
+mod calls;
 pub(super) mod files;
-mod reader;
-pub(super) mod requirements;
+mod gap;
+mod required_version;
+pub(super) mod requirement;
+mod requirements;
+mod walk;
 
-pub use files::{ModuleFile, ModuleFiles, is_local_source, is_module_file};
-pub use requirements::{Requirement, Requirements};
+pub use calls::{Call, ModuleCalls, is_local_source};
+pub use files::{ModuleFile, ModuleFiles, is_module_file};
+pub use gap::ModuleGap;
+pub use requirement::Requirement;
+pub use requirements::Requirements;
+pub use walk::{CallSite, CallTarget, CallVisitor, Route, WalkOrder, walk_calls};

@@ -1,61 +1,13 @@
-//! The constraints that a module puts on a tool's version.
+//! All the constraints that a directory's code puts on a tool's version.
 
-use std::fmt;
 use std::path::{Path, PathBuf};
 
-use super::reader;
-use crate::base::{Environment, Files, Location, Result};
-use crate::model::{Constraint, Tool, Verdict, Version};
-use crate::project::{ModuleFiles, Unit};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(in crate::project) enum Enforcer {
-    /// Terraform, or OpenTofu of any version.
-    Engine,
-    /// OpenTofu before 1.12. Later ones take `required_version` in a `.tf` file to be about Terraform.
-    OlderTofu,
-    Terragrunt,
-}
-
-#[derive(Debug, Clone)]
-pub struct Requirement {
-    pub constraint: Constraint,
-    pub location: Location,
-    pub(in crate::project) enforcer: Enforcer,
-}
-
-impl Requirement {
-    /// The `required_version` of a remote module, as a lock records it.
-    pub fn of_module(constraint: Constraint, location: Location, engine: &Tool) -> Self {
-        Self {
-            constraint,
-            location,
-            enforcer: if *engine == Tool::TOFU {
-                Enforcer::OlderTofu
-            } else {
-                Enforcer::Engine
-            },
-        }
-    }
-
-    pub fn admits(&self, version: &Version) -> bool {
-        (self.enforcer == Enforcer::OlderTofu && version.numbers() >= [1, 12, 0])
-            || self.admits_as_written(version)
-    }
-
-    fn admits_as_written(&self, version: &Version) -> bool {
-        match self.enforcer {
-            Enforcer::Terragrunt => self.constraint.admits(&version.without_prerelease()),
-            _ => self.constraint.verdict(version) == Verdict::Match,
-        }
-    }
-}
-
-impl fmt::Display for Requirement {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} requires {}", self.location, self.constraint)
-    }
-}
+use super::files::ModuleFiles;
+use super::required_version::RequiredVersions;
+use super::requirement::Requirement;
+use crate::base::{Environment, Files, Result};
+use crate::model::{Constraint, Tool, Version};
+use crate::project::Unit;
 
 #[derive(Debug, Clone, Default)]
 pub struct Requirements {
@@ -65,36 +17,41 @@ pub struct Requirements {
 }
 
 impl Requirements {
-    /// Those of the module in `dir`, of the local modules that it calls, and of its terragrunt configuration.
+    /// The requirements of the terragrunt configuration in `dir`, of the module there, and of the
+    /// local modules that it calls.
     pub fn read(files: &Files, dir: &Path, tool: &Tool, env: &Environment) -> Result<Self> {
-        let mut found = Self::default();
+        let mut requirements = Self::default();
         if !tool.is_engine() && *tool != Tool::TERRAGRUNT {
-            return Ok(found);
+            return Ok(requirements);
         }
+
         let unit = Unit::read(files, dir, tool, env)?;
-        found.all.extend(
-            unit.as_ref()
-                .map(|unit| unit.requirement(tool))
-                .transpose()?
-                .flatten(),
-        );
-        if tool.is_engine() {
-            let module = match unit {
-                Some(unit) => unit.module(tool)?.0,
-                None => ModuleFiles::in_dir(files, dir, tool)?,
-            };
-            let (requirements, folders) = reader::read(files, module, tool)?;
-            found.all.extend(requirements);
-            found.called = folders.into_iter().filter(|folder| folder != dir).collect();
+        if let Some(unit) = &unit
+            && let Some(requirement) = unit.requirement(tool)?
+        {
+            requirements.all.push(requirement);
         }
-        Ok(found)
+        if !tool.is_engine() {
+            return Ok(requirements);
+        }
+
+        let module = match unit {
+            Some(unit) => unit.module(tool)?.0,
+            None => ModuleFiles::in_dir(files, dir, tool)?,
+        };
+        let of_code = RequiredVersions::read(files, module, tool)?;
+        requirements.all.extend(of_code.requirements);
+        let folders = of_code.folders.into_iter();
+        requirements.called = folders.filter(|folder| folder != dir).collect();
+        Ok(requirements)
     }
 
     /// The requirements of `module`, and of the local modules that it calls.
     pub fn of_files(files: &Files, module: ModuleFiles, engine: &Tool) -> Result<Self> {
-        reader::read(files, module, engine).map(|(all, folders)| Self {
-            all,
-            called: Vec::from_iter(folders),
+        let of_code = RequiredVersions::read(files, module, engine)?;
+        Ok(Self {
+            all: of_code.requirements,
+            called: of_code.folders.into_iter().collect(),
         })
     }
 
@@ -117,7 +74,7 @@ impl Requirements {
             .any(|requirement| requirement.constraint.has_upper_bound())
     }
 
-    /// All of them as one constraint, in normal form.
+    /// All the requirements as one constraint, in normal form.
     pub fn combined(&self) -> Option<Constraint> {
         Constraint::all_of(self.all.iter().map(|requirement| &requirement.constraint))
     }

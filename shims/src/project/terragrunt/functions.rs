@@ -1,135 +1,239 @@
-//! The terragrunt functions that people find files and build text with. None of them runs a program.
+//! The terragrunt functions that people find files and build text with. None runs a program.
+//!
+//! A function evaluates its own arguments, and only those that it needs. It gives `None` if one of
+//! those is not known.
 
-use std::path::{Component, Path};
+use std::path::{Component, Path, PathBuf};
 use std::rc::Rc;
 
-use hcl_edit::expr::FuncCall;
+use hcl_edit::expr::{FuncArgs, FuncCall};
 
-use super::evaluate::{Evaluator, Scoped, exposed};
-use super::{ConfigFile, UNIT_FILES};
-use crate::base::Limit;
-use crate::base::hcl::{self, Value};
+use super::config_file::{ConfigFile, UNIT_FILES};
+use super::evaluate::{Evaluator, Scoped};
+use crate::base::{Limit, hcl};
 use crate::project::folders::repository_root;
 
+/// Evaluates a call that is written in `file`.
 pub fn call(evaluator: &Evaluator<'_>, file: &Rc<ConfigFile>, call: &FuncCall) -> Option<Scoped> {
-    let value = |index: usize| evaluator.expression(file, call.args.get(index)?);
-    let argument = |index: usize| evaluator.text_of(file, call.args.get(index)?);
-    let path = |path: &Path| {
-        path.to_str().map(|text| {
-            if cfg!(windows) {
-                text.replace('\\', "/")
-            } else {
-                text.to_owned()
-            }
-        })
+    let function = Function {
+        evaluator,
+        file,
+        arguments: &call.args,
     };
-    let files = &evaluator.files;
-    let dir = &file.terragrunt_dir;
-    let read = || {
-        let found = files.real_path(&file.folder().join(argument(0)?))?;
-        evaluator.files_read.borrow_mut().insert(found.clone());
-        Some(files.read_text(&found, Limit::LOCK).ok()?.text)
-    };
-    // In an included file that is its own folder. In the unit's file it is that of the include, by label if it has several.
-    let included_dir = || match &evaluator.includes[..] {
-        includes if includes.is_empty() || file.folder() != evaluator.dir => {
-            Some(file.folder().to_owned())
+    match call.name.name.as_str() {
+        "read_terragrunt_config" => function.read_terragrunt_config(),
+        // An argument that iacup cannot evaluate may well succeed for terragrunt, so the next is
+        // not tried.
+        "try" => function.value(0),
+        name => {
+            let text = function.text_function(name)?;
+            Some(Scoped::text(file, text))
         }
-        [(_, only)] => Some(only.folder().to_owned()),
-        several => Some(
-            several
+    }
+}
+
+/// A function that is being called.
+struct Function<'a> {
+    evaluator: &'a Evaluator<'a>,
+    /// The file that the call is written in.
+    file: &'a Rc<ConfigFile>,
+    arguments: &'a FuncArgs,
+}
+
+impl Function<'_> {
+    /// Evaluates a function whose result is a text, by its name and its number of arguments.
+    fn text_function(&self, name: &str) -> Option<String> {
+        let dir = &self.file.terragrunt_dir;
+        match (name, self.arguments.len()) {
+            // Paths.
+            ("find_in_parent_folders", _) => self.find_in_parent_folders(),
+            ("get_terragrunt_dir", 0) => path_text(dir),
+            ("get_original_terragrunt_dir", 0) => path_text(self.evaluator.dir),
+            ("get_parent_terragrunt_dir", _) => path_text(self.included_dir()?),
+            ("path_relative_to_include", _) => relative_path(self.included_dir()?, dir),
+            ("path_relative_from_include", _) => relative_path(dir, self.included_dir()?),
+            ("get_repo_root", 0) => path_text(repository_root(dir)?),
+            ("get_path_to_repo_root", 0) => relative_path(dir, repository_root(dir)?),
+            ("get_path_from_repo_root", 0) => relative_path(repository_root(dir)?, dir),
+            ("dirname", 1) => self.dirname(),
+            ("basename", 1) => self.basename(),
+
+            // Files and the environment.
+            ("get_env", _) => self.get_env(),
+            ("file", 1) => self.file_contents(),
+            ("fileexists", 1) => self.fileexists(),
+            ("templatefile", 2) => self.templatefile(),
+
+            // Text.
+            ("trimspace", 1) => Some(self.text(0)?.trim().to_owned()),
+            ("chomp", 1) => Some(self.text(0)?.trim_end_matches(['\r', '\n']).to_owned()),
+            ("lower", 1) => Some(self.text(0)?.to_lowercase()),
+            ("tobool" | "tostring", 1) => self.text(0),
+            ("format", _) => self.format(),
+            _ => None,
+        }
+    }
+
+    /// The value of the argument at `index`.
+    fn value(&self, index: usize) -> Option<Scoped> {
+        let argument = self.arguments.get(index)?;
+        self.evaluator.expression(self.file, argument)
+    }
+
+    /// The text of the argument at `index`, if all of it is known.
+    fn text(&self, index: usize) -> Option<String> {
+        let argument = self.arguments.get(index)?;
+        self.evaluator.text_of(self.file, argument)
+    }
+
+    /// The argument at `index`, as a path from the folder of the calling file.
+    fn path(&self, index: usize) -> Option<PathBuf> {
+        Some(self.file.folder().join(self.text(index)?))
+    }
+
+    /// The folder of the included file that a function such as `path_relative_to_include` means.
+    ///
+    /// In an included file, that is its own folder. In the unit's file it is the folder of the
+    /// include, which the first argument names by its label if there are several.
+    fn included_dir(&self) -> Option<&Path> {
+        let includes = self.evaluator.includes.as_slice();
+        if includes.is_empty() || self.file.folder() != self.evaluator.dir {
+            return Some(self.file.folder());
+        }
+        let include = match includes {
+            [only] => only,
+            several => several
                 .iter()
-                .find(|(label, _)| Some(label) == argument(0).as_ref())?
-                .1
-                .folder()
-                .to_owned(),
-        ),
-    };
-    let text = match (call.name.name.as_str(), call.args.len()) {
-        ("find_in_parent_folders", count) => {
-            let name = if count == 0 {
-                UNIT_FILES[0].to_owned()
-            } else {
-                argument(0)?
-            };
-            let found = dir
-                .ancestors()
-                .skip(1)
-                .map(|dir| dir.join(&name))
-                .find(|path| files.exists(path));
-            found.map_or_else(|| argument(1), |found| path(&found))?
+                .find(|include| self.text(0).as_ref() == Some(&include.label))?,
+        };
+        Some(include.file.folder())
+    }
+
+    /// `find_in_parent_folders([name [, fallback]])`
+    fn find_in_parent_folders(&self) -> Option<String> {
+        let name = if self.arguments.is_empty() {
+            UNIT_FILES[0].to_owned()
+        } else {
+            self.text(0)?
+        };
+
+        for parent in self.file.terragrunt_dir.ancestors().skip(1) {
+            let path = parent.join(&name);
+            if self.evaluator.files.exists(&path) {
+                return path_text(&path);
+            }
         }
-        ("get_terragrunt_dir", 0) => path(dir)?,
-        ("get_original_terragrunt_dir", 0) => path(evaluator.dir)?,
-        ("get_parent_terragrunt_dir", _) => path(&included_dir()?)?,
-        ("path_relative_to_include", _) => relative(&included_dir()?, dir)?,
-        ("path_relative_from_include", _) => relative(dir, &included_dir()?)?,
-        ("get_repo_root", 0) => path(repository_root(dir)?)?,
-        ("get_path_to_repo_root", 0) => relative(dir, repository_root(dir)?)?,
-        ("get_path_from_repo_root", 0) => relative(repository_root(dir)?, dir)?,
-        ("dirname", 1) => path(Path::new(&argument(0)?).parent()?)?,
-        ("basename", 1) => Path::new(&argument(0)?).file_name()?.to_str()?.to_owned(),
-        ("get_env", _) => evaluator
-            .env
-            .text(&argument(0)?)
-            .ok()?
-            .map(str::to_owned)
-            .or_else(|| argument(1))?,
-        ("file", 1) => read()?,
-        ("fileexists", 1) => {
-            let path = file.folder().join(argument(0)?);
-            files.is_file(&path).to_string()
+        self.text(1)
+    }
+
+    /// `dirname(path)`
+    fn dirname(&self) -> Option<String> {
+        let path = self.text(0)?;
+        path_text(Path::new(&path).parent()?)
+    }
+
+    /// `basename(path)`
+    fn basename(&self) -> Option<String> {
+        let path = self.text(0)?;
+        let name = Path::new(&path).file_name()?.to_str()?;
+        Some(name.to_owned())
+    }
+
+    /// `get_env(name [, default])`
+    fn get_env(&self) -> Option<String> {
+        let name = self.text(0)?;
+        match self.evaluator.env.text(&name).ok()? {
+            Some(value) => Some(value.to_owned()),
+            None => self.text(1),
         }
-        ("templatefile", 2) => {
-            // The parser recurses, and nothing has measured this text's nesting.
-            let text = read().filter(|text| hcl::is_shallow_template(text))?;
-            let template = hcl_edit::parser::parse_template(&text).ok()?;
-            let outer = evaluator.template_variables.replace(value(1));
-            let filled = evaluator.template(file, template.iter());
-            evaluator.template_variables.replace(outer);
-            filled
+    }
+
+    /// `file(path)`
+    fn file_contents(&self) -> Option<String> {
+        let files = &self.evaluator.files;
+        let path = files.real_path(&self.path(0)?)?;
+        self.evaluator.note_file_read(&path);
+
+        let contents = files.read_text(&path, Limit::LOCK).ok()?;
+        Some(contents.text)
+    }
+
+    /// `fileexists(path)`
+    fn fileexists(&self) -> Option<String> {
+        let exists = self.evaluator.files.is_file(&self.path(0)?);
+        Some(exists.to_string())
+    }
+
+    /// `templatefile(path, variables)`
+    fn templatefile(&self) -> Option<String> {
+        let source = self.file_contents()?;
+        // The parser recurses, and nothing has measured this text's nesting.
+        if !hcl::is_shallow_template(&source) {
+            return None;
         }
-        ("trimspace", 1) => argument(0)?.trim().to_owned(),
-        ("chomp", 1) => argument(0)?.trim_end_matches(['\r', '\n']).to_owned(),
-        ("lower", 1) => argument(0)?.to_lowercase(),
-        ("tobool" | "tostring", 1) => argument(0)?,
-        ("format", count) => {
-            let pattern = argument(0).filter(|text| text.matches('%').count() == count - 1)?;
-            (1..count).try_fold(pattern, |text, index| {
-                text.contains("%s")
-                    .then_some(text.replacen("%s", &argument(index)?, 1))
-            })?
+        let template = hcl_edit::parser::parse_template(&source).ok()?;
+
+        let variables = self.value(1);
+        let evaluator = self.evaluator;
+        Some(evaluator.template_with_variables(self.file, &template, variables))
+    }
+
+    /// `format(pattern, values...)`, for a pattern whose every `%` is a `%s`.
+    fn format(&self) -> Option<String> {
+        let mut text = self.text(0)?;
+        if text.matches('%').count() != self.arguments.len() - 1 {
+            return None;
         }
-        ("read_terragrunt_config", _) => {
-            let Some(found) = files.real_path(&file.folder().join(argument(0)?)) else {
-                return value(1);
-            };
-            evaluator.files_read.borrow_mut().insert(found.clone());
-            let config = ConfigFile::read(files, &found, found.parent()?).ok()?;
-            return Some(exposed(&config));
+
+        for index in 1..self.arguments.len() {
+            let value = self.text(index)?;
+            if !text.contains("%s") {
+                return None;
+            }
+            text = text.replacen("%s", &value, 1);
         }
-        // An argument that iacup cannot evaluate may well succeed for terragrunt, so the next is not tried.
-        ("try", _) => return value(0),
-        _ => return None,
-    };
-    Some(Scoped(file.clone(), Value::Text(text)))
+        Some(text)
+    }
+
+    /// `read_terragrunt_config(path [, default])`
+    fn read_terragrunt_config(&self) -> Option<Scoped> {
+        let files = &self.evaluator.files;
+        let Some(path) = files.real_path(&self.path(0)?) else {
+            return self.value(1);
+        };
+        self.evaluator.note_file_read(&path);
+
+        let config = ConfigFile::read(files, &path, path.parent()?).ok()?;
+        Some(Scoped::config(&config))
+    }
+}
+
+/// A path as terragrunt's functions give it, with `/` between its parts on every system.
+fn path_text(path: &Path) -> Option<String> {
+    let text = path.to_str()?;
+    if cfg!(windows) {
+        Some(text.replace('\\', "/"))
+    } else {
+        Some(text.to_owned())
+    }
 }
 
 /// The path that leads `from` one folder `to` another.
-fn relative(from: &Path, to: &Path) -> Option<String> {
+fn relative_path(from: &Path, to: &Path) -> Option<String> {
     let shared = from
         .components()
         .zip(to.components())
         .take_while(|(left, right)| left == right)
         .count();
     let up = from.components().skip(shared).map(|_| Component::ParentDir);
-    let parts = up
-        .chain(to.components().skip(shared))
-        .map(|part| part.as_os_str().to_str());
-    let parts: Vec<&str> = parts.collect::<Option<_>>()?;
-    Some(if parts.is_empty() {
-        ".".to_owned()
-    } else {
-        parts.join("/")
-    })
+    let down = to.components().skip(shared);
+
+    let mut parts = Vec::new();
+    for component in up.chain(down) {
+        parts.push(component.as_os_str().to_str()?);
+    }
+    if parts.is_empty() {
+        return Some(".".to_owned());
+    }
+    Some(parts.join("/"))
 }

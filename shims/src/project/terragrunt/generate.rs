@@ -3,158 +3,230 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
+use super::config_file::ConfigFile;
 use super::evaluate::{Scoped, UNKNOWN};
-use super::{ConfigFile, Unit};
+use super::unit::Unit;
 use crate::base::hcl::{HclFile, ItemFilter, Node, Value};
 use crate::base::{Location, Result, SaveFormat, TextFile};
 use crate::model::Tool;
-use crate::project::module::files::FilesByName;
-use crate::project::providers::module::PATHS;
-use crate::project::{ModuleGap, is_module_file};
+use crate::project::module::files::{FilesByName, ListedFile, is_module_file};
+use crate::project::providers::module::PATHS as PROVIDER_PATHS;
 
-/// A block, with the file that it is evaluated in and its place.
-type Block = (Rc<ConfigFile>, Node, Location);
-
-/// Each block, or the place of some that cannot be evaluated.
-/// A block in the unit's own file replaces an included one of the same name, as in a deep merge. Terragrunt refuses
-/// such a pair in any other.
-fn blocks(unit: &Unit<'_>) -> Vec<Result<Block, Location>> {
-    let (mut seen, mut all) = (BTreeSet::new(), Vec::new());
-    for (file, item) in unit
-        .config_files
-        .iter()
-        .flat_map(|file| file.named("generate").map(move |item| (file, item)))
-    {
-        // It may be an attribute, such as `generate = local.common.generate`.
-        let Some(Scoped(scope, Value::Object(blocks))) = unit
-            .evaluator
-            .force(Scoped(file.clone(), item.value.clone()))
-        else {
-            all.push(Err(file.hcl.location(item)));
-            continue;
-        };
-        for block in blocks
-            .into_iter()
-            .filter(|block| seen.insert(block.key.clone()))
-        {
-            let location = file.hcl.location(&block);
-            all.push(Ok((scope.clone(), block, location)));
+/// Adds to `listed` the code that the unit generates. Returns the places of the blocks that may
+/// write something that matters and that iacup cannot evaluate.
+pub fn add_files(unit: &Unit<'_>, listed: &mut FilesByName) -> Vec<Location> {
+    let mut not_evaluated = Vec::new();
+    for block in blocks(unit) {
+        match block {
+            Ok(block) => {
+                if block.add_file(listed).is_err() {
+                    not_evaluated.push(block.location);
+                }
+            }
+            Err(location) => not_evaluated.push(location),
         }
     }
-    all
+    not_evaluated
 }
 
-pub fn add_files(unit: &Unit<'_>, files: &mut FilesByName, gaps: &mut Vec<ModuleGap>) {
-    let unknown = blocks(unit).into_iter().filter_map(|block| match block {
-        Ok((scope, block, location)) => add_file(unit, &scope, &block, location.clone(), files)
-            .is_none()
-            .then_some(location),
-        Err(location) => Some(location),
-    });
-    gaps.extend(unknown.map(|location| ModuleGap::NotEvaluated("generate", location)));
-}
-
-/// The place of the block that writes the file called `name`, and its contents if they can be evaluated.
+/// The place of the block that writes the file called `name`, and the file if its contents can be
+/// evaluated.
 pub fn file_named(unit: &Unit<'_>, name: &str) -> Option<(Location, Option<TextFile>)> {
-    blocks(unit)
-        .into_iter()
-        .flatten()
-        .find_map(|(scope, block, location)| {
-            let text = |key: &str| unit.evaluator.text(&scope, &block.get(key)?.value);
-            let is_written = text("path")?.trim_start_matches("./") == name
-                && text("disable").as_deref() != Some("true");
-            let file = |text| TextFile {
-                path: unit.dir().join(name),
-                text,
-                style: SaveFormat::default(),
-            };
-            is_written.then(|| (location, text("contents").map(file)))
-        })
+    let mut known_blocks = blocks(unit).into_iter().flatten();
+    let block = known_blocks.find(|block| block.writes(name))?;
+    let file = block.text("contents").map(|text| block.file(name, text));
+    Some((block.location, file))
 }
 
-/// `None` if not all that matters is known of what the block writes.
-fn add_file(
-    unit: &Unit<'_>,
-    scope: &Rc<ConfigFile>,
-    block: &Node,
+/// Each `generate` block, or the place of some that cannot be evaluated.
+///
+/// A block in the unit's own file replaces an included one of the same name, as in a deep merge.
+/// Terragrunt refuses such a pair in any other merge.
+fn blocks<'a>(unit: &'a Unit<'a>) -> Vec<Result<Block<'a>, Location>> {
+    let mut names = BTreeSet::new();
+    let mut blocks = Vec::new();
+    for file in &unit.config_files {
+        for item in file.named("generate") {
+            // The item may be an attribute, such as `generate = local.common.generate`.
+            let Some(Scoped {
+                file: scope,
+                value: Value::Object(nodes),
+            }) = unit.evaluator.value(file, item.value.clone())
+            else {
+                blocks.push(Err(file.location(item)));
+                continue;
+            };
+
+            for node in nodes {
+                if names.insert(node.key.clone()) {
+                    blocks.push(Ok(Block {
+                        unit,
+                        scope: scope.clone(),
+                        location: file.location(&node),
+                        node,
+                    }));
+                }
+            }
+        }
+    }
+    blocks
+}
+
+/// A `generate` block.
+struct Block<'a> {
+    unit: &'a Unit<'a>,
+    /// The file that the block's expressions are evaluated in.
+    scope: Rc<ConfigFile>,
     location: Location,
-    files: &mut FilesByName,
-) -> Option<()> {
-    let text = |key: &str| {
-        block.get(key).map_or(Some(String::new()), |node| {
-            unit.evaluator.text(scope, &node.value)
-        })
-    };
-    let path = unit.evaluator.text(scope, &block.get("path")?.value)?;
-    let name = path.trim_start_matches("./");
-    if [Tool::TERRAFORM, Tool::TOFU]
+    node: Node,
+}
+
+/// Not all that matters is known of what a block writes.
+struct NotEvaluated;
+
+impl Block<'_> {
+    /// The text of an argument, if the block has it and iacup can evaluate it.
+    fn text(&self, key: &str) -> Option<String> {
+        let evaluator = &self.unit.evaluator;
+        evaluator.argument_text(&self.scope, &self.node, key)
+    }
+
+    /// The text of an argument that may be left out, and is then empty.
+    fn optional_text(&self, key: &str) -> Result<String, NotEvaluated> {
+        if self.node.get(key).is_none() {
+            return Ok(String::new());
+        }
+        self.text(key).ok_or(NotEvaluated)
+    }
+
+    /// The block's `contents`, with `UNKNOWN` for each part that is not known.
+    fn partial_contents(&self) -> Option<String> {
+        let contents = self.node.get("contents")?;
+        let evaluator = &self.unit.evaluator;
+        evaluator.partial_text(&self.scope, &contents.value)
+    }
+
+    /// The block's `path`, without any `./` at its start.
+    fn file_name(&self) -> Option<String> {
+        let path = self.text("path")?;
+        Some(path.trim_start_matches("./").to_owned())
+    }
+
+    fn writes(&self, name: &str) -> bool {
+        self.file_name().as_deref() == Some(name) && self.text("disable").as_deref() != Some("true")
+    }
+
+    fn file(&self, name: &str, text: String) -> TextFile {
+        TextFile {
+            path: self.unit.dir().join(name),
+            text,
+            style: SaveFormat::default(),
+        }
+    }
+
+    /// Adds the block's file to `listed`, if it is code of the module.
+    fn add_file(&self, listed: &mut FilesByName) -> Result<(), NotEvaluated> {
+        let name = self.file_name().ok_or(NotEvaluated)?;
+        // A version file is not code, but it is a pin, so all of it must be known.
+        if is_engine_version_file(&name) {
+            self.optional_text("contents")?;
+            return Ok(());
+        }
+        if name.contains('/') || !is_module_file(&name) {
+            return Ok(());
+        }
+
+        // The contents are evaluated even for a disabled block, so that a file that it pastes in is
+        // known not to be a root.
+        let contents = self.partial_contents();
+        if self.optional_text("disable")? == "true" {
+            return Ok(());
+        }
+        if self.optional_text("if_exists")? == "skip" && listed.contains_key(&name) {
+            return Ok(());
+        }
+
+        let contents = contents.ok_or(NotEvaluated)?;
+        let code = HclFile {
+            generated_at: Some(self.location.clone()),
+            ..HclFile::new(self.file(&name, contents))
+        };
+        add_code(name, code, listed)
+    }
+}
+
+fn is_engine_version_file(name: &str) -> bool {
+    [Tool::TERRAFORM, Tool::TOFU]
         .iter()
         .any(|engine| name == engine.version_file())
-    {
-        return text("contents").map(drop);
+}
+
+/// Adds generated `code` to `listed`, unless a part that is not known would be misread.
+fn add_code(name: String, code: HclFile, listed: &mut FilesByName) -> Result<(), NotEvaluated> {
+    let is_partial = code.mentions(UNKNOWN);
+    if is_partial && has_unknown(&code, &paths_that_matter()) {
+        return Err(NotEvaluated);
     }
-    if name.contains('/') || !is_module_file(name) {
-        return Some(());
-    }
-    // Evaluated even for a disabled block, so that a file that it pastes in is known not to be a root.
-    let contents = block
-        .get("contents")
-        .and_then(|node| unit.evaluator.partial_text(scope, &node.value));
-    if text("disable")? == "true" || (text("if_exists")? == "skip" && files.contains_key(name)) {
-        return Some(());
-    }
-    let path = unit.dir().join(name);
-    let source = TextFile {
-        path: path.clone(),
-        text: contents?,
-        style: SaveFormat::default(),
+
+    // An unknown part on a line of its own may stand for whole blocks. The rest of the file still
+    // counts.
+    let may_lack_blocks =
+        is_partial && has_unknown(&code, &[UNKNOWN, &format!("terraform.{UNKNOWN}")]);
+    let file = ListedFile {
+        path: code.source.path.clone(),
+        generated: Some(code.into()),
     };
-    let generated = HclFile {
-        generated_at: Some(location),
-        ..HclFile::new(source)
-    };
-    let is_partial = generated.mentions(UNKNOWN);
-    let named: Vec<&str> = PATHS
+    listed.insert(name, file);
+
+    if may_lack_blocks {
+        return Err(NotEvaluated);
+    }
+    Ok(())
+}
+
+/// The items of a module that decide which providers, modules and engine it needs.
+fn paths_that_matter() -> Vec<&'static str> {
+    PROVIDER_PATHS
         .into_iter()
         .filter(|path| *path != "provider.alias")
         .chain(["terraform.required_version"])
-        .collect();
-    if is_partial && has_unknown(&generated, &named) {
-        return None;
-    }
-    // A line of its own may stand for whole blocks. The rest of the file still counts.
-    let lacks_blocks =
-        is_partial && has_unknown(&generated, &[UNKNOWN, &format!("terraform.{UNKNOWN}")]);
-    files.insert(name.to_owned(), (path, Some(generated.into())));
-    (!lacks_blocks).then_some(())
+        .collect()
 }
 
-/// Whether a part that could not be evaluated stands at one of `paths`, or keeps them from being read.
-fn has_unknown(file: &HclFile, paths: &[&str]) -> bool {
-    let is_json = file.is_json;
-    file.items(ItemFilter {
+/// Whether a part that could not be evaluated stands at one of `paths`, or keeps them from being
+/// read.
+fn has_unknown(code: &HclFile, paths: &[&str]) -> bool {
+    let filter = ItemFilter {
         paths,
         matters: &|_| true,
-    })
-    .ok()
-    .is_none_or(|items| {
-        items.iter().any(|item| match item.key.as_str() {
-            // JSON is parsed whole, so there a provider's own settings are in the tree too.
-            "provider" if is_json => item
-                .members()
-                .any(|block| block.key.contains(UNKNOWN) || block.named("version").any(is_unknown)),
-            "terraform" => item
-                .members()
-                .filter(|member| member.key != "backend")
-                .any(is_unknown),
-            _ => is_unknown(item),
-        })
-    })
+    };
+    match code.items(filter) {
+        Ok(items) => items.iter().any(|item| item_has_unknown(code, item)),
+        Err(_) => true,
+    }
+}
+
+fn item_has_unknown(code: &HclFile, item: &Node) -> bool {
+    match item.key.as_str() {
+        // JSON is parsed whole, so there a provider's own settings are in the tree too.
+        "provider" if code.is_json => item
+            .members()
+            .any(|block| block.key.contains(UNKNOWN) || block.named("version").any(is_unknown)),
+        "terraform" => item
+            .members()
+            .filter(|member| member.key != "backend")
+            .any(is_unknown),
+        _ => is_unknown(item),
+    }
 }
 
 fn is_unknown(node: &Node) -> bool {
-    node.key.contains(UNKNOWN)
-        || node.members().any(is_unknown)
-        || node.text().is_some_and(|text| text.contains(UNKNOWN))
-        || matches!(&node.value, Value::Expression(expression) if expression.to_string().contains(UNKNOWN))
+    if node.key.contains(UNKNOWN) {
+        return true;
+    }
+    match &node.value {
+        Value::Text(text) => text.contains(UNKNOWN),
+        Value::Expression(expression) => expression.to_string().contains(UNKNOWN),
+        _ => node.members().any(is_unknown),
+    }
 }

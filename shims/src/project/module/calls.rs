@@ -1,0 +1,135 @@
+//! Reads `module` blocks, and applies override files to them.
+
+use std::collections::{BTreeMap, btree_map};
+use std::path::{Path, PathBuf};
+
+use crate::base::hcl::{HclFile, ItemFilter, Node, Value};
+use crate::base::{Files, Location, Result};
+use crate::model::{Constraint, Tool, Version};
+
+/// A `module` block.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Call {
+    pub location: Location,
+    /// The `source`, if it is a literal.
+    pub source: Option<String>,
+    /// The `version`, if it is a literal.
+    pub version: Option<String>,
+    /// Whether the block has a `version` that is not a literal.
+    pub has_computed_version: bool,
+}
+
+impl Call {
+    /// The only version of a registry's module that the call allows.
+    pub fn exact_version(&self) -> Option<Version> {
+        let constraint: Constraint = self.version.as_ref()?.parse().ok()?;
+        constraint.exact()
+    }
+}
+
+/// Whether a `source` names a folder by its path from the calling module.
+pub fn is_local_source(source: &str) -> bool {
+    ["./", "../", ".\\", "..\\"]
+        .iter()
+        .any(|start| source.starts_with(start))
+}
+
+/// The calls of one module, by the names that Terraform's keys give them.
+#[derive(Debug, Clone, Default)]
+pub struct ModuleCalls(BTreeMap<String, Call>);
+
+impl ModuleCalls {
+    /// Adds the blocks of a `module` item. Files must be given in the engine's order, which has
+    /// the override files last.
+    pub(in crate::project) fn add_blocks(&mut self, file: &HclFile, item: &Node) {
+        for block in item.members() {
+            self.add_block(file, block.key.clone(), block);
+        }
+    }
+
+    /// A later block of the same name replaces only the arguments that it sets, and the call stays
+    /// at the place of the first.
+    fn add_block(&mut self, file: &HclFile, name: String, block: &Node) {
+        let call = self.0.entry(name).or_insert_with(|| Call {
+            location: file.location(block),
+            source: None,
+            version: None,
+            has_computed_version: false,
+        });
+
+        if let Some(source) = block.get("source") {
+            call.source = source.text().map(str::to_owned);
+        }
+        if let Some(version) = block.get("version") {
+            call.version = version.text().map(str::to_owned);
+            call.has_computed_version = !matches!(version.value, Value::Text(_) | Value::Null);
+        }
+    }
+
+    /// The calls in the tests of the module in `dirs`. `init` installs what those modules need too.
+    pub(in crate::project) fn of_tests(
+        files: &Files,
+        dirs: &[PathBuf],
+        engine: &Tool,
+    ) -> Result<Self> {
+        let mut calls = Self::default();
+        for dir in dirs {
+            calls.add_test_folder(files, dir, "test", engine)?;
+            calls.add_test_folder(files, &dir.join("tests"), "test.tests", engine)?;
+        }
+        Ok(calls)
+    }
+
+    fn add_test_folder(
+        &mut self,
+        files: &Files,
+        folder: &Path,
+        folder_key: &str,
+        engine: &Tool,
+    ) -> Result<()> {
+        for entry in files.entries(folder).unwrap_or_default() {
+            let name = entry.name.to_string_lossy();
+            if !is_test_file(&name, engine) {
+                continue;
+            }
+            // Terraform's key keeps every other ending.
+            let stem = name.strip_suffix(".tftest.hcl").unwrap_or(&name);
+            let file = HclFile::read(files, &folder.join(&entry.name))?;
+            self.add_test_file(&file, &format!("{folder_key}.{stem}"))?;
+        }
+        Ok(())
+    }
+
+    fn add_test_file(&mut self, file: &HclFile, file_key: &str) -> Result<()> {
+        let items = file.items(ItemFilter {
+            paths: &["run.module.source", "run.module.version"],
+            matters: &|_| true,
+        })?;
+        for run in items.iter().flat_map(Node::members) {
+            for block in run.named("module") {
+                self.add_block(file, format!("{file_key}.{}", run.key), block);
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds `calls`, each of which replaces any call of the same name.
+    pub(in crate::project) fn extend(&mut self, calls: Self) {
+        self.0.extend(calls.0);
+    }
+}
+
+impl IntoIterator for ModuleCalls {
+    type Item = (String, Call);
+    type IntoIter = btree_map::IntoIter<String, Call>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.into_iter()
+    }
+}
+
+fn is_test_file(name: &str, engine: &Tool) -> bool {
+    let is_for_both = name.ends_with(".tftest.hcl") || name.ends_with(".tftest.json");
+    let is_for_tofu = name.ends_with(".tofutest.hcl") || name.ends_with(".tofutest.json");
+    is_for_both || (is_for_tofu && *engine == Tool::TOFU)
+}

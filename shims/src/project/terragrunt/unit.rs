@@ -1,0 +1,212 @@
+//! Reads a unit's configuration through its includes, and looks up its settings.
+
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use super::config_file::{
+    BINARY, ConfigFile, ENGINE_CONSTRAINT, TERRAGRUNT_CONSTRAINT, UNIT_FILES,
+};
+use super::evaluate::{Evaluator, Include};
+use super::working_dir::unit_hash_in;
+use crate::base::hcl::{Node, Value};
+use crate::base::{Environment, Error, ErrorKind, Files, Location, Result, real_path};
+use crate::model::{Constraint, Tool};
+use crate::project::module::requirement::{Enforcer, Requirement};
+
+pub fn is_unit(files: &Files, dir: &Path) -> bool {
+    UNIT_FILES.iter().any(|name| files.is_file(&dir.join(name)))
+}
+
+pub struct Unit<'a> {
+    pub(super) evaluator: Evaluator<'a>,
+    /// The unit's own file, and then the files that it merges in, from the last `include` to the
+    /// first. The first of these files to set an attribute wins.
+    pub(super) config_files: Vec<Rc<ConfigFile>>,
+    /// The `include` blocks that would be merged in, but whose file iacup cannot find.
+    pub(super) unfollowed_includes: Vec<Location>,
+}
+
+/// An attribute of a unit, and the file that sets it.
+pub(super) struct Attribute<'a> {
+    pub file: &'a Rc<ConfigFile>,
+    pub node: &'a Node,
+}
+
+impl Attribute<'_> {
+    pub fn location(&self) -> Location {
+        self.file.location(self.node)
+    }
+
+    pub fn is_null(&self) -> bool {
+        matches!(self.node.value, Value::Null)
+    }
+}
+
+impl<'a> Unit<'a> {
+    /// Reads the unit in `dir`, if there is one.
+    pub fn read(
+        files: &Files,
+        dir: &'a Path,
+        tool: &Tool,
+        env: &'a Environment,
+    ) -> Result<Option<Self>> {
+        let Some(path) = config_file_in(files, dir, tool) else {
+            return Ok(None);
+        };
+        // Terragrunt's working copy of a unit is not a unit: it is already assembled.
+        if unit_hash_in(dir).is_some() {
+            return Ok(None);
+        }
+
+        let unit_file = ConfigFile::read(files, &path, dir)?;
+        let mut unit = Self {
+            evaluator: Evaluator::new(files, dir, env),
+            config_files: Vec::new(),
+            unfollowed_includes: Vec::new(),
+        };
+        for item in unit_file.named("include") {
+            let has_no_label = item.get("path").is_some() || matches!(item.value, Value::Unknown);
+            if has_no_label {
+                unit.add_include(&unit_file, "", item)?;
+            } else {
+                for block in item.members() {
+                    unit.add_include(&unit_file, &block.key, block)?;
+                }
+            }
+        }
+
+        unit.config_files.push(unit_file);
+        unit.config_files.reverse();
+        Ok(Some(unit))
+    }
+
+    fn add_include(&mut self, unit_file: &Rc<ConfigFile>, label: &str, block: &Node) -> Result<()> {
+        let evaluator = &self.evaluator;
+        let strategy = evaluator.argument_text(unit_file, block, "merge_strategy");
+        let is_merged = strategy.as_deref() != Some("no_merge");
+
+        let written_path = evaluator.argument_text(unit_file, block, "path");
+        let path = written_path.and_then(|path| evaluator.files.real_path(&self.dir().join(path)));
+        let Some(path) = path else {
+            if is_merged {
+                self.unfollowed_includes.push(unit_file.location(block));
+            }
+            return Ok(());
+        };
+
+        let file = ConfigFile::read(&evaluator.files, &path, self.dir())?;
+        if is_merged {
+            self.config_files.push(file.clone());
+        }
+        let label = label.to_owned();
+        self.evaluator.includes.push(Include { label, file });
+        Ok(())
+    }
+
+    pub fn dir(&self) -> &'a Path {
+        self.evaluator.dir
+    }
+
+    /// The top-level attribute or block called `key`, from the file that wins.
+    pub(super) fn attribute(&self, key: &'static str) -> Option<Attribute<'_>> {
+        self.config_files.iter().find_map(|file| {
+            let node = file.named(key).next()?;
+            Some(Attribute { file, node })
+        })
+    }
+
+    /// The `source` in the `terraform` block, from the file that wins.
+    pub(super) fn source(&self) -> Option<Attribute<'_>> {
+        self.config_files.iter().find_map(|file| {
+            let mut blocks = file.named("terraform");
+            let node = blocks.find_map(|block| block.get("source"))?;
+            Some(Attribute { file, node })
+        })
+    }
+
+    /// The text of `attribute`, if iacup can evaluate all of it.
+    pub(super) fn text(&self, attribute: &Attribute<'_>) -> Option<String> {
+        self.evaluator.text(attribute.file, &attribute.node.value)
+    }
+
+    /// The folder that a `source` names, if it is on this machine.
+    pub(super) fn folder_of(&self, source: &str) -> Option<PathBuf> {
+        let without_scheme = source.strip_prefix("file://").unwrap_or(source);
+        let without_query = without_scheme.split('?').next()?;
+        real_path(&self.dir().join(without_query)).filter(|folder| folder.is_dir())
+    }
+
+    pub fn names_its_binary(&self) -> bool {
+        self.attribute(BINARY).is_some()
+    }
+
+    /// The engine that `terraform_binary` names, by itself or at the end of a path.
+    pub fn named_engine(&self) -> Option<Tool> {
+        let binary = self.text(&self.attribute(BINARY)?)?;
+        let name = Path::new(&binary).file_stem()?.to_str()?;
+        name.parse().ok().filter(Tool::is_engine)
+    }
+
+    pub fn has_remote_state(&self) -> bool {
+        self.attribute("remote_state").is_some()
+    }
+
+    /// Whether the unit has neither a `source` nor an `include`, like a file that is only there
+    /// for units to include.
+    pub fn may_be_shared_configuration(&self) -> bool {
+        self.source().is_none() && self.attribute("include").is_none()
+    }
+
+    /// The constraint that the configuration puts on `tool`, which is an engine or terragrunt.
+    pub(in crate::project) fn requirement(&self, tool: &Tool) -> Result<Option<Requirement>> {
+        let key = if tool.is_engine() {
+            ENGINE_CONSTRAINT
+        } else {
+            TERRAGRUNT_CONSTRAINT
+        };
+        let attribute = match self.attribute(key) {
+            Some(attribute) if !attribute.is_null() => attribute,
+            _ => return Ok(None),
+        };
+        let location = attribute.location();
+
+        let Some(text) = self.text(&attribute) else {
+            return Err(cannot_evaluate_constraint(key, tool).at(&location));
+        };
+        let constraint = text
+            .parse::<Constraint>()
+            .map_err(|error| error.at(&location))?;
+        Ok(Some(Requirement {
+            constraint,
+            location,
+            enforcer: Enforcer::Terragrunt,
+        }))
+    }
+}
+
+/// Whether a `source` is written as a path, whether or not anything is there.
+pub fn is_path(source: &str) -> bool {
+    source.starts_with('.') || source.starts_with("file://") || Path::new(source).is_absolute()
+}
+
+/// The file in `dir` that configures `tool`. For terragrunt itself, which is also run from the top
+/// of a tree, `root.hcl` serves too.
+fn config_file_in(files: &Files, dir: &Path, tool: &Tool) -> Option<PathBuf> {
+    let top_files: &[&str] = if *tool == Tool::TERRAGRUNT {
+        &["root.hcl"]
+    } else {
+        &[]
+    };
+    UNIT_FILES
+        .iter()
+        .chain(top_files)
+        .map(|name| dir.join(name))
+        .find(|path| files.is_file(path))
+}
+
+fn cannot_evaluate_constraint(key: &str, tool: &Tool) -> Error {
+    let message = format!("`{key}` is an expression that iacup cannot evaluate");
+    let help =
+        format!("write it as a literal, or pin an exact version with `iacup pin {tool}@VERSION`");
+    Error::of_kind(ErrorKind::Unsupported, message).help(help)
+}
