@@ -8,12 +8,15 @@ use std::sync::Arc;
 use iacup_shims::base::Result;
 use iacup_shims::launch::{Invocation, Launch, LaunchPlan};
 use iacup_shims::model::{Header, Installed, Origin, ProviderAddress, Request, Version};
-use iacup_shims::project::{LockedModules, ProjectReader, RequiredProvider, RequiredProviders};
-use iacup_shims::resolve::{Choice, Dependency, Engine, EngineChoice};
+use iacup_shims::project::{
+    LockedModules, ProjectReader, RequiredProvider, RequiredProviders, TerraformLock,
+};
+use iacup_shims::resolve::{Dependency, Engine, EngineChoice, Located};
 
 use super::init::Flags;
-use crate::ops::{Links, Services, install};
-use crate::plan::{Git, Planned, Root, RootKind};
+use crate::fetch::{FetchOptions, WantedPackage, fetch_without_matching_lock};
+use crate::ops::{Links, Services};
+use crate::plan::{Git, Root, RootKind};
 use crate::sys::{Delay, child, interrupt};
 
 pub struct EngineCall<'a> {
@@ -35,7 +38,7 @@ impl<'a> EngineCall<'a> {
             invocation,
             dependency,
         }: &'a LaunchPlan,
-        choice: &Choice,
+        choice: &Located,
     ) -> Self {
         let (config, engine) = (
             &services.settings.config,
@@ -69,8 +72,9 @@ impl<'a> EngineCall<'a> {
 
     /// Fetches a provider for this engine. The caller checks it against the lock.
     pub fn fetch(&self, dependency: &Dependency, version: &Version) -> Result<Installed> {
-        let planned = Planned::new(dependency, version.clone(), self.root.target);
-        Ok(install::fetch_into_store(self.services, &planned, Default::default())?.installed)
+        let wanted = WantedPackage::new(dependency, version.clone(), self.root.target);
+        let sources = &self.services.sources;
+        Ok(fetch_without_matching_lock(sources, &wanted, FetchOptions::default())?.installed)
     }
 
     /// A provider that no lock or pin names, with the modules' constraints on it.
@@ -85,9 +89,28 @@ impl<'a> EngineCall<'a> {
         let dependency =
             Dependency::provider(address, request, origin, &self.engine, &self.root.policy);
         Dependency {
-            in_use: self.root.locked_version(address),
+            in_use: self
+                .lock_file()
+                .and_then(|lock| lock.entries.get(address))
+                .map(|entry| entry.version.clone()),
             ..dependency
         }
+    }
+
+    /// The root's `.terraform.lock.hcl`. One that cannot be read is the engine's to report.
+    pub fn lock_file(&self) -> Option<&TerraformLock> {
+        self.root.terraform_lock().unwrap_or_default()
+    }
+
+    /// The entry of `lock_file` for `address`, for `engine`'s build.
+    pub fn locked_provider(
+        &self,
+        address: &ProviderAddress,
+        engine: &Engine,
+    ) -> Option<Dependency> {
+        self.root
+            .locked_provider(address, engine)
+            .unwrap_or_default()
     }
 
     pub fn flags(&self) -> Flags {
@@ -149,12 +172,12 @@ impl<'a> EngineCall<'a> {
     }
 }
 
-fn engine_of(services: &Services, invocation: &Invocation, choice: &Choice) -> Engine {
+fn engine_of(services: &Services, invocation: &Invocation, choice: &Located) -> Engine {
     let (version, platform) = match choice {
-        Choice::Installed(Installed { package, .. }) => {
+        Located::Installed(Installed { package, .. }) => {
             (Some(package.version.clone()), Some(package.platform))
         }
-        Choice::OnPath(path) => {
+        Located::OnPath(path) => {
             let output = child::output_of(
                 Command::new(path)
                     .arg("version")
@@ -173,7 +196,7 @@ fn engine_of(services: &Services, invocation: &Invocation, choice: &Choice) -> E
             };
             (version, platform)
         }
-        Choice::Missing(_) | Choice::NeedsReleaseList => (None, None),
+        Located::Missing(_) | Located::NeedsReleaseList => (None, None),
     };
     Engine {
         tool: invocation.tool.clone(),

@@ -10,11 +10,12 @@ use iacup_shims::model::{
 use iacup_shims::project::{
     RequiredProvider, RequiredProviders, TERRAFORM_LOCK, TerraformLock, TerraformLockEntry,
 };
-use iacup_shims::resolve::{Dependency, LockedHashes, Prefer};
+use iacup_shims::resolve::{Dependency, LockedHashes};
 
 use super::{EngineCall, Flags};
+use crate::fetch::{WantedPackage, find_artifact_to_install};
 use crate::ops::Services;
-use crate::plan::{Planned, choose_artifact, choose_listed_version, choose_version};
+use crate::plan::{Prefer, choose_version};
 use crate::sources::{CliConfig, HostServices, InstallationMethod};
 use crate::store::Artifact;
 use crate::sys::concurrent;
@@ -154,9 +155,9 @@ impl Planner<'_> {
         }
         let version = match dependency.lock {
             LockedHashes::Terraform(..) => {
-                choose_version(sources, &dependency, Some(root.target), Prefer::Published)?
+                choose_version(sources, &dependency, Prefer::Published(root.target))?
             }
-            _ => choose_listed_version(sources, &dependency, root.target)?,
+            _ => choose_version(sources, &dependency, Prefer::Listed(root.target))?,
         };
         let kept = self
             .lock
@@ -164,7 +165,7 @@ impl Planner<'_> {
             .get(address)
             .filter(|entry| entry.version == version);
         let dependency = kept
-            .and_then(|_| root.locked_provider(address, engine))
+            .and_then(|_| self.call.locked_provider(address, engine))
             .unwrap_or(dependency);
         let is_stored = dependency
             .installed(&settings.home, &version, root.target)?
@@ -236,19 +237,14 @@ impl Planner<'_> {
         version: &Version,
     ) -> Result<(Artifact, bool)> {
         let EngineCall {
-            services: Services {
-                settings, sources, ..
-            },
+            services,
             root,
             engine,
             ..
         } = self.call;
-        dependency.check_locked_mode(&settings.config, version, &[engine.platform])?;
-        let artifact = choose_artifact(
-            sources,
-            &Planned::new(dependency, version.clone(), root.target),
-            None,
-        )?;
+        let sources = &services.sources;
+        let wanted = WantedPackage::new(dependency, version.clone(), root.target);
+        let artifact = find_artifact_to_install(sources, &wanted)?;
         let is_ordinary = artifact.documents.is_empty()
             || sources.relay(engine).is_ordinary(address, &artifact)?;
         Ok((artifact, is_ordinary))
@@ -276,7 +272,7 @@ impl Planner<'_> {
             // A locked version that the module no longer allows is an error for the engine to report.
             let fits =
                 required.is_none_or(|required| required.combined().holds_for(&entry.version));
-            return root.locked_provider(address, engine).filter(|_| fits);
+            return self.call.locked_provider(address, engine).filter(|_| fits);
         }
         // The engine neither installs nor locks a provider that is being debugged.
         let is_debugging = self
@@ -298,7 +294,9 @@ impl Planner<'_> {
                 .in_other_registry()
                 .is_some_and(|other| self.lock.entries.contains_key(&other));
         match moves && !self.flags.upgrade {
-            true => Some(root.unlocked_provider(address, required?, engine))
+            true => root
+                .unlocked_provider(address, required?, engine)
+                .ok()
                 .filter(|_| self.call.registry_forbidden),
             false => Some(self.call.unlocked(address, Some(required?))),
         }
@@ -341,7 +339,7 @@ impl Planner<'_> {
         receipt: &Receipt,
     ) -> Option<Error> {
         let (package, tool) = (&installed.package, &self.call.engine.tool);
-        let is_keyless = receipt.signer.is_none()
+        let is_keyless = receipt.provenance.signer.is_none()
             && address.host() == default_registry(&Tool::TOFU)
             && !receipt.listed.is_empty();
         if let Err(mismatch) = dependency.check_installed(installed) {
