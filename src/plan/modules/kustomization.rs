@@ -2,16 +2,18 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
-use iacup_shims::base::{Error, ErrorKind, Files, Limit, Location};
+use iacup_shims::base::{Error, ErrorKind, Files, Limit, Location, Result};
 
-use super::{ModuleReader, ModuleUse, Unlockable};
+use super::module_use::{ModuleReader, ModuleUse, Unlockable};
 use crate::plan::yaml::Yaml;
 use crate::sources::RemoteModule;
 
-const NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
-/// An entry of these may be another kustomization.
-const INCLUDES: [&str; 6] = [
+const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+
+/// The fields in which an entry may be another kustomization.
+const INCLUDE_FIELDS: [&str; 6] = [
     "resources",
     "bases",
     "components",
@@ -19,115 +21,161 @@ const INCLUDES: [&str; 6] = [
     "transformers",
     "validators",
 ];
-/// An entry of these is a file, which may be a URL.
-const FILES: &str = "crds configurations patchesStrategicMerge patches.path patchesJson6902.path replacements.path \
-    openapi.path configMapGenerator.files configMapGenerator.envs configMapGenerator.env secretGenerator.files \
-    secretGenerator.envs secretGenerator.env";
-const CHARTS: [&str; 2] = [
+
+/// The fields in which an entry is a file, which may be named by a URL.
+const FILE_FIELDS: [&str; 13] = [
+    "crds",
+    "configurations",
+    "patchesStrategicMerge",
+    "patches.path",
+    "patchesJson6902.path",
+    "replacements.path",
+    "openapi.path",
+    "configMapGenerator.files",
+    "configMapGenerator.envs",
+    "configMapGenerator.env",
+    "secretGenerator.files",
+    "secretGenerator.envs",
+    "secretGenerator.env",
+];
+
+/// The fields that name the repository of a chart.
+const CHART_REPOSITORY_FIELDS: [&str; 2] = [
     "helmCharts.repo",
     "helmChartInflationGenerator.chartRepoUrl",
 ];
 
 #[derive(Default)]
 pub struct Kustomization {
-    /// Bases and components in Git.
+    /// The bases and components that are in Git.
     pub bases: Vec<ModuleUse>,
+    /// The other remote content, and the files that could not be read.
     pub others: Vec<Unlockable>,
-    /// Where it first names a chart, local or not. Kustomize runs helm for each.
+    /// The first line that names a chart, local or not. Kustomize runs helm for each chart.
     pub first_chart: Option<Location>,
     /// The folders that were read.
     pub folders: BTreeSet<PathBuf>,
 }
 
 pub fn is_kustomization_file(name: &str) -> bool {
-    NAMES.contains(&name)
+    FILE_NAMES.contains(&name)
 }
 
 impl Kustomization {
-    /// Empty if `dir` has none.
+    /// Reads the kustomization in `dir`. The result is empty if there is none.
     pub fn read(files: &Files, dir: &Path) -> Self {
-        let (mut found, mut pending) = (Self::default(), vec![dir.to_owned()]);
+        let mut kustomization = Self::default();
+        let mut pending = vec![dir.to_owned()];
         while let Some(dir) = pending.pop() {
-            let Some(path) = NAMES
-                .iter()
-                .map(|name| dir.join(name))
-                .find(|path| files.is_file(path))
-            else {
-                continue;
-            };
-            if !found.folders.insert(dir.clone()) {
-                continue;
-            }
-            let parse = |file| {
-                Yaml::parse(&file)
-                    .map_err(|error| error.help("correct it, or list the folder in `exclude`"))
-            };
-            match files.read_text(&path, Limit::LOCK).and_then(parse) {
-                Ok(documents) => {
-                    for (field, text, line) in documents.iter().flat_map(|yaml| yaml.texts()) {
-                        let location = Location {
-                            path: path.clone(),
-                            line,
-                        };
-                        if let Some(folder) = found.add(files, &dir, &field, text, location) {
-                            pending.push(folder);
-                        }
-                    }
-                }
-                Err(error) => found.others.push((Location { path, line: 1 }, error)),
-            }
+            pending.extend(kustomization.add_folder(files, &dir));
         }
-        found
+        kustomization
     }
 
     pub fn is_local(&self) -> bool {
         self.bases.is_empty() && self.others.is_empty()
     }
 
-    /// Returns the folder, if the entry is a local one.
-    fn add(
-        &mut self,
-        files: &Files,
-        dir: &Path,
-        field: &str,
-        text: &str,
-        location: Location,
-    ) -> Option<PathBuf> {
-        let cannot_lock = |what: &str| {
-            Error::of_kind(ErrorKind::Unsupported, format!("iacup cannot lock {what}")).help(
-                "Kustomize fetches it unchecked; keep a copy in the repository, or list the folder in `allow_gaps`",
-            )
+    /// Adds the file in `dir` unless it has been read, and returns the local paths that it
+    /// includes.
+    fn add_folder(&mut self, files: &Files, dir: &Path) -> Vec<PathBuf> {
+        let mut candidates = FILE_NAMES.iter().map(|name| dir.join(name));
+        let Some(path) = candidates.find(|path| files.is_file(path)) else {
+            return Vec::new();
         };
-        if field.starts_with("helmCharts.") || field.starts_with("helmChartInflationGenerator.") {
-            self.first_chart.get_or_insert_with(|| location.clone());
+        let is_new = self.folders.insert(dir.to_owned());
+        if !is_new {
+            return Vec::new();
         }
-        let is_include = INCLUDES.contains(&field);
-        // A generator's file may be written `key=path`.
-        let paths = [Some(text), text.split_once('=').map(|(_, path)| path)];
-        let is_url = paths
-            .iter()
-            .flatten()
-            .any(|path| path.starts_with("http://") || path.starts_with("https://"));
-        match RemoteModule::of_base(text).filter(|_| is_include && !text.contains('\n')) {
-            Some(Ok(remote)) => {
-                self.bases
-                    .push(ModuleUse::new(remote, ModuleReader::Kustomize, location))
+
+        let documents = match read_documents(files, &path) {
+            Ok(documents) => documents,
+            Err(error) => {
+                self.others.push((Location { path, line: 1 }, error));
+                return Vec::new();
             }
-            Some(Err(error)) if !files.exists(&dir.join(text)) => {
-                self.others.push((location, error))
+        };
+
+        let mut included = Vec::new();
+        for (field, text, line) in documents.iter().flat_map(|yaml| yaml.texts()) {
+            let path = path.clone();
+            let location = Location { path, line };
+            if self.first_chart.is_none() && is_about_a_chart(&field) {
+                self.first_chart = Some(location.clone());
             }
-            _ if is_url && (is_include || FILES.split(' ').any(|name| name == field)) => {
-                self.others.push((
-                    location,
-                    cannot_lock("a file that a kustomization names by its URL"),
-                ))
+
+            match Entry::of(files, dir, &field, text) {
+                Entry::Base(remote) => {
+                    let base = ModuleUse::new(remote, ModuleReader::Kustomize, location);
+                    self.bases.push(base);
+                }
+                Entry::Unlockable(error) => self.others.push((location, error)),
+                Entry::LocalInclude(path) => included.push(path),
+                Entry::Irrelevant => {}
             }
-            _ if CHARTS.contains(&field) => self
-                .others
-                .push((location, cannot_lock("a chart in `helmCharts`"))),
-            _ if is_include => return files.real_path(&dir.join(text)),
-            _ => {}
         }
-        None
+        included
     }
+}
+
+fn read_documents(files: &Files, path: &Path) -> Result<Vec<Rc<Yaml>>> {
+    let file = files.read_text(path, Limit::LOCK)?;
+    Yaml::parse(&file).map_err(|error| error.help("correct it, or list the folder in `exclude`"))
+}
+
+fn is_about_a_chart(field: &str) -> bool {
+    field.starts_with("helmCharts.") || field.starts_with("helmChartInflationGenerator.")
+}
+
+/// What one text in a kustomization leads to.
+enum Entry {
+    /// A base or a component in Git.
+    Base(RemoteModule),
+    /// Remote content that iacup cannot lock, with the reason.
+    Unlockable(Error),
+    /// A local file or folder, which may be another kustomization.
+    LocalInclude(PathBuf),
+    Irrelevant,
+}
+
+impl Entry {
+    fn of(files: &Files, dir: &Path, field: &str, text: &str) -> Self {
+        let is_include = INCLUDE_FIELDS.contains(&field);
+        if is_include && !text.contains('\n') {
+            match RemoteModule::of_base(text) {
+                Some(Ok(remote)) => return Self::Base(remote),
+                Some(Err(error)) if !files.exists(&dir.join(text)) => {
+                    return Self::Unlockable(error);
+                }
+                _ => {}
+            }
+        }
+
+        if (is_include || FILE_FIELDS.contains(&field)) && names_a_url(text) {
+            return Self::cannot_lock("a file that a kustomization names by its URL");
+        }
+        if CHART_REPOSITORY_FIELDS.contains(&field) {
+            return Self::cannot_lock("a chart in `helmCharts`");
+        }
+        if is_include && let Some(path) = files.real_path(&dir.join(text)) {
+            return Self::LocalInclude(path);
+        }
+        Self::Irrelevant
+    }
+
+    fn cannot_lock(what: &str) -> Self {
+        let help = "Kustomize fetches it unchecked; keep a copy in the repository, or list the \
+            folder in `allow_gaps`";
+        let error = Error::of_kind(ErrorKind::Unsupported, format!("iacup cannot lock {what}"));
+        Self::Unlockable(error.help(help))
+    }
+}
+
+/// Whether `text` is a URL, or is a generator's `key=path` whose path is one.
+fn names_a_url(text: &str) -> bool {
+    is_url(text) || text.split_once('=').is_some_and(|(_, path)| is_url(path))
+}
+
+fn is_url(path: &str) -> bool {
+    path.starts_with("http://") || path.starts_with("https://")
 }

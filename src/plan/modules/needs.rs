@@ -1,7 +1,8 @@
-//! Reads what a folder of a fetched module needs: providers, a version of the engine, and other remote modules.
+//! Reads what a folder of a fetched module needs: providers, a version of the engine, and other
+//! remote modules.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use iacup_shims::base::{Environment, Error, Files, Location, Result, real_path};
 use iacup_shims::model::Tool;
@@ -9,7 +10,8 @@ use iacup_shims::project::{
     LockedModule, ModuleFiles, ModuleGap, ModuleNeeds, RequiredProviders, Requirements, Unit,
 };
 
-use super::{Kustomization, ModuleReader, ModuleUse, uses_in};
+use super::kustomization::Kustomization;
+use super::module_use::{ModuleReader, ModuleUse, RemoteCalls};
 use crate::sources::clean_folder;
 use crate::store::InstalledModule;
 use crate::sys::files::slashed;
@@ -21,16 +23,14 @@ pub fn module_folder(
     folder: &str,
 ) -> Result<String> {
     let whole = clean_folder(&format!("{}/{folder}", locked.subdirectory))?;
-    module.receipt.files.folder(&whole).ok_or_else(|| {
-        Error::new(format!(
-            "{} has no folder `{whole}`",
-            module.receipt.release
-        ))
-        .help("correct the part after `//` in its source")
-    })
+    let Some(folder) = module.receipt.files.folder(&whole) else {
+        let message = format!("{} has no folder `{whole}`", module.receipt.release);
+        return Err(Error::new(message).help("correct the part after `//` in its source"));
+    };
+    Ok(folder)
 }
 
-/// What the lock records for `used`, and the remote modules that it calls with their sources.
+/// What the lock records for `used`, and the remote modules that it calls, with their sources.
 pub fn needs_of(
     files: &Files,
     used: &ModuleUse,
@@ -39,100 +39,126 @@ pub fn needs_of(
     env: &Environment,
 ) -> Result<(ModuleNeeds, Vec<ModuleUse>)> {
     let top = real_path(&module.stored.files()).unwrap_or(module.stored.files());
-    let dir = top.join(
-        module_folder(module, locked, &used.folder).map_err(|error| error.at(&used.location))?,
-    );
-    let mut needs = ModuleNeeds::default();
-    let read = match &used.reader {
-        ModuleReader::Kustomize => {
-            let Kustomization {
-                bases,
-                others,
-                folders,
-                ..
-            } = Kustomization::read(files, &dir);
-            Ok((
-                bases,
-                others.into_iter().map(|(place, _)| place).collect(),
-                folders,
-            ))
-        }
-        ModuleReader::Engine(engine) => ModuleFiles::in_dir(files, &dir, engine)
-            .and_then(|code| read_code(files, code, engine, false, &mut needs)),
-        ModuleReader::Unit {
-            engine, dir: unit, ..
-        } => Unit::read(files, unit, engine, env).and_then(|unit| {
-            let code = match unit {
-                Some(unit) => unit.module_over(Some(&dir), engine)?.0,
-                None => ModuleFiles::in_dir(files, &dir, engine)?,
-            };
-            // A unit's own files may call modules anywhere.
-            read_code(files, code, engine, true, &mut needs)
-                .map(|(calls, gaps, _)| (calls, gaps, BTreeSet::new()))
-        }),
-    };
-    let in_module = |error: Error| {
-        error.note(format!(
-            "in {}, which {} uses",
-            module.receipt.release, used.location
-        ))
-    };
-    let (calls, gaps, folders) = read.map_err(in_module)?;
-    if folders.iter().any(|folder| !folder.starts_with(&top)) {
-        return Err(in_module(
-            Error::new("a relative path leads out of a remote module")
-                .help("tell whoever publishes it"),
-        ));
-    }
-    // A line of the unit's own is a gap of the unit.
-    let place = |gap: &Location| {
-        Some(format!(
-            "{}:{}",
-            slashed(gap.path.strip_prefix(&top).ok()?),
-            gap.line
-        ))
-    };
-    needs.gaps = gaps.iter().filter_map(place).collect();
+    let folder =
+        module_folder(module, locked, &used.folder).map_err(|error| error.at(&used.location))?;
+
+    let contents = Contents::read(files, &top.join(folder), &used.reader, env)
+        .and_then(|contents| contents.confined_to(&top))
+        .map_err(|error| {
+            let release = &module.receipt.release;
+            error.note(format!("in {release}, which {} uses", used.location))
+        })?;
+
+    let mut needs = contents.needs;
+    // A line of the unit's own is a gap of the unit, and not of the module.
+    let gaps = contents.gaps.iter();
+    needs.gaps = gaps.filter_map(|gap| place_below(&top, gap)).collect();
+
+    let calls = contents.calls;
     needs.calls = calls
         .iter()
         .map(|call| (call.key.clone(), call.folder.clone()))
         .collect();
-    Ok((
-        needs,
-        calls
-            .into_iter()
-            .map(|call| used.child(call.key, call.folder, call.remote))
-            .collect(),
-    ))
+    let children = calls
+        .into_iter()
+        .map(|call| used.child(call.key, call.folder, call.remote))
+        .collect();
+    Ok((needs, children))
 }
 
-/// Sets the providers and the version in `needs`. Returns the calls, the gaps and the folders that were read.
-fn read_code(
-    files: &Files,
-    code: ModuleFiles,
-    engine: &Tool,
-    is_root: bool,
-    needs: &mut ModuleNeeds,
-) -> Result<(Vec<ModuleUse>, Vec<Location>, BTreeSet<PathBuf>)> {
-    let required = RequiredProviders::without_remote_modules(files, &code, engine, is_root)?;
-    needs.required_version = Requirements::of_files(files, code, engine)?.combined();
-    needs.providers = required
-        .providers
-        .iter()
-        .map(|(address, found)| (address.clone(), found.combined()))
-        .collect();
-    let (calls, unlockable) = uses_in(&required, engine);
-    let missing = required.gaps.iter().filter_map(|gap| {
-        if let ModuleGap::Missing(call) = gap {
-            Some(call.clone())
-        } else {
-            None
+/// A line as the lock writes it, if its file is below `top`.
+fn place_below(top: &Path, location: &Location) -> Option<String> {
+    let relative = location.path.strip_prefix(top).ok()?;
+    Some(format!("{}:{}", slashed(relative), location.line))
+}
+
+/// What a folder of a module says, with the local folders that it leads to.
+struct Contents {
+    /// The providers and the engine's version. The other fields are not yet set.
+    needs: ModuleNeeds,
+    calls: Vec<ModuleUse>,
+    /// The lines that name something that is not there, or that iacup cannot lock.
+    gaps: Vec<Location>,
+    /// The folders that were read, and that must belong to the module.
+    folders: BTreeSet<PathBuf>,
+}
+
+impl Contents {
+    fn read(files: &Files, dir: &Path, reader: &ModuleReader, env: &Environment) -> Result<Self> {
+        match reader {
+            ModuleReader::Kustomize => Ok(Self::of_kustomization(files, dir)),
+            ModuleReader::Engine(engine) => {
+                let code = ModuleFiles::in_dir(files, dir, engine)?;
+                let with_tests = false;
+                Self::of_code(files, code, engine, with_tests)
+            }
+            ModuleReader::Unit {
+                engine,
+                dir: unit_dir,
+                ..
+            } => {
+                let code = match Unit::read(files, unit_dir, engine, env)? {
+                    Some(unit) => unit.module_over(Some(dir), engine)?.0,
+                    None => ModuleFiles::in_dir(files, dir, engine)?,
+                };
+                // The engine runs a unit's source as a root, and so installs what its tests need.
+                let with_tests = true;
+                let mut contents = Self::of_code(files, code, engine, with_tests)?;
+                // A unit's own files may call modules anywhere.
+                contents.folders.clear();
+                Ok(contents)
+            }
         }
-    });
-    let gaps = unlockable
-        .into_iter()
-        .map(|(call, _)| call)
-        .chain(missing)
-        .collect();
-    Ok((calls, gaps, required.modules))
+    }
+
+    fn of_kustomization(files: &Files, dir: &Path) -> Self {
+        let kustomization = Kustomization::read(files, dir);
+        let unlockable = kustomization.others.into_iter();
+        Self {
+            needs: ModuleNeeds::default(),
+            calls: kustomization.bases,
+            gaps: unlockable.map(|(location, _)| location).collect(),
+            folders: kustomization.folders,
+        }
+    }
+
+    fn of_code(files: &Files, code: ModuleFiles, engine: &Tool, with_tests: bool) -> Result<Self> {
+        let required = RequiredProviders::without_remote_modules(files, &code, engine, with_tests)?;
+        let providers = required
+            .providers
+            .iter()
+            .map(|(address, provider)| (address.clone(), provider.combined()));
+        let needs = ModuleNeeds {
+            required_version: Requirements::of_files(files, code, engine)?.combined(),
+            providers: providers.collect(),
+            ..ModuleNeeds::default()
+        };
+
+        let remote_calls = RemoteCalls::of(&required, engine);
+        let mut gaps = Vec::new();
+        for (location, _) in remote_calls.unlockable {
+            gaps.push(location);
+        }
+        for gap in required.gaps {
+            if let ModuleGap::Missing(location) = gap {
+                gaps.push(location);
+            }
+        }
+
+        Ok(Self {
+            needs,
+            calls: remote_calls.uses,
+            gaps,
+            folders: required.modules,
+        })
+    }
+
+    /// Refuses a module that leads to a folder outside `top`.
+    fn confined_to(self, top: &Path) -> Result<Self> {
+        if self.folders.iter().any(|folder| !folder.starts_with(top)) {
+            let error = Error::new("a relative path leads out of a remote module");
+            return Err(error.help("tell whoever publishes it"));
+        }
+        Ok(self)
+    }
 }

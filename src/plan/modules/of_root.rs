@@ -1,32 +1,32 @@
 //! A root's remote modules and providers under a full lock, from its own files and the lock alone.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use iacup_shims::base::{Environment, Error, Result};
+use iacup_shims::base::{Error, Result};
 use iacup_shims::model::{ModuleKey, ModuleRelease, Tool};
 use iacup_shims::project::{
-    LockedModule, LockedModules, ModuleFiles, ModuleGap, ModuleNeeds, RequiredProviders,
-    Requirement, Unit,
+    LockedModule, LockedModules, ModuleGap, ModuleNeeds, RequiredProviders, Requirement,
 };
 
-use super::{Kustomization, ModuleReader, ModuleUse, Unlockable, uses_in, visit_all};
-use crate::plan::{Root, RootKind};
-use crate::sources::RemoteModule;
-use crate::trust::hashing;
+use super::module_use::{ModuleReader, ModuleUse};
+use super::own_code::OwnCode;
+use super::visit::visit_all;
 
-/// What a root's own files say, with its local modules.
-#[derive(Clone, Default)]
-pub struct OwnCode {
-    required: RequiredProviders,
-    pub uses: Vec<ModuleUse>,
-    /// Those of its kustomization. They say nothing about its providers.
-    base_gaps: Vec<Unlockable>,
+/// All the remote modules of a root, and the providers that it needs with them.
+#[derive(Clone)]
+pub struct RootModules {
+    /// The modules that the root's files name, and then those that they call.
+    pub modules: Vec<UsedModule>,
+    pub required: RequiredProviders,
+    /// The gaps in the root's kustomization.
+    pub base_gaps: Vec<ModuleGap>,
 }
 
+/// A module in use, whether or not the lock has it.
 #[derive(Clone)]
 pub struct UsedModule {
     pub used: ModuleUse,
-    /// `None` if the lock lacks it, or lacks this folder of it.
+    /// What the lock says of the module and of the used folder, if it has both.
     pub locked: Option<(LockedModule, ModuleNeeds)>,
 }
 
@@ -37,13 +37,65 @@ pub struct KnownModule<'a> {
     pub needs: &'a ModuleNeeds,
 }
 
-#[derive(Clone)]
-pub struct RootModules {
-    /// Those that its files name, and then those that they call.
-    pub modules: Vec<UsedModule>,
-    pub required: RequiredProviders,
-    /// Those of its kustomization.
-    pub base_gaps: Vec<ModuleGap>,
+impl RootModules {
+    /// Follows the uses in `code` through `lock`. `unsupported` has the modules that `iacup lock`
+    /// has just fetched and found that it cannot lock.
+    pub fn follow(
+        code: &OwnCode,
+        lock: &LockedModules,
+        unsupported: &BTreeMap<ModuleKey, Error>,
+    ) -> Result<Self> {
+        let visited = visit_all(code.uses.clone(), |used| match look_up(lock, used) {
+            Some(KnownModule { entry, needs, .. }) => {
+                let locked = (entry.clone(), needs.clone());
+                (Some(locked), used.children(needs))
+            }
+            None => (None, Vec::new()),
+        })?;
+
+        let mut root = Self {
+            modules: Vec::new(),
+            required: code.required.clone(),
+            base_gaps: Vec::new(),
+        };
+        for (location, error) in code.base_gaps.iter().cloned() {
+            root.base_gaps.push(ModuleGap::CannotLock(location, error));
+        }
+        for (used, locked) in visited {
+            root.add(UsedModule { used, locked }, unsupported);
+        }
+        Ok(root)
+    }
+
+    fn add(&mut self, module: UsedModule, unsupported: &BTreeMap<ModuleKey, Error>) {
+        let gaps = if module.used.reader == ModuleReader::Kustomize {
+            &mut self.base_gaps
+        } else {
+            &mut self.required.gaps
+        };
+        match module.known() {
+            Some(known) => {
+                gaps.extend(known.gaps());
+                known.add_providers_to(&mut self.required);
+            }
+            None => gaps.push(not_in_lock(&module.used, unsupported)),
+        }
+        self.modules.push(module);
+    }
+}
+
+fn look_up<'a>(lock: &'a LockedModules, used: &'a ModuleUse) -> Option<KnownModule<'a>> {
+    let entry = lock.get(&used.key)?;
+    let needs = entry.needs.get(&used.needs_key())?;
+    Some(KnownModule { used, entry, needs })
+}
+
+fn not_in_lock(used: &ModuleUse, unsupported: &BTreeMap<ModuleKey, Error>) -> ModuleGap {
+    let location = used.location.clone();
+    match unsupported.get(&used.key) {
+        Some(reason) => ModuleGap::CannotLock(location, reason.clone()),
+        None => ModuleGap::NotLocked(location),
+    }
 }
 
 impl UsedModule {
@@ -65,149 +117,31 @@ impl KnownModule<'_> {
     /// The module's `required_version`, at the line of the repository through which it is reached.
     pub fn requirement(&self, engine: &Tool) -> Option<Requirement> {
         let constraint = self.needs.required_version.clone()?;
-        Some(Requirement::of_module(
-            constraint,
-            self.used.location.clone(),
-            engine,
-        ))
+        let location = self.used.location.clone();
+        Some(Requirement::of_module(constraint, location, engine))
     }
-}
 
-impl OwnCode {
-    pub fn read(root: &Root, env: &Environment) -> Result<Self> {
-        let files = &root.files;
-        let dir = &root.path;
-        let engine = &root.engine;
-        let unit = if root.kind == RootKind::Unit {
-            Unit::read(files, dir, engine, env)?
-        } else {
-            None
-        };
-        let (module, gaps) = match (&unit, root.kind) {
-            (Some(unit), _) => unit.module(engine)?,
-            (_, RootKind::Module | RootKind::Unit) => {
-                (ModuleFiles::in_dir(files, dir, engine)?, Vec::new())
-            }
-            (_, RootKind::Stack) => (ModuleFiles::default(), vec![ModuleGap::Stack]),
-            (_, RootKind::Other) => Default::default(),
-        };
-        let mut required = RequiredProviders::without_remote_modules(files, &module, engine, true)?;
-        let (mut uses, mut unlockable) = uses_in(&required, engine);
-        required.gaps.extend(
-            gaps.into_iter()
-                .filter(|gap| !matches!(gap, ModuleGap::RemoteSource(_))),
-        );
-        required.has_backend |= unit.as_ref().is_some_and(Unit::has_remote_state);
-        if let Some((source, location)) = unit.as_ref().and_then(Unit::remote_source) {
-            match RemoteModule::of_unit(&source, engine, env) {
-                Ok(remote) => {
-                    let reader = ModuleReader::Unit {
-                        engine: engine.clone(),
-                        dir: dir.clone(),
-                        digest: digest(&module, &required, &uses),
-                    };
-                    uses.insert(0, ModuleUse::new(remote, reader, location));
-                }
-                Err(error) => unlockable.push((location, error)),
-            }
-            // The unit's files mean something only together with the module's, which may also hold what they call.
-            required.providers.clear();
-            required
-                .gaps
-                .retain(|gap| !matches!(gap, ModuleGap::Missing(_)));
+    /// A gap for each thing that the module uses and that iacup cannot lock.
+    fn gaps(&self) -> Vec<ModuleGap> {
+        let help =
+            "the tool fetches that unchecked; use another module, or list the root in `allow_gaps`";
+        let mut gaps = Vec::new();
+        for place in &self.needs.gaps {
+            let release = self.release();
+            let message = format!("iacup cannot lock what {release} uses at its {place}");
+            let error = Error::new(message).help(help);
+            gaps.push(ModuleGap::CannotLock(self.used.location.clone(), error));
         }
-        required.gaps.extend(
-            unlockable
-                .into_iter()
-                .map(|(place, error)| ModuleGap::CannotLock(place, error)),
-        );
-        let Kustomization { bases, others, .. } = Kustomization::read(files, dir);
-        let uses = uses
-            .into_iter()
-            .chain(bases)
-            .map(|used| used.under(&root.policy))
-            .collect();
-        Ok(Self {
-            required,
-            uses,
-            base_gaps: others,
-        })
+        gaps
     }
-}
 
-/// Stands for all that a unit's own and generated files can change about what its module needs. It is part of the lock.
-fn digest(files: &ModuleFiles, required: &RequiredProviders, calls: &[ModuleUse]) -> String {
-    let names = files
-        .files
-        .iter()
-        .filter_map(|file| Some(file.path.file_name()?.to_string_lossy().into_owned()));
-    let providers = required
-        .providers
-        .iter()
-        .map(|(address, found)| format!("{address} {}", found.combined()));
-    let calls = calls
-        .iter()
-        .map(|call| format!("{} {} {}", call.key.address, call.key.request, call.folder));
-    let lines = BTreeSet::from_iter(names.chain(providers).chain(calls));
-    hashing::of_bytes(Vec::from_iter(lines).join("\n")).to_string()[..8].to_owned()
-}
-
-impl RootModules {
-    /// `unsupported` are the modules that `lock` has just fetched and found that it cannot lock.
-    pub fn follow(
-        own: &OwnCode,
-        lock: &LockedModules,
-        unsupported: &BTreeMap<ModuleKey, Error>,
-    ) -> Result<Self> {
-        let look_up = |used: &ModuleUse| {
-            let entry = lock.get(&used.key);
-            let needs = entry.and_then(|entry| entry.needs.get(&used.needs_key()));
-            (
-                entry.cloned().zip(needs.cloned()),
-                needs.map(|needs| used.children(needs)).unwrap_or_default(),
-            )
-        };
-        let modules = visit_all(own.uses.clone(), look_up)?
-            .into_iter()
-            .map(|(used, locked)| UsedModule { used, locked });
-        let modules = Vec::from_iter(modules);
-        let mut required = own.required.clone();
-        let mut base_gaps = Vec::from_iter(
-            own.base_gaps
-                .iter()
-                .cloned()
-                .map(|(place, error)| ModuleGap::CannotLock(place, error)),
-        );
-        for UsedModule { used, locked } in &modules {
-            let gaps = if used.reader == ModuleReader::Kustomize {
-                &mut base_gaps
-            } else {
-                &mut required.gaps
-            };
-            let location = || used.location.clone();
-            let Some((entry, needs)) = locked else {
-                let why = unsupported.get(&used.key).cloned();
-                gaps.push(why.map_or_else(
-                    || ModuleGap::NotLocked(location()),
-                    |why| ModuleGap::CannotLock(location(), why),
-                ));
-                continue;
-            };
-            gaps.extend(needs.gaps.iter().map(|place| {
-                let message = format!("iacup cannot lock what {} uses at its {place}", entry.release(&used.key));
-                let help = "the tool fetches that unchecked; use another module, or list the root in `allow_gaps`";
-                ModuleGap::CannotLock(location(), Error::new(message).help(help))
-            }));
-            for (address, constraint) in &needs.providers {
-                let constraints = &mut required.providers.entry(address.clone()).or_default().0;
-                constraints
-                    .extend((!constraint.is_empty()).then(|| (constraint.clone(), location())));
+    fn add_providers_to(&self, required: &mut RequiredProviders) {
+        for (address, constraint) in &self.needs.providers {
+            let provider = required.providers.entry(address.clone()).or_default();
+            if !constraint.is_empty() {
+                let location = self.used.location.clone();
+                provider.0.push((constraint.clone(), location));
             }
         }
-        Ok(Self {
-            modules,
-            required,
-            base_gaps,
-        })
     }
 }

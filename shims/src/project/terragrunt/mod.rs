@@ -1,7 +1,7 @@
 //! A terragrunt unit: its configuration through its includes, and the module assembled from it.
 //!
-//! To read another setting, add its path to `config_file::PATHS` and a method to `Unit`. To evaluate
-//! another function, add it to `functions.rs`.
+//! To read another setting, add its path to `config_file::PATHS` and a method to `Unit`. To
+//! evaluate another function, add it to `functions.rs`.
 
 mod assembly;
 mod config_file;
