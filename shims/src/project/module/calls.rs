@@ -11,15 +11,38 @@ use crate::model::{Constraint, Tool, Version};
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Call {
     pub location: Location,
-    /// The `source`, if it is a literal.
+    /// The `source`, if it is a literal or could be evaluated.
     pub source: Option<String>,
-    /// The `version`, if it is a literal.
+    /// The `version`, if it is a literal or could be evaluated.
     pub version: Option<String>,
-    /// Whether the block has a `version` that is not a literal.
+    /// Whether the block has a `version` that could not be evaluated.
     pub has_computed_version: bool,
+    /// Whether either was evaluated with a variable, to which a run may give another value.
+    pub depends_on_variables: bool,
+}
+
+/// An argument of a `module` block that says which module it calls.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(in crate::project) enum Argument {
+    Source,
+    Version,
 }
 
 impl Call {
+    pub fn is_computed(&self) -> bool {
+        self.source.is_none() || self.has_computed_version
+    }
+
+    pub(in crate::project) fn set(&mut self, argument: Argument, text: Option<String>) {
+        match argument {
+            Argument::Source => self.source = text,
+            Argument::Version => {
+                self.version = text;
+                self.has_computed_version = false;
+            }
+        }
+    }
+
     /// The only version of a registry's module that the call allows.
     pub fn exact_version(&self) -> Option<Version> {
         let constraint: Constraint = self.version.as_ref()?.parse().ok()?;
@@ -36,7 +59,11 @@ pub fn is_local_source(source: &str) -> bool {
 
 /// The calls of one module, by the names that Terraform's keys give them.
 #[derive(Debug, Clone, Default)]
-pub struct ModuleCalls(BTreeMap<String, Call>);
+pub struct ModuleCalls {
+    by_name: BTreeMap<String, Call>,
+    /// The arguments that are not literals, by the name of their call.
+    expressions: BTreeMap<(String, Argument), Value>,
+}
 
 impl ModuleCalls {
     /// Adds the blocks of a `module` item. Files must be given in the engine's order, which has
@@ -50,11 +77,24 @@ impl ModuleCalls {
     /// A later block of the same name replaces only the arguments that it sets, and the call stays
     /// at the place of the first.
     fn add_block(&mut self, file: &HclFile, name: String, block: &Node) {
-        let call = self.0.entry(name).or_insert_with(|| Call {
+        for (key, argument) in [("source", Argument::Source), ("version", Argument::Version)] {
+            let Some(node) = block.get(key) else {
+                continue;
+            };
+            let place = (name.clone(), argument);
+            if let Value::Expression(_) = node.value {
+                self.expressions.insert(place, node.value.clone());
+            } else {
+                self.expressions.remove(&place);
+            }
+        }
+
+        let call = self.by_name.entry(name).or_insert_with(|| Call {
             location: file.location(block),
             source: None,
             version: None,
             has_computed_version: false,
+            depends_on_variables: false,
         });
 
         if let Some(source) = block.get("source") {
@@ -63,6 +103,19 @@ impl ModuleCalls {
         if let Some(version) = block.get("version") {
             call.version = version.text().map(str::to_owned);
             call.has_computed_version = !matches!(version.value, Value::Text(_) | Value::Null);
+        }
+    }
+
+    pub(in crate::project) fn has_expressions(&self) -> bool {
+        !self.expressions.is_empty()
+    }
+
+    /// Passes each argument that is not a literal to `evaluate`, which may set it in its call.
+    pub(in crate::project) fn evaluate(&mut self, evaluate: impl Fn(&mut Call, Argument, &Value)) {
+        for ((name, argument), expression) in std::mem::take(&mut self.expressions) {
+            if let Some(call) = self.by_name.get_mut(&name) {
+                evaluate(call, argument, &expression);
+            }
         }
     }
 
@@ -115,7 +168,7 @@ impl ModuleCalls {
 
     /// Adds `calls`, each of which replaces any call of the same name.
     pub(in crate::project) fn extend(&mut self, calls: Self) {
-        self.0.extend(calls.0);
+        self.by_name.extend(calls.by_name);
     }
 }
 
@@ -124,7 +177,7 @@ impl IntoIterator for ModuleCalls {
     type IntoIter = btree_map::IntoIter<String, Call>;
 
     fn into_iter(self) -> Self::IntoIter {
-        self.0.into_iter()
+        self.by_name.into_iter()
     }
 }
 

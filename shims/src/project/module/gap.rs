@@ -1,5 +1,7 @@
 //! The parts of a root's code that iacup could not read.
 
+use std::collections::BTreeSet;
+
 use crate::base::{Error, Location};
 
 /// Why a root may need more providers than were found.
@@ -11,8 +13,9 @@ pub enum ModuleGap {
     Missing(Location),
     /// A terragrunt `source` that is not a folder on this machine.
     RemoteSource(Location),
-    /// A terragrunt `include`, `source` or `generate`, by that word, which iacup cannot evaluate.
-    NotEvaluated(&'static str, Location),
+    /// A terragrunt `include`, `source` or `generate`, by that word, which iacup cannot evaluate,
+    /// and the environment variables that it needs and that are not set.
+    NotEvaluated(&'static str, Location, BTreeSet<String>),
     Stack,
     /// A remote module that a full lock does not have.
     NotLocked(Location),

@@ -1,5 +1,6 @@
 //! The providers that a root module needs, with those of every module that it calls.
 
+mod computed;
 mod fetched;
 pub(super) mod module;
 mod required;

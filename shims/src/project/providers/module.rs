@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::str::FromStr;
 
+use super::computed::{Variables, evaluate_calls};
 use super::required::RequiredProvider;
 use super::resources::{Import, Resource, resources_in};
 use crate::base::hcl::{HclFile, ItemFilter, Node};
@@ -32,7 +33,7 @@ pub(in crate::project) const PATHS: [&str; 14] = [
 /// The calls of the module in `dir`. A root's calls include those of its tests.
 pub fn calls_of(files: &Files, dir: &Path, engine: &Tool, is_root: bool) -> Result<ModuleCalls> {
     let module_files = ModuleFiles::in_dir(files, dir, engine)?;
-    let mut calls = Module::read(files, &module_files)?.calls;
+    let mut calls = Module::read(files, &module_files, Variables::Unknown)?.calls;
     if is_root {
         calls.extend(ModuleCalls::of_tests(files, &module_files.dirs, engine)?);
     }
@@ -93,7 +94,7 @@ impl Literal {
 }
 
 impl Module {
-    pub fn read(files: &Files, module_files: &ModuleFiles) -> Result<Self> {
+    pub fn read(files: &Files, module_files: &ModuleFiles, variables: Variables) -> Result<Self> {
         let mut module = Self::default();
 
         // Resources are not kept, so their overrides must be known before they are met.
@@ -103,6 +104,7 @@ impl Module {
         for file in &module_files.files {
             read_items(files, file, &mut |code, item| module.add_item(code, item))?;
         }
+        evaluate_calls(files, module_files, variables, &mut module.calls)?;
 
         // Only an import whose provider no resource uses is worth reading the files again for.
         module.imports.retain(|_, name| !module.used.contains(name));

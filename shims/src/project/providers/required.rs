@@ -46,6 +46,11 @@ pub struct RequiredProviders {
     pub gaps: Vec<ModuleGap>,
     /// Each call of a remote module, fetched or not.
     pub remote_calls: BTreeSet<Call>,
+    /// Whether a variable decides where some call leads, local or remote.
+    pub has_variable_calls: bool,
+    /// Whether the root runs code that was not read, and that is no gap. Each entry of its
+    /// `.terraform.lock.hcl` then counts as needed.
+    pub has_unread_code: bool,
     /// Whether a backend keeps the state, which may then need providers that no module names.
     pub has_backend: bool,
     /// The folders of the modules that the root calls, however deep.
@@ -71,10 +76,27 @@ impl RequiredProviders {
             required.0.extend(constraints);
         }
         self.gaps.extend(other.gaps);
+        self.has_unread_code |= other.has_unread_code;
         self.has_backend |= other.has_backend;
     }
 
-    pub fn is_complete(&self) -> bool {
-        self.gaps.is_empty()
+    /// Whether a `generate` block could not be evaluated.
+    pub fn has_generate_gap(&self) -> bool {
+        self.gaps.iter().any(is_generate_gap)
     }
+
+    /// Closes the gaps of `generate` blocks, for a unit that commits a `.terraform.lock.hcl`. The
+    /// engine wrote that file from the generated code.
+    pub fn close_generate_gaps(&mut self) {
+        self.gaps.retain(|gap| !is_generate_gap(gap));
+        self.has_unread_code = true;
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.gaps.is_empty() && !self.has_unread_code
+    }
+}
+
+fn is_generate_gap(gap: &ModuleGap) -> bool {
+    matches!(gap, ModuleGap::NotEvaluated("generate", ..))
 }

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::computed::Variables;
 use super::fetched::RemoteCopies;
 use super::required::RequiredProviders;
 use super::visitor::Visitor;
@@ -54,9 +55,22 @@ impl RequiredProviders {
             visitor.read_without_tests(module)?
         };
 
-        required
-            .gaps
-            .retain(|gap| !matches!(gap, ModuleGap::NotFetched(_)));
+        required.forget_unfetched_modules();
         Ok(required)
+    }
+
+    /// Like `without_remote_modules`, for a root whose variables are as its files have them. That
+    /// predicts a run, and does not bind it.
+    pub fn predicted(files: &Files, root: &ModuleFiles, engine: &Tool) -> Result<Self> {
+        let mut visitor = Visitor::new(files, engine, RemoteCopies::default());
+        visitor.root_variables = Variables::AsWritten;
+        let mut required = visitor.read_with_tests(root)?;
+        required.forget_unfetched_modules();
+        Ok(required)
+    }
+
+    fn forget_unfetched_modules(&mut self) {
+        self.gaps
+            .retain(|gap| !matches!(gap, ModuleGap::NotFetched(_)));
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use super::computed::Variables;
 use super::fetched::RemoteCopies;
 use super::module::Module;
 use super::required::RequiredProviders;
@@ -21,6 +22,7 @@ pub struct Visitor<'a> {
     files: &'a Files,
     engine: &'a Tool,
     copies: RemoteCopies,
+    pub root_variables: Variables,
     /// The called modules whose providers are in `required`, by folder.
     known: BTreeMap<PathBuf, KnownModule>,
     required: RequiredProviders,
@@ -45,6 +47,7 @@ impl<'a> Visitor<'a> {
             files,
             engine,
             copies,
+            root_variables: Variables::Unknown,
             known: BTreeMap::new(),
             required: RequiredProviders::default(),
         }
@@ -72,7 +75,7 @@ impl<'a> Visitor<'a> {
     }
 
     fn add_root(&mut self, root: &ModuleFiles) -> Result<()> {
-        let module = self.add_providers_of(root)?;
+        let module = self.add_providers_of(root, self.root_variables)?;
         self.required.has_backend = module.has_backend;
         self.walk_from(root, module.calls)?;
         self.required.modules = self.known.keys().cloned().collect();
@@ -88,8 +91,8 @@ impl<'a> Visitor<'a> {
         walk_calls(self, caller)
     }
 
-    fn add_providers_of(&mut self, module_files: &ModuleFiles) -> Result<Module> {
-        let module = Module::read(self.files, module_files)?;
+    fn add_providers_of(&mut self, module_files: &ModuleFiles, variables: Variables) -> Result<Module> {
+        let module = Module::read(self.files, module_files, variables)?;
         module.add_providers_to(&mut self.required.providers, self.engine)?;
         Ok(module)
     }
@@ -97,6 +100,7 @@ impl<'a> Visitor<'a> {
     /// The folder that a call leads to. If there is none, that is recorded as a gap.
     fn folder_of(&mut self, route: &Route, site: &CallSite) -> Option<PathBuf> {
         let location = &site.call.location;
+        self.required.has_variable_calls |= site.call.depends_on_variables;
         match &site.target {
             CallTarget::Local { folder, .. } => Some(folder.clone()),
             CallTarget::Missing => {
@@ -119,7 +123,7 @@ impl<'a> Visitor<'a> {
     /// Reads a module for the first time, and returns its calls.
     fn add_module(&mut self, folder: &Path) -> Result<ModuleCalls> {
         let module_files = ModuleFiles::in_dir(self.files, folder, self.engine)?;
-        let calls = self.add_providers_of(&module_files)?.calls;
+        let calls = self.add_providers_of(&module_files, Variables::Unknown)?.calls;
         let module = KnownModule {
             calls: calls.clone(),
             first_remote_call: None,

@@ -4,6 +4,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use super::evaluate::VariablesRead;
 use super::generate;
 use super::unit::{Unit, is_path};
 use crate::base::{Location, Result, TextFile};
@@ -25,7 +26,8 @@ impl Unit<'_> {
     ) -> Result<(ModuleFiles, Vec<ModuleGap>)> {
         let mut gaps = Vec::new();
         for location in &self.unfollowed_includes {
-            gaps.push(ModuleGap::NotEvaluated("include", location.clone()));
+            let unset = self.include_variables.unset.clone();
+            gaps.push(ModuleGap::NotEvaluated("include", location.clone(), unset));
         }
 
         let mut dirs = Vec::new();
@@ -40,20 +42,26 @@ impl Unit<'_> {
         for dir in &dirs {
             listed.extend(list(&self.evaluator.files, dir)?);
         }
-        for location in generate::add_files(self, &mut listed) {
-            gaps.push(ModuleGap::NotEvaluated("generate", location));
-        }
+        gaps.extend(generate::add_files(self, &mut listed).gaps);
         Ok((ModuleFiles::of(listed, dirs, engine), gaps))
     }
 
+    /// The environment variables that the `generate` blocks ask for.
+    pub fn variables_in_generated_code(&self) -> VariablesRead {
+        generate::add_files(self, &mut FilesByName::new()).variables
+    }
+
     fn source_folder(&self, fetched: Option<&Path>) -> SourceFolder {
+        if let Some(folder) = fetched {
+            return SourceFolder::Known(folder.to_owned());
+        }
         let attribute = match self.source() {
             Some(attribute) if !attribute.is_null() => attribute,
             _ => return SourceFolder::NoSource,
         };
         let location = attribute.location();
         let Some(source) = self.text(&attribute) else {
-            return SourceFolder::Unknown(ModuleGap::NotEvaluated("source", location));
+            return self.source_not_evaluated(location);
         };
 
         if let Some(folder) = self.folder_of(&source) {
@@ -62,10 +70,17 @@ impl Unit<'_> {
         if is_path(&source) {
             return SourceFolder::Unknown(ModuleGap::Missing(location));
         }
-        match fetched {
-            Some(folder) => SourceFolder::Known(folder.to_owned()),
-            None => SourceFolder::Unknown(ModuleGap::RemoteSource(location)),
+        if let Some(version) = self.version_beside(&source)
+            && self.text(&version).is_none()
+        {
+            return self.source_not_evaluated(version.location());
         }
+        SourceFolder::Unknown(ModuleGap::RemoteSource(location))
+    }
+
+    fn source_not_evaluated(&self, location: Location) -> SourceFolder {
+        let unset = self.variables_in_source().unset;
+        SourceFolder::Unknown(ModuleGap::NotEvaluated("source", location, unset))
     }
 
     /// The place of the `generate` block that writes the file called `name`, and the file if iacup

@@ -1,7 +1,7 @@
 //! One of terragrunt's configuration files, parsed as far as iacup needs.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -15,7 +15,7 @@ pub const TERRAGRUNT_CONSTRAINT: &str = "terragrunt_version_constraint";
 pub const BINARY: &str = "terraform_binary";
 
 /// The only items that are parsed. A path that ends in `-` finds a block, and nothing in it.
-const PATHS: [&str; 11] = [
+const PATHS: [&str; 14] = [
     ENGINE_CONSTRAINT,
     TERRAGRUNT_CONSTRAINT,
     BINARY,
@@ -23,6 +23,9 @@ const PATHS: [&str; 11] = [
     "locals.*",
     "generate.*",
     "terraform.source",
+    "terraform.version",
+    "unit.source",
+    "stack.source",
     "remote_state.-",
     "download_dir",
     "dependency.config_path",
@@ -33,6 +36,9 @@ thread_local! {
     /// The items of each file that has been parsed, by the file's text. Hundreds of units include
     /// the same few files, and each unit is asked several questions.
     static PARSED: RefCell<BTreeMap<String, Rc<[Node]>>> = RefCell::default();
+
+    /// The texts in which `check_syntax` has found no error.
+    static SOUND: RefCell<BTreeSet<String>> = RefCell::default();
 }
 
 pub struct ConfigFile {
@@ -52,6 +58,25 @@ impl ConfigFile {
             items,
             terragrunt_dir: terragrunt_dir.to_owned(),
         }))
+    }
+
+    /// The `locals` blocks of a Terraform module, which has `file` among its files.
+    pub fn of_locals(file: HclFile, locals: Vec<Node>) -> Rc<Self> {
+        Rc::new(Self {
+            hcl: file,
+            items: locals.into(),
+            terragrunt_dir: PathBuf::new(),
+        })
+    }
+
+    /// Parses the whole file. `read` steps over what is broken, which may be the item it looks for.
+    pub fn check_syntax(&self) -> Result<()> {
+        let text = &self.hcl.source.text;
+        if !SOUND.with_borrow(|sound| sound.contains(text)) {
+            self.hcl.all_items()?;
+            SOUND.with_borrow_mut(|sound| sound.insert(text.clone()));
+        }
+        Ok(())
     }
 
     /// The top-level attributes and blocks called `key`.

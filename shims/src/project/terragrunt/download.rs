@@ -1,22 +1,78 @@
 //! What terragrunt downloads for a unit, where to, and for which other units.
 
+use std::path::Path;
 use std::rc::Rc;
 
 use super::config_file::ConfigFile;
-use super::unit::{Unit, is_path};
+use super::evaluate::VariablesRead;
+use super::unit::{Attribute, Unit, is_path};
 use crate::base::Location;
 use crate::base::hcl::{Node, Value};
 
 impl Unit<'_> {
     /// The unit's `source` and its place, if it can be evaluated and is not a folder on this
-    /// machine.
+    /// machine. A `version` beside a `tfr://` source is given as that source's `?version=`, and the
+    /// place is then that of the `version`.
     pub fn remote_source(&self) -> Option<(String, Location)> {
         let attribute = self.source()?;
         let source = self.text(&attribute)?;
         if is_path(&source) || self.folder_of(&source).is_some() {
             return None;
         }
-        Some((source, attribute.location()))
+
+        let Some(version) = self.version_beside(&source) else {
+            return Some((source, attribute.location()));
+        };
+        let constraint = self.text(&version)?.replace('+', "%2B");
+        let separator = if source.contains('?') { '&' } else { '?' };
+        let source = format!("{source}{separator}version={constraint}");
+        Some((source, version.location()))
+    }
+
+    /// The `version` that Terragrunt 1.1.1 takes for a registry's `source`. The two may be in
+    /// different files.
+    pub(super) fn version_beside(&self, source: &str) -> Option<Attribute<'_>> {
+        if !source.starts_with("tfr://") {
+            return None;
+        }
+        let version = self.in_terraform_block("version")?;
+        let value = self.evaluator.value(version.file, version.node.value.clone());
+        if value.is_some_and(|value| matches!(value.value, Value::Null)) {
+            return None;
+        }
+        Some(version)
+    }
+
+    /// The environment variables that decide which `source` the unit has.
+    pub fn variables_in_source(&self) -> VariablesRead {
+        self.evaluator.take_variables_read();
+        self.remote_source();
+        let mut variables = self.evaluator.take_variables_read();
+
+        let own_file = &self.config_files[0];
+        let is_in_own_file = self
+            .source()
+            .is_some_and(|source| Rc::ptr_eq(source.file, own_file));
+        if variables.has_any || !is_in_own_file || !self.is_source_literal() {
+            variables.add(self.include_variables.clone());
+        }
+        variables
+    }
+
+    fn is_source_literal(&self) -> bool {
+        self.source()
+            .is_some_and(|source| source.node.text().is_some())
+    }
+
+    /// Whether the unit has a `source` of its own that depends on nothing outside `top`.
+    pub fn has_source_within(&self, top: &Path) -> bool {
+        let Some(source) = self.source() else {
+            return false;
+        };
+        let is_within = |path: &Path| path.starts_with(top);
+        !self.variables_in_source().has_any
+            && is_within(source.file.path())
+            && self.evaluator.files_read().iter().all(|path| is_within(path))
     }
 
     pub fn download_dir(&self) -> Option<String> {

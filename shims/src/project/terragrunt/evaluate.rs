@@ -6,7 +6,7 @@
 //! `false`.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -70,7 +70,7 @@ impl Scoped {
     }
 
     /// The value if it is a text, and all of it is known.
-    fn into_text(self) -> Option<String> {
+    pub fn into_text(self) -> Option<String> {
         self.into_partial_text()
             .filter(|text| !text.contains(UNKNOWN))
     }
@@ -83,6 +83,21 @@ pub struct Include {
     pub file: Rc<ConfigFile>,
 }
 
+/// The variables that an evaluation asked for. Another shell may give it another result.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct VariablesRead {
+    pub has_any: bool,
+    /// The environment variables that are not set, and have no default.
+    pub unset: BTreeSet<String>,
+}
+
+impl VariablesRead {
+    pub fn add(&mut self, more: Self) {
+        self.has_any |= more.has_any;
+        self.unset.extend(more.unset);
+    }
+}
+
 /// Evaluates expressions for one unit.
 pub struct Evaluator<'a> {
     pub files: Files,
@@ -91,6 +106,10 @@ pub struct Evaluator<'a> {
     pub env: &'a Environment,
     /// The unit's includes, in the order in which they are written.
     pub includes: Vec<Include>,
+    /// The values of `var.NAME`. Only a Terraform module has these, and it has no terragrunt
+    /// functions.
+    pub module_variables: Option<&'a BTreeMap<String, Value>>,
+    variables_read: RefCell<VariablesRead>,
     /// The files that `file()` and the like have read.
     files_read: RefCell<BTreeSet<PathBuf>>,
     /// The variables of the `templatefile()` that is being filled in.
@@ -110,6 +129,8 @@ impl<'a> Evaluator<'a> {
             dir,
             env,
             includes: Vec::new(),
+            module_variables: None,
+            variables_read: RefCell::default(),
             files_read: RefCell::default(),
             template_variables: RefCell::default(),
             depth: Cell::new(0),
@@ -164,6 +185,19 @@ impl<'a> Evaluator<'a> {
     /// The files that functions have read in all the evaluations so far.
     pub fn files_read(&self) -> BTreeSet<PathBuf> {
         self.files_read.borrow().clone()
+    }
+
+    /// The variables that have been asked for since this was last called.
+    pub fn take_variables_read(&self) -> VariablesRead {
+        self.variables_read.take()
+    }
+
+    pub fn note_variable_read(&self) {
+        self.variables_read.borrow_mut().has_any = true;
+    }
+
+    pub fn note_unset_variable(&self, name: String) {
+        self.variables_read.borrow_mut().unset.insert(name);
     }
 
     pub fn note_file_read(&self, path: &Path) {
@@ -272,6 +306,11 @@ impl<'a> Evaluator<'a> {
             Some("local") => {
                 let name = self.key(file, lookups.next()?)?;
                 self.local(file, &name)?
+            }
+            Some("var") if self.module_variables.is_some() => {
+                let name = self.key(file, lookups.next()?)?;
+                self.note_variable_read();
+                self.value(file, self.module_variables?.get(&name)?.clone())?
             }
             // An `include` block that has no label is `include` itself.
             Some("include") => match self.included_config("") {

@@ -21,12 +21,16 @@ pub fn call(evaluator: &Evaluator<'_>, file: &Rc<ConfigFile>, call: &FuncCall) -
         arguments: &call.args,
     };
     match call.name.name.as_str() {
-        "read_terragrunt_config" => function.read_terragrunt_config(),
         // An argument that iacup cannot evaluate may well succeed for terragrunt, so the next is
         // not tried.
         "try" => function.value(0),
-        name => {
+        name if evaluator.module_variables.is_some() => {
             let text = function.text_function(name)?;
+            Some(Scoped::text(file, text))
+        }
+        "read_terragrunt_config" => function.read_terragrunt_config(),
+        name => {
+            let text = function.terragrunt_function(name)?;
             Some(Scoped::text(file, text))
         }
     }
@@ -42,7 +46,7 @@ struct Function<'a> {
 
 impl Function<'_> {
     /// Evaluates a function whose result is a text, by its name and its number of arguments.
-    fn text_function(&self, name: &str) -> Option<String> {
+    fn terragrunt_function(&self, name: &str) -> Option<String> {
         let dir = &self.file.terragrunt_dir;
         match (name, self.arguments.len()) {
             // Paths.
@@ -64,7 +68,13 @@ impl Function<'_> {
             ("fileexists", 1) => self.fileexists(),
             ("templatefile", 2) => self.templatefile(),
 
-            // Text.
+            _ => self.text_function(name),
+        }
+    }
+
+    /// Evaluates a function that makes a text of others, and is the same in Terraform.
+    fn text_function(&self, name: &str) -> Option<String> {
+        match (name, self.arguments.len()) {
             ("trimspace", 1) => Some(self.text(0)?.trim().to_owned()),
             ("chomp", 1) => Some(self.text(0)?.trim_end_matches(['\r', '\n']).to_owned()),
             ("lower", 1) => Some(self.text(0)?.to_lowercase()),
@@ -142,8 +152,13 @@ impl Function<'_> {
     /// `get_env(name [, default])`
     fn get_env(&self) -> Option<String> {
         let name = self.text(0)?;
+        self.evaluator.note_variable_read();
         match self.evaluator.env.text(&name).ok()? {
             Some(value) => Some(value.to_owned()),
+            None if self.arguments.len() == 1 => {
+                self.evaluator.note_unset_variable(name);
+                None
+            }
             None => self.text(1),
         }
     }

@@ -4,29 +4,42 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::config_file::ConfigFile;
-use super::evaluate::{Scoped, UNKNOWN};
+use super::evaluate::{Scoped, UNKNOWN, VariablesRead};
 use super::unit::Unit;
 use crate::base::hcl::{HclFile, ItemFilter, Node, Value};
 use crate::base::{Location, Result, SaveFormat, TextFile};
 use crate::model::Tool;
+use crate::project::module::ModuleGap;
 use crate::project::module::files::{FilesByName, ListedFile, is_module_file};
 use crate::project::providers::module::PATHS as PROVIDER_PATHS;
 
-/// Adds to `listed` the code that the unit generates. Returns the places of the blocks that may
-/// write something that matters and that iacup cannot evaluate.
-pub fn add_files(unit: &Unit<'_>, listed: &mut FilesByName) -> Vec<Location> {
-    let mut not_evaluated = Vec::new();
+/// How far a unit's `generate` blocks could be evaluated.
+#[derive(Default)]
+pub struct Generated {
+    /// A gap for each block that may write something that matters, and that iacup cannot evaluate.
+    pub gaps: Vec<ModuleGap>,
+    pub variables: VariablesRead,
+}
+
+/// Adds to `listed` the code that the unit generates.
+pub fn add_files(unit: &Unit<'_>, listed: &mut FilesByName) -> Generated {
+    let mut generated = Generated::default();
+    unit.evaluator.take_variables_read();
     for block in blocks(unit) {
-        match block {
-            Ok(block) => {
-                if block.add_file(listed).is_err() {
-                    not_evaluated.push(block.location);
-                }
-            }
-            Err(location) => not_evaluated.push(location),
+        let not_evaluated = match block {
+            Ok(block) if block.add_file(listed).is_ok() => None,
+            Ok(block) => Some(block.location),
+            Err(location) => Some(location),
+        };
+
+        let variables = unit.evaluator.take_variables_read();
+        if let Some(location) = not_evaluated {
+            let gap = ModuleGap::NotEvaluated("generate", location, variables.unset.clone());
+            generated.gaps.push(gap);
         }
+        generated.variables.add(variables);
     }
-    not_evaluated
+    generated
 }
 
 /// The place of the block that writes the file called `name`, and the file if its contents can be

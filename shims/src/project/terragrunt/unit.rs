@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::config_file::{
     BINARY, ConfigFile, ENGINE_CONSTRAINT, TERRAGRUNT_CONSTRAINT, UNIT_FILES,
 };
-use super::evaluate::{Evaluator, Include};
+use super::evaluate::{Evaluator, Include, VariablesRead};
 use super::working_dir::unit_hash_in;
 use crate::base::hcl::{Node, Value};
 use crate::base::{Environment, Error, ErrorKind, Files, Location, Result, real_path};
@@ -24,6 +24,8 @@ pub struct Unit<'a> {
     pub(super) config_files: Vec<Rc<ConfigFile>>,
     /// The `include` blocks that would be merged in, but whose file iacup cannot find.
     pub(super) unfollowed_includes: Vec<Location>,
+    /// The environment variables that decide which files are included.
+    pub(super) include_variables: VariablesRead,
 }
 
 /// An attribute of a unit, and the file that sets it.
@@ -63,6 +65,7 @@ impl<'a> Unit<'a> {
             evaluator: Evaluator::new(files, dir, env),
             config_files: Vec::new(),
             unfollowed_includes: Vec::new(),
+            include_variables: VariablesRead::default(),
         };
         for item in unit_file.named("include") {
             let has_no_label = item.get("path").is_some() || matches!(item.value, Value::Unknown);
@@ -75,6 +78,7 @@ impl<'a> Unit<'a> {
             }
         }
 
+        unit.include_variables = unit.evaluator.take_variables_read();
         unit.config_files.push(unit_file);
         unit.config_files.reverse();
         Ok(Some(unit))
@@ -103,6 +107,14 @@ impl<'a> Unit<'a> {
         Ok(())
     }
 
+    /// Reports a syntax error anywhere in the unit's file or in one that it merges in.
+    pub fn check_syntax(&self) -> Result<()> {
+        for file in &self.config_files {
+            file.check_syntax()?;
+        }
+        Ok(())
+    }
+
     pub fn dir(&self) -> &'a Path {
         self.evaluator.dir
     }
@@ -115,11 +127,15 @@ impl<'a> Unit<'a> {
         })
     }
 
-    /// The `source` in the `terraform` block, from the file that wins.
     pub(super) fn source(&self) -> Option<Attribute<'_>> {
+        self.in_terraform_block("source")
+    }
+
+    /// The attribute `key` of the `terraform` block, from the file that wins.
+    pub(super) fn in_terraform_block(&self, key: &str) -> Option<Attribute<'_>> {
         self.config_files.iter().find_map(|file| {
             let mut blocks = file.named("terraform");
-            let node = blocks.find_map(|block| block.get("source"))?;
+            let node = blocks.find_map(|block| block.get(key))?;
             Some(Attribute { file, node })
         })
     }
