@@ -10,6 +10,7 @@ use iacup_shims::project::{LockedModule, LockedModules};
 use iacup_shims::settings::Settings;
 
 use crate::fetch::{FetchOptions, check_may_take_unlocked, fetch_module, fetch_unlocked_module};
+use crate::plan::modules::Basis;
 use crate::plan::{
     ModuleReader, ModuleUse, Prefer, Root, choose_module_version, needs_of, visit_all,
 };
@@ -200,6 +201,8 @@ fn on_command_line(here: &Root, key: &ModuleKey, remote: Option<&RemoteModule>) 
             line: 1,
         },
         is_direct: true,
+        basis: Basis::Written,
+        is_alternative: false,
         policy: here.policy.clone(),
     }
 }

@@ -138,9 +138,8 @@ impl Rewrite<'_> {
         let Some(resolved) = &self.lock.modules else {
             return;
         };
-        if new.full.is_none() {
-            details.push("it is now a full lock, in format 2".to_owned());
-        }
+        let first_detail = details.len();
+        let was_full = new.full.is_some();
         let old = new.full.take().unwrap_or_default();
 
         let mut hashes = old.providers;
@@ -154,6 +153,10 @@ impl Rewrite<'_> {
             providers: hashes,
             modules: modules.into(),
         });
+        if !was_full {
+            let detail = format!("it is now a full lock, in format {}", new.format());
+            details.insert(first_detail, detail);
+        }
     }
 
     fn change_to(&self, new: &IacupLock, mut details: Vec<String>) -> Option<Change> {

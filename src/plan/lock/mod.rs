@@ -4,6 +4,7 @@
 mod change;
 mod entry;
 mod iacup_lock;
+mod in_use;
 mod modules;
 mod provider_entry;
 mod provider_hashes;
@@ -16,6 +17,7 @@ pub use change::{Change, LockChanges};
 use iacup_lock::{NewEntry, Rewrite};
 use iacup_shims::base::{Environment, Error};
 use iacup_shims::project::LockEntry;
+pub use in_use::{Addition, ModuleInUse, plan_addition, uses_to_add};
 use released::Dropping;
 pub use released::Released;
 

@@ -103,9 +103,13 @@ fn needed_by(settings: &Settings, root: &Root) -> Needed {
     }
 
     let are_pins_read = root.tools.iter().all(|tool| tool.dependency.is_ok()) && pins.is_ok();
+    let is_code_read = !root.has_full_lock
+        || root
+            .own_code(&settings.env)
+            .is_ok_and(|code| !code.may_use_any_module());
     Needed {
         items,
-        is_complete: are_pins_read && modules.is_ok() && providers.is_ok(),
+        is_complete: are_pins_read && is_code_read && modules.is_ok() && providers.is_ok(),
     }
 }
 

@@ -51,6 +51,8 @@ pub struct Kustomization {
     pub bases: Vec<ModuleUse>,
     /// The other remote content, and the files that could not be read.
     pub others: Vec<Unlockable>,
+    /// Those of `others` that stand where a base could, with their text.
+    pub included_urls: Vec<(Location, String)>,
     /// The first line that names a chart, local or not. Kustomize runs helm for each chart.
     pub first_chart: Option<Location>,
     /// The folders that were read.
@@ -109,7 +111,12 @@ impl Kustomization {
                     let base = ModuleUse::new(remote, ModuleReader::Kustomize, location);
                     self.bases.push(base);
                 }
-                Entry::Unlockable(error) => self.others.push((location, error)),
+                Entry::Unlockable(error) => {
+                    if INCLUDE_FIELDS.contains(&field.as_str()) {
+                        self.included_urls.push((location.clone(), text.to_owned()));
+                    }
+                    self.others.push((location, error));
+                }
                 Entry::LocalInclude(path) => included.push(path),
                 Entry::Irrelevant => {}
             }

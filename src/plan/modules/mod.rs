@@ -9,11 +9,16 @@ mod module_use;
 mod needs;
 mod of_root;
 mod own_code;
+mod reach;
+mod recorded;
+mod stack;
 mod visit;
 
 pub use kustomization::{Kustomization, is_kustomization_file};
-pub use module_use::{ModuleReader, ModuleUse};
+pub use module_use::{Basis, ModuleReader, ModuleUse, UNREAD_FOLDER};
 pub use needs::{module_folder, needs_of};
 pub use of_root::{KnownModule, RootModules, UsedModule};
 pub use own_code::OwnCode;
+pub use reach::{ModuleFolder, folder_in, needs_in, reached_from};
+pub use recorded::Doubts;
 pub use visit::visit_all;

@@ -4,11 +4,15 @@ use std::path::PathBuf;
 
 use iacup_shims::base::{Error, Location, Result};
 use iacup_shims::model::{ModuleKey, Tool};
-use iacup_shims::project::{LockedModule, ModuleNeeds, RequiredProviders};
+use iacup_shims::project::{LockedModule, ModuleNeeds, ModuleUser, RequiredProviders, UsedAs};
 use iacup_shims::settings::Policy;
 
+use super::reach::ModuleFolder;
 use crate::fetch::WantedModule;
 use crate::sources::RemoteModule;
+
+/// The key in `LockedModule::needs` for `ModuleReader::Unknown`.
+pub const UNREAD_FOLDER: &str = "unread //";
 
 /// A use of one folder of a remote module.
 #[derive(Clone)]
@@ -22,8 +26,33 @@ pub struct ModuleUse {
     pub location: Location,
     /// Whether that line names this module, and not another remote module that leads to it.
     pub is_direct: bool,
+    pub basis: Basis,
+    /// Whether the root uses this module in some runs, and another in its place in others. What
+    /// such modules need does not add up.
+    pub is_alternative: bool,
     /// The policy of the root that uses the module.
     pub policy: Policy,
+}
+
+/// How a use is known.
+#[derive(Clone, PartialEq)]
+pub enum Basis {
+    /// The files say so, for every run.
+    Written,
+    /// The files say so, with the values that some variables have here.
+    Variable(UsedAs),
+    /// A tool has asked for the module, and the lock's `used_by` says so.
+    Recorded(UsedAs),
+}
+
+impl Basis {
+    /// How `used_by` describes the use, if it is one that the lock may have to name.
+    pub fn used_as(&self) -> Option<&UsedAs> {
+        match self {
+            Self::Written => None,
+            Self::Variable(used_as) | Self::Recorded(used_as) => Some(used_as),
+        }
+    }
 }
 
 /// The tool that reads a module, which decides what the module needs.
@@ -37,7 +66,11 @@ pub enum ModuleReader {
         dir: PathBuf,
         digest: String,
     },
+    /// A terragrunt stack, which takes a folder for a stack, a unit or a module by its files.
+    Stack(Tool),
     Kustomize,
+    /// The tool fetched the whole module, and did not tell which folder it reads.
+    Unknown,
 }
 
 /// The line of something that iacup cannot lock, and the reason.
@@ -52,6 +85,8 @@ impl ModuleUse {
             reader,
             location,
             is_direct: true,
+            basis: Basis::Written,
+            is_alternative: false,
             policy: Policy::default(),
         }
     }
@@ -62,6 +97,27 @@ impl ModuleUse {
             policy: policy.clone(),
             ..self
         }
+    }
+
+    pub fn is_recorded(&self) -> bool {
+        matches!(self.basis, Basis::Recorded(_))
+    }
+
+    pub fn module_folder(&self) -> ModuleFolder {
+        (self.key.clone(), self.folder.clone())
+    }
+
+    /// The line of `used_by` for this use by the folder at `path`, unless every run makes it.
+    pub fn user(&self, path: &str) -> Option<ModuleUser> {
+        let folder = match self.reader {
+            ModuleReader::Unknown => None,
+            _ => Some(self.folder.clone()),
+        };
+        Some(ModuleUser {
+            path: path.to_owned(),
+            used_as: self.basis.used_as()?.clone(),
+            folder,
+        })
     }
 
     /// The whole module that this is a use of, as `fetch` takes it.
@@ -87,7 +143,9 @@ impl ModuleUse {
             ModuleReader::Unit { engine, digest, .. } => {
                 format!("{engine} in unit {digest} //{}", self.folder)
             }
+            ModuleReader::Stack(engine) => format!("{engine} in stack //{}", self.folder),
             ModuleReader::Kustomize => format!("kustomize //{}", self.folder),
+            ModuleReader::Unknown => UNREAD_FOLDER.to_owned(),
         }
     }
 
@@ -110,6 +168,8 @@ impl ModuleUse {
             reader,
             location: self.location.clone(),
             is_direct: false,
+            basis: Basis::Written,
+            is_alternative: self.is_alternative,
             policy: self.policy.clone(),
         }
     }
@@ -139,7 +199,11 @@ impl RemoteCalls {
             match RemoteModule::of_call(call, engine) {
                 Ok(remote) => {
                     let reader = ModuleReader::Engine(engine.clone());
-                    calls.uses.push(ModuleUse::new(remote, reader, location));
+                    let mut used = ModuleUse::new(remote, reader, location);
+                    if call.depends_on_variables {
+                        used.basis = Basis::Variable(UsedAs::Call(engine.clone()));
+                    }
+                    calls.uses.push(used);
                 }
                 Err(error) => calls.unlockable.push((location, error)),
             }

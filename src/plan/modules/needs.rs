@@ -11,8 +11,9 @@ use iacup_shims::project::{
 };
 
 use super::kustomization::Kustomization;
-use super::module_use::{ModuleReader, ModuleUse, RemoteCalls};
-use crate::sources::clean_folder;
+use super::module_use::{Basis, ModuleReader, ModuleUse, RemoteCalls};
+use super::stack::Stack;
+use crate::sources::{RemoteModule, clean_folder};
 use crate::store::InstalledModule;
 use crate::sys::files::slashed;
 
@@ -42,7 +43,7 @@ pub fn needs_of(
     let folder =
         module_folder(module, locked, &used.folder).map_err(|error| error.at(&used.location))?;
 
-    let contents = Contents::read(files, &top.join(folder), &used.reader, env)
+    let contents = Contents::read(files, &top, &top.join(folder), &used.reader, env)
         .and_then(|contents| contents.confined_to(&top))
         .map_err(|error| {
             let release = &module.receipt.release;
@@ -73,6 +74,7 @@ fn place_below(top: &Path, location: &Location) -> Option<String> {
 }
 
 /// What a folder of a module says, with the local folders that it leads to.
+#[derive(Default)]
 struct Contents {
     /// The providers and the engine's version. The other fields are not yet set.
     needs: ModuleNeeds,
@@ -84,8 +86,13 @@ struct Contents {
 }
 
 impl Contents {
-    fn read(files: &Files, dir: &Path, reader: &ModuleReader, env: &Environment) -> Result<Self> {
+    fn read(files: &Files, top: &Path, dir: &Path, reader: &ModuleReader, env: &Environment) -> Result<Self> {
         match reader {
+            ModuleReader::Unknown => Ok(Self::default()),
+            ModuleReader::Stack(engine) => match Stack::read(files, dir, engine, env)? {
+                Some(stack) => Self::of_stack(files, top, stack, engine, env),
+                None => Self::of_stack_unit(files, top, dir, engine, env),
+            },
             ModuleReader::Kustomize => Ok(Self::of_kustomization(files, dir)),
             ModuleReader::Engine(engine) => {
                 let code = ModuleFiles::in_dir(files, dir, engine)?;
@@ -109,6 +116,53 @@ impl Contents {
                 Ok(contents)
             }
         }
+    }
+
+    /// The lock must say the same in every shell and on every machine, so a source that depends on
+    /// anything outside the module is a gap.
+    fn of_stack(files: &Files, top: &Path, stack: Stack, engine: &Tool, env: &Environment) -> Result<Self> {
+        let mut contents = Self::default();
+        let is_confined = stack.paths_read.iter().all(|path| path.starts_with(top));
+        for used in stack.uses {
+            if is_confined && used.basis == Basis::Written {
+                contents.calls.push(used);
+            } else {
+                contents.gaps.push(used.location);
+            }
+        }
+        contents.gaps.extend(stack.gaps.iter().filter_map(ModuleGap::location).cloned());
+
+        for dir in stack.units {
+            if dir.starts_with(top) {
+                let unit = Self::of_stack_unit(files, top, &dir, engine, env)?;
+                contents.needs.providers.extend(unit.needs.providers);
+                contents.calls.extend(unit.calls);
+                contents.gaps.extend(unit.gaps);
+            }
+            contents.folders.insert(dir);
+        }
+        Ok(contents)
+    }
+
+    /// A folder that a stack runs: a unit, or the module that is the source of one.
+    fn of_stack_unit(files: &Files, top: &Path, dir: &Path, engine: &Tool, env: &Environment) -> Result<Self> {
+        let code = ModuleFiles::in_dir(files, dir, engine)?;
+        let with_tests = true;
+        let mut contents = Self::of_code(files, code, engine, with_tests)?;
+        let Some(unit) = Unit::read(files, dir, engine, env)? else {
+            return Ok(contents);
+        };
+
+        if let Some((source, location)) = unit.remote_source()
+            && unit.has_source_within(top)
+            && let Ok(remote) = RemoteModule::of_unit(&source, engine, env)
+        {
+            let reader = ModuleReader::Stack(engine.clone());
+            contents.calls.push(ModuleUse::new(remote, reader, location));
+        } else if let Some(location) = unit.place_of_source(top) {
+            contents.gaps.push(location);
+        }
+        Ok(contents)
     }
 
     fn of_kustomization(files: &Files, dir: &Path) -> Self {

@@ -1,11 +1,11 @@
 //! A root's remote modules and providers under a full lock, from its own files and the lock alone.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use iacup_shims::base::{Error, Result};
 use iacup_shims::model::{ModuleKey, ModuleRelease, Tool};
 use iacup_shims::project::{
-    LockedModule, LockedModules, ModuleGap, ModuleNeeds, RequiredProviders, Requirement,
+    LockedModule, LockedModules, ModuleGap, ModuleNeeds, RequiredProviders, Requirement, TERRAFORM_LOCK,
 };
 
 use super::module_use::{ModuleReader, ModuleUse};
@@ -62,12 +62,16 @@ impl RootModules {
             root.base_gaps.push(ModuleGap::CannotLock(location, error));
         }
         for (used, locked) in visited {
-            root.add(UsedModule { used, locked }, unsupported);
+            root.add(code, UsedModule { used, locked }, unsupported);
+        }
+        root.settle_alternatives(code);
+        if code.is_stack {
+            root.leave_providers_to_units();
         }
         Ok(root)
     }
 
-    fn add(&mut self, module: UsedModule, unsupported: &BTreeMap<ModuleKey, Error>) {
+    fn add(&mut self, code: &OwnCode, module: UsedModule, unsupported: &BTreeMap<ModuleKey, Error>) {
         let gaps = if module.used.reader == ModuleReader::Kustomize {
             &mut self.base_gaps
         } else {
@@ -75,12 +79,49 @@ impl RootModules {
         };
         match module.known() {
             Some(known) => {
-                gaps.extend(known.gaps());
+                // What a stack's remote part does not tell, a run of the stack has recorded.
+                let is_part = matches!(known.used.reader, ModuleReader::Stack(_));
+                if !is_part || !code.uses.iter().any(ModuleUse::is_recorded) {
+                    gaps.extend(known.gaps());
+                }
                 known.add_providers_to(&mut self.required);
             }
             None => gaps.push(not_in_lock(&module.used, unsupported)),
         }
         self.modules.push(module);
+    }
+
+    /// Where alternative modules differ about a provider, only the root's lock file can tell its
+    /// version.
+    fn settle_alternatives(&mut self, code: &OwnCode) {
+        let mut constraints: BTreeMap<_, BTreeSet<String>> = BTreeMap::new();
+        let known = self.modules.iter().filter_map(UsedModule::known);
+        for module in known.filter(|module| module.used.is_alternative) {
+            for (address, constraint) in &module.needs.providers {
+                let seen = constraints.entry(address).or_default();
+                seen.insert(constraint.to_string());
+                if seen.len() == 1 || self.required.providers.remove(address).is_none() {
+                    continue;
+                }
+                if !code.commits_terraform_lock {
+                    let problem = format!("the modules that this stands for differ about {address}");
+                    let help = format!("run `init` there, and commit its {TERRAFORM_LOCK}");
+                    let error = Error::new(problem).help(help);
+                    let gap = ModuleGap::CannotLock(module.used.location.clone(), error);
+                    self.required.gaps.push(gap);
+                }
+            }
+        }
+    }
+
+    /// The engine runs in the units that a stack generates, so the stack has no lock file for their
+    /// providers.
+    fn leave_providers_to_units(&mut self) {
+        let required = &mut self.required;
+        if !required.providers.is_empty() && !required.gaps.contains(&ModuleGap::Stack) {
+            required.gaps.push(ModuleGap::Stack);
+        }
+        required.providers.clear();
     }
 }
 
@@ -116,6 +157,9 @@ impl KnownModule<'_> {
 
     /// The module's `required_version`, at the line of the repository through which it is reached.
     pub fn requirement(&self, engine: &Tool) -> Option<Requirement> {
+        if self.used.is_alternative {
+            return None;
+        }
         let constraint = self.needs.required_version.clone()?;
         let location = self.used.location.clone();
         Some(Requirement::of_module(constraint, location, engine))

@@ -1,106 +1,184 @@
 //! The remote modules and providers that a root's own files name.
 
 use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
-use iacup_shims::base::{Environment, Result};
-use iacup_shims::project::{ModuleFiles, ModuleGap, RequiredProviders, Unit};
+use iacup_shims::base::{Environment, ErrorKind, Location, Result};
+use iacup_shims::project::{ModuleFiles, ModuleGap, RequiredProviders, Unit, UsedAs};
 
 use super::kustomization::Kustomization;
-use super::module_use::{ModuleReader, ModuleUse, RemoteCalls, Unlockable};
+use super::module_use::{Basis, ModuleUse, RemoteCalls, Unlockable};
+use super::recorded::Doubts;
+use super::stack::Stack;
 use crate::plan::{Root, RootKind};
 use crate::sources::RemoteModule;
 use crate::trust::hashing;
 
-/// What a root's own files say, with its local modules.
+/// What a root's own files say, with its local modules, and with the entries of its lock that name
+/// it.
 #[derive(Clone, Default)]
 pub struct OwnCode {
     pub(super) required: RequiredProviders,
     pub uses: Vec<ModuleUse>,
     /// What cannot be locked in the root's kustomization. That says nothing about its providers.
     pub(super) base_gaps: Vec<Unlockable>,
+    /// The folders of the local units of a terragrunt stack.
+    pub stack_units: BTreeSet<PathBuf>,
+    /// Whether an environment variable has a say in the root's modules.
+    pub depends_on_shell: bool,
+    pub(super) own_doubts: Doubts,
+    pub(super) unit_digest: Option<String>,
+    /// The `module` blocks that could not be evaluated, and that no entry of the lock stands for.
+    pub(super) computed_calls: Vec<Location>,
+    /// The URLs that a kustomization includes, and that iacup takes for files.
+    pub(super) included_urls: Vec<(Location, String)>,
+    /// A `generate` block needs an environment variable that this shell lacks.
+    lacks_a_variable: bool,
+    /// This is known only for a root with alternative modules.
+    pub(super) commits_terraform_lock: bool,
+    pub(super) is_stack: bool,
 }
 
 impl OwnCode {
     pub fn read(root: &Root, env: &Environment) -> Result<Self> {
-        let unit = if root.kind == RootKind::Unit {
-            Unit::read(&root.files, &root.path, &root.engine, env)?
-        } else {
-            None
-        };
-        let mut code = TerraformCode::read(root, unit.as_ref())?;
-        if let Some(unit) = &unit {
-            code.add_unit(root, unit, env);
+        let mut code = Self::default();
+        match root.kind {
+            RootKind::Unit | RootKind::Module => code.add_module_or_unit(root, env)?,
+            RootKind::Stack => code.add_stack(root, env)?,
+            RootKind::Other => {}
+        }
+        code.add_kustomization(root);
+        for used in &mut code.uses {
+            used.policy = root.policy.clone();
         }
 
-        let mut required = code.required;
-        for (location, error) in code.calls.unlockable {
-            required.gaps.push(ModuleGap::CannotLock(location, error));
+        code.add_recorded(root);
+        if code.required.has_generate_gap() && root.commits_terraform_lock()? {
+            code.required.close_generate_gaps();
         }
-
-        let kustomization = Kustomization::read(&root.files, &root.path);
-        let uses = code.calls.uses.into_iter().chain(kustomization.bases);
-        Ok(Self {
-            required,
-            uses: uses.map(|used| used.under(&root.policy)).collect(),
-            base_gaps: kustomization.others,
-        })
-    }
-}
-
-/// The part of a root's own code that the engine reads.
-struct TerraformCode {
-    module: ModuleFiles,
-    required: RequiredProviders,
-    calls: RemoteCalls,
-}
-
-impl TerraformCode {
-    fn read(root: &Root, unit: Option<&Unit<'_>>) -> Result<Self> {
-        let engine = &root.engine;
-        let (module, gaps) = match unit {
-            Some(unit) => unit.module(engine)?,
-            None => module_without_unit(root)?,
-        };
-
-        let mut required =
-            RequiredProviders::without_remote_modules(&root.files, &module, engine, true)?;
-        // A unit's remote source becomes a use, and so is no gap.
-        for gap in gaps {
-            if !matches!(gap, ModuleGap::RemoteSource(_)) {
-                required.gaps.push(gap);
-            }
-        }
-
-        let calls = RemoteCalls::of(&required, engine);
-        Ok(Self {
-            module,
-            required,
-            calls,
-        })
+        // Another run may take another source, and with it other providers.
+        code.required.has_unread_code |= code.uses.iter().any(|used| used.basis != Basis::Written);
+        Ok(code)
     }
 
-    /// Adds the backend and the remote `source` of the unit's configuration.
-    fn add_unit(&mut self, root: &Root, unit: &Unit<'_>, env: &Environment) {
+    /// Whether the root may need any entry of the lock, since some of it could not be read.
+    pub fn may_use_any_module(&self) -> bool {
+        let hides_code = |gap: &ModuleGap| {
+            matches!(
+                gap,
+                ModuleGap::NotEvaluated(..) | ModuleGap::Missing(_) | ModuleGap::Unreadable(_)
+            )
+        };
+        let is_unreadable = |(_, error): &Unlockable| error.kind() != ErrorKind::Unsupported;
+        self.lacks_a_variable
+            || !self.computed_calls.is_empty()
+            || self.required.gaps.iter().any(hides_code)
+            || self.base_gaps.iter().any(is_unreadable)
+    }
+
+    fn add_module_or_unit(&mut self, root: &Root, env: &Environment) -> Result<()> {
+        if root.kind == RootKind::Unit
+            && let Some(unit) = Unit::read(&root.files, &root.path, &root.engine, env)?
+        {
+            return self.add_unit(root, &unit, env);
+        }
+        let module = ModuleFiles::in_dir(&root.files, &root.path, &root.engine)?;
+        let unlockable = self.add_module(root, &module)?;
+        self.add_unlockable(unlockable);
+        Ok(())
+    }
+
+    /// Adds the providers and the calls of `module`, and returns the calls that cannot be locked.
+    fn add_module(&mut self, root: &Root, module: &ModuleFiles) -> Result<Vec<Unlockable>> {
+        self.required = RequiredProviders::predicted(&root.files, module, &root.engine)?;
+        let calls = RemoteCalls::of(&self.required, &root.engine);
+        self.uses = calls.uses;
+
+        let remote_calls = self.required.remote_calls.iter();
+        let computed = remote_calls.filter(|call| call.is_computed());
+        self.computed_calls = computed.map(|call| call.location.clone()).collect();
+        self.own_doubts.calls = self.required.has_variable_calls
+            || !self.computed_calls.is_empty()
+            || !self.required.gaps.is_empty();
+        Ok(calls.unlockable)
+    }
+
+    fn add_unlockable(&mut self, unlockable: Vec<Unlockable>) {
+        for (location, error) in unlockable {
+            self.required.gaps.push(ModuleGap::CannotLock(location, error));
+        }
+    }
+
+    fn add_unit(&mut self, root: &Root, unit: &Unit<'_>, env: &Environment) -> Result<()> {
+        let (module, gaps) = unit.module(&root.engine)?;
+        let mut unlockable = self.add_module(root, &module)?;
         self.required.has_backend |= unit.has_remote_state();
-        let Some((source, location)) = unit.remote_source() else {
-            return;
-        };
-
-        match RemoteModule::of_unit(&source, &root.engine, env) {
-            Ok(remote) => {
-                let reader = ModuleReader::Unit {
-                    engine: root.engine.clone(),
-                    dir: root.path.clone(),
-                    digest: self.digest(),
-                };
-                let used = ModuleUse::new(remote, reader, location);
-                self.calls.uses.insert(0, used);
-            }
-            Err(error) => self.calls.unlockable.push((location, error)),
+        self.unit_digest = Some(self.digest(&module));
+        for gap in gaps {
+            self.add_gap_of_unit(gap);
         }
+        self.mark_generated_calls(root, unit);
 
-        // The unit's files mean something only together with those of its source, which may also
-        // hold the folders that they call.
+        let is_variable = unit.variables_in_source().has_any;
+        self.depends_on_shell |= is_variable;
+        self.own_doubts.unit_source |= is_variable;
+        if let Some((source, location)) = unit.remote_source() {
+            match RemoteModule::of_unit(&source, &root.engine, env) {
+                Ok(remote) => {
+                    let used_as = UsedAs::UnitSource(root.engine.clone());
+                    let reader = self.reader_for(root, &used_as);
+                    let mut used = ModuleUse::new(remote, reader, location);
+                    if is_variable {
+                        used.basis = Basis::Variable(used_as);
+                    }
+                    self.uses.insert(0, used);
+                }
+                Err(error) => unlockable.push((location, error)),
+            }
+            self.leave_providers_to_source();
+        }
+        self.add_unlockable(unlockable);
+
+        if let Err(error) = unit.check_syntax() {
+            self.required.gaps.insert(0, ModuleGap::Unreadable(error));
+            self.own_doubts.unit_source = true;
+        }
+        Ok(())
+    }
+
+    fn add_gap_of_unit(&mut self, gap: ModuleGap) {
+        match &gap {
+            // A remote source becomes a use, and so is no gap.
+            ModuleGap::RemoteSource(_) => return,
+            ModuleGap::NotEvaluated("generate", _, unset) => {
+                self.own_doubts.calls = true;
+                self.lacks_a_variable |= !unset.is_empty();
+            }
+            _ => self.own_doubts.unit_source = true,
+        }
+        self.required.gaps.push(gap);
+    }
+
+    /// A `module` block that is generated from environment variables may differ in another shell.
+    fn mark_generated_calls(&mut self, root: &Root, unit: &Unit<'_>) {
+        // A generated call has the place of its `generate` block.
+        let is_generated = |used: &ModuleUse| {
+            let name = used.location.path.to_string_lossy();
+            name.ends_with(".hcl") && !name.ends_with("test.hcl")
+        };
+        if !self.uses.iter().any(is_generated) || !unit.variables_in_generated_code().has_any {
+            return;
+        }
+        self.depends_on_shell = true;
+        self.own_doubts.calls = true;
+        for used in self.uses.iter_mut().filter(|used| is_generated(used)) {
+            used.basis = Basis::Variable(UsedAs::Call(root.engine.clone()));
+        }
+    }
+
+    /// A unit's files mean something only together with those of its remote source, which may also
+    /// hold the folders that they call.
+    pub(super) fn leave_providers_to_source(&mut self) {
         self.required.providers.clear();
         self.required
             .gaps
@@ -109,9 +187,9 @@ impl TerraformCode {
 
     /// A short hash of all that a unit's own and generated files can change about what its source
     /// needs. It is part of the lock's format.
-    fn digest(&self) -> String {
+    fn digest(&self, module: &ModuleFiles) -> String {
         let mut lines = BTreeSet::new();
-        for file in &self.module.files {
+        for file in &module.files {
             if let Some(name) = file.path.file_name() {
                 lines.insert(name.to_string_lossy().into_owned());
             }
@@ -119,7 +197,7 @@ impl TerraformCode {
         for (address, provider) in &self.required.providers {
             lines.insert(format!("{address} {}", provider.combined()));
         }
-        for ModuleUse { key, folder, .. } in &self.calls.uses {
+        for ModuleUse { key, folder, .. } in &self.uses {
             lines.insert(format!("{} {} {folder}", key.address, key.request));
         }
 
@@ -127,16 +205,53 @@ impl TerraformCode {
         let hash = hashing::of_bytes(lines.join("\n")).to_string();
         hash[..8].to_owned()
     }
+
+    fn add_stack(&mut self, root: &Root, env: &Environment) -> Result<()> {
+        self.is_stack = true;
+        let stack = match Stack::read(&root.files, &root.path, &root.engine, env) {
+            Ok(Some(stack)) => stack,
+            // The stack is Terraform's own kind.
+            Ok(None) => {
+                self.required.gaps.push(ModuleGap::Stack);
+                return Ok(());
+            }
+            Err(error) => {
+                self.required.gaps.push(ModuleGap::Unreadable(error));
+                self.own_doubts.stack_parts = true;
+                return Ok(());
+            }
+        };
+
+        self.depends_on_shell = stack.has_variable_part;
+        self.own_doubts.stack_parts = stack.has_variable_part || !stack.gaps.is_empty();
+        self.own_doubts.unit_source = stack.units.iter().any(|dir| is_in_doubt(root, dir, env));
+        self.uses = stack.uses;
+        self.required.gaps = stack.gaps;
+        // A local unit is read as a root of its own, without the values that the stack gives it.
+        if !stack.units.is_empty() {
+            self.required.gaps.push(ModuleGap::Stack);
+        }
+        self.stack_units = stack.units;
+        Ok(())
+    }
+
+    fn add_kustomization(&mut self, root: &Root) {
+        let kustomization = Kustomization::read(&root.files, &root.path);
+        self.own_doubts.bases = !kustomization.others.is_empty();
+        self.uses.extend(kustomization.bases);
+        self.base_gaps = kustomization.others;
+        self.included_urls = kustomization.included_urls;
+    }
 }
 
-/// The module of a root that terragrunt does not assemble, and the gaps in it.
-fn module_without_unit(root: &Root) -> Result<(ModuleFiles, Vec<ModuleGap>)> {
-    match root.kind {
-        RootKind::Module | RootKind::Unit => {
-            let module = ModuleFiles::in_dir(&root.files, &root.path, &root.engine)?;
-            Ok((module, Vec::new()))
-        }
-        RootKind::Stack => Ok((ModuleFiles::default(), vec![ModuleGap::Stack])),
-        RootKind::Other => Ok((ModuleFiles::default(), Vec::new())),
-    }
+/// Whether the local unit in `dir` may use other modules in `stack` than it does by itself.
+fn is_in_doubt(stack: &Root, dir: &Path, env: &Environment) -> bool {
+    let Ok(Some(unit)) = Unit::read(&stack.files, dir, &stack.engine, env) else {
+        return true;
+    };
+    let Ok((_, gaps)) = unit.module(&stack.engine) else {
+        return true;
+    };
+    unit.variables_in_source().has_any
+        || gaps.iter().any(|gap| !matches!(gap, ModuleGap::RemoteSource(_)))
 }

@@ -10,7 +10,7 @@ use iacup_shims::settings::Settings;
 
 use super::modules::{ModuleContext, ModuleResolver, ResolvedModules};
 use super::{LockOptions, Preferred};
-use crate::plan::{Inventory, Root, RootId, RootModules};
+use crate::plan::{Inventory, ModuleUse, Root, RootId, RootModules};
 use crate::sources::Sources;
 use crate::sys::concurrent;
 
@@ -37,7 +37,7 @@ pub struct FetchedModules {
 }
 
 impl OldLock {
-    fn read(path: &Path) -> Result<Self> {
+    pub fn read(path: &Path) -> Result<Self> {
         let original = Original::read(path, Limit::LOCK)?;
         let file = original.decode(path)?;
         let lock = match &file {
@@ -150,6 +150,20 @@ pub fn fetch_modules_of(
         fetched.errors.extend(resolved.errors);
     }
     fetched
+}
+
+/// Works out the entries for some `uses` of `root`, and for all that they call. `old` are the
+/// modules that its lock has.
+pub fn resolve_uses(
+    sources: &Sources,
+    root: &Root,
+    old: &LockedModules,
+    uses: Vec<ModuleUse>,
+) -> ResolvedModules {
+    let context = ModuleContext::of_root(&sources.settings, root);
+    let options = LockOptions::default();
+    let lock = root.lock_to_write(&sources.settings);
+    ModuleResolver::new(sources, lock, old, &options, &context).resolve_uses(&[(root, &uses)])
 }
 
 /// The places in `inventory.roots` of the roots that are wanted, by the path of their `iacup.lock`.

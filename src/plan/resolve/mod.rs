@@ -13,6 +13,7 @@ mod modules;
 mod neighbours;
 mod options;
 mod providers;
+mod retention;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -23,9 +24,9 @@ pub use groups::RequestKey;
 use iacup_shims::base::{Error, Result};
 use iacup_shims::model::{Platform, Spec, Version};
 use iacup_shims::resolve::Engine;
-pub use locks::{SharedLock, fetch_modules_of};
+pub use locks::{OldLock, SharedLock, fetch_modules_of, resolve_uses};
 use modules::ModuleContext;
-pub use modules::ResolvedModules;
+pub use modules::{ResolvedModules, why_unlockable};
 pub use options::{Extent, LockOptions, ModuleMove, Preferred};
 pub use providers::obstacle_to_locking;
 

@@ -7,11 +7,12 @@ use std::sync::Arc;
 
 use iacup_shims::base::{Error, ErrorKind, Files, Result};
 use iacup_shims::model::{ModuleKey, Request, Version};
-use iacup_shims::project::{LockedModule, LockedModules, ModuleNeeds};
+use iacup_shims::project::{LockedModule, LockedModules, ModuleNeeds, ModuleUser};
 use iacup_shims::settings::{Policy, Settings};
 
 use super::held_modules::HeldModules;
 use super::neighbours::Neighbours;
+use super::retention::Retention;
 use super::{LockOptions, ModuleMove};
 use crate::fetch::{FetchOptions, fetch_module, fetch_unlocked_module, is_cut_off};
 use crate::plan::{
@@ -25,6 +26,11 @@ use crate::sys::{Once, concurrent};
 pub struct ResolvedModules {
     /// The modules that the roots use, with only the folders that they use.
     pub wanted: LockedModules,
+    /// The lines that those modules' `used_by` must have, besides the ones that are there.
+    pub users: BTreeMap<ModuleKey, BTreeSet<ModuleUser>>,
+    /// The source of each module that has such a line, without any secret.
+    pub public_sources: BTreeMap<ModuleKey, String>,
+    pub retention: Retention,
     /// The modules that turned out to be left to the tool, and why.
     pub unsupported: BTreeMap<ModuleKey, Error>,
     /// The modules that `--check` found missing or incomplete, and could not fetch.
@@ -44,6 +50,13 @@ impl<'a> ModuleContext<'a> {
     pub fn new(settings: &'a Settings, inventory: &Inventory) -> Self {
         Self {
             neighbours: Neighbours::of(settings, inventory),
+            held: HeldModules::default(),
+        }
+    }
+
+    pub fn of_root(settings: &'a Settings, root: &Root) -> Self {
+        Self {
+            neighbours: Neighbours::of_root(settings, root),
             held: HeldModules::default(),
         }
     }
@@ -88,22 +101,41 @@ impl<'a> ModuleResolver<'a> {
         }
     }
 
-    pub fn resolve(mut self, roots: &[Arc<Root>]) -> ResolvedModules {
+    pub fn resolve(self, roots: &[Arc<Root>]) -> ResolvedModules {
         let env = &self.sources.settings.env;
         // Code that cannot be read is reported with the root's providers.
         let of_roots = concurrent::map(roots, |root| match root.own_code(env) {
             Ok(code) => code.uses.clone(),
             Err(_) => Vec::new(),
         });
-        let direct: Vec<ModuleUse> = of_roots.into_iter().flatten().collect();
+        let retention = Retention::of(roots, self.lock, self.old, env);
+
+        let by_root: Vec<_> = roots.iter().map(Arc::as_ref).zip(&of_roots).collect();
+        ResolvedModules {
+            retention,
+            ..self.resolve_uses(&by_root)
+        }
+    }
+
+    /// Works out the modules of some roots' direct uses, and all that those call.
+    pub fn resolve_uses(mut self, by_root: &[(&Root, &Vec<ModuleUse>)]) -> ResolvedModules {
+        let mut resolved = ResolvedModules::default();
+        let mut direct = Vec::new();
+        for (root, uses) in by_root {
+            for used in *uses {
+                self.name_user(root, used, &mut resolved);
+                direct.push(used.clone());
+            }
+        }
+        // The first use of a module gives its source, and one in the files may hold a login.
+        direct.sort_by_key(ModuleUse::is_recorded);
         for used in &direct {
             let policy = self.policies.remove(&used.key).unwrap_or_default();
             self.policies
                 .insert(used.key.clone(), policy.and(&used.policy));
         }
 
-        let mut resolved = ResolvedModules::default();
-        let files = &roots[0].files;
+        let files = &by_root[0].0.files;
         let visited = visit_all(direct, |used| match self.lock_folder(files, used) {
             Ok(mut folder) => {
                 let calls = std::mem::take(&mut folder.calls);
@@ -124,8 +156,8 @@ impl<'a> ModuleResolver<'a> {
             match outcome {
                 Ok(folder) => {
                     resolved.add(&used, folder);
-                    if let Some(remote) = used.remote {
-                        sources_in_use.insert(used.key, remote);
+                    if used.remote.is_some() {
+                        sources_in_use.entry(used.key.clone()).or_insert(used);
                     }
                 }
                 Err(error) => self.add_failure(used, error, &mut resolved),
@@ -135,6 +167,22 @@ impl<'a> ModuleResolver<'a> {
             self.look_for_moved_tags(sources_in_use, &mut resolved);
         }
         resolved
+    }
+
+    /// An entry that is already there gains no name from reading, so that an unchanged repository
+    /// keeps its lock.
+    fn name_user(&self, root: &Root, used: &ModuleUse, resolved: &mut ResolvedModules) {
+        if !used.is_recorded() && self.old.contains_key(&used.key) {
+            return;
+        }
+        let path = ModuleUser::path_of(&root.path, self.lock);
+        let Some(user) = path.and_then(|path| used.user(&path)) else {
+            return;
+        };
+        resolved.users.entry(used.key.clone()).or_default().insert(user);
+        if let Some(remote) = &used.remote {
+            resolved.public_sources.insert(used.key.clone(), remote.public_source());
+        }
     }
 
     fn add_failure(&self, used: ModuleUse, error: Error, resolved: &mut ResolvedModules) {
@@ -150,21 +198,23 @@ impl<'a> ModuleResolver<'a> {
 
     fn look_for_moved_tags(
         &self,
-        sources_in_use: BTreeMap<ModuleKey, RemoteModule>,
+        sources_in_use: BTreeMap<ModuleKey, ModuleUse>,
         resolved: &mut ResolvedModules,
     ) {
         let modules: Vec<_> = sources_in_use.into_iter().collect();
-        let outcomes = concurrent::map(&modules, |(key, remote)| {
-            let Some(locked) = self.old.get(key) else {
+        let outcomes = concurrent::map(&modules, |(key, used)| {
+            let (Some(locked), Some(remote)) = (self.old.get(key), &used.remote) else {
                 return Ok(None);
             };
             let moved = self.sources.modules().moved(remote, locked);
             moved.map_err(|error| error.at(format!("cannot check {key}")))
         });
-        for outcome in outcomes {
+        for ((_, used), outcome) in modules.iter().zip(outcomes) {
             match outcome {
                 Ok(Some(warning)) => resolved.warnings.push(warning),
                 Ok(None) => {}
+                // The lock's spelling of a source lacks any login that the tool is given.
+                Err(error) if used.is_recorded() => resolved.warnings.push(error),
                 Err(error) => resolved.errors.push(error),
             }
         }
@@ -228,7 +278,9 @@ impl<'a> ModuleResolver<'a> {
         }
 
         let upgrade = self.options.upgrade_of_module(&key.address);
-        if upgrade.is_none()
+        // The lock does not have the query of an archive's URL, which may choose its content.
+        let has_lost_source = used.is_recorded() && used.remote.is_none();
+        if (upgrade.is_none() || has_lost_source)
             && let Some(old) = old
         {
             return Ok(old.clone());
@@ -272,6 +324,19 @@ impl<'a> ModuleResolver<'a> {
     }
 }
 
+/// Why iacup cannot lock `remote`, if its registry or its page leads to such a source. Nothing is
+/// downloaded, and a source that cannot be asked gives no reason.
+pub fn why_unlockable(sources: &Sources, remote: &RemoteModule, policy: &Policy) -> Option<Error> {
+    if let ModuleOrigin::Git(_) = remote.origin {
+        return None;
+    }
+    let unlocked = LockedModules::new();
+    let prefer = Prefer::Published(sources.settings.host);
+    let version = choose_module_version(sources, remote, policy, &unlocked, None, prefer).ok()?;
+    let error = sources.modules().current(remote, version.as_ref()).err();
+    error.filter(|error| error.kind() == ErrorKind::Unsupported)
+}
+
 /// The version in a SPEC of `lock --upgrade`, as a constraint on a registry's module. Any other
 /// module has its version in its `source`, which `lock` does not edit.
 fn version_to_move_to(
@@ -296,6 +361,7 @@ impl ResolvedModules {
     fn add(&mut self, used: &ModuleUse, folder: LockedFolder) {
         let without_folders = LockedModule {
             needs: BTreeMap::new(),
+            used_by: BTreeSet::new(),
             ..folder.entry
         };
         let entry = self

@@ -38,6 +38,16 @@ impl<'a> Neighbours<'a> {
         }
     }
 
+    pub fn of_root(settings: &'a Settings, root: &Root) -> Self {
+        Self {
+            settings,
+            files: root.files.clone(),
+            searched_from: None,
+            covered: vec![root.id()],
+            roots: OnceLock::new(),
+        }
+    }
+
     /// The other roots' uses that belong in `group`.
     pub fn uses_in(&self, goal: Goal<'_>, group: &Group) -> Vec<Use> {
         if let GroupKey::Alone(_) = group.key {

@@ -66,7 +66,7 @@ pub struct Root {
     pub lock_path: Option<PathBuf>,
     pub data_dir: PathBuf,
     pub policy: Policy,
-    /// The root's lock is in format 2, or is about to be.
+    /// The root's lock is a full one, or is about to be.
     pub has_full_lock: bool,
     /// `allow_gaps` covers the root.
     pub allows_gaps: bool,

@@ -130,7 +130,9 @@ fn limit_of_call(call: &ModuleCall) -> Option<Limit> {
         ModuleOrigin::Registry(registry) => Allowed::Constraint(registry.constraint.clone()?),
         _ => Allowed::Pin(Request::Exact(call.tag.as_ref()?.version.clone())),
     };
-    let kind = if call.used.is_direct {
+    let kind = if call.used.is_recorded() {
+        LimitKind::Fixed("that is computed when the tool runs".to_owned())
+    } else if call.used.is_direct {
         LimitKind::Call
     } else {
         LimitKind::Fixed("that is written in the module that this line calls".to_owned())

@@ -25,3 +25,17 @@ pub enum ModuleGap {
     /// `init -upgrade` or `-from-module` is about to replace the modules.
     AboutToChange,
 }
+
+impl ModuleGap {
+    pub fn location(&self) -> Option<&Location> {
+        match self {
+            Self::NotFetched(location)
+            | Self::Missing(location)
+            | Self::RemoteSource(location)
+            | Self::NotEvaluated(_, location, _)
+            | Self::NotLocked(location)
+            | Self::CannotLock(location, _) => Some(location),
+            Self::Stack | Self::Unreadable(_) | Self::AboutToChange => None,
+        }
+    }
+}

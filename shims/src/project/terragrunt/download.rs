@@ -64,6 +64,13 @@ impl Unit<'_> {
             .is_some_and(|source| source.node.text().is_some())
     }
 
+    /// The line below `top` that has the unit's `source`, or else an `include` that may bring one.
+    pub fn place_of_source(&self, top: &Path) -> Option<Location> {
+        let candidates = [self.source(), self.attribute("include")];
+        let mut places = candidates.iter().flatten().map(Attribute::location);
+        places.find(|place| place.path.starts_with(top))
+    }
+
     /// Whether the unit has a `source` of its own that depends on nothing outside `top`.
     pub fn has_source_within(&self, top: &Path) -> bool {
         let Some(source) = self.source() else {

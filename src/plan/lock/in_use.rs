@@ -1,0 +1,205 @@
+//! What a full lock gains when a tool asks for a module. The entries are worked out and written as
+//! `iacup lock` would.
+
+use std::path::{Path, PathBuf};
+
+use iacup_shims::base::{Location, Result};
+use iacup_shims::model::ModuleKey;
+use iacup_shims::project::{LockedModule, LockedModules, ProjectReader, UsedAs};
+
+use super::modules::merged;
+use super::released::{Dropping, Released};
+use super::render::render;
+use super::Change;
+use crate::plan::modules::{Basis, Doubts, needs_in, reached_from};
+use crate::plan::resolve::OldLock;
+use crate::plan::{ModuleReader, ModuleUse, OwnCode, ResolvedModules, Root, root_for_modules};
+use crate::sources::RemoteModule;
+use crate::sys::files::Edit;
+
+/// A remote module that a tool is asking for.
+#[derive(Clone)]
+pub struct ModuleInUse {
+    /// The source, with its `//folder` if that is known.
+    pub remote: RemoteModule,
+    /// A stand-in `git` is not told the folder. A later use that knows it completes the entry.
+    pub knows_folder: bool,
+    pub used_as: UsedAs,
+    /// The root, unit, stack or kustomization in the repository, and never a cache or a generated
+    /// folder.
+    pub user: PathBuf,
+    pub location: Option<Location>,
+}
+
+impl ModuleInUse {
+    /// The line that asks for the module, or else its user's folder.
+    pub fn place(&self) -> Location {
+        self.location.clone().unwrap_or_else(|| Location {
+            path: self.user.clone(),
+            line: 1,
+        })
+    }
+
+    fn is(&self, key: &ModuleKey, folder: &str) -> bool {
+        *key == self.remote.key() && (!self.knows_folder || folder == self.remote.folder)
+    }
+}
+
+/// The uses that `lock` must gain, so that it has all of `asked` for `root`, and keeps them.
+pub fn uses_to_add(
+    reader: &ProjectReader<'_>,
+    root: &Root,
+    lock: &LockedModules,
+    asked: &[&ModuleInUse],
+) -> Vec<ModuleUse> {
+    let prediction = Prediction::of(reader, root, lock);
+    let mut uses = Vec::new();
+    for module in asked {
+        uses.extend(prediction.lacks_for(module));
+    }
+    uses
+}
+
+/// What `iacup lock` would find for a root by itself.
+struct Prediction<'a> {
+    root: &'a Root,
+    lock: &'a LockedModules,
+    code: OwnCode,
+    doubts: Doubts,
+}
+
+impl<'a> Prediction<'a> {
+    fn of(reader: &ProjectReader<'_>, root: &'a Root, lock: &'a LockedModules) -> Self {
+        let env = &reader.settings.env;
+        // Code that cannot be read is the tool's to report, and predicts nothing.
+        let mut code = OwnCode::default();
+        let mut doubts = Doubts::ALL;
+        if let Ok(own_code) = root.own_code(env) {
+            code = own_code.clone();
+            doubts = code.doubts(root, lock);
+        }
+
+        for dir in code.stack_units.clone() {
+            if let Ok(unit) = root_for_modules(reader, &dir).own_code(env) {
+                let written = unit.uses.iter().filter(|used| used.basis == Basis::Written);
+                code.uses.extend(written.cloned());
+            }
+        }
+        Self {
+            root,
+            lock,
+            code,
+            doubts,
+        }
+    }
+
+    fn lacks_for(&self, asked: &ModuleInUse) -> Vec<ModuleUse> {
+        let entry = self.lock.get(&asked.remote.key());
+        let mut uses = self.code.uses.clone();
+        // A use whose folder was not known stands for no use that knows it.
+        uses.retain(|used| used.reader != ModuleReader::Unknown || !asked.knows_folder);
+
+        let mut direct = uses.clone();
+        direct.retain(|used| asked.is(&used.key, &used.folder));
+        if !direct.is_empty() {
+            let lacking = direct.into_iter().filter_map(|used| if_lacking(used, entry));
+            return lacking.map(|used| with_source(used, asked)).collect();
+        }
+
+        let reached = reached_from(self.lock, uses.iter().map(ModuleUse::module_folder));
+        let is_called = reached.iter().any(|(key, folder)| asked.is(key, folder));
+        if entry.is_some() && (is_called || !self.doubts.cover(&asked.used_as)) {
+            return Vec::new();
+        }
+
+        let reader = if asked.knows_folder {
+            self.code.reader_for(self.root, &asked.used_as)
+        } else {
+            ModuleReader::Unknown
+        };
+        let mut used = ModuleUse::new(asked.remote.clone(), reader, asked.place());
+        if !is_called || !asked.knows_folder {
+            used.basis = Basis::Recorded(asked.used_as.clone());
+        }
+        vec![used.under(&self.root.policy)]
+    }
+}
+
+/// A predicted use, if the lock lacks its entry, its folder or its user's name.
+fn if_lacking(mut used: ModuleUse, entry: Option<&LockedModule>) -> Option<ModuleUse> {
+    let Some(entry) = entry else {
+        return Some(used);
+    };
+    // An entry that names nobody stays so, since the lock would otherwise change its format.
+    if let Basis::Variable(used_as) = &used.basis
+        && !entry.used_by.is_empty()
+    {
+        used.basis = Basis::Recorded(used_as.clone());
+        return Some(used);
+    }
+    if needs_in(entry, &used.folder).next().is_none() {
+        return Some(used);
+    }
+    None
+}
+
+/// The tool's own spelling of the source may hold a login that the lock does not.
+fn with_source(mut used: ModuleUse, asked: &ModuleInUse) -> ModuleUse {
+    used.remote = Some(RemoteModule {
+        origin: asked.remote.origin.clone(),
+        folder: used.folder.clone(),
+    });
+    used
+}
+
+/// The outcome of laying some new modules over a lock as it is at this moment.
+pub enum Addition {
+    /// The lock has all of it.
+    Unneeded,
+    Needed {
+        change: Change,
+        /// The entries that the lock did not have at all.
+        new_keys: Vec<ModuleKey>,
+    },
+    /// Another process has locked other content for one of the modules, or the lock is not a full
+    /// one any more.
+    Overtaken,
+}
+
+pub fn plan_addition(path: &Path, resolved: &ResolvedModules) -> Result<Addition> {
+    let old = OldLock::read(path)?;
+    let mut lock = old.lock;
+    let (Some(full), Some(file)) = (&mut lock.full, old.file) else {
+        return Ok(Addition::Overtaken);
+    };
+
+    let mut new_keys = Vec::new();
+    for (key, wanted) in &resolved.wanted {
+        match full.modules.get(key) {
+            None => new_keys.push(key.clone()),
+            Some(entry) if is_same_content(entry, wanted) => {}
+            Some(_) => return Ok(Addition::Overtaken),
+        }
+    }
+
+    let released = Released::default();
+    let drops_nothing = Dropping::new(path, false, &released);
+    let mut details = Vec::new();
+    let modules = merged(&full.modules, resolved, &drops_nothing, &mut details);
+    if details.is_empty() {
+        return Ok(Addition::Unneeded);
+    }
+
+    full.modules = modules.into();
+    let edit = Edit {
+        path: path.to_owned(),
+        original: old.original,
+        contents: Some(file.style.encode(&render(&lock))),
+    };
+    let change = Change { edit, details };
+    Ok(Addition::Needed { change, new_keys })
+}
+
+fn is_same_content(left: &LockedModule, right: &LockedModule) -> bool {
+    left.hash == right.hash && left.commit == right.commit && left.version == right.version
+}
