@@ -13,19 +13,23 @@ use crate::store::ensure_shim;
 
 #[derive(Serialize)]
 pub struct Report {
-    /// `None` for one that was just removed.
+    /// Each tool's default. A tool whose default was just removed has `None`.
     pub defaults: BTreeMap<Tool, Option<Request>>,
+}
+
+/// A change to `[defaults]` in `config.toml`.
+struct NewDefault {
+    tool: Tool,
+    /// With no request, the tool's default is removed.
+    request: Option<Request>,
 }
 
 pub fn show(services: &Services) -> Result<Report> {
     let mut defaults = BTreeMap::new();
     for (tool, entry) in &services.settings.config.defaults {
-        defaults.extend(
-            entry
-                .clone()?
-                .request
-                .map(|request| (tool.clone(), Some(request))),
-        );
+        if let Some(request) = entry.clone()?.request {
+            defaults.insert(tool.clone(), Some(request));
+        }
     }
     Ok(Report { defaults })
 }
@@ -37,55 +41,58 @@ pub fn change(
     unset: bool,
     build: BuildEdit,
 ) -> Result<Report> {
-    let Services {
-        settings,
-        store,
-        terminal,
-        ..
-    } = services;
+    let settings = &services.settings;
     let reader = ProjectReader::new(settings, settings.host);
-    let mut defaults = Vec::new();
+    let mut changes = Vec::new();
     for spec in specs {
-        defaults.push((
-            spec.tool()?.clone(),
-            (!unset)
-                .then(|| pin::request_of(services, &reader, spec))
-                .transpose()?,
-        ));
+        let tool = spec.tool()?.clone();
+        let request = if unset {
+            None
+        } else {
+            Some(pin::request_of(services, &reader, spec)?)
+        };
+        changes.push(NewDefault { tool, request });
     }
 
-    store.prepare()?;
-    let path = settings.home.root().join(CONFIG);
-    let lock = store.lock_for_editing(&path);
+    write(services, &changes, build)?;
+
+    let terminal = &services.terminal;
+    let mut defaults = BTreeMap::new();
+    for NewDefault { tool, request } in changes {
+        if let Some(request) = &request {
+            terminal.step(format!("the default {tool} is now {request}"));
+            ensure_shim(&services.store, &tool)?;
+            note_pin_that_wins(services, &reader, &tool);
+        } else {
+            terminal.step(format!("{tool} has no default now"));
+        }
+        defaults.insert(tool, request);
+    }
+    Ok(Report { defaults })
+}
+
+fn write(services: &Services, changes: &[NewDefault], build: BuildEdit) -> Result<()> {
+    services.store.prepare()?;
+    let path = services.settings.home.root().join(CONFIG);
+    let _lock = services.store.lock_for_editing(&path);
+
     save::repeat_if_changed(services, || {
         let mut draft = Draft::open(&path)?;
-        for (tool, request) in &defaults {
-            match request {
-                Some(request) => {
-                    draft.set_entry("defaults", tool, Some(&request.to_string()), build)?
-                }
-                None => draft.remove_entry("defaults", tool)?,
+        for NewDefault { tool, request } in changes {
+            if let Some(request) = request {
+                draft.set_entry("defaults", tool, Some(&request.to_string()), build)?;
+            } else {
+                draft.remove_entry("defaults", tool)?;
             }
         }
         save::all(services, &[draft.edit()?], || Ok(()))
-    })?;
-    drop(lock);
-
-    for (tool, request) in &defaults {
-        let Some(request) = request else {
-            terminal.step(format!("{tool} has no default now"));
-            continue;
-        };
-        terminal.step(format!("the default {tool} is now {request}"));
-        ensure_shim(store, tool)?;
-        if let Ok(Some((pin, _))) = reader.nearest_pin(&settings.cwd, tool) {
-            terminal.step(format!(
-                "here {} applies instead, {}",
-                pin.request, pin.origin
-            ));
-        }
-    }
-    Ok(Report {
-        defaults: defaults.into_iter().collect(),
     })
+}
+
+/// A pin comes before a default, so the new default may make no difference in this directory.
+fn note_pin_that_wins(services: &Services, reader: &ProjectReader<'_>, tool: &Tool) {
+    if let Ok(Some((pin, _))) = reader.nearest_pin(&services.settings.cwd, tool) {
+        let note = format!("here {} applies instead, {}", pin.request, pin.origin);
+        services.terminal.step(note);
+    }
 }

@@ -11,75 +11,91 @@ use crate::sys::files::{self, Edit, StagedEdit};
 
 /// The right to edit the pins and locks of the repository here. Commands that do so take turns.
 pub struct Editing {
-    /// `None` with a home that cannot be written.
-    held: Option<(FileLock, Journal)>,
+    /// A home that cannot be written has no place for a file lock or a journal, and gives no turn.
+    turn: Option<Turn>,
+}
+
+struct Turn {
+    _lock: FileLock,
+    journal: Journal,
 }
 
 impl Editing {
-    /// Waits for it, and then finishes what a killed command had begun to save.
+    /// Waits for this command's turn, and then finishes what a killed command had begun to save.
     pub fn begin(services: &Services) -> Result<Self> {
-        let Services {
-            settings,
-            store,
-            terminal,
-            ..
-        } = services;
-        let found = ProjectReader::new(settings, settings.host).lock_path(&settings.cwd);
-        let Some(lock) = store.lock_for_editing(&lock_file_for(settings, found)) else {
-            return Ok(Self { held: None });
+        let settings = &services.settings;
+        let nearest_lock = ProjectReader::new(settings, settings.host).lock_path(&settings.cwd);
+        let iacup_lock = lock_file_for(settings, nearest_lock);
+        let Some(lock) = services.store.lock_for_editing(&iacup_lock) else {
+            return Ok(Self { turn: None });
         };
-        let journal = Journal::of(store, &lock);
-        match journal.examine()? {
-            Interrupted::Whole => {}
-            Interrupted::Unfinished(edits) => {
-                all(services, &edits, || Ok(()))?;
-                terminal.warn(format!(
-                    "an earlier command was killed; saved its last {}",
-                    counted(edits.len(), "file")
-                ));
-            }
-            Interrupted::Overtaken(path) => {
-                let cause = format!(
-                    "an earlier command was killed half done, and {} has changed since",
-                    shown(&path)
-                );
-                let help =
-                    "its work is left as it is; see `git status`, and run that command again";
-                terminal.warn_with_help(&Error::new(cause).help(help));
-            }
-        }
-        journal.remove().map(|()| Self {
-            held: Some((lock, journal)),
-        })
+
+        let journal = Journal::of(&services.store, &lock);
+        finish_killed_command(services, &journal)?;
+        journal.remove()?;
+
+        let turn = Turn {
+            _lock: lock,
+            journal,
+        };
+        Ok(Self { turn: Some(turn) })
     }
 
-    /// Like `all`. If iacup is killed meanwhile, the next `begin` saves the rest.
+    /// Saves `edits` like [`all`]. If iacup is killed meanwhile, the next `begin` saves the rest.
     pub fn save(
         &self,
         services: &Services,
         edits: &[Edit],
         check_inputs: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
-        let edits = Vec::from_iter(edits.iter().filter(|edit| !edit.changes_nothing()).cloned());
-        let Some((_, journal)) = self.held.as_ref().filter(|_| edits.len() > 1) else {
+        let edits: Vec<Edit> = effective(edits).cloned().collect();
+        let Some(Turn { journal, .. }) = &self.turn else {
             return all(services, &edits, check_inputs);
         };
+        // One file is replaced in one step, so it cannot be left half done.
+        if edits.len() <= 1 {
+            return all(services, &edits, check_inputs);
+        }
+
         journal.write(&edits)?;
-        let outcome = all(services, &edits, check_inputs);
-        outcome.and(journal.remove())
+        let saved = all(services, &edits, check_inputs);
+        // The journal goes after a failure too, or the next command would save these edits.
+        let removed = journal.remove();
+        saved.and(removed)
     }
 }
 
-/// Repeats `work`, which reads files and saves them, for as long as one of them changes in between. What it has
-/// downloaded is kept, so a repeat is quick.
+fn finish_killed_command(services: &Services, journal: &Journal) -> Result<()> {
+    match journal.examine()? {
+        Interrupted::Whole => {}
+        Interrupted::Unfinished(edits) => {
+            all(services, &edits, || Ok(()))?;
+            services.terminal.warn(format!(
+                "an earlier command was killed; saved its last {}",
+                counted(edits.len(), "file")
+            ));
+        }
+        Interrupted::Overtaken(path) => {
+            let warning = Error::new(format!(
+                "an earlier command was killed half done, and {} has changed since",
+                shown(&path)
+            ));
+            let help = "its work is left as it is; see `git status`, and run that command again";
+            services.terminal.warn_with_help(&warning.help(help));
+        }
+    }
+    Ok(())
+}
+
+/// Repeats `work`, which reads files and saves them, for as long as one of them changes in between.
+/// What it has downloaded is kept, so a repeat is quick.
 pub fn repeat_if_changed<T>(services: &Services, mut work: impl FnMut() -> Result<T>) -> Result<T> {
     const MOST_REPEATS: usize = 5;
     for _ in 0..MOST_REPEATS {
         match work() {
             Err(error) if error.kind() == ErrorKind::FileChanged => {
-                services
-                    .terminal
-                    .step(format!("{}; starting again", error.message()));
+                let note = format!("{}; starting again", error.message());
+                services.terminal.step(note);
             }
             outcome => return outcome,
         }
@@ -87,40 +103,42 @@ pub fn repeat_if_changed<T>(services: &Services, mut work: impl FnMut() -> Resul
     work()
 }
 
-/// Writes the new contents beside each file that changes.
-pub fn stage(edits: &[Edit]) -> Vec<Result<StagedEdit>> {
-    let changing = Vec::from_iter(edits.iter().filter(|edit| !edit.changes_nothing()));
-    concurrent::map(&changing, |edit| edit.stage())
+/// The edits that change their file.
+fn effective(edits: &[Edit]) -> impl Iterator<Item = &Edit> {
+    edits.iter().filter(|edit| !edit.changes_nothing())
 }
 
-/// Puts all of `staged` in place, or none. `check_inputs` fails if what they were worked out from has changed.
+/// Writes the new contents beside each file that changes.
+pub fn stage(edits: &[Edit]) -> Vec<Result<StagedEdit>> {
+    let edits: Vec<&Edit> = effective(edits).collect();
+    concurrent::map(&edits, |edit| edit.stage())
+}
+
+/// Puts all of `staged` in place, or none. `check_inputs` is to fail if the files that the edits
+/// were worked out from have changed.
 pub fn commit(
     services: &Services,
     staged: Vec<StagedEdit>,
     check_inputs: impl FnOnce() -> Result<()>,
 ) -> Result<()> {
     let _lock = services.store.lock_for_saving();
-    check_inputs().and_then(|()| files::commit_together(staged))
+    check_inputs()?;
+    files::commit_together(staged)
 }
 
-/// `stage` and `commit`, for edits of which none may be left out.
+/// Stages and commits `edits`. If one cannot be staged, none is saved.
 pub fn all(
     services: &Services,
     edits: &[Edit],
     check_inputs: impl FnOnce() -> Result<()>,
 ) -> Result<()> {
-    commit(
-        services,
-        stage(edits).into_iter().collect::<Result<_>>()?,
-        check_inputs,
-    )
+    let staged = stage(edits).into_iter().collect::<Result<_>>()?;
+    commit(services, staged, check_inputs)
 }
 
-/// For `check_inputs` to fail with.
+/// The error with which a `check_inputs` makes [`repeat_if_changed`] start again.
 pub fn changed(what: &str) -> Error {
-    Error::of_kind(
-        ErrorKind::FileChanged,
-        format!("another program changed {what} while iacup was working"),
-    )
-    .help("that change was kept; run the command again")
+    let message = format!("another program changed {what} while iacup was working");
+    Error::of_kind(ErrorKind::FileChanged, message)
+        .help("that change was kept; run the command again")
 }

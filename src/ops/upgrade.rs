@@ -5,13 +5,15 @@ use std::path::PathBuf;
 
 use iacup_shims::base::{Files, Result, counted};
 use iacup_shims::model::{PackageName, Timestamp, Tool, Version};
+use iacup_shims::settings::Settings;
 use serde::Serialize;
 
 use super::lock::pins_of;
 use super::outdated::changes_licence;
 use super::{Completed, EditedFile, FileLine, ReportPath, Services, UpgradeOptions, save};
 use crate::plan::{
-    self, Blocker, HeldBack, Move, Name, Repository, Statements, Upgrade, drift, plan_upgrade,
+    Blocker, HeldBack, Move, Name, Repository, Statements, Upgrade, drift, plan_upgrade,
+    team_inventory,
 };
 use crate::sources::{Sources, module_page, release_page};
 use crate::store::{Usage, remember_project};
@@ -26,6 +28,7 @@ pub struct Report {
     pub warnings: Vec<String>,
 }
 
+/// One change of version, and the directories that make it.
 #[derive(Serialize)]
 pub struct Row {
     kind: &'static str,
@@ -36,6 +39,7 @@ pub struct Row {
     pub url: Option<String>,
 }
 
+/// A newer release that was not taken, and the lines that refuse it.
 #[derive(Serialize)]
 pub struct HeldBackRow {
     kind: &'static str,
@@ -50,174 +54,186 @@ pub struct BlockingLine {
     #[serde(flatten)]
     pub place: FileLine,
     pub allows: String,
+    /// Why `--constraints` would not help.
     pub reason: Option<String>,
+    /// When a policy's minimum age will let the release in.
     pub until: Option<Timestamp>,
 }
 
 pub fn run(services: &Services, options: &UpgradeOptions) -> Result<Completed<Report>> {
-    let Services {
-        settings,
-        sources,
-        store,
-        terminal,
-        ..
-    } = services;
-    let editing = (!options.dry_run)
-        .then(|| save::Editing::begin(services))
-        .transpose()?;
-    let Upgrade {
-        moves,
-        held_back,
-        edits,
-        errors,
-        gaps,
-    } = save::repeat_if_changed(services, || {
-        let read = || Repository::read(&Files::on_disk(), settings, options.recursive);
-        let before = read();
-        let upgrade = plan_upgrade(sources, options, &before)?;
-        let has_same_pins =
-            || upgrade.edits.is_empty() || pins_of(&read().inventory) == pins_of(&before.inventory);
-        let check = || {
-            if has_same_pins() {
-                Ok(())
-            } else {
-                Err(save::changed("a pin"))
-            }
-        };
-        editing
-            .as_ref()
-            .map_or(Ok(()), |editing| {
-                editing.save(services, &upgrade.edits, check)
-            })
-            .map(|()| upgrade)
-    })?;
-    let written = editing.is_some() && !edits.is_empty();
-    let mut warnings = Vec::from_iter(BTreeSet::from_iter(moves.iter().flat_map(consequences)));
-    if moves
-        .iter()
-        .any(|it| matches!(it.name, Name::Package(PackageName::Tool(_))))
-    {
-        let inventory = plan::team_inventory(&with_edits(&edits), settings, options.recursive, &[]);
-        let stale = drift(
-            &Statements::read(settings, options.recursive).all,
-            &inventory,
-        );
-        warnings.extend(
-            stale
-                .iter()
-                .map(|warning| format!("{}. iacup does not edit that file.", warning.message())),
-        );
+    let settings = &services.settings;
+    let editing = if options.dry_run {
+        None
+    } else {
+        Some(save::Editing::begin(services)?)
+    };
+    let upgrade =
+        save::repeat_if_changed(services, || run_once(services, options, editing.as_ref()))?;
+
+    let warnings = warnings_of(settings, options, &upgrade);
+    for warning in &warnings {
+        services.terminal.warn(warning);
     }
-    warnings.iter().for_each(|warning| terminal.warn(warning));
+    let written = !options.dry_run && !upgrade.edits.is_empty();
     if written {
-        remember_project(store, &settings.cwd, Usage::of(options.recursive));
+        remember_project(&services.store, &settings.cwd, Usage::of(options.recursive));
     }
-    terminal.step(match (edits.len(), written) {
-        _ if !errors.is_empty() => "nothing was changed".to_owned(),
-        (0, _) if !gaps.is_empty() => "nothing to upgrade in what iacup can see".to_owned(),
-        (0, _) if options.recursive || !held_back.is_empty() => "nothing to upgrade".to_owned(),
-        (0, _) => "nothing to upgrade here; --recursive looks below too".to_owned(),
-        (count, true) => format!("updated {}", counted(count, "file")),
-        (count, false) => format!("would update {}", counted(count, "file")),
-    });
-    let upgrades = moves.into_iter().map(|it| row(sources, it)).collect();
-    let (held_back, files) = (
-        held_back.into_iter().map(held_back_row).collect(),
-        EditedFile::all(&edits, options.dry_run)?,
-    );
+    services.terminal.step(summary(&upgrade, options));
+
+    let moves = upgrade.moves.into_iter();
+    let report = Report {
+        written,
+        upgrades: moves.map(|step| row(&services.sources, step)).collect(),
+        held_back: upgrade.held_back.into_iter().map(held_back_row).collect(),
+        files: EditedFile::all(&upgrade.edits, options.dry_run)?,
+        warnings,
+    };
     Ok(Completed {
-        report: Report {
-            written,
-            upgrades,
-            held_back,
-            files,
-            warnings,
-        },
-        errors,
-        gaps,
+        report,
+        errors: upgrade.errors,
+        gaps: upgrade.gaps,
     })
 }
 
-/// What cannot be taken back once a new engine has run.
-fn consequences(Move { name, from, to, .. }: &Move) -> Vec<String> {
-    let (Name::Package(PackageName::Tool(tool)), Ok(to)) = (name, to.parse::<Version>()) else {
+/// Plans the upgrade, and saves it. A dry run has no `editing`, and saves nothing.
+fn run_once(
+    services: &Services,
+    options: &UpgradeOptions,
+    editing: Option<&save::Editing>,
+) -> Result<Upgrade> {
+    let read = || Repository::read(&Files::on_disk(), &services.settings, options.recursive);
+    let before = read();
+    let upgrade = plan_upgrade(&services.sources, options, &before)?;
+
+    if let Some(editing) = editing {
+        editing.save(services, &upgrade.edits, || {
+            if !upgrade.edits.is_empty() && pins_of(&read().inventory) != pins_of(&before.inventory)
+            {
+                return Err(save::changed("a pin"));
+            }
+            Ok(())
+        })?;
+    }
+    Ok(upgrade)
+}
+
+/// What the moves mean for the user, and then which other files still state a tool's old version.
+fn warnings_of(settings: &Settings, options: &UpgradeOptions, upgrade: &Upgrade) -> Vec<String> {
+    let distinct: BTreeSet<String> = upgrade.moves.iter().flat_map(consequences).collect();
+    let mut warnings: Vec<String> = distinct.into_iter().collect();
+
+    if upgrade.moves.iter().any(|step| moved_tool(step).is_some()) {
+        let upgraded = with_edits(&upgrade.edits);
+        let inventory = team_inventory(&upgraded, settings, options.recursive, &[]);
+        let statements = Statements::read(settings, options.recursive);
+        for stale in drift(&statements.all, &inventory) {
+            let message = stale.message();
+            warnings.push(format!("{message}. iacup does not edit that file."));
+        }
+    }
+    warnings
+}
+
+fn moved_tool(step: &Move) -> Option<&Tool> {
+    match &step.name {
+        Name::Package(PackageName::Tool(tool)) => Some(tool),
+        _ => None,
+    }
+}
+
+/// What cannot be taken back once the new version of an engine has run.
+fn consequences(step: &Move) -> Vec<String> {
+    let Some(tool) = moved_tool(step) else {
         return Vec::new();
     };
-    let from = from.as_ref().and_then(|from| from.parse::<Version>().ok());
-    let state = match &from {
-        Some(from) if *from > to => {
+    let Ok(to) = step.to.parse::<Version>() else {
+        return Vec::new();
+    };
+    let from: Option<Version> = step.from.as_ref().and_then(|from| from.parse().ok());
+
+    let mut warnings = Vec::new();
+    if tool.is_engine() {
+        let is_downgrade = from.as_ref().is_some_and(|from| *from > to);
+        let risk_to_state = if is_downgrade {
             format!("An older {tool} may not read a state that a newer one has written.")
-        }
-        _ => format!(
-            "A newer {tool} can upgrade state for good: after an apply, the older one may not read it."
-        ),
-    };
-    let is_relicensed =
-        *tool == Tool::TERRAFORM && from.is_some_and(|from| changes_licence(&from, &to));
-    let licence = is_relicensed
-        .then(|| "This changes Terraform's licence from MPL-2.0 to BUSL-1.1.".to_owned());
-    tool.is_engine()
-        .then_some(state)
-        .into_iter()
-        .chain(licence)
-        .collect()
+        } else {
+            format!(
+                "A newer {tool} can upgrade state for good: \
+                 after an apply, the older one may not read it."
+            )
+        };
+        warnings.push(risk_to_state);
+    }
+    if *tool == Tool::TERRAFORM && from.is_some_and(|from| changes_licence(&from, &to)) {
+        warnings.push("This changes Terraform's licence from MPL-2.0 to BUSL-1.1.".to_owned());
+    }
+    warnings
 }
 
-fn paths(roots: BTreeSet<PathBuf>) -> Vec<ReportPath> {
-    roots.into_iter().map(ReportPath).collect()
+/// The last line of progress, which says how many files changed, or why none did.
+fn summary(upgrade: &Upgrade, options: &UpgradeOptions) -> String {
+    if !upgrade.errors.is_empty() {
+        return "nothing was changed".to_owned();
+    }
+    if upgrade.edits.is_empty() {
+        return nothing_to_upgrade(upgrade, options).to_owned();
+    }
+
+    let files = counted(upgrade.edits.len(), "file");
+    if options.dry_run {
+        format!("would update {files}")
+    } else {
+        format!("updated {files}")
+    }
 }
 
-fn row(
-    sources: &Sources,
-    Move {
-        name,
-        from,
-        to,
-        roots,
-    }: Move,
-) -> Row {
-    let url = match &name {
-        Name::Package(name) => to
-            .parse()
-            .ok()
-            .and_then(|version| release_page(sources, name, &version)),
-        Name::Module(address) => module_page(address, &to),
-    };
+fn nothing_to_upgrade(upgrade: &Upgrade, options: &UpgradeOptions) -> &'static str {
+    if !upgrade.gaps.is_empty() {
+        "nothing to upgrade in what iacup can see"
+    } else if options.recursive || !upgrade.held_back.is_empty() {
+        "nothing to upgrade"
+    } else {
+        "nothing to upgrade here; --recursive looks below too"
+    }
+}
+
+fn row(sources: &Sources, step: Move) -> Row {
     Row {
-        kind: name.kind(),
-        name: name.to_string(),
-        from,
-        to,
-        directories: paths(roots),
-        url,
+        kind: step.name.kind(),
+        name: step.name.to_string(),
+        url: page_of_new_release(sources, &step),
+        from: step.from,
+        to: step.to,
+        directories: directories(step.roots),
     }
 }
 
-fn held_back_row(
-    HeldBack {
-        name,
-        newest,
-        roots,
-        blockers,
-    }: HeldBack,
-) -> HeldBackRow {
-    let line = |Blocker {
-                    location,
-                    allows,
-                    obstacle,
-                    until,
-                }| BlockingLine {
-        place: FileLine::from(&location),
-        allows,
-        reason: obstacle,
-        until,
-    };
-    let lines = blockers.into_iter().map(line).collect();
-    HeldBackRow {
-        kind: name.kind(),
-        name: name.to_string(),
-        newest,
-        directories: paths(roots),
-        lines,
+fn page_of_new_release(sources: &Sources, step: &Move) -> Option<String> {
+    match &step.name {
+        Name::Package(name) => release_page(sources, name, &step.to.parse().ok()?),
+        Name::Module(address) => module_page(address, &step.to),
     }
+}
+
+fn held_back_row(held_back: HeldBack) -> HeldBackRow {
+    HeldBackRow {
+        kind: held_back.name.kind(),
+        name: held_back.name.to_string(),
+        newest: held_back.newest,
+        directories: directories(held_back.roots),
+        lines: held_back.blockers.into_iter().map(blocking_line).collect(),
+    }
+}
+
+fn blocking_line(blocker: Blocker) -> BlockingLine {
+    BlockingLine {
+        place: FileLine::from(&blocker.location),
+        allows: blocker.allows,
+        reason: blocker.obstacle,
+        until: blocker.until,
+    }
+}
+
+fn directories(roots: BTreeSet<PathBuf>) -> Vec<ReportPath> {
+    roots.into_iter().map(ReportPath).collect()
 }

@@ -4,7 +4,7 @@ mod lines;
 mod relock;
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use iacup_shims::base::{Error, Files, Result, shown};
 use iacup_shims::model::{ProviderSpec, Spec, SpecName, Tool};
@@ -24,185 +24,199 @@ pub struct Report {
 struct Unpinned {
     name: String,
     file: ReportPath,
-    /// The file held nothing else.
+    /// Whether the file was removed, because it held nothing else.
     removed: bool,
 }
 
 pub fn run(services: &Services, specs: &[Spec], recursive: bool) -> Result<Completed<Report>> {
     if let Some(spec) = specs.iter().find(|spec| spec.request.is_some()) {
-        return Err(
-            Error::usage("`unpin` takes no version").help(format!("write just {}", spec.name))
-        );
+        let error = Error::usage("`unpin` takes no version");
+        return Err(error.help(format!("write just {}", spec.name)));
     }
+
     let editing = save::Editing::begin(services)?;
-    save::repeat_if_changed(services, || {
-        let before = Repository::read(&Files::on_disk(), &services.settings, recursive);
-        let (unpinned, edits) = remove_pins(services, specs, &before)?;
-        let locks = relock::relock(
-            &with_edits(&edits),
-            &services.sources,
-            specs,
-            &before,
-            recursive,
-        );
-        if !locks.errors.is_empty() {
-            return Ok(Completed {
-                report: Report {
-                    unpinned: Vec::new(),
-                },
-                errors: locks.errors,
-                gaps: Vec::new(),
-            });
-        }
-        let changes = locks.changes;
-        editing.save(
-            services,
-            &[
-                edits,
-                changes.iter().map(|change| change.edit.clone()).collect(),
-            ]
-            .concat(),
-            || Ok(()),
-        )?;
-        for Unpinned {
-            name,
-            file,
-            removed,
-        } in &unpinned
-        {
-            let rest = if *removed {
-                ", and removed that file"
-            } else {
-                ""
-            };
-            services
-                .terminal
-                .step(format!("unpinned {name} in {}{rest}", shown(&file.0)));
-        }
-        lock::announce(services, &changes);
-        Ok(Completed {
-            report: Report { unpinned },
-            errors: Vec::new(),
-            gaps: Vec::new(),
-        })
-    })
+    save::repeat_if_changed(services, || run_once(services, &editing, specs, recursive))
 }
 
+fn run_once(
+    services: &Services,
+    editing: &save::Editing,
+    specs: &[Spec],
+    recursive: bool,
+) -> Result<Completed<Report>> {
+    let before = Repository::read(&Files::on_disk(), &services.settings, recursive);
+    let mut drafts = Drafts::default();
+    let mut unpinned = remove_pins(services, &mut drafts, specs, &before)?;
+    let mut edits = edits_of(&drafts, &unpinned)?;
+    for pin in &mut unpinned {
+        pin.removed = edits
+            .iter()
+            .any(|edit| edit.path == pin.file.0 && edit.contents.is_none());
+    }
+
+    let edited = with_edits(&edits);
+    let locks = relock::relock(&edited, &services.sources, specs, &before, recursive);
+    if !locks.errors.is_empty() {
+        return Ok(completed(Vec::new(), locks.errors));
+    }
+
+    edits.extend(locks.changes.iter().map(|change| change.edit.clone()));
+    editing.save(services, &edits, || Ok(()))?;
+
+    for pin in &unpinned {
+        announce(services, pin);
+    }
+    lock::announce(services, &locks.changes);
+    Ok(completed(unpinned, Vec::new()))
+}
+
+fn completed(unpinned: Vec<Unpinned>, errors: Vec<Error>) -> Completed<Report> {
+    Completed {
+        report: Report { unpinned },
+        errors,
+        gaps: Vec::new(),
+    }
+}
+
+fn announce(services: &Services, pin: &Unpinned) {
+    let mut message = format!("unpinned {} in {}", pin.name, shown(&pin.file.0));
+    if pin.removed {
+        message.push_str(", and removed that file");
+    }
+    services.terminal.step(message);
+}
+
+/// Takes the pins that `specs` name out of the selected roots' files. Each must have one.
 fn remove_pins(
     services: &Services,
+    drafts: &mut Drafts,
     specs: &[Spec],
     repository: &Repository,
-) -> Result<(Vec<Unpinned>, Vec<Edit>)> {
+) -> Result<Vec<Unpinned>> {
     let settings = &services.settings;
-    let (reader, mut drafts, mut unpinned) = (
-        ProjectReader::new(settings, settings.host),
-        Drafts::default(),
-        Vec::new(),
-    );
-    // A pin between two roots is in a directory that is a root itself.
-    let selected = repository
-        .inventory
-        .roots
-        .iter()
-        .filter(|root| repository.is_selected(root));
-    let dirs = BTreeSet::from_iter(selected.map(|root| root.path.as_path()));
+    let reader = ProjectReader::new(settings, settings.host);
+    // The roots' own directories are enough, since a pin between two roots makes a root itself.
+    let roots = repository.inventory.roots.iter();
+    let dirs: BTreeSet<&Path> = roots
+        .filter(|root| repository.is_selected(root))
+        .map(|root| root.path.as_path())
+        .collect();
+
+    let mut unpinned = Vec::new();
     for spec in specs {
-        let before = unpinned.len();
+        let mut files = Vec::new();
         for dir in &dirs {
-            // An `iacup.toml` that cannot be read, perhaps because it is a newer iacup's, is left alone.
-            reader.project_file_in(dir)?;
-            let files = match &spec.name {
-                SpecName::Provider(source) => remove_provider(&mut drafts, dir, source)?,
-                _ => remove_tool(&reader, &mut drafts, dir, spec.tool()?)?,
-            };
-            unpinned.extend(files.into_iter().map(|file| Unpinned {
-                name: spec.name.to_string(),
-                file,
-                removed: false,
-            }));
+            files.extend(remove_pin(&reader, drafts, dir, spec)?);
         }
-        if unpinned.len() == before {
-            let above = spec
-                .tool()
-                .ok()
-                .and_then(|tool| reader.nearest_pin(&settings.cwd, tool).ok()?);
-            let error = Error::new(format!("no pin file here names {}", spec.name));
-            return Err(match above {
-                Some((pin, _)) => {
-                    error.note(format!("{} is {}", pin.request, pin.origin)).help("run `iacup unpin` there")
-                }
-                None => error.help("`iacup status --recursive` shows each pin; --recursive removes those below too"),
+        if files.is_empty() {
+            return Err(not_pinned_here(&reader, spec));
+        }
+
+        for file in files {
+            unpinned.push(Unpinned {
+                name: spec.name.to_string(),
+                file: ReportPath(file),
+                removed: false,
             });
         }
     }
-    let mut edits = Vec::new();
-    for draft in drafts
-        .iter()
-        .filter(|draft| unpinned.iter().any(|it| it.file.0 == *draft.path()))
-    {
-        edits.push(if lines::is_empty(&draft.file) {
-            draft.removal()
-        } else {
-            draft.edit()?
-        });
-    }
-    for Unpinned { file, removed, .. } in &mut unpinned {
-        *removed = edits
-            .iter()
-            .any(|edit| edit.path == file.0 && edit.contents.is_none());
-    }
-    Ok((unpinned, edits))
+    Ok(unpinned)
 }
 
-/// Returns the files that had it.
+fn not_pinned_here(reader: &ProjectReader<'_>, spec: &Spec) -> Error {
+    let error = Error::new(format!("no pin file here names {}", spec.name));
+    if let Ok(tool) = spec.tool()
+        && let Ok(Some((pin_above, _))) = reader.nearest_pin(&reader.settings.cwd, tool)
+    {
+        return error
+            .note(format!("{} is {}", pin_above.request, pin_above.origin))
+            .help("run `iacup unpin` there");
+    }
+    error.help("`iacup status --recursive` shows each pin; --recursive removes those below too")
+}
+
+/// The edits to the files that lost a pin. A file that has nothing left is removed.
+fn edits_of(drafts: &Drafts, unpinned: &[Unpinned]) -> Result<Vec<Edit>> {
+    let mut edits = Vec::new();
+    for draft in drafts.iter() {
+        let has_lost_pin = unpinned.iter().any(|pin| pin.file.0 == *draft.path());
+        if !has_lost_pin {
+            continue;
+        }
+        if lines::is_empty(&draft.file) {
+            edits.push(draft.removal());
+        } else {
+            edits.push(draft.edit()?);
+        }
+    }
+    Ok(edits)
+}
+
+/// Takes what `spec` names out of the pin files in `dir`, and returns those that had it.
+fn remove_pin(
+    reader: &ProjectReader<'_>,
+    drafts: &mut Drafts,
+    dir: &Path,
+    spec: &Spec,
+) -> Result<Vec<PathBuf>> {
+    // An `iacup.toml` that cannot be read, perhaps because it is a newer iacup's, is left alone.
+    reader.project_file_in(dir)?;
+
+    match &spec.name {
+        SpecName::Provider(source) => remove_provider(drafts, dir, source),
+        _ => remove_tool(reader, drafts, dir, spec.tool()?),
+    }
+}
+
 fn remove_tool(
     reader: &ProjectReader<'_>,
     drafts: &mut Drafts,
     dir: &Path,
     tool: &Tool,
-) -> Result<Vec<ReportPath>> {
+) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for (format, path) in reader.files_in(dir, tool) {
-        // For another system, mise may have a pin where this one has none.
-        if matches!(
-            (format, reader.read_pin(format, &path, tool)),
-            (PinFormat::ToolVersions, Ok(None))
-        ) {
+        // Only `.tool-versions` is passed over for having no pin. A file of mise's may have one for
+        // another system, where this system has none.
+        let pin = reader.read_pin(format, &path, tool);
+        if format == PinFormat::ToolVersions && matches!(pin, Ok(None)) {
             continue;
         }
+
         let draft = drafts.open(&path, dir)?;
-        let before = draft.file.text.clone();
+        let old_text = draft.file.text.clone();
         match format {
             PinFormat::VersionFile => draft.file.text.clear(),
             PinFormat::ToolVersions => lines::remove_from_tool_versions(&mut draft.file, tool),
             PinFormat::Mise | PinFormat::ProjectFile => {
-                lines::remove_from_table(draft, "tools", |key| mise::names_tool(key, tool))?
+                lines::remove_from_table(draft, "tools", |key| mise::names_tool(key, tool))?;
             }
         }
-        files.extend(
-            (format == PinFormat::VersionFile || draft.file.text != before)
-                .then_some(ReportPath(path)),
-        );
+        // A version file is the tool's alone, so it goes even if it was empty.
+        if format == PinFormat::VersionFile || draft.file.text != old_text {
+            files.push(path);
+        }
     }
     Ok(files)
 }
 
-fn remove_provider(
-    drafts: &mut Drafts,
-    dir: &Path,
-    source: &ProviderSpec,
-) -> Result<Vec<ReportPath>> {
-    let is_meant = |key: &str| {
-        key.parse::<ProviderSpec>().is_ok_and(|other| {
-            [Tool::TERRAFORM, Tool::TOFU]
-                .iter()
-                .any(|it| source.names(&other.for_engine(it)))
-        })
-    };
+fn remove_provider(drafts: &mut Drafts, dir: &Path, source: &ProviderSpec) -> Result<Vec<PathBuf>> {
     let draft = drafts.open(&dir.join(PROJECT_FILE), dir)?;
-    let before = draft.file.text.clone();
-    lines::remove_from_table(draft, "providers", is_meant)?;
-    Ok(Vec::from_iter(
-        (draft.file.text != before).then(|| ReportPath(draft.path().clone())),
-    ))
+    let old_text = draft.file.text.clone();
+    lines::remove_from_table(draft, "providers", |key| names_provider(key, source))?;
+
+    if draft.file.text == old_text {
+        return Ok(Vec::new());
+    }
+    Ok(vec![draft.path().clone()])
+}
+
+/// Whether a key of `[providers]` stands for `source`, under either engine.
+fn names_provider(key: &str, source: &ProviderSpec) -> bool {
+    let Ok(written) = key.parse::<ProviderSpec>() else {
+        return false;
+    };
+    [Tool::TERRAFORM, Tool::TOFU]
+        .iter()
+        .any(|engine| source.names(&written.for_engine(engine)))
 }
