@@ -1,6 +1,9 @@
-//! What `status` and `doctor` both point out: settings that are allowed, but that keep iacup from doing its work.
+//! What `status` and `doctor` both point out: settings that are allowed, but that keep iacup from
+//! doing its work.
 
+use std::ffi::OsStr;
 use std::path::Path;
+use std::sync::Arc;
 
 use iacup_shims::base::Error;
 use iacup_shims::launch::{binary_chosen_by_user, program_name};
@@ -11,59 +14,70 @@ use iacup_shims::settings::Settings;
 
 use crate::plan::{Inventory, Root, RootKind};
 
-/// Terragrunt is told to run a program that is not one of the shims.
+/// The warning for a variable that makes terragrunt run something other than the shim of a root's
+/// pinned engine.
 pub fn bypassed_pin(settings: &Settings, inventory: &Inventory) -> Option<Error> {
-    let (variable, program) = binary_chosen_by_user(&settings.env)?;
+    if let Some((variable, program)) = binary_chosen_by_user(&settings.env)
+        && let Some(Root { engine, .. }) = first_bypassed_root(settings, inventory, program)
+    {
+        let warning = Error::new(format!(
+            "{variable} makes terragrunt run {}, and not the {engine} that is pinned",
+            program.display()
+        ));
+        return Some(warning.help(format!("unset {variable}, or set it to `{engine}`")));
+    }
+    None
+}
+
+/// The first root whose pinned engine would not run, if terragrunt were to start `program`.
+fn first_bypassed_root<'a>(
+    settings: &Settings,
+    inventory: &'a Inventory,
+    program: &OsStr,
+) -> Option<&'a Root> {
     let is_bare_name = Path::new(program).components().count() == 1;
-    let found = if is_bare_name {
-        programs_on_path(&settings.env, program.to_str()?)
-            .into_iter()
-            .next()
+    let path = if is_bare_name {
+        let on_path = programs_on_path(&settings.env, program.to_str()?);
+        on_path.into_iter().next()
     } else {
         Some(settings.cwd.join(program))
     };
     let name = program_name(program)?;
-    let is_followed = |root: &Root| {
-        name == root.engine.name() && found.as_ref().is_some_and(|path| is_shim(path, None))
+
+    let is_shim_of = |engine: &Tool| {
+        name == engine.name() && path.as_ref().is_some_and(|path| is_shim(path, None))
     };
-    let uses_terragrunt = |root: &Root| {
-        root.kind == RootKind::Unit || root.tools.iter().any(|used| used.tool == Tool::TERRAGRUNT)
-    };
-    let root = inventory.roots.iter().find(|root| {
-        uses_terragrunt(root) && root.engine_dependency().is_some() && !is_followed(root)
-    })?;
-    let problem = format!(
-        "{variable} makes terragrunt run {}, and not the {} that is pinned",
-        program.display(),
-        root.engine
-    );
-    Some(Error::new(problem).help(format!("unset {variable}, or set it to `{}`", root.engine)))
+    let mut roots = inventory.roots.iter().map(Arc::as_ref);
+    roots.find(|root| {
+        uses_terragrunt(root) && root.engine_dependency().is_some() && !is_shim_of(&root.engine)
+    })
 }
 
-/// A root has providers, and its `init` downloads its own copy of each.
+fn uses_terragrunt(root: &Root) -> bool {
+    root.kind == RootKind::Unit || root.tools.iter().any(|used| used.tool == Tool::TERRAGRUNT)
+}
+
+/// The warning for a root whose `init` downloads its own copy of each provider.
 pub fn store_is_off(reader: &ProjectReader<'_>, inventory: &Inventory) -> Option<Error> {
     let settings = reader.settings;
-    let has_providers = |root: &Root| {
-        root.required_providers(&settings.env)
-            .is_ok_and(|found| !found.providers.is_empty())
+    let root = inventory.roots.iter().find(|root| {
+        reader.uses_provider_store(&root.path) == Ok(false) && has_providers(settings, root)
+    })?;
+
+    let warning = Error::new(format!(
+        "the provider store is off, so `{} init` downloads a copy for each root",
+        root.engine
+    ));
+    let help = if settings.config.provider_store.is_some() {
+        "remove `provider_store = false` from config.toml, or unset IACUP_PROVIDER_STORE"
+    } else {
+        "add an iacup.toml to the repository, even an empty one, \
+         or set `provider_store = true` in config.toml"
     };
-    let root = inventory
-        .roots
-        .iter()
-        .find(|root| reader.uses_provider_store(&root.path) == Ok(false) && has_providers(root))?;
-    let advice = match settings.config.provider_store {
-        Some(_) => {
-            "remove `provider_store = false` from config.toml, or unset IACUP_PROVIDER_STORE"
-        }
-        None => {
-            "add an iacup.toml to the repository, even an empty one, or set `provider_store = true` in config.toml"
-        }
-    };
-    Some(
-        Error::new(format!(
-            "the provider store is off, so `{} init` downloads a copy for each root",
-            root.engine
-        ))
-        .help(advice),
-    )
+    Some(warning.help(help))
+}
+
+fn has_providers(settings: &Settings, root: &Root) -> bool {
+    root.required_providers(&settings.env)
+        .is_ok_and(|required| !required.providers.is_empty())
 }

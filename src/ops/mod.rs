@@ -1,4 +1,5 @@
-//! One file or folder for each command. Each does its work, shows progress on stderr, and returns a report.
+//! One file or folder for each command. Each does its work, shows progress on stderr, and returns a
+//! report.
 //!
 //! A report's fields are what `--json` prints, so their names are part of the stable interface.
 
@@ -33,21 +34,22 @@ pub mod which;
 
 use std::sync::Arc;
 
-pub use crate::plan::{LockOptions, Undecided, UpgradeOptions, Within};
-pub use edit::BuildEdit;
-pub(crate) use edit::{Draft, Drafts};
 use iacup_shims::base::Result;
 use iacup_shims::settings::Settings;
-pub(crate) use links::Links;
-pub use report::{
-    Completed, EditedFile, FileLine, InstalledPackage, Named, ReportPath, ReportedRule,
-    describe_assurance, gap_warnings,
-};
 
 use crate::net::Network;
 use crate::sources::Sources;
 use crate::store::{Store, finish_interrupted_update};
 use crate::sys::Terminal;
+
+pub use crate::plan::{LockOptions, Undecided, UpgradeOptions, Within};
+pub use edit::BuildEdit;
+pub(crate) use edit::{Draft, Drafts};
+pub(crate) use links::Links;
+pub use report::{
+    Completed, EditedFile, FileLine, InstalledPackage, Named, ReportPath, ReportedRule,
+    describe_assurance, gap_warnings,
+};
 
 /// What every command works with.
 pub struct Services {
@@ -58,14 +60,14 @@ pub struct Services {
     pub sources: Sources,
 }
 
-/// With `refresh`, cached lists of versions are ignored.
+/// Starts the services, and finishes an update of iacup that was interrupted. With `refresh`,
+/// cached lists of versions are ignored.
 pub fn start_services(settings: Settings, terminal: Terminal, refresh: bool) -> Result<Services> {
     let sources = Sources::new(settings, terminal.clone(), refresh)?;
-    let (settings, network, store) = (
-        sources.settings.clone(),
-        sources.network.clone(),
-        sources.store.clone(),
-    );
+    let settings = sources.settings.clone();
+    let network = sources.network.clone();
+    let store = sources.store.clone();
+
     if let Err(error) = finish_interrupted_update(&store, &settings.config.tools()) {
         terminal.warn_with_help(&error.at("cannot finish an update that was interrupted"));
     }

@@ -1,4 +1,5 @@
-//! `iacup self uninstall`. IACUP_HOME may name a folder that holds other things too, so only what is iacup's goes.
+//! `iacup self uninstall`. IACUP_HOME may name a folder that holds other things too, so only what
+//! is iacup's goes.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -16,133 +17,156 @@ use crate::sys::{files, search_path};
 pub struct Report {
     home: ReportPath,
     removed: bool,
+    /// What is left in the home, such as `config.toml`.
     kept: Vec<ReportPath>,
     #[serde(flatten)]
     path: setup::PathChanges,
 }
 
 pub fn run(services: &Services) -> Result<Report> {
-    let Services {
-        settings, terminal, ..
-    } = services;
-    let (root, bin) = (settings.home.root(), settings.home.bin());
-    let (edits, done) = (
-        search_path::remove(&settings.env, &bin),
-        format!("took {} off PATH in", bin.display()),
-    );
-    let path = setup::report_edits(terminal, edits, &done);
+    let settings = &services.settings;
+    let terminal = &services.terminal;
+
+    let bin = settings.home.bin();
+    let edits = search_path::remove(&settings.env, &bin);
+    let done = format!("took {} off PATH in", bin.display());
+    let path_changes = setup::report_edits(terminal, edits, &done);
+
+    let root = settings.home.root();
     let is_home = root.join(MARKER).exists();
-    let kept = if is_home {
-        empty_home(services)?
-    } else {
-        Vec::new()
-    };
-    match is_home {
-        true => terminal.step(format!(
+    let mut kept = Vec::new();
+    if is_home {
+        empty_home(services)?;
+        terminal.step(format!(
             "removed iacup and what it installed from {}",
             root.display()
-        )),
-        false => terminal.step(format!(
+        ));
+        for path in entries(root) {
+            terminal.step(format!("kept {}", path.display()));
+            kept.push(ReportPath(path));
+        }
+    } else {
+        terminal.step(format!(
             "{} is not an iacup home, so nothing in it was removed",
             root.display()
-        )),
+        ));
     }
-    kept.iter()
-        .for_each(|path| terminal.step(format!("kept {}", path.display())));
-    let kept = kept.into_iter().map(ReportPath).collect();
+
     Ok(Report {
         home: ReportPath(root.to_owned()),
         removed: is_home,
         kept,
-        path,
+        path: path_changes,
     })
 }
 
-/// Returns what is left, such as `config.toml`. iacup itself goes last, so that an interrupted run can be repeated.
-fn empty_home(services: &Services) -> Result<Vec<PathBuf>> {
-    let (store, home) = (
-        &services.store,
-        Home::at(services.settings.home.root().to_owned()),
-    );
-    let root = home.root();
-    let shim = fs::read(store.program(SHIM)).ok();
-    for path in entries(&home.bin()) {
-        let is_tool = path != store.program(IACUP) && path != store.program(SHIM);
-        if is_tool && shim.as_ref().is_some_and(|shim| has_contents(&path, shim)) {
+/// Removes iacup's files from the home's writable layer. iacup itself goes last, so that an
+/// interrupted run can be repeated.
+fn empty_home(services: &Services) -> Result<()> {
+    let root = services.settings.home.root();
+    let layer = Home::at(root.to_owned());
+
+    remove_shims_of_tools(services, &layer)?;
+    remove_packages_and_modules(&layer)?;
+    remove_records(root)?;
+    for path in files::leftovers(root) {
+        files::remove(&path)?;
+    }
+
+    remove_program(services, &services.store.program(SHIM))?;
+    remove_program(services, &services.store.program(IACUP))?;
+    files::remove(&root.join(sbom::IN_LAYER))?;
+    files::remove(&root.join(MARKER))?;
+
+    for (section, _) in PackageName::SECTIONS {
+        remove_empty_folders(&root.join(section));
+    }
+    remove_empty_folders(&layer.bin());
+    remove_if_empty(root);
+    Ok(())
+}
+
+/// A tool's shim is known by its contents, since `bin` may hold the user's programs too.
+fn remove_shims_of_tools(services: &Services, layer: &Home) -> Result<()> {
+    let iacup = services.store.program(IACUP);
+    let shim = services.store.program(SHIM);
+    let Ok(shim_contents) = fs::read(&shim) else {
+        return Ok(());
+    };
+
+    for path in entries(&layer.bin()) {
+        if path != iacup && path != shim && has_contents(&path, &shim_contents) {
             remove_program(services, &path)?;
         }
     }
-    for installed in home.names().iter().flat_map(|name| home.builds(name)) {
-        files::remove(&installed.folder())?;
-    }
-    StoredModule::in_layer(root)
-        .iter()
-        .try_for_each(|module| files::remove(&module.folder))?;
-    // This fails, as it should, if the user has something there.
-    let _ = fs::remove_dir(root.join(MODULES));
-    for records in Records::ALL {
-        let folder = root.join(records.folder());
-        let mut ours = records
-            .list(root)
-            .map(|(path, _)| path)
-            .chain(files::leftovers(&folder));
-        ours.try_for_each(|path| files::remove(&path))?;
-        // This fails, as it should, if the user has something there.
-        let _ = fs::remove_dir(folder);
-    }
-    files::leftovers(root).try_for_each(|path| files::remove(&path))?;
-    remove_program(services, &store.program(SHIM))?;
-    remove_program(services, &store.program(IACUP))?;
-    files::remove(&root.join(sbom::IN_LAYER))?;
-    files::remove(&root.join(MARKER))?;
-    for folder in PackageName::SECTIONS
-        .iter()
-        .map(|(section, _)| root.join(section))
-        .chain([home.bin()])
-    {
-        remove_empty_folders(&folder);
-    }
-    let _ = fs::remove_dir(root);
-    Ok(entries(root))
+    Ok(())
 }
 
+fn remove_packages_and_modules(layer: &Home) -> Result<()> {
+    for name in layer.names() {
+        for installed in layer.builds(&name) {
+            files::remove(&installed.folder())?;
+        }
+    }
+
+    for module in StoredModule::in_layer(layer.root()) {
+        files::remove(&module.folder)?;
+    }
+    remove_if_empty(&layer.root().join(MODULES));
+    Ok(())
+}
+
+fn remove_records(root: &Path) -> Result<()> {
+    for records in Records::ALL {
+        let folder = root.join(records.folder());
+        let paths = records.list(root).map(|(path, _)| path);
+        for path in paths.chain(files::leftovers(&folder)) {
+            files::remove(&path)?;
+        }
+        remove_if_empty(&folder);
+    }
+    Ok(())
+}
+
+/// The paths in `folder`, in order. A folder that cannot be read has none.
 fn entries(folder: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<_> = fs::read_dir(folder)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path())
-        .collect();
+    let Ok(entries) = fs::read_dir(folder) else {
+        return Vec::new();
+    };
+    let mut paths: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
     paths.sort();
     paths
 }
 
-fn has_contents(path: &Path, contents: &[u8]) -> bool {
-    fs::symlink_metadata(path).is_ok_and(|file| file.len() == contents.len() as u64)
-        && fs::read(path).is_ok_and(|found| found == contents)
+fn has_contents(path: &Path, expected: &[u8]) -> bool {
+    fs::symlink_metadata(path).is_ok_and(|file| file.len() == expected.len() as u64)
+        && fs::read(path).is_ok_and(|contents| contents == expected)
 }
 
-/// Removes a folder that holds only folders.
+fn remove_if_empty(folder: &Path) {
+    // The removal fails, as it should, if the user has something there.
+    let _ = fs::remove_dir(folder);
+}
+
+/// Removes `folder` and those below it, as far as they hold only folders. No link is followed.
 fn remove_empty_folders(folder: &Path) {
-    if !folder.is_symlink() {
-        entries(folder)
-            .iter()
-            .for_each(|entry| remove_empty_folders(entry));
-        let _ = fs::remove_dir(folder);
+    if folder.is_symlink() {
+        return;
     }
+    for entry in entries(folder) {
+        remove_empty_folders(&entry);
+    }
+    remove_if_empty(folder);
 }
 
-/// Windows cannot delete a running program, but can move it.
+/// Removes a program. Windows cannot delete one that is running, but can move it.
 fn remove_program(services: &Services, path: &Path) -> Result<()> {
     if !cfg!(windows) || fs::remove_file(path).is_ok() || !path.exists() {
         return files::remove(path);
     }
-    let name = format!(
-        "{}.removed-{}",
-        path.file_name().unwrap_or_default().display(),
-        std::process::id()
-    );
-    let aside = std::env::temp_dir().join(name);
+
+    let name = path.file_name().unwrap_or_default().display();
+    let aside = std::env::temp_dir().join(format!("{name}.removed-{}", std::process::id()));
     match files::try_rename(path, &aside) {
         Ok(()) => services.terminal.step(format!(
             "moved a program that is still running to {}",

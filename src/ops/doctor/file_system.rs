@@ -7,66 +7,100 @@ use std::path::{Path, PathBuf};
 use iacup_shims::model::Platform;
 use iacup_shims::settings::Home;
 
-use super::{Check, Finding};
+use super::finding::{Check, Finding};
 use crate::store::Records;
 
-/// Down to a provider's versions, which is as deep as an install adds to existing folders.
+/// How far below the home owners are checked. This reaches a provider's versions, which is as deep
+/// as an install adds to existing folders.
 const DEPTH: usize = 5;
 
-/// `writable` is the home's writable layer, or the nearest folder above it that exists.
+const ROOT_USER: u32 = 0;
+
+/// A folder that another user owns, and that this user may not write to.
+struct ForeignFolder {
+    path: PathBuf,
+    owner: u32,
+}
+
+/// Examines the mounts of the home's layers, and the owners of `writable`. That is the home's
+/// writable layer, or the nearest folder above it that exists.
 pub fn examine(home: &Home, writable: &Path) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for folder in std::iter::once(writable)
-        .chain(home.layers().skip(1))
-        .filter(|folder| is_noexec(folder))
-    {
-        findings.push(Check::HomeNoexec.found(
-            format!(
+    let read_only_layers = home.layers().skip(1);
+    for folder in std::iter::once(writable).chain(read_only_layers) {
+        if is_noexec(folder) {
+            let message = format!(
                 "{} is on a file system that is mounted noexec, so no tool in it can run",
                 folder.display()
-            ),
-            "mount it with `exec`, or set IACUP_HOME to a folder on another file system",
-        ));
-    }
-    let user = rustix::process::geteuid().as_raw();
-    let root = home.root().display();
-    match someone_elses(writable, user, if writable == home.root() { DEPTH } else { 0 }) {
-        Some((folder, owner)) => findings.push(Check::HomeOwner.found(
-            format!("{} belongs to user {owner}, and you (user {user}) cannot install into it", folder.display()),
-            format!("take it back with `sudo chown -R {user} '{root}'`, or set IACUP_WRITABLE_HOME to your own folder"),
-        )),
-        None => {
-            let owner = fs::metadata(home.root()).map(|metadata| metadata.uid());
-            findings.extend(owner.ok().filter(|owner| user == 0 && *owner != 0).map(|owner| {
-                Check::HomeOwner.found(
-                    format!("{root} belongs to user {owner}, who cannot replace what root installs there"),
-                    "run iacup as that user, or set IACUP_WRITABLE_HOME to a folder of root's own",
-                )
-            }));
+            );
+            let fix = "mount it with `exec`, or set IACUP_HOME to a folder on another file system";
+            findings.push(Check::HomeNoexec.problem(message, fix));
         }
+    }
+
+    if let Some(finding) = wrong_owner(home, writable) {
+        findings.push(finding);
     }
     findings
 }
 
-/// The first folder that another user owns and this one may not write to, with that owner.
-fn someone_elses(folder: &Path, user: u32, depth: usize) -> Option<(PathBuf, u32)> {
-    let metadata = fs::metadata(folder).ok().filter(fs::Metadata::is_dir)?;
-    if metadata.uid() != user && !is_writable(folder) {
-        return Some((folder.to_owned(), metadata.uid()));
+/// Finds a folder that keeps this user from installing, or that root is using another user's home.
+fn wrong_owner(home: &Home, writable: &Path) -> Option<Finding> {
+    let user = rustix::process::geteuid().as_raw();
+    let root = home.root().display();
+
+    let depth = if writable == home.root() { DEPTH } else { 0 };
+    if let Some(ForeignFolder { path, owner }) = first_foreign_folder(writable, user, depth) {
+        let message = format!(
+            "{} belongs to user {owner}, and you (user {user}) cannot install into it",
+            path.display()
+        );
+        let fix = format!(
+            "take it back with `sudo chown -R {user} '{root}'`, \
+             or set IACUP_WRITABLE_HOME to your own folder"
+        );
+        return Some(Check::HomeOwner.problem(message, fix));
     }
-    // A package is replaced whole and never written to, and staging folders are their owners' own.
-    let is_shared = |path: &PathBuf| {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        name.parse::<Platform>().is_err() && !folder.ends_with(Records::Staging.folder())
-    };
-    let below = depth.checked_sub(1)?;
-    let entries = fs::read_dir(folder)
-        .ok()?
-        .flatten()
-        .map(|entry| entry.path());
+
+    let owner = fs::metadata(home.root()).ok()?.uid();
+    if user == ROOT_USER && owner != ROOT_USER {
+        return Some(Check::HomeOwner.problem(
+            format!("{root} belongs to user {owner}, who cannot replace what root installs there"),
+            "run iacup as that user, or set IACUP_WRITABLE_HOME to a folder of root's own",
+        ));
+    }
+    None
+}
+
+/// Searches `folder`, and `depth` levels below it.
+fn first_foreign_folder(folder: &Path, user: u32, depth: usize) -> Option<ForeignFolder> {
+    let metadata = fs::metadata(folder).ok()?;
+    if !metadata.is_dir() {
+        return None;
+    }
+    if metadata.uid() != user && !is_writable(folder) {
+        return Some(ForeignFolder {
+            path: folder.to_owned(),
+            owner: metadata.uid(),
+        });
+    }
+
+    // Each folder that is being staged is its owner's own.
+    if depth == 0 || folder.ends_with(Records::Staging.folder()) {
+        return None;
+    }
+    let entries = fs::read_dir(folder).ok()?.flatten();
+    // A package is replaced whole, and never written to.
     entries
-        .filter(is_shared)
-        .find_map(|path| someone_elses(&path, user, below))
+        .map(|entry| entry.path())
+        .filter(|path| !is_package(path))
+        .find_map(|path| first_foreign_folder(&path, user, depth - 1))
+}
+
+/// A package's folder is named after its platform.
+fn is_package(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.parse::<Platform>().is_ok()
 }
 
 pub fn is_writable(folder: &Path) -> bool {

@@ -8,10 +8,10 @@ use iacup_shims::model::Tool;
 use iacup_shims::resolve::{is_shim, programs_on_path};
 use iacup_shims::settings::Settings;
 
-use super::{Check, Finding};
+use super::finding::{Check, Finding};
 use crate::store::tools_in_use;
 
-/// A name in the paths of another manager's shims, and that manager.
+/// The names that give away another manager in the path of a program, each with that manager.
 const MANAGERS: [(&str, &str); 11] = [
     ("tfenv", "tfenv"),
     ("tofuenv", "tofuenv"),
@@ -31,13 +31,15 @@ pub fn examine(settings: &Settings) -> Vec<Finding> {
     for tool in tools_in_use(settings) {
         findings.extend(examine_tool(settings, &tool));
     }
+
     if let Some(oc) = programs_on_path(&settings.env, "oc").first() {
         let message = format!(
             "{} is on PATH, and some automation prefers it to the pinned kustomize",
             oc.display()
         );
-        let fix = "take it off PATH for such jobs, or give them the path that `iacup which kustomize` prints";
-        findings.push(Check::OcOnPath.found(message, fix).only_warning());
+        let fix = "take it off PATH for such jobs, \
+                   or give them the path that `iacup which kustomize` prints";
+        findings.push(Check::OcOnPath.warning(message, fix));
     }
     findings
 }
@@ -46,66 +48,80 @@ fn examine_tool(settings: &Settings, tool: &Tool) -> Vec<Finding> {
     let Some(shim) = settings.home.find_program(tool.name()) else {
         return Vec::new();
     };
-    let bin = shim.parent().unwrap_or(&shim).display();
-    let put_first =
-        format!("put {bin} first on PATH, in the last line of your shell's profile that sets it");
-    let programs = programs_on_path(&settings.env, tool.name());
-    let is_ours = |path: &Path| is_shim(path, settings.executable.as_deref());
-    let shim_rank = programs.iter().position(|path| is_ours(path));
+    let bin = shim.parent().unwrap_or(&shim);
 
     let mut findings = Vec::new();
-    if shim_rank.is_none() {
-        let fix = format!("run `iacup setup` and open a new terminal, or put {bin} first on PATH");
-        findings
-            .push(Check::NotOnPath.found(format!("{bin} is not on PATH, so no pin applies"), fix));
+    let mut has_met_shim = false;
+    for program in programs_on_path(&settings.env, tool.name()) {
+        if is_shim(&program, settings.executable.as_deref()) {
+            has_met_shim = true;
+        } else if !has_met_shim {
+            findings.push(runs_instead_of_shim(&program, tool, bin));
+        } else if let Some(manager) = manager_of(&program) {
+            findings.push(manager_behind_shim(&program, tool, manager));
+        }
     }
-    for (rank, program) in programs
-        .iter()
-        .enumerate()
-        .filter(|(_, path)| !is_ours(path))
-    {
-        let (is_first, path) = (shim_rank.is_none_or(|shim| rank < shim), program.display());
-        findings.extend(match (manager_of(program), is_first) {
-            (Some(other), true) => Some(Check::OtherManager.found(
-                format!("{path} belongs to {other}, and runs instead of iacup's shim"),
-                format!("remove {other}'s {tool} from PATH, or {put_first}"),
-            )),
-            (Some(other), false) => {
-                let message = format!(
-                    "{path} belongs to {other}, which chooses {tool} wherever iacup has no pin"
-                );
-                let fix = format!(
-                    "remove {other}'s {tool} from PATH, and set `iacup default {tool}@VERSION`"
-                );
-                Some(Check::OtherManager.found(message, fix).only_warning())
-            }
-            (None, true) => Some(Check::Shadowed.found(
-                format!("{path} runs instead of iacup's shim, so {tool}'s pins are ignored"),
-                format!("{put_first}, or remove that program"),
-            )),
-            (None, false) => None,
-        });
+
+    if !has_met_shim {
+        findings.insert(0, not_on_path(bin));
     }
     findings
 }
 
+fn not_on_path(bin: &Path) -> Finding {
+    let bin = bin.display();
+    Check::NotOnPath.problem(
+        format!("{bin} is not on PATH, so no pin applies"),
+        format!("run `iacup setup` and open a new terminal, or put {bin} first on PATH"),
+    )
+}
+
+fn runs_instead_of_shim(program: &Path, tool: &Tool, bin: &Path) -> Finding {
+    let path = program.display();
+    let bin = bin.display();
+    let put_first =
+        format!("put {bin} first on PATH, in the last line of your shell's profile that sets it");
+    match manager_of(program) {
+        Some(manager) => Check::OtherManager.problem(
+            format!("{path} belongs to {manager}, and runs instead of iacup's shim"),
+            format!("remove {manager}'s {tool} from PATH, or {put_first}"),
+        ),
+        None => Check::Shadowed.problem(
+            format!("{path} runs instead of iacup's shim, so {tool}'s pins are ignored"),
+            format!("{put_first}, or remove that program"),
+        ),
+    }
+}
+
+fn manager_behind_shim(program: &Path, tool: &Tool, manager: &str) -> Finding {
+    let path = program.display();
+    Check::OtherManager.warning(
+        format!("{path} belongs to {manager}, which chooses {tool} wherever iacup has no pin"),
+        format!("remove {manager}'s {tool} from PATH, and set `iacup default {tool}@VERSION`"),
+    )
+}
+
+/// The version manager that `program` belongs to, going by its path and by what it links to.
 fn manager_of(program: &Path) -> Option<&'static str> {
-    let paths = [program.to_owned(), real_path(program)?];
-    let mut names = paths
-        .iter()
-        .flat_map(|path| path.iter())
-        .filter_map(|name| name.to_str());
-    let by_name = names.find_map(|name| {
-        MANAGERS
-            .iter()
-            .find(|(mark, _)| *mark == name.trim_start_matches('.'))
-    });
-    // tenv's proxies are plain programs beside its own, in a folder such as /usr/bin.
-    let beside_tenv = program.with_file_name(format!("tenv{EXE_SUFFIX}")).exists()
-        && program
-            .file_stem()
-            .is_some_and(|name| name == "terraform" || name == "tofu" || name == "terragrunt");
-    by_name
-        .map(|(_, manager)| *manager)
-        .or(beside_tenv.then_some("tenv"))
+    let target = real_path(program)?;
+    let parts = program.iter().chain(&target);
+    for part in parts.filter_map(|part| part.to_str()) {
+        let name = part.trim_start_matches('.');
+        if let Some((_, manager)) = MANAGERS.iter().find(|(mark, _)| *mark == name) {
+            return Some(manager);
+        }
+    }
+
+    if is_proxy_of_tenv(program) {
+        return Some("tenv");
+    }
+    None
+}
+
+/// tenv's proxies are plain programs beside its own, in a folder such as /usr/bin.
+fn is_proxy_of_tenv(program: &Path) -> bool {
+    let has_name_of_proxy = program
+        .file_stem()
+        .is_some_and(|name| name == "terraform" || name == "tofu" || name == "terragrunt");
+    has_name_of_proxy && program.with_file_name(format!("tenv{EXE_SUFFIX}")).exists()
 }

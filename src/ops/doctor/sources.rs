@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use iacup_shims::base::ErrorKind;
+use iacup_shims::base::{ErrorKind, Result};
 use iacup_shims::model::{Origin, PackageName, Request, Tool};
 use iacup_shims::resolve::{Dependency, fixed_version};
 use iacup_shims::settings::Policy;
 
-use super::{Check, Finding};
+use super::finding::{Check, Finding, Severity};
 use crate::fetch::allowed_artifact;
 use crate::plan::{Inventory, Prefer, RequestKey, choose_version};
 use crate::sources::Sources;
@@ -58,28 +58,37 @@ fn examine_terraform(sources: &Sources) -> Option<Finding> {
         Origin::CommandLine,
         &Policy::default(),
     );
-    let finding = check(sources, &newest, Prefer::Published(sources.settings.host))?;
-    Some(finding.only_warning_if(sources.network.has_mirror()))
+    let mut finding = check(sources, &newest, Prefer::Published(sources.settings.host))?;
+    if sources.network.has_mirror() {
+        finding.severity = Severity::Warning;
+    }
+    Some(finding)
+}
+
+/// The problem that an install of `dependency` would meet before it downloads the package.
+fn check(sources: &Sources, dependency: &Dependency, prefer: Prefer<'_>) -> Option<Finding> {
+    let error = find_artifact(sources, dependency, prefer).err()?;
+    let check = match error.kind() {
+        ErrorKind::Untrusted | ErrorKind::UntrustedServer => Check::SourceUntrusted,
+        ErrorKind::Denied => Check::Policy,
+        _ => Check::SourceUnreachable,
+    };
+    Some(check.problem_from(&error))
 }
 
 /// Fetches the release's checksum list and checks its signature, as an install does first.
-fn check(sources: &Sources, dependency: &Dependency, prefer: Prefer<'_>) -> Option<Finding> {
-    let (source, host) = (sources.of(&dependency.name), sources.settings.host);
-    let outcome = choose_version(sources, dependency, prefer).and_then(|version| {
-        let package = dependency
-            .name
-            .package(&version, dependency.likely_build(host));
-        match allowed_artifact(sources, dependency, &package, &dependency.hashes(&package))? {
-            // A tool may have another build that runs here, or a hash that the user gave.
-            None if dependency.is_provider() => Err(source.no_build(dependency, &version, host)),
-            _ => Ok(()),
-        }
-    });
-    outcome.err().map(|error| match error.kind() {
-        ErrorKind::Untrusted | ErrorKind::UntrustedServer => {
-            Check::SourceUntrusted.failed_with(&error)
-        }
-        ErrorKind::Denied => Check::Policy.failed_with(&error),
-        _ => Check::SourceUnreachable.failed_with(&error),
-    })
+fn find_artifact(sources: &Sources, dependency: &Dependency, prefer: Prefer<'_>) -> Result<()> {
+    let host = sources.settings.host;
+    let version = choose_version(sources, dependency, prefer)?;
+    let build = dependency.likely_build(host);
+    let package = dependency.name.package(&version, build);
+    let artifact = allowed_artifact(sources, dependency, &package, &dependency.hashes(&package))?;
+
+    // Only a provider needs this very build. A tool may have another that runs here, or a hash that
+    // the user gave.
+    if artifact.is_none() && dependency.is_provider() {
+        let source = sources.of(&dependency.name);
+        return Err(source.no_build(dependency, &version, host));
+    }
+    Ok(())
 }

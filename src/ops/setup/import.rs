@@ -1,86 +1,130 @@
 //! Taking over the global default of tfenv, tenv and the like. Their files are only read.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use iacup_shims::base::{Environment, Limit, Result, TextFile};
-use iacup_shims::model::Tool;
+use iacup_shims::model::{Request, Tool};
 use iacup_shims::project::version_file;
 use iacup_shims::settings::CONFIG;
 
 use crate::ops::{BuildEdit, Draft, Services, save};
 use crate::store::SHIM;
 
+/// Takes over other managers' defaults, and returns the tools that got one. Only the first `setup`
+/// does so, so that a default which the user later removes stays removed.
+pub fn import_defaults(services: &Services) -> Result<Vec<Tool>> {
+    let Services {
+        settings,
+        store,
+        terminal,
+        ..
+    } = services;
+    let is_set_up = store.program(SHIM).exists();
+    if is_set_up {
+        return Ok(Vec::new());
+    }
+
+    store.prepare()?;
+    let config_path = settings.home.root().join(CONFIG);
+    let _lock = store.lock_for_editing(&config_path);
+
+    let mut imported = Vec::new();
+    for tool in Tool::BUILT_IN {
+        if settings.config.defaults.contains_key(&tool) {
+            continue;
+        }
+        let candidates = global_files(&settings.env, &tool);
+        let Some(file) = candidates.iter().find(|file| file.is_file()) else {
+            continue;
+        };
+        let request = match read_request(file) {
+            Ok(request) => request,
+            Err(error) => {
+                terminal.warn(format!("did not take over a default: {}", error.message()));
+                continue;
+            }
+        };
+
+        save_default(services, &config_path, &tool, &request)?;
+        terminal.step(format!(
+            "took over the default {tool} {request} from {}",
+            file.display()
+        ));
+        imported.push(tool);
+    }
+    Ok(imported)
+}
+
+fn read_request(path: &Path) -> Result<Request> {
+    let file = TextFile::read(path, Limit::PIN)?;
+    Ok(version_file::read(&file)?.request)
+}
+
+fn save_default(
+    services: &Services,
+    config_path: &Path,
+    tool: &Tool,
+    request: &Request,
+) -> Result<()> {
+    let request = request.to_string();
+    let mut draft = Draft::open(config_path)?;
+    draft.set_entry("defaults", tool, Some(&request), BuildEdit::Keep)?;
+    save::all(services, &[draft.edit()?], || Ok(()))
+}
+
+/// Where the other managers of a tool keep their files.
+struct Managers {
+    /// The manager that serves this tool alone, such as `tfenv`.
+    dedicated: &'static str,
+    /// The tool's folder below tenv's root.
+    folder_in_tenv: &'static str,
+}
+
+fn managers_of(tool: &Tool) -> Option<Managers> {
+    match tool.name() {
+        "terraform" => Some(Managers {
+            dedicated: "tfenv",
+            folder_in_tenv: "Terraform",
+        }),
+        "tofu" => Some(Managers {
+            dedicated: "tofuenv",
+            folder_in_tenv: "OpenTofu",
+        }),
+        "terragrunt" => Some(Managers {
+            dedicated: "tgenv",
+            folder_in_tenv: "Terragrunt",
+        }),
+        _ => None,
+    }
+}
+
 /// The files that may hold a tool's global default, strongest first.
 fn global_files(env: &Environment, tool: &Tool) -> Vec<PathBuf> {
-    let (manager, tenv_folder) = match tool.name() {
-        "terraform" => ("tfenv", "Terraform"),
-        "tofu" => ("tofuenv", "OpenTofu"),
-        "terragrunt" => ("tgenv", "Terragrunt"),
-        _ => return Vec::new(),
+    let Some(managers) = managers_of(tool) else {
+        return Vec::new();
     };
-    let variable = |suffix: &str| env.path(&format!("{}_{suffix}", manager.to_ascii_uppercase()));
+    let manager = managers.dedicated;
+    let prefix = manager.to_ascii_uppercase();
+    let manager_root = env.path(&format!("{prefix}_ROOT"));
     let in_home = |relative: &str| Some(env.user_folder()?.join(relative));
-    let own = [
-        variable("CONFIG_DIR"),
-        variable("ROOT"),
+
+    let manager_folders = [
+        env.path(&format!("{prefix}_CONFIG_DIR")),
+        manager_root.clone(),
         in_home(&format!(".{manager}")),
         in_home(&format!(".config/{manager}")),
     ];
-    let tenv = [env.path("TENV_ROOT"), variable("ROOT"), in_home(".tenv")]
-        .into_iter()
-        .flatten()
-        .map(|root| root.join(tenv_folder));
-    let files = own
-        .into_iter()
-        .flatten()
-        .chain(tenv)
-        .map(|folder| folder.join("version"));
-    in_home(&tool.version_file())
-        .into_iter()
-        .chain(files)
-        .collect()
-}
+    let tenv_roots = [env.path("TENV_ROOT"), manager_root, in_home(".tenv")];
 
-/// Returns the tools that got a default. It is done once, so that a default the user later removes stays removed.
-pub fn import_defaults(services: &Services) -> Result<Vec<Tool>> {
-    let (settings, mut imported) = (&services.settings, Vec::new());
-    if services.store.program(SHIM).exists() {
-        return Ok(imported);
+    let mut files = Vec::new();
+    if let Some(version_file) = in_home(&tool.version_file()) {
+        files.push(version_file);
     }
-    services.store.prepare()?;
-    let path = settings.home.root().join(CONFIG);
-    let _lock = services.store.lock_for_editing(&path);
-    for tool in Tool::BUILT_IN
-        .into_iter()
-        .filter(|tool| !settings.config.defaults.contains_key(tool))
-    {
-        let Some(file) = global_files(&settings.env, &tool)
-            .into_iter()
-            .find(|file| file.is_file())
-        else {
-            continue;
-        };
-        match TextFile::read(&file, Limit::PIN).and_then(|file| version_file::read(&file)) {
-            Ok(pin) => {
-                let mut draft = Draft::open(&path)?;
-                draft.set_entry(
-                    "defaults",
-                    &tool,
-                    Some(&pin.request.to_string()),
-                    BuildEdit::Keep,
-                )?;
-                save::all(services, &[draft.edit()?], || Ok(()))?;
-                services.terminal.step(format!(
-                    "took over the default {tool} {} from {}",
-                    pin.request,
-                    file.display()
-                ));
-                imported.push(tool);
-            }
-            Err(error) => services
-                .terminal
-                .warn(format!("did not take over a default: {}", error.message())),
-        }
+    for folder in manager_folders.into_iter().flatten() {
+        files.push(folder.join("version"));
     }
-    Ok(imported)
+    for root in tenv_roots.into_iter().flatten() {
+        files.push(root.join(managers.folder_in_tenv).join("version"));
+    }
+    files
 }

@@ -14,7 +14,8 @@ use serde::Serialize;
 
 use super::{ReportPath, Services};
 use crate::store::{SHIM, carried_shim, place_programs, program_in_place_of_shim};
-use crate::sys::{Terminal, search_path};
+use crate::sys::Terminal;
+use crate::sys::search_path::{self, Shadow};
 
 #[derive(Serialize)]
 pub struct Report {
@@ -26,24 +27,25 @@ pub struct Report {
     shadowed_by: Vec<ReportPath>,
 }
 
+/// The profiles and other places that PATH is set from, by whether they could be changed.
+#[derive(Default, Serialize)]
+pub struct PathChanges {
+    path_changed: Vec<String>,
+    path_failed: Vec<String>,
+}
+
 pub fn run(services: &Services, modify_path: bool) -> Result<Report> {
-    let Services {
-        settings,
-        store,
-        terminal,
-        ..
-    } = services;
-    let (env, bin) = (&settings.env, settings.home.bin());
-    let tools = shimmed_tools(services, &import::import_defaults(services)?);
-    let own = running_program(settings)?;
-    let program = fs::read(own).cannot("read", own)?;
-    // A release carries the small shim, and Cargo puts it beside iacup. With neither, the shims are copies of iacup.
-    let beside = || fs::read(own.with_file_name(format!("{SHIM}{EXE_SUFFIX}"))).ok();
-    let shim = carried_shim(&program).map(<[u8]>::to_vec).or_else(beside);
-    let placed = place_programs(store, &program, shim.as_ref().unwrap_or(&program), &tools)?;
-    match placed.is_empty() {
-        true => terminal.step(format!("{} is up to date", bin.display())),
-        false => terminal.step(format!("placed {} in {}", placed.join(", "), bin.display())),
+    let env = &services.settings.env;
+    let terminal = &services.terminal;
+    let bin = services.settings.home.bin();
+
+    let imported = import::import_defaults(services)?;
+    let tools = shimmed_tools(services, &imported);
+    let placed = place_iacup_and_shims(services, &tools)?;
+    if placed.is_empty() {
+        terminal.step(format!("{} is up to date", bin.display()));
+    } else {
+        terminal.step(format!("placed {} in {}", placed.join(", "), bin.display()));
     }
 
     let edits = if modify_path {
@@ -52,100 +54,112 @@ pub fn run(services: &Services, modify_path: bool) -> Result<Report> {
         Vec::new()
     };
     let attempted = edits.len();
-    let path = report_edits(terminal, edits, "added it to PATH in");
+    let path_changes = report_edits(terminal, edits, "added it to PATH in");
     let command = search_path::command_for_this_shell(env, &bin);
-    if attempted > 0 && path.path_failed.len() == attempted {
-        return Err(
-            Error::new(format!("cannot put {} on PATH", bin.display())).help(format!(
-                "have your shell run this when it starts: {command}"
-            )),
-        );
+    if attempted > 0 && path_changes.path_failed.len() == attempted {
+        let error = Error::new(format!("cannot put {} on PATH", bin.display()));
+        let help = format!("have your shell run this when it starts: {command}");
+        return Err(error.help(help));
     }
 
-    let (is_on_path, shadows) = (
-        search_path::is_on_path(env, &bin),
-        search_path::shadows(env, &bin, &tools),
-    );
+    let on_path = search_path::is_on_path(env, &bin);
+    let shadows = search_path::shadows(env, &bin, &tools);
     for shadow in &shadows {
-        let place = match shadow.is_machine_wide {
-            true => "the machine's PATH, which Windows puts before yours; remove it from there",
-            false => "this shell's PATH",
-        };
-        terminal.warn(format!(
-            "{} shadows the shim on {place}",
-            shadow.program.display()
-        ));
+        warn_of_shadow(terminal, shadow);
     }
-    if !is_on_path || shadows.iter().any(|shadow| !shadow.is_machine_wide) {
-        let lead = if attempted == 0 {
-            "to use the shims,"
+    if !on_path || shadows.iter().any(|shadow| !shadow.is_machine_wide) {
+        if attempted == 0 {
+            terminal.step(format!("to use the shims, run: {command}"));
         } else {
-            "open a new terminal, or in this one"
-        };
-        terminal.step(format!("{lead} run: {command}"));
+            terminal.step(format!(
+                "open a new terminal, or in this one run: {command}"
+            ));
+        }
     }
-    let shadowed_by = shadows
-        .into_iter()
-        .map(|shadow| ReportPath(shadow.program))
-        .collect();
+
+    let shadowing_programs = shadows.into_iter().map(|shadow| shadow.program);
     Ok(Report {
         bin: ReportPath(bin),
         placed,
-        path,
-        on_path: is_on_path,
-        shadowed_by,
+        path: path_changes,
+        on_path,
+        shadowed_by: shadowing_programs.map(ReportPath).collect(),
     })
 }
 
-pub(super) fn running_program(settings: &Settings) -> Result<&Path> {
-    let unknown = || {
-        Error::new("cannot tell where the running iacup is")
-            .help("on Linux, mount /proc and try again")
+/// Puts the running iacup and the shims of `tools` in the home, and returns the names placed.
+fn place_iacup_and_shims(services: &Services, tools: &[Tool]) -> Result<Vec<String>> {
+    let iacup_path = running_program(&services.settings)?;
+    let iacup = fs::read(iacup_path).cannot("read", iacup_path)?;
+
+    // A release carries the small shim, and Cargo puts it beside iacup. With neither, the shims are
+    // copies of iacup.
+    let small_shim = match carried_shim(&iacup) {
+        Some(carried) => Some(carried.to_vec()),
+        None => fs::read(iacup_path.with_file_name(format!("{SHIM}{EXE_SUFFIX}"))).ok(),
     };
-    settings.executable.as_deref().ok_or_else(unknown)
+    let shim = small_shim.as_ref().unwrap_or(&iacup);
+    place_programs(&services.store, &iacup, shim, tools)
 }
 
-/// The tools that get a shim: the first four, `also`, and those that have one, are installed, have a default or have a pin
-/// here that counts.
-pub(super) fn shimmed_tools(
-    Services {
-        settings, store, ..
-    }: &Services,
-    also: &[Tool],
-) -> Vec<Tool> {
+fn warn_of_shadow(terminal: &Terminal, shadow: &Shadow) {
+    let place = if shadow.is_machine_wide {
+        "the machine's PATH, which Windows puts before yours; remove it from there"
+    } else {
+        "this shell's PATH"
+    };
+    let program = shadow.program.display();
+    terminal.warn(format!("{program} shadows the shim on {place}"));
+}
+
+pub(super) fn running_program(settings: &Settings) -> Result<&Path> {
+    let Some(executable) = &settings.executable else {
+        let error = Error::new("cannot tell where the running iacup is");
+        return Err(error.help("on Linux, mount /proc and try again"));
+    };
+    Ok(executable)
+}
+
+/// The tools that get a shim: the built-in ones, those in `also`, and those that the user has taken
+/// up. A program of the user's that has a shim's place is left there.
+pub(super) fn shimmed_tools(services: &Services, also: &[Tool]) -> Vec<Tool> {
+    let settings = &services.settings;
     let reader = ProjectReader::new(settings, settings.host);
+
     let mut tools = settings.config.tools();
     tools.retain(|tool| program_in_place_of_shim(settings, tool).is_none());
     tools.retain(|tool| {
-        let is_pinned = || matches!(reader.nearest_pin(&settings.cwd, tool), Ok(Some(_)));
-        Tool::BUILT_IN.contains(tool)
-            || also.contains(tool)
-            || store.program(tool.name()).exists()
-            || settings.config.defaults.contains_key(tool)
-            || !settings
-                .home
-                .builds(&PackageName::Tool(tool.clone()))
-                .is_empty()
-            || (is_pinned() && unmanaged_pin(&reader, &settings.cwd, tool).is_none())
+        Tool::BUILT_IN.contains(tool) || also.contains(tool) || is_taken_up(services, &reader, tool)
     });
     tools
 }
 
-/// The profiles and other places that PATH is set from, by whether they could be changed.
-#[derive(Default, Serialize)]
-pub struct PathChanges {
-    path_changed: Vec<String>,
-    path_failed: Vec<String>,
+/// Whether `tool` has a shim or a default, is installed, or has a pin here that counts.
+fn is_taken_up(services: &Services, reader: &ProjectReader<'_>, tool: &Tool) -> bool {
+    let settings = &services.settings;
+    let name = PackageName::Tool(tool.clone());
+    services.store.program(tool.name()).exists()
+        || settings.config.defaults.contains_key(tool)
+        || !settings.home.builds(&name).is_empty()
+        || has_pin_that_counts(reader, tool)
 }
 
+fn has_pin_that_counts(reader: &ProjectReader<'_>, tool: &Tool) -> bool {
+    let dir = &reader.settings.cwd;
+    let is_pinned = matches!(reader.nearest_pin(dir, tool), Ok(Some(_)));
+    is_pinned && unmanaged_pin(reader, dir, tool).is_none()
+}
+
+/// Tells the user how each edit of PATH went. `done` is said before each place that was changed.
 pub fn report_edits(terminal: &Terminal, edits: Vec<search_path::Edit>, done: &str) -> PathChanges {
     let mut changes = PathChanges::default();
     for search_path::Edit { place, outcome } in edits {
         match outcome {
-            Ok(false) => {}
-            Ok(true) => {
-                terminal.step(format!("{done} {place}"));
-                changes.path_changed.push(place);
+            Ok(is_changed) => {
+                if is_changed {
+                    terminal.step(format!("{done} {place}"));
+                    changes.path_changed.push(place);
+                }
             }
             Err(error) => {
                 terminal.warn(format!("{}; change PATH there yourself", error.message()));

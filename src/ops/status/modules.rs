@@ -6,7 +6,7 @@ use iacup_shims::model::{Commit, MODULE_PREFIX, ModuleHash, ModuleRequest};
 use iacup_shims::settings::Settings;
 use serde::Serialize;
 
-use super::State;
+use super::row::State;
 use crate::ops::{FileLine, ReportPath};
 use crate::plan::{Root, UsedModule};
 use crate::store::StoredModule;
@@ -15,7 +15,7 @@ use crate::store::StoredModule;
 pub struct ModuleRow {
     pub name: String,
     request: ModuleRequest,
-    /// The line through which it is reached.
+    /// The line through which the root reaches the module.
     #[serde(flatten)]
     place: FileLine,
     pub version: Option<String>,
@@ -29,45 +29,50 @@ pub struct ModuleRow {
     pub reason: String,
 }
 
-/// Code that cannot be read is a gap.
+/// One row for each distinct remote module of `root`. Code that cannot be read gives no rows, since
+/// it is reported as a gap.
 pub fn rows(settings: &Settings, root: &Root) -> Vec<ModuleRow> {
-    let (mut seen, all) = (
-        BTreeSet::new(),
-        root.modules(&settings.env)
-            .ok()
-            .flatten()
-            .into_iter()
-            .flat_map(|it| &it.modules),
-    );
-    let row = |UsedModule { used, locked }: &UsedModule| {
-        let entry = locked.as_ref().map(|(entry, _)| entry);
-        let release = entry.map(|entry| entry.release(&used.key));
-        let stored = release
-            .as_ref()
-            .and_then(|release| StoredModule::find(&settings.home, release));
-        ModuleRow {
-            name: format!("{MODULE_PREFIX}{}", used.key.address),
-            request: used.key.request.clone(),
-            place: FileLine::from(&used.location),
-            version: release.map(|release| release.version),
-            commit: entry.and_then(|entry| entry.commit.clone()),
-            hash: entry.map(|entry| entry.hash),
-            state: if stored.is_some() {
-                State::Installed
-            } else {
-                State::Missing
-            },
-            path: stored.map(|stored| ReportPath(stored.files())),
-            locked: entry.is_some(),
-            reason: format!(
-                "{}, {} {}",
-                used.key.request,
-                if used.is_direct { "at" } else { "through" },
-                used.location
-            ),
-        }
+    let Ok(Some(all)) = root.modules(&settings.env) else {
+        return Vec::new();
     };
-    all.filter(|module| seen.insert(&module.used.key))
-        .map(row)
-        .collect()
+
+    let mut seen = BTreeSet::new();
+    let mut rows = Vec::new();
+    for module in &all.modules {
+        if seen.insert(&module.used.key) {
+            rows.push(row(settings, module));
+        }
+    }
+    rows
+}
+
+fn row(settings: &Settings, module: &UsedModule) -> ModuleRow {
+    let used = &module.used;
+    let preposition = if used.is_direct { "at" } else { "through" };
+    let mut row = ModuleRow {
+        name: format!("{MODULE_PREFIX}{}", used.key.address),
+        request: used.key.request.clone(),
+        place: FileLine::from(&used.location),
+        version: None,
+        commit: None,
+        hash: None,
+        state: State::Missing,
+        path: None,
+        locked: false,
+        reason: format!("{}, {preposition} {}", used.key.request, used.location),
+    };
+    let Some((entry, _)) = &module.locked else {
+        return row;
+    };
+
+    let release = entry.release(&used.key);
+    if let Some(stored) = StoredModule::find(&settings.home, &release) {
+        row.state = State::Installed;
+        row.path = Some(ReportPath(stored.files()));
+    }
+    row.locked = true;
+    row.version = Some(release.version);
+    row.commit = entry.commit.clone();
+    row.hash = Some(entry.hash);
+    row
 }
