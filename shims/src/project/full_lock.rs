@@ -1,10 +1,10 @@
-//! What format 2 adds to `iacup.lock`: remote modules, providers' hashes by platform, and how each entry was verified.
+//! What format 2 adds to `iacup.lock`: remote modules, and providers' hashes by platform.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use crate::base::Result;
 use crate::base::toml::Node;
-use crate::base::{Error, Result};
 use crate::model::{
     Commit, Constraint, ModuleHash, ModuleKey, ModuleRelease, Platform, Provenance,
     ProviderAddress, ProviderConstraint, Sha256, TreeHash, Version,
@@ -18,13 +18,13 @@ pub type LockedModules = BTreeMap<ModuleKey, LockedModule>;
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct FullLock {
     pub modules: Arc<LockedModules>,
-    /// For the releases that a `.terraform.lock.hcl` names.
+    /// The hashes of each release of a provider that a `.terraform.lock.hcl` names.
     pub providers: BTreeMap<(ProviderAddress, Version), LockedProvider>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct LockedModule {
-    /// If it is from a registry.
+    /// The module's version, if it is from a registry.
     pub version: Option<Version>,
     /// The Git source that its registry or web page named, unless that holds a login.
     pub repository: Option<String>,
@@ -32,19 +32,19 @@ pub struct LockedModule {
     pub subdirectory: String,
     pub commit: Option<Commit>,
     pub hash: ModuleHash,
-    /// By the tool that reads it and the folder that is called.
+    /// What the module needs, by the tool that reads it and the folder that is called.
     pub needs: BTreeMap<String, ModuleNeeds>,
 }
 
-/// What a folder of a remote module needs, with the folders that it calls. With this in the lock, a root's providers and
-/// modules are known on a machine that has fetched nothing.
+/// What a folder of a remote module needs, with the folders that it calls. With this in the lock, a
+/// root's providers and modules are known on a machine that has fetched nothing.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct ModuleNeeds {
     pub required_version: Option<Constraint>,
     pub providers: BTreeMap<ProviderAddress, ProviderConstraint>,
     /// Other remote modules, each with the folder that is called.
     pub calls: BTreeSet<(ModuleKey, String)>,
-    /// The file and line of each thing that it uses and iacup cannot lock.
+    /// The file and line of each thing that the folder uses and iacup cannot lock.
     pub gaps: BTreeSet<String>,
 }
 
@@ -52,32 +52,34 @@ pub struct ModuleNeeds {
 pub struct LockedProvider {
     /// How the release was verified when it was locked.
     pub verification: Option<Provenance>,
-    /// Of each build's archive, and of its files.
+    /// The hash of each build's archive, and that of its files.
     pub hashes: BTreeMap<Platform, (Sha256, TreeHash)>,
 }
 
 impl FullLock {
     pub(super) fn parse(root: Node<'_>) -> Result<Self> {
-        let (mut modules, mut providers) = (LockedModules::new(), BTreeMap::new());
-        for group in root.section(MODULES_TABLE)? {
-            for entry in group.entries()? {
+        let mut modules = LockedModules::new();
+        for module in root.section(MODULES_TABLE)? {
+            for entry in module.entries()? {
                 let key = ModuleKey {
-                    address: group.key.to_owned(),
+                    address: module.key.to_owned(),
                     request: entry.key.to_owned().into(),
                 };
                 modules.insert(key, LockedModule::parse(entry)?);
             }
         }
-        for group in root.section(PROVIDER_HASHES_TABLE)? {
-            for entry in group.entries()? {
-                providers.insert(
-                    (group.parsed_key()?, entry.parsed_key()?),
-                    LockedProvider::parse(entry)?,
-                );
+
+        let mut providers = BTreeMap::new();
+        for provider in root.section(PROVIDER_HASHES_TABLE)? {
+            for entry in provider.entries()? {
+                let address = provider.parsed_key()?;
+                let version = entry.parsed_key()?;
+                providers.insert((address, version), LockedProvider::parse(entry)?);
             }
         }
+
         Ok(Self {
-            modules: modules.into(),
+            modules: Arc::new(modules),
             providers,
         })
     }
@@ -93,21 +95,21 @@ impl LockedModule {
             "hash",
             "needs",
         ])?;
-        let needs = entry
-            .section("needs")?
-            .into_iter()
-            .map(|node| Ok((node.key.to_owned(), ModuleNeeds::parse(node)?)));
-        Ok(Self {
+        let folders = entry.section("needs")?;
+
+        let mut module = Self {
             version: entry.optional("version")?,
             repository: entry.optional_text("repository")?.map(str::to_owned),
-            subdirectory: entry
-                .optional_text("subdirectory")?
-                .unwrap_or_default()
-                .to_owned(),
+            subdirectory: text_or_empty(entry, "subdirectory")?,
             commit: entry.optional("commit")?,
             hash: entry.required("hash")?,
-            needs: needs.collect::<Result<_>>()?,
-        })
+            needs: BTreeMap::new(),
+        };
+        for folder in folders {
+            let needs = ModuleNeeds::parse(folder)?;
+            module.needs.insert(folder.key.to_owned(), needs);
+        }
+        Ok(module)
     }
 
     pub fn release(&self, key: &ModuleKey) -> ModuleRelease {
@@ -124,63 +126,70 @@ impl LockedModule {
 }
 
 impl ModuleNeeds {
-    fn parse(node: Node<'_>) -> Result<Self> {
-        node.allow_only(&["required_version", "providers", "calls", "gaps"])?;
-        let items = |name: &str| {
-            node.get(name)
-                .map_or(Ok(Vec::new()), |list| list.one_or_many())
+    fn parse(folder: Node<'_>) -> Result<Self> {
+        folder.allow_only(&["required_version", "providers", "calls", "gaps"])?;
+        let mut needs = Self {
+            required_version: folder.optional("required_version")?,
+            ..Self::default()
         };
-        let provider = |node: Node<'_>| match node.text()? {
-            "" => Ok((node.parsed_key()?, ProviderConstraint::default())),
-            _ => Ok((node.parsed_key()?, node.parsed()?)),
-        };
-        let call = |node: Node<'_>| {
-            node.allow_only(&["module", "request", "folder"])?;
-            let text = |name: &str| {
-                Ok::<_, Error>(node.optional_text(name)?.unwrap_or_default().to_owned())
+
+        for provider in folder.section("providers")? {
+            let is_constrained = !provider.text()?.is_empty();
+            let address = provider.parsed_key()?;
+            let constraint = if is_constrained {
+                provider.parsed()?
+            } else {
+                ProviderConstraint::default()
             };
-            Ok((
-                ModuleKey {
-                    address: text("module")?,
-                    request: text("request")?.into(),
-                },
-                text("folder")?,
-            ))
-        };
-        Ok(Self {
-            required_version: node.optional("required_version")?,
-            providers: node
-                .section("providers")?
-                .into_iter()
-                .map(provider)
-                .collect::<Result<_>>()?,
-            calls: items("calls")?
-                .into_iter()
-                .map(call)
-                .collect::<Result<_>>()?,
-            gaps: items("gaps")?
-                .iter()
-                .map(|place| place.text().map(str::to_owned))
-                .collect::<Result<_>>()?,
-        })
+            needs.providers.insert(address, constraint);
+        }
+
+        for call in items_of(folder, "calls")? {
+            call.allow_only(&["module", "request", "folder"])?;
+            let module = ModuleKey {
+                address: text_or_empty(call, "module")?,
+                request: text_or_empty(call, "request")?.into(),
+            };
+            needs.calls.insert((module, text_or_empty(call, "folder")?));
+        }
+
+        for place in items_of(folder, "gaps")? {
+            needs.gaps.insert(place.text()?.to_owned());
+        }
+        Ok(needs)
     }
 }
 
 impl LockedProvider {
     fn parse(entry: Node<'_>) -> Result<Self> {
-        entry.allow_only(&[&["sha256", "h1"], &Provenance::KEYS[..]].concat())?;
-        let build = |archive: Node<'_>| {
-            let tree = entry.get("h1").unwrap_or(entry).required(archive.key)?;
-            Ok((archive.parsed_key()?, (archive.parsed()?, tree)))
-        };
-        let hashes = entry
-            .section("sha256")?
-            .into_iter()
-            .map(build)
-            .collect::<Result<_>>()?;
+        let mut known_keys = vec!["sha256", "h1"];
+        known_keys.extend(Provenance::KEYS);
+        entry.allow_only(&known_keys)?;
+
+        // With no `h1` at all, the error for a missing hash points to the entry.
+        let trees = entry.get("h1").unwrap_or(entry);
+        let mut hashes = BTreeMap::new();
+        for archive in entry.section("sha256")? {
+            let tree = trees.required(archive.key)?;
+            let platform = archive.parsed_key()?;
+            hashes.insert(platform, (archive.parsed()?, tree));
+        }
+
         Ok(Self {
             verification: Provenance::parse_optional(entry)?,
             hashes,
         })
+    }
+}
+
+fn text_or_empty(table: Node<'_>, key: &str) -> Result<String> {
+    Ok(table.optional_text(key)?.unwrap_or_default().to_owned())
+}
+
+/// The items of the list under `key`, which may be absent.
+fn items_of<'a>(table: Node<'a>, key: &str) -> Result<Vec<Node<'a>>> {
+    match table.get(key) {
+        Some(list) => list.one_or_many(),
+        None => Ok(Vec::new()),
     }
 }

@@ -1,23 +1,34 @@
-//! `iacup.lock`.
+//! What `iacup.lock` says, and the one way to read it, whole or in part.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{FullLock, LockedModules, MODULES_TABLE, PROVIDER_HASHES_TABLE, lock_search};
+use super::full_lock::{FullLock, LockedModules, MODULES_TABLE, PROVIDER_HASHES_TABLE};
+use super::lock_search::{self, Heading};
 use crate::base::toml::{Document, Node};
 use crate::base::{Error, Files, Limit, Result, TextFile, shown};
-use crate::model::{ModuleKey, Package, PackageName, Platform, Provenance, Sha256, Version};
+use crate::model::{
+    Constraint, ModuleKey, PROVIDERS, Package, PackageName, Platform, Provenance, RULESETS,
+    Request, Sha256, TOOLS, Version,
+};
 
 pub const IACUP_LOCK: &str = "iacup.lock";
-const NEWEST_FORMAT: u32 = 2;
 
+const FULL_FORMAT: u32 = 2;
+const NEWEST_FORMAT: u32 = FULL_FORMAT;
+
+/// What stands between the pin's request and the module's constraints in a `LockKey`.
+const WITH: &str = " with ";
+
+/// A package as it is asked for, which is what the lock has one entry for.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct LockKey {
     pub name: PackageName,
-    /// The request, then ` with ` and the module's constraints if there are any; both in normal form. Stored locks are
-    /// looked up by this text, so changing it would silently unlock their entries.
+    /// The pin's request, then ` with ` and the module's constraints if there are any; both in
+    /// normal form. Stored locks are looked up by this text, so changing it would silently unlock
+    /// their entries.
     pub request: String,
 }
 
@@ -27,7 +38,7 @@ pub struct LockEntry {
     /// The team's machines. They differ from the keys of `hashes` where one runs a foreign build.
     pub platforms: BTreeSet<Platform>,
     pub hashes: BTreeMap<Platform, Sha256>,
-    /// Only in a full lock.
+    /// How the release was verified when it was locked. Only a full lock records that.
     pub verification: Option<Provenance>,
 }
 
@@ -37,17 +48,56 @@ pub struct IacupLock {
     /// The platforms last given with `--platform`, which later runs keep to.
     pub platforms: Option<Vec<Platform>>,
     pub entries: BTreeMap<LockKey, LockEntry>,
-    /// In format 2, which `lock --full` moves a lock to.
+    /// What format 2 adds. `lock --full` moves a lock to that format.
     pub full: Option<FullLock>,
+}
+
+/// The part of a lock that a caller needs. What is read may have more, and may lack the rest.
+#[derive(Clone, Copy)]
+enum Part<'a> {
+    Everything,
+    /// The entry of `key`. Under a floating request, that comes with every other package's entry.
+    Entry {
+        key: &'a LockKey,
+        /// The version, if the request is an exact one.
+        exact: Option<&'a Version>,
+        /// The build that the machine prefers.
+        build: Platform,
+    },
+    Modules(&'a BTreeSet<&'a ModuleKey>),
+}
+
+impl LockKey {
+    pub fn new(name: PackageName, request: &Request, constraints: Option<Constraint>) -> Self {
+        let request = match constraints {
+            Some(constraints) => format!("{request}{WITH}{constraints}"),
+            None => request.to_string(),
+        };
+        Self { name, request }
+    }
+
+    /// The text of the pin's request, without the module's constraints.
+    pub fn pin_request(&self) -> &str {
+        match self.request.split_once(WITH) {
+            Some((request, _constraints)) => request,
+            None => &self.request,
+        }
+    }
+}
+
+impl fmt::Display for LockKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.name, self.request)
+    }
 }
 
 impl IacupLock {
     pub fn read(files: &Files, path: &Path) -> Result<Self> {
-        Self::parse(&files.read_text(path, Limit::LOCK)?)
+        Self::read_part(files, path, Part::Everything)
     }
 
-    /// For the shim. It has the entry of `key`, and if the request is exact, may lack those of other versions. `build`
-    /// is the one that the machine prefers.
+    /// Reads the entry of `key`, for the shim. If the request is `exact`, the result may lack the
+    /// entries of other versions. `build` is the one that the machine prefers.
     pub fn read_about(
         files: &Files,
         path: &Path,
@@ -55,97 +105,94 @@ impl IacupLock {
         exact: Option<&Version>,
         build: Platform,
     ) -> Result<Self> {
-        // A search could pass over a merge conflict, so it is never what picks a version.
-        let search = |_| {
-            lock_search::search(
-                files,
-                path,
-                &[[key.name.section(), &key.name.to_string(), &key.request]],
-            )
-        };
-        let has_hash = |lock: &Self| {
-            lock.entries
-                .get(key)
-                .is_some_and(|entry| entry.hashes.contains_key(&build))
-        };
-        match exact.and_then(search).filter(has_hash) {
-            Some(lock) => Ok(lock),
-            None => Self::parse_about(&files.read_text(path, Limit::LOCK)?, exact),
-        }
+        Self::read_part(files, path, Part::Entry { key, exact, build })
     }
 
-    /// For the shim. It may lack the other modules.
+    /// Reads the modules of `keys`, for the shim. The result may lack the other modules.
     pub fn read_modules<'a>(
         files: &Files,
         path: &Path,
         keys: impl Iterator<Item = &'a ModuleKey>,
     ) -> Result<Arc<LockedModules>> {
-        let keys: BTreeSet<&ModuleKey> = keys.collect();
-        let requests: Vec<String> = keys.iter().map(|key| key.request.to_string()).collect();
-        let headings: Vec<_> = std::iter::zip(keys, &requests)
-            .map(|(key, request)| [MODULES_TABLE, &key.address, request])
-            .collect();
-
-        let lock = match lock_search::search(files, path, &headings) {
-            Some(lock) => lock,
-            None => Self::read(files, path)?,
-        };
+        let lock = Self::read_part(files, path, Part::Modules(&keys.collect()))?;
         Ok(lock.full.unwrap_or_default().modules)
     }
 
-    /// Like `parse`, but may skip all that is in `full`, and the entries of other versions than `only`. Parsing them
-    /// would be most of the shim's time.
-    pub fn parse_about(whole: &TextFile, only: Option<&Version>) -> Result<Self> {
-        let (own, mut text) = (only.map(Version::to_string), String::new());
-        let mut start = 0;
-        for end in memchr::memmem::find_iter(whole.text.as_bytes(), b"\n[")
-            .map(|at| at + 1)
-            .chain([whole.text.len()])
-        {
-            let section = &whole.text[std::mem::replace(&mut start, end)..end];
-            if !is_about_another(section.as_bytes(), own.as_ref().map(String::as_bytes)) {
-                text += section;
+    /// Reads `part` by a binary search if that finds it, and otherwise from the whole file.
+    fn read_part(files: &Files, path: &Path, part: Part<'_>) -> Result<Self> {
+        if let Some(lock) = Self::search(files, path, part) {
+            return Ok(lock);
+        }
+        let file = files.read_text(path, Limit::LOCK)?;
+        match part {
+            Part::Entry { exact, .. } => Self::parse_about(&file, exact),
+            Part::Everything | Part::Modules(_) => Self::parse(&file),
+        }
+    }
+
+    fn search(files: &Files, path: &Path, part: Part<'_>) -> Option<Self> {
+        let read_entries = |headings: &[Heading<'_>]| {
+            let excerpt = lock_search::find_entries(files, path, headings)?;
+            Self::parse(&excerpt).ok()
+        };
+        match part {
+            Part::Everything => None,
+            // A search could pass over a merge conflict, so it is never what picks a version.
+            Part::Entry { exact: None, .. } => None,
+            Part::Entry { key, build, .. } => {
+                let lock = read_entries(&[Heading {
+                    table: key.name.section(),
+                    name: &key.name.to_string(),
+                    request: &key.request,
+                }])?;
+                // A hash that this entry lacks may be in another entry for the same version.
+                let has_hash = lock.entries.get(key)?.hashes.contains_key(&build);
+                if has_hash { Some(lock) } else { None }
+            }
+            Part::Modules(keys) => {
+                let requests: Vec<_> = keys.iter().map(|key| key.request.to_string()).collect();
+                let mut headings = Vec::with_capacity(keys.len());
+                for (key, request) in keys.iter().zip(&requests) {
+                    headings.push(Heading {
+                        table: MODULES_TABLE,
+                        name: &key.address,
+                        request,
+                    });
+                }
+                read_entries(&headings)
             }
         }
+    }
+
+    /// Like `parse`, but may skip all that is in `full`, and the entries of other versions than
+    /// `only`.
+    pub fn parse_about(file: &TextFile, only: Option<&Version>) -> Result<Self> {
+        let excerpt = TextFile {
+            path: file.path.clone(),
+            text: lock_search::without_unrelated_sections(&file.text, only),
+            style: file.style,
+        };
         // An error is reported from the whole file, so that its line number is right.
-        Self::parse(&TextFile {
-            path: whole.path.clone(),
-            text,
-            style: whole.style,
-        })
-        .or_else(|_| Self::parse(whole))
+        Self::parse(&excerpt).or_else(|_| Self::parse(file))
     }
 
     pub fn parse(file: &TextFile) -> Result<Self> {
         let document = Document::parse(file)?;
         let root = document.root();
-        let is_full = root.check_format(NEWEST_FORMAT)? == 2;
-        let sections = PackageName::SECTIONS.map(|(section, _)| section);
-        // Format 1 has no rulesets, which are the last.
-        let sections = &sections[..sections.len() - usize::from(!is_full)];
-        let added: &[&str] = if is_full {
-            &[MODULES_TABLE, PROVIDER_HASHES_TABLE]
-        } else {
-            &[]
-        };
-        root.allow_only(&[&["format", "platforms"], sections, added].concat())?;
-        let mut entries = BTreeMap::new();
-        for section in sections {
-            for group in root.section(section)? {
-                let name = PackageName::parse_in(section, group.key)
-                    .map_err(|error| group.locate(error))?;
-                for entry in group.entries()? {
-                    entries.insert(
-                        LockKey {
-                            name: name.clone(),
-                            request: entry.key.to_owned(),
-                        },
-                        locked(entry, is_full)?,
-                    );
-                }
-            }
+        let format = root.check_format(NEWEST_FORMAT)?;
+
+        let mut known_keys = vec!["format", "platforms", TOOLS, PROVIDERS];
+        if format == FULL_FORMAT {
+            known_keys.extend([RULESETS, MODULES_TABLE, PROVIDER_HASHES_TABLE]);
         }
-        let full = is_full.then(|| FullLock::parse(root)).transpose()?;
+        root.allow_only(&known_keys)?;
+
+        let entries = parse_entries(root, format)?;
+        let full = if format == FULL_FORMAT {
+            Some(FullLock::parse(root)?)
+        } else {
+            None
+        };
         Ok(Self {
             path: file.path.clone(),
             platforms: root.list("platforms")?,
@@ -155,16 +202,15 @@ impl IacupLock {
     }
 
     pub fn format(&self) -> u32 {
-        if self.full.is_some() { 2 } else { 1 }
+        if self.full.is_some() { FULL_FORMAT } else { 1 }
     }
 
     /// Every hash that the lock holds for a package, under whichever request.
     pub fn hashes(&self, package: &Package) -> impl Iterator<Item = Sha256> {
-        let of_release = self
-            .entries
+        self.entries
             .iter()
-            .filter(|(key, entry)| key.name == package.name && entry.version == package.version);
-        of_release.filter_map(|(_, entry)| entry.hashes.get(&package.platform).copied())
+            .filter(|(key, entry)| key.name == package.name && entry.version == package.version)
+            .filter_map(|(_, entry)| entry.hashes.get(&package.platform).copied())
     }
 
     /// Refuses a hash that differs from the lock's. `what` says where it was found.
@@ -172,63 +218,63 @@ impl IacupLock {
         let Some(locked) = self.hashes(package).find(|locked| *locked != found) else {
             return Ok(());
         };
+
         let Package { name, version, .. } = package;
-        Err(Error::untrusted(format!("{package} differs from {}", shown(&self.path)))
+        let problem = format!("{package} differs from {}", shown(&self.path));
+        let fetch_again = format!(
+            "`iacup install --force {name}@{version}` fetches it again. \
+             If the vendor has republished it,"
+        );
+        let accept =
+            format!("confirm that, then accept the new bytes with `iacup lock --upgrade {name}`");
+        Err(Error::untrusted(problem)
             .note(format!("locked: {locked}"))
             .note(format!("{what}: {found}"))
-            .help(format!(
-                "`iacup install --force {name}@{version}` fetches it again. If the vendor has republished it,"
-            ))
-            .help(format!("confirm that, then accept the new bytes with `iacup lock --upgrade {name}`")))
+            .help(fetch_again)
+            .help(accept))
     }
 }
 
-/// Only a section laid out as `iacup lock` writes it is known to be about another version than `own`.
-fn is_about_another(section: &[u8], own: Option<&[u8]>) -> bool {
-    // What follows each line break.
-    let mut lines = memchr::memchr_iter(b'\n', section).map(|at| &section[at + 1..]);
-    let names_another = |line: &[u8]| {
-        line.strip_prefix(b"version = \"").is_some_and(|rest| {
-            let (version, end) = rest.split_at(
-                rest.iter()
-                    .take_while(|byte| matches!(byte, b'0'..=b'9' | b'.'))
-                    .count(),
-            );
-            own.is_some_and(|own| version != own) && end.starts_with(b"\"\n")
+/// Parses the entries of every kind of package.
+fn parse_entries(root: Node<'_>, format: u32) -> Result<BTreeMap<LockKey, LockEntry>> {
+    let mut entries = BTreeMap::new();
+    for (table, _depth) in PackageName::SECTIONS {
+        for package in root.section(table)? {
+            let name =
+                PackageName::parse_in(table, package.key).map_err(|error| package.locate(error))?;
+            for entry in package.entries()? {
+                let key = LockKey {
+                    name: name.clone(),
+                    request: entry.key.to_owned(),
+                };
+                entries.insert(key, LockEntry::parse(entry, format)?);
+            }
+        }
+    }
+    Ok(entries)
+}
+
+impl LockEntry {
+    fn parse(entry: Node<'_>, format: u32) -> Result<Self> {
+        let mut known_keys = vec!["version", "platforms", "sha256"];
+        if format == FULL_FORMAT {
+            known_keys.extend(Provenance::KEYS);
+        }
+        entry.allow_only(&known_keys)?;
+
+        let mut hashes = BTreeMap::new();
+        for hash in entry.section("sha256")? {
+            hashes.insert(hash.parsed_key()?, hash.parsed()?);
+        }
+        let platforms = match entry.list("platforms")? {
+            Some(platforms) => platforms.into_iter().collect(),
+            None => hashes.keys().copied().collect(),
+        };
+        Ok(Self {
+            version: entry.required("version")?,
+            platforms,
+            hashes,
+            verification: Provenance::parse_optional(entry)?,
         })
-    };
-    let is_plain = |line: &[u8]| {
-        let starts: [&[u8]; 4] = [b"sha256.", b"platforms = ", b"verified = ", b"signe"];
-        matches!(line, [] | [b'\n', ..]) || starts.iter().any(|start| line.starts_with(start))
-    };
-    if section.starts_with(b"[modules.") || section.starts_with(b"[provider_hashes.") {
-        // An indented heading would begin another entry.
-        return lines.all(|line| !line.trim_ascii_start().starts_with(b"["));
-    }
-    section.starts_with(b"[") && lines.next().is_some_and(names_another) && lines.all(is_plain)
-}
-
-fn locked(entry: Node<'_>, is_full: bool) -> Result<LockEntry> {
-    let added: &[&str] = if is_full { &Provenance::KEYS } else { &[] };
-    entry.allow_only(&[&["version", "platforms", "sha256"], added].concat())?;
-    let hashes = entry
-        .section("sha256")?
-        .into_iter()
-        .map(|node| Ok((node.parsed_key()?, node.parsed()?)));
-    let hashes: BTreeMap<Platform, Sha256> = hashes.collect::<Result<_>>()?;
-    let platforms = entry
-        .list("platforms")?
-        .map_or_else(|| hashes.keys().copied().collect(), BTreeSet::from_iter);
-    Ok(LockEntry {
-        version: entry.required("version")?,
-        platforms,
-        hashes,
-        verification: Provenance::parse_optional(entry)?,
-    })
-}
-
-impl fmt::Display for LockKey {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.name, self.request)
     }
 }

@@ -1,0 +1,147 @@
+//! Finds a few entries of a large lock by binary search, so that the shim's time does not grow with
+//! the lock.
+//!
+//! `iacup lock` writes the entries in order. That order only says where to look: an entry that is
+//! somewhere else is not found, and the caller then reads the whole file.
+
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::Path;
+
+use super::section::{Heading, section_starts};
+use crate::base::{Files, Limit, TextFile, open_regular};
+use crate::model::{PROVIDERS, RULESETS, TOOLS};
+use crate::project::full_lock::{MODULES_TABLE, PROVIDER_HASHES_TABLE};
+
+/// The bytes that are read to find the next heading, at each step of the search.
+const PROBE_BYTES: usize = 1024;
+/// The bytes that are read from the top of the file, which are several entries.
+const TOP_BYTES: usize = 2048;
+/// The bytes that are read where the search ends. A smaller lock is not worth searching.
+const WINDOW_BYTES: usize = 4096;
+
+const TABLES_IN_ORDER: [&str; 5] = [
+    TOOLS,
+    PROVIDERS,
+    RULESETS,
+    PROVIDER_HASHES_TABLE,
+    MODULES_TABLE,
+];
+
+/// The text of a lock that has only the `wanted` entries of the one at `path`, if that is large and
+/// each entry is where it should be.
+pub fn find_entries(files: &Files, path: &Path, wanted: &[Heading<'_>]) -> Option<TextFile> {
+    // The search seeks in the file on disk.
+    if files.is_edited(path) {
+        return None;
+    }
+    let mut lock = LargeLock::open(path)?;
+
+    let top = lock.read(0, TOP_BYTES)?;
+    let first_entry = entries_in(top).next()?;
+    let mut text = top[..first_entry.start].to_owned();
+
+    // The tools come first and are few, so their entries seldom need a search.
+    let mut further_down = Vec::new();
+    for &heading in wanted {
+        match whole_entry_in(top, heading, Ending::Cut) {
+            Some(entry) => text.push_str(entry),
+            None => further_down.push(heading),
+        }
+    }
+    for heading in further_down {
+        text.push_str(lock.find(heading)?);
+    }
+    TextFile::decode(path, text.into_bytes()).ok()
+}
+
+struct LargeLock {
+    file: File,
+    size: u64,
+    buffer: Vec<u8>,
+}
+
+/// How a piece of the file ends.
+enum Ending {
+    /// More follows, so the last entry of the piece may be incomplete.
+    Cut,
+    EndOfFile,
+}
+
+struct Entry<'a> {
+    /// The offset of its heading's line in the piece that was read.
+    start: usize,
+    heading: Heading<'a>,
+}
+
+impl LargeLock {
+    fn open(path: &Path) -> Option<Self> {
+        let (file, size) = open_regular(path).ok()?;
+        if size < WINDOW_BYTES as u64 || size > Limit::LOCK.bytes() {
+            return None;
+        }
+        Some(Self {
+            file,
+            size,
+            buffer: vec![0; WINDOW_BYTES],
+        })
+    }
+
+    /// Reads `length` bytes from `start`, or as many as the file has.
+    fn read(&mut self, start: u64, length: usize) -> Option<&str> {
+        let remaining = (self.size - start) as usize;
+        let bytes = &mut self.buffer[..length.min(remaining)];
+        self.file.seek(SeekFrom::Start(start)).ok()?;
+        self.file.read_exact(bytes).ok()?;
+        str::from_utf8(bytes).ok()
+    }
+
+    /// The text of the entry under the heading `wanted`.
+    fn find(&mut self, wanted: Heading<'_>) -> Option<&str> {
+        let mut low = 0;
+        let mut high = self.size;
+        while high.saturating_sub(low) > PROBE_BYTES as u64 {
+            let middle = low.midpoint(high);
+            let probe = self.read(middle, PROBE_BYTES)?;
+            match entries_in(probe).next() {
+                Some(entry) if is_written_before(entry.heading, wanted) => {
+                    low = middle + entry.start as u64;
+                }
+                _ => high = middle,
+            }
+        }
+
+        let ending = if low + (WINDOW_BYTES as u64) < self.size {
+            Ending::Cut
+        } else {
+            Ending::EndOfFile
+        };
+        whole_entry_in(self.read(low, WINDOW_BYTES)?, wanted, ending)
+    }
+}
+
+fn is_written_before(left: Heading<'_>, right: Heading<'_>) -> bool {
+    let rank = |table: &str| TABLES_IN_ORDER.iter().position(|known| *known == table);
+    (rank(left.table), left.name, left.request) < (rank(right.table), right.name, right.request)
+}
+
+/// The text of the entry under the heading `wanted`, if all of it is in `piece`.
+fn whole_entry_in<'a>(piece: &'a str, wanted: Heading<'_>, ending: Ending) -> Option<&'a str> {
+    let mut entries = entries_in(piece);
+    let start = entries.find(|entry| entry.heading == wanted)?.start;
+    if let Some(next) = entries.next() {
+        return Some(&piece[start..next.start]);
+    }
+    match ending {
+        Ending::EndOfFile => Some(&piece[start..]),
+        Ending::Cut => None,
+    }
+}
+
+/// The sections of `piece` whose heading can be read. Any other stays with the entry before it.
+fn entries_in(piece: &str) -> impl Iterator<Item = Entry<'_>> {
+    section_starts(piece).filter_map(|start| {
+        let heading = Heading::of(&piece[start..])?;
+        Some(Entry { start, heading })
+    })
+}

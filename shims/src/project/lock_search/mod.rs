@@ -1,0 +1,13 @@
+//! Cuts the text of `iacup.lock` down to the sections that the shim needs, since parsing the others
+//! would be most of its time.
+//!
+//! Nothing here reads an entry. The text that is left goes to the lock's one parser, and if that
+//! fails or lacks what was wanted, the whole file does.
+
+mod bisect;
+mod section;
+mod skim;
+
+pub use bisect::find_entries;
+pub use section::Heading;
+pub use skim::without_unrelated_sections;
