@@ -1,6 +1,8 @@
-//! A package that a directory or a command asks for, with everything that limits its version and its contents.
+//! A package that a directory or a command asks for, with everything that limits its version and
+//! its contents.
 
 use std::fmt::Display;
+use std::iter;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -31,19 +33,23 @@ impl From<Option<Arc<IacupLock>>> for LockedHashes {
 #[derive(Debug, Clone)]
 pub struct Dependency {
     pub name: PackageName,
-    /// What is asked for, and where. If only a module's `required_version` asks, the request is `latest-allowed`.
+    /// What is asked for, and where. If only a module's `required_version` asks, the request is
+    /// `latest-allowed`.
     pub pin: Pin,
-    /// The user's default, if nothing pins the tool and the default can satisfy the module's constraints.
+    /// The user's default, if nothing pins the tool and the default can satisfy the module's
+    /// constraints.
     pub default: Option<Pin>,
     pub build: BuildChoice,
-    /// The module's constraints on a tool. They are empty under an exact pin, for which the shim reads no HCL.
+    /// The module's constraints on a tool. They are empty under an exact pin, for which the shim
+    /// reads no HCL.
     pub requirements: Requirements,
-    /// That of the directory that asks for it.
+    /// The policy of the directory that asks for the package.
     pub policy: Policy,
-    /// What a pin or another lock names today. An upgrade may keep it, however young it is.
+    /// The version that a pin or another lock names today. An upgrade may keep it, however young it
+    /// is.
     pub in_use: Option<Version>,
     pub lock: LockedHashes,
-    /// Its request as `iacup.lock` spells it.
+    /// The request as `iacup.lock` spells it.
     pub lock_request: String,
     /// For a provider, the tool that runs it, whose CLI configuration says where it comes from.
     pub engine: Option<Tool>,
@@ -52,7 +58,7 @@ pub struct Dependency {
 }
 
 impl Dependency {
-    /// One that nothing but `request` and `policy` limits.
+    /// A dependency that nothing but `request` and `policy` limits.
     pub fn new(name: PackageName, request: Request, origin: Origin, policy: &Policy) -> Self {
         Self {
             name,
@@ -69,7 +75,8 @@ impl Dependency {
         }
     }
 
-    /// A provider must have the CPU of the engine that runs it, which is not always the machine's.
+    /// A dependency on a provider. It must have the CPU of the engine that runs it, which is not
+    /// always the machine's.
     pub fn provider(
         address: &ProviderAddress,
         request: Request,
@@ -101,36 +108,42 @@ impl Dependency {
     }
 
     pub fn iacup_lock(&self) -> Option<&IacupLock> {
-        if let LockedHashes::Iacup(lock) = &self.lock {
-            Some(lock)
-        } else {
-            None
+        match &self.lock {
+            LockedHashes::Iacup(lock) => Some(lock),
+            LockedHashes::None | LockedHashes::Terraform(..) => None,
         }
     }
 
-    /// The entry of `iacup.lock` that has its request and its constraints.
+    /// The entry of `iacup.lock` that has this request and these constraints.
     pub fn own_entry(&self) -> Option<&LockEntry> {
         self.iacup_lock()?.entries.get(&self.key())
     }
 
-    /// Its own entry, or else the newest that fits of those for the same request under other constraints. So a called
-    /// module's folder runs its caller's version, and editing `required_version` does not unlock a root.
+    /// The entry that decides the version: the dependency's own, or else one for the same request
+    /// under other constraints. So a called module's folder runs its caller's version, and editing
+    /// `required_version` does not unlock a root.
     pub fn locked(&self) -> Option<&LockEntry> {
-        self.own_entry().or_else(|| {
-            // What `min-required` means changes with the constraints.
-            let request = Some(&self.pin.request)
-                .filter(|request| !matches!(request, Request::MinRequired))?;
-            let (entries, text) = (self.iacup_lock()?.entries.iter(), request.to_string());
-            let same = entries.filter(|(key, _)| {
-                key.name == self.name && key.request.split(" with ").next() == Some(&text)
-            });
-            let fits = |entry: &&LockEntry| {
-                request.admits(&entry.version) && self.requirements.admits(&entry.version)
-            };
-            same.map(|(_, entry)| entry)
-                .filter(fits)
-                .max_by_key(|entry| &entry.version)
-        })
+        self.own_entry()
+            .or_else(|| self.entry_under_other_constraints())
+    }
+
+    /// The newest entry for the pin's request whose version fits the module's constraints.
+    fn entry_under_other_constraints(&self) -> Option<&LockEntry> {
+        let request = &self.pin.request;
+        // What `min-required` means changes with the constraints.
+        if matches!(request, Request::MinRequired) {
+            return None;
+        }
+
+        let lock = self.iacup_lock()?;
+        let request_text = request.to_string();
+        let fits = |version| request.admits(version) && self.requirements.admits(version);
+        lock.entries
+            .iter()
+            .filter(|(key, _)| key.name == self.name && key.pin_request() == request_text)
+            .map(|(_, entry)| entry)
+            .filter(|entry| fits(&entry.version))
+            .max_by_key(|entry| &entry.version)
     }
 
     /// The request that picks the version when no lock does.
@@ -146,10 +159,13 @@ impl Dependency {
 
     /// The build that `target` will run, as far as the lock tells.
     pub fn likely_build(&self, target: Platform) -> Platform {
-        let (candidates, locked) = (self.build.candidates(target), self.locked());
-        let in_lock =
-            |build: &&Platform| locked.is_some_and(|locked| locked.hashes.contains_key(build));
-        *candidates.iter().find(in_lock).unwrap_or(&candidates[0])
+        let candidates = self.build.candidates(target);
+        let locked_build = self.locked().and_then(|entry| {
+            candidates
+                .iter()
+                .find(|build| entry.hashes.contains_key(build))
+        });
+        *locked_build.unwrap_or(&candidates[0])
     }
 
     /// The installed build of `version` that `target` should run.
@@ -160,21 +176,19 @@ impl Dependency {
         target: Platform,
     ) -> Result<Option<Installed>> {
         let candidates = self.build.candidates(target);
-        for (rank, &platform) in candidates.iter().enumerate() {
+        for &platform in &candidates {
             let Some(installed) = home.find(&self.name.package(version, platform)) else {
                 continue;
             };
-            // Another project may have installed a foreign build of a release that has a native one.
-            let published = if rank == 0 {
-                vec![platform]
-            } else {
-                installed.receipt()?.published
-            };
-            if candidates
-                .iter()
-                .find(|candidate| published.contains(candidate))
-                == Some(&platform)
-            {
+            if platform == candidates[0] {
+                return Ok(Some(installed));
+            }
+
+            // Another project may have installed a foreign build of a release that has a native
+            // one.
+            let published = installed.receipt()?.published;
+            let best_published = candidates.iter().find(|build| published.contains(build));
+            if best_published == Some(&platform) {
                 return Ok(Some(installed));
             }
         }
@@ -193,7 +207,8 @@ impl Dependency {
     pub fn has_hash(&self, package: &Package) -> bool {
         match &self.lock {
             LockedHashes::Iacup(lock) => lock.hashes(package).next().is_some(),
-            _ => !self.hashes(package).0.is_empty(),
+            LockedHashes::Terraform(_, hashes) => !hashes.0.is_empty(),
+            LockedHashes::None => false,
         }
     }
 
@@ -201,7 +216,8 @@ impl Dependency {
         Subject::package(&self.name, version)
     }
 
-    /// For a refusal. A provider that the modules do not constrain has no line to name.
+    /// What a refusal names as asking for the package. A provider that the modules do not constrain
+    /// has no line to name.
     pub fn asked_by(&self) -> &dyn Display {
         match &self.deciding_pin().origin {
             Origin::Path if self.is_provider() => &"needed by a module",
@@ -216,36 +232,31 @@ impl Dependency {
 
     /// Refuses a release that is not verified as the policy demands.
     pub fn check_assurance(&self, version: &Version, assurance: Assurance) -> Result<()> {
+        let subject = self.subject(Some(version));
         self.policy
-            .check_signature(&self.subject(Some(version)), assurance, self.asked_by())
+            .check_signature(&subject, assurance, self.asked_by())
     }
 
     pub fn minimum_age(&self, version: &Version) -> Option<Age> {
-        self.policy
-            .minimum_age(&self.subject(Some(version)))
-            .map(|(age, _)| *age)
+        let subject = self.subject(Some(version));
+        self.policy.minimum_age(&subject).map(|(age, _rule)| *age)
     }
 
     pub fn requires_signature(&self, version: &Version) -> bool {
-        self.policy
-            .requires_signature(&self.subject(Some(version)))
-            .is_some()
+        let subject = self.subject(Some(version));
+        self.policy.requires_signature(&subject).is_some()
     }
 
-    /// Refuses an installed package that differs from the lock, or was not verified as the policy demands.
+    /// Refuses an installed package that differs from the lock, or was not verified as the policy
+    /// demands.
     pub fn check_installed(&self, installed: &Installed) -> Result<()> {
-        let Package { version, .. } = &installed.package;
-        if !self.has_hash(&installed.package) && !self.requires_signature(version) {
+        let package = &installed.package;
+        if !self.has_hash(package) && !self.requires_signature(&package.version) {
             return Ok(());
         }
         let receipt = installed.receipt()?;
-        self.check_assurance(version, receipt.provenance.assurance)?;
-        self.check_hashes(
-            &installed.package,
-            receipt.sha256,
-            receipt.tree,
-            "installed",
-        )
+        self.check_assurance(&package.version, receipt.provenance.assurance)?;
+        self.check_hashes(package, receipt.sha256, receipt.tree, "installed")
     }
 
     /// Refuses hashes that the lock does not accept. `what` says where they were found.
@@ -257,27 +268,33 @@ impl Dependency {
         what: &str,
     ) -> Result<()> {
         match &self.lock {
+            LockedHashes::None => Ok(()),
             LockedHashes::Iacup(lock) => lock.check(package, archive, what),
-            LockedHashes::Terraform(path, hashes) if !hashes.accept(archive, tree) => {
-                let platform = package.platform;
-                Err(Error::untrusted(format!("{package} matches none of the hashes in {}", shown(path)))
+            LockedHashes::Terraform(_, hashes) if hashes.accept(archive, tree) => Ok(()),
+            LockedHashes::Terraform(path, hashes) => {
+                let problem = format!("{package} matches none of the hashes in {}", shown(path));
+                let add_platform = format!(
+                    "if the lock only lacks this platform, run `iacup lock --platform {}`;",
+                    package.platform
+                );
+                let otherwise = "otherwise the package or the lock has been changed, \
+                                 and that needs explaining first";
+                Err(Error::untrusted(problem)
                     .note(format!("locked: {}", joined(&hashes.0)))
                     .note(format!("found: {tree}, zh:{archive}"))
-                    .help(format!("if the lock only lacks this platform, run `iacup lock --platform {platform}`;"))
-                    .help("otherwise the package or the lock has been changed, and that needs explaining first"))
+                    .help(add_platform)
+                    .help(otherwise))
             }
-            _ => Ok(()),
         }
     }
 
-    /// In locked mode, refuses a floating request that `iacup.lock` has no entry for. `what` names it in the error.
+    /// In locked mode, refuses a floating request that `iacup.lock` has no entry for. `what` names
+    /// it in the error.
     pub fn check_request_is_locked(&self, config: &Config, what: impl Display) -> Result<()> {
-        let is_open = self.pin.request.is_floating() && self.locked().is_none();
-        if config.locked && is_open {
-            Err(self.not_locked(what))
-        } else {
-            Ok(())
+        if config.locked && self.pin.request.is_floating() && self.locked().is_none() {
+            return Err(self.not_locked(what));
         }
+        Ok(())
     }
 
     /// In locked mode, refuses `version` unless the lock has the hash of one of `builds`.
@@ -287,54 +304,60 @@ impl Dependency {
         version: &Version,
         builds: &[Platform],
     ) -> Result<()> {
-        let package = |build: &Platform| self.name.package(version, *build);
         if !config.locked || !self.name.is_lockable() {
             return Ok(());
         }
+
+        let package = |build: &Platform| self.name.package(version, *build);
         if self.is_provider() {
             self.check_request_is_locked(config, package(&builds[0]))?;
         }
-        match builds.iter().any(|build| self.has_hash(&package(build))) {
-            true => Ok(()),
-            false => Err(self.not_locked(package(&builds[0]))),
+        if builds.iter().any(|build| self.has_hash(&package(build))) {
+            return Ok(());
         }
+        Err(self.not_locked(package(&builds[0])))
     }
 
+    /// The refusal of `what` in locked mode.
     pub(super) fn not_locked(&self, what: impl Display) -> Error {
-        let denied = |problem: String| {
-            Error::of_kind(
-                ErrorKind::Denied,
-                format!("{problem}, and locked mode is on"),
-            )
-        };
-        let problem = match (self.is_provider(), self.iacup_lock()) {
-            (true, _) => {
-                let error = denied(format!("no lock covers {what}")).note(&self.pin.origin);
-                return error.help("run `iacup lock`, and commit the result");
-            }
-            (false, Some(lock)) => format!("{} does not cover {what}", shown(&lock.path)),
-            (false, None) => format!("no iacup.lock covers {what}"),
+        if self.is_provider() {
+            return denied_in_locked_mode(format!("no lock covers {what}"))
+                .note(&self.pin.origin)
+                .help("run `iacup lock`, and commit the result");
+        }
+
+        let problem = match self.iacup_lock() {
+            Some(lock) => format!("{} does not cover {what}", shown(&lock.path)),
+            None => format!("no iacup.lock covers {what}"),
         };
         let command = self.name.lock_command();
         let help = format!(
             "run `{command}` with this machine's platform among the team's, and commit the result"
         );
-        self.explain(denied(problem)).help(help)
+        self.explain(denied_in_locked_mode(problem)).help(help)
     }
 
-    /// Adds to `error` the pins and constraints that chose a tool's version. Errors about providers name their own.
-    pub fn explain(&self, error: Error) -> Error {
-        let pins = [Some(&self.pin), self.default.as_ref()]
-            .into_iter()
-            .flatten()
-            .filter(|_| !self.is_provider());
-        let pins =
-            pins.filter(|pin| !matches!(pin.origin, Origin::Module(_) | Origin::CommandLine));
-        let notes = pins
-            .map(|pin| pin.origin.to_string())
-            .chain(self.requirements.all.iter().map(ToString::to_string));
-        notes
-            .chain(self.policy.limits_of(&self.subject(None)))
-            .fold(error, Error::note)
+    /// Adds to `error` the pins, constraints and rules that chose the version. A provider's pins
+    /// are left out, since errors about providers name their own.
+    pub fn explain(&self, mut error: Error) -> Error {
+        if !self.is_provider() {
+            for pin in iter::once(&self.pin).chain(&self.default) {
+                if !matches!(pin.origin, Origin::Module(_) | Origin::CommandLine) {
+                    error = error.note(&pin.origin);
+                }
+            }
+        }
+        for requirement in &self.requirements.all {
+            error = error.note(requirement);
+        }
+        for limit in self.policy.limits_of(&self.subject(None)) {
+            error = error.note(limit);
+        }
+        error
     }
+}
+
+fn denied_in_locked_mode(problem: String) -> Error {
+    let message = format!("{problem}, and locked mode is on");
+    Error::of_kind(ErrorKind::Denied, message)
 }

@@ -1,9 +1,11 @@
 //! Which version of a package applies in a directory, for the shim and for every command.
 //!
-//! `tool_dependency` applies the order of precedence, `select` picks a version, and `locate` finds it in the store.
+//! `tool_dependency` applies the order of precedence, `select` picks a version, and `locate` finds
+//! it in the store.
 
 mod dependency;
 mod engine;
+mod engine_choice;
 mod locate;
 mod old_terraform;
 mod on_path;
@@ -12,7 +14,8 @@ mod select;
 mod terragrunt;
 
 pub use dependency::{Dependency, LockedHashes};
-pub use engine::{Engine, EngineBasis, EngineChoice, choose_engine};
+pub use engine::Engine;
+pub use engine_choice::{EngineBasis, EngineChoice, choose_engine};
 pub use locate::{Located, check_may_use_path, locate};
 pub use on_path::{is_shim, programs_on_path};
 pub use precedence::{Query, Scope, tool_dependency};

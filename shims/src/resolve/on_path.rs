@@ -7,73 +7,92 @@ use crate::base::{Environment, Error, IoContext, Result};
 use crate::model::{BuildChoice, Header, Platform};
 use crate::settings::{MARKER, Settings};
 
-/// Every executable called `name` on PATH, in order. Relative entries are left out, or a repository could supply one.
+/// Every executable called `name` on PATH, in order. Relative entries are left out, or a repository
+/// could supply one.
 pub fn programs_on_path(env: &Environment, name: &str) -> Vec<PathBuf> {
     let file_name = format!("{name}{}", std::env::consts::EXE_SUFFIX);
-    let folders = std::env::split_paths(env.get("PATH").unwrap_or_default())
-        .filter(|folder| folder.is_absolute());
-    folders
+    std::env::split_paths(env.get("PATH").unwrap_or_default())
+        .filter(|folder| folder.is_absolute())
         .map(|folder| folder.join(&file_name))
         .filter(|path| fs::metadata(path).is_ok_and(is_executable))
         .collect()
 }
 
+#[cfg(unix)]
 fn is_executable(metadata: fs::Metadata) -> bool {
-    #[cfg(unix)]
-    return metadata.is_file() && std::os::unix::fs::MetadataExt::mode(&metadata) & 0o111 != 0;
-    #[cfg(not(unix))]
+    use std::os::unix::fs::MetadataExt;
+
+    metadata.is_file() && metadata.mode() & 0o111 != 0
+}
+
+#[cfg(not(unix))]
+fn is_executable(metadata: fs::Metadata) -> bool {
     metadata.is_file()
 }
 
-/// Whether `path` leads to this program, or to a shim of any iacup home.
+/// Whether `path` leads to the `running` program, or to a shim of any iacup home.
 pub fn is_shim(path: &Path, running: Option<&Path>) -> bool {
     let Ok(real) = path.canonicalize() else {
         return false;
     };
-    real.parent()
-        .and_then(Path::parent)
-        .is_some_and(|home| home.join(MARKER).exists())
-        || real
-            .file_stem()
-            .is_some_and(|name| name == "iacup" || name == "iacup-shim")
+    is_in_a_home(&real)
+        || is_named_as_iacup(&real)
         || running.is_some_and(|running| is_same_file(running, &real))
 }
 
-fn is_same_file(left: &Path, right: &Path) -> bool {
-    #[cfg(unix)]
-    let identity = |path: &Path| {
-        use std::os::unix::fs::MetadataExt;
-        fs::metadata(path)
-            .ok()
-            .map(|metadata| (metadata.dev(), metadata.ino()))
-    };
-    #[cfg(not(unix))]
-    let identity = |path: &Path| path.canonicalize().ok();
-    identity(left).is_some_and(|left| Some(left) == identity(right))
+fn is_in_a_home(program: &Path) -> bool {
+    let home = program.parent().and_then(Path::parent);
+    home.is_some_and(|home| home.join(MARKER).exists())
 }
 
-/// The first `tool` on PATH that is not a shim. One built for a CPU that was not asked for is an error.
+fn is_named_as_iacup(program: &Path) -> bool {
+    let name = program.file_stem();
+    name.is_some_and(|name| name == "iacup" || name == "iacup-shim")
+}
+
+fn is_same_file(left: &Path, right: &Path) -> bool {
+    identity_of(left).is_some_and(|left| Some(left) == identity_of(right))
+}
+
+/// The device and the inode of a file, which its hard links share.
+#[cfg(unix)]
+fn identity_of(path: &Path) -> Option<(u64, u64)> {
+    use std::os::unix::fs::MetadataExt;
+
+    let metadata = fs::metadata(path).ok()?;
+    Some((metadata.dev(), metadata.ino()))
+}
+
+#[cfg(not(unix))]
+fn identity_of(path: &Path) -> Option<PathBuf> {
+    path.canonicalize().ok()
+}
+
+/// The first program called `name` on PATH that is not a shim.
+pub fn first_other_program(settings: &Settings, name: &str) -> Option<PathBuf> {
+    programs_on_path(&settings.env, name)
+        .into_iter()
+        .find(|path| !is_shim(path, settings.executable.as_deref()))
+}
+
+/// The first `tool` on PATH that is not a shim. One built for a CPU that was not asked for is an
+/// error.
 pub fn next_program(
     settings: &Settings,
     tool: &str,
     build: BuildChoice,
     target: Platform,
 ) -> Result<Option<PathBuf>> {
-    let mut programs = programs_on_path(&settings.env, tool).into_iter();
-    let Some(path) = programs.find(|path| !is_shim(path, settings.executable.as_deref())) else {
+    let Some(path) = first_other_program(settings, tool) else {
         return Ok(None);
     };
+
     let header = Header::read(&path).cannot("read", &path)?;
-    if build
-        .candidates(target)
-        .into_iter()
-        .all(|platform| header.is_foreign_to(platform))
-    {
-        return Err(Error::new(format!(
-            "{} is {header}, and this machine is {}",
-            path.display(),
-            target
-        )));
+    let accepted = build.candidates(target);
+    if accepted.iter().all(|&build| header.is_foreign_to(build)) {
+        let path = path.display();
+        let problem = format!("{path} is {header}, and this machine is {target}");
+        return Err(Error::new(problem));
     }
     Ok(Some(path))
 }

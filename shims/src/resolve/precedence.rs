@@ -1,10 +1,11 @@
-//! The order of precedence: the command line, variables, the nearest pin, the module's constraints, the default.
+//! The order of precedence: the command line, variables, the nearest pin, the module's constraints,
+//! the default.
 
 use std::path::Path;
 
 use super::Dependency;
 use crate::base::{Error, Result};
-use crate::model::{BuildChoice, Origin, PackageName, Pin, Request, Tool, Version};
+use crate::model::{BuildChoice, Origin, PackageName, Pin, PinEntry, Request, Tool, Version};
 use crate::project::{LockKey, ProjectReader, Requirements};
 use crate::settings::Settings;
 
@@ -23,10 +24,10 @@ pub enum Scope {
 pub struct Query<'a> {
     pub tool: &'a Tool,
     pub dir: &'a Path,
-    /// From the command line.
+    /// The request on the command line, if there is one.
     pub request: Option<Request>,
     pub scope: Scope,
-    /// Leaves the module's constraints unread.
+    /// Whether to leave the module's constraints unread.
     pub ignores_module: bool,
 }
 
@@ -42,168 +43,213 @@ impl<'a> Query<'a> {
     }
 }
 
+/// What is asked of a tool in a directory, with the lock and the policy that apply there.
 pub fn tool_dependency(reader: &ProjectReader<'_>, query: Query<'_>) -> Result<Dependency> {
-    let Query {
-        tool,
-        dir,
-        request,
-        scope,
-        ignores_module,
-    } = query;
+    let Query { tool, dir, .. } = query;
     let settings = reader.settings;
-    let stated = match request {
-        Some(request) => Some(Pin {
-            request,
-            origin: Origin::CommandLine,
-        }),
-        None if scope != Scope::User => None,
-        None => from_variables(settings, tool)?,
-    };
-    let (pin, pinned_in) = match stated {
-        Some(pin) => (Some(pin), None),
-        None => reader.nearest_pin(dir, tool)?.unzip(),
-    };
-    let reads_module = !ignores_module && pin.as_ref().is_none_or(|pin| pin.request.is_floating());
-    let requirements = if reads_module {
+
+    let mut pinned_in = None;
+    let mut pin = overriding_pin(settings, &query)?;
+    if pin.is_none()
+        && let Some((nearest, folder)) = reader.nearest_pin(dir, tool)?
+    {
+        pin = Some(nearest);
+        pinned_in = Some(folder);
+    }
+
+    let is_open = pin.as_ref().is_none_or(|pin| pin.request.is_floating());
+    let requirements = if is_open && !query.ignores_module {
         Requirements::read(&reader.files, dir, tool, &settings.env)?
     } else {
         Requirements::default()
     };
 
-    let default = if pin.is_none() {
-        settings.config.defaults.get(tool).cloned().transpose()?
-    } else {
-        None
+    let mut asked = match pin {
+        Some(pin) => Asked::by(pin),
+        None => asked_without_pin(settings, tool, &requirements)?,
     };
-    let default_build = default.as_ref().map(|entry| entry.build);
-    let default = default.and_then(|entry| {
-        Some(Pin {
-            request: entry.request?,
-            origin: Origin::Default(entry.location),
-        })
-    });
-    let (mut pin, default) = match (pin, requirements.all.first()) {
-        (Some(pin), _) => (pin, None),
-        (None, Some(first)) => (
-            Pin {
-                request: Request::LatestAllowed,
-                origin: Origin::Module(first.location.clone()),
-            },
-            default.filter(|default| can_satisfy(&default.request, &requirements)),
-        ),
-        (None, None) => (
-            default.unwrap_or(Pin {
-                request: Request::System,
-                origin: Origin::Path,
-            }),
-            None,
-        ),
-    };
+    let build = choose_build(reader, &query, pinned_in, asked.default_build)?;
+    let name = PackageName::Tool(tool.clone());
+    let key = LockKey::new(name, &asked.pin.request, requirements.combined());
 
-    let uses_default = default.is_some() || matches!(pin.origin, Origin::Default(_));
-    let written = reader.build_choice(dir, tool, pinned_in)?;
-    let or_default = written
-        .or(default_build.filter(|_| uses_default))
-        .unwrap_or_default();
-    let build = match scope {
-        Scope::Repository => written.unwrap_or_default(),
-        Scope::Defaults => or_default,
-        Scope::User => with_variables(reader, tool, or_default)?,
-    };
-    let lock_request = match requirements.combined() {
-        Some(constraints) => format!("{} with {constraints}", pin.request),
-        None => pin.request.to_string(),
-    };
-    if pin.request == Request::MinRequired && ignores_module {
-        pin = Pin {
-            request: Request::System,
-            origin: Origin::Path,
-        };
-    } else if pin.request == Request::MinRequired && requirements.all.is_empty() {
-        return Err(Error::new(format!(
-            "{tool} is `min-required`, but nothing here constrains its version"
-        ))
-        .note(&pin.origin)
-        .help("add a version constraint to the module, or pin a version"));
+    if asked.pin.request == Request::MinRequired {
+        if query.ignores_module {
+            asked.pin = program_on_path();
+        } else if requirements.all.is_empty() {
+            return Err(nothing_is_required(tool, &asked.pin));
+        }
     }
-    let key = LockKey {
-        name: PackageName::Tool(tool.clone()),
-        request: lock_request,
-    };
-    let lock = reader
-        .lock_for(dir, &key, &pin.request, build.candidates(reader.target)[0])?
-        .into();
-    let LockKey {
-        name,
-        request: lock_request,
-    } = key;
-    let policy = reader.policy(dir)?;
+
+    let preferred_build = build.candidates(reader.target)[0];
+    let lock = reader.lock_for(dir, &key, &asked.pin.request, preferred_build)?;
     Ok(Dependency {
-        name,
-        pin,
-        default,
+        name: key.name,
+        pin: asked.pin,
+        default: asked.default,
         build,
         requirements,
-        policy,
+        policy: reader.policy(dir)?,
         in_use: None,
-        lock,
-        lock_request,
+        lock: lock.into(),
+        lock_request: key.request,
         engine: None,
         signing_key: None,
     })
 }
 
-fn can_satisfy(request: &Request, requirements: &Requirements) -> bool {
-    let edges = requirements
-        .all
-        .iter()
-        .flat_map(|requirement| requirement.constraint.edges());
-    let mut samples = edges.chain(request.edges()).chain([Version::new(0, 0, 0)]);
-    *request == Request::System
-        || samples.any(|version| request.admits(&version) && requirements.admits(&version))
+/// The request that wins in the order of precedence.
+struct Asked {
+    pin: Pin,
+    /// The user's default, where it picks among the versions that the module allows.
+    default: Option<Pin>,
+    /// The build that is written beside the user's default, where that default applies.
+    default_build: Option<BuildChoice>,
 }
 
-fn from_variables(settings: &Settings, tool: &Tool) -> Result<Option<Pin>> {
-    let own = tool.version_variable();
-    let spelt_out = (*tool == Tool::TOFU).then_some("IACUP_OPENTOFU_VERSION");
-    for name in [
-        Some(own.as_str()),
-        spelt_out,
-        tool.aliases().version_variable,
-    ]
-    .into_iter()
-    .flatten()
-    {
+impl Asked {
+    fn by(pin: Pin) -> Self {
+        Self {
+            pin,
+            default: None,
+            default_build: None,
+        }
+    }
+}
+
+/// The request on the command line or in a variable, which hides the repository's pins.
+fn overriding_pin(settings: &Settings, query: &Query<'_>) -> Result<Option<Pin>> {
+    if let Some(request) = &query.request {
+        return Ok(Some(Pin {
+            request: request.clone(),
+            origin: Origin::CommandLine,
+        }));
+    }
+    match query.scope {
+        Scope::User => pin_in_variables(settings, query.tool),
+        Scope::Defaults | Scope::Repository => Ok(None),
+    }
+}
+
+fn pin_in_variables(settings: &Settings, tool: &Tool) -> Result<Option<Pin>> {
+    let usual_name = tool.version_variable();
+    let spelt_out = if *tool == Tool::TOFU {
+        Some("IACUP_OPENTOFU_VERSION")
+    } else {
+        None
+    };
+    let of_other_manager = tool.aliases().version_variable;
+
+    let names = [Some(usual_name.as_str()), spelt_out, of_other_manager];
+    for name in names.into_iter().flatten() {
         if let Some(request) = settings.env.parsed(name)? {
-            return Ok(Some(Pin {
-                request,
-                origin: Origin::Variable(name.to_owned()),
-            }));
+            let origin = Origin::Variable(name.to_owned());
+            return Ok(Some(Pin { request, origin }));
         }
     }
     Ok(None)
 }
 
-/// `IACUP_ARCH` and `IACUP_EMULATE` override the files. `TFENV_ARCH` and the like apply only if the files say nothing,
-/// and only to this machine.
-fn with_variables(
+/// With no pin, the module's constraints ask for the tool, or else the user's default does. With
+/// neither, the program on PATH runs.
+fn asked_without_pin(
+    settings: &Settings,
+    tool: &Tool,
+    requirements: &Requirements,
+) -> Result<Asked> {
+    let mut asked = Asked::by(match requirements.all.first() {
+        Some(first) => Pin {
+            request: Request::LatestAllowed,
+            origin: Origin::Module(first.location.clone()),
+        },
+        None => program_on_path(),
+    });
+
+    let Some(PinEntry {
+        request: Some(request),
+        build,
+        location,
+    }) = settings.config.defaults.get(tool).cloned().transpose()?
+    else {
+        return Ok(asked);
+    };
+    let default = Pin {
+        request,
+        origin: Origin::Default(location),
+    };
+
+    if requirements.all.is_empty() {
+        asked.pin = default;
+        asked.default_build = Some(build);
+    } else if can_satisfy(&default.request, requirements) {
+        asked.default = Some(default);
+        asked.default_build = Some(build);
+    }
+    Ok(asked)
+}
+
+fn program_on_path() -> Pin {
+    Pin {
+        request: Request::System,
+        origin: Origin::Path,
+    }
+}
+
+/// Whether any version, released or not, meets both. If one does, then so does one at an edge of
+/// their ranges, so only those are tried.
+fn can_satisfy(request: &Request, requirements: &Requirements) -> bool {
+    if *request == Request::System {
+        return true;
+    }
+    requirements
+        .all
+        .iter()
+        .flat_map(|requirement| requirement.constraint.edges())
+        .chain(request.edges())
+        .chain([Version::new(0, 0, 0)])
+        .any(|version| request.admits(&version) && requirements.admits(&version))
+}
+
+fn nothing_is_required(tool: &Tool, pin: &Pin) -> Error {
+    let problem = format!("{tool} is `min-required`, but nothing here constrains its version");
+    Error::new(problem)
+        .note(&pin.origin)
+        .help("add a version constraint to the module, or pin a version")
+}
+
+/// The CPU build that the repository asks for, and then, as far as the scope lets them count, the
+/// user's default and variables.
+fn choose_build(
+    reader: &ProjectReader<'_>,
+    query: &Query<'_>,
+    pinned_in: Option<&Path>,
+    default_build: Option<BuildChoice>,
+) -> Result<BuildChoice> {
+    let in_repository = reader.build_choice(query.dir, query.tool, pinned_in)?;
+    let in_files = in_repository.or(default_build).unwrap_or_default();
+    match query.scope {
+        Scope::Repository => Ok(in_repository.unwrap_or_default()),
+        Scope::Defaults => Ok(in_files),
+        Scope::User => build_with_variables(reader, query.tool, in_files),
+    }
+}
+
+/// `IACUP_ARCH` and `IACUP_EMULATE` override the files. `TFENV_ARCH` and the like apply only if the
+/// files say nothing, and only to this machine.
+fn build_with_variables(
     reader: &ProjectReader<'_>,
     tool: &Tool,
-    written: BuildChoice,
+    in_files: BuildChoice,
 ) -> Result<BuildChoice> {
-    let settings = reader.settings;
-    let emulate = settings
-        .env
-        .flag("IACUP_EMULATE")?
-        .unwrap_or(written.emulate);
-    let arch = match (
-        settings.env.parsed("IACUP_ARCH")?.or(written.arch),
-        tool.aliases().variable_prefix,
-    ) {
-        (None, Some(prefix)) if !emulate && reader.target == settings.host => {
-            settings.env.parsed(&format!("{prefix}_ARCH"))?
-        }
-        (arch, _) => arch,
-    };
+    let env = &reader.settings.env;
+    let emulate = env.flag("IACUP_EMULATE")?.unwrap_or(in_files.emulate);
+    let mut arch = env.parsed("IACUP_ARCH")?.or(in_files.arch);
+
+    if arch.is_none()
+        && !emulate
+        && reader.target == reader.settings.host
+        && let Some(prefix) = tool.aliases().variable_prefix
+    {
+        arch = env.parsed(&format!("{prefix}_ARCH"))?;
+    }
     Ok(BuildChoice { emulate, arch })
 }
