@@ -1,6 +1,7 @@
 //! The types that text is parsed into: versions, platforms, names, hashes, pins and receipts.
 
 mod digest;
+mod hashes;
 mod module;
 mod package;
 mod pin;
@@ -14,7 +15,8 @@ mod time;
 mod tool;
 mod version;
 
-pub use digest::{Hashes, Sha256, TreeHash};
+pub use digest::{Sha256, TreeHash};
+pub use hashes::Hashes;
 pub use module::{
     Commit, GitOptions, MODULE_PREFIX, ModuleHash, ModuleKey, ModuleRelease, ModuleRequest,
     ModuleSpec,
@@ -33,7 +35,8 @@ pub use version::{Constraint, ProviderConstraint, Request, Verdict, Version};
 
 use crate::base::Result;
 
-/// Serializes types as the text that `Display` gives, which is how every file and report spells them.
+/// Serializes types as the text that `Display` gives, which is how every file and report spells
+/// them.
 macro_rules! serialize_as_text {
     ($($type:ty),+) => {$(
         impl serde::Serialize for $type {

@@ -1,4 +1,5 @@
-//! The names and hashes of remote modules. A module has no platform, and its version may be a branch or a commit.
+//! The names and hashes of remote modules. A module has no platform, and its version may be a
+//! branch or a commit.
 
 use std::cmp::Ordering;
 use std::fmt;
@@ -9,10 +10,12 @@ use serde::{Deserialize, Serialize};
 use super::{Constraint, Sha256, Version};
 use crate::base::{Error, Result};
 
-/// A remote module as it is asked for, which is what `iacup.lock` has one entry for. Both parts are part of that format.
+/// A remote module as it is asked for, which is what `iacup.lock` has one entry for. The text of
+/// both fields is part of that format.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ModuleKey {
-    /// `HOST/PATH`, the same for every spelling and subdirectory of its source, and without any login.
+    /// The module's `HOST/PATH`, without any login. It is the same for every spelling and
+    /// subdirectory of its source.
     pub address: String,
     pub request: ModuleRequest,
 }
@@ -86,39 +89,50 @@ pub const MODULE_PREFIX: &str = "module:";
 impl ModuleSpec {
     pub(super) fn parse(text: &str) -> Result<Self> {
         // An `@` before the path ends a user's name.
-        let host = text.find("://").map_or(0, |at| at + "://".len());
-        let path = text[host..]
-            .find(['/', ':'])
-            .map_or(text.len(), |at| host + at);
-        let path = if host > 0 {
-            text[host..].find('/').map_or(text.len(), |at| host + at)
-        } else {
-            path
-        };
-        let (source, version) = match text[path..].find('@') {
-            Some(at) => (&text[..path + at], Some(text[path + at + 1..].to_owned())),
-            None => (text, None),
-        };
-        if !source.contains(['/', ':']) || version.as_deref() == Some("") {
-            return Err(Error::new("this is not a module's source and version").help(
-                "write it like module:terraform-aws-modules/vpc/aws@6.6.0 or module:github.com/acme/net@v2.1.0",
-            ));
+        let path_start = start_of_path(text);
+        let mut source = text;
+        let mut version = None;
+        if let Some(at) = text[path_start..].find('@') {
+            source = &text[..path_start + at];
+            version = Some(&text[path_start + at + 1..]);
+        }
+
+        if !source.contains(['/', ':']) || version == Some("") {
+            let help = "write it like module:terraform-aws-modules/vpc/aws@6.6.0 \
+                        or module:github.com/acme/net@v2.1.0";
+            return Err(Error::new("this is not a module's source and version").help(help));
         }
         Ok(Self {
             source: source.to_owned(),
-            version,
+            version: version.map(str::to_owned),
         })
     }
 
-    /// Whether its version is that one, or is a constraint that admits it.
+    /// Whether the spec names no version, names `version`, or has a constraint that admits it.
     pub fn admits(&self, version: &str) -> bool {
-        self.version.as_ref().is_none_or(|asked| {
-            let parsed = asked
-                .parse::<Constraint>()
-                .ok()
-                .zip(version.parse::<Version>().ok());
-            asked == version || parsed.is_some_and(|(asked, version)| asked.admits(&version))
-        })
+        let Some(asked) = &self.version else {
+            return true;
+        };
+        if let Ok(constraint) = asked.parse::<Constraint>()
+            && let Ok(version) = version.parse::<Version>()
+            && constraint.admits(&version)
+        {
+            return true;
+        }
+        asked == version
+    }
+}
+
+/// The offset at which a source's host ends. Only without a scheme can a `:` end it, as in
+/// `git@github.com:acme/net`; in a URL, a `:` comes before a port or a password.
+fn start_of_path(source: &str) -> usize {
+    let Some(scheme_end) = source.find("://") else {
+        return source.find(['/', ':']).unwrap_or(source.len());
+    };
+    let host_start = scheme_end + "://".len();
+    match source[host_start..].find('/') {
+        Some(host_length) => host_start + host_length,
+        None => source.len(),
     }
 }
 
@@ -255,12 +269,11 @@ impl FromStr for Commit {
     fn from_str(text: &str) -> Result<Self> {
         let is_id =
             matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
-        is_id
-            .then(|| Self(text.to_ascii_lowercase()))
-            .ok_or_else(|| {
-                Error::new(format!("`{text}` is not the id of a commit"))
-                    .help("write all its hexadecimal digits")
-            })
+        if !is_id {
+            let message = format!("`{text}` is not the id of a commit");
+            return Err(Error::new(message).help("write all its hexadecimal digits"));
+        }
+        Ok(Self(text.to_ascii_lowercase()))
     }
 }
 
@@ -268,20 +281,19 @@ impl FromStr for ModuleHash {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let hash = text
-            .strip_prefix("m1:")
-            .and_then(|digits| digits.parse().ok());
-        hash.map(Self).ok_or_else(|| {
-            Error::new(format!("`{text}` is not an m1: hash")).help("restore the file")
-        })
+        if let Some(digits) = text.strip_prefix("m1:")
+            && let Ok(hash) = digits.parse()
+        {
+            return Ok(Self(hash));
+        }
+        Err(Error::new(format!("`{text}` is not an m1: hash")).help("restore the file"))
     }
 }
 
 impl<'de> Deserialize<'de> for ModuleHash {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        String::deserialize(deserializer)?
-            .parse()
-            .map_err(|error: Error| serde::de::Error::custom(error.message()))
+        let text = String::deserialize(deserializer)?;
+        Self::from_str(&text).map_err(|error| serde::de::Error::custom(error.message()))
     }
 }
 

@@ -12,8 +12,8 @@ pub struct Receipt {
     pub source: String,
     pub sha256: Sha256,
     pub tree: TreeHash,
-    /// A receipt has a signing time only for Sigstore. That and `signed_with` are keys of their
-    /// own, which an older iacup passes over.
+    /// How the archive was verified. A receipt has a signing time only for Sigstore. That and
+    /// `signed_with` are keys of their own, which an older iacup passes over.
     pub provenance: Provenance,
     /// The best date that was known of the release. The shim holds a floating pin to the minimum
     /// age by it.
@@ -22,7 +22,7 @@ pub struct Receipt {
     pub published: Vec<Platform>,
     /// For a provider, every hash in its release's checksum list, which Terraform locks as `zh:`.
     pub listed: Vec<Sha256>,
-    /// For a provider, that Terraform from 0.13 on would not install it from its registry.
+    /// For a provider, whether Terraform from 0.13 on would refuse to install it from its registry.
     pub is_incompatible: bool,
 }
 
