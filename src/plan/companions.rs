@@ -1,7 +1,7 @@
 //! Which companion tools count in a directory, and what to say about those that do not.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use iacup_shims::base::{Error, joined, shown};
 use iacup_shims::model::Tool;
@@ -10,40 +10,56 @@ use iacup_shims::resolve::{Query, Scope, tool_dependency};
 
 use super::{Inventory, Kustomization};
 
-/// Whether commands take notice of `tool` in `dir`. A companion must be managed there, or be chosen by the user.
+/// Whether commands take notice of `tool` in `dir`. A companion must be managed there, or be chosen
+/// by the user.
 pub(super) fn counts(reader: &ProjectReader<'_>, dir: &Path, tool: &Tool, scope: Scope) -> bool {
-    let (config, env) = (&reader.settings.config, &reader.settings.env);
-    let has_default =
-        || config.defaults.contains_key(tool) && unmanaged_pin(reader, dir, tool).is_none();
-    !config.is_companion(tool)
-        || is_managed(reader, dir, tool)
-        || (scope == Scope::User && env.get(&tool.version_variable()).is_some())
-        || (scope != Scope::Repository && has_default())
+    let settings = reader.settings;
+    if !settings.config.is_companion(tool) || is_managed(reader, dir, tool) {
+        return true;
+    }
+    if scope == Scope::User && settings.env.get(&tool.version_variable()).is_some() {
+        return true;
+    }
+    scope != Scope::Repository
+        && settings.config.defaults.contains_key(tool)
+        && unmanaged_pin(reader, dir, tool).is_none()
 }
 
 /// One warning for all the pins of companions that `manage` leaves out.
 pub fn unmanaged_pins(reader: &ProjectReader<'_>, inventory: &Inventory) -> Option<Error> {
-    let mut first_files = BTreeMap::new();
+    let mut file_by_tool = BTreeMap::new();
     for tool in reader.settings.config.companions() {
-        let file = inventory
-            .roots
-            .iter()
-            .find_map(|root| unmanaged_pin(reader, &root.path, &tool));
-        // A file that cannot be read at all says nothing about this tool.
-        let is_named =
-            |root: &super::Root| matches!(reader.nearest_pin(&root.path, &tool), Ok(Some(_)));
-        let is_pinned = file.is_some() && inventory.roots.iter().any(|root| is_named(root));
-        first_files.extend(file.filter(|_| is_pinned).map(|file| (tool, shown(&file))));
+        if let Some(file) = first_unmanaged_pin(reader, inventory, &tool) {
+            file_by_tool.insert(tool, shown(&file));
+        }
     }
-    let (tools, files) = (
-        joined(first_files.keys()),
-        joined(BTreeSet::from_iter(first_files.values())),
+    if file_by_tool.is_empty() {
+        return None;
+    }
+
+    let tools = joined(file_by_tool.keys());
+    let quoted_tools = joined(file_by_tool.keys().map(|tool| format!("\"{tool}\"")));
+    let files = joined(file_by_tool.values().collect::<BTreeSet<_>>());
+    let problem = format!("iacup does not manage {tools}, pinned in {files}");
+    let help = format!(
+        "for iacup to install, lock, mirror and export such a tool, \
+         list it in iacup.toml: `manage = [{quoted_tools}]`"
     );
-    let quoted = joined(first_files.keys().map(|tool| format!("\"{tool}\"")));
-    let warning = Error::new(format!("iacup does not manage {tools}, pinned in {files}")).help(format!(
-        "for iacup to install, lock, mirror and export such a tool, list it in iacup.toml: `manage = [{quoted}]`"
-    ));
-    (!first_files.is_empty()).then_some(warning)
+    Some(Error::new(problem).help(help))
+}
+
+/// The first file that pins `tool` for a root in which it is not managed.
+fn first_unmanaged_pin(
+    reader: &ProjectReader<'_>,
+    inventory: &Inventory,
+    tool: &Tool,
+) -> Option<PathBuf> {
+    let dirs = || inventory.roots.iter().map(|root| &root.path);
+    let file = dirs().find_map(|dir| unmanaged_pin(reader, dir, tool))?;
+
+    // A file that cannot be read at all says nothing about this tool.
+    let is_pinned = dirs().any(|dir| matches!(reader.nearest_pin(dir, tool), Ok(Some(_))));
+    if is_pinned { Some(file) } else { None }
 }
 
 /// A warning if a kustomization has charts, and iacup has no helm to provide there.
@@ -53,33 +69,47 @@ pub fn missing_helm(
     scope: Scope,
 ) -> Option<Error> {
     let helm = reader.settings.config.find_tool(Tool::HELM.name())?;
-    // A pin that cannot be read is reported with the others.
-    let has_helm = |dir: &Path| {
-        let dependency = || {
-            tool_dependency(
-                reader,
-                Query {
-                    scope,
-                    ..Query::new(&helm, dir)
-                },
-            )
-        };
-        counts(reader, dir, &helm, scope) && !dependency().is_ok_and(|found| found.uses_path())
-    };
-    let without = inventory.kustomizations.iter().filter(|dir| !has_helm(dir));
-    let users = Vec::from_iter(
-        without.filter_map(|dir| Some((dir, Kustomization::read(&reader.files, dir).first_chart?))),
+
+    let mut dirs = Vec::new();
+    let mut charts = BTreeSet::new();
+    for dir in &inventory.kustomizations {
+        if !is_provided(reader, dir, &helm, scope)
+            && let Some(chart) = Kustomization::read(&reader.files, dir).first_chart
+        {
+            dirs.push(dir);
+            charts.insert(format!("at {chart}"));
+        }
+    }
+    let first_dir = dirs.first()?;
+
+    let mut warning = Error::new(
+        "`kustomize build --enable-helm` needs helm for a chart, and iacup has no pin of helm",
     );
-    let fix = match unmanaged_pin(reader, users.first()?.0, &helm) {
+    for chart in charts {
+        warning = warning.note(chart);
+    }
+    let fix = match unmanaged_pin(reader, first_dir, &helm) {
         Some(file) => format!(
             "put `manage = [\"helm\"]` in iacup.toml, so that the pin in {} counts",
             shown(&file)
         ),
         None => "pin it with `iacup pin helm@VERSION`".to_owned(),
     };
-    let places = BTreeSet::from_iter(users.iter().map(|(_, chart)| format!("at {chart}")));
-    let warning = Error::new(
-        "`kustomize build --enable-helm` needs helm for a chart, and iacup has no pin of helm",
-    );
-    Some(places.iter().fold(warning, Error::note).help(fix))
+    Some(warning.help(fix))
+}
+
+/// Whether iacup provides `tool` in `dir`, and does not leave it to PATH.
+fn is_provided(reader: &ProjectReader<'_>, dir: &Path, tool: &Tool, scope: Scope) -> bool {
+    if !counts(reader, dir, tool, scope) {
+        return false;
+    }
+    let query = Query {
+        scope,
+        ..Query::new(tool, dir)
+    };
+    match tool_dependency(reader, query) {
+        Ok(dependency) => !dependency.uses_path(),
+        // A pin that cannot be read is reported with the others.
+        Err(_) => true,
+    }
 }

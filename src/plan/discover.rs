@@ -17,24 +17,32 @@ use super::{Gap, Git, is_kustomization_file};
 /// mise may keep the pins of a directory in one of these folders there.
 const MISE_FOLDERS: [&str; 3] = ["mise", ".mise", ".config"];
 
-fn is_module_or_pin(name: &str) -> bool {
-    is_module_file(name)
-        || is_stack_file(name)
-        || UNIT_FILES.contains(&name)
-        || [
-            PROJECT_FILE,
-            tool_versions::FILE_NAME,
-            ".tfswitchrc",
-            ".tgswitchrc",
-            ".rtx.toml",
-        ]
-        .contains(&name)
-        || (name.starts_with('.') && name.ends_with("-version"))
-        || (name.trim_start_matches('.').starts_with("mise.") && name.ends_with(".toml"))
+/// The files with a fixed name that may hold pins.
+const PIN_FILES: [&str; 5] = [
+    PROJECT_FILE,
+    tool_versions::FILE_NAME,
+    ".tfswitchrc",
+    ".tgswitchrc",
+    ".rtx.toml",
+];
+
+fn is_code(name: &str) -> bool {
+    is_module_file(name) || UNIT_FILES.contains(&name)
 }
 
+fn is_module_or_pin(name: &str) -> bool {
+    is_code(name) || is_stack_file(name) || is_pin_file(name)
+}
+
+fn is_pin_file(name: &str) -> bool {
+    let is_version_file = name.starts_with('.') && name.ends_with("-version");
+    let is_mise_file = name.trim_start_matches('.').starts_with("mise.") && name.ends_with(".toml");
+    PIN_FILES.contains(&name) || is_version_file || is_mise_file
+}
+
+/// The directories that may be roots, as a walk of the repository finds them.
 #[derive(Default)]
-pub struct Found {
+pub struct Directories {
     /// The top, then in order each directory below it with a module, a terragrunt unit or a pin.
     pub paths: Vec<PathBuf>,
     pub kustomizations: BTreeSet<PathBuf>,
@@ -45,16 +53,26 @@ pub struct Found {
     pub gaps: Vec<Gap>,
 }
 
+impl Directories {
+    /// `top` alone, without a walk. It may have a kustomization.
+    pub fn only(top: &Path) -> Self {
+        Self {
+            paths: vec![top.to_owned()],
+            kustomizations: BTreeSet::from([top.to_owned()]),
+            ..Self::default()
+        }
+    }
+}
+
 /// Whether there is a module or a terragrunt unit in `dir` or below it.
 pub fn has_code(files: &Files, git: &Git, env: &Environment, dir: &Path) -> bool {
-    let is_code = |name: &str| is_module_file(name) || UNIT_FILES.contains(&name);
     Walk::new(files, git, env, dir)
         .filter_map(Met::into_path)
         .any(|path| is_code(&name_of(&path)))
 }
 
-pub fn directories(files: &Files, git: &Git, env: &Environment, top: &Path) -> Found {
-    let mut found = Found::default();
+pub fn directories(files: &Files, git: &Git, env: &Environment, top: &Path) -> Directories {
+    let mut directories = Directories::default();
     let mut paths = BTreeSet::from([top.to_owned()]);
     for met in Walk::new(files, git, env, top) {
         match met {
@@ -63,9 +81,9 @@ pub fn directories(files: &Files, git: &Git, env: &Environment, top: &Path) -> F
                 if is_module_or_pin(&name) {
                     paths.insert(folder_of(&file));
                 } else if is_kustomization_file(&name) {
-                    found.kustomizations.insert(folder_of(&file));
+                    directories.kustomizations.insert(folder_of(&file));
                 } else if TFLINT_FILES.contains(&&*name) {
-                    found.linted.insert(folder_of(&file));
+                    directories.linted.insert(folder_of(&file));
                 }
             }
             Met::Folder(folder) => {
@@ -73,13 +91,13 @@ pub fn directories(files: &Files, git: &Git, env: &Environment, top: &Path) -> F
                     paths.insert(folder_of(&folder));
                 }
             }
-            Met::OtherCheckout(folder) => found.other_checkouts.push(folder),
-            Met::Gap(gap) => found.gaps.push(gap),
+            Met::OtherCheckout(folder) => directories.other_checkouts.push(folder),
+            Met::Gap(gap) => directories.gaps.push(gap),
         }
     }
 
-    found.paths = paths.into_iter().collect();
-    found
+    directories.paths = paths.into_iter().collect();
+    directories
 }
 
 fn name_of(path: &Path) -> Cow<'_, str> {
@@ -96,6 +114,7 @@ type Patterns = [(String, Location)];
 pub struct FolderPatterns {
     key: &'static str,
     of_file: fn(&ProjectFile) -> &Patterns,
+    /// The patterns of each `iacup.toml` that has been met, by its folder.
     compiled: BTreeMap<PathBuf, Gitignore>,
 }
 
@@ -116,56 +135,68 @@ impl FolderPatterns {
         }
     }
 
-    /// The nearest `iacup.toml` that has a pattern for `dir` decides.
+    /// Whether the patterns cover `dir`. The nearest `iacup.toml` that has one for it decides.
     pub fn covers(&mut self, reader: &ProjectReader<'_>, dir: &Path) -> Result<bool> {
-        for above in dir.ancestors() {
-            // A file that cannot be read is reported with the pins.
-            let Some(file) = reader
-                .project_file_in(above)
-                .ok()
-                .flatten()
-                .filter(|file| !(self.of_file)(file).is_empty())
-            else {
+        for folder in dir.ancestors() {
+            let Some(patterns) = self.patterns_in(reader, folder)? else {
                 continue;
             };
-            if !self.compiled.contains_key(above) {
-                self.compiled.insert(
-                    above.to_owned(),
-                    compile(self.key, above, (self.of_file)(&file))?,
-                );
-            }
             // `modules/**` names what is in `modules`, and so the module in that folder too.
-            let patterns = &self.compiled[above];
-            let found = patterns
+            let verdict = patterns
                 .matched_path_or_any_parents(dir, true)
                 .or(patterns.matched(dir.join("main.tf"), false));
-            if !found.is_none() {
-                return Ok(found.is_ignore());
+            if !verdict.is_none() {
+                return Ok(verdict.is_ignore());
             }
         }
         Ok(false)
     }
+
+    /// The patterns of the `iacup.toml` in `folder`, if it has any.
+    fn patterns_in(
+        &mut self,
+        reader: &ProjectReader<'_>,
+        folder: &Path,
+    ) -> Result<Option<&Gitignore>> {
+        // A file that cannot be read is reported with the pins.
+        let Ok(Some(file)) = reader.project_file_in(folder) else {
+            return Ok(None);
+        };
+        let patterns = (self.of_file)(&file);
+        if patterns.is_empty() {
+            return Ok(None);
+        }
+
+        if !self.compiled.contains_key(folder) {
+            let compiled = compile(self.key, folder, patterns)?;
+            self.compiled.insert(folder.to_owned(), compiled);
+        }
+        Ok(self.compiled.get(folder))
+    }
 }
 
 fn compile(key: &str, dir: &Path, patterns: &Patterns) -> Result<Gitignore> {
-    let invalid = |cause: ignore::Error| {
-        Error::new(format!("`{key}`: {cause}")).help("write it as in .gitignore")
-    };
     let mut builder = GitignoreBuilder::new(dir);
     for (pattern, location) in patterns {
-        // Git would match nothing with a leading `./`, which people write for "from this folder", nor with `.` alone.
-        let pattern = pattern
-            .strip_prefix('.')
-            .filter(|rest| rest.starts_with('/'))
-            .unwrap_or(pattern);
-        let pattern = if matches!(pattern, "." | "/") {
-            "/main.tf"
-        } else {
-            pattern
-        };
         builder
-            .add_line(None, pattern)
-            .map_err(|cause| invalid(cause).at(location))?;
+            .add_line(None, as_gitignore_line(pattern))
+            .map_err(|cause| invalid_pattern(key, &cause).at(location))?;
     }
-    builder.build().map_err(invalid)
+    builder
+        .build()
+        .map_err(|cause| invalid_pattern(key, &cause))
+}
+
+/// Git would match nothing with a leading `./`, which people write for "from this folder", nor with
+/// `.` alone.
+fn as_gitignore_line(pattern: &str) -> &str {
+    match pattern {
+        "." | "./" | "/" => "/main.tf",
+        _ if pattern.starts_with("./") => &pattern[1..],
+        _ => pattern,
+    }
+}
+
+fn invalid_pattern(key: &str, cause: &ignore::Error) -> Error {
+    Error::new(format!("`{key}`: {cause}")).help("write it as in .gitignore")
 }

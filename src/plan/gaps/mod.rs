@@ -1,0 +1,156 @@
+//! What iacup could not read, evaluate or fetch. No command reports success over a gap without
+//! naming it.
+
+mod allowed;
+mod of_roots;
+
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+
+use iacup_shims::base::{Error, Location};
+use iacup_shims::project::{ModuleGap, TERRAFORM_LOCK};
+use serde::Serialize;
+
+use super::{Root, RootKind};
+
+pub use allowed::{allows_gaps, failure_of_gaps};
+pub use of_roots::{GapsFor, gaps_of};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Gap {
+    pub kind: GapKind,
+    pub directory: PathBuf,
+    pub location: Option<Location>,
+    /// What is missing, and the way out. Gaps that differ only in their place have the same one.
+    pub error: Error,
+}
+
+/// The kinds of gap. Their names are part of the JSON reports.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum GapKind {
+    UnreadableFolder,
+    UndefinedTool,
+    UnreadableModule,
+    RemoteModule,
+    NotEvaluated,
+    Stack,
+    NoVersion,
+    UnlockedProvider,
+    OwnProvider,
+    UnusedProvider,
+    Ruleset,
+    /// A tool's definition does not say where its versions are listed.
+    NoReleases,
+    /// Git's index, a workflow, or another file that may state a version cannot be read.
+    UnreadableFile,
+    /// Something is not in a lock. Only `sbom` reports this kind.
+    NotLocked,
+}
+
+impl Gap {
+    pub fn new(kind: GapKind, directory: &Path, error: Error) -> Self {
+        Self {
+            kind,
+            directory: directory.to_owned(),
+            location: None,
+            error,
+        }
+    }
+
+    pub(super) fn of(
+        kind: GapKind,
+        root: &Root,
+        location: Option<&Location>,
+        message: impl Display,
+        fix: impl Display,
+    ) -> Self {
+        Self {
+            location: location.cloned(),
+            ..Self::new(kind, &root.path, Error::new(message).help(fix))
+        }
+    }
+
+    pub(super) fn of_module(root: &Root, gap: &ModuleGap) -> Self {
+        match gap {
+            ModuleGap::NotFetched(call) => {
+                Self::unfetched_module(root, call, "a remote module has not been fetched")
+            }
+            ModuleGap::RemoteSource(source) => {
+                Self::unfetched_module(root, source, "a unit's `source` is remote")
+            }
+            ModuleGap::NotLocked(call) => {
+                let message = "a remote module is not locked";
+                let fix = "run `iacup lock`";
+                Self::of(GapKind::RemoteModule, root, Some(call), message, fix)
+            }
+            ModuleGap::CannotLock(place, why) => Self {
+                location: Some(place.clone()),
+                ..Self::new(GapKind::RemoteModule, &root.path, why.clone())
+            },
+            ModuleGap::Missing(call) => {
+                let message = providers_unknown("a local module's folder is not there");
+                let fix = "correct its `source`";
+                Self::of(GapKind::UnreadableModule, root, Some(call), message, fix)
+            }
+            ModuleGap::NotEvaluated(what, place) => {
+                let cause = format!("iacup cannot evaluate a terragrunt `{what}`");
+                let message = providers_unknown(&cause);
+                let commit_lock = advice_to_commit_lock(root);
+                let fix = format!("write it with literals and locals, or {commit_lock}");
+                Self::of(GapKind::NotEvaluated, root, Some(place), message, fix)
+            }
+            ModuleGap::Stack => {
+                let message = providers_unknown("iacup does not read stacks");
+                let fix = "run `terraform stacks providers-lock` or `terragrunt stack run init` \
+                           there, or list it in `exclude`";
+                Self::of(GapKind::Stack, root, None, message, fix)
+            }
+            ModuleGap::Unreadable(error) => {
+                Self::new(GapKind::UnreadableModule, &root.path, error.clone())
+            }
+            ModuleGap::AboutToChange => {
+                let message = providers_unknown("init is about to change the modules");
+                let fix = advice_to_commit_lock(root);
+                Self::of(GapKind::RemoteModule, root, None, message, fix)
+            }
+        }
+    }
+
+    fn unfetched_module(root: &Root, call: &Location, cause: &str) -> Self {
+        let message = providers_unknown(cause);
+        let commit_lock = advice_to_commit_lock(root);
+        let fix = format!("{commit_lock}; or lock the modules too, with `iacup lock --full`");
+        Self::of(GapKind::RemoteModule, root, Some(call), message, fix)
+    }
+
+    pub(super) fn own_provider(root: &Root, name: impl Display) -> Self {
+        let engine = &root.engine;
+        let message =
+            format!("{name} comes from a folder of yours, so iacup does not fetch or hash it");
+        let fix = format!("give every machine that folder; `{engine} init` records its hash");
+        Self::of(GapKind::OwnProvider, root, None, message, fix)
+    }
+
+    pub(super) fn unused_provider(root: &Root, name: impl Display, why: &str) -> Self {
+        let engine = &root.engine;
+        let message = format!("no module needs {name}, but its lock entry is kept, since {why}");
+        let fix =
+            format!("run `{engine} init` there, which drops it if the state does not need it");
+        Self::of(GapKind::UnusedProvider, root, None, message, fix)
+    }
+}
+
+fn providers_unknown(cause: &str) -> String {
+    format!("{cause}, so not all providers are known")
+}
+
+/// The advice to let the tool itself find the providers that iacup cannot.
+fn advice_to_commit_lock(root: &Root) -> String {
+    let command = if root.kind == RootKind::Unit {
+        "`terragrunt init`".to_owned()
+    } else {
+        format!("`{} get` or `init`", root.engine)
+    };
+    format!("run {command} there, and commit its {TERRAFORM_LOCK}")
+}

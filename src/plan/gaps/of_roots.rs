@@ -1,0 +1,174 @@
+//! Finds what a command would miss in each root.
+
+use std::collections::BTreeSet;
+
+use iacup_shims::base::{Error, Location, joined, shown};
+use iacup_shims::model::Tool;
+use iacup_shims::project::{ModuleGap, RequiredProviders};
+use iacup_shims::resolve::EngineBasis;
+use iacup_shims::settings::Settings;
+
+use super::{Gap, GapKind};
+use crate::plan::{Inventory, Kustomization, Root};
+use crate::sources::Sources;
+use crate::sys::{Terminal, concurrent};
+
+/// What a command does with the roots, which decides what it can miss.
+#[derive(Clone, Copy, PartialEq)]
+pub enum GapsFor {
+    /// `status`, `doctor` and `install` go by the locks.
+    Using,
+    /// `install --locked` takes nothing that the locks lack.
+    UsingOnlyLocks,
+    Locking,
+    /// `outdated` compares the versions in use with newer ones.
+    Comparing,
+    /// `mirror`, `export` and `sbom` must know all that a machine with no network needs.
+    OfflineUse,
+}
+
+/// The gaps of every root, after those of the inventory itself. It also warns where the engine is a
+/// guess.
+pub fn gaps_of(sources: &Sources, inventory: &Inventory, purpose: GapsFor) -> Vec<Gap> {
+    warn_of_guesses(&sources.terminal, inventory);
+    let of_roots = concurrent::map(&inventory.roots, |root| {
+        gaps_of_root(&sources.settings, root, purpose)
+    });
+
+    let mut gaps = inventory.gaps.clone();
+    gaps.extend(of_roots.into_iter().flatten());
+    gaps
+}
+
+fn gaps_of_root(settings: &Settings, root: &Root, purpose: GapsFor) -> Vec<Gap> {
+    let required = match root.required_providers(&settings.env) {
+        Ok(required) => required,
+        Err(error) => &RequiredProviders::unreadable(error),
+    };
+
+    let mut gaps = Vec::new();
+    for gap in &required.gaps {
+        gaps.push(Gap::of_module(root, gap));
+    }
+    if let Ok(Some(modules)) = root.modules(&settings.env) {
+        for gap in &modules.base_gaps {
+            gaps.push(Gap::of_module(root, gap));
+        }
+    }
+
+    gaps.extend_from_slice(root.rulesets.gaps());
+    if purpose == GapsFor::Locking && !root.has_full_lock && !root.rulesets.dependencies.is_empty()
+    {
+        let message = "only a full lock holds tflint's rulesets";
+        let fix = "lock them with `iacup lock --full`";
+        gaps.push(Gap::of(GapKind::Ruleset, root, None, message, fix));
+    }
+
+    if !matches!(purpose, GapsFor::Using | GapsFor::Comparing) && root.has_no_version() {
+        gaps.push(no_engine_version(root));
+    }
+
+    match purpose {
+        GapsFor::Using | GapsFor::UsingOnlyLocks if !required.providers.is_empty() => {
+            gaps.extend(unlocked_providers(settings, root));
+        }
+        GapsFor::OfflineUse => {
+            if !root.has_full_lock {
+                gaps.extend(modules_not_included(root, required));
+            }
+            gaps.extend(tools_on_path(root));
+        }
+        _ => {}
+    }
+    gaps
+}
+
+fn no_engine_version(root: &Root) -> Gap {
+    let engine = &root.engine;
+    let mut message = format!("nothing says which version to run of {engine}");
+    if root.engine_choice.basis != EngineBasis::Directory {
+        message.push_str(", which is itself a guess");
+    }
+    let fix = format!("pin one with `iacup pin {engine}@VERSION`");
+    Gap::of(GapKind::NoVersion, root, None, message, fix)
+}
+
+fn unlocked_providers(settings: &Settings, root: &Root) -> Vec<Gap> {
+    let engine = root.engine_offline(settings);
+    // A lock file that cannot be read is an error of its own.
+    let Ok(providers) = root.unlocked_providers(&engine, &settings.env) else {
+        return Vec::new();
+    };
+
+    let mut gaps = Vec::new();
+    for provider in providers {
+        let name = &provider.name;
+        let message = format!("{name} is needed, and no lock has a version of it that fits");
+        let fix = if engine.has_lock_file() {
+            "run `iacup lock`".to_owned()
+        } else {
+            format!("run `iacup pin {name}`")
+        };
+        gaps.push(Gap::of(GapKind::UnlockedProvider, root, None, message, fix));
+    }
+    gaps
+}
+
+/// The remote modules and bases of a root with no full lock, which the tools fetch for themselves.
+fn modules_not_included(root: &Root, required: &RequiredProviders) -> Vec<Gap> {
+    let kustomization = Kustomization::read(&root.files, &root.path);
+
+    let mut gaps = Vec::new();
+    for call in &required.remote_calls {
+        gaps.push(module_not_included(root, &call.location, "`init`"));
+    }
+    for base in &kustomization.bases {
+        gaps.push(module_not_included(root, &base.location, "Kustomize"));
+    }
+    for (place, why) in kustomization.others {
+        gaps.push(Gap::of_module(root, &ModuleGap::CannotLock(place, why)));
+    }
+    gaps
+}
+
+fn module_not_included(root: &Root, call: &Location, fetcher: &str) -> Gap {
+    let message = format!("remote modules are not included, so {fetcher} must still fetch them");
+    let fix = "lock them with `iacup lock --full`";
+    Gap::of(GapKind::RemoteModule, root, Some(call), message, fix)
+}
+
+fn tools_on_path(root: &Root) -> Vec<Gap> {
+    let mut gaps = Vec::new();
+    for tool in root.tool_dependencies().filter(|tool| tool.uses_path()) {
+        let message = format!("{} is `system`, so it is not included", tool.name);
+        let fix = "pin a version, or put it on PATH there";
+        gaps.push(Gap::of(GapKind::NoVersion, root, None, message, fix));
+    }
+    gaps
+}
+
+fn warn_of_guesses(terminal: &Terminal, inventory: &Inventory) {
+    for engine in [Tool::TERRAFORM, Tool::TOFU] {
+        let places: BTreeSet<String> = inventory
+            .roots
+            .iter()
+            .filter(|root| root.engine == engine && has_doubtful_engine(root))
+            .map(|root| shown(&root.path))
+            .collect();
+        if places.is_empty() {
+            continue;
+        }
+
+        let guess = format!("guessed that {engine} runs {}", joined(places));
+        let help = format!("confirm it with `iacup pin {engine}@VERSION`, or pin the other");
+        terminal.warn_with_help(&Error::new(guess).help(help));
+    }
+}
+
+/// In a repository with no sign of OpenTofu, a guess of Terraform is not worth a warning.
+fn has_doubtful_engine(root: &Root) -> bool {
+    let choice = &root.engine_choice;
+    root.runs_engine()
+        && choice.basis != EngineBasis::Directory
+        && (choice.repository_has_tofu || root.engine == Tool::TOFU)
+}

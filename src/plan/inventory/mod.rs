@@ -1,0 +1,86 @@
+//! What a repository needs: its roots, their tools, and what could not be read. Every command
+//! starts from this.
+//!
+//! `find` looks for the roots, `read_root` reads each, and `parts` leaves out the directories that
+//! are only parts of other roots.
+
+mod find;
+mod parts;
+mod read_root;
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use iacup_shims::base::{Error, Files};
+use iacup_shims::model::Tool;
+
+use super::{Gap, Root, RootTool};
+
+pub(super) use find::team_inventory_of;
+pub use find::{inventory, team_inventory, working_root};
+
+#[derive(Clone)]
+pub struct Inventory {
+    /// The files that the roots were read from.
+    pub files: Files,
+    pub roots: Vec<Arc<Root>>,
+    /// The folder below which `roots` has every root, if there is one.
+    pub searched_from: Option<PathBuf>,
+    /// The gaps that belong to no one root. They fail every command; `gaps_of` gives the others.
+    pub gaps: Vec<Gap>,
+    /// The directories that may have a kustomization, roots or not.
+    pub kustomizations: BTreeSet<PathBuf>,
+    /// The linked worktrees and nested clones below the top. Their roots are not among `roots`.
+    pub other_checkouts: Vec<PathBuf>,
+}
+
+impl Inventory {
+    /// Keeps only the roots for which `keep` holds.
+    pub fn retain(&mut self, keep: impl Fn(&Root) -> bool) {
+        let count = self.roots.len();
+        self.roots.retain(|root| keep(root));
+        if self.roots.len() < count {
+            self.searched_from = None;
+        }
+    }
+
+    /// Treats every root as it will be once its lock is a full one.
+    pub fn assume_full_lock(&mut self) {
+        for root in &mut self.roots {
+            Arc::make_mut(root).has_full_lock = true;
+        }
+    }
+
+    pub fn tools(&self) -> impl Iterator<Item = &RootTool> {
+        self.roots.iter().flat_map(|root| &root.tools)
+    }
+
+    /// The engine to name in advice about the whole repository.
+    pub fn engine(&self) -> &Tool {
+        match self.roots.first() {
+            Some(top) => &top.engine,
+            None => &Tool::TERRAFORM,
+        }
+    }
+
+    /// The gaps, the pins that cannot be read, and those that conflict with a module; each once.
+    pub fn problems(&self) -> Vec<Error> {
+        let mut errors: Vec<&Error> = self.gaps.iter().map(|gap| &gap.error).collect();
+        for tool in self.tools() {
+            if let Err(error) = &tool.dependency {
+                errors.push(error);
+            }
+            errors.extend(&tool.conflicts);
+        }
+
+        let mut seen = BTreeSet::new();
+        let mut problems = Vec::new();
+        for error in errors {
+            if seen.insert(error.summary()) {
+                problems.push(error.clone());
+            }
+        }
+        problems
+    }
+}
