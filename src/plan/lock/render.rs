@@ -1,149 +1,175 @@
-//! The text of `iacup.lock`. Every entry has a heading of its own and one fact a line, so that Git merges it well.
+//! The text of `iacup.lock`. Every entry has a heading of its own and one fact a line, so that Git
+//! merges it well.
+//!
+//! The shim finds its entries quickly by their order and by the layout of their lines, so both are
+//! part of the format.
 
 use std::fmt::Display;
 
 use iacup_shims::base::joined;
-use iacup_shims::model::{ModuleKey, Platform, Provenance};
+use iacup_shims::model::{ModuleKey, Platform, Provenance, ProviderAddress, Version};
 use iacup_shims::project::{
-    FullLock, IacupLock, LockedModule, MODULES_TABLE, ModuleNeeds, PROVIDER_HASHES_TABLE,
+    IacupLock, LockEntry, LockKey, LockedModule, LockedProvider, MODULES_TABLE, ModuleNeeds,
+    PROVIDER_HASHES_TABLE,
 };
 use toml_edit::Key;
 
 pub fn render(lock: &IacupLock) -> String {
-    let mut text = format!(
-        "# Written by `iacup lock`. Commit it; do not edit it.\nformat = {}\n",
-        lock.format()
-    );
-    text.extend(lock.platforms.as_ref().map(platforms_line));
+    let mut writer = LockWriter::default();
+    writer.line("# Written by `iacup lock`. Commit it; do not edit it.");
+    writer.line(&format!("format = {}", lock.format()));
+    if let Some(platforms) = &lock.platforms {
+        writer.platforms(platforms);
+    }
+
     for (key, entry) in &lock.entries {
-        text += &heading(key.name.section(), &[&key.name.to_string(), &key.request]);
-        text += &line("version", Some(&entry.version));
-        if !entry.platforms.iter().eq(entry.hashes.keys()) {
-            text += &platforms_line(&entry.platforms);
+        writer.package(key, entry);
+    }
+    if let Some(full) = &lock.full {
+        for ((address, version), provider) in &full.providers {
+            writer.provider_hashes(address, version, provider);
         }
-        text.extend(entry.verification.iter().map(verification_lines));
-        text.extend(
-            entry
-                .hashes
-                .iter()
-                .map(|(platform, hash)| line(format!("sha256.{platform}"), Some(hash))),
-        );
+        for (key, module) in full.modules.iter() {
+            writer.module(key, module);
+        }
     }
-    let Some(FullLock { modules, providers }) = &lock.full else {
-        return text;
-    };
-    for ((address, version), entry) in providers {
-        text += &heading(
-            PROVIDER_HASHES_TABLE,
-            &[&address.to_string(), &version.to_string()],
-        );
-        text.extend(entry.verification.iter().map(verification_lines));
-        text.extend(
-            entry
-                .hashes
-                .iter()
-                .map(|(platform, (hash, _))| line(format!("sha256.{platform}"), Some(hash))),
-        );
-        text.extend(
-            entry
-                .hashes
-                .iter()
-                .map(|(platform, (_, hash))| line(format!("h1.{platform}"), Some(hash))),
-        );
+    writer.text
+}
+
+#[derive(Default)]
+struct LockWriter {
+    text: String,
+}
+
+impl LockWriter {
+    fn package(&mut self, key: &LockKey, entry: &LockEntry) {
+        self.heading(key.name.section(), &[&key.name.to_string(), &key.request]);
+        self.field("version", &entry.version);
+        if !entry.platforms.iter().eq(entry.hashes.keys()) {
+            self.platforms(&entry.platforms);
+        }
+        if let Some(verification) = &entry.verification {
+            self.verification(verification);
+        }
+        for (platform, hash) in &entry.hashes {
+            self.field(&format!("sha256.{platform}"), hash);
+        }
     }
-    text.extend(modules.iter().map(|(key, entry)| module(key, entry)));
-    text
-}
 
-fn module(ModuleKey { address, request }: &ModuleKey, entry: &LockedModule) -> String {
-    let request = &request.to_string();
-    let mut text = heading(MODULES_TABLE, &[address, request]);
-    text += &line("version", entry.version.as_ref());
-    text += &line("repository", entry.repository.as_ref());
-    text += &line(
-        "subdirectory",
-        Some(&entry.subdirectory).filter(|folder| !folder.is_empty()),
-    );
-    text += &line("commit", entry.commit.as_ref());
-    text += &line("hash", Some(entry.hash));
-    for (
-        folder,
-        ModuleNeeds {
-            required_version,
-            providers,
-            calls,
-            gaps,
-        },
-    ) in &entry.needs
-    {
-        text += &heading(MODULES_TABLE, &[address, request, "needs", folder]);
-        text += &line("required_version", required_version.as_ref());
-        text.extend(providers.iter().map(|(address, constraint)| {
-            line(format!("providers.{}", quoted(address)), Some(constraint))
-        }));
-        let call = |(key, folder): &(ModuleKey, String)| {
-            format!(
-                "{{ module = {}, request = {}, folder = {} }}",
-                quoted(&key.address),
-                quoted(&key.request),
-                quoted(folder)
-            )
-        };
-        text += &list("calls", calls.iter().map(call).collect());
-        text += &list("gaps", gaps.iter().map(quoted).collect());
+    fn provider_hashes(
+        &mut self,
+        address: &ProviderAddress,
+        version: &Version,
+        provider: &LockedProvider,
+    ) {
+        let address = address.to_string();
+        self.heading(PROVIDER_HASHES_TABLE, &[&address, &version.to_string()]);
+        if let Some(verification) = &provider.verification {
+            self.verification(verification);
+        }
+        for (platform, (archive, _)) in &provider.hashes {
+            self.field(&format!("sha256.{platform}"), archive);
+        }
+        for (platform, (_, tree)) in &provider.hashes {
+            self.field(&format!("h1.{platform}"), tree);
+        }
     }
-    text
+
+    fn module(&mut self, key: &ModuleKey, module: &LockedModule) {
+        let request = key.request.to_string();
+        self.heading(MODULES_TABLE, &[&key.address, &request]);
+        self.optional_field("version", module.version.as_ref());
+        self.optional_field("repository", module.repository.as_ref());
+        if !module.subdirectory.is_empty() {
+            self.field("subdirectory", &module.subdirectory);
+        }
+        self.optional_field("commit", module.commit.as_ref());
+        self.field("hash", module.hash);
+
+        for (folder, needs) in &module.needs {
+            self.heading(MODULES_TABLE, &[&key.address, &request, "needs", folder]);
+            self.needs(needs);
+        }
+    }
+
+    fn needs(&mut self, needs: &ModuleNeeds) {
+        self.optional_field("required_version", needs.required_version.as_ref());
+        for (address, constraint) in &needs.providers {
+            self.field(&format!("providers.{}", quoted(address)), constraint);
+        }
+
+        let calls = needs.calls.iter().map(|(key, folder)| call(key, folder));
+        self.list("calls", calls.collect());
+        self.list("gaps", needs.gaps.iter().map(quoted).collect());
+    }
+
+    fn verification(&mut self, verification: &Provenance) {
+        let Provenance {
+            assurance,
+            signer,
+            signed_with,
+            signed_at,
+        } = verification;
+        self.field("verified", assurance);
+        self.optional_field("signer", signer.as_ref());
+        self.optional_field("signed_with", signed_with.as_ref());
+        self.optional_field("signed_at", signed_at.as_ref());
+    }
+
+    fn platforms<'a>(&mut self, platforms: impl IntoIterator<Item = &'a Platform>) {
+        let platforms = joined(platforms.into_iter().map(quoted));
+        self.line(&format!("platforms = [{platforms}]"));
+    }
+
+    /// Writes a blank line, and then the heading of a section.
+    fn heading(&mut self, table: &str, keys: &[&str]) {
+        let mut dotted = table.to_owned();
+        for key in keys {
+            dotted += &format!(".{}", Key::new(*key));
+        }
+        self.line("");
+        self.line(&format!("[{dotted}]"));
+    }
+
+    /// Writes a list with one item a line, unless it is empty. The `items` are TOML already.
+    fn list(&mut self, key: &str, items: Vec<String>) {
+        if items.is_empty() {
+            return;
+        }
+        self.line(&format!("{key} = ["));
+        for item in items {
+            self.line(&format!("  {item},"));
+        }
+        self.line("]");
+    }
+
+    fn optional_field(&mut self, key: &str, value: Option<impl Display>) {
+        if let Some(value) = value {
+            self.field(key, value);
+        }
+    }
+
+    fn field(&mut self, key: &str, value: impl Display) {
+        self.line(&format!("{key} = {}", quoted(value)));
+    }
+
+    fn line(&mut self, line: &str) {
+        self.text.push_str(line);
+        self.text.push('\n');
+    }
 }
 
-fn verification_lines(
-    Provenance {
-        assurance,
-        signer,
-        signed_with,
-        signed_at,
-    }: &Provenance,
-) -> String {
-    [
-        line("verified", Some(assurance)),
-        line("signer", signer.as_ref()),
-        line("signed_with", *signed_with),
-        line("signed_at", signed_at.as_ref()),
-    ]
-    .concat()
+/// A call of another remote module, as an inline table.
+fn call(key: &ModuleKey, folder: &str) -> String {
+    let module = quoted(&key.address);
+    let request = quoted(&key.request);
+    let folder = quoted(folder);
+    format!("{{ module = {module}, request = {request}, folder = {folder} }}")
 }
 
-fn heading(table: &str, keys: &[&str]) -> String {
-    format!(
-        "\n[{table}{}]\n",
-        String::from_iter(keys.iter().map(|key| format!(".{}", Key::new(*key))))
-    )
-}
-
-/// On one line, whatever it holds. TOML's escapes include all of JSON's.
+/// A TOML string on one line, whatever `text` holds. TOML's escapes include all of JSON's, and it
+/// needs one more, for the delete character.
 fn quoted(text: impl Display) -> String {
-    serde_json::Value::from(text.to_string())
-        .to_string()
-        .replace('\u{7f}', "\\u007F")
-}
-
-fn line(key: impl Display, value: Option<impl Display>) -> String {
-    value.map_or(String::new(), |value| {
-        format!("{key} = {}\n", quoted(value))
-    })
-}
-
-fn list(key: &str, items: Vec<String>) -> String {
-    let lines = String::from_iter(items.iter().map(|item| format!("  {item},\n")));
-    if items.is_empty() {
-        lines
-    } else {
-        format!("{key} = [\n{lines}]\n")
-    }
-}
-
-fn platforms_line<'a>(platforms: impl IntoIterator<Item = &'a Platform>) -> String {
-    format!(
-        "platforms = [{}]\n",
-        joined(platforms.into_iter().map(quoted))
-    )
+    let json = serde_json::Value::from(text.to_string()).to_string();
+    json.replace('\u{7f}', "\\u007F")
 }
