@@ -1,41 +1,40 @@
-//! The parts that iacup reads of a tool's command line.
+//! What a tool's command line asks for, as far as that matters to iacup.
 
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
+use super::command_line::{Syntax, Word, starts_with_dash};
 use crate::base::{Environment, Error, Result, real_path};
 use crate::model::{Request, Tool};
 use crate::project::data_dir;
 use crate::settings::Settings;
 
+/// One call of a tool.
 #[derive(Debug, Clone)]
 pub struct Invocation {
     pub tool: Tool,
-    /// From a leading `+VERSION`.
+    /// The version that a leading `+VERSION` asks for.
     pub request: Option<Request>,
-    /// What the tool receives.
+    /// The arguments that the tool receives.
     pub arguments: Vec<OsString>,
-    /// Where the tool will work, after `-chdir=` or `--working-dir`.
+    /// The directory in which the tool will work, after `-chdir=` or `--working-dir`.
     pub dir: PathBuf,
-    /// False if it names a directory that does not exist, which the tool itself reports.
+    /// False if the call names a directory that does not exist, which the tool itself reports.
     pub has_its_directory: bool,
 }
 
 impl Invocation {
+    /// Reads a shim's arguments, of which the first may be `+VERSION`.
     pub fn parse(settings: &Settings, tool: Tool, mut arguments: Vec<OsString>) -> Result<Self> {
-        let stated = arguments
-            .first()
-            .and_then(|first| first.to_str()?.strip_prefix('+'));
-        let request = stated
-            .map(|text| {
-                text.parse()
-                    .map_err(|error: Error| error.at(format!("+{text}")))
-            })
-            .transpose()?;
-        if request.is_some() {
-            arguments.remove(0);
-        }
-        Ok(Self::new(settings, tool, request, arguments))
+        let first = arguments.first().and_then(|first| first.to_str());
+        let Some(version) = first.and_then(|first| first.strip_prefix('+')) else {
+            return Ok(Self::new(settings, tool, None, arguments));
+        };
+        let request = version
+            .parse()
+            .map_err(|error: Error| error.at(format!("+{version}")))?;
+        arguments.remove(0);
+        Ok(Self::new(settings, tool, Some(request), arguments))
     }
 
     pub fn new(
@@ -51,34 +50,32 @@ impl Invocation {
             dir: settings.cwd.clone(),
             has_its_directory: true,
         };
-        let moved_to = if invocation.tool.is_engine() {
-            invocation
-                .global_options()
-                .iter()
-                .rev()
-                .find_map(|option| value_after(option, "-chdir="))
-        } else if invocation.tool == Tool::TERRAGRUNT {
-            let variable = || {
-                settings
-                    .env
-                    .get("TG_WORKING_DIR")
-                    .or(settings.env.get("TERRAGRUNT_WORKING_DIR"))
-            };
-            invocation
-                .option(&["working-dir", "terragrunt-working-dir"])
-                .or_else(variable)
-        } else if invocation.tool == Tool::TFLINT && settings.config.is_companion(&invocation.tool)
-        {
-            invocation.option(&["chdir"])
-        } else {
-            None
-        };
-        match moved_to.map(|dir| real_path(&settings.cwd.join(dir))) {
-            Some(Some(dir)) => invocation.dir = dir,
-            Some(None) => invocation.has_its_directory = false,
-            None => {}
+        if let Some(named) = invocation.named_directory(settings) {
+            match real_path(&settings.cwd.join(named)) {
+                Some(dir) => invocation.dir = dir,
+                None => invocation.has_its_directory = false,
+            }
         }
         invocation
+    }
+
+    /// The directory to which a flag or a variable sends the tool.
+    fn named_directory<'a>(&'a self, settings: &'a Settings) -> Option<&'a OsStr> {
+        if self.tool.is_engine() {
+            let mut last_first = self.global_options().iter().rev();
+            return last_first.find_map(|option| chdir_value(option));
+        }
+        if self.tool == Tool::TERRAGRUNT {
+            return Syntax::TERRAGRUNT
+                .read(&self.arguments)
+                .value(&["working-dir", "terragrunt-working-dir"])
+                .or_else(|| settings.env.get("TG_WORKING_DIR"))
+                .or_else(|| settings.env.get("TERRAGRUNT_WORKING_DIR"));
+        }
+        if self.tool == Tool::TFLINT && settings.config.is_companion(&self.tool) {
+            return Syntax::TFLINT.read(&self.arguments).value(&["chdir"]);
+        }
+        None
     }
 
     pub fn data_dir(&self, env: &Environment) -> PathBuf {
@@ -90,133 +87,145 @@ impl Invocation {
         let count = self
             .arguments
             .iter()
-            .take_while(|argument| argument.as_encoded_bytes().starts_with(b"-"))
+            .take_while(|argument| starts_with_dash(argument))
             .count();
         &self.arguments[..count]
     }
 
+    /// The subcommand and all that follows it.
+    fn command(&self) -> &[OsString] {
+        &self.arguments[self.global_options().len()..]
+    }
+
     /// Whether Terraform's or OpenTofu's subcommand is these words.
     pub fn is_engine_command(&self, words: &[&str]) -> bool {
-        let given = &self.arguments[self.global_options().len()..];
-        self.tool.is_engine()
-            && given
-                .get(..words.len())
-                .is_some_and(|given| given.iter().eq(words))
+        self.tool.is_engine() && self.command().iter().take(words.len()).eq(words)
     }
 
-    /// Not `tofu -version`, which is how terragrunt finds out whether to prefer OpenTofu.
+    /// Whether the call only asks for the tool's version. `tofu -version` does not count, since
+    /// that is how terragrunt finds out whether to prefer OpenTofu.
     pub fn asks_for_version(&self) -> bool {
-        let is_flag = |word: &OsString| {
-            word == "--version" || word == "-v" || (word == "-version" && self.tool != Tool::TOFU)
-        };
-        let command = self.arguments.get(self.global_options().len());
-        command.map_or_else(
-            || self.arguments.iter().any(is_flag),
-            |command| command == "version",
-        )
+        if let Some(subcommand) = self.command().first() {
+            return subcommand == "version";
+        }
+        self.arguments.iter().any(|flag| {
+            flag == "--version" || flag == "-v" || (flag == "-version" && self.tool != Tool::TOFU)
+        })
     }
 
+    /// Whether the call is one of the engine's commands that touch no state.
     pub fn only_reads_code(&self) -> bool {
-        let commands: [&[&str]; 5] = [
+        const COMMANDS: [&[&str]; 5] = [
             &["fmt"],
             &["validate"],
             &["version"],
             &["metadata"],
             &["providers", "schema"],
         ];
-        commands.iter().any(|words| self.is_engine_command(words))
+        COMMANDS.iter().any(|words| self.is_engine_command(words))
     }
 
-    /// Whether it is a call of tflint that reads its configuration. `--version` does, to list the rulesets.
+    /// Whether this is a call of tflint that reads its configuration. `--version` does, to list
+    /// the rulesets.
     pub fn may_load_rulesets(&self) -> bool {
-        self.tool == Tool::TFLINT && !self.has_flag(&["-h", "--help"])
+        let command_line = Syntax::TFLINT.read(&self.arguments);
+        self.tool == Tool::TFLINT && !command_line.has("-h") && !command_line.has("--help")
     }
 
+    /// Whether tflint is given a flag in one of these spellings.
     pub fn has_flag(&self, spellings: &[&str]) -> bool {
-        let mut flags = self
-            .arguments
-            .iter()
-            .take_while(|argument| *argument != "--");
-        flags.any(|flag| spellings.iter().any(|spelling| flag == spelling))
+        let command_line = Syntax::TFLINT.read(&self.arguments);
+        spellings.iter().any(|spelling| command_line.has(spelling))
+    }
+
+    /// The value of one of terragrunt's or tflint's flags.
+    pub fn option(&self, names: &[&str]) -> Option<&OsStr> {
+        let syntax = if self.tool == Tool::TFLINT {
+            &Syntax::TFLINT
+        } else {
+            &Syntax::TERRAGRUNT
+        };
+        syntax.read(&self.arguments).value(names)
     }
 
     pub fn may_run_providers(&self) -> bool {
-        let others = [
+        const WITHOUT_PROVIDERS: [&str; 7] = [
             "version", "fmt", "get", "login", "logout", "metadata", "modules",
         ];
-        let command = self.arguments.get(self.global_options().len());
-        self.tool.is_engine()
-            && command.is_some_and(|command| others.iter().all(|other| command != other))
+        let Some(subcommand) = self.command().first() else {
+            return false;
+        };
+        self.tool.is_engine() && !is_one_of(subcommand, &WITHOUT_PROVIDERS)
     }
 
+    /// Whether the call is one of the engine's commands that read the modules which `init` fetched.
     pub fn reads_modules(&self) -> bool {
-        let commands = [
+        const COMMANDS: [&str; 10] = [
             "plan", "apply", "destroy", "refresh", "import", "validate", "test", "console",
             "query", "graph",
         ];
-        commands
-            .iter()
-            .any(|command| self.is_engine_command(&[command]))
+        let Some(subcommand) = self.command().first() else {
+            return false;
+        };
+        self.tool.is_engine() && is_one_of(subcommand, &COMMANDS)
     }
 
-    /// Whether it is a terragrunt command that may download a unit's `source`.
+    /// Whether this is a terragrunt command that may download a unit's `source`.
     pub fn may_download_units(&self) -> bool {
-        const OTHERS: &str = "version --version -version -v help --help -help -h hcl hclfmt hclvalidate find list dag \
-            graph-dependencies catalog scaffold";
-        let is_other = |first: &OsString| OTHERS.split(' ').any(|other| first == other);
-        self.tool == Tool::TERRAGRUNT && !self.arguments.first().is_none_or(is_other)
+        const WITHOUT_DOWNLOADS: [&str; 17] = [
+            "version",
+            "--version",
+            "-version",
+            "-v",
+            "help",
+            "--help",
+            "-help",
+            "-h",
+            "hcl",
+            "hclfmt",
+            "hclvalidate",
+            "find",
+            "list",
+            "dag",
+            "graph-dependencies",
+            "catalog",
+            "scaffold",
+        ];
+        let Some(first) = self.arguments.first() else {
+            return false;
+        };
+        self.tool == Tool::TERRAGRUNT && !is_one_of(first, &WITHOUT_DOWNLOADS)
     }
 
     /// The local folder that `kustomize build` or `kustomize localize` works on.
     pub fn kustomization(&self, settings: &Settings) -> Option<PathBuf> {
-        const FLAGS_WITH_VALUE: &str = "-o --output -e --env --mount --network-name --helm-command --helm-api-versions \
-            --helm-kube-version --load-restrictor --load_restrictor --reorder --scope";
-        let takes_value = |word: &OsString| FLAGS_WITH_VALUE.split(' ').any(|flag| word == flag);
-        let words = self.arguments.iter().enumerate().filter(|(index, word)| {
-            !word.as_encoded_bytes().starts_with(b"-")
-                && (*index == 0 || !takes_value(&self.arguments[index - 1]))
-        });
-        let mut words = words
-            .map(|(_, word)| word)
-            .filter(|_| self.tool == Tool::KUSTOMIZE);
-        words
-            .next()
-            .filter(|command| *command == "build" || *command == "localize")?;
-        words
-            .next()
-            .map_or(Some(settings.cwd.clone()), |dir| {
-                real_path(&settings.cwd.join(dir))
-            })
-            .filter(|dir| dir.is_dir())
-    }
+        if self.tool != Tool::KUSTOMIZE {
+            return None;
+        }
+        let mut operands = Syntax::KUSTOMIZE.read(&self.arguments).operands();
+        let subcommand = operands.next()?;
+        if !is_one_of(subcommand, &["build", "localize"]) {
+            return None;
+        }
 
-    /// The value of an option in any of Go's spellings: one dash or two, then `=` or a space.
-    pub fn option(&self, names: &[&str]) -> Option<&OsStr> {
-        let flags: Vec<String> = names
-            .iter()
-            .flat_map(|name| [format!("--{name}"), format!("-{name}")])
-            .collect();
-        self.arguments
-            .iter()
-            .enumerate()
-            .take_while(|(_, argument)| *argument != "--")
-            .find_map(|(index, argument)| {
-                flags
-                    .iter()
-                    .find_map(|flag| match argument == flag.as_str() {
-                        true => self.arguments.get(index + 1).map(OsString::as_os_str),
-                        false => value_after(argument, &format!("{flag}=")),
-                    })
-            })
+        let dir = match operands.next() {
+            Some(named) => real_path(&settings.cwd.join(named))?,
+            None => settings.cwd.clone(),
+        };
+        if dir.is_dir() { Some(dir) } else { None }
     }
 }
 
-fn value_after<'a>(argument: &'a OsStr, prefix: &str) -> Option<&'a OsStr> {
-    #[cfg(unix)]
-    return argument
-        .as_encoded_bytes()
-        .strip_prefix(prefix.as_bytes())
-        .map(std::os::unix::ffi::OsStrExt::from_bytes);
-    #[cfg(not(unix))]
-    argument.to_str()?.strip_prefix(prefix).map(OsStr::new)
+/// The directory in `-chdir=DIR`, which the engine takes in no other spelling.
+fn chdir_value(option: &OsStr) -> Option<&OsStr> {
+    let word = Word::split(option)?;
+    if word.dashes == 1 && word.name == "chdir" {
+        word.value
+    } else {
+        None
+    }
+}
+
+fn is_one_of(argument: &OsStr, words: &[&str]) -> bool {
+    words.iter().any(|word| argument == *word)
 }

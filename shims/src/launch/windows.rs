@@ -1,4 +1,4 @@
-//! Windows has no exec, so the shim waits for the tool and exits as it did.
+//! Windows has no exec, so the shim runs the tool as a child that shares its fate.
 #![allow(
     unsafe_code,
     reason = "std has no raw command line, job objects or console handlers"
@@ -21,114 +21,168 @@ use windows_sys::Win32::System::JobObjects::{
 use windows_sys::Win32::System::Threading::GetCurrentProcess;
 use windows_sys::core::BOOL;
 
-use super::Launch;
+const QUOTE: u16 = b'"' as u16;
+const BACKSLASH: u16 = b'\\' as u16;
+const BLANKS: [u16; 2] = [b' ' as u16, b'\t' as u16];
 
-pub fn hand_over(launch: &Launch) -> io::Error {
-    // A working directory cannot be deleted, and the tool may want to. If this fails, only that is lost.
-    let leave_directory = || drop(std::env::set_current_dir(std::env::temp_dir()));
-    match run_in_job(&mut launch.command(), leave_directory) {
-        // All 32 bits, which `ExitCode` would cut to 8.
-        Ok(status) => std::process::exit(status.code().unwrap_or(super::CANNOT_START)),
-        Err(error) => error,
-    }
+/// Runs the tool to its end, for a caller that has nothing left to do but exit.
+pub fn run_in_place(command: &mut Command) -> io::Result<ExitStatus> {
+    run_in_job(command, leave_working_directory)
+}
+
+/// A process's working directory cannot be deleted, and the tool may want to delete this one.
+fn leave_working_directory() {
+    // If this fails, the tool still runs.
+    let _ = std::env::set_current_dir(std::env::temp_dir());
 }
 
 /// Runs a tool that gets the console's interrupts, and dies with this process.
 pub fn run_in_job(command: &mut Command, once_started: impl FnOnce()) -> io::Result<ExitStatus> {
     let _job = Job::join();
-    leave_interrupts_to_the_tool(true);
-    let status = command.spawn().and_then(|mut tool| {
-        once_started();
-        tool.wait()
-    });
-    leave_interrupts_to_the_tool(false);
-    status
+    let _interrupts = InterruptsLeftToTool::begin();
+
+    let mut tool = command.spawn()?;
+    once_started();
+    tool.wait()
 }
 
-pub fn add_arguments(command: &mut Command, launch: &Launch) {
-    let (added, forwarded) = launch
-        .arguments
-        .split_at(launch.arguments.len().saturating_sub(launch.forwarded));
-    command.args(added);
-    match as_typed(forwarded) {
+/// Adds `arguments`, of which the last `forwarded` are the caller's own.
+pub fn add_arguments(command: &mut Command, arguments: &[OsString], forwarded: usize) {
+    let first_forwarded = arguments.len().saturating_sub(forwarded);
+    command.args(&arguments[..first_forwarded]);
+
+    let callers_arguments = &arguments[first_forwarded..];
+    match as_typed(callers_arguments) {
         Some(text) => command.raw_arg(text),
-        None => command.args(forwarded),
+        None => command.args(callers_arguments),
     };
 }
 
-/// The end of this process's command line, if it is what gave `arguments`. Each program splits its line by its own
-/// rules, and Go's differ from Rust's, so quoting the arguments again could change what the tool reads.
+/// The end of this process's command line, if that is what gave `arguments`. Each program splits
+/// its line by its own rules, and Go's differ from Rust's, so quoting the arguments again could
+/// change what the tool reads.
 fn as_typed(arguments: &[OsString]) -> Option<OsString> {
-    let own: Vec<OsString> = std::env::args_os().skip(1).collect();
-    let skipped = own
-        .strip_suffix(arguments)
-        .filter(|_| !arguments.is_empty())?
-        .len();
-    // SAFETY: the command line is terminated, and lives as long as the process.
-    let line = unsafe {
-        let start = GetCommandLineW();
-        std::slice::from_raw_parts(
-            start,
-            (0..).take_while(|&index| *start.add(index) != 0).count(),
-        )
-    };
-    let after_program = after_word(line, false);
-    Some(OsString::from_wide(
-        (0..skipped).fold(after_program, |rest, _| after_word(rest, true)),
-    ))
-}
-
-/// What follows the first word and its blanks. In the program's own name a backslash escapes nothing.
-fn after_word(line: &[u16], has_escapes: bool) -> &[u16] {
-    let is = |unit: u16, character: u8| unit == u16::from(character);
-    let is_blank = |unit: u16| is(unit, b' ') || is(unit, b'\t');
-    let (mut quoted, mut escaped) = (false, false);
-    let end = line.iter().position(|&unit| {
-        quoted ^= is(unit, b'"') && !escaped;
-        escaped = has_escapes && is(unit, b'\\') && !escaped;
-        is_blank(unit) && !quoted
-    });
-    let rest = &line[end.unwrap_or(line.len())..];
-    &rest[rest.iter().take_while(|&&unit| is_blank(unit)).count()..]
-}
-
-/// The console tells the tool too. A null handler would not do: the tool would inherit it, and ignore Ctrl-C.
-fn leave_interrupts_to_the_tool(leave: bool) {
-    extern "system" fn stay(event: u32) -> BOOL {
-        if event == CTRL_C_EVENT || event == CTRL_BREAK_EVENT {
-            return true.into();
-        }
-        // The console is closing. Returning would end the shim and its job before the tool has saved its state.
-        loop {
-            std::thread::park();
-        }
+    if arguments.is_empty() {
+        return None;
     }
-    // SAFETY: the handler is a plain function that touches no data.
-    unsafe { SetConsoleCtrlHandler(Some(stay), leave.into()) };
+    let all_arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
+    let earlier_arguments = all_arguments.strip_suffix(arguments)?;
+
+    let mut rest = after_word(raw_command_line(), WordKind::ProgramName);
+    for _ in earlier_arguments {
+        rest = after_word(rest, WordKind::Argument);
+    }
+    Some(OsString::from_wide(rest))
 }
 
-/// While this lives, killing the shim kills the tool and its providers, as killing the tool itself would.
+fn raw_command_line() -> &'static [u16] {
+    // SAFETY: the command line ends with a zero, and lives as long as the process.
+    unsafe {
+        let start = GetCommandLineW();
+        let mut length = 0;
+        while *start.add(length) != 0 {
+            length += 1;
+        }
+        std::slice::from_raw_parts(start, length)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum WordKind {
+    /// In the program's own name a backslash escapes nothing.
+    ProgramName,
+    Argument,
+}
+
+/// What follows the first word of `line` and the blanks after it.
+fn after_word(line: &[u16], kind: WordKind) -> &[u16] {
+    let rest = &line[word_length(line, kind)..];
+    let blanks = rest.iter().take_while(|unit| BLANKS.contains(unit)).count();
+    &rest[blanks..]
+}
+
+/// A word ends at the first blank outside quotes.
+fn word_length(line: &[u16], kind: WordKind) -> usize {
+    let mut is_quoted = false;
+    let mut is_escaped = false;
+    for (index, &unit) in line.iter().enumerate() {
+        if unit == QUOTE && !is_escaped {
+            is_quoted = !is_quoted;
+        }
+        if BLANKS.contains(&unit) && !is_quoted {
+            return index;
+        }
+        is_escaped = kind == WordKind::Argument && unit == BACKSLASH && !is_escaped;
+    }
+    line.len()
+}
+
+/// A guard during whose life this process outlasts the console's interrupts, which the tool gets
+/// too. A null handler would not do: the tool would inherit it, and ignore Ctrl-C.
+struct InterruptsLeftToTool;
+
+impl InterruptsLeftToTool {
+    fn begin() -> Self {
+        // SAFETY: the handler is a plain function that touches no data.
+        unsafe { SetConsoleCtrlHandler(Some(STAY_ALIVE), true.into()) };
+        Self
+    }
+}
+
+impl Drop for InterruptsLeftToTool {
+    fn drop(&mut self) {
+        // SAFETY: this only removes the handler that `begin` added.
+        unsafe { SetConsoleCtrlHandler(Some(STAY_ALIVE), false.into()) };
+    }
+}
+
+/// Windows removes a handler by its address, and only a static is sure to keep to one.
+static STAY_ALIVE: unsafe extern "system" fn(u32) -> BOOL = stay_alive;
+
+extern "system" fn stay_alive(event: u32) -> BOOL {
+    if event == CTRL_C_EVENT || event == CTRL_BREAK_EVENT {
+        return true.into();
+    }
+    // The console is closing. Returning would end the shim and its job before the tool has saved
+    // its state.
+    loop {
+        std::thread::park();
+    }
+}
+
+/// A guard during whose life killing the shim kills the tool and its providers, as killing the
+/// tool itself would.
 struct Job(OwnedHandle);
 
 impl Job {
-    /// The shim joins first, so that nothing starts outside the job. Where jobs are denied, the tool still runs.
+    /// Puts this process in a new job, so that nothing starts outside it. Where jobs are denied
+    /// there is none, and the tool still runs.
     fn join() -> Option<Self> {
-        // SAFETY: both arguments may be null, and the result is null or a handle that nothing else owns.
+        // SAFETY: both arguments may be null, and the result is null or a handle that nothing else
+        // owns.
         let handle = unsafe {
             HandleOrNull::from_raw_handle(CreateJobObjectW(std::ptr::null(), std::ptr::null()))
         };
         let job = Self(handle.try_into().ok()?);
         job.limit(JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE);
+
         // SAFETY: both handles are valid.
-        (unsafe { AssignProcessToJobObject(job.0.as_raw_handle(), GetCurrentProcess()) } != 0)
-            .then_some(job)
+        let joined =
+            unsafe { AssignProcessToJobObject(job.0.as_raw_handle(), GetCurrentProcess()) };
+        if joined == 0 {
+            return None;
+        }
+        Some(job)
     }
 
     fn limit(&self, flags: u32) {
         let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
         limits.BasicLimitInformation.LimitFlags = flags | JOB_OBJECT_LIMIT_BREAKAWAY_OK;
-        let (pointer, size) = ((&raw const limits).cast(), size_of_val(&limits) as u32);
-        // SAFETY: the handle is valid, and the pointer and size are those of the structure that this class takes.
+        let pointer = (&raw const limits).cast();
+        let size = size_of_val(&limits) as u32;
+
+        // SAFETY: the handle is valid, and the pointer and size are those of the structure that
+        // this class takes.
         unsafe {
             SetInformationJobObject(
                 self.0.as_raw_handle(),
@@ -141,7 +195,7 @@ impl Job {
 }
 
 impl Drop for Job {
-    /// What the tool left running on purpose, such as an SSH agent, outlives it.
+    /// Lets what the tool left running on purpose, such as an SSH agent, outlive the job.
     fn drop(&mut self) {
         self.limit(0);
     }
