@@ -4,7 +4,7 @@ use super::invocation::Invocation;
 use crate::base::Result;
 use crate::model::{Origin, Pin, Request};
 use crate::project::ProjectReader;
-use crate::resolve::{Choice, Dependency, Query, locate, unit_dependency};
+use crate::resolve::{Dependency, Located, Query, locate, unit_dependency};
 use crate::settings::Settings;
 
 pub fn of_call(reader: &ProjectReader<'_>, invocation: &Invocation) -> Result<Dependency> {
@@ -82,6 +82,6 @@ fn any_installed(dependency: Dependency, settings: &Settings) -> Dependency {
 fn is_at_hand(dependency: &Dependency, settings: &Settings) -> bool {
     matches!(
         locate(dependency, settings, settings.host),
-        Ok(Choice::Installed(_) | Choice::OnPath(_))
+        Ok(Located::Installed(_) | Located::OnPath(_))
     )
 }

@@ -10,7 +10,7 @@ use super::{dependency, locked_providers, terragrunt};
 use crate::base::{Error, Result};
 use crate::model::{Package, Platform, Tool};
 use crate::project::ProjectReader;
-use crate::resolve::{Choice, Dependency};
+use crate::resolve::{Dependency, Located};
 use crate::settings::Settings;
 
 /// Counts hand-overs to PATH, where another manager's shim may pass the call straight back.
@@ -47,7 +47,7 @@ impl LaunchPlan {
     pub fn work_for_iacup(
         &self,
         reader: &ProjectReader<'_>,
-        choice: &Choice,
+        located: &Located,
     ) -> Result<Option<Work>> {
         let invocation = &self.invocation;
         let policy = &self.dependency.policy;
@@ -57,18 +57,18 @@ impl LaunchPlan {
             locked_providers::check(&reader.files, policy, &invocation.dir)?;
         }
 
-        if let Some(work) = self.call(reader).supplying(choice)? {
+        if let Some(work) = self.call(reader).supplying(located)? {
             return Ok(Some(work));
         }
-        if self.must_ask_version(choice) {
+        if self.must_ask_version(located) {
             return Ok(Some(Work::AskVersion));
         }
         Ok(None)
     }
 
     /// Whether the program is one on PATH whose version `[allow]` limits.
-    pub fn must_ask_version(&self, choice: &Choice) -> bool {
-        if !matches!(choice, Choice::OnPath(_)) {
+    pub fn must_ask_version(&self, located: &Located) -> bool {
+        if !matches!(located, Located::OnPath(_)) {
             return false;
         }
         let tool = self.dependency.subject(None);
@@ -88,14 +88,14 @@ impl LaunchPlan {
     }
 
     /// The program to start, with all its arguments and variables.
-    pub fn launch(&self, reader: &ProjectReader<'_>, choice: &Choice) -> Result<Launch> {
-        let mut launch = match choice {
-            Choice::Installed(installed) => {
+    pub fn launch(&self, reader: &ProjectReader<'_>, located: &Located) -> Result<Launch> {
+        let mut launch = match located {
+            Located::Installed(installed) => {
                 warn_if_not_native(&installed.package, reader.settings.host);
                 Launch::new(installed.path(), Vec::new())
             }
-            Choice::OnPath(program) => self.launch_from_path(program, reader.settings)?,
-            Choice::Missing(_) | Choice::NeedsReleaseList => {
+            Located::OnPath(program) => self.launch_from_path(program, reader.settings)?,
+            Located::Missing(_) | Located::NeedsReleaseList => {
                 let problem = format!("{} is not installed", self.dependency.key());
                 return Err(Error::new(problem).help("run `iacup install`"));
             }
@@ -103,8 +103,8 @@ impl LaunchPlan {
         launch.forward(self.invocation.arguments.clone());
 
         if self.invocation.tool == Tool::TERRAGRUNT {
-            let version = match choice {
-                Choice::Installed(installed) => Some(&installed.package.version),
+            let version = match located {
+                Located::Installed(installed) => Some(&installed.package.version),
                 _ => None,
             };
             terragrunt::set_variables(reader, &self.invocation, version, &mut launch);

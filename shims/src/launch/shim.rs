@@ -11,7 +11,7 @@ use super::program::{CANNOT_START, Launch};
 use crate::base::{Error, Result};
 use crate::model::{Request, Tool};
 use crate::project::ProjectReader;
-use crate::resolve::{Choice, locate};
+use crate::resolve::{Located, locate};
 use crate::settings::{BIN, INTERIM_EXTENSION, Settings};
 
 /// iacup's first argument when a shim passes it a call. The tool and its arguments follow.
@@ -46,11 +46,11 @@ fn run_shim(mut arguments: Vec<OsString>) -> Result<Infallible> {
     let reader = ProjectReader::for_one_call(&settings);
     let invocation = Invocation::parse(&settings, tool.clone(), all_arguments)?;
     let plan = LaunchPlan::make(&reader, invocation)?;
-    let choice = locate(&plan.dependency, &settings, settings.host)?;
+    let located = locate(&plan.dependency, &settings, settings.host)?;
 
-    let is_at_hand = matches!(choice, Choice::Installed(_) | Choice::OnPath(_));
-    if is_at_hand && plan.work_for_iacup(&reader, &choice)?.is_none() {
-        let launch = plan.launch(&reader, &choice)?;
+    let is_at_hand = matches!(located, Located::Installed(_) | Located::OnPath(_));
+    if is_at_hand && plan.work_for_iacup(&reader, &located)?.is_none() {
+        let launch = plan.launch(&reader, &located)?;
         let failure = launch.attempt();
         // If someone has just uninstalled the tool, iacup must install it again.
         if !launch.has_vanished() {

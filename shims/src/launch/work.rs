@@ -8,7 +8,7 @@ use crate::project::{
     IacupLock, MODULES_MANIFEST, ProjectReader, ServedModules, dangling_provider_links,
     manages_rulesets,
 };
-use crate::resolve::{Choice, Dependency};
+use crate::resolve::{Dependency, Located};
 
 /// iacup's own folder inside a project's data directory, once `init` has used the store there.
 pub const PRIVATE_DIR: &str = "iacup";
@@ -44,7 +44,7 @@ pub struct Call<'a> {
 
 impl Call<'_> {
     /// The work of supplying the tool from the store, if there is any.
-    pub fn supplying(&self, choice: &Choice) -> Result<Option<Work>> {
+    pub fn supplying(&self, located: &Located) -> Result<Option<Work>> {
         let invocation = self.invocation;
         let policy = &self.dependency.policy;
 
@@ -81,7 +81,7 @@ impl Call<'_> {
             return Ok(Work::FetchProviders.only_if(is_needed));
         }
 
-        let is_needed = invocation.may_run_providers() && self.has_dangling_links(choice);
+        let is_needed = invocation.may_run_providers() && self.has_dangling_links(located);
         Ok(Work::RestoreLinks.only_if(is_needed))
     }
 
@@ -104,13 +104,13 @@ impl Call<'_> {
         data_dir.join(PRIVATE_DIR).exists()
     }
 
-    fn has_dangling_links(&self, choice: &Choice) -> bool {
+    fn has_dangling_links(&self, located: &Located) -> bool {
         if !self.has_links() {
             return false;
         }
         let settings = self.reader.settings;
-        let platform = match choice {
-            Choice::Installed(engine) => engine.package.platform,
+        let platform = match located {
+            Located::Installed(engine) => engine.package.platform,
             _ => settings.host,
         };
         let data_dir = self.invocation.data_dir(&settings.env);

@@ -202,7 +202,7 @@ impl Dependency {
     }
 
     /// For a refusal. A provider that the modules do not constrain has no line to name.
-    fn asked_by(&self) -> &dyn Display {
+    pub fn asked_by(&self) -> &dyn Display {
         match &self.deciding_pin().origin {
             Origin::Path if self.is_provider() => &"needed by a module",
             origin => origin,
@@ -239,7 +239,7 @@ impl Dependency {
             return Ok(());
         }
         let receipt = installed.receipt()?;
-        self.check_assurance(version, receipt.assurance)?;
+        self.check_assurance(version, receipt.provenance.assurance)?;
         self.check_hashes(
             &installed.package,
             receipt.sha256,
