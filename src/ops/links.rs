@@ -13,116 +13,145 @@ use walkdir::WalkDir;
 
 use crate::sys::files;
 
-/// Host, namespace, type, version and platform.
+/// How many folders name a provider's package: host, namespace, type, version and platform.
 const DEPTH: usize = 5;
 
-pub struct Links(PathBuf);
+/// The provider links in one data directory.
+pub struct Links {
+    data_dir: PathBuf,
+}
+
+struct Link {
+    path: PathBuf,
+    /// Where the link finally leads, or for one that dangles, what it says.
+    target: PathBuf,
+}
+
+impl Link {
+    fn read(path: &Path) -> Option<Self> {
+        let target = real_path(path).or_else(|| fs::read_link(path).ok())?;
+        Some(Self {
+            path: path.to_owned(),
+            target,
+        })
+    }
+
+    /// Whether the target is a provider's folder or executable in some home's store. A link whose
+    /// home has moved or gone would stop Terraform too, so it counts as well.
+    fn leads_into_a_home(&self) -> bool {
+        let mut possible_homes = self.target.ancestors().skip(DEPTH + 1).take(2);
+        possible_homes.any(|home| {
+            home.join(MARKER).exists()
+                || (!self.target.exists() && self.target.starts_with(home.join(PROVIDERS)))
+        })
+    }
+}
 
 impl Links {
     pub fn in_data_dir(data_dir: &Path) -> Self {
-        Self(data_dir.to_owned())
+        Self {
+            data_dir: data_dir.to_owned(),
+        }
     }
 
-    pub fn private_dir(&self) -> PathBuf {
-        self.0.join(PRIVATE_DIR)
+    fn private_dir(&self) -> PathBuf {
+        self.data_dir.join(PRIVATE_DIR)
     }
 
-    /// Where the engine installs providers.
+    /// The folder in which the engine installs providers.
     pub fn providers(&self) -> PathBuf {
-        self.0.join("providers")
+        self.data_dir.join("providers")
     }
 
     pub fn provider_folder(&self, name: &PackageName) -> PathBuf {
-        self.providers().join(
-            name.as_provider()
-                .map(ToString::to_string)
-                .unwrap_or_default(),
-        )
+        let address = name.as_provider().map(ToString::to_string);
+        self.providers().join(address.unwrap_or_default())
     }
 
+    /// The path at which the engine installs a package.
     pub fn place_of(&self, package: &Package) -> PathBuf {
         self.provider_folder(&package.name)
             .join(package.version.to_string())
             .join(package.platform.to_string())
     }
 
-    /// Its folder tells the shim that the root has links. It is a file, since CI systems do not keep empty folders.
+    /// The file whose folder tells the shim that the root has links. The folder alone would not do,
+    /// since CI systems do not keep empty folders.
     pub fn marker(&self) -> PathBuf {
         self.private_dir().join("README")
     }
 
     pub fn mark(&self) -> Result<()> {
-        let (folder, marker) = (self.private_dir(), self.marker());
+        let folder = self.private_dir();
+        let marker = self.marker();
         self.check_inside(&folder)?;
         if marker.symlink_metadata().is_ok() {
             return Ok(());
         }
+
         let text = "The providers of this root are links into iacup's store.\n";
-        fs::create_dir_all(folder)
-            .and_then(|()| fs::write(&marker, text))
-            .cannot("write", &marker)
+        fs::create_dir_all(folder).cannot("write", &marker)?;
+        fs::write(&marker, text).cannot("write", &marker)
     }
 
-    /// For Terraform 0.13, a mirror that holds only what this project is offered.
+    /// A mirror for Terraform 0.13 that holds only what this project is offered.
     pub fn mirror(&self) -> PathBuf {
         self.private_dir().join("terraform.d").join("plugins")
     }
 
-    /// The same for Terraform before 0.13, which takes executables side by side.
+    /// The folder of what this project is offered under Terraform before 0.13, which takes
+    /// executables side by side.
     pub fn flat_folder(&self) -> PathBuf {
         self.private_dir().join("plugins")
     }
 
-    /// Every link in the data directory's provider folders, and where it finally leads.
-    pub fn all(&self) -> Vec<(PathBuf, PathBuf)> {
+    /// Every link in the data directory's provider folders.
+    fn all(&self) -> Vec<Link> {
         let folders = [
             self.providers(),
-            self.0.join("plugins"),
+            self.data_dir.join("plugins"),
             self.mirror(),
             self.flat_folder(),
         ];
-        let inside = folders.into_iter().filter(|folder| self.is_inside(folder));
-        let entries = inside
-            .flat_map(|folder| WalkDir::new(folder).min_depth(1).max_depth(DEPTH))
-            .flatten();
-        let links = entries
-            .filter(walkdir::DirEntry::path_is_symlink)
-            .map(walkdir::DirEntry::into_path);
-        links
-            .filter_map(|link| {
-                Some((
-                    link.clone(),
-                    real_path(&link).or_else(|| fs::read_link(&link).ok())?,
-                ))
-            })
-            .collect()
-    }
-
-    /// Like `all`, without those that an upgrade has left behind: the engine runs only the version that the root locks.
-    pub fn current(&self, root: &Path) -> Vec<(PathBuf, PathBuf)> {
-        let locked = TerraformLock::read(&Files::on_disk(), root)
-            .ok()
-            .flatten()
-            .map(|lock| lock.entries)
-            .unwrap_or_default();
-        let is_superseded = |link: &Path| {
-            locked.iter().any(|(address, entry)| {
-                let folder = self.provider_folder(&PackageName::Provider(address.clone()));
-                let locked = folder.join(entry.version.to_string());
-                link.starts_with(&folder) && !link.starts_with(&locked) && locked.exists()
-            })
-        };
-        self.all()
+        folders
             .into_iter()
-            .filter(|(link, _)| !is_superseded(link))
+            .filter(|folder| self.is_inside(folder))
+            .flat_map(|folder| WalkDir::new(folder).min_depth(1).max_depth(DEPTH))
+            .flatten()
+            .filter(walkdir::DirEntry::path_is_symlink)
+            .filter_map(|entry| Link::read(entry.path()))
             .collect()
     }
 
-    /// Whether `folder` is reached through no link. A repository could commit one that leads anywhere.
+    /// Each link and its target, without the links that an upgrade has left behind: the engine runs
+    /// only the version that the root locks.
+    pub fn current(&self, root: &Path) -> Vec<(PathBuf, PathBuf)> {
+        let lock = TerraformLock::read(&Files::on_disk(), root);
+        let mut links = self.all();
+        if let Ok(Some(lock)) = lock {
+            links.retain(|link| !self.is_superseded(&link.path, &lock));
+        }
+        links
+            .into_iter()
+            .map(|link| (link.path, link.target))
+            .collect()
+    }
+
+    /// Whether `link` is of a provider of which another version is locked and installed.
+    fn is_superseded(&self, link: &Path, lock: &TerraformLock) -> bool {
+        lock.entries.iter().any(|(address, entry)| {
+            let folder = self.provider_folder(&PackageName::Provider(address.clone()));
+            let locked = folder.join(entry.version.to_string());
+            link.starts_with(&folder) && !link.starts_with(&locked) && locked.exists()
+        })
+    }
+
+    /// Whether `folder` is reached through no link. A repository could commit one that leads
+    /// anywhere.
     pub fn is_inside(&self, folder: &Path) -> bool {
         !folder
             .ancestors()
-            .take_while(|above| *above != self.0)
+            .take_while(|above| *above != self.data_dir)
             .any(Path::is_symlink)
     }
 
@@ -131,68 +160,65 @@ impl Links {
         if self.is_inside(folder) {
             return Ok(());
         }
-        Err(Error::new(format!(
-            "{} is behind a symbolic link, so iacup does not link providers into it",
-            shown(folder)
-        ))
-        .help(format!("remove {}, and run init again", shown(&self.0))))
+        let folder = shown(folder);
+        let problem =
+            format!("{folder} is behind a symbolic link, so iacup does not link providers into it");
+        let help = format!("remove {}, and run init again", shown(&self.data_dir));
+        Err(Error::new(problem).help(help))
     }
 
-    fn is_ours(&self, link: &Path, target: &Path) -> bool {
-        // A link whose home has moved or gone would stop Terraform too, so it counts as ours.
-        let is_store = |home: &Path| {
-            home.join(MARKER).exists()
-                || (!target.exists() && target.starts_with(home.join(PROVIDERS)))
-        };
-        link.starts_with(self.private_dir())
-            || target.ancestors().skip(DEPTH + 1).take(2).any(is_store)
+    fn is_private(&self, link: &Link) -> bool {
+        link.path.starts_with(self.private_dir())
+    }
+
+    fn is_made_by_iacup(&self, link: &Link) -> bool {
+        self.is_private(link) || link.leads_into_a_home()
     }
 
     pub fn leads_to_a_store(&self, link: &Path) -> bool {
-        real_path(link)
-            .or_else(|| fs::read_link(link).ok())
-            .is_some_and(|target| self.is_ours(link, &target))
+        Link::read(link).is_some_and(|link| self.is_made_by_iacup(&link))
     }
 
-    /// The links into a store, this home's or another's, that the engine may install a provider over.
+    /// The links into a store, this home's or another's, that the engine may install a provider
+    /// over.
     pub fn ours(&self) -> Vec<PathBuf> {
-        let ours = self
-            .all()
+        self.all()
             .into_iter()
-            .filter(|(link, target)| self.is_ours(link, target));
-        ours.map(|(link, _)| link)
-            .filter(|link| !link.starts_with(self.private_dir()))
+            .filter(|link| !self.is_private(link) && link.leads_into_a_home())
+            .map(|link| link.path)
             .collect()
     }
 
-    /// Makes `link` lead to `target`, in place of whatever is there. One that is right is not touched: a plan may be running.
+    /// Makes `link` lead to `target`, in place of whatever is there. A link that is already right
+    /// is not touched, since a plan may be running.
     pub fn replace(&self, link: &Path, target: &Path) -> Result<()> {
         self.check_inside(link.parent().unwrap_or(link))?;
-        if fs::read_link(link).is_ok_and(|found| found == target) {
-            Ok(())
-        } else {
-            files::link(target, link)
+        if points_at(link, target) {
+            return Ok(());
         }
+        files::link(target, link)
     }
 
     pub fn remove(&self, link: &Path) -> Result<()> {
         self.check_inside(link.parent().unwrap_or(link))?;
+        files::remove(link)?;
         // Terraform takes a version's empty folder for a broken package.
-        files::remove(link).map(|()| files::remove_empty_parents(link, &self.0))
+        files::remove_empty_parents(link, &self.data_dir);
+        Ok(())
     }
 
-    /// An earlier `init` may have left one, whose links would keep its packages from `prune`.
+    /// Removes the mirror of an earlier `init`, whose links would keep its packages from `prune`.
     pub fn remove_unused_mirror(&self) -> Result<()> {
-        let is_used = |link: &PathBuf| {
-            fs::read_link(link).is_ok_and(|target| target.starts_with(self.mirror()))
-        };
-        if self.mirror().exists() && !self.ours().iter().any(is_used) {
-            self.remove(&self.mirror())
-        } else {
-            Ok(())
+        let mirror = self.mirror();
+        let leads_to_mirror =
+            |link: &PathBuf| fs::read_link(link).is_ok_and(|target| target.starts_with(&mirror));
+        if mirror.exists() && !self.ours().iter().any(leads_to_mirror) {
+            self.remove(&mirror)?;
         }
+        Ok(())
     }
 
+    /// Removes all of iacup's links, and its private folder.
     pub fn clear(&self) -> Result<()> {
         self.replace_with(BTreeMap::new())?;
         files::remove(&self.private_dir())
@@ -200,61 +226,78 @@ impl Links {
 
     /// Makes the mirror hold exactly `packages`.
     pub fn offer(&self, packages: &[Installed]) -> Result<()> {
+        let mirror = self.mirror();
         let mut wanted = BTreeMap::new();
-        for found in packages {
-            let Some(address) = found.package.name.as_provider() else {
+        for installed in packages {
+            let package = &installed.package;
+            let Some(address) = package.name.as_provider() else {
                 continue;
             };
-            let relative = Path::new(address.host())
+            let link = mirror
+                .join(address.host())
                 .join(address.namespace())
-                .join(address.name());
-            let relative = relative
-                .join(found.package.version.to_string())
-                .join(found.package.platform.to_string());
-            wanted.insert(self.mirror().join(&relative), found.folder());
+                .join(address.name())
+                .join(package.version.to_string())
+                .join(package.platform.to_string());
+            wanted.insert(link, installed.folder());
         }
-        self.check_inside(&self.mirror())?;
-        files::create_folders(&self.mirror())?;
+
+        self.check_inside(&mirror)?;
+        files::create_folders(&mirror)?;
         self.replace_with(wanted)
     }
 
-    /// Makes `wanted` the only links of ours. Those that are already right are not touched: a plan may be running.
+    /// Leaves only the `wanted` links of iacup's, each with its target. Those that are already
+    /// right are not touched, since a plan may be running.
     pub fn replace_with(&self, wanted: BTreeMap<PathBuf, PathBuf>) -> Result<()> {
-        for (link, _) in self
-            .all()
-            .into_iter()
-            .filter(|(link, target)| !wanted.contains_key(link) && self.is_ours(link, target))
-        {
-            files::remove(&link)?;
-            // Terraform takes a version's empty folder for a broken package.
-            let kept = [self.mirror(), self.flat_folder()]
-                .into_iter()
-                .find(|top| link.starts_with(top));
-            files::remove_empty_parents(&link, kept.as_ref().unwrap_or(&self.0));
+        for link in self.all() {
+            if !wanted.contains_key(&link.path) && self.is_made_by_iacup(&link) {
+                files::remove(&link.path)?;
+                // Terraform takes a version's empty folder for a broken package.
+                files::remove_empty_parents(&link.path, &self.folder_to_keep(&link.path));
+            }
         }
+
         if cfg!(windows) && self.is_inside(&self.mirror()) && self.private_dir().exists() {
             // Copies cannot be told from their source, so they are all made anew.
-            [self.mirror(), self.flat_folder()]
-                .iter()
-                .try_for_each(|folder| files::remove(folder))?;
+            files::remove(&self.mirror())?;
+            files::remove(&self.flat_folder())?;
             files::create_folders(&self.mirror())?;
         }
+
         for (link, target) in wanted {
-            let is_right = || fs::read_link(&link).is_ok_and(|found| found == target);
-            if is_right() {
-                continue;
-            }
-            let folder = link.parent().unwrap_or(&self.0);
-            self.check_inside(folder)?;
-            files::create_folders(folder)?;
-            files::remove(&link)?;
-            // Another init of the same root may have been quicker.
-            create(&target, &link)
-                .or_else(|error| if is_right() { Ok(()) } else { Err(error) })
-                .cannot("create the link", &link)?;
+            self.link_or_copy(&link, &target)?;
         }
         Ok(())
     }
+
+    /// The folder above `link` that stays even if it is empty.
+    fn folder_to_keep(&self, link: &Path) -> PathBuf {
+        [self.mirror(), self.flat_folder()]
+            .into_iter()
+            .find(|folder| link.starts_with(folder))
+            .unwrap_or_else(|| self.data_dir.clone())
+    }
+
+    fn link_or_copy(&self, link: &Path, target: &Path) -> Result<()> {
+        if points_at(link, target) {
+            return Ok(());
+        }
+        let folder = link.parent().unwrap_or(&self.data_dir);
+        self.check_inside(folder)?;
+        files::create_folders(folder)?;
+        files::remove(link)?;
+
+        match create(target, link) {
+            // Another init of the same root was quicker.
+            Err(_) if points_at(link, target) => Ok(()),
+            outcome => outcome.cannot("create the link", link),
+        }
+    }
+}
+
+fn points_at(link: &Path, target: &Path) -> bool {
+    fs::read_link(link).is_ok_and(|written| written == target)
 }
 
 #[cfg(unix)]
@@ -262,18 +305,26 @@ fn create(target: &Path, link: &Path) -> io::Result<()> {
     std::os::unix::fs::symlink(target, link)
 }
 
-/// A symbolic link needs a privilege that most users lack, and Go programs differ in whether they follow a junction.
-/// So without that privilege the files are copied: a hard link would let Terraform write through it, unseen.
+/// A symbolic link needs a privilege that most users lack, and Go programs differ in whether they
+/// follow a junction. So without that privilege the files are copied: a hard link would let
+/// Terraform write through it, unseen.
 #[cfg(windows)]
 fn create(target: &Path, link: &Path) -> io::Result<()> {
+    use std::os::windows::fs::{symlink_dir, symlink_file};
+
     if !target.is_dir() {
-        return std::os::windows::fs::symlink_file(target, link)
-            .or_else(|_| fs::copy(target, link).map(drop));
+        if symlink_file(target, link).is_err() {
+            fs::copy(target, link)?;
+        }
+        return Ok(());
     }
-    std::os::windows::fs::symlink_dir(target, link).or_else(|_| {
+
+    if symlink_dir(target, link).is_err() {
         fs::create_dir(link)?;
-        fs::read_dir(target)?.try_for_each(|entry| {
-            entry.and_then(|entry| create(&entry.path(), &link.join(entry.file_name())))
-        })
-    })
+        for entry in fs::read_dir(target)? {
+            let entry = entry?;
+            create(&entry.path(), &link.join(entry.file_name()))?;
+        }
+    }
+    Ok(())
 }

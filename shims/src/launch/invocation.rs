@@ -132,22 +132,6 @@ impl Invocation {
         self.tool == Tool::TFLINT && !command_line.has("-h") && !command_line.has("--help")
     }
 
-    /// Whether tflint is given a flag in one of these spellings.
-    pub fn has_flag(&self, spellings: &[&str]) -> bool {
-        let command_line = Syntax::TFLINT.read(&self.arguments);
-        spellings.iter().any(|spelling| command_line.has(spelling))
-    }
-
-    /// The value of one of terragrunt's or tflint's flags.
-    pub fn option(&self, names: &[&str]) -> Option<&OsStr> {
-        let syntax = if self.tool == Tool::TFLINT {
-            &Syntax::TFLINT
-        } else {
-            &Syntax::TERRAGRUNT
-        };
-        syntax.read(&self.arguments).value(names)
-    }
-
     pub fn may_run_providers(&self) -> bool {
         const WITHOUT_PROVIDERS: [&str; 7] = [
             "version", "fmt", "get", "login", "logout", "metadata", "modules",

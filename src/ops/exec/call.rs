@@ -2,18 +2,22 @@
 
 use std::ffi::OsString;
 use std::io;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::Arc;
 
 use iacup_shims::base::Result;
 use iacup_shims::launch::{Invocation, Launch, LaunchPlan};
-use iacup_shims::model::{Header, Installed, Origin, ProviderAddress, Request, Version};
+use iacup_shims::model::{
+    Header, Installed, Origin, Package, PackageName, Platform, ProviderAddress, Request, Version,
+};
 use iacup_shims::project::{
-    LockedModules, ProjectReader, RequiredProvider, RequiredProviders, TerraformLock,
+    LockedModules, ProjectReader, RequiredProvider, RequiredProviders, TERRAFORM_LOCK,
+    TerraformLock,
 };
 use iacup_shims::resolve::{Dependency, Engine, EngineChoice, Located};
 
-use super::init::Flags;
+use super::flags::Flags;
 use crate::fetch::{FetchOptions, WantedPackage, fetch_without_matching_lock};
 use crate::ops::{Links, Services};
 use crate::plan::{Git, Root, RootKind};
@@ -23,7 +27,7 @@ pub struct EngineCall<'a> {
     pub services: &'a Services,
     pub invocation: &'a Invocation,
     pub root: Root,
-    /// Those of its full lock. In terragrunt's cache, that is the unit's lock.
+    /// The modules of the root's full lock. In terragrunt's cache, that is the unit's lock.
     pub modules: Option<Arc<LockedModules>>,
     pub engine: Engine,
     /// A mirror, offline mode or locked mode keeps the engine from asking a registry itself.
@@ -34,16 +38,11 @@ impl<'a> EngineCall<'a> {
     pub fn new(
         services: &'a Services,
         reader: &ProjectReader<'_>,
-        LaunchPlan {
-            invocation,
-            dependency,
-        }: &'a LaunchPlan,
-        choice: &Located,
+        plan: &'a LaunchPlan,
+        located: &Located,
     ) -> Self {
-        let (config, engine) = (
-            &services.settings.config,
-            engine_of(services, invocation, choice),
-        );
+        let invocation = &plan.invocation;
+        let engine = engine_of(invocation, located, services.settings.host);
         let mut root = Root::new(
             reader,
             &Arc::new(Git::new(&reader.files)),
@@ -51,22 +50,25 @@ impl<'a> EngineCall<'a> {
             EngineChoice::stated(invocation.tool.clone()),
             RootKind::Module,
         );
-        // In terragrunt's cache, that adds the unit's.
-        root.policy = root.policy.and(&dependency.policy);
+        // In terragrunt's cache, the engine's dependency brings the unit's policy.
+        root.policy = root.policy.and(&plan.dependency.policy);
+
+        let iacup_lock = plan.dependency.iacup_lock();
+        let full_lock = iacup_lock.and_then(|lock| lock.full.as_ref());
+
         // With no lock file, nothing would tell afterwards what the engine has fetched.
         let is_kept_to_policy = !engine.has_lock_file() && root.policy.limits_init();
+        let config = &services.settings.config;
+        let registry_forbidden =
+            services.network.has_mirror() || config.offline || config.locked || is_kept_to_policy;
+
         Self {
             services,
             invocation,
             root,
-            modules: dependency
-                .iacup_lock()
-                .and_then(|lock| Some(lock.full.as_ref()?.modules.clone())),
+            modules: full_lock.map(|full| full.modules.clone()),
             engine,
-            registry_forbidden: services.network.has_mirror()
-                || config.offline
-                || config.locked
-                || is_kept_to_policy,
+            registry_forbidden,
         }
     }
 
@@ -77,32 +79,38 @@ impl<'a> EngineCall<'a> {
         Ok(fetch_without_matching_lock(sources, &wanted, FetchOptions::default())?.installed)
     }
 
+    /// The build of a provider that this engine runs.
+    pub fn package(&self, address: &ProviderAddress, version: &Version) -> Package {
+        PackageName::Provider(address.clone()).package(version, self.engine.platform)
+    }
+
     /// A provider that no lock or pin names, with the modules' constraints on it.
     pub fn unlocked(
         &self,
         address: &ProviderAddress,
         required: Option<&RequiredProvider>,
     ) -> Dependency {
-        let (request, origin) = required.map_or((Request::Latest, Origin::Path), |found| {
-            (found.request(), found.origin())
-        });
-        let dependency =
+        let request = required.map_or(Request::Latest, RequiredProvider::request);
+        let origin = required.map_or(Origin::Path, RequiredProvider::origin);
+        let mut dependency =
             Dependency::provider(address, request, origin, &self.engine, &self.root.policy);
-        Dependency {
-            in_use: self
-                .lock_file()
-                .and_then(|lock| lock.entries.get(address))
-                .map(|entry| entry.version.clone()),
-            ..dependency
-        }
+
+        let entry = self.lock_file().and_then(|lock| lock.entries.get(address));
+        dependency.in_use = entry.map(|entry| entry.version.clone());
+        dependency
     }
 
-    /// The root's `.terraform.lock.hcl`. One that cannot be read is the engine's to report.
+    pub fn lock_file_path(&self) -> PathBuf {
+        self.root.path.join(TERRAFORM_LOCK)
+    }
+
+    /// The root's `.terraform.lock.hcl` as it was when it was first read, before the engine ran.
+    /// One that cannot be read is the engine's to report.
     pub fn lock_file(&self) -> Option<&TerraformLock> {
         self.root.terraform_lock().unwrap_or_default()
     }
 
-    /// The entry of `lock_file` for `address`, for `engine`'s build.
+    /// The provider as `lock_file` has it, for `engine`'s build.
     pub fn locked_provider(
         &self,
         address: &ProviderAddress,
@@ -117,13 +125,25 @@ impl<'a> EngineCall<'a> {
         Flags::read(self.invocation, &self.services.settings.env)
     }
 
+    /// The providers that the configuration requires, with the modules of an earlier call.
+    pub fn read_configuration(&self) -> RequiredProviders {
+        self.required_providers(false)
+    }
+
+    /// The providers that the configuration requires, once this call has fetched its modules.
+    pub fn read_fetched_configuration(&self) -> RequiredProviders {
+        self.required_providers(true)
+    }
+
     /// A mistake in the configuration is a gap, and the engine's to report.
-    pub fn read_configuration(&self, just_fetched: bool) -> RequiredProviders {
+    fn required_providers(&self, just_fetched: bool) -> RequiredProviders {
+        let root = &self.root;
+        let engine = &self.engine.tool;
         RequiredProviders::read(
-            &self.root.files,
-            &self.root.path,
-            &self.engine.tool,
-            &self.root.data_dir,
+            &root.files,
+            &root.path,
+            engine,
+            &root.data_dir,
             just_fetched,
         )
         .unwrap_or_else(RequiredProviders::unreadable)
@@ -133,7 +153,7 @@ impl<'a> EngineCall<'a> {
         Links::in_data_dir(&self.root.data_dir)
     }
 
-    /// Runs the engine's own `get` before `init`. A signal that arrives meanwhile is meant for `init` as a whole.
+    /// Runs the engine's own `get` before `init`, with its stderr going to `errors`.
     pub fn run_get(
         &self,
         launch: &Launch,
@@ -141,66 +161,65 @@ impl<'a> EngineCall<'a> {
         errors: fn() -> Stdio,
     ) -> io::Result<ExitStatus> {
         let mut command = Command::new(&launch.program);
-        command
-            .args(self.invocation.global_options())
-            .arg("get")
-            .args(updates.then_some("-update"));
+        command.args(self.invocation.global_options()).arg("get");
+        if updates {
+            command.arg("-update");
+        }
         command
             .env_remove("TF_CLI_ARGS")
-            .env_remove("TF_CLI_ARGS_get");
-        command
+            .env_remove("TF_CLI_ARGS_get")
             .stdin(Stdio::null())
             .stdout(Stdio::null())
             .stderr(errors());
+
+        let iacup = self.services.settings.executable.as_deref();
         let delay = Delay::begin();
-        let ended = child::run(
-            &mut command,
-            self.services.settings.executable.as_deref(),
-            &delay,
-        )?;
-        ended.signal.into_iter().for_each(interrupt::receive);
+        let ended = child::run(&mut command, iacup, &delay)?;
+        // A signal that arrived meanwhile is meant for `init` as a whole.
+        if let Some(signal) = ended.signal {
+            interrupt::receive(signal);
+        }
         Ok(ended.status)
     }
 
     /// Puts `flags` straight after the subcommand, where the user's own can override them.
     pub fn add_flags(&self, launch: &mut Launch, flags: impl IntoIterator<Item = OsString>) {
-        let rest = launch
-            .arguments
-            .split_off(self.invocation.global_options().len() + 1);
+        let after_subcommand = self.invocation.global_options().len() + 1;
+        let users_arguments = launch.arguments.split_off(after_subcommand);
         launch.arguments.extend(flags);
-        launch.forward(rest);
+        launch.forward(users_arguments);
     }
 }
 
-fn engine_of(services: &Services, invocation: &Invocation, choice: &Located) -> Engine {
-    let (version, platform) = match choice {
-        Located::Installed(Installed { package, .. }) => {
-            (Some(package.version.clone()), Some(package.platform))
-        }
-        Located::OnPath(path) => {
-            let output = child::output_of(
-                Command::new(path)
-                    .arg("version")
-                    .env("CHECKPOINT_DISABLE", "1"),
-            );
-            let version = output.ok().and_then(|output| {
-                String::from_utf8_lossy(&output.stdout)
-                    .split_whitespace()
-                    .nth(1)?
-                    .parse()
-                    .ok()
-            });
-            let platform = match Header::read(path) {
-                Ok(Header::Program(platforms)) if platforms.len() == 1 => Some(platforms[0]),
-                _ => None,
-            };
-            (version, platform)
-        }
-        Located::Missing(_) | Located::NeedsReleaseList => (None, None),
-    };
-    Engine {
+fn engine_of(invocation: &Invocation, located: &Located, host: Platform) -> Engine {
+    let mut engine = Engine {
         tool: invocation.tool.clone(),
-        version,
-        platform: platform.unwrap_or(services.settings.host),
+        version: None,
+        platform: host,
+    };
+    match located {
+        Located::Installed(installed) => {
+            engine.version = Some(installed.package.version.clone());
+            engine.platform = installed.package.platform;
+        }
+        Located::OnPath(program) => {
+            engine.version = ask_version(program);
+            if let Ok(Header::Program(platforms)) = Header::read(program)
+                && let [platform] = platforms[..]
+            {
+                engine.platform = platform;
+            }
+        }
+        Located::Missing(_) | Located::NeedsReleaseList => {}
     }
+    engine
+}
+
+/// The version of an engine on PATH, whose answer begins like `Terraform v1.5.7`.
+fn ask_version(program: &Path) -> Option<Version> {
+    let mut command = Command::new(program);
+    command.arg("version").env("CHECKPOINT_DISABLE", "1");
+    let output = child::output_of(&mut command).ok()?;
+    let answer = String::from_utf8_lossy(&output.stdout);
+    answer.split_whitespace().nth(1)?.parse().ok()
 }

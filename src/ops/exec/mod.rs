@@ -1,100 +1,139 @@
 //! `iacup exec`, and the calls that a shim could not serve alone.
 
 mod call;
+mod caller;
 mod fetched;
+mod flags;
 mod init;
 mod modules;
 mod on_demand;
 mod on_path;
+mod private_folder;
 mod restore;
 mod rulesets;
+mod tool;
+mod undo;
 
 use std::convert::Infallible;
 
 use call::EngineCall;
+pub use caller::Caller;
 use iacup_shims::base::{ErrorKind, Result};
-use iacup_shims::launch::{Invocation, LaunchPlan, Work};
+use iacup_shims::launch::{Invocation, Launch, LaunchPlan, Work};
 use iacup_shims::model::Tool;
 use iacup_shims::project::ProjectReader;
+use iacup_shims::resolve::Located;
 pub use modules::{is_called_as_git, run_as_git};
 
 use super::{Services, install};
 use crate::store::{Usage, remember_project};
 use crate::sys::child;
 
-pub enum Caller {
-    Shim,
-    /// `--offline` should hold for the shims that the tool calls in turn.
-    Exec {
-        offline: bool,
-    },
-}
+const MOST_ATTEMPTS: usize = 5;
 
-/// Returns only if the tool could not be started.
+/// Installs the tool if need be, and runs it. It returns only if the tool could not be started.
 pub fn run(services: &Services, invocation: Invocation, caller: Caller) -> Result<Infallible> {
-    const MOST_ATTEMPTS: usize = 5;
     let reader = ProjectReader::new(&services.settings, services.settings.host);
-    let (plan, is_shim) = (
-        LaunchPlan::make(&reader, invocation)?,
-        matches!(caller, Caller::Shim),
-    );
+    let plan = LaunchPlan::make(&reader, invocation)?;
+
     let mut attempts = 0;
     loop {
-        let choice = install::provide(services, &plan.dependency, is_shim)?;
-        let mut launch = plan.launch(&reader, &choice)?;
+        let located = install::provide(services, &plan.dependency, caller.is_shim())?;
+        let mut launch = plan.launch(&reader, &located)?;
         if matches!(caller, Caller::Exec { offline: true }) {
             launch.set("IACUP_OFFLINE", "true");
         }
-        if plan.must_ask_version(&choice) {
+        if plan.must_ask_version(&located) {
             on_path::check_version(&plan, &launch)?;
         }
-        let call = || EngineCall::new(services, &reader, &plan, &choice);
-        let Err(failure) = match plan
-            .work_for_iacup(&reader, &choice)?
-            .filter(|_| plan.invocation.has_its_directory)
-        {
-            Some(Work::Init) => {
-                init::run(&call(), plan.uses_provider_store(&reader)?, launch.clone())
-            }
-            Some(Work::FetchProviders) => on_demand::run_providers_command(&call(), launch.clone()),
-            Some(Work::RestoreLinks) => {
-                restore::links(&call()).and_then(|()| Err(child::become_tool(&launch)))
-            }
-            Some(Work::ServeModules) if plan.invocation.tool == Tool::KUSTOMIZE => {
-                modules::kustomize::run(
-                    services,
-                    &reader,
-                    &plan.invocation,
-                    &choice,
-                    launch.clone(),
-                )
-            }
-            Some(Work::ServeModules) if plan.invocation.tool == Tool::TERRAGRUNT => {
-                modules::terragrunt::serve(services, &reader, &plan.invocation, &mut launch)
-                    .and_then(|()| Err(child::become_tool(&launch)))
-            }
-            Some(Work::ServeModules) => modules::engine::run_get(&call(), launch.clone()),
-            Some(Work::CheckModules) => {
-                let call = call();
-                modules::engine::check(&call)
-                    .and_then(|()| restore::links(&call))
-                    .and_then(|()| Err(child::become_tool(&launch)))
-            }
-            Some(Work::ServeRulesets) => {
-                rulesets::run(services, &reader, &plan.invocation, is_shim, launch.clone())
-            }
-            Some(Work::AskVersion) | None => {
-                if is_shim {
-                    remember_project(&services.store, &plan.invocation.dir, Usage::Alone);
-                }
-                Err(child::become_tool(&launch))
-            }
+        let work = plan.work_for_iacup(&reader, &located)?;
+
+        let attempt = Attempt {
+            services,
+            reader: &reader,
+            plan: &plan,
+            located: &located,
+            caller,
         };
+        let Err(failure) = attempt.run(work, launch.clone());
         attempts += 1;
-        // Someone may have uninstalled it between the install and the start, or have changed the root's lock file.
+
+        // Someone may have uninstalled the tool between the install and the start, or have changed
+        // the root's lock file.
         let is_outdated = launch.has_vanished() || failure.kind() == ErrorKind::FileChanged;
         if !is_outdated || attempts == MOST_ATTEMPTS {
             return Err(failure);
         }
+    }
+}
+
+/// One try at running a tool that is installed or on PATH.
+struct Attempt<'a> {
+    services: &'a Services,
+    reader: &'a ProjectReader<'a>,
+    plan: &'a LaunchPlan,
+    located: &'a Located,
+    caller: Caller,
+}
+
+impl Attempt<'_> {
+    fn run(&self, work: Option<Work>, launch: Launch) -> Result<Infallible> {
+        let invocation = &self.plan.invocation;
+        if !invocation.has_its_directory {
+            return self.run_alone(&launch);
+        }
+
+        match work {
+            None | Some(Work::AskVersion) => self.run_alone(&launch),
+            Some(Work::Init) => {
+                let call = self.engine_call();
+                let uses_store = self.plan.uses_provider_store(self.reader)?;
+                init::run(&call, uses_store, launch)
+            }
+            Some(Work::FetchProviders) => {
+                on_demand::run_providers_command(&self.engine_call(), launch)
+            }
+            Some(Work::RestoreLinks) => {
+                restore::links(&self.engine_call())?;
+                Err(child::become_tool(&launch))
+            }
+            Some(Work::ServeModules) => self.run_with_modules(launch),
+            Some(Work::CheckModules) => {
+                let call = self.engine_call();
+                modules::engine::check(&call)?;
+                restore::links(&call)?;
+                Err(child::become_tool(&launch))
+            }
+            Some(Work::ServeRulesets) => {
+                rulesets::run(self.services, self.reader, invocation, self.caller, launch)
+            }
+        }
+    }
+
+    fn run_alone(&self, launch: &Launch) -> Result<Infallible> {
+        if self.caller.is_shim() {
+            let dir = &self.plan.invocation.dir;
+            remember_project(&self.services.store, dir, Usage::Alone);
+        }
+        Err(child::become_tool(launch))
+    }
+
+    fn run_with_modules(&self, mut launch: Launch) -> Result<Infallible> {
+        let services = self.services;
+        let reader = self.reader;
+        let invocation = &self.plan.invocation;
+
+        if invocation.tool == Tool::KUSTOMIZE {
+            return modules::kustomize::run(services, reader, invocation, self.located, launch);
+        }
+        if invocation.tool == Tool::TERRAGRUNT {
+            modules::terragrunt::serve(services, reader, invocation, &mut launch)?;
+            return Err(child::become_tool(&launch));
+        }
+        modules::engine::run_get(&self.engine_call(), launch)
+    }
+
+    fn engine_call(&self) -> EngineCall<'_> {
+        EngineCall::new(self.services, self.reader, self.plan, self.located)
     }
 }

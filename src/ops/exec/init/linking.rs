@@ -1,142 +1,180 @@
 //! The root's links into the store, before and after the engine runs.
 
 use std::path::Path;
+use std::process::ExitStatus;
 
 use iacup_shims::base::{Result, real_path};
-use iacup_shims::model::{PackageName, ProviderAddress};
-use iacup_shims::project::{TERRAFORM_LOCK, TerraformLock, TerraformLockEntry};
+use iacup_shims::model::Installed;
+use iacup_shims::project::{TerraformLock, TerraformLockEntry};
 
-use super::{EngineCall, Requests, Supply, Undo};
-use crate::ops::{Services, save};
+use super::supply::Supply;
+use crate::ops::exec::call::EngineCall;
+use crate::ops::exec::on_demand::Requests;
+use crate::ops::exec::undo::Undo;
+use crate::ops::save;
 use crate::sys::files::Edit;
 
-/// Links what is supplied, and removes each other link that the engine might unzip through. Returns whether the engine
-/// will find all that is supplied in place.
-pub fn link_supplied(call: &EngineCall<'_>, supply: &Supply, undo: &Undo) -> Result<bool> {
-    let (links, home) = (call.links(), &call.services.settings.home);
-    let lock = call.lock_file();
-    let is_locked = |address: &ProviderAddress, entry: &TerraformLockEntry, link: &Path| {
-        let package =
-            PackageName::Provider(address.clone()).package(&entry.version, call.engine.platform);
-        let installed = home
-            .find(&package)
-            .filter(|installed| real_path(link) == real_path(&installed.folder()));
-        links.place_of(&package) == link
-            && installed
-                .is_some_and(|it| it.receipt().is_ok_and(|it| entry.hashes.has_tree(it.tree)))
-    };
-    for link in links
-        .ours()
-        .into_iter()
-        .filter(|link| link.ends_with(call.engine.platform.to_string()))
-    {
+/// Removes each link that dangles, or that the engine might unzip through, into the store.
+pub fn remove_unsafe_links(call: &EngineCall<'_>, supply: &Supply, undo: &Undo) -> Result<()> {
+    let links = call.links();
+    let platform = call.engine.platform.to_string();
+    for link in links.ours() {
+        if !link.ends_with(&platform) {
+            continue;
+        }
         // The engine does not unzip what comes from a folder, nor what is installed and locked.
-        let is_supplied = supply
-            .packages
-            .iter()
-            .any(|it| link.starts_with(links.provider_folder(&it.installed.package.name)));
-        let mut entries = lock.iter().flat_map(|lock| &lock.entries);
-        let is_safe =
-            is_supplied || entries.any(|(address, entry)| is_locked(address, entry, &link));
+        let is_supplied = supply.packages.iter().any(|supplied| {
+            link.starts_with(links.provider_folder(&supplied.installed.package.name))
+        });
+        let is_safe = is_supplied || leads_to_locked_package(call, &link);
         if !is_safe || !link.exists() {
             undo.will_remove_link(&link)?;
             links.remove(&link)?;
         }
     }
+    Ok(())
+}
+
+/// Whether `link` is where a locked provider belongs, and leads to a package with the locked hash.
+fn leads_to_locked_package(call: &EngineCall<'_>, link: &Path) -> bool {
+    let Some(lock) = call.lock_file() else {
+        return false;
+    };
+    for (address, entry) in &lock.entries {
+        let package = call.package(address, &entry.version);
+        if call.links().place_of(&package) == link
+            && let Some(installed) = call.services.settings.home.find(&package)
+            && leads_to(link, &installed)
+            && has_hash_of(entry, &installed)
+        {
+            return true;
+        }
+    }
+    false
+}
+
+fn leads_to(link: &Path, installed: &Installed) -> bool {
+    real_path(link) == real_path(&installed.folder())
+}
+
+/// Whether a lock entry has the `h1:` of an installed package.
+fn has_hash_of(entry: &TerraformLockEntry, installed: &Installed) -> bool {
+    let receipt = installed.receipt();
+    receipt.is_ok_and(|receipt| entry.hashes.has_tree(receipt.tree))
+}
+
+/// Links the supplied packages where the engine would install them. Returns whether the engine will
+/// find them all in place.
+pub fn link_supplied(call: &EngineCall<'_>, supply: &Supply, undo: &Undo) -> bool {
+    let links = call.links();
     let mut is_all_in_place = true;
     for supplied in &supply.packages {
-        let (place, target) = (
-            links.place_of(&supplied.installed.package),
-            supplied.installed.folder(),
-        );
+        if !supplied.is_linked {
+            is_all_in_place = false;
+            continue;
+        }
+        let installed = &supplied.installed;
+        let place = links.place_of(&installed.package);
+
         // A copy of the engine's own is replaced only once `init` has succeeded.
-        if supplied.is_linked && place.symlink_metadata().is_err() && links.is_inside(&place) {
+        let is_vacant = place.symlink_metadata().is_err();
+        if is_vacant && links.is_inside(&place) {
             if !links.marker().exists() {
                 undo.will_make(&links.marker());
             }
             undo.will_make(&place);
             // Where there can be no link, the engine makes a copy.
-            let _ = links.replace(&place, &target).and_then(|()| links.mark());
+            if links.replace(&place, &installed.folder()).is_ok() {
+                let _ = links.mark();
+            }
         }
-        is_all_in_place &= supplied.is_linked && real_path(&place) == real_path(&target);
+        if !leads_to(&place, installed) {
+            is_all_in_place = false;
+        }
     }
-    Ok(is_all_in_place)
+    is_all_in_place
 }
 
-/// Puts links to the store in place of the engine's own copies, and of its links to the private folder.
+/// Puts links to the store in place of the engine's links to the private folder and, if the engine
+/// has succeeded, of its own copies.
 pub fn link_installed(
     call: &EngineCall<'_>,
     supply: &Supply,
     requests: &Requests,
-    succeeded: bool,
+    status: ExitStatus,
 ) -> Result<()> {
-    let (
-        links,
-        Services {
-            settings, network, ..
-        },
-    ) = (call.links(), call.services);
-    let lock = TerraformLock::read(&call.root.files, &call.root.path)
-        .ok()
-        .flatten()
-        .filter(|_| succeeded);
-    let supplied = supply
-        .packages
-        .iter()
-        .map(|supplied| supplied.installed.clone());
-    for installed in supplied.chain(
-        requests
-            .packages
-            .iter()
-            .filter_map(|package| settings.home.find(package)),
-    ) {
-        let (place, package) = (links.place_of(&installed.package), &installed.package);
-        let entry = package
-            .name
-            .as_provider()
-            .and_then(|address| lock.as_ref()?.entries.get(address));
-        let is_locked = entry.is_some_and(|entry| {
-            installed
-                .receipt()
-                .is_ok_and(|receipt| entry.hashes.has_tree(receipt.tree))
-        });
-        if real_path(&place) == real_path(&installed.folder()) || (is_locked && place.exists()) {
-            // Where there can be no link, the copy stays.
-            let _ = links.replace(&place, &installed.folder());
+    let new_lock = if status.success() {
+        TerraformLock::read(&call.root.files, &call.root.path).unwrap_or_default()
+    } else {
+        None
+    };
+
+    for supplied in &supply.packages {
+        link_to_store(call, &supplied.installed, new_lock.as_ref());
+    }
+    for package in &requests.packages {
+        if let Some(installed) = call.services.settings.home.find(package) {
+            link_to_store(call, &installed, new_lock.as_ref());
         }
     }
-    if succeeded && !links.ours().is_empty() {
+
+    let links = call.links();
+    if status.success() && !links.ours().is_empty() {
         links.mark()?;
         links.remove_unused_mirror()?;
     }
-    lock.filter(|_| network.has_no_source())
-        .map_or(Ok(()), |lock| add_signed_hashes(call, lock))
+    if let Some(lock) = new_lock
+        && call.services.network.has_no_source()
+    {
+        add_signed_hashes(call, lock)?;
+    }
+    Ok(())
 }
 
-/// From the store as a folder the engine has recorded one hash, and from the registry it would have recorded all.
+/// Links straight to a package if its place leads there already, or holds a copy that `lock` shows
+/// to be the same.
+fn link_to_store(call: &EngineCall<'_>, installed: &Installed, lock: Option<&TerraformLock>) {
+    let links = call.links();
+    let place = links.place_of(&installed.package);
+    let is_locked = lock.is_some_and(|lock| is_locked_in(lock, installed));
+    if leads_to(&place, installed) || (is_locked && place.exists()) {
+        // Where there can be no link, the copy stays.
+        let _ = links.replace(&place, &installed.folder());
+    }
+}
+
+fn is_locked_in(lock: &TerraformLock, installed: &Installed) -> bool {
+    let address = installed.package.name.as_provider();
+    let entry = address.and_then(|address| lock.entries.get(address));
+    entry.is_some_and(|entry| has_hash_of(entry, installed))
+}
+
+/// Completes the entries that the engine has just added to `lock`. From the store as a folder it
+/// has recorded one hash, where from the registry it would have recorded all.
 fn add_signed_hashes(call: &EngineCall<'_>, mut lock: TerraformLock) -> Result<()> {
-    let settings = &call.services.settings;
-    let (before, unchanged) = (call.lock_file(), lock.entries.clone());
+    let home = &call.services.settings.home;
+    let old_lock = call.lock_file();
+    let engines_entries = lock.entries.clone();
+
     for (address, entry) in &mut lock.entries {
-        let is_new = before
-            .and_then(|lock| lock.entries.get(address))
-            .is_none_or(|old| old.version != entry.version);
-        let installed = settings.home.find(
-            &PackageName::Provider(address.clone()).package(&entry.version, call.engine.platform),
-        );
-        let receipt = installed
-            .filter(|_| is_new)
-            .map(|installed| installed.receipt())
-            .transpose()?;
-        if let Some(receipt) = receipt.filter(|receipt| entry.hashes.has_tree(receipt.tree)) {
+        let old_entry = old_lock.and_then(|old_lock| old_lock.entries.get(address));
+        if old_entry.is_some_and(|old_entry| old_entry.version == entry.version) {
+            continue;
+        }
+        let Some(installed) = home.find(&call.package(address, &entry.version)) else {
+            continue;
+        };
+        let receipt = installed.receipt()?;
+        if entry.hashes.has_tree(receipt.tree) {
             entry.hashes.add(&receipt);
         }
     }
-    if lock.entries == unchanged {
+    if lock.entries == engines_entries {
         return Ok(());
     }
+
     let edit = Edit {
-        path: call.root.path.join(TERRAFORM_LOCK),
+        path: call.lock_file_path(),
         contents: Some(lock.render()),
         original: lock.original,
     };

@@ -1,148 +1,214 @@
-//! `init`, with providers from the store. The outcome must be the one that the engine alone would give.
+//! `init`, with providers from the store. The outcome must be the one that the engine alone would
+//! give.
 //!
-//! Where iacup is sure what the engine will install, it does that first, and the engine finds nothing left to do. The
-//! rest the engine asks for, and iacup answers on demand. If the engine fails, iacup takes back what it changed.
+//! Where iacup is sure what the engine will install, it does that first, and the engine finds
+//! nothing left to do. The rest the engine asks for, and iacup answers on demand. If the engine
+//! fails, iacup takes back what it changed.
 
-mod flags;
 mod legacy;
 mod linking;
 mod modules;
+mod planner;
 mod sources;
 mod supply;
-mod undo;
 
 use std::convert::Infallible;
+use std::process::ExitStatus;
 
-pub use flags::Flags;
-use iacup_shims::base::{Limit, Original, Result};
+use iacup_shims::base::{Error, Limit, Original, Result};
 use iacup_shims::launch::Launch;
-use iacup_shims::project::TERRAFORM_LOCK;
+use iacup_shims::project::RequiredProviders;
 use supply::Supply;
-pub use undo::{Keep, Undo};
 
 use super::call::EngineCall;
 use super::fetched::FetchCheck;
-use super::on_demand::{OnDemand, Requests, private_folder};
-use crate::ops::Services;
+pub(super) use super::flags::Flags;
+use super::modules::engine::serve as serve_locked_modules;
+use super::on_demand::{OnDemand, Requests};
+use super::private_folder;
+use super::tool::run_as_child;
+pub(super) use super::undo::{Keep, Undo};
+use crate::fetch::ArchiveUse;
 use crate::store::{Usage, remember_project};
 use crate::sys::{Delay, child};
 
-/// Returns only if the engine could not be started.
+/// Runs `init`, and exits as the engine did. It returns only an error.
 pub fn run(call: &EngineCall<'_>, uses_store: bool, mut launch: Launch) -> Result<Infallible> {
-    let Services {
-        settings,
-        sources,
-        store,
-        terminal,
-        ..
-    } = call.services;
+    let services = call.services;
     let mut flags = call.flags();
     if flags.help {
         return Err(child::become_tool(&launch));
     }
     // The engine would read all of a huge lock file, and wait forever on a named pipe.
-    Original::read(&call.root.path.join(TERRAFORM_LOCK), Limit::LOCK)?;
-    let (fetched, undo) = (FetchCheck::begin(call)?, Undo::begin());
-    let check_fetched = || fetched.as_ref().map_or(Ok(()), FetchCheck::finish);
-    super::modules::engine::serve(call, &mut flags, &mut launch, &undo)?;
-    let config = match sources.cli_config(&call.engine.tool) {
-        _ if !uses_store || flags.brings_own_providers || call.engine.version.is_none() => {
-            return run_without_store(call, &launch, &undo, &check_fetched);
-        }
-        // The engine reports the mistake itself.
-        Err(_) if !call.registry_forbidden => {
-            return run_without_store(call, &launch, &undo, &check_fetched);
-        }
-        config => config?,
+    Original::read(&call.lock_file_path(), Limit::LOCK)?;
+
+    let fetch_check = FetchCheck::begin(call)?;
+    let undo = Undo::begin();
+    serve_locked_modules(call, &mut flags, &mut launch, &undo)?;
+    let init = Init {
+        call,
+        flags: &flags,
+        undo: &undo,
+        fetch_check: fetch_check.as_ref(),
     };
-    remember_project(store, &call.root.path, Usage::Linked(&call.root.data_dir));
+
+    let config = services.sources.cli_config(&call.engine.tool);
+    if !uses_store || flags.brings_own_providers || call.engine.version.is_none() {
+        return init.run_without_store(&launch);
+    }
+    // The engine itself reports a mistake in its CLI configuration.
+    if config.is_err() && !call.registry_forbidden {
+        return init.run_without_store(&launch);
+    }
+    let config = config?;
+
+    let usage = Usage::Linked(&call.root.data_dir);
+    remember_project(&services.store, &call.root.path, usage);
     let required = modules::required_providers(call, &flags, &mut launch, &undo)?;
     if !call.engine.has_lock_file() {
         legacy::prepare(call, &config, &required, &mut launch)?;
         undo.finish(Keep::All)?;
-        return FetchCheck::run(fetched.as_ref(), &launch);
+        return FetchCheck::run(fetch_check.as_ref(), &launch);
     }
 
-    let mut supply = supply::plan(call, &flags, &config, &required)?;
-    let folder = private_folder(settings, &call.root.path)?;
-    let mut changes = sources::config_changes(call, &required, &mut supply, &flags, folder.path());
-    let (saving, delay) = (store.lock_for_saving(), Delay::begin());
-    let lock_file = call.root.path.join(TERRAFORM_LOCK);
-    // The providers were chosen for the file as it was read. One that cannot be read is the engine's to report.
-    if let Ok(read) = call.root.terraform_lock() {
-        let original = read.map(|lock| lock.original.clone()).unwrap_or_default();
-        original.check_unchanged(&lock_file)?;
-        if supply.lock.as_ref().is_some_and(|lock| {
-            undo.write_lock(&lock_file, &original, lock.render())
-                .is_err()
-        }) {
-            // The engine cannot write it either, and says so.
-            supply
-                .packages
-                .iter_mut()
-                .for_each(|package| package.is_linked = false);
-        }
+    let supply = supply::plan(call, &flags, &config, &required)?;
+    init.run_with_store(supply, &required, launch)
+}
+
+/// One `init` whose locked modules are in place.
+struct Init<'a> {
+    call: &'a EngineCall<'a>,
+    flags: &'a Flags,
+    undo: &'a Undo,
+    fetch_check: Option<&'a FetchCheck<'a>>,
+}
+
+impl Init<'_> {
+    fn run_with_store(
+        &self,
+        mut supply: Supply,
+        required: &RequiredProviders,
+        launch: Launch,
+    ) -> Result<Infallible> {
+        let call = self.call;
+        let folder = private_folder::create(&call.services.settings, &call.root.path)?;
+        let mut changes =
+            sources::config_changes(call, required, &mut supply, self.flags, folder.path());
+
+        // Signals wait from here on, but not while iacup waits for the file lock.
+        let saving = call.services.store.lock_for_saving();
+        let delay = Delay::begin();
+        self.write_lock_file(&mut supply)?;
+        drop(saving);
+
+        linking::remove_unsafe_links(call, &supply, self.undo)?;
+        let is_all_in_place = linking::link_supplied(call, &supply, self.undo);
+        // The engine would put a link to a supplied package in its plugin cache, and one day unzip
+        // through that link.
+        changes.without_plugin_cache = !is_all_in_place || !changes.last_resort.is_empty();
+
+        let on_demand = OnDemand {
+            call,
+            folder,
+            changes,
+            archive_use: ArchiveUse::Install,
+        };
+        on_demand.run(launch, &delay, |status, requests| {
+            self.finish_with_store(&supply, status, requests)
+        })
     }
-    drop(saving);
-    // The engine would put a link to a supplied package in its cache, and one day unzip through that.
-    changes.without_plugin_cache =
-        !linking::link_supplied(call, &supply, &undo)? || !changes.last_resort.is_empty();
-    let finish = |succeeded: bool, requests: &Requests| {
-        supply
-            .warnings
-            .iter()
-            .for_each(|warning| terminal.warn_even_if_silent(warning));
-        let errors = Vec::from_iter(supply.left.iter().filter_map(|(_, error)| error.as_ref()));
-        if !succeeded && call.registry_forbidden && requests.errors.is_empty() {
-            errors.iter().for_each(|error| terminal.error_once(error));
+
+    /// Adds the supplied providers to the lock file. It is an error if the file has changed since
+    /// they were chosen for it.
+    fn write_lock_file(&self, supply: &mut Supply) -> Result<()> {
+        let original = match self.call.root.terraform_lock() {
+            Ok(Some(lock)) => lock.original.clone(),
+            Ok(None) => Original::default(),
+            // A file that cannot be read is the engine's to report.
+            Err(_) => return Ok(()),
+        };
+        let path = self.call.lock_file_path();
+        original.check_unchanged(&path)?;
+
+        let Some(lock) = &supply.lock else {
+            return Ok(());
+        };
+        let written = self.undo.write_lock(&path, &original, lock.render());
+        if written.is_err() {
+            // The engine cannot write the file either, and says so.
+            for supplied in &mut supply.packages {
+                supplied.is_linked = false;
+            }
         }
+        Ok(())
+    }
+
+    /// Reports what iacup has held back, links what the engine installed, and takes back the
+    /// changes that a failed `init` would not have made.
+    fn finish_with_store(
+        &self,
+        supply: &Supply,
+        status: ExitStatus,
+        requests: &Requests,
+    ) -> Result<()> {
+        let terminal = &self.call.services.terminal;
+        for warning in &supply.warnings {
+            terminal.warn_even_if_silent(warning);
+        }
+        let errors: Vec<&Error> = supply.errors().collect();
+        if !status.success() && self.call.registry_forbidden && requests.errors.is_empty() {
+            for error in &errors {
+                terminal.error_once(error);
+            }
+        }
+
         let has_reached_providers = requests.count > 0 || !errors.is_empty();
-        let keep = if succeeded {
+        let keep = if status.success() {
             Keep::All
         } else if has_reached_providers {
             Keep::Downloads
         } else {
             Keep::Nothing
         };
-        let linked = linking::link_installed(call, &supply, requests, succeeded);
-        undo.finish(keep)
-            .and(linked)
-            .unwrap_or_else(|error| terminal.warn_with_help(&error));
-        check_fetched()
-    };
-    OnDemand {
-        call,
-        folder,
-        changes,
-        installs: true,
+        let linked = linking::link_installed(self.call, supply, requests, status);
+        let undone = self.undo.finish(keep);
+        if let Err(error) = undone.and(linked) {
+            terminal.warn_with_help(&error);
+        }
+        self.check_fetched()
     }
-    .run(launch, &delay, finish)
-}
 
-/// The engine would unzip through the links of an earlier `init`, into the store.
-fn run_without_store(
-    call: &EngineCall<'_>,
-    launch: &Launch,
-    undo: &Undo,
-    check_fetched: &dyn Fn() -> Result<()>,
-) -> Result<Infallible> {
-    let (links, delay) = (call.links(), Delay::begin());
-    for link in links.ours() {
-        undo.will_remove_link(&link)?;
-        links.remove(&link)?;
+    /// Leaves every provider to the engine. The links of an earlier `init` are removed first, since
+    /// the engine would unzip through them, into the store.
+    fn run_without_store(&self, launch: &Launch) -> Result<Infallible> {
+        let services = self.call.services;
+        let links = self.call.links();
+        let delay = Delay::begin();
+        for link in links.ours() {
+            self.undo.will_remove_link(&link)?;
+            links.remove(&link)?;
+        }
+
+        let status = run_as_child(&services.settings, launch, &delay)?;
+        if let Err(error) = self.finish_without_store(status) {
+            services.terminal.warn_with_help(&error);
+        }
+        self.check_fetched()?;
+        child::exit_as(status)
     }
-    let ended = child::run(
-        &mut launch.command(),
-        call.services.settings.executable.as_deref(),
-        &delay,
-    );
-    let status = ended.map_err(|cause| launch.cannot_start(&cause))?.status;
-    let finished = if status.success() {
-        undo.finish(Keep::All).and_then(|()| links.clear())
-    } else {
-        undo.finish(Keep::Nothing)
-    };
-    finished.unwrap_or_else(|error| call.services.terminal.warn_with_help(&error));
-    check_fetched()?;
-    child::exit_as(status)
+
+    fn finish_without_store(&self, status: ExitStatus) -> Result<()> {
+        if !status.success() {
+            return self.undo.finish(Keep::Nothing);
+        }
+        self.undo.finish(Keep::All)?;
+        self.call.links().clear()
+    }
+
+    fn check_fetched(&self) -> Result<()> {
+        match self.fetch_check {
+            Some(check) => check.finish(),
+            None => Ok(()),
+        }
+    }
 }

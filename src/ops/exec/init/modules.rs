@@ -1,4 +1,5 @@
-//! Fetches a root's remote modules ahead of `init`, since they have a say in which providers it needs.
+//! Fetches a root's remote modules ahead of `init`, since they have a say in which providers it
+//! needs.
 
 use std::process::Stdio;
 
@@ -6,19 +7,22 @@ use iacup_shims::base::Result;
 use iacup_shims::launch::Launch;
 use iacup_shims::project::{ModuleGap, RequiredProviders};
 
-use super::undo::Undo;
-use super::{EngineCall, Flags};
+use crate::ops::exec::call::EngineCall;
+use crate::ops::exec::flags::Flags;
+use crate::ops::exec::undo::{Keep, Undo};
 
-/// The providers of the configuration that `init` is about to have. If versions must be chosen and only remote modules
-/// are unknown, the engine's own `get` fetches them first. Without that, the engine would unzip its own copy of each
-/// provider before iacup could link it.
+/// The providers of the configuration that `init` is about to have.
+///
+/// If versions must be chosen and only remote modules are unknown, the engine's own `get` fetches
+/// them first. Without that, the engine would unzip its own copy of each provider before iacup
+/// could link it.
 pub fn required_providers(
     call: &EngineCall<'_>,
     flags: &Flags,
     launch: &mut Launch,
     undo: &Undo,
 ) -> Result<RequiredProviders> {
-    let mut required = call.read_configuration(false);
+    let mut required = call.read_configuration();
     let has_remote_modules = !required.remote_calls.is_empty();
     let is_unpredictable = flags.copied_module.is_some()
         || flags.moves_tests
@@ -28,44 +32,55 @@ pub fn required_providers(
         .gaps
         .iter()
         .all(|gap| matches!(gap, ModuleGap::NotFetched(_)));
-    required
-        .gaps
-        .extend((is_unpredictable || upgrades).then_some(ModuleGap::AboutToChange));
+    if is_unpredictable || upgrades {
+        required.gaps.push(ModuleGap::AboutToChange);
+    }
 
-    let lock = call.lock_file();
-    let must_choose = if call.engine.has_lock_file() {
-        let is_locked = |address| lock.is_some_and(|lock| lock.entries.contains_key(address));
-        flags.upgrade || lock.is_none() || !required.providers.keys().all(is_locked)
-    } else {
-        call.registry_forbidden || !call.engine.has_flat_plugin_folder()
-    };
-    let folder = call.root.data_dir.join("modules");
-    // What `get` changes in a folder that is already there could not be taken back.
-    let can_undo = call.links().is_inside(&folder) && (upgrades || !folder.exists());
+    let must_choose = must_choose_versions(call, flags, &required);
     let is_worth_it =
         !required.is_complete() && only_lacks_modules && must_choose && !flags.readonly;
-    if !is_worth_it
-        || is_unpredictable
-        || !flags.gets_modules
-        || (!can_undo && call.engine.has_lock_file())
-    {
+    if !is_worth_it || is_unpredictable || !flags.gets_modules {
         return Ok(required);
     }
+
+    // What `get` changes in a folder that is already there could not be taken back. An upgrade
+    // needs nothing in that folder, so it can be moved aside.
+    let folder = call.root.data_dir.join("modules");
+    let can_undo = call.links().is_inside(&folder) && (upgrades || !folder.exists());
     if can_undo {
         if folder.exists() {
             undo.move_aside(&folder)?;
         }
         undo.will_make(&folder);
+    } else if call.engine.has_lock_file() {
+        return Ok(required);
     }
-    if !call
-        .run_get(launch, upgrades, Stdio::null)
-        .is_ok_and(|status| status.success())
-    {
+
+    let outcome = call.run_get(launch, upgrades, Stdio::null);
+    if !outcome.is_ok_and(|status| status.success()) {
         // `init` will fail in the same way, and say why.
-        return undo.finish(super::undo::Keep::Nothing).map(|()| required);
+        undo.finish(Keep::Nothing)?;
+        return Ok(required);
     }
     if upgrades {
         call.add_flags(launch, ["-get=false".into()]);
     }
-    Ok(call.read_configuration(true))
+    Ok(call.read_fetched_configuration())
+}
+
+/// Whether iacup has to choose the version of some provider, which takes all the constraints on it.
+fn must_choose_versions(
+    call: &EngineCall<'_>,
+    flags: &Flags,
+    required: &RequiredProviders,
+) -> bool {
+    let lock = call.lock_file();
+    if !call.engine.has_lock_file() {
+        return call.registry_forbidden || !call.engine.has_flat_plugin_folder();
+    }
+    let Some(lock) = lock else {
+        return true;
+    };
+    let mut addresses = required.providers.keys();
+    flags.upgrade || addresses.any(|address| !lock.entries.contains_key(address))
 }

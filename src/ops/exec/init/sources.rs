@@ -1,117 +1,128 @@
 //! Where the engine may get providers during one `init`.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use iacup_shims::model::{PROVIDERS, Tool, default_registry};
 use iacup_shims::project::RequiredProviders;
 
-use super::super::on_demand::hosts_of;
-use super::{EngineCall, Flags, Supply};
-use crate::ops::{Links, Services};
+use super::supply::{LeftToEngine, Supply};
+use crate::ops::Links;
+use crate::ops::exec::call::EngineCall;
+use crate::ops::exec::flags::Flags;
+use crate::ops::exec::on_demand::hosts_of;
 use crate::sources::{ConfigChanges, HostServices};
 
+/// How the engine's CLI configuration must differ from the user's. A registry that cannot be
+/// reached is noted in `supply`, as the error of each of its providers that is left to the engine.
 pub fn config_changes(
     call: &EngineCall<'_>,
     required: &RequiredProviders,
     supply: &mut Supply,
     flags: &Flags,
-    private: &Path,
+    private_folder: &Path,
 ) -> ConfigChanges {
-    let Services {
-        settings, network, ..
-    } = call.services;
-    let stores = || {
-        settings
-            .home
-            .layers()
-            .map(|layer| layer.join(PROVIDERS))
-            .filter(|folder| folder.is_dir())
-            .collect()
-    };
-    let packages = || supply.packages.iter().map(|supplied| &supplied.installed);
-    // The engine walks all of a folder, and takes its newest version, so it gets one with only these. Without the right to
-    // make links, the store itself has to do.
-    let offered = Links::in_data_dir(private);
-    let has_links = packages().all(|installed| {
-        offered
-            .replace(&offered.place_of(&installed.package), &installed.folder())
-            .is_ok()
-    });
+    let supplied = supply
+        .packages
+        .iter()
+        .filter_map(|supplied| supplied.installed.package.name.as_provider().cloned());
     let mut changes = ConfigChanges {
-        supplied: packages()
-            .filter_map(|installed| installed.package.name.as_provider().cloned())
-            .collect(),
-        folders: if has_links {
-            vec![offered.providers()]
-        } else {
-            stores()
-        },
+        supplied: supplied.collect(),
+        folders: offer_supplied(call, supply, private_folder),
         registry_forbidden: call.registry_forbidden,
         ..ConfigChanges::default()
     };
-    if !network.has_no_source() {
+
+    if !call.services.network.has_no_source() {
         changes.hosts = hosts_to_serve(call, required, supply, flags);
-    } else if !settings.config.locked {
+    } else if !call.services.settings.config.locked {
+        changes.last_resort = store_folders(call);
         // The engine does not check a package from a folder against a `zh:` hash.
-        let locked = call
-            .root
-            .terraform_lock()
-            .ok()
-            .flatten()
-            .filter(|_| !flags.upgrade);
-        changes.not_from_last_resort = locked
-            .into_iter()
-            .flat_map(|lock| lock.entries.keys().cloned())
-            .collect();
-        changes.last_resort = stores();
+        if !flags.upgrade
+            && let Some(lock) = call.lock_file()
+        {
+            changes.not_from_last_resort = lock.entries.keys().cloned().collect();
+        }
     }
     changes
 }
 
-/// The registries that iacup stands in for. A `host` block replaces all of a host's services, so where modules or a
-/// backend may need the others, they have to be looked up.
+/// Returns the folders from which the engine takes the supplied packages.
+///
+/// The engine walks all of a folder and takes the newest version in it, so it gets one with links
+/// to only these packages. Without the right to make links, the store itself has to do.
+fn offer_supplied(call: &EngineCall<'_>, supply: &Supply, private_folder: &Path) -> Vec<PathBuf> {
+    let offered = Links::in_data_dir(private_folder);
+    for supplied in &supply.packages {
+        let installed = &supplied.installed;
+        let link = offered.place_of(&installed.package);
+        if offered.replace(&link, &installed.folder()).is_err() {
+            return store_folders(call);
+        }
+    }
+    vec![offered.providers()]
+}
+
+/// The folder of providers in each layer of the home that has one.
+fn store_folders(call: &EngineCall<'_>) -> Vec<PathBuf> {
+    let layers = call.services.settings.home.layers();
+    layers
+        .map(|layer| layer.join(PROVIDERS))
+        .filter(|folder| folder.is_dir())
+        .collect()
+}
+
+/// The registries that iacup stands in for. A `host` block replaces all of a host's services, so
+/// where modules or a backend may need the others, they have to be looked up.
 fn hosts_to_serve(
     call: &EngineCall<'_>,
     required: &RequiredProviders,
     supply: &mut Supply,
     flags: &Flags,
 ) -> BTreeMap<String, HostServices> {
-    let (sources, mut hosts) = (&call.services.sources, BTreeMap::new());
-    let is_locked = call.root.terraform_lock().is_ok_and(|lock| lock.is_some()) && !flags.upgrade;
+    let sources = &call.services.sources;
+    let keeps_to_lock = call.lock_file().is_some() && !flags.upgrade;
+    let may_get_modules = !required.is_complete() || !required.remote_calls.is_empty();
+
+    let mut hosts = BTreeMap::new();
     for host in hosts_of(call, required) {
-        let mut left = supply
+        let left: Vec<&mut LeftToEngine> = supply
             .left
             .iter_mut()
-            .filter(|(address, _)| address.host() == host)
-            .map(|(_, error)| error)
-            .peekable();
-        let is_public = [Tool::TERRAFORM, Tool::TOFU]
-            .iter()
-            .any(|tool| default_registry(tool) == host);
-        let has_block = sources
+            .filter(|provider| provider.address.host() == host)
+            .collect();
+        let has_users_block = sources
             .cli_config(&call.engine.tool)
             .is_ok_and(|config| config.services(&host).is_some());
-        let may_get_modules = !required.is_complete() || !required.remote_calls.is_empty();
-        let has_other_uses = has_block || may_get_modules || (required.has_backend && !is_public);
-        // Where the engine may ask the registry itself, it does so if iacup could not, or would make a request for nothing.
-        let is_idle = is_locked && left.peek().is_none() && has_other_uses;
-        let errors: Vec<_> = left.collect();
-        if !call.registry_forbidden
-            && (has_block || is_idle || errors.iter().any(|error| error.is_some()))
-        {
+        let may_hold_backend = required.has_backend && !is_public_registry(&host);
+        let has_other_uses = has_users_block || may_get_modules || may_hold_backend;
+
+        // Where the engine may ask the registry itself, it does so if iacup could not, or if iacup
+        // would make a request for nothing.
+        let has_failed = left.iter().any(|provider| provider.error.is_some());
+        let is_needless = keeps_to_lock && left.is_empty() && has_other_uses;
+        if !call.registry_forbidden && (has_users_block || is_needless || has_failed) {
             continue;
         }
-        match if has_other_uses {
-            sources.relay(&call.engine).services(&host)
-        } else {
-            Ok(HostServices::new())
-        } {
-            Ok(services) => drop(hosts.insert(host, services)),
-            Err(failure) => errors
-                .into_iter()
-                .for_each(|error| *error = Some(failure.error.clone())),
+
+        if !has_other_uses {
+            hosts.insert(host, HostServices::new());
+            continue;
+        }
+        match sources.relay(&call.engine).services(&host) {
+            Ok(services) => {
+                hosts.insert(host, services);
+            }
+            Err(failure) => {
+                for provider in left {
+                    provider.error = Some(failure.error.clone());
+                }
+            }
         }
     }
     hosts
+}
+
+fn is_public_registry(host: &str) -> bool {
+    host == default_registry(&Tool::TERRAFORM) || host == default_registry(&Tool::TOFU)
 }

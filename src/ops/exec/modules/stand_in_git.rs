@@ -1,10 +1,13 @@
-//! iacup as Kustomize's `git`. In a new temporary folder, Kustomize runs `init`, `remote add origin URL`,
-//! `fetch --depth=1 URL REF`, `checkout FETCH_HEAD` and `submodule update`. At the `fetch` of a locked base its files are
-//! copied there, and the other steps do nothing. All else goes to the real `git`.
+//! iacup as Kustomize's `git`.
+//!
+//! In a new temporary folder, Kustomize runs `init`, `remote add origin URL`,
+//! `fetch --depth=1 URL REF`, `checkout FETCH_HEAD` and `submodule update`. At the `fetch` of a
+//! locked base its files are copied there, and the other steps do nothing. All else goes to the
+//! real `git`.
 
 use std::ffi::{OsStr, OsString};
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use iacup_shims::base::{Environment, Error, IoContext, Result};
@@ -17,14 +20,15 @@ use crate::sources::GitSource;
 use crate::store::{InstalledModule, StoredModule};
 use crate::sys::files;
 
-/// The path of the file that holds `Bases`. It is in the same folder as the stand-in.
+/// The variable that names the file of `Bases`, which is in the same folder as the stand-in.
 pub const BASES: &str = "IACUP_KUSTOMIZE_BASES";
-/// Holds the remote's URL, until the real `git` takes the folder over.
+/// The file that holds the remote's URL. It exists until the real `git` takes the folder over.
 const ORIGIN: &str = ".git/iacup-origin";
 
+/// The locked bases of one build.
 #[derive(Serialize, Deserialize)]
 pub struct Bases {
-    /// Each was checked against the lock just before Kustomize started.
+    /// Each module was checked against the lock just before Kustomize started.
     pub modules: Vec<(ModuleKey, StoredModule)>,
     /// No other base is expected, so fetching one would mean that iacup has misread an entry.
     pub is_all_locked: bool,
@@ -34,90 +38,130 @@ pub fn is_called_as_git(called: &OsStr) -> bool {
     program_name(called).is_some_and(|name| name == "git") && std::env::var_os(BASES).is_some()
 }
 
-/// Returns the exit code.
+/// Runs one `git` command, and returns its exit code.
 pub fn run_as_git(arguments: &[OsString]) -> Result<i32> {
-    let (env, cwd) = (
-        Environment::capture(),
-        std::env::current_dir().cannot("read", Path::new("."))?,
-    );
-    let (list, origin) = (env.path(BASES).unwrap_or_default(), cwd.join(ORIGIN));
-    let real_git = |arguments: &[&OsStr]| {
-        let others = std::env::split_paths(env.get("PATH").unwrap_or_default())
-            .filter(|dir| Some(&**dir) != list.parent());
-        let path = std::env::join_paths(others).map_err(Error::new)?;
-        let status = Command::new("git")
-            .args(arguments)
-            .env("PATH", path)
-            .env_remove(BASES)
-            .status();
-        let missing = |cause| {
-            Error::new(format!("cannot start git: {cause}"))
-                .help("install git, or lock the base with `iacup lock`")
-        };
-        status
-            .map(|status| status.code().unwrap_or(1))
-            .map_err(missing)
-    };
-    let is_new_clone = cwd
-        .file_name()
-        .is_some_and(|name| name.as_encoded_bytes().starts_with(b"kustomize-"));
-    let words = Vec::from_iter(
-        arguments
-            .iter()
-            .map(|word| word.to_str().unwrap_or_default()),
-    );
-    match words[..] {
-        ["init"] if is_new_clone => {
-            return fs::create_dir(cwd.join(".git"))
-                .and_then(|()| fs::write(&origin, ""))
-                .map(|()| 0)
-                .cannot("write", &origin);
-        }
-        _ if !origin.exists() => {}
-        ["remote", "add", "origin", url] => {
-            return fs::write(&origin, url).map(|()| 0).cannot("write", &origin);
-        }
-        ["fetch", .., remote, reference] => {
-            let url = if remote == "origin" {
-                fs::read_to_string(&origin).cannot("read", &origin)?
-            } else {
-                remote.to_owned()
-            };
-            if copy_base(&list, &url, reference, &cwd)? {
-                return Ok(0);
-            }
-            files::remove(&origin)?;
-            real_git(&["init".as_ref()])?;
-            real_git(&["remote", "add", "origin", &url].map(OsStr::new))?;
-        }
-        _ => return Ok(0),
+    let git = StandIn::new()?;
+    let words: Vec<&str> = arguments
+        .iter()
+        .map(|word| word.to_str().unwrap_or_default())
+        .collect();
+
+    if words == ["init"] && git.is_in_kustomizes_clone() {
+        git.init()?;
+        return Ok(0);
     }
-    real_git(&Vec::from_iter(arguments.iter().map(OsString::as_os_str)))
+    if !git.origin_file.exists() {
+        return git.run_real_git(arguments);
+    }
+
+    match words[..] {
+        ["remote", "add", "origin", url] => git.set_origin(url)?,
+        ["fetch", .., remote, reference] => {
+            let url = git.url_of(remote)?;
+            let Some(base) = git.locked_base(&url, reference)? else {
+                git.hand_folder_to_real_git(&url)?;
+                return git.run_real_git(arguments);
+            };
+            git.copy(base)?;
+        }
+        _ => {}
+    }
+    Ok(0)
 }
 
-/// Returns whether the base is a locked one.
-fn copy_base(list: &Path, url: &str, reference: &str, destination: &Path) -> Result<bool> {
-    let bases: Bases =
-        serde_json::from_slice(&fs::read(list).cannot("read", list)?).map_err(Error::new)?;
-    let mut source = GitSource::new(url)?;
-    source.set_reference(Some(reference.to_owned()))?;
-    let asked = source.key();
-    // Whether submodules are wanted is not known yet, and they do no harm.
-    let is_asked_for =
-        |key: &ModuleKey| key.address == asked.address && key.reference() == asked.reference();
-    match bases.modules.into_iter().find(|(key, _)| is_asked_for(key)) {
-        Some((_, stored)) => {
-            let module = InstalledModule {
-                receipt: stored.receipt()?,
-                stored,
-                is_new: false,
-            };
-            module.copy_into("", destination, &|_| false).map(|_| true)
+struct StandIn {
+    env: Environment,
+    cwd: PathBuf,
+    bases_file: PathBuf,
+    origin_file: PathBuf,
+}
+
+impl StandIn {
+    fn new() -> Result<Self> {
+        let env = Environment::capture();
+        let cwd = std::env::current_dir().cannot("read", Path::new("."))?;
+        Ok(Self {
+            bases_file: env.path(BASES).unwrap_or_default(),
+            origin_file: cwd.join(ORIGIN),
+            env,
+            cwd,
+        })
+    }
+
+    fn is_in_kustomizes_clone(&self) -> bool {
+        let name = self.cwd.file_name().unwrap_or_default();
+        name.as_encoded_bytes().starts_with(b"kustomize-")
+    }
+
+    fn init(&self) -> Result<()> {
+        fs::create_dir(self.cwd.join(".git")).cannot("write", &self.origin_file)?;
+        self.set_origin("")
+    }
+
+    fn set_origin(&self, url: &str) -> Result<()> {
+        fs::write(&self.origin_file, url).cannot("write", &self.origin_file)
+    }
+
+    fn url_of(&self, remote: &str) -> Result<String> {
+        if remote != "origin" {
+            return Ok(remote.to_owned());
         }
-        None if bases.is_all_locked => Err(Error::new(format!(
-            "Kustomize asks for {asked}, which is not in {IACUP_LOCK}"
-        ))
-        .help("write the base as REPOSITORY//FOLDER?ref=REF, and run `iacup lock`")),
-        None => Ok(false),
+        fs::read_to_string(&self.origin_file).cannot("read", &self.origin_file)
+    }
+
+    /// The stored base that Kustomize asks for, or `None` if the real `git` may fetch it.
+    fn locked_base(&self, url: &str, reference: &str) -> Result<Option<StoredModule>> {
+        let json = fs::read(&self.bases_file).cannot("read", &self.bases_file)?;
+        let bases: Bases = serde_json::from_slice(&json).map_err(Error::new)?;
+        let mut source = GitSource::new(url)?;
+        source.set_reference(Some(reference.to_owned()))?;
+        let asked = source.key();
+
+        for (key, stored) in bases.modules {
+            // Whether submodules are wanted is not known yet, and they do no harm.
+            if key.address == asked.address && key.reference() == asked.reference() {
+                return Ok(Some(stored));
+            }
+        }
+        if bases.is_all_locked {
+            let problem = format!("Kustomize asks for {asked}, which is not in {IACUP_LOCK}");
+            let help = "write the base as REPOSITORY//FOLDER?ref=REF, and run `iacup lock`";
+            return Err(Error::new(problem).help(help));
+        }
+        Ok(None)
+    }
+
+    fn copy(&self, stored: StoredModule) -> Result<()> {
+        let module = InstalledModule {
+            receipt: stored.receipt()?,
+            stored,
+            is_new: false,
+        };
+        module.copy_into("", &self.cwd, &|_| false)?;
+        Ok(())
+    }
+
+    /// Has the real `git` repeat the steps that the stand-in has only noted.
+    fn hand_folder_to_real_git(&self, url: &str) -> Result<()> {
+        files::remove(&self.origin_file)?;
+        self.run_real_git(&["init"])?;
+        self.run_real_git(&["remote", "add", "origin", url])?;
+        Ok(())
+    }
+
+    /// Runs the next `git` on PATH, and returns its exit code.
+    fn run_real_git(&self, arguments: &[impl AsRef<OsStr>]) -> Result<i32> {
+        let stand_ins_folder = self.bases_file.parent();
+        let folders = std::env::split_paths(self.env.get("PATH").unwrap_or_default())
+            .filter(|folder| Some(folder.as_path()) != stand_ins_folder);
+        let path = std::env::join_paths(folders).map_err(Error::new)?;
+
+        let mut command = Command::new("git");
+        command.args(arguments).env("PATH", path).env_remove(BASES);
+        match command.status() {
+            Ok(status) => Ok(status.code().unwrap_or(1)),
+            Err(cause) => Err(Error::new(format!("cannot start git: {cause}"))
+                .help("install git, or lock the base with `iacup lock`")),
+        }
     }
 }

@@ -1,157 +1,148 @@
-//! Runs the engine with a private CLI configuration, so that it says which providers it needs and iacup supplies them.
+//! Runs the engine with a private CLI configuration, so that it says which providers it needs and
+//! iacup supplies them.
 
 mod registry;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
 use std::fs;
-use std::path::Path;
-use std::sync::Mutex;
+use std::process::ExitStatus;
 
 use iacup_shims::base::{Error, IoContext, Result};
 use iacup_shims::launch::Launch;
-use iacup_shims::model::{ProviderAddress, default_registry};
+use iacup_shims::model::default_registry;
 use iacup_shims::project::RequiredProviders;
-use iacup_shims::settings::Settings;
 use registry::Registry;
 pub use registry::Requests;
 
 use super::call::EngineCall;
+use super::private_folder;
+use super::tool::run_as_child;
+use crate::fetch::ArchiveUse;
 use crate::net::Loopback;
-use crate::ops::Services;
 use crate::plan::providers_in_state;
 use crate::sources::{ConfigChanges, HostServices, RegistryRelay};
 use crate::sys::files::TemporaryFolder;
 use crate::sys::{Delay, child};
 
-/// The folder for a configuration that has the user's tokens and the server's secret path. An image may have no folder
-/// for temporary files, and it is then made in `fallback`.
-pub fn private_folder(settings: &Settings, fallback: &Path) -> Result<TemporaryFolder> {
-    let above = Some(std::env::temp_dir()).filter(|dir| tempfile::tempfile_in(dir).is_ok());
-    TemporaryFolder::create_in(&above.map_or(fallback.to_owned(), |dir| settings.cwd.join(dir)))
-}
-
+/// A run of the engine during which iacup stands in for its registries.
 pub struct OnDemand<'a> {
     pub call: &'a EngineCall<'a>,
+    /// The folder in which the private CLI configuration is written.
     pub folder: TemporaryFolder,
-    /// Its `hosts` are those to stand in for, with their other services.
+    /// How that differs from the user's. Its `hosts` are the registries to stand in for, with their
+    /// other services.
     pub changes: ConfigChanges,
-    pub installs: bool,
+    pub archive_use: ArchiveUse,
 }
 
 impl OnDemand<'_> {
-    /// Runs the engine, calls `finish`, and exits as the engine did. Returns only if it could not be started, or `finish` fails.
+    /// Runs the engine, calls `finish`, and exits as the engine did. It returns only if the engine
+    /// could not be started, or if `finish` fails.
     pub fn run(
         mut self,
         mut launch: Launch,
         delay: &Delay,
-        finish: impl FnOnce(bool, &Requests) -> Result<()>,
+        finish: impl FnOnce(ExitStatus, &Requests) -> Result<()>,
     ) -> Result<Infallible> {
-        let Services {
-            settings,
-            sources,
-            terminal,
-            ..
-        } = self.call.services;
-        // A sandbox may have no loopback interface. The engine then does without.
-        let server = (!self.changes.hosts.is_empty())
-            .then(Loopback::bind)
-            .and_then(Result::ok);
-        let hosts = std::mem::take(&mut self.changes.hosts).into_iter();
-        let served = hosts.filter_map(|(host, services)| {
-            let url = server.as_ref()?.url(&format!("{host}/"));
-            Some((host, RegistryRelay::redirect(services, url)))
-        });
-        self.changes.hosts = served.collect();
-        if !self.installs && server.is_none() {
-            return Err(
-                Error::new("cannot listen on 127.0.0.1, to serve providers from there")
-                    .help("bring up the loopback interface"),
-            );
-        }
-        let file = self.folder.path().join("cli.tfrc");
-        fs::write(
-            &file,
-            sources
-                .cli_config(&self.call.engine.tool)?
-                .render_with(&self.changes),
-        )
-        .cannot("write", &file)?;
-        launch.set("TF_CLI_CONFIG_FILE", file);
-        launch.variables.extend(
-            self.changes
-                .without_plugin_cache
-                .then(|| ("TF_PLUGIN_CACHE_DIR".into(), None)),
-        );
+        let services = self.call.services;
+        let server = self.redirect_hosts()?;
+        self.write_config(&mut launch)?;
+        let registry = Registry::new(self.call, self.archive_use);
 
-        let registry = Registry {
-            call: self.call,
-            installs: self.installs,
-            log: Mutex::default(),
-        };
-        // It exits without waiting for the server, whose download an interrupted engine no longer wants.
-        let work = || {
-            let ended = child::run(&mut launch.command(), settings.executable.as_deref(), delay);
-            let (status, requests) = (
-                ended.map_err(|cause| launch.cannot_start(&cause))?.status,
-                registry.log(),
-            );
+        // This exits without waiting for the server, whose download an interrupted engine no longer
+        // wants.
+        let run_and_exit = || {
+            let status = run_as_child(&services.settings, &launch, delay)?;
+            let requests = registry.requests();
             if !status.success() {
-                requests
-                    .errors
-                    .iter()
-                    .for_each(|error| terminal.error_once(error));
+                for error in &requests.errors {
+                    services.terminal.error_once(error);
+                }
             }
-            finish(status.success(), &requests)?;
+            finish(status, &requests)?;
             drop(self.folder);
             child::exit_as(status)
         };
-        let Some(server) = &server else { return work() };
-        let failed =
-            |cause| Error::new(format!("cannot serve providers: {cause}")).help("try again");
+
+        let Some(server) = &server else {
+            return run_and_exit();
+        };
         server
-            .serve_during(|path| registry.answer(path), work)
-            .map_err(failed)?
+            .serve_during(|path| registry.answer(path), run_and_exit)
+            .map_err(|cause| {
+                Error::new(format!("cannot serve providers: {cause}")).help("try again")
+            })?
+    }
+
+    /// Opens a port on loopback, and points the provider service of each host at it. A sandbox may
+    /// have no loopback interface, and `init` then does without.
+    fn redirect_hosts(&mut self) -> Result<Option<Loopback>> {
+        let hosts = std::mem::take(&mut self.changes.hosts);
+        if !hosts.is_empty()
+            && let Ok(server) = Loopback::bind()
+        {
+            for (host, services) in hosts {
+                let url = server.url(&format!("{host}/"));
+                let redirected = RegistryRelay::redirect(services, url);
+                self.changes.hosts.insert(host, redirected);
+            }
+            return Ok(Some(server));
+        }
+
+        if self.archive_use == ArchiveUse::PassOn {
+            let error = Error::new("cannot listen on 127.0.0.1, to serve providers from there");
+            return Err(error.help("bring up the loopback interface"));
+        }
+        Ok(None)
+    }
+
+    /// Writes the private CLI configuration, and has `launch` use it.
+    fn write_config(&self, launch: &mut Launch) -> Result<()> {
+        let sources = &self.call.services.sources;
+        let users_config = sources.cli_config(&self.call.engine.tool)?;
+        let file = self.folder.path().join("cli.tfrc");
+        fs::write(&file, users_config.render_with(&self.changes)).cannot("write", &file)?;
+
+        launch.set("TF_CLI_CONFIG_FILE", file);
+        if self.changes.without_plugin_cache {
+            launch.unset("TF_PLUGIN_CACHE_DIR");
+        }
+        Ok(())
     }
 }
 
 /// The hosts of all the providers that the root is known to use, and the engine's own registry.
 pub fn hosts_of(call: &EngineCall<'_>, required: &RequiredProviders) -> BTreeSet<String> {
-    let locked = call
-        .root
-        .terraform_lock()
-        .ok()
-        .flatten()
-        .into_iter()
-        .flat_map(|lock| lock.entries.keys());
+    let mut providers: Vec<_> = required.providers.keys().collect();
+    if let Some(lock) = call.lock_file() {
+        providers.extend(lock.entries.keys());
+    }
     let in_state = providers_in_state(&call.root, &call.services.settings.env);
-    let known = required
-        .providers
-        .keys()
-        .chain(locked)
-        .chain(&in_state)
-        .map(ProviderAddress::host);
-    known
-        .chain([default_registry(&call.engine.tool)])
-        .map(str::to_owned)
-        .collect()
+    providers.extend(&in_state);
+
+    let mut hosts = BTreeSet::from([default_registry(&call.engine.tool).to_owned()]);
+    hosts.extend(providers.iter().map(|address| address.host().to_owned()));
+    hosts
 }
 
-/// `providers lock` and `providers mirror`, which ignore installation methods and always ask the registries.
+/// Runs `providers lock` or `providers mirror`, which ignore installation methods and always ask
+/// the registries.
 pub fn run_providers_command(call: &EngineCall<'_>, launch: Launch) -> Result<Infallible> {
-    let hosts = hosts_of(call, &call.read_configuration(false))
+    let hosts: BTreeMap<String, HostServices> = hosts_of(call, &call.read_configuration())
         .into_iter()
-        .map(|host| (host, HostServices::new()));
+        .map(|host| (host, HostServices::new()))
+        .collect();
     let changes = ConfigChanges {
-        hosts: hosts.collect(),
+        hosts,
         registry_forbidden: true,
         ..ConfigChanges::default()
     };
     let on_demand = OnDemand {
         call,
-        folder: private_folder(&call.services.settings, &call.root.path)?,
+        folder: private_folder::create(&call.services.settings, &call.root.path)?,
         changes,
-        installs: false,
+        archive_use: ArchiveUse::PassOn,
     };
     on_demand.run(launch, &Delay::begin(), |_, _| Ok(()))
 }

@@ -1,27 +1,27 @@
-//! Terragrunt's options that affect what it downloads. Each is a flag or a variable, under a new name and an old one.
+//! Terragrunt's options that affect what it downloads. Each is a flag or a variable, under a new
+//! name and an old one.
 
-use std::ffi::OsString;
-use std::path::PathBuf;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
 
 use iacup_shims::base::{Environment, Files, real_path};
-use iacup_shims::launch::{Invocation, Launch};
+use iacup_shims::launch::{Invocation, Launch, Syntax, Word};
 use iacup_shims::project::is_unit;
 use iacup_shims::settings::Settings;
 
-use crate::ops::exec::modules::cleaned;
+use crate::ops::exec::modules::folders::cleaned;
 
-/// With one of these, terragrunt takes other sources than the units' own.
+/// With one of these options, terragrunt takes other sources than the units' own.
 const OTHER_SOURCES: [&str; 3] = ["source", "source-map", "config"];
-const UPDATE: &str = "source-update";
+const SOURCE_UPDATE: &str = "source-update";
 
 pub struct Options {
-    /// Where it starts, as the shell spells that. Terragrunt names its folders after a path whose links are not followed.
+    /// The folder in which terragrunt starts, as the shell spells it. Terragrunt names its cache
+    /// folders after a path whose links are not followed.
     pub start: PathBuf,
     pub reach: Reach,
     pub download_dir: Option<PathBuf>,
-    pub has_other_sources: bool,
-    /// `--source`, if that is the only one of those options.
-    pub source: Option<String>,
+    pub other_sources: Option<OtherSources>,
     pub updates_sources: bool,
 }
 
@@ -30,97 +30,137 @@ pub struct Options {
 pub enum Reach {
     One,
     AllBelow,
-    /// `--graph` runs those that depend on this one, which can be anywhere.
+    /// `--graph` runs the units that depend on this one, which can be anywhere.
     Project,
 }
 
-fn flags(option: &str) -> [String; 2] {
-    [option.to_owned(), format!("terragrunt-{option}")]
-}
-
-fn variables(option: &str) -> [String; 2] {
-    let name = option.to_ascii_uppercase().replace('-', "_");
-    [
-        format!("TG_{name}"),
-        format!("TERRAGRUNT_{}", name.replace("DOWNLOAD_DIR", "DOWNLOAD")),
-    ]
-}
-
-fn is_update_flag(word: &OsString) -> bool {
-    let flag = word
-        .to_str()
-        .and_then(|word| word.strip_prefix('-'))
-        .map(|word| word.trim_start_matches('-').trim_end_matches("=true"));
-    flag.is_some_and(|flag| flags(UPDATE).iter().any(|name| name == flag))
+/// What the user has chosen in place of the units' own sources.
+pub enum OtherSources {
+    /// `--source` alone names one.
+    Named(String),
+    /// With `--source-map` or `--config`, iacup cannot tell what terragrunt will fetch.
+    Unknown,
 }
 
 impl Options {
-    pub fn read(invocation: &Invocation, Settings { env, cwd, .. }: &Settings) -> Self {
-        let value = |name: &str| {
-            let as_flag = invocation.option(&flags(name).each_ref().map(String::as_str));
-            as_flag.or(variables(name).iter().find_map(|name| env.get(name)))
+    pub fn read(invocation: &Invocation, settings: &Settings) -> Self {
+        let given = Given {
+            invocation,
+            env: &settings.env,
         };
-        let is_on = |name: &str| {
-            variables(name)
-                .iter()
-                .any(|name| env.flag(name) == Ok(Some(true)))
-        };
-        let has_word = |words: &[&str]| {
-            let name_of = |word: &OsString| {
-                Some(
-                    word.to_str()?
-                        .split('=')
-                        .next()?
-                        .trim_start_matches('-')
-                        .to_owned(),
-                )
-            };
-            invocation
-                .arguments
-                .iter()
-                .filter_map(name_of)
-                .any(|name| words.contains(&&*name))
-        };
-        let spelled = env
-            .path("PWD")
-            .filter(|dir| real_path(dir).as_ref() == Some(cwd))
-            .unwrap_or(cwd.clone());
-        let start = cleaned(&spelled.join(value("working-dir").unwrap_or_default()));
-        let reach = if has_word(&["graph"]) || is_on("graph") {
-            Reach::Project
-        } else if has_word(&["all", "a", "run-all", "stack", "filter"])
-            || is_on("all")
-            || !is_unit(&Files::on_disk(), &start)
-        {
-            Reach::AllBelow
-        } else {
-            Reach::One
-        };
+        let cwd = cwd_as_spelled(settings);
+        let start = cleaned(&cwd.join(given.value("working-dir").unwrap_or_default()));
         Self {
+            reach: given.reach(&start),
             start,
-            reach,
-            download_dir: value("download-dir").map(|dir| spelled.join(dir)),
-            has_other_sources: OTHER_SOURCES.iter().any(|name| value(name).is_some()),
-            source: value(OTHER_SOURCES[0])
-                .filter(|_| OTHER_SOURCES[1..].iter().all(|name| value(name).is_none()))
-                .map(|source| source.to_string_lossy().into_owned()),
-            updates_sources: invocation.arguments.iter().any(is_update_flag) || is_on(UPDATE),
+            download_dir: given.value("download-dir").map(|dir| cwd.join(dir)),
+            other_sources: given.other_sources(),
+            updates_sources: given.updates_sources(),
         }
     }
 }
 
+/// The flags and the variables that terragrunt is given.
+struct Given<'a> {
+    invocation: &'a Invocation,
+    env: &'a Environment,
+}
+
+impl Given<'_> {
+    fn value(&self, option: &str) -> Option<&OsStr> {
+        let command_line = Syntax::TERRAGRUNT.read(&self.invocation.arguments);
+        if let Some(value) = command_line.value(&[option, &old_flag(option)]) {
+            return Some(value);
+        }
+        variables(option).iter().find_map(|name| self.env.get(name))
+    }
+
+    fn is_on_by_variable(&self, option: &str) -> bool {
+        let is_on = |name: &String| self.env.flag(name) == Ok(Some(true));
+        variables(option).iter().any(is_on)
+    }
+
+    /// Whether any argument is one of `names`, as a subcommand or as a flag with any value.
+    fn mentions(&self, names: &[&str]) -> bool {
+        let arguments = self.invocation.arguments.iter();
+        arguments
+            .filter(|argument| argument.to_str().is_some())
+            .filter_map(|argument| Word::split(argument))
+            .any(|word| names.contains(&&*word.name))
+    }
+
+    fn reach(&self, start: &Path) -> Reach {
+        if self.mentions(&["graph"]) || self.is_on_by_variable("graph") {
+            return Reach::Project;
+        }
+        if self.mentions(&["all", "a", "run-all", "stack", "filter"])
+            || self.is_on_by_variable("all")
+            || !is_unit(&Files::on_disk(), start)
+        {
+            return Reach::AllBelow;
+        }
+        Reach::One
+    }
+
+    fn other_sources(&self) -> Option<OtherSources> {
+        if self.value("source-map").is_some() || self.value("config").is_some() {
+            return Some(OtherSources::Unknown);
+        }
+        let source = self.value("source")?.to_string_lossy();
+        Some(OtherSources::Named(source.into_owned()))
+    }
+
+    fn updates_sources(&self) -> bool {
+        let mut arguments = self.invocation.arguments.iter();
+        arguments.any(|argument| is_source_update(argument))
+            || self.is_on_by_variable(SOURCE_UPDATE)
+    }
+}
+
+/// The working directory as `PWD` has it, with its links not followed.
+fn cwd_as_spelled(settings: &Settings) -> PathBuf {
+    match settings.env.path("PWD") {
+        Some(spelled) if real_path(&spelled).as_ref() == Some(&settings.cwd) => spelled,
+        _ => settings.cwd.clone(),
+    }
+}
+
+fn old_flag(option: &str) -> String {
+    format!("terragrunt-{option}")
+}
+
+/// An option's variable under its new name and under its old one.
+fn variables(option: &str) -> [String; 2] {
+    let name = option.to_ascii_uppercase().replace('-', "_");
+    let old_name = name.replace("DOWNLOAD_DIR", "DOWNLOAD");
+    [format!("TG_{name}"), format!("TERRAGRUNT_{old_name}")]
+}
+
+/// Whether an argument is `--source-update`, alone or with `=true`.
+fn is_source_update(argument: &OsStr) -> bool {
+    let Some(text) = argument.to_str() else {
+        return false;
+    };
+    let Some(word) = Word::split(text.trim_end_matches("=true").as_ref()) else {
+        return false;
+    };
+    let has_the_name = word.name == SOURCE_UPDATE || word.name == old_flag(SOURCE_UPDATE);
+    word.dashes > 0 && has_the_name && word.value.is_none()
+}
+
 pub fn variables_name_other_sources(env: &Environment) -> bool {
     OTHER_SOURCES
-        .iter()
-        .flat_map(|name| variables(name))
+        .into_iter()
+        .flat_map(variables)
         .any(|name| env.get(&name).is_some())
 }
 
-/// `--source-update` would remove a unit's folder, and fetch what the source has today.
+/// Takes `--source-update` away, with which terragrunt would remove a unit's folder and fetch what
+/// the source has today.
 pub fn remove_source_update(launch: &mut Launch) {
-    launch.arguments.retain(|word| !is_update_flag(word));
+    launch.arguments.retain(|word| !is_source_update(word));
     launch.forwarded = 0;
-    launch
-        .variables
-        .extend(variables(UPDATE).map(|name| (name.into(), None)));
+    for name in variables(SOURCE_UPDATE) {
+        launch.unset(name);
+    }
 }
