@@ -22,12 +22,12 @@ use supply::Supply;
 
 use super::call::EngineCall;
 use super::fetched::FetchCheck;
-pub(super) use super::flags::Flags;
+use super::flags::Flags;
 use super::modules::engine::serve as serve_locked_modules;
 use super::on_demand::{OnDemand, Requests};
 use super::private_folder;
 use super::tool::run_as_child;
-pub(super) use super::undo::{Keep, Undo};
+use super::undo::{Keep, Undo};
 use crate::fetch::ArchiveUse;
 use crate::store::{Usage, remember_project};
 use crate::sys::{Delay, child};

@@ -15,7 +15,7 @@ use std::process::Stdio;
 
 use calls::Calls;
 use iacup_shims::base::{Error, Result, shown};
-use iacup_shims::launch::Launch;
+use iacup_shims::launch::{Launch, Syntax};
 use iacup_shims::model::{ModuleKey, Tool};
 use iacup_shims::project::{IACUP_LOCK, LockedModules, ProjectReader, ServedModules, unit_hash_in};
 use write::{EarlierRecords, write_modules};
@@ -23,7 +23,8 @@ use write::{EarlierRecords, write_modules};
 use super::{leave_to_tool, terragrunt};
 use crate::ops::exec::call::EngineCall;
 use crate::ops::exec::fetched::FetchCheck;
-use crate::ops::exec::init::{Flags, Keep, Undo};
+use crate::ops::exec::flags::Flags;
+use crate::ops::exec::undo::{Keep, Undo};
 use crate::plan::ModuleReader;
 use crate::store::{Usage, remember_project};
 use crate::sys::child;
@@ -114,10 +115,9 @@ fn prevent_upgrade(call: &EngineCall<'_>, flags: &mut Flags, launch: &mut Launch
 
 /// Whether `word` is the flag `name`, with any number of dashes, and with or without a value.
 fn is_flag(word: &OsStr, name: &str) -> bool {
-    let Some(flag) = word.to_str().and_then(|word| word.strip_prefix('-')) else {
-        return false;
-    };
-    flag.trim_start_matches('-').split('=').next() == Some(name)
+    Syntax::ENGINE
+        .flag(word)
+        .is_some_and(|flag| flag.name == name)
 }
 
 /// Has the engine fetch the modules that iacup did not serve. If that fails, iacup exits as the
