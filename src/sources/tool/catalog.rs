@@ -1,4 +1,4 @@
-//! Tools as data: where each one's releases are, and who signs them.
+//! Tools as data: where each one's releases are, who signs them, and what other files call it.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -10,44 +10,52 @@ use iacup_shims::settings::Config;
 use url::Url;
 
 use super::definition::Definition;
+use super::mentions::Mentions;
 use crate::trust::Fingerprint;
 
-pub struct Catalog(BTreeMap<Tool, Definition>);
+pub struct Catalog {
+    definitions: BTreeMap<Tool, Definition>,
+    /// The names that images and workflows use. A companion keeps its own when the user redefines
+    /// it, since those files call it the same wherever iacup gets it from.
+    pub mentions: Mentions,
+}
 
 impl Catalog {
-    /// The built-in tools and the user's own, which replace a companion of the same name.
+    /// Reads the built-in tools and the user's own, which replace a companion of the same name.
     pub fn load(config: &Config) -> Result<Self> {
-        let built_in = TextFile::decode(
-            Path::new("built_in.toml"),
-            include_bytes!("built_in.toml").to_vec(),
-        )?;
-        let built_in = Document::parse(&built_in)?;
-        let nodes = built_in
-            .root()
-            .section("tool")?
-            .into_iter()
-            .chain(config.section("tool")?);
-        nodes
-            .map(|node| Ok((node.parsed_key()?, Definition::read(node)?)))
-            .collect::<Result<_>>()
-            .map(Self)
+        let bytes = include_bytes!("built_in.toml").to_vec();
+        let file = TextFile::decode(Path::new("built_in.toml"), bytes)?;
+        let built_in = Document::parse(&file)?;
+        let mut tables = built_in.root().section("tool")?;
+        tables.extend(config.section("tool")?);
+
+        let mut definitions = BTreeMap::new();
+        let mut mentions = Mentions::default();
+        for table in tables {
+            let tool: Tool = table.parsed_key()?;
+            let definition = Definition::read(table)?;
+            mentions.add(&tool, table)?;
+            definitions.insert(tool, definition);
+        }
+        Ok(Self {
+            definitions,
+            mentions,
+        })
     }
 
-    /// Where any tool's definition says that this key is published.
+    /// The address at which any tool's definition says that a key is published.
     pub fn key_url(&self, fingerprint: &Fingerprint) -> Option<&Url> {
-        self.0
+        self.definitions
             .values()
-            .filter(|tool| tool.fingerprint.as_ref() == Some(fingerprint))
-            .find_map(|tool| tool.key_url.as_ref())
+            .filter(|definition| definition.fingerprint.as_ref() == Some(fingerprint))
+            .find_map(|definition| definition.key_url.as_ref())
     }
 
     pub fn get(&self, tool: &Tool) -> Result<&Definition> {
-        self.0.get(tool).ok_or_else(|| {
-            unknown(
-                "tool",
-                tool.name(),
-                &self.0.keys().map(Tool::name).collect::<Vec<_>>(),
-            )
-        })
+        if let Some(definition) = self.definitions.get(tool) {
+            return Ok(definition);
+        }
+        let known: Vec<&str> = self.definitions.keys().map(Tool::name).collect();
+        Err(unknown("tool", tool.name(), &known))
     }
 }

@@ -5,22 +5,44 @@ use iacup_shims::base::{Error, Result};
 use iacup_shims::model::{Constraint, Tool, Version};
 use url::Url;
 
-use super::layout::{ReleaseLayout, each, required, text_with, web_url};
+use super::layout::ReleaseLayout;
+use super::values::{
+    one_or_many, read_each, read_optional, required, text_with_placeholders, web_url,
+};
 use crate::trust::{Fingerprint, MinisignKey, SigstoreSigner};
 
+const KEYS: [&str; 12] = [
+    "aliases",
+    "fingerprint",
+    "key_url",
+    "minisign_key",
+    "sigstore",
+    "list",
+    "withdrawn",
+    "release",
+    // `Mentions` reads these four.
+    "images",
+    "actions",
+    "version_inputs",
+    "folder_inputs",
+];
+
+/// Where a tool's releases are, and who signs them.
 #[derive(Debug)]
 pub struct Definition {
     pub tool: Tool,
-    /// The vendor's OpenPGP key. `key_url` is read only for a signature that no edition at hand can check.
+    /// The fingerprint of the vendor's OpenPGP key.
     pub fingerprint: Option<Fingerprint>,
+    /// Where that key is published. It is fetched only for a signature that no edition of the key
+    /// at hand can check.
     pub key_url: Option<Url>,
     pub minisign_key: Option<MinisignKey>,
-    /// Its identity may have `{version}` in it.
+    /// Who signs with Sigstore. The identity may have `{version}` in it.
     sigstore: Option<SigstoreSigner>,
-    /// Where the versions are listed; the first that answers is used.
+    /// The addresses at which the versions are listed. The first that answers is used.
     pub lists: Vec<Url>,
     withdrawn: Vec<Withdrawn>,
-    /// The first that admits a version describes it.
+    /// The release tables. The first that covers a version describes it.
     layouts: Vec<ReleaseLayout>,
 }
 
@@ -31,135 +53,90 @@ struct Withdrawn {
     reason: String,
 }
 
-impl Withdrawn {
-    fn read(node: Node<'_>) -> Result<Self> {
-        node.allow_only(&["versions", "reason"])?;
-        Ok(Self {
-            versions: node.required("versions")?,
-            reason: required(node, "reason")?.text()?.to_owned(),
-        })
-    }
-}
-
-fn read_signer(node: Node<'_>) -> Result<SigstoreSigner> {
-    node.allow_only(&["issuer", "identity"])?;
-    let identity = text_with(required(node, "identity")?, &["{version}"])?;
-    Ok(SigstoreSigner {
-        issuer: required(node, "issuer")?.text()?.to_owned(),
-        identity,
-    })
-}
-
-/// `Config` reads these for the shim, and leaves their mistakes to be reported here.
-fn check_alias(node: Node<'_>) -> Result<()> {
-    let text = node.text()?;
-    if text.is_empty() || text.contains(|c: char| c.is_whitespace() || c == '[') {
-        let error = Error::new(format!("`{text}` cannot be a tool's name in asdf or mise"));
-        return Err(node.locate(error.help("write it like \"deploy\" or \"aqua:acme/deployer\"")));
-    }
-    Ok(())
-}
-
-/// A pre-release counts as its release, and also matches a range that names pre-releases of that version.
-fn covers(range: &Constraint, version: &Version) -> bool {
-    range.admits(&version.without_prerelease()) || range.admits(version)
-}
-
-fn read_url(node: Node<'_>) -> Result<Url> {
-    web_url(node.text()?).map_err(|error| node.locate(error))
-}
-
 impl Definition {
-    pub fn read(node: Node<'_>) -> Result<Self> {
-        node.allow_only(&[
-            "aliases",
-            "fingerprint",
-            "key_url",
-            "minisign_key",
-            "sigstore",
-            "list",
-            "withdrawn",
-            "release",
-        ])?;
-        each(node, "aliases", check_alias)?;
+    pub fn read(table: Node<'_>) -> Result<Self> {
+        table.allow_only(&KEYS)?;
+        for alias in one_or_many(table, "aliases")? {
+            check_alias(alias)?;
+        }
+
         let definition = Self {
-            tool: node.parsed_key()?,
-            fingerprint: node.optional("fingerprint")?,
-            key_url: node.get("key_url").map(read_url).transpose()?,
-            minisign_key: node.optional("minisign_key")?,
-            sigstore: node.get("sigstore").map(read_signer).transpose()?,
-            lists: each(node, "list", read_url)?,
-            withdrawn: each(node, "withdrawn", Withdrawn::read)?,
-            layouts: each(node, "release", ReleaseLayout::read)?,
+            tool: table.parsed_key()?,
+            fingerprint: table.optional("fingerprint")?,
+            key_url: read_optional(table, "key_url", read_url)?,
+            minisign_key: table.optional("minisign_key")?,
+            sigstore: read_optional(table, "sigstore", read_signer)?,
+            lists: read_each(table, "list", read_url)?,
+            withdrawn: read_each(table, "withdrawn", read_withdrawn)?,
+            layouts: read_each(table, "release", ReleaseLayout::read)?,
         };
-        let has_key = definition.fingerprint.is_some() || definition.minisign_key.is_some();
-        let is_signed = definition.layouts.iter().any(ReleaseLayout::is_signed);
-        let (problem, help) = if definition.layouts.is_empty() {
-            (
-                "has no releases",
-                format!("add a [[tool.{}.release]] table with a `url`", node.key),
-            )
-        } else if definition.key_url.is_some() && definition.fingerprint.is_none() {
-            (
-                "has a `key_url` but no `fingerprint`",
-                "add it: a fetched key is accepted only by its fingerprint".into(),
-            )
-        } else if definition.fingerprint.is_some() && definition.minisign_key.is_some() {
-            (
-                "has both a `fingerprint` and a `minisign_key`",
-                "keep the one that signs its checksum lists".into(),
-            )
-        } else if has_key && definition.sigstore.is_some() {
-            (
-                "has both a key and `sigstore`",
-                "keep the one that signs its releases".into(),
-            )
-        } else if definition.sigstore.is_none()
-            && definition.layouts.iter().any(ReleaseLayout::needs_sigstore)
-        {
-            (
-                "has no `sigstore`",
-                "add it: `certificate` and `signs = \"build\"` are only for Sigstore".into(),
-            )
-        } else if definition.sigstore.is_some() && !is_signed {
-            (
-                "has `sigstore` but no `signature` to check",
-                "name the signature file in its release table".into(),
-            )
-        } else if has_key && !is_signed {
-            (
-                "has a key but no `signature` to check with it",
-                "name the signature file in its release table".into(),
-            )
-        } else {
-            return Ok(definition);
-        };
-        Err(node.locate(Error::new(format!("the tool {} {problem}", node.key)).help(help)))
+        definition.check_keys_agree(table)?;
+        Ok(definition)
     }
 
+    /// Refuses a definition that has no releases, or does not settle how they are verified.
+    fn check_keys_agree(&self, table: Node<'_>) -> Result<()> {
+        let refuse = |problem: &str, help: &str| {
+            let error = Error::new(format!("the tool {} {problem}", table.key));
+            Err(table.locate(error.help(help)))
+        };
+        let has_key = self.fingerprint.is_some() || self.minisign_key.is_some();
+        let has_sigstore = self.sigstore.is_some();
+        let is_signed = self.layouts.iter().any(ReleaseLayout::is_signed);
+
+        if self.layouts.is_empty() {
+            let help = format!("add a [[tool.{}.release]] table with a `url`", table.key);
+            return refuse("has no releases", &help);
+        }
+        if self.key_url.is_some() && self.fingerprint.is_none() {
+            let help = "add it: a fetched key is accepted only by its fingerprint";
+            return refuse("has a `key_url` but no `fingerprint`", help);
+        }
+        if self.fingerprint.is_some() && self.minisign_key.is_some() {
+            let help = "keep the one that signs its checksum lists";
+            return refuse("has both a `fingerprint` and a `minisign_key`", help);
+        }
+        if has_key && has_sigstore {
+            let help = "keep the one that signs its releases";
+            return refuse("has both a key and `sigstore`", help);
+        }
+        if !has_sigstore && self.layouts.iter().any(ReleaseLayout::needs_sigstore) {
+            let help = "add it: `certificate` and `signs = \"build\"` are only for Sigstore";
+            return refuse("has no `sigstore`", help);
+        }
+
+        let help = "name the signature file in its release table";
+        if has_sigstore && !is_signed {
+            return refuse("has `sigstore` but no `signature` to check", help);
+        }
+        if has_key && !is_signed {
+            return refuse("has a key but no `signature` to check with it", help);
+        }
+        Ok(())
+    }
+
+    /// The release table that describes `version`.
     pub fn layout(&self, version: &Version) -> Option<&ReleaseLayout> {
-        self.layouts.iter().find(|layout| {
-            layout
-                .versions
-                .as_ref()
-                .is_none_or(|range| covers(range, version))
+        self.layouts.iter().find(|layout| match &layout.versions {
+            Some(range) => covers(range, version),
+            None => true,
         })
     }
 
-    /// Why `version` must not be fetched, if it is withdrawn.
+    /// The reason why `version` must not be fetched, if it is withdrawn.
     pub fn withdrawal(&self, version: &Version) -> Option<&str> {
         self.withdrawn
             .iter()
-            .find(|range| covers(&range.versions, version))
-            .map(|range| range.reason.as_str())
+            .find(|withdrawn| covers(&withdrawn.versions, version))
+            .map(|withdrawn| withdrawn.reason.as_str())
     }
 
-    /// Who must have signed `version`, for a tool that is signed with Sigstore.
+    /// The signer that `version` must have, for a tool that is signed with Sigstore.
     pub fn sigstore_signer(&self, version: &Version) -> Option<SigstoreSigner> {
-        let SigstoreSigner { issuer, identity } = self.sigstore.clone()?;
+        let signer = self.sigstore.as_ref()?;
         Some(SigstoreSigner {
-            issuer,
-            identity: identity.replace("{version}", &version.to_string()),
+            issuer: signer.issuer.clone(),
+            identity: signer.identity.replace("{version}", &version.to_string()),
         })
     }
 
@@ -170,25 +147,59 @@ impl Definition {
             .is_some_and(|signer| signer.identity.contains("{version}"))
     }
 
-    /// Whether its versions are listed as tags, of which some may have no release.
+    /// Whether the tool's versions are listed as tags, of which some may have no release.
     pub fn lists_tags(&self) -> bool {
         self.layouts.iter().any(|layout| layout.tag.is_some())
     }
 
-    /// The version that a Git tag stands for. A repository's other tags, such as its libraries', give none.
+    /// The version that a Git tag stands for. A repository's other tags, such as its libraries',
+    /// give none.
     pub fn version_of_tag(&self, tag: &str) -> Option<Version> {
-        self.layouts.iter().find_map(|layout| {
-            let (before, after) = layout
-                .tag
-                .as_deref()
-                .unwrap_or("v{version}")
-                .split_once("{version}")?;
-            let version = tag
-                .strip_prefix(before)?
-                .strip_suffix(after)?
-                .parse()
-                .ok()?;
-            (self.layout(&version)?.tag == layout.tag).then_some(version)
-        })
+        for layout in &self.layouts {
+            let Some(version) = layout.version_in_tag(tag) else {
+                continue;
+            };
+            // The form of the tags can change over time, and counts only for its own versions.
+            let described_by = self.layout(&version);
+            if described_by.is_some_and(|described_by| described_by.tag == layout.tag) {
+                return Some(version);
+            }
+        }
+        None
     }
+}
+
+/// Whether `version` is in `range`. A pre-release counts as its release, and also matches a range
+/// that names pre-releases of that version.
+fn covers(range: &Constraint, version: &Version) -> bool {
+    range.admits(&version.without_prerelease()) || range.admits(version)
+}
+
+/// `Config` reads the aliases for the shim, and leaves their mistakes to be reported here.
+fn check_alias(node: Node<'_>) -> Result<()> {
+    let text = node.text()?;
+    if text.is_empty() || text.contains(|c: char| c.is_whitespace() || c == '[') {
+        let error = Error::new(format!("`{text}` cannot be a tool's name in asdf or mise"));
+        return Err(node.locate(error.help("write it like \"deploy\" or \"aqua:acme/deployer\"")));
+    }
+    Ok(())
+}
+
+fn read_url(node: Node<'_>) -> Result<Url> {
+    web_url(node.text()?).map_err(|error| node.locate(error))
+}
+
+fn read_signer(table: Node<'_>) -> Result<SigstoreSigner> {
+    table.allow_only(&["issuer", "identity"])?;
+    let identity = text_with_placeholders(required(table, "identity")?, &["{version}"])?;
+    let issuer = required(table, "issuer")?.text()?.to_owned();
+    Ok(SigstoreSigner { issuer, identity })
+}
+
+fn read_withdrawn(table: Node<'_>) -> Result<Withdrawn> {
+    table.allow_only(&["versions", "reason"])?;
+    Ok(Withdrawn {
+        versions: table.required("versions")?,
+        reason: required(table, "reason")?.text()?.to_owned(),
+    })
 }

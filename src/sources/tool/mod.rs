@@ -4,8 +4,11 @@ mod catalog;
 mod definition;
 mod index;
 mod layout;
+mod mentions;
+mod pattern;
 mod release;
 mod signature;
+mod values;
 mod versions;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -22,6 +25,7 @@ pub use index::{parse_version_list, versions_in};
 use release::{SignedList, ToolRelease, no_such_release};
 use serde::Serialize;
 use url::Url;
+use versions::{list_path_in_mirror, published_versions};
 
 use super::{Clients, MirrorFiles, Releases, Source, dates, wrong_source};
 use crate::net::{Failure, manifest};
@@ -33,38 +37,41 @@ pub struct ToolSource {
     pub fetched: Fetched,
 }
 
+/// The lists that this run has fetched, so that none is asked for twice.
 #[derive(Default)]
 pub struct Fetched {
     version_lists: Once<PackageName, Result<Releases>>,
     checksum_lists: Once<Url, Result<Arc<SignedList>, Failure>>,
 }
 
-/// `_iacup/versions/TOOL.json` in a mirror.
+/// The contents of `_iacup/versions/TOOL.json` in a mirror.
 #[derive(Default, Serialize)]
 struct MirrorList {
     versions: BTreeSet<Version>,
 }
 
 impl ToolSource {
-    fn definition(&self, name: &PackageName) -> Result<&Definition> {
-        self.clients
-            .catalog
-            .get(name.as_tool().ok_or_else(|| wrong_source(name))?)
-    }
-
+    /// The address of a build on its vendor's site.
     pub(super) fn url(&self, package: &Package) -> Result<Url> {
-        self.release(package)?.url(package.platform)
+        self.release(&package.name, &package.version)?
+            .url(package.platform)
     }
 
-    fn release(&self, package: &Package) -> Result<ToolRelease<'_>> {
-        ToolRelease::new(self, &package.name, &package.version)
+    fn definition(&self, name: &PackageName) -> Result<&Definition> {
+        let tool = name.as_tool().ok_or_else(|| wrong_source(name))?;
+        self.clients.catalog.get(tool)
+    }
+
+    fn release(&self, name: &PackageName, version: &Version) -> Result<ToolRelease<'_>> {
+        ToolRelease::new(self, name, version)
     }
 }
 
 impl Source for ToolSource {
-    fn releases(&self, Dependency { name, .. }: &Dependency) -> Result<Releases> {
+    fn releases(&self, dependency: &Dependency) -> Result<Releases> {
+        let name = &dependency.name;
         self.fetched.version_lists.get(name.clone(), || {
-            versions::published_versions(self, self.definition(name)?).map(Arc::new)
+            published_versions(&self.clients, self.definition(name)?).map(Arc::new)
         })
     }
 
@@ -74,123 +81,95 @@ impl Source for ToolSource {
         package: &Package,
         trusted: &Hashes,
     ) -> Result<Option<Artifact>> {
-        self.release(package)?
-            .artifact(package.platform, trusted.first_archive())
+        let release = self.release(&package.name, &package.version)?;
+        release.artifact(package.platform, trusted.first_archive())
     }
 
     fn no_match(&self, dependency: &Dependency, releases: &Releases) -> Error {
-        let (tool, newest) = (
-            &dependency.name,
-            releases
-                .iter()
-                .rev()
-                .filter(|version| !version.is_prerelease()),
-        );
+        let tool = &dependency.name;
+        let stable = releases.iter().filter(|version| !version.is_prerelease());
+        let newest = joined(stable.rev().take(5));
+
+        let message = format!("no release of {tool} matches {}", dependency.lock_request);
+        let help = format!("see `iacup list {tool} --remote`; --refresh ignores a cached list");
         dependency
-            .explain(Error::new(format!(
-                "no release of {tool} matches {}",
-                dependency.lock_request
-            )))
-            .note(format!("the newest are: {}", joined(newest.take(5))))
-            .help(format!(
-                "see `iacup list {tool} --remote`; --refresh ignores a cached list"
-            ))
+            .explain(Error::new(message))
+            .note(format!("the newest are: {newest}"))
+            .help(help)
     }
 
     fn no_build(&self, dependency: &Dependency, version: &Version, target: Platform) -> Error {
-        let (tool, build) = (&dependency.name, dependency.build.candidates(target)[0]);
-        let release = ToolRelease::new(self, tool, version);
-        // Where each build has a checksum file of its own, only the lack of all of them shows this.
-        if release.as_ref().is_ok_and(ToolRelease::is_absent) {
-            return dependency.explain(no_such_release(tool, version, None));
+        let tool = &dependency.name;
+        let mut published = Vec::new();
+        if let Ok(release) = self.release(tool, version) {
+            // Where each build has a checksum file of its own, only the lack of all of them shows
+            // that there is no such release.
+            if release.is_absent() {
+                return dependency.explain(no_such_release(tool, version, None));
+            }
+            published = release.platforms().unwrap_or_default();
         }
-        let published = release
-            .and_then(|release| release.platforms())
-            .unwrap_or_default();
+
+        let build = dependency.build.candidates(target)[0];
+        let message = format!("{tool} {version} has no build for {build}");
         let platforms = if published.is_empty() {
-            "no supported platform".into()
+            "no supported platform".to_owned()
         } else {
             joined(&published)
         };
-        let error = dependency.explain(Error::new(format!(
-            "{tool} {version} has no build for {build}"
-        )));
-        let error = error.note(format!("published for: {platforms}"));
-        let foreign = target
-            .emulated()
-            .find(|foreign| published.contains(foreign));
-        let Some(foreign) = foreign.filter(|_| dependency.build.arch.is_none()) else {
-            return error.help("pin a release that has one");
-        };
-        let how = match (target.os, foreign.arch) {
-            (_, Arch::X86) => format!("the 32-bit {foreign} build"),
-            (Os::Darwin, _) => format!("the much slower {foreign} build under Rosetta 2"),
-            _ => format!("the much slower {foreign} build under emulation"),
-        };
-        let command = if matches!(dependency.pin.origin, Origin::Default(_)) {
-            "default"
-        } else {
-            "pin"
-        };
-        error
-            .help(format!("pin a release that has one, or accept {how}:"))
-            .help(format!("iacup {command} {tool}@{version} --emulate"))
+        let error = dependency
+            .explain(Error::new(message))
+            .note(format!("published for: {platforms}"));
+
+        match target.emulated().find(|build| published.contains(build)) {
+            Some(foreign) if dependency.build.arch.is_none() => {
+                let how = describe_emulation(target, foreign);
+                let command = pinning_command(dependency);
+                error
+                    .help(format!("pin a release that has one, or accept {how}:"))
+                    .help(format!("iacup {command} {tool}@{version} --emulate"))
+            }
+            _ => error.help("pin a release that has one"),
+        }
     }
 
-    /// A version that the definition does not describe counts as reachable, so that its own error is reported.
     fn is_reachable(&self, package: &Package) -> bool {
-        let url = self
-            .release(package)
-            .and_then(|release| release.url(package.platform));
-        url.ok()
-            .is_none_or(|url| self.clients.network.can_reach(&url))
+        match self.url(package) {
+            Ok(url) => self.clients.network.can_reach(&url),
+            // A version that the definition does not describe counts as reachable, so that its own
+            // error is reported.
+            Err(_) => true,
+        }
     }
 
     fn is_released(&self, name: &PackageName, version: &Version) -> Result<bool> {
-        let from_tags = self.definition(name)?.lists_tags() && !self.clients.network.has_mirror();
-        Ok(!from_tags || !ToolRelease::new(self, name, version)?.is_absent())
+        if !self.definition(name)?.lists_tags() || self.clients.network.has_mirror() {
+            return Ok(true);
+        }
+        Ok(!self.release(name, version)?.is_absent())
     }
 
     fn published_at(&self, name: &PackageName, version: &Version) -> Result<Option<Timestamp>> {
-        let (definition, file) = (
-            self.definition(name)?,
-            ToolRelease::new(self, name, version)?.url(Platform::ALL[0])?,
-        );
-        // helm's files are on a host of its own, and its releases are still announced on GitHub.
-        let announced = || {
-            let repository = |list: &Url| {
-                Some(
-                    list.as_str()
-                        .strip_prefix("https://api.github.com/repos/")?
-                        .split_once("/releases")?
-                        .0
-                        .to_owned(),
-                )
-            };
-            let tag = definition
-                .layout(version)?
-                .tag
-                .as_ref()?
-                .replace("{version}", &version.to_string());
-            Some((definition.lists.iter().find_map(repository)?, tag))
-        };
-        let release = dates::github_release_of(&file).or_else(announced);
-        release.map_or(Ok(None), |release| {
-            dates::on_github(&self.clients.network, release)
-        })
+        let definition = self.definition(name)?;
+        let file = self.release(name, version)?.url(Platform::ALL[0])?;
+        let on_github =
+            dates::github_release_of(&file).or_else(|| announced_on_github(definition, version));
+        match on_github {
+            Some(release) => dates::on_github(&self.clients.network, release),
+            None => Ok(None),
+        }
     }
 
     fn download_url(&self, package: &Package) -> Option<Url> {
-        self.release(package)
-            .and_then(|release| release.url(package.platform))
-            .ok()
+        self.url(package).ok()
     }
 
     fn url_without_checksum(&self, package: &Package) -> Result<Option<Url>> {
-        let release = self.release(package)?;
-        (!release.has_checksums()?)
-            .then(|| release.url(package.platform))
-            .transpose()
+        let release = self.release(&package.name, &package.version)?;
+        if release.has_checksums()? {
+            return Ok(None);
+        }
+        release.url(package.platform).map(Some)
     }
 
     fn mirror_files(
@@ -199,14 +178,12 @@ impl Source for ToolSource {
         artifact: &Artifact,
         _: Option<TreeHash>,
     ) -> Result<MirrorFiles> {
-        let key = self
-            .clients
-            .vendor_key(&self.definition(&artifact.package.name)?.tool)?;
+        let definition = self.definition(&artifact.package.name)?;
+        let key = self.clients.vendor_key(&definition.tool)?;
         let mut files = MirrorFiles::of(&artifact.documents)?;
-        files.documents.splice(
-            ..0,
-            key.map_or(Ok(Vec::new()), |key| key.mirror_files(artifact))?,
-        );
+        if let Some(key) = key {
+            files.documents.splice(..0, key.mirror_files(artifact)?);
+        }
         Ok(files)
     }
 
@@ -215,14 +192,48 @@ impl Source for ToolSource {
         for (tool, version, ..) in manifest.packages_named() {
             lists.entry(tool).or_default().versions.insert(version);
         }
-        lists
-            .iter()
-            .map(|(tool, list)| {
-                Ok((
-                    format!("_iacup/versions/{tool}.json"),
-                    files::sorted_json(list)?,
-                ))
-            })
-            .collect()
+
+        let mut documents = Vec::new();
+        for (tool, list) in &lists {
+            documents.push((list_path_in_mirror(tool), files::sorted_json(list)?));
+        }
+        Ok(documents)
     }
+}
+
+/// Names a `foreign` build, and what it costs to run it on `target`.
+fn describe_emulation(target: Platform, foreign: Platform) -> String {
+    if foreign.arch == Arch::X86 {
+        format!("the 32-bit {foreign} build")
+    } else if target.os == Os::Darwin {
+        format!("the much slower {foreign} build under Rosetta 2")
+    } else {
+        format!("the much slower {foreign} build under emulation")
+    }
+}
+
+/// The iacup command that changes the pin of `dependency`.
+fn pinning_command(dependency: &Dependency) -> &'static str {
+    match dependency.pin.origin {
+        Origin::Default(_) => "default",
+        _ => "pin",
+    }
+}
+
+/// The repository and the tag of a release whose files are not on GitHub, but which is announced
+/// there. helm's releases are like that.
+fn announced_on_github(definition: &Definition, version: &Version) -> Option<(String, String)> {
+    let tag_form = definition.layout(version)?.tag.as_ref()?;
+    let tag = tag_form.replace("{version}", &version.to_string());
+    let repository = definition.lists.iter().find_map(github_repository_of)?;
+    Some((repository.to_owned(), tag))
+}
+
+/// The `OWNER/NAME` in the address of a list of releases in GitHub's API.
+fn github_repository_of(list: &Url) -> Option<&str> {
+    let path = list
+        .as_str()
+        .strip_prefix("https://api.github.com/repos/")?;
+    let (repository, _) = path.split_once("/releases")?;
+    Some(repository)
 }

@@ -1,146 +1,199 @@
 //! A tool's published versions, cached for an hour.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use iacup_shims::base::{Error, ErrorKind, Result};
-use iacup_shims::model::{PackageName, Version};
+use iacup_shims::model::{PackageName, Tool, Version};
 use url::Url;
 
 use super::definition::Definition;
-use super::{ToolSource, parse_version_list};
-use crate::net::{self, Failure, Reply};
+use super::index::parse_version_list;
+use crate::net::{self, Failure, Network, Place, Reply};
+use crate::sources::Clients;
 use crate::sys::files;
 
 const FRESH_FOR: Duration = Duration::from_secs(3600);
-/// GitHub lists at most 1,000 releases.
+/// GitHub lists at most 1,000 releases, which is ten pages.
 const MOST_PAGES: usize = 10;
 
-pub fn published_versions(
-    source: &ToolSource,
-    definition: &Definition,
-) -> Result<BTreeSet<Version>> {
-    let (tool, home) = (
-        &PackageName::Tool(definition.tool.clone()),
-        &source.clients.settings.home,
-    );
-    // A mirror lists only what it holds, so a list cached from another source does not apply.
-    let probe = definition
-        .lists
-        .first()
-        .cloned()
-        .or_else(|| Url::parse("https://mirror.invalid/").ok());
-    let place = probe
-        .as_ref()
-        .map(|url| source.clients.network.place(url))
-        .transpose()?;
-    let signed = if source.clients.settings.config.mirror_key.is_some() {
-        " (signed)"
-    } else {
-        ""
-    };
-    let origin = format!(
-        "{}{signed}",
-        place.as_ref().map(net::Place::identity).unwrap_or_default()
-    )
-    .replace('\n', " ");
-    let file = home.version_list_file(tool);
-    let cached = || {
-        home.cached_versions(tool)
-            .filter(|(from, _)| *from == origin)
-            .map(|(_, versions)| versions)
-    };
-    let is_local = matches!(place, Some(net::Place::File(_)));
-    let fresh = || {
-        cached().filter(|_| {
-            !source.clients.refresh && !is_local && !files::is_older_than(&file, FRESH_FOR)
-        })
-    };
+pub fn published_versions(clients: &Clients, definition: &Definition) -> Result<BTreeSet<Version>> {
+    let tool = &definition.tool;
+    let cache = CachedList::new(clients, definition)?;
 
-    if let Some(versions) = if source.clients.settings.config.offline && !is_local {
-        cached()
+    let usable = if clients.settings.config.offline && !cache.is_from_folder {
+        cache.read()
     } else {
-        fresh()
-    } {
+        cache.read_if_fresh()
+    };
+    if let Some(versions) = usable {
         return Ok(versions);
     }
-    let _lock = source
-        .clients
-        .store
-        .lock(&format!("the list of {tool} versions"))
-        .ok();
-    if let Some(versions) = fresh() {
+
+    // The lock only saves work: the process that held it may have fetched the list meanwhile.
+    let subject = format!("the list of {tool} versions");
+    let _lock = clients.store.lock(&subject).ok();
+    if let Some(versions) = cache.read_if_fresh() {
         return Ok(versions);
     }
-    match (fetch_versions(source, definition), cached()) {
-        (Ok(versions), _) => {
-            let text = versions
-                .iter()
-                .fold(format!("{origin}\n"), |text, version| {
-                    text + &format!("{version}\n")
-                });
-            if let Err(error) = source.clients.store.write(&file, text.as_bytes()) {
-                source.clients.terminal.detail(error.message());
-            }
-            Ok(versions)
+
+    let error = match fetch_versions(&clients.network, definition) {
+        Ok(versions) => {
+            cache.write(&versions);
+            return Ok(versions);
         }
-        (Err(error), Some(old)) if !source.clients.refresh && !is_local && signed.is_empty() => {
-            source.clients.terminal.warn(format!(
-                "{}; using the list from an earlier run",
-                error.message()
-            ));
-            Ok(old)
+        Err(error) => error,
+    };
+    let Some(versions) = cache.read_as_fallback() else {
+        return Err(error.at(format!("cannot list the versions of {tool}")));
+    };
+    let warning = format!("{}; using the list from an earlier run", error.message());
+    clients.terminal.warn(warning);
+    Ok(versions)
+}
+
+/// The path of a tool's list of versions in a mirror.
+pub fn list_path_in_mirror(tool: &Tool) -> String {
+    format!("_iacup/versions/{tool}.json")
+}
+
+/// The home's copy of one tool's list.
+struct CachedList<'a> {
+    clients: &'a Clients,
+    name: PackageName,
+    file: PathBuf,
+    /// The source of the list, which is the first line of the file. A mirror lists only what it
+    /// holds, so a list that was cached from another source does not apply.
+    origin: String,
+    /// Whether the source is a folder on this machine, which is read each time.
+    is_from_folder: bool,
+    /// Whether the source is a mirror whose signature is checked.
+    is_signed: bool,
+}
+
+impl<'a> CachedList<'a> {
+    fn new(clients: &'a Clients, definition: &Definition) -> Result<Self> {
+        // A tool with no `list` can still have one in a mirror, to which any address leads.
+        let url = match definition.lists.first() {
+            Some(url) => url.clone(),
+            None => Url::parse("https://mirror.invalid/").expect("it is valid"),
+        };
+        let place = clients.network.place(&url)?;
+
+        let is_signed = clients.settings.config.mirror_key.is_some();
+        let mut origin = place.identity().replace('\n', " ");
+        if is_signed {
+            origin.push_str(" (signed)");
         }
-        (Err(error), _) => Err(error.at(format!("cannot list the versions of {tool}"))),
+
+        let name = PackageName::Tool(definition.tool.clone());
+        Ok(Self {
+            clients,
+            file: clients.settings.home.version_list_file(&name),
+            name,
+            origin,
+            is_from_folder: matches!(place, Place::File(_)),
+            is_signed,
+        })
+    }
+
+    /// Reads the list, however old it is.
+    fn read(&self) -> Option<BTreeSet<Version>> {
+        match self.clients.settings.home.cached_versions(&self.name) {
+            Some((origin, versions)) if origin == self.origin => Some(versions),
+            _ => None,
+        }
+    }
+
+    fn read_if_fresh(&self) -> Option<BTreeSet<Version>> {
+        if self.must_ask_source() {
+            return None;
+        }
+        let versions = self.read()?;
+        if files::is_older_than(&self.file, FRESH_FOR) {
+            return None;
+        }
+        Some(versions)
+    }
+
+    /// Reads the list if it may stand in for a source that failed. A signed mirror's failure is
+    /// never hidden.
+    fn read_as_fallback(&self) -> Option<BTreeSet<Version>> {
+        if self.must_ask_source() || self.is_signed {
+            return None;
+        }
+        self.read()
+    }
+
+    fn must_ask_source(&self) -> bool {
+        self.clients.refresh || self.is_from_folder
+    }
+
+    /// Saves the list if it can. The home may be read-only, and the command needs no cache.
+    fn write(&self, versions: &BTreeSet<Version>) {
+        let mut text = format!("{}\n", self.origin);
+        for version in versions {
+            text.push_str(&format!("{version}\n"));
+        }
+        if let Err(error) = self.clients.store.write(&self.file, text.as_bytes()) {
+            self.clients.terminal.detail(error.message());
+        }
     }
 }
 
-fn fetch_versions(source: &ToolSource, definition: &Definition) -> Result<BTreeSet<Version>> {
-    let tool = &definition.tool;
-    let mut failures: Vec<Failure> = Vec::new();
-    match source
-        .clients
-        .network
-        .get_from_mirror(&format!("_iacup/versions/{tool}.json"))
-    {
+/// Fetches the mirror's own list, or else the first of the definition's lists that answers.
+fn fetch_versions(network: &Network, definition: &Definition) -> Result<BTreeSet<Version>> {
+    let mut failures = Vec::new();
+    match network.get_from_mirror(&list_path_in_mirror(&definition.tool)) {
         Some(Err(failure)) if failure.may_be_absent() => failures.push(failure),
-        Some(reply) => return read(&reply?, definition),
+        Some(reply) => return parse_reply(&reply?, definition),
         None => {}
     }
+
     for url in &definition.lists {
-        match fetch_pages(source, url, definition) {
+        match fetch_pages(network, url, definition) {
             Ok(versions) => return Ok(versions),
             Err(failure) => failures.push(failure),
         }
     }
+    Err(no_list_answered(&definition.tool, failures))
+}
+
+/// One error for all the lists that failed, with the later failures as its notes.
+fn no_list_answered(tool: &Tool, mut failures: Vec<Failure>) -> Error {
     // A failure other than 404 is more informative, so it comes first.
     failures.sort_by_key(Failure::is_absent);
-    let mut errors = failures.into_iter().map(Error::from);
-    let first = errors.next().unwrap_or_else(|| {
-        Error::of_kind(ErrorKind::Unsupported, "its definition has no `list`").help(format!(
-            "pin an exact version, or add `list` to [tool.{tool}]"
-        ))
-    });
-    let leading = first.message().to_owned();
-    Err(errors
-        .filter(|other| other.message() != leading)
-        .fold(first, |error, other| error.note(other.message())))
+    let mut causes = failures.into_iter().map(Error::from);
+    let Some(mut error) = causes.next() else {
+        let help = format!("pin an exact version, or add `list` to [tool.{tool}]");
+        return Error::of_kind(ErrorKind::Unsupported, "its definition has no `list`").help(help);
+    };
+
+    for cause in causes {
+        if cause.message() != error.message() {
+            error = error.note(cause.message());
+        }
+    }
+    error
 }
 
 fn fetch_pages(
-    source: &ToolSource,
-    url: &Url,
+    network: &Network,
+    first_page: &Url,
     definition: &Definition,
 ) -> Result<BTreeSet<Version>, Failure> {
     let mut versions = BTreeSet::new();
     for page in 1..=MOST_PAGES {
-        // The address of the next page is made here, since the one in the reply would lead past a mirror.
-        let mut url = url.clone();
+        // The address of the next page is made here, since the one in the reply would lead past a
+        // mirror.
+        let mut url = first_page.clone();
         if page > 1 {
             url.query_pairs_mut().append_pair("page", &page.to_string());
         }
-        let reply = source.clients.network.get_page(&url)?;
-        versions.extend(read(&reply, definition)?);
+
+        let reply = network.get_page(&url)?;
+        versions.extend(parse_reply(&reply, definition)?);
         if !reply.has_next_page {
             break;
         }
@@ -148,10 +201,13 @@ fn fetch_pages(
     Ok(versions)
 }
 
-fn read(reply: &Reply, definition: &Definition) -> Result<BTreeSet<Version>> {
-    parse_version_list(&reply.body, definition).ok_or_else(|| match net::is_web_page(&reply.body) {
-        true => net::web_page_error(&reply.place),
-        false => Error::new(format!("{} is not a list of versions", reply.place))
-            .help("check the source, or pin an exact version"),
-    })
+fn parse_reply(reply: &Reply, definition: &Definition) -> Result<BTreeSet<Version>> {
+    if let Some(versions) = parse_version_list(&reply.body, definition) {
+        return Ok(versions);
+    }
+    if net::is_web_page(&reply.body) {
+        return Err(net::web_page_error(&reply.place));
+    }
+    let error = Error::new(format!("{} is not a list of versions", reply.place));
+    Err(error.help("check the source, or pin an exact version"))
 }
