@@ -111,8 +111,8 @@ fn git_tags(text: &str) -> Option<Vec<String>> {
 /// Each line ends with its reference, in both the smart and the plain form. Only the server's
 /// capabilities can follow, after a NUL, or the `^{}` of a peeled tag.
 fn tag_in_line(line: &str) -> Option<String> {
-    let (_, rest) = line.split_once("refs/tags/")?;
-    let tag = rest.split(['\0', '^']).next()?;
+    let start = line.find("refs/tags/")? + "refs/tags/".len();
+    let tag = line[start..].split(['\0', '^']).next()?;
     Some(tag.trim().to_owned())
 }
 

@@ -22,13 +22,13 @@ use iacup_shims::model::{
 };
 use iacup_shims::resolve::Dependency;
 pub use index::{parse_version_list, versions_in};
-use release::{SignedList, ToolRelease, no_such_release};
+use release::{FetchedLists, ToolRelease, no_such_release};
 use serde::Serialize;
 use url::Url;
 use versions::{list_path_in_mirror, published_versions};
 
 use super::{Clients, MirrorFiles, Releases, Source, dates, wrong_source};
-use crate::net::{Failure, manifest};
+use crate::net::manifest;
 use crate::store::Artifact;
 use crate::sys::{Once, files};
 
@@ -41,13 +41,20 @@ pub struct ToolSource {
 #[derive(Default)]
 pub struct Fetched {
     version_lists: Once<PackageName, Result<Releases>>,
-    checksum_lists: Once<Url, Result<Arc<SignedList>, Failure>>,
+    checksum_lists: FetchedLists,
 }
 
 /// The contents of `_iacup/versions/TOOL.json` in a mirror.
 #[derive(Default, Serialize)]
 struct MirrorList {
     versions: BTreeSet<Version>,
+}
+
+impl Clients {
+    /// The definitions of the built-in tools and of the user's own.
+    pub fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
 }
 
 impl ToolSource {
@@ -63,7 +70,8 @@ impl ToolSource {
     }
 
     fn release(&self, name: &PackageName, version: &Version) -> Result<ToolRelease<'_>> {
-        ToolRelease::new(self, name, version)
+        let lists = &self.fetched.checksum_lists;
+        ToolRelease::new(&self.clients, lists, self.definition(name)?, version)
     }
 }
 
@@ -234,6 +242,6 @@ fn github_repository_of(list: &Url) -> Option<&str> {
     let path = list
         .as_str()
         .strip_prefix("https://api.github.com/repos/")?;
-    let (repository, _) = path.split_once("/releases")?;
-    Some(repository)
+    let end = path.find("/releases")?;
+    Some(&path[..end])
 }

@@ -1,6 +1,7 @@
-//! Fetching a release's signature, and checking it against the keys or the identity that may sign for the tool.
+//! Fetching a release's signature, and checking it against the keys or the identity that may sign
+//! for the tool.
 
-use iacup_shims::base::Result;
+use iacup_shims::base::{Error, Result};
 use iacup_shims::model::{Platform, Sha256, Version};
 
 use super::definition::Definition;
@@ -15,92 +16,88 @@ pub struct Signature<'a> {
     clients: &'a Clients,
     definition: &'a Definition,
     version: &'a Version,
-    /// The place of what is signed.
-    signed: &'a str,
+    /// The place of the file that is signed, for messages.
+    signed_place: &'a str,
     signature: Reply,
     certificate: Option<Reply>,
 }
 
 impl<'a> Signature<'a> {
-    /// `None` if the release has none, and need not have one.
+    /// Fetches the signature, and its certificate if it has one. The result is `None` if the
+    /// release has no signature and need not have one.
     pub fn fetch(
         clients: &'a Clients,
-        (definition, layout): (&'a Definition, &ReleaseLayout),
-        (version, platform): (&'a Version, Platform),
-        signed: &'a str,
+        definition: &'a Definition,
+        layout: &ReleaseLayout,
+        version: &'a Version,
+        platform: Platform,
+        signed_place: &'a str,
     ) -> Result<Option<Self>> {
-        let required = |failure: Failure| match failure.is_absent() {
-            true => missing_signature(signed, failure.error),
-            false => failure.error,
-        };
         let urls = layout.signatures(version, platform)?;
         if urls.is_empty() {
             return Ok(None);
         }
         let signature = match clients.network.get_first(&urls) {
+            Ok(reply) => reply,
             Err(failure) if layout.signature_optional && failure.may_be_absent() => {
                 return Ok(None);
             }
-            outcome => outcome.map_err(required)?,
+            Err(failure) => return Err(not_fetched(signed_place, failure)),
         };
-        let certificate = layout
-            .certificate(version, platform)?
-            .map(|url| clients.network.get(&url));
-        let certificate = certificate.transpose().map_err(required)?;
+
+        let mut certificate = None;
+        if let Some(url) = layout.certificate(version, platform)? {
+            let reply = clients.network.get(&url);
+            certificate = Some(reply.map_err(|failure| not_fetched(signed_place, failure))?);
+        }
+
         Ok(Some(Self {
             clients,
             definition,
             version,
-            signed,
+            signed_place,
             signature,
             certificate,
         }))
     }
 
     pub fn check_list(&self, list: &Reply) -> Result<Proof> {
-        let Self {
-            clients,
-            definition,
-            signature,
-            ..
-        } = self;
-        let name = definition.tool.name();
-        let verifier = match (
-            self.sigstore()?,
-            &definition.minisign_key,
-            clients.vendor_key(&definition.tool)?,
-        ) {
-            (Some(sigstore), ..) => Verifier::Sigstore(sigstore),
-            (None, Some(key), _) => Verifier::Minisign(key.clone()),
-            (None, None, Some(vendor)) => {
-                return vendor.check(name, Keyring::default(), list, signature);
-            }
-            (None, None, None) => Verifier::OpenPgp(clients.keys.keys_for(name)?),
+        let tool = &self.definition.tool;
+        let verifier = if let Some(sigstore) = self.sigstore()? {
+            Verifier::Sigstore(sigstore)
+        } else if let Some(key) = &self.definition.minisign_key {
+            Verifier::Minisign(key.clone())
+        } else if let Some(vendor_key) = self.clients.vendor_key(tool)? {
+            return vendor_key.check(tool.name(), Keyring::default(), list, &self.signature);
+        } else {
+            Verifier::OpenPgp(self.clients.keys.keys_for(tool.name())?)
         };
         verifier
-            .verify(&list.body, &signature.body)
-            .map_err(|refusal| bad_signature(list, signature, &refusal, name))
+            .verify(&list.body, &self.signature.body)
+            .map_err(|refusal| bad_signature(list, &self.signature, &refusal, tool.name()))
     }
 
-    /// The download is later held to `hash`, so the signature is checked against that. `None` without `sigstore`, which
-    /// a definition with `signs = "build"` always has.
+    /// Checks the signature against a build's hash, to which the download is later held. The result
+    /// is `None` without `sigstore`, which a definition with `signs = "build"` always has.
     pub fn check_build(&self, hash: Sha256) -> Result<Option<Proof>> {
-        let outcome = self
-            .sigstore()?
-            .map(|sigstore| sigstore.verify(hash, &self.signature.body))
-            .transpose();
-        outcome.map_err(|refusal| {
-            bad_signature_on(
-                self.signed,
-                &self.signature,
-                &refusal,
-                self.definition.tool.name(),
-            )
-        })
+        let Some(sigstore) = self.sigstore()? else {
+            return Ok(None);
+        };
+        let tool = self.definition.tool.name();
+        let proof = sigstore
+            .verify(hash, &self.signature.body)
+            .map_err(|refusal| {
+                bad_signature_on(self.signed_place, &self.signature, &refusal, tool)
+            })?;
+        Ok(Some(proof))
     }
 
-    pub fn into_documents(self) -> impl Iterator<Item = Reply> {
-        [self.signature].into_iter().chain(self.certificate)
+    /// The files that were fetched, which a mirror must hold too.
+    pub fn into_documents(self) -> Vec<Reply> {
+        match self.certificate {
+            Some(certificate) => vec![self.signature, certificate],
+            None => vec![self.signature],
+        }
     }
 
     fn sigstore(&self) -> Result<Option<Sigstore>> {
@@ -113,5 +110,14 @@ impl<'a> Signature<'a> {
             signer,
             certificate: self.certificate.as_ref().map(|reply| reply.body.clone()),
         }))
+    }
+}
+
+/// The error for a signature or a certificate that the release must have.
+fn not_fetched(signed_place: &str, failure: Failure) -> Error {
+    if failure.is_absent() {
+        missing_signature(signed_place, failure.error)
+    } else {
+        failure.error
     }
 }
