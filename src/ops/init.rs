@@ -1,4 +1,4 @@
-//! `iacup init`.
+//! `iacup init`: writes the pins and the lists that `plan/adoption` gives, and then a full lock.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -14,15 +14,15 @@ use super::{
     save,
 };
 use crate::plan::{
-    Adoption, Ask, Gap, GapKind, Goal, LockChanges, NewPin, Preferred, Released, Statement,
-    StatementKind, fetch_modules_of, lock_changes, plan_adoption, resolve, team_inventory,
-    unlockable_roots,
+    Adoption, Ask, Change, Gap, GapKind, Goal, NewPin, Preferred, Released, Statement,
+    StatementKind, Undecided, fetch_modules_of, lock_changes, plan_adoption, resolve,
+    team_inventory, unlockable_roots,
 };
 use crate::store::{Usage, ensure_shim, remember_project};
 use crate::sys::files::{slashed, with_edits};
 
 pub struct Options<'a> {
-    /// From `--platform`.
+    /// The platforms from `--platform`, which replace those that `init` would propose.
     pub platforms: Vec<Platform>,
     pub dry_run: bool,
     pub ask: Ask<'a>,
@@ -33,8 +33,8 @@ pub struct Report {
     pub written: bool,
     pub found: Vec<Found>,
     pub pinned: Vec<Pinned>,
-    pub undecided: Vec<Undecided>,
-    /// What is added to the lists of these names in `iacup.toml`.
+    pub undecided: Vec<UnknownVersion>,
+    // These four are what is added to the lists of the same names in `iacup.toml`.
     pub platforms: Vec<String>,
     pub exclude: Vec<String>,
     pub allow_gaps: Vec<String>,
@@ -43,6 +43,7 @@ pub struct Report {
     warnings: Vec<String>,
 }
 
+/// A version that the repository states.
 #[derive(Serialize)]
 pub struct Found {
     pub name: Tool,
@@ -51,10 +52,11 @@ pub struct Found {
     #[serde(flatten)]
     pub place: FileLine,
     pub directory: ReportPath,
-    /// It names one release, or one minor line of them.
+    /// Whether the version names one release, or one minor line of them.
     pub usable: bool,
 }
 
+/// A pin that `init` adds.
 #[derive(Serialize)]
 pub struct Pinned {
     pub name: Tool,
@@ -62,144 +64,106 @@ pub struct Pinned {
     pub file: ReportPath,
 }
 
+/// Directories that get no pin of a tool, since their version is not known.
 #[derive(Serialize)]
-pub struct Undecided {
+pub struct UnknownVersion {
     pub name: Tool,
     pub reason: String,
     pub directories: Vec<ReportPath>,
 }
 
+/// What `lock --recursive --full` would do.
+struct FullLock {
+    /// The changes to the lock files. There are none if there are errors.
+    changes: Vec<Change>,
+    errors: Vec<Error>,
+    gaps: Vec<Gap>,
+}
+
 pub fn run(services: &Services, options: &Options<'_>) -> Result<Completed<Report>> {
-    let editing = (!options.dry_run)
-        .then(|| save::Editing::begin(services))
-        .transpose()?;
+    let editing = if options.dry_run {
+        None
+    } else {
+        Some(save::Editing::begin(services)?)
+    };
     save::repeat_if_changed(services, || run_once(services, options, editing.as_ref()))
 }
 
+/// Each step reads the repository as if the drafts so far were saved, and may add to their lists.
 fn run_once(
     services: &Services,
     options: &Options<'_>,
     editing: Option<&save::Editing>,
 ) -> Result<Completed<Report>> {
-    let Services {
-        settings,
-        store,
-        terminal,
-        ..
-    } = services;
-    let (mut adoption, mut drafts) = (plan_adoption(settings, options.ask)?, Drafts::default());
-    adoption
-        .warnings
-        .iter()
-        .for_each(|warning| terminal.warn_with_help(warning));
-    let mut report = describe(&settings.cwd, &adoption, options);
-    for NewPin {
-        directory,
-        tool,
-        request,
-    } in &adoption.pins
-    {
-        let draft = drafts.open(&directory.join(PROJECT_FILE), directory)?;
-        draft.set_entry("tools", tool, Some(&request.to_string()), BuildEdit::Keep)?;
+    let top = &services.settings.cwd;
+    let mut adoption = plan_adoption(&services.sources, options.ask)?;
+    for warning in &adoption.warnings {
+        services.terminal.warn_with_help(warning);
     }
-    write_lists(&mut drafts, &settings.cwd, &report)?;
+    let mut report = describe(top, &adoption, options);
+    let mut drafts = draft_pins(&adoption.pins)?;
+    draft_lists(&mut drafts, top, &report)?;
 
-    let unlockable = find_unlockable(&with_edits(&drafts.edits()?), services)?;
-    report.exclude.extend(BTreeSet::from_iter(
-        unlockable
-            .iter()
-            .map(|gap| pattern(&settings.cwd, &gap.directory)),
-    ));
-    write_lists(&mut drafts, &settings.cwd, &report)?;
+    let unlockable = find_unlockable(services, &with_edits(&drafts.edits()?))?;
+    report.exclude.extend(patterns_of_gaps(top, &unlockable));
+    draft_lists(&mut drafts, top, &report)?;
+
     let preferred = std::mem::take(&mut adoption.preferred);
     let files = with_edits(&drafts.edits()?);
-    let (plan, mut gaps) = lock_in_full(&files, services, preferred, editing.is_some());
-    let allowed = gaps
-        .iter()
-        .filter(|gap| gap.directory.starts_with(&settings.cwd) && plan.errors.is_empty());
-    report
-        .allow_gaps
-        .extend(allowed.map(|gap| pattern(&settings.cwd, &gap.directory)));
-    report.allow_gaps = Vec::from_iter(BTreeSet::from_iter(report.allow_gaps));
-    write_lists(&mut drafts, &settings.cwd, &report)?;
+    let lock = lock_in_full(services, &files, preferred, options);
+    allow_gaps(&mut report, top, &lock);
+    draft_lists(&mut drafts, top, &report)?;
 
     // The pins are right even if the lock fails, and a second run has only the lock left to do.
-    let changes = if plan.errors.is_empty() {
-        &plan.changes[..]
-    } else {
-        &[]
-    };
-    let edits = [
-        Vec::from_iter(changes.iter().map(|change| change.edit.clone())),
-        drafts.edits()?,
-    ]
-    .concat();
+    let lock_edits = lock.changes.iter().map(|change| change.edit.clone());
+    let edits: Vec<_> = lock_edits.chain(drafts.edits()?).collect();
     report.files = EditedFile::all(&edits, options.dry_run)?;
     if let Some(editing) = editing {
         editing.save(services, &edits, || Ok(()))?;
-        remember_project(store, &settings.cwd, Usage::of(true));
-        lock::announce(services, changes);
-        for tool in BTreeSet::from_iter(
-            adoption
-                .pins
-                .iter()
-                .map(|pin| &pin.tool)
-                .chain(&adoption.manage),
-        ) {
-            if let Err(error) = ensure_shim(store, tool) {
-                terminal.warn(format!("{tool} has no shim yet: {}", error.message()));
-            }
-        }
+        remember_project(&services.store, top, Usage::of(true));
+        lock::announce(services, &lock.changes);
+        add_shims(services, &adoption);
+        report.written = !report.files.is_empty();
     }
-    report.written = editing.is_some() && !report.files.is_empty();
-    let left_out = |gap: Gap| {
-        let error = Error::new(format!(
-            "a root cannot be locked, and is listed in `exclude`: {}",
-            gap.error.summary()
-        ));
-        Gap {
-            error: error
-                .help("once its code can be read, or its .terraform.lock.hcl is committed, take it off that list"),
-            ..gap
-        }
-    };
-    gaps.retain(|gap| {
-        gap.kind != GapKind::NoVersion
-            || !adoption
-                .undecided
-                .iter()
-                .any(|it| it.directories.contains(&gap.directory))
-    });
-    gaps.extend(
-        adoption
-            .undecided
-            .iter()
-            .flat_map(gaps_of_undecided)
-            .chain(unlockable.into_iter().map(left_out))
-            .chain(adoption.gaps),
-    );
-    let mut errors = plan.errors;
-    errors.extend((!errors.is_empty()).then(|| {
-        Error::new("the repository is not locked yet")
-            .help("correct that, or list the folder in `exclude`, and run `iacup init` again")
-    }));
+
+    let mut errors = lock.errors;
+    if !errors.is_empty() {
+        let help = "correct that, or list the folder in `exclude`, and run `iacup init` again";
+        errors.push(Error::new("the repository is not locked yet").help(help));
+    }
     Ok(Completed {
         report,
         errors,
-        gaps,
+        gaps: all_gaps(lock.gaps, unlockable, adoption),
     })
 }
 
+fn draft_pins(pins: &[NewPin]) -> Result<Drafts> {
+    let mut drafts = Drafts::default();
+    for pin in pins {
+        let draft = drafts.open(&pin.directory.join(PROJECT_FILE), &pin.directory)?;
+        let request = pin.request.to_string();
+        draft.set_entry("tools", &pin.tool, Some(&request), BuildEdit::Keep)?;
+    }
+    Ok(drafts)
+}
+
+/// Adds what the report's lists hold to those of the `iacup.toml` in `top`.
+fn draft_lists(drafts: &mut Drafts, top: &Path, report: &Report) -> Result<()> {
+    let draft = drafts.open(&top.join(PROJECT_FILE), top)?;
+    // A new list goes above the others, so these end up in the opposite order.
+    add_to_list(draft, "manage", &report.manage)?;
+    add_to_list(draft, "allow_gaps", &report.allow_gaps)?;
+    add_to_list(draft, "exclude", &report.exclude)?;
+    add_to_list(draft, "platforms", &report.platforms)
+}
+
 /// The roots that cannot be locked, which is known only once their modules are fetched.
-fn find_unlockable(files: &Files, services: &Services) -> Result<Vec<Gap>> {
+fn find_unlockable(services: &Services, files: &Files) -> Result<Vec<Gap>> {
     let mut inventory = team_inventory(files, &services.settings, true, &[]);
     inventory.assume_full_lock();
-    let fetched = fetch_modules_of(
-        &services.sources,
-        &mut inventory,
-        &Preferred::default(),
-        |_| true,
-    );
+    let preferred = Preferred::default();
+    let fetched = fetch_modules_of(&services.sources, &mut inventory, &preferred, |_| true);
     // A module that cannot be fetched today is an error of the next step, and no reason to leave a
     // root out.
     if !fetched.errors.is_empty() {
@@ -208,141 +172,183 @@ fn find_unlockable(files: &Files, services: &Services) -> Result<Vec<Gap>> {
     unlockable_roots(&services.settings, &inventory)
 }
 
-/// What `lock --recursive --full` would do, and its gaps.
 fn lock_in_full(
-    files: &Files,
     services: &Services,
+    files: &Files,
     preferred: Preferred,
-    writes: bool,
-) -> (LockChanges, Vec<Gap>) {
-    let Services {
-        settings, sources, ..
-    } = services;
-    let options = LockOptions {
+    options: &Options<'_>,
+) -> FullLock {
+    let sources = &services.sources;
+    let lock_options = LockOptions {
         full: true,
-        prune_below: Some(settings.cwd.clone()),
-        writes,
+        prune_below: Some(services.settings.cwd.clone()),
+        writes: !options.dry_run,
         preferred,
         ..LockOptions::default()
     };
-    let inventory = team_inventory(files, settings, true, &[]);
-    let resolution = resolve(sources, inventory, Goal::Lock(&options));
-    let mut locks = lock_changes(sources, &resolution, &options, &Released::default());
+    let inventory = team_inventory(files, &services.settings, true, &[]);
+    let resolution = resolve(sources, inventory, Goal::Lock(&lock_options));
+    let mut locks = lock_changes(sources, &resolution, &lock_options, &Released::default());
     locks.errors.splice(..0, resolution.inventory.problems());
     let gaps = lock::gaps_after(services, &resolution.inventory, &locks);
-    (locks, gaps)
-}
 
-fn gaps_of_undecided(undecided: &super::Undecided) -> impl Iterator<Item = Gap> {
-    let super::Undecided {
-        tool,
-        reason,
-        directories,
-    } = undecided;
-    let error = Error::new(format!("the version of {tool} is not known: {reason}")).help(format!(
-        "run `iacup pin {tool}@VERSION` there or above, and then `iacup lock --recursive`"
-    ));
-    directories
-        .iter()
-        .map(move |dir| Gap::new(GapKind::NoVersion, dir, error.clone()))
-}
-
-/// The pattern for the code in `dir` alone, which leaves the folders below it as they are.
-fn pattern(top: &Path, dir: &Path) -> String {
-    match folder_pattern(top, dir) {
-        own if own == "/" => ".".to_owned(),
-        own => format!("{own}/*.tf"),
+    if !locks.errors.is_empty() {
+        locks.changes.clear();
+    }
+    FullLock {
+        changes: locks.changes,
+        errors: locks.errors,
+        gaps,
     }
 }
 
+/// Adds the roots with a gap to the report's `allow_gaps`, unless the lock failed, and sorts it.
+fn allow_gaps(report: &mut Report, top: &Path, lock: &FullLock) {
+    if lock.errors.is_empty() {
+        for gap in &lock.gaps {
+            if gap.directory.starts_with(top) {
+                report.allow_gaps.push(root_pattern(top, &gap.directory));
+            }
+        }
+    }
+    report.allow_gaps.sort();
+    report.allow_gaps.dedup();
+}
+
+/// Makes sure that each tool that `init` has pinned, or has put under `manage`, has a shim.
+fn add_shims(services: &Services, adoption: &Adoption) {
+    let pinned = adoption.pins.iter().map(|pin| &pin.tool);
+    let tools: BTreeSet<&Tool> = pinned.chain(&adoption.manage).collect();
+    for tool in tools {
+        if let Err(error) = ensure_shim(&services.store, tool) {
+            let warning = format!("{tool} has no shim yet: {}", error.message());
+            services.terminal.warn(warning);
+        }
+    }
+}
+
+fn all_gaps(of_lock: Vec<Gap>, unlockable: Vec<Gap>, adoption: Adoption) -> Vec<Gap> {
+    let mut gaps = of_lock;
+    // The lock says only that a root has no version. The adoption also knows why.
+    for undecided in &adoption.undecided {
+        let directories = &undecided.directories;
+        gaps.retain(|gap| gap.kind != GapKind::NoVersion || !directories.contains(&gap.directory));
+    }
+
+    gaps.extend(adoption.undecided.iter().flat_map(gaps_of_undecided));
+    gaps.extend(unlockable.into_iter().map(gap_of_excluded_root));
+    gaps.extend(adoption.gaps);
+    gaps
+}
+
+fn gaps_of_undecided(undecided: &Undecided) -> Vec<Gap> {
+    let Undecided { tool, reason, .. } = undecided;
+    let message = format!("the version of {tool} is not known: {reason}");
+    let help =
+        format!("run `iacup pin {tool}@VERSION` there or above, and then `iacup lock --recursive`");
+    let error = Error::new(message).help(help);
+
+    let directories = undecided.directories.iter();
+    directories
+        .map(|dir| Gap::new(GapKind::NoVersion, dir, error.clone()))
+        .collect()
+}
+
+/// Rewords the reason why a root cannot be locked, to say what `init` has done about it.
+fn gap_of_excluded_root(reason: Gap) -> Gap {
+    let cause = reason.error.summary();
+    let message = format!("a root cannot be locked, and is listed in `exclude`: {cause}");
+    let help = "once its code can be read, or its .terraform.lock.hcl is committed, \
+                take it off that list";
+    Gap {
+        error: Error::new(message).help(help),
+        ..reason
+    }
+}
+
+fn patterns_of_gaps(top: &Path, gaps: &[Gap]) -> BTreeSet<String> {
+    gaps.iter()
+        .map(|gap| root_pattern(top, &gap.directory))
+        .collect()
+}
+
+/// The pattern for the code in `dir` alone, which leaves the folders below it as they are.
+fn root_pattern(top: &Path, dir: &Path) -> String {
+    let folder = folder_pattern(top, dir);
+    if folder == "/" {
+        return ".".to_owned();
+    }
+    format!("{folder}/*.tf")
+}
+
+/// The pattern for `dir` and all below it, with any wildcard in its name escaped.
 fn folder_pattern(top: &Path, dir: &Path) -> String {
     let name = slashed(dir.strip_prefix(top).unwrap_or(dir));
-    let escape = |c: char| {
-        "\\*?[]{}"
-            .contains(c)
-            .then_some('\\')
-            .into_iter()
-            .chain([c])
-    };
-    format!("/{}", String::from_iter(name.chars().flat_map(escape)))
+    let mut pattern = String::from("/");
+    for character in name.chars() {
+        if "\\*?[]{}".contains(character) {
+            pattern.push('\\');
+        }
+        pattern.push(character);
+    }
+    pattern
 }
 
-fn write_lists(drafts: &mut Drafts, top: &Path, report: &Report) -> Result<()> {
-    let draft = drafts.open(&top.join(PROJECT_FILE), top)?;
-    let Report {
-        platforms,
-        exclude,
-        allow_gaps,
-        manage,
-        ..
-    } = report;
-    [
-        ("manage", manage),
-        ("allow_gaps", allow_gaps),
-        ("exclude", exclude),
-        ("platforms", platforms),
-    ]
-    .into_iter()
-    .try_for_each(|(key, items)| add_to_list(draft, key, items))
-}
-
+/// The report as far as the adoption gives it. Locking adds to `exclude` and `allow_gaps`.
 fn describe(top: &Path, adoption: &Adoption, options: &Options<'_>) -> Report {
-    let found = |Statement {
-                     tool,
-                     text,
-                     request,
-                     location,
-                     kind,
-                     scope,
-                 }: &Statement| Found {
-        name: tool.clone(),
-        version: text.clone(),
-        kind: *kind,
-        place: FileLine::from(location),
-        directory: ReportPath(scope.clone()),
-        usable: request.is_some(),
-    };
-    let pinned = |NewPin {
-                      directory,
-                      tool,
-                      request,
-                  }: &NewPin| Pinned {
-        name: tool.clone(),
-        request: request.clone(),
-        file: ReportPath(directory.join(PROJECT_FILE)),
-    };
-    let undecided = |it: &super::Undecided| Undecided {
-        name: it.tool.clone(),
-        reason: it.reason.clone(),
-        directories: it.directories.iter().cloned().map(ReportPath).collect(),
-    };
     let platforms = if options.platforms.is_empty() {
         adoption.platforms.clone()
     } else {
         options.platforms.iter().copied().collect()
     };
-    let unknown: BTreeSet<&PathBuf> = adoption
+    let without_version: BTreeSet<&PathBuf> = adoption
         .undecided
         .iter()
-        .filter(|it| it.tool.is_engine() || it.tool == Tool::TERRAGRUNT)
-        .flat_map(|it| &it.directories)
+        .filter(|undecided| undecided.tool.is_engine() || undecided.tool == Tool::TERRAGRUNT)
+        .flat_map(|undecided| &undecided.directories)
         .collect();
+    let allow_gaps = without_version.iter().map(|dir| root_pattern(top, dir));
+    let exclude = adoption.exclude.iter().map(|dir| folder_pattern(top, dir));
+    let warnings: BTreeSet<String> = adoption.warnings.iter().map(Error::summary).collect();
+
     Report {
         written: false,
-        found: adoption.statements.iter().map(found).collect(),
-        pinned: adoption.pins.iter().map(pinned).collect(),
-        undecided: adoption.undecided.iter().map(undecided).collect(),
+        found: adoption.statements.iter().map(describe_statement).collect(),
+        pinned: adoption.pins.iter().map(describe_pin).collect(),
+        undecided: adoption.undecided.iter().map(describe_undecided).collect(),
         platforms: platforms.iter().map(Platform::to_string).collect(),
-        exclude: adoption
-            .exclude
-            .iter()
-            .map(|dir| folder_pattern(top, dir))
-            .collect(),
-        allow_gaps: unknown.into_iter().map(|dir| pattern(top, dir)).collect(),
+        exclude: exclude.collect(),
+        allow_gaps: allow_gaps.collect(),
         manage: adoption.manage.iter().map(Tool::to_string).collect(),
         files: Vec::new(),
-        warnings: Vec::from_iter(BTreeSet::from_iter(
-            adoption.warnings.iter().map(Error::summary),
-        )),
+        warnings: warnings.into_iter().collect(),
+    }
+}
+
+fn describe_statement(statement: &Statement) -> Found {
+    Found {
+        name: statement.tool.clone(),
+        version: statement.text.clone(),
+        kind: statement.kind,
+        place: FileLine::from(&statement.location),
+        directory: ReportPath(statement.scope.clone()),
+        usable: statement.request.is_some(),
+    }
+}
+
+fn describe_pin(pin: &NewPin) -> Pinned {
+    Pinned {
+        name: pin.tool.clone(),
+        request: pin.request.clone(),
+        file: ReportPath(pin.directory.join(PROJECT_FILE)),
+    }
+}
+
+fn describe_undecided(undecided: &Undecided) -> UnknownVersion {
+    let directories = undecided.directories.iter().cloned();
+    UnknownVersion {
+        name: undecided.tool.clone(),
+        reason: undecided.reason.clone(),
+        directories: directories.map(ReportPath).collect(),
     }
 }

@@ -99,7 +99,7 @@ pub fn run(services: &Services, options: &UpgradeOptions) -> Result<Completed<Re
     {
         let inventory = plan::team_inventory(&with_edits(&edits), settings, options.recursive, &[]);
         let stale = drift(
-            &Statements::read(settings, options.recursive).all,
+            &Statements::read(&services.sources, options.recursive).all,
             &inventory,
         );
         warnings.extend(

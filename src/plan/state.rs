@@ -1,8 +1,9 @@
-//! Local state files. Terraform installs their providers even if no module uses them any more, and they say which
-//! version wrote them.
+//! Local state files. Terraform installs their providers even if no module uses them any more, and
+//! they say which version wrote them.
 
 use std::collections::BTreeSet;
-use std::io::{BufRead, BufReader, Read};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use iacup_shims::base::{
@@ -17,133 +18,150 @@ use walkdir::WalkDir;
 use super::Root;
 
 const FILE_NAME: &str = "terraform.tfstate";
+/// The folder that has a folder for each workspace but the default one.
 const WORKSPACES: &str = "terraform.tfstate.d";
 
+/// The part of a state that names its providers. A state can be hundreds of megabytes, so it is
+/// read as a stream and nothing else is kept.
 #[derive(Deserialize)]
-struct State {
+struct Resources {
     resources: Vec<Resource>,
 }
 
 #[derive(Deserialize)]
 struct Resource {
+    /// A text such as `module.app.provider["registry.terraform.io/hashicorp/aws"].west`.
     provider: String,
 }
 
-/// `None` if the file is there and cannot be read.
-fn read(path: &Path) -> Option<BTreeSet<ProviderAddress>> {
-    let resources = match open_regular(path) {
-        Err(cause) if is_absent(&cause) => Vec::new(),
-        Ok((_, 0)) => Vec::new(),
-        // A state can be hundreds of megabytes, of which only the providers are kept.
-        opened => {
-            serde_json::from_reader::<_, State>(BufReader::new(opened.ok()?.0))
-                .ok()?
-                .resources
-        }
-    };
-    let addresses = resources
-        .iter()
-        .filter_map(|resource| resource.provider.split('"').nth_back(1)?.parse().ok());
-    Some(
-        addresses
-            .filter(|address: &ProviderAddress| !address.is_built_in())
-            .collect(),
-    )
+/// The part of a state that says what wrote it.
+#[derive(Deserialize)]
+struct Header {
+    terraform_version: String,
 }
 
-/// Those of the current workspace, unless a backend keeps the state.
+/// The version of Terraform or OpenTofu that last wrote a state.
+pub struct StateVersion {
+    pub version: Version,
+    pub location: Location,
+}
+
+/// The providers in the state of the current workspace. There are none if a backend keeps the
+/// state, or if it cannot be read.
 pub fn providers_in_state(root: &Root, env: &Environment) -> BTreeSet<ProviderAddress> {
-    let selected = || {
-        Some(
-            TextFile::read(&root.data_dir.join("environment"), Limit::PIN)
-                .ok()?
-                .text
-                .trim()
-                .into(),
-        )
-    };
-    let folder = match env
-        .path("TF_WORKSPACE")
-        .or_else(selected)
-        .filter(|name| !matches!(name.to_str(), Some("" | "default")))
-    {
+    // `init` records the backend in a file that has the name of a state.
+    let has_backend = root.data_dir.join(FILE_NAME).exists();
+    if has_backend {
+        return BTreeSet::new();
+    }
+
+    let folder = match current_workspace(root, env) {
         Some(name) => root.path.join(WORKSPACES).join(name),
         None => root.path.clone(),
     };
-    let has_backend = root.data_dir.join(FILE_NAME).exists();
-    (!has_backend)
-        .then(|| read(&folder.join(FILE_NAME)))
-        .flatten()
-        .unwrap_or_default()
+    providers_in_file(&folder.join(FILE_NAME)).unwrap_or_default()
 }
 
-/// The states of every workspace, and those in terragrunt's cache. The last may not be there.
-pub fn state_files(root: &Root) -> Vec<PathBuf> {
-    let walk = |name: &&str| {
-        WalkDir::new(root.path.join(name))
-            .into_iter()
-            .filter_entry(|entry| entry.file_name() != ".terraform")
-    };
-    let below = [WORKSPACES, TERRAGRUNT_CACHE]
-        .iter()
-        .flat_map(walk)
-        .flatten()
-        .filter(|entry| entry.file_name() == FILE_NAME);
-    below
-        .map(|entry| entry.into_path())
-        .chain([root.path.join(FILE_NAME)])
-        .collect()
-}
-
-/// `None` if one of the files cannot be read.
+/// The providers in all the local states of `root`, or `None` if one of them cannot be read.
 pub fn providers_in_any_state(root: &Root) -> Option<BTreeSet<ProviderAddress>> {
-    let states = state_files(root).into_iter().map(|path| read(&path));
-    Some(
-        states
-            .collect::<Option<Vec<_>>>()?
-            .into_iter()
-            .flatten()
-            .collect(),
-    )
+    let mut providers = BTreeSet::new();
+    for path in state_files(root) {
+        providers.extend(providers_in_file(&path)?);
+    }
+    Some(providers)
 }
 
-/// The version that last wrote the state at `path`. `None` if there is no state.
-pub fn version_in_state(path: &Path) -> Result<Option<(Version, Location)>> {
-    const KEY: &str = "\"terraform_version\"";
-    #[derive(Deserialize)]
-    struct Header {
-        terraform_version: String,
+/// The states of every workspace, and those in terragrunt's cache. The last path is that of the
+/// default workspace's state, which may not exist.
+pub fn state_files(root: &Root) -> Vec<PathBuf> {
+    let mut paths = Vec::new();
+    for folder in [WORKSPACES, TERRAGRUNT_CACHE] {
+        let entries = WalkDir::new(root.path.join(folder))
+            .into_iter()
+            .filter_entry(|entry| entry.file_name() != ".terraform");
+        for entry in entries.flatten() {
+            if entry.file_name() == FILE_NAME {
+                paths.push(entry.into_path());
+            }
+        }
     }
-    let open = || open_regular(path).map(|(file, size)| (size > 0).then(|| BufReader::new(file)));
-    let file = match open() {
-        Err(cause) if is_absent(&cause) => None,
-        opened => opened.cannot("read", path)?,
+    paths.push(root.path.join(FILE_NAME));
+    paths
+}
+
+/// The version that last wrote the state at `path`, or `None` if there is no state.
+pub fn version_in_state(path: &Path) -> Result<Option<StateVersion>> {
+    let Some(state) = open_state(path).cannot("read", path)? else {
+        return Ok(None);
     };
-    let Some(file) = file else { return Ok(None) };
-    let version = serde_json::from_reader(file)
-        .ok()
-        .and_then(|header: Header| header.terraform_version.parse().ok());
-    let version = version.ok_or_else(|| {
-        Error::new(format!(
-            "{} is not a state with a `terraform_version`",
-            shown(path)
-        ))
-        .help("if it is encrypted or damaged, pin the version that wrote it by hand")
-    })?;
-    let start = open()
-        .cannot("read", path)?
-        .into_iter()
-        .flat_map(|file| file.take(Limit::PIN.bytes()).lines());
-    let line = start
+    let Some(version) = parse_version(state) else {
+        let file = shown(path);
+        let message = format!("{file} is not a state with a `terraform_version`");
+        let help = "if it is encrypted or damaged, pin the version that wrote it by hand";
+        return Err(Error::new(message).help(help));
+    };
+
+    let location = Location {
+        path: path.to_owned(),
+        line: line_of_version(path).cannot("read", path)?,
+    };
+    Ok(Some(StateVersion { version, location }))
+}
+
+/// Opens a state, unless it is absent or empty. Terraform takes both for no state.
+fn open_state(path: &Path) -> io::Result<Option<BufReader<File>>> {
+    match open_regular(path) {
+        Ok((_, 0)) => Ok(None),
+        Ok((file, _)) => Ok(Some(BufReader::new(file))),
+        Err(cause) if is_absent(&cause) => Ok(None),
+        Err(cause) => Err(cause),
+    }
+}
+
+/// The name of the current workspace, unless that is the default one.
+fn current_workspace(root: &Root, env: &Environment) -> Option<PathBuf> {
+    let name = match env.path("TF_WORKSPACE") {
+        Some(name) => name,
+        None => {
+            let selected = TextFile::read(&root.data_dir.join("environment"), Limit::PIN).ok()?;
+            PathBuf::from(selected.text.trim())
+        }
+    };
+    if matches!(name.to_str(), Some("" | "default")) {
+        return None;
+    }
+    Some(name)
+}
+
+/// The providers in the state at `path`, or `None` if it is there and cannot be read.
+fn providers_in_file(path: &Path) -> Option<BTreeSet<ProviderAddress>> {
+    let Some(state) = open_state(path).ok()? else {
+        return Some(BTreeSet::new());
+    };
+    let Resources { resources } = serde_json::from_reader(state).ok()?;
+    let addresses = resources.iter().filter_map(provider_of);
+    Some(addresses.filter(|address| !address.is_built_in()).collect())
+}
+
+fn provider_of(resource: &Resource) -> Option<ProviderAddress> {
+    let last_quoted = resource.provider.split('"').nth_back(1)?;
+    last_quoted.parse().ok()
+}
+
+fn parse_version(state: impl Read) -> Option<Version> {
+    let header: Header = serde_json::from_reader(state).ok()?;
+    header.terraform_version.parse().ok()
+}
+
+/// The line of `terraform_version`, or the first line if that key is not near the start.
+fn line_of_version(path: &Path) -> io::Result<usize> {
+    let Some(state) = open_state(path)? else {
+        return Ok(1);
+    };
+    let start = state.take(Limit::PIN.bytes());
+    let index = start
+        .lines()
         .map_while(Result::ok)
-        .position(|line| line.contains(KEY))
-        .unwrap_or(0)
-        + 1;
-    Ok(Some((
-        version,
-        Location {
-            path: path.to_owned(),
-            line,
-        },
-    )))
+        .position(|line| line.contains("\"terraform_version\""));
+    Ok(index.unwrap_or(0) + 1)
 }

@@ -144,7 +144,7 @@ pub fn run(services: &Services, recursive: bool) -> Report {
     findings.extend(modules::examine(&services.sources, &inventory));
     let helm = missing_helm(&reader, &inventory, Scope::User);
     findings.extend(helm.map(|warning| Check::NoHelm.failed_with(&warning).only_warning()));
-    let stated = Statements::read(settings, recursive);
+    let stated = Statements::read(&services.sources, recursive);
     findings.extend(
         drift(&stated.all, &inventory)
             .iter()

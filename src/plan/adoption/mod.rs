@@ -1,51 +1,44 @@
-//! What `iacup init` writes: the pins that keep every root on its version, and the settings that suit the repository.
+//! What `iacup init` writes: the pins that keep every root on its version, and the settings that
+//! suit the repository.
 
 mod placement;
+mod proposals;
+mod root_statements;
+mod unlockable;
 mod versions;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use iacup_shims::base::{Error, Result};
 use iacup_shims::model::{Origin, Platform, Request, Tool};
-use iacup_shims::project::{ProjectReader, TERRAFORM_LOCK, unmanaged_pin};
-use iacup_shims::settings::Settings;
-use versions::{Choice, Evidence, Finding, statements_of};
+use iacup_shims::project::ProjectReader;
+pub use placement::NewPin;
+use placement::fewest_pins;
+use root_statements::statements_of;
+pub use unlockable::unlockable_roots;
+use versions::{Finding, Findings, ToolRequest, VersionFinder};
 
 use super::stated::{StatementKind, nearest};
-use super::{
-    Gap, GapKind, Inventory, Preferred, Root, RootKind, Statement, Statements, UseId, drift,
-    team_inventory,
-};
-
-/// Code in a folder of one of these names is for others to call, or for tests to read.
-const NOT_ROOTS: [&str; 5] = [
-    "modules",
-    "fixtures",
-    "test-fixtures",
-    "testdata",
-    "test_fixtures",
-];
+use super::{Gap, Inventory, Preferred, Root, Statement, Statements, UseId, drift, team_inventory};
+use crate::sources::Sources;
 
 #[derive(Default)]
 pub struct Adoption {
+    /// The versions that the repository states, with its pins and its states, by tool and place.
     pub statements: Vec<Statement>,
     pub pins: Vec<NewPin>,
     pub undecided: Vec<Undecided>,
-    /// Folders to leave out, with all that is below them.
+    /// The folders to leave out, with all that is below them.
     pub exclude: BTreeSet<PathBuf>,
+    /// The companion tools that other managers' files pin.
     pub manage: BTreeSet<Tool>,
     pub platforms: BTreeSet<Platform>,
-    /// For floating pins that no lock holds yet, where the repository states the exact version.
+    /// The versions to lock for floating pins that no lock holds yet, where the repository states
+    /// the exact version.
     pub preferred: Preferred,
     pub warnings: Vec<Error>,
     pub gaps: Vec<Gap>,
-}
-
-pub struct NewPin {
-    pub directory: PathBuf,
-    pub tool: Tool,
-    pub request: Request,
 }
 
 /// Directories whose version of a tool is not known, for the same reason.
@@ -55,182 +48,95 @@ pub struct Undecided {
     pub directories: BTreeSet<PathBuf>,
 }
 
-/// Asks the user which version some directories run. `None` leaves them without one.
+/// Asks the user which version some directories run. An answer of `None` leaves them without one.
 pub type Ask<'a> = &'a dyn Fn(&Undecided) -> Result<Option<Request>>;
 
-/// For the working directory and all below it.
-pub fn plan_adoption(settings: &Settings, ask: Ask<'_>) -> Result<Adoption> {
-    let (reader, cwd) = (ProjectReader::new(settings, settings.host), &settings.cwd);
+/// Plans the adoption of the working directory and all below it.
+pub fn plan_adoption(sources: &Sources, ask: Ask<'_>) -> Result<Adoption> {
+    let settings = &sources.settings;
+    let cwd = &settings.cwd;
+    let reader = ProjectReader::new(settings, settings.host);
     let inventory = team_inventory(&reader.files, settings, true, &[]);
-    let stated = Statements::read(settings, true);
+
+    let mut stated = Statements::read(sources, true);
+    stated
+        .all
+        .retain(|statement| statement.scope.starts_with(cwd) || statement.is_about(cwd));
     let mut adoption = Adoption {
+        warnings: drift(&stated.all, &inventory),
         statements: stated.all,
         gaps: stated.gaps,
-        ..Default::default()
+        ..Adoption::default()
     };
-    adoption
-        .statements
-        .retain(|it| it.scope.starts_with(cwd) || cwd.starts_with(&it.scope));
+
     // What a user has taken out of iacup.toml since the first run is not proposed again.
-    if reader.lock(cwd)?.is_none_or(|lock| lock.full.is_none()) {
-        propose(&reader, &inventory, &mut adoption)?;
-        let is_stated = reader.platforms(cwd)?.is_some()
-            || reader
-                .lock(cwd)?
-                .is_some_and(|lock| lock.platforms.is_some());
-        adoption.platforms.extend(
-            stated
-                .platforms
-                .into_iter()
-                .chain([settings.host])
-                .filter(|_| !is_stated),
-        );
+    let is_first_run = reader.lock(cwd)?.is_none_or(|lock| lock.full.is_none());
+    if is_first_run {
+        adoption.exclude =
+            proposals::folders_to_exclude(&reader, &inventory, &adoption.statements)?;
+        adoption.manage = proposals::companions_to_manage(&reader, &inventory);
+        adoption.platforms = proposals::platforms_to_lock(&reader, stated.platforms)?;
     }
-    let is_kept = |root: &&Root| {
-        !adoption
-            .exclude
-            .iter()
-            .any(|dir| root.path.starts_with(dir))
-    };
-    let roots = Vec::from_iter(inventory.roots.iter().map(AsRef::as_ref).filter(is_kept));
-    adoption.warnings = drift(&adoption.statements, &inventory);
+
+    let roots = roots_outside(&inventory, &adoption.exclude);
     for root in &roots {
         hold_floating_pins(root, &adoption.statements, &mut adoption.preferred);
-        for statement in statements_of(&reader, root, &mut adoption.gaps) {
-            let is_new = adoption
-                .statements
-                .iter()
-                .all(|it| (&it.location, &it.tool) != (&statement.location, &statement.tool));
-            adoption.statements.extend(is_new.then_some(statement));
-        }
+        adoption.add_statements_of(&reader, root);
     }
     adoption
         .statements
         .sort_by(|left, right| (&left.tool, &left.location).cmp(&(&right.tool, &right.location)));
 
-    let mut evidence = Evidence {
-        reader: &reader,
-        statements: &adoption.statements,
-        warnings: Vec::new(),
-    };
-    for mut findings in evidence.findings(&roots) {
-        let mut unknown: BTreeMap<(Tool, String), BTreeSet<PathBuf>> = BTreeMap::new();
-        for (dir, (tool, finding)) in &findings {
-            if let Finding::Unknown(reason) = finding {
-                unknown
-                    .entry((tool.clone(), reason.clone()))
-                    .or_default()
-                    .insert(dir.clone());
-            }
-        }
-        for undecided in unknown
-            .into_iter()
-            .map(|((tool, reason), directories)| Undecided {
-                tool,
-                reason,
-                directories,
-            })
-        {
-            let Some(request) = ask(&undecided)? else {
-                adoption.undecided.push(undecided);
-                continue;
-            };
-            let answer = (
-                undecided.tool.clone(),
-                Finding::Stated(Choice {
-                    tool: undecided.tool,
-                    request,
-                }),
-            );
-            findings.extend(
-                undecided
-                    .directories
-                    .into_iter()
-                    .map(|dir| (dir, answer.clone())),
-            );
-        }
-        let pins = placement::fewest_pins(cwd, &findings).into_iter();
-        adoption
-            .pins
-            .extend(pins.map(|(directory, Choice { tool, request })| NewPin {
-                directory,
-                tool,
-                request,
-            }));
+    let mut finder = VersionFinder::new(&reader, &adoption.statements);
+    for mut findings in finder.findings_by_tool(&roots) {
+        let unanswered = ask_about_unknown(&mut findings, ask)?;
+        adoption.undecided.extend(unanswered);
+        adoption.pins.extend(fewest_pins(cwd, &findings));
     }
-    adoption.warnings.extend(evidence.warnings);
+    adoption.warnings.extend(finder.warnings);
     Ok(adoption)
 }
 
-fn propose(
-    reader: &ProjectReader<'_>,
-    inventory: &Inventory,
-    adoption: &mut Adoption,
-) -> Result<()> {
-    let (settings, cwd) = (reader.settings, &reader.settings.cwd);
-    let is_library = |dir: &&Path| {
-        dir.starts_with(cwd) && dir != cwd && NOT_ROOTS.iter().any(|name| dir.ends_with(name))
-    };
-    let roots = || inventory.roots.iter().filter(|root| root.runs_engine());
-    let mut folders = BTreeSet::from_iter(
-        roots().filter_map(|root| root.path.ancestors().filter(is_library).last()),
-    );
-    for root in roots() {
-        let holds_root = |dir: &&Path| dir.ends_with("modules") && root.path.starts_with(dir);
-        if folders.iter().any(holds_root) && is_set_up_to_run(settings, root, &adoption.statements)?
-        {
-            folders.retain(|dir| !holds_root(dir));
+impl Adoption {
+    /// Adds the pins and the states of `root`. A pin that many roots share is added once.
+    fn add_statements_of(&mut self, reader: &ProjectReader<'_>, root: &Root) {
+        for statement in statements_of(reader, root, &mut self.gaps) {
+            let is_repeated = self.statements.iter().any(|earlier| {
+                earlier.location == statement.location && earlier.tool == statement.tool
+            });
+            if !is_repeated {
+                self.statements.push(statement);
+            }
         }
     }
-    // A repository of nothing but modules runs them, if only to validate them.
-    let leaves_a_root = roots().any(|root| !folders.iter().any(|dir| root.path.starts_with(dir)));
-    if leaves_a_root
-        && reader
-            .project_file_in(cwd)?
-            .is_none_or(|file| file.exclude.is_empty())
-    {
-        adoption
-            .exclude
-            .extend(folders.into_iter().map(Path::to_owned));
-    }
-    let is_pinned = |tool: &Tool, root: &Root| {
-        unmanaged_pin(reader, &root.path, tool).is_some()
-            && matches!(reader.nearest_pin(&root.path, tool), Ok(Some(_)))
-    };
-    let companions = settings.config.companions().into_iter();
-    adoption
-        .manage
-        .extend(companions.filter(|tool| inventory.roots.iter().any(|root| is_pinned(tool, root))));
-    Ok(())
 }
 
-/// Whether `root` shows a sign of being run by itself, and not only called.
-fn is_set_up_to_run(settings: &Settings, root: &Root, statements: &[Statement]) -> Result<bool> {
-    if root.kind == RootKind::Unit || root.commits_terraform_lock()? {
-        return Ok(true);
-    }
-    let has_backend = root
-        .providers_in_fetched_code(&settings.env)
-        .is_ok_and(|required| required.has_backend);
-    let is_about_root = |statement: &Statement| {
-        statement.scope == root.path && statement.kind != StatementKind::Image
-    };
-    Ok(has_backend || statements.iter().any(is_about_root))
+fn roots_outside<'a>(inventory: &'a Inventory, folders: &BTreeSet<PathBuf>) -> Vec<&'a Root> {
+    let roots = inventory.roots.iter().map(AsRef::as_ref);
+    roots
+        .filter(|root: &&Root| !folders.iter().any(|folder| root.path.starts_with(folder)))
+        .collect()
 }
 
+/// Has each floating pin of `root` that is not locked yet prefer the exact version that the
+/// repository states, so that the first lock upgrades nothing. Of several, the oldest is taken.
 fn hold_floating_pins(root: &Root, statements: &[Statement], preferred: &mut Preferred) {
-    let floating = root
-        .tool_dependencies()
-        .filter(|it| it.pin.request.is_floating() && it.locked().is_none());
-    for dependency in floating.filter(|it| matches!(it.pin.origin, Origin::File(_))) {
-        let of_tool = statements.iter().filter(|it| {
-            Some(&it.tool) == dependency.name.as_tool() && it.kind != StatementKind::Pin
-        });
-        let stated = nearest(of_tool, &root.path)
+    for dependency in root.tool_dependencies() {
+        let pin = &dependency.pin;
+        let is_in_file = matches!(pin.origin, Origin::File(_));
+        if !is_in_file || !pin.request.is_floating() || dependency.locked().is_some() {
+            continue;
+        }
+
+        let of_tool = statements
+            .iter()
+            .filter(|statement| dependency.name.as_tool() == Some(&statement.tool))
+            .filter(|statement| statement.kind != StatementKind::Pin);
+        let oldest = nearest(of_tool, &root.path)
             .into_iter()
-            .filter_map(|it| it.request.as_ref()?.exact());
-        let oldest = stated
-            .filter(|it| dependency.pin.request.admits(it) && dependency.requirements.admits(it))
+            .filter_map(Statement::exact_version)
+            .filter(|version| pin.request.admits(version))
+            .filter(|version| dependency.requirements.admits(version))
             .min();
         if let Some(version) = oldest {
             let id = UseId::of_package(root, &dependency.name);
@@ -239,41 +145,39 @@ fn hold_floating_pins(root: &Root, statements: &[Statement], preferred: &mut Pre
     }
 }
 
-/// The roots that `lock` would refuse whatever `allow_gaps` says, each with the reason. Their modules must have been followed.
-pub fn unlockable_roots(settings: &Settings, inventory: &Inventory) -> Result<Vec<Gap>> {
-    let mut reasons = Vec::new();
-    for root in &inventory.roots {
-        if root.path != settings.cwd
-            && let Some(reason) = why_unlockable(settings, root)?
-        {
-            reasons.push(reason);
+/// Asks about the directories whose version is not known, and puts the answers in `findings`.
+/// Returns those that got no answer.
+fn ask_about_unknown(findings: &mut Findings, ask: Ask<'_>) -> Result<Vec<Undecided>> {
+    let mut unanswered = Vec::new();
+    for undecided in group_unknown(findings) {
+        let Some(request) = ask(&undecided)? else {
+            unanswered.push(undecided);
+            continue;
+        };
+        let answer = ToolRequest {
+            tool: undecided.tool,
+            request,
+        };
+        for dir in undecided.directories {
+            findings.insert(dir, Finding::Stated(answer.clone()));
         }
     }
-    Ok(reasons)
+    Ok(unanswered)
 }
 
-fn why_unlockable(settings: &Settings, root: &Root) -> Result<Option<Gap>> {
-    let required = match root.required_providers(&settings.env) {
-        Ok(required) => required,
-        Err(error) => return Ok(Some(Gap::new(GapKind::UnreadableModule, &root.path, error))),
-    };
-    let Some(gap) = required.gaps.first() else {
-        return Ok(None);
-    };
-    // A lock file that cannot be read is an error of `lock`, and no reason to leave a root out.
-    let Ok(lock) = root.terraform_lock() else {
-        return Ok(None);
-    };
-
-    let lacks_entry = required
-        .providers
-        .keys()
-        .any(|address| lock.is_none_or(|lock| !lock.entries.contains_key(address)));
-    if !lacks_entry
-        || !root.engine_offline(settings).has_lock_file()
-        || root.git.is_ignored(&root.path.join(TERRAFORM_LOCK))?
-    {
-        return Ok(None);
+/// Groups the directories whose version is not known, so that one question covers each reason.
+fn group_unknown(findings: &Findings) -> Vec<Undecided> {
+    let mut groups = BTreeMap::new();
+    for (dir, finding) in findings {
+        let Finding::Unknown { tool, reason } = finding else {
+            continue;
+        };
+        let group = groups.entry((tool, reason)).or_insert_with(|| Undecided {
+            tool: tool.clone(),
+            reason: reason.clone(),
+            directories: BTreeSet::new(),
+        });
+        group.directories.insert(dir.clone());
     }
-    Ok(Some(Gap::of_module(root, gap)))
+    groups.into_values().collect()
 }

@@ -1,265 +1,283 @@
-//! The version that each root has today, from its pins and from what the repository states elsewhere.
+//! The version that each directory runs today, from what the repository states.
+//!
+//! The first of these that a directory has decides:
+//!
+//! 1. A pin.
+//! 2. An exact `required_version`.
+//! 3. The nearest statements in workflows, images, aqua or Atlantis.
+//! 4. The newest of its local states.
+//!
+//! The last two can be out of date, and a wrong version does harm. So the version counts as not
+//! known if those statements disagree, if the code's constraints refuse it, or if it could not read
+//! the state.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use iacup_shims::base::Error;
-use iacup_shims::model::{Origin, Request, Tool};
+use iacup_shims::model::{Request, Tool, Version};
 use iacup_shims::project::{ProjectReader, Requirements};
 use iacup_shims::resolve::EngineBasis;
 
-use crate::plan::state::{state_files, version_in_state};
 use crate::plan::stated::{Statement, StatementKind, nearest};
-use crate::plan::{Gap, GapKind, Root, RootKind};
+use crate::plan::{Root, RootKind};
 
+/// A tool and its version, as a pin would give them.
 #[derive(Clone, PartialEq)]
-pub struct Choice {
+pub struct ToolRequest {
     pub tool: Tool,
     pub request: Request,
 }
 
-#[derive(Clone)]
+/// What is known of the version that one directory runs.
 pub enum Finding {
-    /// A pin applies already.
+    /// A pin applies to the directory already.
     Pinned,
-    /// Its constraint is exact, so it needs no pin, and must not come under another.
-    Required(Choice),
-    Stated(Choice),
-    /// Why not.
-    Unknown(String),
+    /// The code's constraint is exact, so the directory needs no pin, and must not come under a
+    /// different one.
+    Required(ToolRequest),
+    /// The directory needs this pin.
+    Stated(ToolRequest),
+    /// The version is not known, so the directory must come under no pin.
+    Unknown { tool: Tool, reason: String },
 }
 
-/// By directory. Terraform and OpenTofu count as one tool, since the nearer pin of either decides which runs.
-pub type Findings = BTreeMap<PathBuf, (Tool, Finding)>;
+/// The findings for one tool, by directory. Terraform and OpenTofu count as one tool, since the
+/// nearer pin of either decides which runs.
+pub type Findings = BTreeMap<PathBuf, Finding>;
 
-/// Its pins, and the versions in its local states.
-pub fn statements_of(
-    reader: &ProjectReader<'_>,
-    root: &Root,
-    gaps: &mut Vec<Gap>,
-) -> Vec<Statement> {
-    let mut found = Vec::new();
-    for tool in reader.settings.config.tools() {
-        let Ok(Some((_, dir))) = reader.nearest_pin(&root.path, &tool) else {
-            continue;
-        };
-        for pin in reader.pins_in(dir, &tool).flatten() {
-            let Origin::File(location) = pin.origin else {
-                continue;
-            };
-            let (tool, text, kind) = (tool.clone(), pin.request.to_string(), StatementKind::Pin);
-            found.push(Statement {
-                tool,
-                text,
-                request: Some(pin.request),
-                location,
-                kind,
-                scope: dir.to_owned(),
-            });
-        }
-    }
-    for path in state_files(root).iter().filter(|_| root.runs_engine()) {
-        match version_in_state(path) {
-            Ok(state) => found.extend(state.map(|(version, location)| Statement {
-                tool: root.engine.clone(),
-                text: version.to_string(),
-                request: Some(Request::Exact(version)),
-                location,
-                kind: StatementKind::State,
-                scope: root.path.clone(),
-            })),
-            Err(error) => gaps.push(Gap::new(GapKind::UnreadableFile, &root.path, error)),
-        }
-    }
-    found
-}
-
-pub struct Evidence<'a> {
-    pub reader: &'a ProjectReader<'a>,
-    pub statements: &'a [Statement],
-    /// One for each statement that lost to a nearer one.
+pub struct VersionFinder<'a> {
+    reader: &'a ProjectReader<'a>,
+    statements: &'a [Statement],
+    /// A warning for each statement that was passed over.
     pub warnings: Vec<Error>,
 }
 
-impl Evidence<'_> {
-    /// For the engine, and then for each other tool that a root runs or that something states.
-    pub fn findings(&mut self, roots: &[&Root]) -> Vec<Findings> {
-        let engines = roots
-            .iter()
-            .filter(|root| root.runs_engine())
-            .map(|root| (root.path.clone(), self.of_engine(root)));
-        let mut all = vec![Findings::from_iter(engines)];
-        let cwd = &self.reader.settings.cwd;
-        for tool in self
-            .reader
-            .settings
-            .config
-            .tools()
-            .into_iter()
-            .filter(|tool| !tool.is_engine())
-        {
-            let units = roots
-                .iter()
-                .filter(|root| root.kind == RootKind::Unit)
-                .map(|root| &root.path);
-            let scopes = self
-                .statements
-                .iter()
-                .filter(|it| it.tool == tool && it.request.is_some())
-                .map(|it| &it.scope);
-            let here = scopes
-                .map(|scope| if cwd.starts_with(scope) { cwd } else { scope })
-                .filter(|it| it.starts_with(cwd));
-            let dirs: BTreeSet<&PathBuf> = if tool == Tool::TERRAGRUNT {
-                units.collect()
-            } else {
-                here.collect()
-            };
-            let finding = |dir: &PathBuf| {
-                (
-                    dir.clone(),
-                    (tool.clone(), self.of_tool(dir, std::slice::from_ref(&tool))),
-                )
-            };
-            all.push(dirs.into_iter().map(finding).collect());
+impl<'a> VersionFinder<'a> {
+    pub fn new(reader: &'a ProjectReader<'a>, statements: &'a [Statement]) -> Self {
+        Self {
+            reader,
+            statements,
+            warnings: Vec::new(),
         }
-        all
     }
 
-    fn of_engine(&mut self, root: &Root) -> (Tool, Finding) {
-        let is_guessed = root.engine_choice.basis != EngineBasis::Directory;
-        let other = [Tool::TERRAFORM, Tool::TOFU]
-            .into_iter()
-            .filter(|tool| is_guessed && *tool != root.engine);
-        (
-            root.engine.clone(),
-            self.of_tool(
-                &root.path,
-                &Vec::from_iter([root.engine.clone()].into_iter().chain(other)),
-            ),
-        )
+    /// The findings for the engine, and then those for each other tool.
+    pub fn findings_by_tool(&mut self, roots: &[&Root]) -> Vec<Findings> {
+        let mut of_engine = Findings::new();
+        for root in roots {
+            if root.runs_engine() {
+                let finding = self.find(&root.path, &possible_engines(root));
+                of_engine.insert(root.path.clone(), finding);
+            }
+        }
+
+        let mut by_tool = vec![of_engine];
+        for tool in self.reader.settings.config.tools() {
+            if tool.is_engine() {
+                continue;
+            }
+            let mut findings = Findings::new();
+            for dir in self.directories_running(&tool, roots) {
+                let finding = self.find(&dir, std::slice::from_ref(&tool));
+                findings.insert(dir, finding);
+            }
+            by_tool.push(findings);
+        }
+        by_tool
     }
 
-    /// `tools` are those that may run in `dir`, the likeliest first.
-    fn of_tool(&mut self, dir: &PathBuf, tools: &[Tool]) -> Finding {
-        if !matches!(self.reader.nearest_pin(dir, &tools[0]), Ok(None)) {
+    /// The directories that need a version of a tool other than the engine. Terragrunt runs in each
+    /// unit, and the others run wherever something states a version for them.
+    fn directories_running(&self, tool: &Tool, roots: &[&Root]) -> BTreeSet<PathBuf> {
+        if *tool == Tool::TERRAGRUNT {
+            let units = roots.iter().filter(|root| root.kind == RootKind::Unit);
+            return units.map(|unit| unit.path.clone()).collect();
+        }
+
+        let cwd = &self.reader.settings.cwd;
+        let mut directories = BTreeSet::new();
+        for statement in self.statements {
+            if statement.tool != *tool || statement.request.is_none() {
+                continue;
+            }
+            // No pin is written above the working directory.
+            if statement.is_about(cwd) {
+                directories.insert(cwd.clone());
+            } else if statement.scope.starts_with(cwd) {
+                directories.insert(statement.scope.clone());
+            }
+        }
+        directories
+    }
+
+    /// Finds the version for `dir`. `tools` are those that may run there, the likeliest first.
+    fn find(&mut self, dir: &Path, tools: &[Tool]) -> Finding {
+        let likeliest = &tools[0];
+        // A pin that cannot be read is still a pin, and is reported with the root.
+        if !matches!(self.reader.nearest_pin(dir, likeliest), Ok(None)) {
             return Finding::Pinned;
         }
-        // Constraints that cannot be read are reported with the root.
-        let requirements = |tool: &Tool| {
-            Requirements::read(&self.reader.files, dir, tool, &self.reader.settings.env)
-                .unwrap_or_default()
-        };
-        let of_tools = || self.statements.iter().filter(|it| tools.contains(&it.tool));
-        let (is_state, is_pin) = (
-            |it: &&Statement| it.kind == StatementKind::State,
-            |it: &&Statement| it.kind == StatementKind::Pin,
-        );
-        let states = Vec::from_iter(of_tools().filter(is_state).filter(|it| it.scope == *dir));
-        let state = states
-            .into_iter()
-            .max_by_key(|it| it.request.as_ref().and_then(Request::exact));
-        let others = || of_tools().filter(|it| !is_state(it) && !is_pin(it));
-        let mut deciding = nearest(others(), dir);
-        deciding.extend(state.filter(|_| deciding.is_empty()));
 
-        let narrowest = deciding.iter().max_by_key(|it| {
-            it.request
-                .as_ref()
-                .map(|it| (it.exact().is_some(), it.edges()))
-        });
-        let choice = narrowest.and_then(|it| {
-            Some(Choice {
-                tool: it.tool.clone(),
-                request: it.request.clone()?,
-            })
-        });
-        let tool = choice.as_ref().map_or(&tools[0], |choice| &choice.tool);
-        let (required, exact) = (
-            requirements(tool),
-            requirements(tool).combined().and_then(|it| it.exact()),
-        );
-        let exact = exact.map(|version| Choice {
-            tool: tool.clone(),
-            request: Request::Exact(version),
-        });
-        let agrees = |it: &Statement, choice: &Choice| {
-            it.tool == choice.tool
-                && it
-                    .request
-                    .as_ref()
-                    .is_none_or(|request| request.overlaps(&choice.request))
-        };
-        let finding = match (exact, choice) {
-            // A statement may be all that tells OpenTofu from Terraform.
-            (Some(exact), _) if exact.tool != tools[0] => Finding::Stated(exact),
-            (Some(exact), _) => Finding::Required(exact),
-            (None, None) => return Finding::Unknown("nothing states one".to_owned()),
-            (None, Some(choice)) if !deciding.iter().all(|it| agrees(it, &choice)) => {
-                return Finding::Unknown(
-                    Vec::from_iter(deciding.iter().map(|it| described(it))).join(", but "),
-                );
-            }
-            (None, Some(choice)) => {
-                let samples = required
-                    .all
-                    .iter()
-                    .flat_map(|it| it.constraint.edges())
-                    .chain(choice.request.edges());
-                let fitting =
-                    Vec::from_iter(samples.filter(|version| choice.request.admits(version)));
-                if !fitting.iter().any(|version| required.admits(version)) {
-                    return Finding::Unknown(format!(
-                        "{}, which the module's constraints refuse",
-                        described(deciding[0])
-                    ));
-                }
-                // An older state has yet to be written by this version. A newer one cannot be read by it.
-                let is_newer = |it: &&Statement| {
-                    let version = it.request.as_ref().and_then(Request::exact);
-                    version.is_some_and(|it| {
-                        !choice.request.admits(it) && fitting.iter().all(|other| other < it)
-                    })
-                };
-                if let Some(state) = state.filter(is_newer) {
-                    return Finding::Unknown(format!(
-                        "{}, but {}",
-                        described(deciding[0]),
-                        described(state)
-                    ));
-                }
-                Finding::Stated(choice)
-            }
-        };
-        if let Finding::Stated(choice) | Finding::Required(choice) = &finding {
-            let winner = match (&finding, deciding.iter().find(|it| agrees(it, choice))) {
-                (Finding::Stated(_), Some(winner)) => described(winner),
-                _ => format!("a module requires {} {}", choice.tool, choice.request),
-            };
-            let losers = others()
-                .filter(|it| dir.starts_with(&it.scope))
-                .chain(state)
-                .filter(|it| !agrees(it, choice));
-            let warning = |loser| {
-                Error::new(format!(
-                    "{}, but {winner}, which is taken",
-                    described(loser)
-                ))
-            };
-            let warnings = Vec::from_iter(losers.map(warning));
-            self.warnings.extend(warnings);
-        }
+        let evidence = Evidence::gather(self.statements, dir, tools);
+        let finding = self.decide(dir, likeliest, &evidence);
+        self.warnings.extend(evidence.passed_over(&finding));
         finding
+    }
+
+    fn decide(&self, dir: &Path, likeliest: &Tool, evidence: &Evidence<'_>) -> Finding {
+        let stated = evidence.narrowest();
+        let tool = stated.as_ref().map_or(likeliest, |stated| &stated.tool);
+        // Constraints that cannot be read are reported with the root.
+        let env = &self.reader.settings.env;
+        let required = Requirements::read(&self.reader.files, dir, tool, env).unwrap_or_default();
+
+        if let Some(version) = required.combined().and_then(|all| all.exact()) {
+            let exact = ToolRequest {
+                tool: tool.clone(),
+                request: Request::Exact(version),
+            };
+            // A statement may be all that tells OpenTofu from Terraform, and only a pin keeps that.
+            if tool != likeliest {
+                return Finding::Stated(exact);
+            }
+            return Finding::Required(exact);
+        }
+
+        let unknown = |reason: String| Finding::Unknown {
+            tool: likeliest.clone(),
+            reason,
+        };
+        let Some(stated) = stated else {
+            return unknown("nothing states one".to_owned());
+        };
+        match evidence.objection_to(&stated, &required) {
+            Some(reason) => unknown(reason),
+            None => Finding::Stated(stated),
+        }
     }
 }
 
-fn described(
-    Statement {
-        tool,
-        text,
-        location,
-        ..
-    }: &Statement,
-) -> String {
-    format!("{location} says {tool} {text}")
+/// The root's engine, and then the other one if nothing in the directory tells which it runs.
+fn possible_engines(root: &Root) -> Vec<Tool> {
+    let mut engines = vec![root.engine.clone()];
+    if root.engine_choice.basis != EngineBasis::Directory {
+        let both = [Tool::TERRAFORM, Tool::TOFU];
+        engines.extend(both.into_iter().filter(|engine| *engine != root.engine));
+    }
+    engines
+}
+
+/// The statements that bear on one tool in one directory that has no pin.
+struct Evidence<'a> {
+    /// Those in workflows, images, aqua and Atlantis, however far they are from the directory.
+    configured: Vec<&'a Statement>,
+    /// That of the directory's own state which the newest version wrote.
+    newest_state: Option<&'a Statement>,
+    /// The nearest of `configured`, or else the state. Each has a request.
+    deciding: Vec<&'a Statement>,
+}
+
+impl<'a> Evidence<'a> {
+    fn gather(statements: &'a [Statement], dir: &Path, tools: &[Tool]) -> Self {
+        let mut configured = Vec::new();
+        let mut states = Vec::new();
+        for statement in statements {
+            if !tools.contains(&statement.tool) || !statement.is_about(dir) {
+                continue;
+            }
+            match statement.kind {
+                StatementKind::State if statement.scope == dir => states.push(statement),
+                StatementKind::State | StatementKind::Pin => {}
+                _ => configured.push(statement),
+            }
+        }
+
+        let newest_state = states.into_iter().max_by_key(|state| state.exact_version());
+        let mut deciding = nearest(configured.iter().copied(), dir);
+        if deciding.is_empty()
+            && let Some(state) = newest_state
+        {
+            deciding.push(state);
+        }
+        Self {
+            configured,
+            newest_state,
+            deciding,
+        }
+    }
+
+    /// The most precise of the deciding versions, such as `1.5.7` beside `1.5.x`. Of two that are
+    /// as precise, it is the higher.
+    fn narrowest(&self) -> Option<ToolRequest> {
+        let precision = |request: &Request| (request.exact().is_some(), request.edges());
+        let statement = self
+            .deciding
+            .iter()
+            .max_by_key(|statement| statement.request.as_ref().map(precision))?;
+        Some(ToolRequest {
+            tool: statement.tool.clone(),
+            request: statement.request.clone()?,
+        })
+    }
+
+    /// The reason not to trust `stated`, which is the narrowest version, if there is a reason.
+    fn objection_to(&self, stated: &ToolRequest, required: &Requirements) -> Option<String> {
+        let deciding = &self.deciding;
+        if !deciding.iter().all(|statement| agrees(statement, stated)) {
+            let claims: Vec<String> = deciding.iter().map(ToString::to_string).collect();
+            return Some(claims.join(", but "));
+        }
+
+        let claim = deciding[0];
+        let samples = sample_versions(&stated.request, required);
+        if !samples.iter().any(|version| required.admits(version)) {
+            return Some(format!("{claim}, which the module's constraints refuse"));
+        }
+
+        // An older state has yet to be written by this version. A newer one cannot be read by it.
+        if let Some(state) = self.newest_state
+            && let Some(written_by) = state.exact_version()
+            && !stated.request.admits(written_by)
+            && samples.iter().all(|version| version < written_by)
+        {
+            return Some(format!("{claim}, but {state}"));
+        }
+        None
+    }
+
+    /// A warning for each statement that disagrees with the version that is taken.
+    fn passed_over(&self, finding: &Finding) -> Vec<Error> {
+        let (Finding::Stated(taken) | Finding::Required(taken)) = finding else {
+            return Vec::new();
+        };
+        let supporting = self.deciding.iter().find(|claim| agrees(claim, taken));
+        let winner = match supporting {
+            Some(statement) if matches!(finding, Finding::Stated(_)) => statement.to_string(),
+            _ => format!("a module requires {} {}", taken.tool, taken.request),
+        };
+
+        self.configured
+            .iter()
+            .chain(&self.newest_state)
+            .filter(|statement| !agrees(statement, taken))
+            .map(|loser| Error::new(format!("{loser}, but {winner}, which is taken")))
+            .collect()
+    }
+}
+
+fn agrees(statement: &Statement, taken: &ToolRequest) -> bool {
+    statement.tool == taken.tool && statement.overlaps(&taken.request)
+}
+
+/// Versions that stand for all those that `request` admits, since no list of releases is fetched.
+/// If the request and the constraints have a version in common, one of their edges is such a one.
+fn sample_versions(request: &Request, required: &Requirements) -> Vec<Version> {
+    let mut versions = Vec::new();
+    for requirement in &required.all {
+        versions.extend(requirement.constraint.edges());
+    }
+    versions.extend(request.edges());
+    versions.retain(|version| request.admits(version));
+    versions
 }

@@ -7,70 +7,44 @@ use globset::GlobBuilder;
 use iacup_shims::base::{Error, Result};
 use iacup_shims::project::mise;
 
-use super::{StatementKind, Statements, at, has_stem, is_yaml, read_yaml};
-use crate::plan::walk::{Met, Walk};
+use super::reader::{Reader, has_stem, is_yaml, line_of, read_yaml};
+use super::statement::StatementKind;
+use crate::plan::walk::Met;
+use crate::plan::yaml::Yaml;
 use crate::sys::files;
+
+/// An entry of `packages` that has a version.
+struct Package<'a> {
+    /// The name in aqua's registry, such as `hashicorp/terraform`.
+    name: &'a str,
+    version: &'a str,
+    /// The line that the version is on.
+    line: usize,
+}
 
 pub fn is_configuration(path: &Path) -> bool {
     is_yaml(path) && has_stem(path, &["aqua", ".aqua"])
 }
 
-pub fn read(found: &mut Statements<'_>, path: &Path) -> Result<()> {
-    let is_own_folder = |dir: &&Path| dir.ends_with("aqua") || dir.ends_with(".aqua");
-    let scope = path
-        .ancestors()
-        .skip(1)
-        .find(|dir| !is_own_folder(dir) || *dir == found.top)
-        .unwrap_or(found.top)
-        .to_owned();
-    let (mut pending, mut seen) = (vec![path.to_owned()], BTreeSet::new());
+pub fn read(reader: &mut Reader<'_>, configuration: &Path) -> Result<()> {
+    let scope = scope_of(reader.top, configuration);
+    let mut pending = vec![configuration.to_owned()];
+    let mut seen = BTreeSet::new();
+
     while let Some(path) = pending.pop() {
         if !seen.insert(path.clone()) {
             continue;
         }
-        let dir = path.parent().unwrap_or(&scope);
+        let dir = path.parent().unwrap_or(scope);
         for document in read_yaml(&path)? {
-            let packages = document.items_at("packages");
-            let imports = packages
-                .iter()
-                .filter_map(|package| package.text_at("import"))
-                .map(str::to_owned);
-            for pattern in imports.chain(
-                document
-                    .text_at("import_dir")
-                    .map(|dir| format!("{dir}/*.{{yaml,yml}}")),
-            ) {
-                pending.extend(
-                    matching(found, dir, &pattern)
-                        .map_err(|error| error.at(at(&path, document.line)))?,
-                );
+            for pattern in import_patterns(&document) {
+                let imported = files_matching(reader, dir, &pattern)
+                    .map_err(|error| error.at(line_of(&path, document.line)))?;
+                pending.extend(imported);
             }
-            for (name, package) in packages.iter().filter_map(|it| Some((it.get("name")?, it))) {
-                let text = name.text().unwrap_or_default();
-                let (text, version) = match text.split_once('@') {
-                    Some((text, version)) => (text, Some((version, name.line))),
-                    None => (
-                        text,
-                        package
-                            .get("version")
-                            .or(package.get("version_expr"))
-                            .and_then(|it| Some((it.text()?, it.line))),
-                    ),
-                };
-                let tools = found.settings.config.tools();
-                let tool = tools
-                    .iter()
-                    .find(|tool| mise::names_tool(&format!("aqua:{text}"), tool));
-                if let Some((tool, (version, line))) = tool.zip(version) {
-                    // Kustomize's tags are `kustomize/v5.4.3`.
-                    let version = version.strip_prefix(&format!("{tool}/")).unwrap_or(version);
-                    found.add(
-                        tool.name(),
-                        version,
-                        at(&path, line),
-                        StatementKind::Aqua,
-                        &scope,
-                    );
+            for entry in document.items_at("packages") {
+                if let Some(package) = read_package(entry) {
+                    add_package(reader, &package, &path, scope);
                 }
             }
         }
@@ -78,25 +52,86 @@ pub fn read(found: &mut Statements<'_>, path: &Path) -> Result<()> {
     Ok(())
 }
 
+/// The folder that a configuration is for: the one that it is in, or that holds its `aqua/` or
+/// `.aqua/`.
+fn scope_of<'a>(top: &'a Path, configuration: &'a Path) -> &'a Path {
+    let belongs_to_aqua = |dir: &Path| dir.ends_with("aqua") || dir.ends_with(".aqua");
+    let mut folders = configuration.ancestors().skip(1);
+    let scope = folders.find(|dir| *dir == top || !belongs_to_aqua(dir));
+    scope.unwrap_or(top)
+}
+
+fn import_patterns(document: &Yaml) -> Vec<String> {
+    let mut patterns = Vec::new();
+    for entry in document.items_at("packages") {
+        if let Some(pattern) = entry.text_at("import") {
+            patterns.push(pattern.to_owned());
+        }
+    }
+    if let Some(dir) = document.text_at("import_dir") {
+        patterns.push(format!("{dir}/*.{{yaml,yml}}"));
+    }
+    patterns
+}
+
+/// Reads `name: NAME@VERSION`, or a `name` with its version under another key.
+fn read_package(entry: &Yaml) -> Option<Package<'_>> {
+    let name_node = entry.get("name")?;
+    let name = name_node.text().unwrap_or_default();
+    if let Some((name, version)) = name.split_once('@') {
+        return Some(Package {
+            name,
+            version,
+            line: name_node.line,
+        });
+    }
+
+    let version_node = entry.get("version").or(entry.get("version_expr"))?;
+    Some(Package {
+        name,
+        version: version_node.text()?,
+        line: version_node.line,
+    })
+}
+
+fn add_package(reader: &mut Reader<'_>, package: &Package<'_>, path: &Path, scope: &Path) {
+    let alias = format!("aqua:{}", package.name);
+    let tools = reader.settings.config.tools();
+    let Some(tool) = tools.iter().find(|tool| mise::names_tool(&alias, tool)) else {
+        return;
+    };
+
+    // aqua's versions are Git tags, and Kustomize's tags are like `kustomize/v5.4.3`.
+    let tag = package.version;
+    let version = tag.strip_prefix(&format!("{tool}/")).unwrap_or(tag);
+    let location = line_of(path, package.line);
+    reader.add(tool.name(), version, location, StatementKind::Aqua, scope);
+}
+
 /// The files of the repository that `pattern` names from `dir`.
-fn matching(found: &Statements<'_>, dir: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
-    let plain = &pattern[..pattern.find(['*', '?', '[', '{']).unwrap_or(pattern.len())];
-    let (folder, rest) = pattern.split_at(plain.rfind('/').map_or(0, |slash| slash + 1));
-    let glob = GlobBuilder::new(rest).literal_separator(true).build();
-    let glob = glob
+fn files_matching(reader: &Reader<'_>, dir: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
+    // The search starts in the last folder before the first wildcard.
+    let first_wildcard = pattern.find(['*', '?', '[', '{']).unwrap_or(pattern.len());
+    let last_slash = pattern[..first_wildcard].rfind('/');
+    let (folder, rest) = pattern.split_at(last_slash.map_or(0, |slash| slash + 1));
+
+    let glob = GlobBuilder::new(rest)
+        .literal_separator(true)
+        .build()
         .map_err(|cause| Error::new(format!("`import`: {cause}")).help("correct it"))?
         .compile_matcher();
-    let Some(folder) = found.folder(dir, folder) else {
+    let Some(folder) = reader.folder(dir, folder) else {
         return Ok(Vec::new());
     };
-    let walk = Walk::new(&found.files, &found.git, &found.settings.env, &folder);
-    let paths = walk.filter_map(Met::into_path);
-    Ok(paths
-        .filter(|path| {
-            path.is_file()
-                && path
-                    .strip_prefix(&folder)
-                    .is_ok_and(|it| glob.is_match(files::slashed(it)))
-        })
-        .collect())
+
+    let mut matching = Vec::new();
+    for path in reader.walk(&folder).filter_map(Met::into_path) {
+        if let Ok(relative) = path.strip_prefix(&folder)
+            && glob.is_match(files::slashed(relative))
+            && path.is_file()
+        {
+            matching.push(path);
+        }
+    }
+    Ok(matching)
 }

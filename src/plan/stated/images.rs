@@ -1,34 +1,21 @@
-//! Container images of the tools, in Dockerfiles and in the pipelines of CI systems other than GitHub's.
+//! Container images of the tools, in Dockerfiles and in the pipelines of CI systems other than
+//! GitHub's.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::LazyLock;
 
 use iacup_shims::base::{Limit, Location, Result, TextFile};
-use iacup_shims::model::{Arch, Os, Platform};
+use iacup_shims::model::{Arch, Os, Platform, Tool};
 use regex_lite::{Captures, Regex};
 
-use super::{StatementKind, Statements, at, has_stem, is_yaml, read_yaml};
-use crate::plan::discover;
+use super::reader::{Reader, has_stem, is_yaml, line_of, read_yaml};
+use super::statement::StatementKind;
 use crate::plan::yaml::Yaml;
+use crate::sources::Catalog;
 
-/// How each image's name ends, in any registry, and the tool whose version its tag is.
-const IMAGES: [(&str, &str); 13] = [
-    ("hashicorp/terraform", "terraform"),
-    ("alpine/terragrunt", "terraform"),
-    ("opentofu/opentofu", "tofu"),
-    ("kustomize/kustomize", "kustomize"),
-    ("hashicorp/packer", "packer"),
-    ("terraform-linters/tflint", "tflint"),
-    ("terraform-docs/terraform-docs", "terraform-docs"),
-    ("alpine/helm", "helm"),
-    ("bitnami/kubectl", "kubectl"),
-    ("getsops/sops", "sops"),
-    ("aquasec/trivy", "trivy"),
-    ("aquasecurity/trivy", "trivy"),
-    ("openpolicyagent/conftest", "conftest"),
-];
-const PIPELINES: [&str; 9] = [
+/// The names of pipelines and Compose files, without `.yml` or `.yaml`.
+const PIPELINE_STEMS: [&str; 9] = [
     ".gitlab-ci",
     "bitbucket-pipelines",
     "azure-pipelines",
@@ -39,153 +26,189 @@ const PIPELINES: [&str; 9] = [
     "compose",
     "docker-compose.ci",
 ];
+/// The folders at the top of a repository in which any YAML file may be a pipeline.
 const PIPELINE_FOLDERS: [&str; 4] = [".circleci", ".gitlab", ".buildkite", ".woodpecker"];
+/// The keys under which the various pipelines set variables.
+const VARIABLE_SECTIONS: [&str; 3] = ["variables", "substitutions", "env"];
+/// The endings of a tag that name a variant of the image, and are no part of the version.
+const TAG_VARIANTS: [&str; 4] = ["-amd64", "-arm64", "-minimal", "-alpine"];
 
-/// Values by name, each with its line.
-type Variables = BTreeMap<String, (String, usize)>;
+/// An image whose tag is the version of a tool.
+pub struct ToolImage<'a> {
+    tool: &'a Tool,
+    version: &'a str,
+}
 
+/// A text with its variables filled in.
+#[derive(Clone)]
+struct Value {
+    text: String,
+    /// The line to edit in order to change the text: that of its last variable, or else its own.
+    line: usize,
+}
+
+type Variables = BTreeMap<String, Value>;
+
+impl<'a> ToolImage<'a> {
+    /// Recognises a reference such as `docker.io/hashicorp/terraform:1.9.0@sha256:...`.
+    pub fn parse(catalog: &'a Catalog, reference: &'a str) -> Option<Self> {
+        let reference = reference.trim_start_matches("docker://");
+        let without_digest = reference.split('@').next()?;
+        let (name, tag) = without_digest.rsplit_once(':')?;
+        let tool = catalog.mentions.tool_of_image(name)?;
+
+        let mut version = tag;
+        for variant in TAG_VARIANTS {
+            version = version.trim_end_matches(variant);
+        }
+        Some(Self { tool, version })
+    }
+
+    pub fn add_to(&self, reader: &mut Reader<'_>, location: Location, scope: &Path) {
+        let tool = self.tool.name();
+        reader.add(tool, self.version, location, StatementKind::Image, scope);
+    }
+}
+
+/// Whether `path`, from the top of the repository, is that of a pipeline or a Compose file.
 pub fn is_pipeline(path: &Path) -> bool {
-    let is_in_folder = PIPELINE_FOLDERS
-        .iter()
-        .any(|folder| path.starts_with(folder));
-    is_yaml(path)
-        && (has_stem(path, &PIPELINES)
-            || is_in_folder
-            || path.to_string_lossy().ends_with(".gitlab-ci.yml"))
+    if !is_yaml(path) {
+        return false;
+    }
+    has_stem(path, &PIPELINE_STEMS)
+        || PIPELINE_FOLDERS.iter().any(|dir| path.starts_with(dir))
+        || path.to_string_lossy().ends_with(".gitlab-ci.yml")
 }
 
 pub fn is_dockerfile(path: &Path) -> bool {
-    let name = path
-        .file_name()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .to_ascii_lowercase();
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let name = name.to_ascii_lowercase();
+    if name.ends_with(".dockerignore") {
+        return false;
+    }
     name.split('.')
         .any(|part| part == "dockerfile" || part == "containerfile")
-        && !name.ends_with(".dockerignore")
 }
 
-/// Returns whether `image` is one of a tool.
-pub fn add(found: &mut Statements<'_>, image: &str, location: Location, scope: &Path) -> bool {
-    let image = image
-        .trim_start_matches("docker://")
-        .split('@')
-        .next()
-        .unwrap_or_default();
-    let Some((name, tag)) = image.rsplit_once(':') else {
-        return false;
-    };
-    let is_its = |known: &str| {
-        name.strip_suffix(known)
-            .is_some_and(|start| start.is_empty() || start.ends_with('/'))
-    };
-    let Some((_, tool)) = IMAGES.iter().find(|(known, _)| is_its(known)) else {
-        return false;
-    };
-    let version = ["-amd64", "-arm64", "-minimal", "-alpine"]
-        .iter()
-        .fold(tag, |tag, variant| tag.trim_end_matches(variant));
-    found.add(tool, version, location, StatementKind::Image, scope);
-    true
-}
+pub fn read_dockerfile(reader: &mut Reader<'_>, path: &Path) -> Result<()> {
+    let file = TextFile::read(path, Limit::PIN)?;
+    let mut variables = Variables::new();
 
-/// `text` with `$NAME`, `${NAME}` and `${NAME:-default}` filled in where they are known, and the line of its last variable.
-fn filled(text: &str, mut line: usize, variables: &Variables) -> (String, usize) {
-    static VARIABLE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\$(?:\{(\w+)(?::?-([^}]*))?\}|(\w+))").expect("it is valid"));
-    let text = VARIABLE.replace_all(text, |found: &Captures<'_>| {
-        match found
-            .get(1)
-            .or(found.get(3))
-            .and_then(|name| variables.get(name.as_str()))
-        {
-            Some((value, written_at)) => {
-                line = *written_at;
-                value.clone()
-            }
-            None => found
-                .get(2)
-                .map_or(&found[0], |default| default.as_str())
-                .to_owned(),
-        }
-    });
-    (text.into_owned(), line)
-}
-
-/// An image is for the code beside it, or else for the code of the nearest folder above it that has any.
-fn scope_of<'a>(found: &Statements<'a>, path: &'a Path) -> &'a Path {
-    let mut folders = path.ancestors().skip(1).take_while(|dir| *dir != found.top);
-    folders
-        .find(|dir| discover::has_code(&found.files, &found.git, &found.settings.env, dir))
-        .unwrap_or(found.top)
-}
-
-pub fn read_dockerfile(found: &mut Statements<'_>, path: &Path) -> Result<()> {
-    let (file, mut variables) = (TextFile::read(path, Limit::PIN)?, Variables::new());
     for (line, text) in (1..).zip(file.text.lines()) {
         let mut words = text.split_whitespace();
         let instruction = words.next().unwrap_or_default().to_ascii_uppercase();
         for word in words {
-            let image = match (instruction.as_str(), word.split_once('=')) {
-                ("ARG", Some((name, value))) => {
-                    variables.insert(
-                        name.to_owned(),
-                        filled(value.trim_matches(['"', '\'']), line, &variables),
-                    );
-                    continue;
-                }
-                ("FROM", None) => word,
-                ("COPY", Some(("--from", image))) => image,
-                _ => continue,
-            };
-            let (image, line) = filled(image, line, &variables);
-            // Finding the scope takes a walk, which most Dockerfiles are not worth.
-            if IMAGES.iter().any(|(name, _)| image.contains(name)) {
-                let scope = scope_of(found, path).to_owned();
-                add(found, &image, at(path, line), &scope);
+            if instruction == "ARG"
+                && let Some((name, quoted)) = word.split_once('=')
+            {
+                let value = fill_in(quoted.trim_matches(['"', '\'']), line, &variables);
+                variables.insert(name.to_owned(), value);
+            } else if let Some(image) = image_in_argument(&instruction, word) {
+                add_image(reader, path, &fill_in(image, line, &variables));
             }
         }
     }
     Ok(())
 }
 
-pub fn read_pipeline(found: &mut Statements<'_>, path: &Path) -> Result<()> {
-    let with_variables = |mut variables: Variables, node: &Yaml| {
-        for (name, value) in ["variables", "substitutions", "env"]
-            .iter()
-            .flat_map(|key| node.members_at(key))
-        {
-            let text = value
-                .text()
-                .or(value.text_at("value"))
-                .map(|text| filled(text, value.line, &variables));
-            variables.extend(text.map(|text| (name.to_owned(), text)));
-        }
-        variables
-    };
+/// The image in `FROM IMAGE` or in `COPY --from=IMAGE`, given one word after the instruction.
+fn image_in_argument<'a>(instruction: &str, word: &'a str) -> Option<&'a str> {
+    match instruction {
+        // A word with `=` is an option, such as `--platform=linux/amd64`.
+        "FROM" if !word.contains('=') => Some(word),
+        "COPY" => word.strip_prefix("--from="),
+        _ => None,
+    }
+}
+
+pub fn read_pipeline(reader: &mut Reader<'_>, path: &Path) -> Result<()> {
     for document in read_yaml(path)? {
-        let shared = with_variables(Variables::new(), &document);
-        for (key, job) in document.members() {
-            let variables = with_variables(shared.clone(), job);
-            for (below, text, line) in job.texts() {
-                let names_image = format!("{key}.{below}")
-                    .trim_end_matches('.')
-                    .rsplit('.')
-                    .take(2)
-                    .enumerate()
-                    .any(|(index, key)| {
-                        matches!(key, "image" | "container") || (index == 0 && key == "name")
-                    });
-                let (image, line) = filled(text, line, &variables);
-                if names_image && IMAGES.iter().any(|(name, _)| image.contains(name)) {
-                    let scope = scope_of(found, path).to_owned();
-                    let is_tools = add(found, &image, at(path, line), &scope);
-                    found
-                        .platforms
-                        .extend(is_tools.then_some(Platform::new(Os::Linux, Arch::Amd64)));
+        let mut shared = Variables::new();
+        add_variables(&mut shared, &document);
+
+        // Each key at the top is taken for a job, which is what most of them are in GitLab.
+        for (job_name, job) in document.members() {
+            let mut variables = shared.clone();
+            add_variables(&mut variables, job);
+            for (keys, text, line) in job.texts() {
+                if !may_hold_image(&format!("{job_name}.{keys}")) {
+                    continue;
+                }
+                if add_image(reader, path, &fill_in(text, line, &variables)) {
+                    // A pipeline's runner is not read, and is taken to be the usual one.
+                    let runner = Platform::new(Os::Linux, Arch::Amd64);
+                    reader.platforms.insert(runner);
                 }
             }
         }
     }
     Ok(())
+}
+
+/// Adds the variables that a pipeline, or one of its jobs, sets.
+fn add_variables(variables: &mut Variables, owner: &Yaml) {
+    for section in VARIABLE_SECTIONS {
+        for (name, node) in owner.members_at(section) {
+            // GitLab also takes a mapping with a `value` and a `description`.
+            if let Some(text) = node.text().or(node.text_at("value")) {
+                let value = fill_in(text, node.line, variables);
+                variables.insert(name.to_owned(), value);
+            }
+        }
+    }
+}
+
+/// Whether the text under `keys`, which are joined by dots, may be an image. It may be under
+/// `image` or `container`, or one key below them, or under `name` as in Cloud Build's steps.
+fn may_hold_image(keys: &str) -> bool {
+    let mut from_last = keys.trim_end_matches('.').rsplit('.');
+    let key = from_last.next();
+    let parent = from_last.next();
+    matches!(key, Some("image" | "container" | "name"))
+        || matches!(parent, Some("image" | "container"))
+}
+
+/// Adds the version of an image in the file at `path`. Returns whether the image is a tool's.
+fn add_image(reader: &mut Reader<'_>, path: &Path, reference: &Value) -> bool {
+    let Some(image) = ToolImage::parse(reader.catalog, &reference.text) else {
+        return false;
+    };
+    // Finding the scope takes a walk, which is why it waits until the image is known to matter.
+    let scope = scope_of(reader, path);
+    image.add_to(reader, line_of(path, reference.line), scope);
+    true
+}
+
+/// An image is for the code beside its file, or else for the code of the nearest folder above that
+/// has any.
+fn scope_of<'a>(reader: &Reader<'a>, path: &'a Path) -> &'a Path {
+    let top = reader.top;
+    let mut folders = path.ancestors().skip(1).take_while(|dir| *dir != top);
+    folders.find(|dir| reader.has_code(dir)).unwrap_or(top)
+}
+
+/// Fills in each `$NAME`, `${NAME}` and `${NAME:-default}` in `text` whose value is known.
+fn fill_in(text: &str, mut line: usize, variables: &Variables) -> Value {
+    static USAGE: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r"\$(?:\{(?<braced>\w+)(?::?-(?<default>[^}]*))?\}|(?<bare>\w+))";
+        Regex::new(pattern).expect("it is valid")
+    });
+    let replace = |usage: &Captures<'_>| replacement(usage, variables, &mut line);
+    let text = USAGE.replace_all(text, replace).into_owned();
+    Value { text, line }
+}
+
+/// The text that takes the place of one `usage` of a variable. If the variable is set, `line`
+/// becomes the line that sets it.
+fn replacement(usage: &Captures<'_>, variables: &Variables, line: &mut usize) -> String {
+    if let Some(name) = usage.name("braced").or(usage.name("bare"))
+        && let Some(value) = variables.get(name.as_str())
+    {
+        *line = value.line;
+        return value.text.clone();
+    }
+    match usage.name("default") {
+        Some(default) => default.as_str().to_owned(),
+        None => usage[0].to_owned(),
+    }
 }

@@ -1,61 +1,36 @@
-//! The versions that a repository states in files that iacup does not obey: CI workflows, images, aqua and Atlantis.
+//! The versions that a repository states in files that iacup does not obey: CI workflows, images,
+//! aqua and Atlantis.
 //!
-//! `iacup init` turns them into pins, and `doctor` compares them with the pins.
+//! `iacup init` turns them into pins, and `doctor` compares them with the pins. The names by which
+//! those files mention a tool are in the tool's definition.
 
 mod aqua;
 mod atlantis;
 mod drift;
 mod images;
 mod range;
+mod reader;
+mod statement;
 mod workflows;
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
-use std::rc::Rc;
-use std::sync::Arc;
+use std::path::Path;
 
 pub use drift::drift;
-use iacup_shims::base::{Files, Limit, Location, Result, TextFile, real_path};
-use iacup_shims::model::{Platform, Request, Tool};
+use iacup_shims::base::{Files, Result};
+use iacup_shims::model::Platform;
 use iacup_shims::project::repository_top;
-use iacup_shims::settings::Settings;
-use serde::Serialize;
+use reader::Reader;
+pub use statement::{Statement, StatementKind, nearest};
 
-use super::walk::{Met, Walk};
-use super::yaml::Yaml;
-use super::{Gap, GapKind, Git, Repository};
+use super::walk::Met;
+use super::{Gap, GapKind, Git};
+use crate::sources::Sources;
 
-#[derive(Clone)]
-pub struct Statement {
-    pub tool: Tool,
-    /// As it is written, with any variable that could be filled in.
-    pub text: String,
-    /// `None` if it names no one line of releases, as `latest` does, or cannot be evaluated.
-    pub request: Option<Request>,
-    pub location: Location,
-    pub kind: StatementKind,
-    /// It is about this directory, and those below it.
-    pub scope: PathBuf,
-}
+/// How deep to search in a folder that is not in Git, which could be as large as a user's home.
+const DEPTH_OUTSIDE_GIT: usize = 3;
 
-/// The names are part of the JSON report.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum StatementKind {
-    Pin,
-    Aqua,
-    Atlantis,
-    Workflow,
-    Image,
-    State,
-}
-
-pub struct Statements<'a> {
-    /// Always the disk, since iacup edits no file that a statement is in.
-    files: Files,
-    git: Arc<Git>,
-    settings: &'a Settings,
-    top: &'a Path,
+pub struct Statements {
     pub all: Vec<Statement>,
     /// The machines that CI runs the tools on.
     pub platforms: BTreeSet<Platform>,
@@ -63,124 +38,53 @@ pub struct Statements<'a> {
     pub gaps: Vec<Gap>,
 }
 
-impl<'a> Statements<'a> {
-    /// Those of the whole repository here. Unless `recursive`, a folder that is not in Git is searched only near its top.
-    pub fn read(settings: &'a Settings, recursive: bool) -> Self {
+impl Statements {
+    /// Reads the statements of the whole repository that the working directory is in. Unless
+    /// `recursive`, a folder that is not in Git is searched only near its top.
+    pub fn read(sources: &Sources, recursive: bool) -> Self {
+        // iacup edits no file that a statement is in, so no unsaved edit can matter.
         let files = Files::on_disk();
-        let git = Arc::new(Git::new(&files));
-        let top = Repository::top(&files, settings);
-        let mut found = Self {
-            files: files.clone(),
-            git: git.clone(),
-            settings,
-            top,
-            all: Vec::new(),
-            platforms: BTreeSet::new(),
-            gaps: Vec::new(),
-        };
-        let is_bounded = recursive || repository_top(&settings.env, top).is_some();
-        let mut walk = Walk::new(&files, &git, &settings.env, top);
-        if !is_bounded {
-            walk = walk.with_max_depth(3);
+        let git = Git::new(&files);
+        let mut reader = Reader::new(sources, &files, &git);
+        let top = reader.top;
+
+        let mut walk = reader.walk(top);
+        if !recursive && repository_top(&sources.settings.env, top).is_none() {
+            walk = walk.with_max_depth(DEPTH_OUTSIDE_GIT);
         }
-        // A folder that cannot be searched is a gap of the inventory.
+
+        // A folder that cannot be searched is left out here, since it is a gap of the inventory.
+        let mut gaps = Vec::new();
         for path in walk.filter_map(Met::into_path) {
-            let read = match path.strip_prefix(top).unwrap_or(&path) {
-                relative if workflows::is_workflow(relative) => workflows::read,
-                relative if aqua::is_configuration(relative) => aqua::read,
-                relative if atlantis::is_configuration(relative) => atlantis::read,
-                relative if images::is_pipeline(relative) => images::read_pipeline,
-                relative if images::is_dockerfile(relative) && !path.is_dir() => {
-                    images::read_dockerfile
-                }
-                _ => continue,
-            };
-            if let Err(error) = read(&mut found, &path) {
+            if let Err(error) = read_file(&mut reader, &path) {
                 let error = error.note("so any version that it states is not known");
-                found.gaps.push(Gap::new(
-                    GapKind::UnreadableFile,
-                    path.parent().unwrap_or(top),
-                    error,
-                ));
+                let dir = path.parent().unwrap_or(top);
+                gaps.push(Gap::new(GapKind::UnreadableFile, dir, error));
             }
         }
-        found
-    }
 
-    /// A tool that this user has not defined is of no concern.
-    fn add(
-        &mut self,
-        tool: &str,
-        text: &str,
-        location: Location,
-        kind: StatementKind,
-        scope: &Path,
-    ) {
-        let Some(tool) = self.settings.config.find_tool(tool) else {
-            return;
-        };
-        let is_known = |other: &Statement| {
-            (&other.tool, &*other.text, &other.location, &*other.scope)
-                == (&tool, text, &location, scope)
-        };
-        if !self.all.iter().any(is_known) {
-            let (text, request) = (text.to_owned(), range::request(text));
-            self.all.push(Statement {
-                tool,
-                text,
-                request,
-                location,
-                kind,
-                scope: scope.to_owned(),
-            });
+        Self {
+            all: reader.statements,
+            platforms: reader.platforms,
+            gaps,
         }
     }
-
-    /// The folder of the repository that `relative` names, if there is one.
-    fn folder(&self, from: &Path, relative: &str) -> Option<PathBuf> {
-        let (path, top) = (real_path(&from.join(relative))?, real_path(self.top)?);
-        path.is_dir()
-            .then(|| {
-                Some(
-                    self.top
-                        .join(path.strip_prefix(top).ok()?)
-                        .components()
-                        .collect(),
-                )
-            })
-            .flatten()
-    }
 }
 
-/// Of `statements`, those that name a version for `dir` and are about the fewest other directories.
-pub fn nearest<'s>(
-    statements: impl Iterator<Item = &'s Statement>,
-    dir: &Path,
-) -> Vec<&'s Statement> {
-    let mut found =
-        Vec::from_iter(statements.filter(|it| it.request.is_some() && dir.starts_with(&it.scope)));
-    let deepest = found.iter().map(|it| it.scope.components().count()).max();
-    found.retain(|it| Some(it.scope.components().count()) == deepest);
-    found
-}
-
-fn read_yaml(path: &Path) -> Result<Vec<Rc<Yaml>>> {
-    Yaml::parse(&TextFile::read(path, Limit::LOCK)?).map_err(|error| error.help("correct it"))
-}
-
-fn is_yaml(path: &Path) -> bool {
-    path.extension()
-        .is_some_and(|ending| ending == "yaml" || ending == "yml")
-}
-
-fn has_stem(path: &Path, stems: &[&str]) -> bool {
-    path.file_stem()
-        .is_some_and(|stem| stems.iter().any(|known| stem == *known))
-}
-
-fn at(path: &Path, line: usize) -> Location {
-    Location {
-        path: path.to_owned(),
-        line,
+/// Reads the file at `path`, if its name is that of a kind that states versions.
+fn read_file(reader: &mut Reader<'_>, path: &Path) -> Result<()> {
+    let relative = path.strip_prefix(reader.top).unwrap_or(path);
+    if workflows::is_workflow(relative) {
+        workflows::read(reader, path)
+    } else if aqua::is_configuration(relative) {
+        aqua::read(reader, path)
+    } else if atlantis::is_configuration(relative) {
+        atlantis::read(reader, path)
+    } else if images::is_pipeline(relative) {
+        images::read_pipeline(reader, path)
+    } else if images::is_dockerfile(relative) && !path.is_dir() {
+        images::read_dockerfile(reader, path)
+    } else {
+        Ok(())
     }
 }

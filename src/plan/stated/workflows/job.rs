@@ -1,0 +1,339 @@
+//! One run of a job: the versions that it sets up, and the folders in which it runs each tool.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use iacup_shims::base::Result;
+use iacup_shims::model::{Platform, Tool};
+
+use super::context::{Context, Value, add_env, env_key, evaluate, input_key, with_defaults};
+use super::runner;
+use super::script::{self, Command};
+use crate::plan::stated::images::ToolImage;
+use crate::plan::stated::reader::{Reader, is_yaml, read_yaml};
+use crate::plan::stated::statement::StatementKind;
+use crate::plan::yaml::Yaml;
+
+/// GitHub's own limit on the nesting of calls.
+pub const DEEPEST_CALL: usize = 4;
+
+/// The tools that work on the same code, so that a folder where one runs counts for all of them.
+const TERRAFORM_FAMILY: [Tool; 3] = [Tool::TERRAFORM, Tool::TOFU, Tool::TERRAGRUNT];
+
+#[derive(Default)]
+pub struct JobRun {
+    /// The versions that are given to actions.
+    inputs: Vec<ToolVersion>,
+    /// The versions in variables that a script or an action reads. They count where no input names
+    /// the tool.
+    variables: Vec<ToolVersion>,
+    /// The job's container, and the images that its steps run.
+    images: Vec<Value>,
+    commands: Vec<Command>,
+    platform: Option<Platform>,
+    /// The workflows of this repository that the job calls.
+    pub calls: Vec<WorkflowCall>,
+}
+
+struct ToolVersion {
+    tool: Tool,
+    value: Value,
+}
+
+pub struct WorkflowCall {
+    pub workflow: PathBuf,
+    pub inputs: Context,
+}
+
+/// The workflow or the local action that some steps are in.
+#[derive(Clone, Copy)]
+struct Surroundings<'a> {
+    path: &'a Path,
+    context: &'a Context,
+    /// The `working-directory` of a script that gives none.
+    default_folder: Option<&'a Yaml>,
+    /// The number of calls that led to the file.
+    depth: usize,
+}
+
+impl Surroundings<'_> {
+    fn evaluate(&self, node: Option<&Yaml>) -> Option<Value> {
+        evaluate(node?, self.path, self.context)
+    }
+}
+
+/// Whether `path`, from the top of the repository, is that of a workflow.
+pub fn is_workflow(path: &Path) -> bool {
+    is_yaml(path) && path.parent() == Some(Path::new(".github/workflows"))
+}
+
+impl JobRun {
+    /// Reads `job` of the `workflow` at `path`, with the values that `context` has for this run.
+    pub fn read(
+        reader: &Reader<'_>,
+        workflow: &Yaml,
+        job: &Yaml,
+        path: &Path,
+        context: &Context,
+        depth: usize,
+    ) -> Result<Self> {
+        let mut run = Self::default();
+        let mut around = Surroundings {
+            path,
+            context,
+            default_folder: None,
+            depth,
+        };
+        // A job that calls a workflow has `uses` and `with`, as a step has.
+        run.add_step(reader, job, around)?;
+
+        let folder_key = "defaults.run.working-directory";
+        around.default_folder = job.get(folder_key).or_else(|| workflow.get(folder_key));
+        for step in job.items_at("steps") {
+            run.add_step(reader, step, around)?;
+        }
+
+        let container = job.get("container.image").or_else(|| job.get("container"));
+        if let Some(image) = around.evaluate(container) {
+            run.images.push(image);
+        }
+        run.platform = runner::platform_of(job, path, context);
+        Ok(run)
+    }
+
+    fn add_step(
+        &mut self,
+        reader: &Reader<'_>,
+        step: &Yaml,
+        around: Surroundings<'_>,
+    ) -> Result<()> {
+        let mut context = around.context.clone();
+        add_env(&mut context, step, around.path);
+        let around = Surroundings {
+            context: &context,
+            ..around
+        };
+
+        self.add_script(reader, step, around);
+        let Some(uses) = around.evaluate(step.get("uses")) else {
+            return Ok(());
+        };
+        let Some(local) = uses.text.strip_prefix("./") else {
+            self.add_remote_action(reader, step, uses, around);
+            return Ok(());
+        };
+
+        let inputs = given_inputs(step, around);
+        if is_workflow(Path::new(local)) {
+            let workflow = reader.top.join(local);
+            self.calls.push(WorkflowCall { workflow, inputs });
+        } else if let Some(folder) = reader.folder(reader.top, local) {
+            self.add_local_action(reader, &folder, &inputs, around)?;
+        }
+        Ok(())
+    }
+
+    /// Adds the commands of a step's `run`, and the variables that they mention.
+    fn add_script(&mut self, reader: &Reader<'_>, step: &Yaml, around: Surroundings<'_>) {
+        let Some(script) = around.evaluate(step.get("run")) else {
+            return;
+        };
+        let folder_node = step.get("working-directory").or(around.default_folder);
+        let folder = match around.evaluate(folder_node) {
+            Some(name) => reader.folder(reader.top, &name.text),
+            None => reader.folder(reader.top, "."),
+        };
+        let commands = script::commands(reader, &script.text, folder);
+        self.commands.extend(commands);
+
+        // Filling in `${{ env.NAME }}` has taken the name out of `script`.
+        let as_written = step.text_at("run").unwrap_or_default().to_ascii_lowercase();
+        self.add_variables(reader, around.context, |name| as_written.contains(name));
+    }
+
+    /// Adds the steps of the composite action in `folder`.
+    fn add_local_action(
+        &mut self,
+        reader: &Reader<'_>,
+        folder: &Path,
+        inputs: &Context,
+        caller: Surroundings<'_>,
+    ) -> Result<()> {
+        if caller.depth >= DEEPEST_CALL {
+            return Ok(());
+        }
+        for name in ["action.yml", "action.yaml"] {
+            let path = folder.join(name);
+            if !path.is_file() {
+                continue;
+            }
+            for action in read_yaml(&path)? {
+                // An action sees its caller's variables, but not its inputs or its matrix.
+                let mut context = caller.context.clone();
+                context.retain(|name, _| name.starts_with("env."));
+                context.extend(with_defaults(inputs, &action.members_at("inputs"), &path));
+
+                let around = Surroundings {
+                    path: &path,
+                    context: &context,
+                    default_folder: None,
+                    depth: caller.depth + 1,
+                };
+                for step in action.items_at("runs.steps") {
+                    self.add_step(reader, step, around)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds what the inputs of an action say, for one whose code is not in this repository.
+    fn add_remote_action(
+        &mut self,
+        reader: &Reader<'_>,
+        step: &Yaml,
+        uses: Value,
+        around: Surroundings<'_>,
+    ) {
+        let without_ref = uses.text.split('@').next().unwrap_or_default();
+        let action = without_ref.to_ascii_lowercase();
+        if reads_variables(&action) {
+            self.add_variables(reader, around.context, |_| true);
+        }
+
+        let mentions = &reader.catalog.mentions;
+        let mut tool_names = Vec::new();
+        let mut folder_name = None;
+        for (input, node) in step.members_at("with") {
+            let Some(value) = around.evaluate(Some(node)) else {
+                continue;
+            };
+            if let Some(tool) = mentions.tool_of_input(&action, input) {
+                tool_names.push(tool.to_string());
+                let tool = tool.clone();
+                self.inputs.push(ToolVersion { tool, value });
+            } else if mentions.is_folder_input(input) {
+                folder_name = Some(value.text);
+            }
+        }
+
+        // An action that is given a folder runs there the tools whose versions it is given.
+        if let Some(name) = folder_name {
+            self.commands.push(Command {
+                words: tool_names,
+                folder: reader.folder(reader.top, &name),
+            });
+        }
+        if uses.text.starts_with("docker://") {
+            self.images.push(uses);
+        }
+    }
+
+    /// Adds the variables that are named like a tool's version, and that a step reads.
+    fn add_variables(
+        &mut self,
+        reader: &Reader<'_>,
+        context: &Context,
+        is_read: impl Fn(&str) -> bool,
+    ) {
+        for input in reader.catalog.mentions.version_inputs() {
+            if is_read(&input.name)
+                && let Some(value) = context.get(&env_key(&input.name))
+            {
+                self.variables.push(ToolVersion {
+                    tool: input.tool.clone(),
+                    value: value.clone(),
+                });
+            }
+        }
+    }
+
+    /// Adds the statements of this run, and its platform if it has any.
+    pub fn add_to(&self, reader: &mut Reader<'_>) {
+        let mut runs_a_tool = false;
+        for ToolVersion { tool, value } in self.versions() {
+            runs_a_tool = true;
+            for scope in self.scopes(reader.top, tool) {
+                let location = value.location.clone();
+                let kind = StatementKind::Workflow;
+                reader.add(tool.name(), &value.text, location, kind, &scope);
+            }
+        }
+
+        for reference in &self.images {
+            let Some(image) = ToolImage::parse(reader.catalog, &reference.text) else {
+                continue;
+            };
+            runs_a_tool = true;
+            for scope in self.scopes(reader.top, &Tool::TERRAFORM) {
+                image.add_to(reader, reference.location.clone(), &scope);
+            }
+        }
+
+        if runs_a_tool && let Some(platform) = self.platform {
+            reader.platforms.insert(platform);
+        }
+    }
+
+    /// The versions in inputs, and then those in variables for the tools that no input names.
+    fn versions(&self) -> impl Iterator<Item = &ToolVersion> {
+        let variables = self
+            .variables
+            .iter()
+            .filter(|variable| self.inputs.iter().all(|input| input.tool != variable.tool));
+        self.inputs.iter().chain(variables)
+    }
+
+    /// The folders in which the job runs `tool`, or the whole repository if they cannot all be
+    /// told.
+    fn scopes(&self, top: &Path, tool: &Tool) -> BTreeSet<PathBuf> {
+        let mut folders = BTreeSet::new();
+        for command in &self.commands {
+            if !command.words.iter().any(|word| counts_as(word, tool)) {
+                continue;
+            }
+            let Some(folder) = &command.folder else {
+                return BTreeSet::from([top.to_owned()]);
+            };
+            folders.insert(folder.clone());
+        }
+
+        if folders.is_empty() {
+            folders.insert(top.to_owned());
+        }
+        folders
+    }
+}
+
+/// The `with` of a step, as the workflow or the action that it calls sees it.
+fn given_inputs(step: &Yaml, around: Surroundings<'_>) -> Context {
+    let mut inputs = Context::new();
+    for (name, node) in step.members_at("with") {
+        if let Some(value) = around.evaluate(Some(node)) {
+            inputs.insert(input_key(name), value);
+        }
+    }
+    inputs
+}
+
+/// Whether a command with `word` in it shows where the code for `tool` is.
+fn counts_as(word: &str, tool: &Tool) -> bool {
+    if TERRAFORM_FAMILY.contains(tool) {
+        TERRAFORM_FAMILY.iter().any(|member| member.name() == word)
+    } else {
+        tool.name() == word
+    }
+}
+
+/// Whether an action may take its versions from `env`, as teams' own setup actions do. The vendors'
+/// actions take only inputs.
+fn reads_variables(action: &str) -> bool {
+    let Some((owner, name)) = action.split_once('/') else {
+        return false;
+    };
+    let is_for_terraform = TERRAFORM_FAMILY
+        .iter()
+        .any(|tool| name.contains(tool.name()));
+    let is_vendors = matches!(owner, "hashicorp" | "opentofu");
+    name.contains("setup") && is_for_terraform && !is_vendors
+}
