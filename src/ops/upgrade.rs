@@ -5,7 +5,6 @@ use std::path::PathBuf;
 
 use iacup_shims::base::{Files, Result, counted};
 use iacup_shims::model::{PackageName, Timestamp, Tool, Version};
-use iacup_shims::settings::Settings;
 use serde::Serialize;
 
 use super::lock::pins_of;
@@ -70,7 +69,7 @@ pub fn run(services: &Services, options: &UpgradeOptions) -> Result<Completed<Re
     let upgrade =
         save::repeat_if_changed(services, || run_once(services, options, editing.as_ref()))?;
 
-    let warnings = warnings_of(settings, options, &upgrade);
+    let warnings = warnings_of(&services.sources, options, &upgrade);
     for warning in &warnings {
         services.terminal.warn(warning);
     }
@@ -118,14 +117,14 @@ fn run_once(
 }
 
 /// What the moves mean for the user, and then which other files still state a tool's old version.
-fn warnings_of(settings: &Settings, options: &UpgradeOptions, upgrade: &Upgrade) -> Vec<String> {
+fn warnings_of(sources: &Sources, options: &UpgradeOptions, upgrade: &Upgrade) -> Vec<String> {
     let distinct: BTreeSet<String> = upgrade.moves.iter().flat_map(consequences).collect();
     let mut warnings: Vec<String> = distinct.into_iter().collect();
 
     if upgrade.moves.iter().any(|step| moved_tool(step).is_some()) {
         let upgraded = with_edits(&upgrade.edits);
-        let inventory = team_inventory(&upgraded, settings, options.recursive, &[]);
-        let statements = Statements::read(settings, options.recursive);
+        let inventory = team_inventory(&upgraded, &sources.settings, options.recursive, &[]);
+        let statements = Statements::read(sources, options.recursive);
         for stale in drift(&statements.all, &inventory) {
             let message = stale.message();
             warnings.push(format!("{message}. iacup does not edit that file."));

@@ -71,7 +71,7 @@ pub fn run(services: &Services, recursive: bool) -> Report {
         findings.push(Check::NoHelm.warning_from(&warning));
     }
 
-    let statements = Statements::read(settings, recursive);
+    let statements = Statements::read(&services.sources, recursive);
     for warning in drift(&statements.all, &inventory) {
         findings.push(Check::Drift.warning_from(&warning));
     }
