@@ -1,156 +1,201 @@
-//! When a release was published. A signature's own time comes first, since no server between can change it.
+//! When a release was published. A signature's own time comes first, since no server between can
+//! change it.
 
 use std::collections::BTreeMap;
 
 use iacup_shims::base::{Error, Result};
-use iacup_shims::model::{Hashes, Platform, Timestamp, Tool, Version, default_registry};
+use iacup_shims::model::{Hashes, Package, Platform, Timestamp, Tool, Version, default_registry};
 use iacup_shims::resolve::Dependency;
 use serde::Deserialize;
 use url::Url;
 
-use super::Sources;
 use super::registry::{decode, malformed};
+use super::{Source, Sources};
 use crate::net::{Failure, Network, Reply};
+use crate::store::Artifact;
 
-/// `None` if nothing gives a date.
+/// The date of a release, from a receipt, a signature or its source. It is `None` if none of them
+/// gives one.
 pub fn release_date(
     sources: &Sources,
     dependency: &Dependency,
     version: &Version,
 ) -> Result<Option<Timestamp>> {
-    let (Dependency { name, .. }, source) = (dependency, sources.of(&dependency.name));
-    // A mirror may have the builds of other machines alone.
-    let platforms = [dependency.likely_build(sources.settings.host)]
-        .into_iter()
-        .chain(Platform::ALL);
-    let packages = Vec::from_iter(platforms.map(|platform| name.package(version, platform)));
-    let recorded = |package| {
-        sources
-            .settings
-            .home
-            .find(package)?
-            .receipt()
-            .ok()?
-            .released_at
-    };
-    let known = packages.iter().find_map(recorded);
-    if known.is_some() || !source.is_reachable(&packages[0]) {
-        return Ok(known);
+    let name = &dependency.name;
+    let source = sources.of(name);
+
+    // Every platform is tried, since a mirror may have the builds of other machines alone.
+    let likeliest = dependency.likely_build(sources.settings.host);
+    let mut builds = vec![name.package(version, likeliest)];
+    builds.extend(Platform::ALL.map(|platform| name.package(version, platform)));
+
+    if let Some(date) = builds.iter().find_map(|build| in_receipt(sources, build)) {
+        return Ok(Some(date));
     }
-    let artifact = packages.iter().find_map(|package| {
-        source
-            .artifact(dependency, package, &Hashes::default())
-            .transpose()
-    });
-    match artifact.transpose()? {
-        Some(artifact) if artifact.provenance.signed_at.is_some() => {
-            Ok(artifact.provenance.signing_time())
+    if !source.is_reachable(&builds[0]) {
+        return Ok(None);
+    }
+
+    if let Some(artifact) = first_artifact(source, dependency, &builds)? {
+        if artifact.provenance.signed_at.is_some() {
+            return Ok(artifact.provenance.signing_time());
         }
-        // It is from a network mirror, whose users may have no way to its registry.
-        Some(artifact) if dependency.is_provider() && artifact.documents.is_empty() => Ok(None),
-        _ => source.published_at(name, version),
+        // The users of a network mirror may have no way to the provider's registry.
+        let is_from_network_mirror = dependency.is_provider() && artifact.documents.is_empty();
+        if is_from_network_mirror {
+            return Ok(None);
+        }
     }
+    source.published_at(name, version)
 }
 
-/// A server that has no such page gives no date. One that fails may have had one, so that is an error.
-fn if_present(reply: Result<Reply, Failure>) -> Result<Option<Reply>> {
-    match reply {
-        Err(failure) if failure.may_be_absent() => Ok(None),
-        reply => Ok(Some(reply?)),
+fn in_receipt(sources: &Sources, build: &Package) -> Option<Timestamp> {
+    let installed = sources.settings.home.find(build)?;
+    installed.receipt().ok()?.released_at
+}
+
+fn first_artifact(
+    source: &dyn Source,
+    dependency: &Dependency,
+    builds: &[Package],
+) -> Result<Option<Artifact>> {
+    for build in builds {
+        if let Some(artifact) = source.artifact(dependency, build, &Hashes::default())? {
+            return Ok(Some(artifact));
+        }
     }
+    Ok(None)
 }
 
-fn parse_time(reply: &Reply, text: &str) -> Result<Timestamp> {
-    let time: jiff::Timestamp = text
-        .parse()
-        .map_err(|_| malformed(reply, format!("`{text}` is not a time")))?;
-    Ok(Timestamp::from_seconds(
-        time.as_second().try_into().unwrap_or(0),
-    ))
-}
-
-/// The repository and the tag of a file of a release on GitHub.
+/// The repository and the tag of the release on GitHub that `file` belongs to.
 pub(super) fn github_release_of(file: &Url) -> Option<(String, String)> {
-    let path = file
-        .path()
-        .strip_prefix('/')
-        .filter(|_| file.host_str() == Some("github.com"))?;
-    let (repository, rest) = path.split_once("/releases/download/")?;
-    Some((repository.to_owned(), rest.rsplit_once('/')?.0.to_owned()))
+    if file.host_str() != Some("github.com") {
+        return None;
+    }
+    let path = file.path().strip_prefix('/')?;
+    if let Some((repository, tag_and_file)) = path.split_once("/releases/download/")
+        && let Some((tag, _file)) = tag_and_file.rsplit_once('/')
+    {
+        return Some((repository.to_owned(), tag.to_owned()));
+    }
+    None
 }
 
+#[derive(Deserialize)]
+struct Release {
+    /// GitHub also gives a `created_at`, which is only the commit's date.
+    published_at: Option<String>,
+}
+
+/// Asks GitHub's API when a release was published.
 pub(super) fn on_github(
     network: &Network,
     (repository, tag): (String, String),
 ) -> Result<Option<Timestamp>> {
-    #[derive(Deserialize)]
-    struct Release {
-        /// Its `created_at` is only the commit's date.
-        published_at: Option<String>,
-    }
-    let url = Url::parse(&format!(
-        "https://api.github.com/repos/{repository}/releases/tags/{tag}"
-    ))
-    .map_err(Error::new)?;
+    let url = format!("https://api.github.com/repos/{repository}/releases/tags/{tag}");
+    let url = Url::parse(&url).map_err(Error::new)?;
     let Some(reply) = if_present(network.get_once(&url))? else {
         return Ok(None);
     };
-    decode::<Release>(&reply)?
-        .published_at
-        .map(|text| parse_time(&reply, &text))
-        .transpose()
+
+    let release: Release = decode(&reply)?;
+    let Some(time) = release.published_at else {
+        return Ok(None);
+    };
+    Ok(Some(parse_time(&reply, &time)?))
 }
 
-/// The registry protocol has no dates. Each public registry has a page of its own with all those of a provider or a
-/// module. `kind` is `provider` or `module`.
+/// A public registry's page about a provider or a module.
+#[derive(Deserialize)]
+struct Page {
+    /// The versions, as Terraform's registry gives them.
+    #[serde(default)]
+    included: Vec<Included>,
+    /// The versions, as OpenTofu's registry gives them.
+    #[serde(default)]
+    versions: Vec<Dated>,
+}
+
+#[derive(Deserialize)]
+struct Included {
+    attributes: Dated,
+}
+
+#[derive(Deserialize)]
+struct Dated {
+    #[serde(alias = "id")]
+    version: String,
+    #[serde(alias = "published-at")]
+    published: Option<String>,
+}
+
+impl Page {
+    fn times_by_version(self) -> BTreeMap<Version, String> {
+        let included = self.included.into_iter().map(|entry| entry.attributes);
+        let mut times = BTreeMap::new();
+        for dated in included.chain(self.versions) {
+            if let Ok(version) = dated.version.parse()
+                && let Some(time) = dated.published
+            {
+                times.insert(version, time);
+            }
+        }
+        times
+    }
+}
+
+/// Asks a public registry when a version was published. `kind` is `provider` or `module`.
 pub(super) fn in_registry(
-    (kind, address): (&str, &str),
+    kind: &str,
+    address: &str,
     version: &Version,
     get: &dyn Fn(Url) -> Result<Reply, Failure>,
 ) -> Result<Option<Timestamp>> {
-    #[derive(Deserialize)]
-    struct Page {
-        #[serde(default)]
-        included: Vec<Included>,
-        #[serde(default)]
-        versions: Vec<Dated>,
-    }
-    #[derive(Deserialize)]
-    struct Included {
-        attributes: Dated,
-    }
-    #[derive(Deserialize)]
-    struct Dated {
-        #[serde(alias = "id")]
-        version: String,
-        #[serde(alias = "published-at")]
-        published: Option<String>,
-    }
-    let url = match address.split_once('/') {
-        Some((host, path)) if host == default_registry(&Tool::TERRAFORM) => {
-            format!("https://{host}/v2/{kind}s/{path}?include={kind}-versions")
-        }
-        Some((host, path)) if host == default_registry(&Tool::TOFU) => {
-            format!(
-                "https://api.opentofu.org/registry/docs/{kind}s/{}/index.json",
-                path.to_lowercase()
-            )
-        }
-        _ => return Ok(None),
-    };
-    let Some(reply) = if_present(get(Url::parse(&url).map_err(Error::new)?))? else {
+    let Some(url) = page_with_dates(kind, address) else {
         return Ok(None);
     };
-    let Page { included, versions } = decode(&reply)?;
-    let all = included
-        .into_iter()
-        .map(|included| included.attributes)
-        .chain(versions);
-    let dates: BTreeMap<Version, String> = all
-        .filter_map(|it| it.version.parse().ok().zip(it.published))
-        .collect();
-    dates
-        .get(version)
-        .map(|text| parse_time(&reply, text))
-        .transpose()
+    let url = Url::parse(&url).map_err(Error::new)?;
+    let Some(reply) = if_present(get(url))? else {
+        return Ok(None);
+    };
+
+    let times = decode::<Page>(&reply)?.times_by_version();
+    let Some(time) = times.get(version) else {
+        return Ok(None);
+    };
+    Ok(Some(parse_time(&reply, time)?))
+}
+
+/// The registry protocol has no dates, but each public registry has a page of its own with all
+/// those of a provider or a module.
+fn page_with_dates(kind: &str, address: &str) -> Option<String> {
+    let url = match address.split_once('/')? {
+        (host, path) if host == default_registry(&Tool::TERRAFORM) => {
+            format!("https://{host}/v2/{kind}s/{path}?include={kind}-versions")
+        }
+        (host, path) if host == default_registry(&Tool::TOFU) => {
+            let path = path.to_lowercase();
+            format!("https://api.opentofu.org/registry/docs/{kind}s/{path}/index.json")
+        }
+        _ => return None,
+    };
+    Some(url)
+}
+
+/// A server that has no such page gives no date. One that fails may have had a date, so that is an
+/// error.
+fn if_present(outcome: Result<Reply, Failure>) -> Result<Option<Reply>> {
+    match outcome {
+        Ok(reply) => Ok(Some(reply)),
+        Err(failure) if failure.may_be_absent() => Ok(None),
+        Err(failure) => Err(failure.error),
+    }
+}
+
+fn parse_time(reply: &Reply, text: &str) -> Result<Timestamp> {
+    let Ok(time) = text.parse::<jiff::Timestamp>() else {
+        return Err(malformed(reply, format!("`{text}` is not a time")));
+    };
+    let seconds = time.as_second().try_into().unwrap_or(0);
+    Ok(Timestamp::from_seconds(seconds))
 }

@@ -1,5 +1,7 @@
-//! What is published, and where. Each kind of package has a folder here. Those with builds implement `Source`.
+//! What is published, and where. Each kind of package has a folder here, and those with builds
+//! implement `Source`.
 
+mod clients;
 mod dates;
 mod iacup;
 mod module;
@@ -14,6 +16,7 @@ mod vendor_key;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+pub use clients::Clients;
 pub use dates::release_date;
 use iacup::IacupSource;
 pub use iacup::ReleaseSite;
@@ -37,21 +40,21 @@ use ruleset::RulesetSource;
 use tool::ToolSource;
 pub use tool::{Catalog, parse_version_list};
 use url::Url;
-use vendor_key::VendorKey;
 
-use crate::net::{Network, Reply, manifest, mirror_path};
-use crate::store::{Artifact, Store, Stored};
+use crate::net::{Reply, manifest, mirror_path};
+use crate::store::{Artifact, Stored};
 use crate::sys::Terminal;
-use crate::trust::TrustedKeys;
 
+/// The versions that a source lists for one package.
 pub type Releases = Arc<BTreeSet<Version>>;
 
-/// Each method is called only with the names that `Sources::of` gives to that source.
+/// The publisher of one kind of package. Each method is called only with the names that
+/// `Sources::of` gives to that source.
 pub trait Source: Sync {
     fn releases(&self, dependency: &Dependency) -> Result<Releases>;
 
-    /// Where `package` is and which hash it must have, or `None` if the release has no such build. `trusted` are hashes
-    /// from a lock or from `--sha256`, for a source that has none of its own.
+    /// Where `package` is and which hash it must have, or `None` if the release has no such build.
+    /// `trusted` are hashes from a lock or from `--sha256`, for a source that has none of its own.
     fn artifact(
         &self,
         dependency: &Dependency,
@@ -73,7 +76,8 @@ pub trait Source: Sync {
         Ok(true)
     }
 
-    /// When the source says that it published a release. It is asked only about one that has no signed time.
+    /// When the source says that it published a release. The source is asked only about a release
+    /// that has no signed time.
     fn published_at(&self, _name: &PackageName, _version: &Version) -> Result<Option<Timestamp>> {
         Ok(None)
     }
@@ -83,7 +87,8 @@ pub trait Source: Sync {
         None
     }
 
-    /// The URL of `package`, if its release has no checksums, so that a hash must come from elsewhere.
+    /// The URL of `package` if its release has no checksums, so that a hash must come from
+    /// elsewhere.
     fn url_without_checksum(&self, _package: &Package) -> Result<Option<Url>> {
         Ok(None)
     }
@@ -93,17 +98,19 @@ pub trait Source: Sync {
         false
     }
 
-    /// Whether a copy that no lock covers was checked as `dependency` demands. If not, it is fetched again.
+    /// Whether a copy that no lock covers was checked as `dependency` demands. If not, the package
+    /// is fetched again.
     fn accepts_installed(&self, _dependency: &Dependency, _installed: &Installed) -> Result<bool> {
         Ok(true)
     }
 
-    /// Where a mirror keeps the archive.
+    /// The path at which a mirror keeps the archive.
     fn mirror_archive(&self, artifact: &Artifact) -> Result<String> {
         mirror_path(&artifact.url)
     }
 
-    /// What a mirror needs besides the archive. `h1` is known for a package that Terraform hashes.
+    /// The files that a mirror needs besides the archive. `h1` is known for a package that
+    /// Terraform hashes.
     fn mirror_files(
         &self,
         dependency: &Dependency,
@@ -111,59 +118,31 @@ pub trait Source: Sync {
         h1: Option<TreeHash>,
     ) -> Result<MirrorFiles>;
 
-    /// The path and contents of each list of versions for a mirror. They name only what it holds.
+    /// The path and contents of each list of versions for a mirror. The lists name only what the
+    /// mirror holds.
     fn mirror_lists(&self, manifest: &manifest::MirrorManifest) -> Result<Vec<(String, String)>>;
 }
 
+/// What a mirror keeps about one build, besides its archive.
 #[derive(Default)]
 pub struct MirrorFiles {
-    /// Paths in the mirror and contents, in the order to write them.
+    /// Each document's path in the mirror and its contents, in the order to write them.
     pub documents: Vec<(String, Vec<u8>)>,
     pub provider: Option<manifest::ProviderFacts>,
 }
 
 impl MirrorFiles {
-    /// A signature is fetched last and written first, so that a client never finds a list without it.
+    /// Files `replies` in reverse order. A signature is fetched last and written first, so that a
+    /// client never finds a list without it.
     fn of(replies: &[Reply]) -> Result<Self> {
-        let documents = replies
-            .iter()
-            .rev()
-            .map(|reply| Ok((mirror_path(&reply.url)?, reply.body.to_vec())));
+        let mut documents = Vec::new();
+        for reply in replies.iter().rev() {
+            documents.push((mirror_path(&reply.url)?, reply.body.to_vec()));
+        }
         Ok(Self {
-            documents: documents.collect::<Result<_>>()?,
+            documents,
             provider: None,
         })
-    }
-}
-
-/// What the sources, and the plans that are made from them, work with.
-#[derive(Clone)]
-pub struct Clients {
-    pub settings: Arc<Settings>,
-    pub terminal: Terminal,
-    pub network: Arc<Network>,
-    pub store: Arc<Store>,
-    keys: Arc<TrustedKeys>,
-    catalog: Arc<Catalog>,
-    /// Ignore cached lists of versions.
-    refresh: bool,
-}
-
-impl Clients {
-    /// The OpenPGP key of a tool's vendor, if its definition names one.
-    fn vendor_key(&self, tool: &Tool) -> Result<Option<VendorKey<'_>>> {
-        let definition = self.catalog.get(tool)?;
-        Ok(definition.fingerprint.as_ref().map(|fingerprint| {
-            let url = definition
-                .key_url
-                .as_ref()
-                .or_else(|| self.catalog.key_url(fingerprint));
-            VendorKey {
-                clients: self,
-                fingerprint,
-                url,
-            }
-        }))
     }
 }
 
@@ -186,31 +165,15 @@ impl std::ops::Deref for Sources {
 }
 
 impl Sources {
+    /// With `refresh`, cached lists of versions are ignored.
     pub fn new(settings: Settings, terminal: Terminal, refresh: bool) -> Result<Self> {
-        let catalog = Catalog::load(&settings.config)?.into();
-        let (network, keys) = (
-            Network::new(&settings, &terminal)?.into(),
-            TrustedKeys::read(&settings)?.into(),
-        );
-        let store = Store::new(settings.home.clone(), terminal.clone()).into();
-        let clients = Clients {
-            settings: settings.into(),
-            terminal,
-            network,
-            store,
-            keys,
-            catalog,
-            refresh,
-        };
+        let clients = Clients::new(settings, terminal, refresh)?;
         Ok(Self {
             tools: ToolSource {
                 clients: clients.clone(),
                 fetched: Default::default(),
             },
-            providers: ProviderSource {
-                clients: clients.clone(),
-                fetched: Default::default(),
-            },
+            providers: ProviderSource::new(clients.clone()),
             rulesets: RulesetSource {
                 clients: clients.clone(),
             },
@@ -246,7 +209,8 @@ impl Sources {
         self.providers.cli_config(engine)
     }
 
-    /// Whether the user keeps this provider in a folder of their own, so that iacup has nothing to fetch.
+    /// Whether the user keeps this provider in a folder of their own, so that iacup has nothing to
+    /// fetch.
     pub fn is_in_own_folder(&self, dependency: &Dependency) -> bool {
         self.providers.is_in_own_folder(dependency)
     }
@@ -278,7 +242,7 @@ pub fn spec_matches(spec: &Spec, stored: &Stored) -> bool {
     }
 }
 
-/// For a package that was given to the wrong source, which `Sources::of` rules out.
+/// The error for a package that was given to the wrong source, which `Sources::of` rules out.
 fn wrong_source(name: &PackageName) -> Error {
     Error::new(format!("{name} was looked for in the wrong source"))
         .help("report this as a bug in iacup")

@@ -1,15 +1,17 @@
 //! What the registry protocols for providers and for modules share.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 
 use iacup_shims::base::{Error, Result};
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 use url::Url;
 
 use super::HostServices;
-use crate::net::Reply;
+use crate::net::{Reply, Secret};
 
-pub fn malformed(reply: &Reply, problem: impl std::fmt::Display) -> Error {
+pub fn malformed(reply: &Reply, problem: impl Display) -> Error {
     Error::new(format!("{} is not a proper reply: {problem}", reply.place))
         .help("tell whoever runs that source")
 }
@@ -18,16 +20,15 @@ pub fn decode<T: DeserializeOwned>(reply: &Reply) -> Result<T> {
     serde_json::from_slice(&reply.body).map_err(|cause| malformed(reply, cause))
 }
 
-/// A link in a reply, which may be relative to it.
+/// The web address of a link in a reply, which may be relative to that reply.
 pub fn link(reply: &Reply, text: &str) -> Result<Url> {
-    let url = reply
-        .base
-        .join(text)
-        .ok()
-        .filter(|url| matches!(url.scheme(), "https" | "http"));
-    url.ok_or_else(|| malformed(reply, "an address in it is not a web address"))
+    match reply.base.join(text) {
+        Ok(url) if matches!(url.scheme(), "https" | "http") => Ok(url),
+        _ => Err(malformed(reply, "an address in it is not a web address")),
+    }
 }
 
+/// Appends `path` to `base`, whether or not that ends in a slash.
 pub fn below(base: &Url, path: &str) -> Result<Url> {
     let mut url = base.clone();
     url.path_segments_mut()
@@ -37,6 +38,7 @@ pub fn below(base: &Url, path: &str) -> Result<Url> {
     Ok(url)
 }
 
+/// The URL of the document in which a host lists its services.
 pub fn discovery_url(host: &str) -> Result<Url> {
     Url::parse(&format!("https://{host}/.well-known/terraform.json"))
         .map_err(|_| Error::new(format!("`{host}` is not a host")).help("correct the address"))
@@ -44,8 +46,29 @@ pub fn discovery_url(host: &str) -> Result<Url> {
 
 /// The services in a host's discovery document, with absolute URLs.
 pub fn services_in(reply: &Reply) -> Result<HostServices> {
-    let services = decode::<BTreeMap<String, serde_json::Value>>(reply)?.into_iter();
-    Ok(services
-        .filter_map(|(id, url)| Some((id, link(reply, url.as_str()?).ok()?.to_string())))
-        .collect())
+    let document: BTreeMap<String, Value> = decode(reply)?;
+    let mut services = HostServices::new();
+    for (id, value) in document {
+        if let Some(text) = value.as_str()
+            && let Ok(url) = link(reply, text)
+        {
+            services.insert(id, url.to_string());
+        }
+    }
+    Ok(services)
+}
+
+/// The URL of the service that is called `id`, such as `providers.v1`.
+pub fn service_url(services: &HostServices, id: &str) -> Option<Url> {
+    Url::parse(services.get(id)?).ok()
+}
+
+/// The token for a service that a host's discovery document names. The host's token goes there, as
+/// Terraform sends it, but never in the clear.
+pub fn token_for_service(service: &Url, host_token: Option<Secret>) -> Option<Secret> {
+    if service.scheme() == "https" {
+        host_token
+    } else {
+        None
+    }
 }

@@ -1,12 +1,14 @@
 //! A vendor's OpenPGP key, which is known by its fingerprint.
 //!
-//! A newer edition of the key may have another subkey or a later expiry. Whoever supplies it, only what the key itself
-//! has certified counts, so one is fetched when a signature needs it.
+//! A newer edition of the key may have another subkey or a later expiry. Whoever supplies an
+//! edition, only what the key itself has certified counts, so one is fetched when a signature
+//! needs it.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use iacup_shims::base::{Error, Result};
+use iacup_shims::model::Tool;
 use url::Url;
 
 use super::Clients;
@@ -16,19 +18,38 @@ use crate::store::{Artifact, Records};
 use crate::trust::{Fingerprint, Keyring, Proof, Refusal, Verifier, embedded_key};
 
 pub struct VendorKey<'a> {
-    pub clients: &'a Clients,
-    pub fingerprint: &'a Fingerprint,
-    /// Where the vendor publishes it.
-    pub url: Option<&'a Url>,
+    clients: &'a Clients,
+    fingerprint: &'a Fingerprint,
+    /// Where the vendor publishes the key.
+    url: Option<&'a Url>,
 }
 
-fn needs_newer_edition(outcome: &Result<Proof, Refusal>) -> bool {
-    matches!(outcome, Err(Refusal::UnknownKey(_) | Refusal::Expired(_)))
+/// An edition of the key, with the reply that it came in.
+struct FetchedEdition {
+    keys: Keyring,
+    reply: Reply,
+}
+
+impl Clients {
+    /// The OpenPGP key of a tool's vendor, if the tool's definition names one.
+    pub(super) fn vendor_key(&self, tool: &Tool) -> Result<Option<VendorKey<'_>>> {
+        let definition = self.catalog.get(tool)?;
+        let Some(fingerprint) = &definition.fingerprint else {
+            return Ok(None);
+        };
+        let stated_url = definition.key_url.as_ref();
+        Ok(Some(VendorKey {
+            clients: self,
+            fingerprint,
+            url: stated_url.or_else(|| self.catalog.key_url(fingerprint)),
+        }))
+    }
 }
 
 impl VendorKey<'_> {
-    /// Checks a checksum list against every edition of this key, and against the keys under `[trust]` for `subject`.
-    /// `offered` came with the release, and only an edition of this key is taken from it.
+    /// Checks a checksum list against every edition of this key, and against the keys under
+    /// `[trust]` for `subject`. The `offered` keys came with the release, and only an edition of
+    /// this key is taken from them.
     pub fn check(
         &self,
         subject: &str,
@@ -38,22 +59,13 @@ impl VendorKey<'_> {
     ) -> Result<Proof> {
         let verify =
             |keys: &Keyring| Verifier::OpenPgp(keys.clone()).verify(&list.body, &signature.body);
-        // `[trust]` names a provider by its namespace.
-        let advised = subject
-            .rsplit_once('/')
-            .map_or(subject, |(namespace, _)| namespace);
-        let refused = |refusal| bad_signature(list, signature, &refusal, advised);
-        let mut keys = self.clients.keys.keys_for(subject)?;
-        let embedded = embedded_key(self.fingerprint).map(|text| text.as_bytes().to_vec());
-        embedded
-            .iter()
-            .cloned()
-            .chain(self.kept())
-            .for_each(|bytes| keys.add(self.edition_in(&bytes).unwrap_or_default()));
+        let refused = |refusal| bad_signature(list, signature, &refusal, name_in_trust(subject));
+
+        let embedded = embedded_key(self.fingerprint);
+        let mut keys = self.keys_at_hand(subject, embedded)?;
         let mut outcome = verify(&keys);
-        if let Some(edition) = offered
-            .only(self.fingerprint)
-            .filter(|_| needs_newer_edition(&outcome))
+        if needs_newer_edition(&outcome)
+            && let Some(edition) = offered.only(self.fingerprint)
         {
             keys.add(edition);
             outcome = verify(&keys);
@@ -61,79 +73,103 @@ impl VendorKey<'_> {
         if !needs_newer_edition(&outcome) {
             return outcome.map_err(refused);
         }
-        let (edition, reply) = match self.fetch() {
-            Ok(Some(fetched)) => fetched,
-            Ok(None) => return outcome.map_err(refused),
+
+        let Some(url) = self.url else {
+            return outcome.map_err(refused);
+        };
+        let fetched = match self.fetch(url) {
+            Ok(fetched) => fetched,
             Err(error) if embedded.is_none() => {
                 return Err(error.note(format!("needed for {}", signature.place)));
             }
-            // This stays a failed check, so that `init` does not leave the provider to Terraform.
+            // The error stays a failed check, so that `init` does not leave the provider to
+            // Terraform.
             Err(error) => {
-                let note = format!(
-                    "no newer edition of the vendor's key was found: {}",
-                    error.message()
-                );
+                let cause = error.message();
+                let note = format!("no newer edition of the vendor's key was found: {cause}");
                 return outcome.map_err(|refusal| refused(refusal).note(note));
             }
         };
-        keys.add(edition);
+
+        keys.add(fetched.keys);
         let outcome = verify(&keys);
-        if !needs_newer_edition(&outcome)
-            && let Err(error) = self.clients.store.write(&self.file_in_home(), &reply.body)
-        {
-            self.clients.terminal.detail(error.message());
+        if !needs_newer_edition(&outcome) {
+            self.keep(&fetched.reply.body);
         }
         outcome.map_err(refused)
     }
 
-    /// What a mirror's clients need of this key to check `artifact`. An embedded key takes no request.
+    /// The files of this key that a mirror's clients need to check `artifact`, each with its path.
+    /// An embedded key takes no request.
     pub fn mirror_files(&self, artifact: &Artifact) -> Result<Vec<(String, Vec<u8>)>> {
-        let is_signer = artifact.provenance.signer == Some(self.fingerprint.to_string());
-        let Some(url) = self.url.filter(|_| is_signer) else {
+        let Some(url) = self.url else {
             return Ok(Vec::new());
         };
+        if artifact.provenance.signer != Some(self.fingerprint.to_string()) {
+            return Ok(Vec::new());
+        }
         let Some(embedded) = embedded_key(self.fingerprint) else {
-            let fetched = self.fetch()?.map(|(_, reply)| reply.body.to_vec());
-            return Ok(Vec::from_iter(Some(mirror_path(url)?).zip(fetched)));
+            let fetched = self.fetch(url)?;
+            return Ok(vec![(mirror_path(url)?, fetched.reply.body.to_vec())]);
         };
-        // An older iacup looks for the key at its URL. A newer edition has a path of its own, since another package of
-        // this run may be the first to need it.
-        let newer = self
-            .kept()
-            .find(|kept| kept != embedded.as_bytes())
-            .map(|kept| (self.file_in_mirror(), kept));
-        Ok([(mirror_path(url)?, embedded.into())]
-            .into_iter()
-            .chain(newer)
-            .collect())
+
+        // An older iacup looks for the key at its URL. A newer edition has a path of its own,
+        // since another package of this run may be the first to need it.
+        let mut files = vec![(mirror_path(url)?, embedded.into())];
+        let mut kept = self.kept_editions();
+        if let Some(newer) = kept.find(|edition| edition != embedded.as_bytes()) {
+            files.push((self.file_in_mirror(), newer));
+        }
+        Ok(files)
+    }
+
+    /// The keys that take no request: those under `[trust]` for `subject`, the `embedded` edition
+    /// of this key, and the editions that earlier runs kept.
+    fn keys_at_hand(&self, subject: &str, embedded: Option<&str>) -> Result<Keyring> {
+        let mut keys = self.clients.keys.keys_for(subject)?;
+        if let Some(text) = embedded
+            && let Some(edition) = self.edition_in(text.as_bytes())
+        {
+            keys.add(edition);
+        }
+        for bytes in self.kept_editions() {
+            if let Some(edition) = self.edition_in(&bytes) {
+                keys.add(edition);
+            }
+        }
+        Ok(keys)
     }
 
     fn edition_in(&self, bytes: &[u8]) -> Option<Keyring> {
         Keyring::parse(bytes).ok()?.only(self.fingerprint)
     }
 
-    /// The editions that earlier runs fetched.
-    fn kept(&self) -> impl Iterator<Item = Vec<u8>> {
-        self.clients
-            .settings
-            .home
-            .layers()
-            .filter_map(|layer| fs::read(layer.join(self.file_in_home())).ok())
+    fn fetch(&self, url: &Url) -> Result<FetchedEdition> {
+        let in_mirror = self.file_in_mirror();
+        let reply = self.clients.get_from_mirror_or(&in_mirror, url)?;
+        let Some(keys) = self.edition_in(&reply.body) else {
+            let problem = format!(
+                "{} does not hold the key with fingerprint {}",
+                reply.place, self.fingerprint
+            );
+            let help = "nothing was installed; if the vendor has a new key, \
+                        update iacup or add that key under [trust]";
+            return Err(Error::untrusted(problem).help(help));
+        };
+        Ok(FetchedEdition { keys, reply })
     }
 
-    fn fetch(&self) -> Result<Option<(Keyring, Reply)>> {
-        let (network, Some(url)) = (&self.clients.network, self.url) else {
-            return Ok(None);
-        };
-        let reply = match network.get_from_mirror(&self.file_in_mirror()) {
-            Some(Err(failure)) if failure.may_be_absent() => network.get_once(url)?,
-            found => found.unwrap_or_else(|| network.get_once(url))?,
-        };
-        let edition = self.edition_in(&reply.body).ok_or_else(|| {
-            Error::untrusted(format!("{} does not hold the key with fingerprint {}", reply.place, self.fingerprint))
-                .help("nothing was installed; if the vendor has a new key, update iacup or add that key under [trust]")
-        })?;
-        Ok(Some((edition, reply)))
+    /// Saves an edition for later runs. If that fails, they only have to fetch it again.
+    fn keep(&self, edition: &[u8]) {
+        if let Err(error) = self.clients.store.write(&self.file_in_home(), edition) {
+            self.clients.terminal.detail(error.message());
+        }
+    }
+
+    /// The editions that earlier runs fetched, from each layer of the home.
+    fn kept_editions(&self) -> impl Iterator<Item = Vec<u8>> {
+        let layers = self.clients.settings.home.layers();
+        layers.filter_map(|layer| fs::read(layer.join(self.file_in_home())).ok())
     }
 
     fn file_in_home(&self) -> PathBuf {
@@ -142,5 +178,17 @@ impl VendorKey<'_> {
 
     fn file_in_mirror(&self) -> String {
         format!("_iacup/keys/{}.asc", self.fingerprint)
+    }
+}
+
+fn needs_newer_edition(outcome: &Result<Proof, Refusal>) -> bool {
+    matches!(outcome, Err(Refusal::UnknownKey(_) | Refusal::Expired(_)))
+}
+
+/// The name to advise for `subject` under `[trust]`, which names a provider by its namespace.
+fn name_in_trust(subject: &str) -> &str {
+    match subject.rsplit_once('/') {
+        Some((namespace, _)) => namespace,
+        None => subject,
     }
 }

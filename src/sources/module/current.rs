@@ -69,7 +69,7 @@ impl ModuleSource<'_> {
         let ModuleOrigin::Git(source) = &location.origin else {
             return Ok(Some("it is no longer in Git".to_owned()));
         };
-        let name = ref_name(source);
+        let name = source.ref_name();
         let change = match self.target(source)? {
             Target::Tag(commit) if commit != *locked => {
                 format!("the tag `{name}` has moved to {commit}")
@@ -85,7 +85,7 @@ impl ModuleSource<'_> {
 
     /// The commit that a source's `ref` names today, or the start of its id.
     fn revision(&self, source: &GitSource) -> Result<String> {
-        let name = ref_name(source);
+        let name = source.ref_name();
         match self.target(source)? {
             Target::Tag(commit) | Target::Branch(commit) | Target::Commit(commit) => {
                 Ok(commit.to_string())
@@ -101,13 +101,9 @@ impl ModuleSource<'_> {
 
     /// What a source's `ref` names today. The whole id of a commit takes no request.
     fn target(&self, source: &GitSource) -> Result<Target> {
-        match ref_name(source).parse() {
+        match source.ref_name().parse() {
             Ok(commit) => Ok(Target::Commit(commit)),
             Err(_) => Ok(self.refs(source)?.target(source)),
         }
     }
-}
-
-fn ref_name(source: &GitSource) -> &str {
-    source.reference.as_deref().unwrap_or("HEAD")
 }

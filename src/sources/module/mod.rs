@@ -3,9 +3,13 @@
 mod current;
 mod download;
 mod git;
+mod kustomize;
+mod page;
 mod registry;
+mod registry_module;
 mod remote;
 mod spelling;
+mod unsupported;
 mod web;
 
 use std::collections::BTreeSet;
@@ -16,7 +20,8 @@ pub use git::{GitSource, Refs, Target, VersionTag};
 use iacup_shims::base::{Error, Result};
 use iacup_shims::model::{ModuleKey, ModuleRelease, Timestamp, Tool, Version};
 use iacup_shims::project::LockedModule;
-pub use remote::{ModuleOrigin, RegistryModule, RemoteModule, spec_names_module};
+pub use registry_module::RegistryModule;
+pub use remote::{ModuleOrigin, RemoteModule, spec_names_module};
 pub use spelling::clean_folder;
 use url::Url;
 
@@ -28,8 +33,10 @@ use crate::sys::Once;
 /// What has been fetched during this run.
 #[derive(Default)]
 pub struct FetchedModules {
+    /// The logins for registries, by host and engine.
     tokens: Once<(String, Tool), Result<Option<Secret>>>,
     replies: Once<Url, Result<Reply, Failure>>,
+    /// The tags and branches of repositories, by address.
     refs: Once<String, Result<Arc<Refs>>>,
     /// The lock entries that were made, by address and by version or request.
     locked: Once<(String, String), Result<LockedModule>>,
@@ -51,9 +58,8 @@ impl ModuleSource<'_> {
         module: &RegistryModule,
         version: &Version,
     ) -> Result<Option<Timestamp>> {
-        dates::in_registry(("module", &module.address()), version, &|url| {
-            registry::get_once(self, url, None)
-        })
+        let get = |url| registry::get_once(self, &url, None);
+        dates::in_registry("module", &module.address(), version, &get)
     }
 
     pub fn refs(&self, source: &GitSource) -> Result<Arc<Refs>> {
@@ -90,28 +96,30 @@ impl ModuleSource<'_> {
             .get((key.address.clone(), asked), make_entry)
     }
 
-    /// The Git repository or the archive that a registry or a page leads to, with the folder that they add.
+    /// Follows registries and pages to the Git repository or the archive that holds a module. The
+    /// result's folder is the one that they add, without the module's own `//subdirectory`.
     fn locate(&self, module: &RemoteModule, version: Option<&Version>) -> Result<RemoteModule> {
         const MOST_STEPS: usize = 5;
-        let mut found = RemoteModule {
+
+        let mut location = RemoteModule {
             origin: module.origin.clone(),
             folder: String::new(),
         };
         for _ in 0..MOST_STEPS {
-            let next = match (&found.origin, version) {
-                (ModuleOrigin::Registry(module), Some(version)) => {
+            let next = match &location.origin {
+                ModuleOrigin::Registry(module) => {
+                    let Some(version) = version else {
+                        break;
+                    };
                     registry::location(self, module, version)?
                 }
-                (ModuleOrigin::Registry(_), None) => break,
-                (ModuleOrigin::Web(page), _) if page.packing.is_none() => {
-                    page.follow(&self.sources.network)?
+                ModuleOrigin::Web(source) if source.is_page() => {
+                    page::follow(source, &self.sources.network)?
                 }
-                _ => return Ok(found),
+                ModuleOrigin::Web(_) | ModuleOrigin::Git(_) => return Ok(location),
             };
-            found = RemoteModule {
-                folder: clean_folder(&format!("{}/{}", next.folder, found.folder))?,
-                ..next
-            };
+            location.origin = next.origin;
+            location.folder = clean_folder(&format!("{}/{}", next.folder, location.folder))?;
         }
         Err(Error::new("its source leads to no repository or archive")
             .help("check the source, and its entry in the lock"))

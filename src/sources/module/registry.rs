@@ -7,14 +7,24 @@ use iacup_shims::model::Version;
 use serde::Deserialize;
 use url::Url;
 
-use super::remote::{RegistryModule, RemoteModule};
-use super::{ModuleSource, web};
+use super::ModuleSource;
+use super::registry_module::RegistryModule;
+use super::remote::RemoteModule;
 use crate::net::{Failure, FailureKind, Reply, Secret};
-use crate::sources::HostServices;
-use crate::sources::registry::{below, decode, discovery_url, malformed, services_in};
+use crate::sources::registry::{
+    below, decode, discovery_url, malformed, service_url, services_in, token_for_service,
+};
 
+/// The name of the module service among a host's services.
 const SERVICE: &str = "modules.v1";
 
+/// A registry's module service.
+struct Service {
+    base: Url,
+    token: Option<Secret>,
+}
+
+/// The reply that lists versions. Only its first module is the one that was asked about.
 #[derive(Deserialize)]
 struct Listing {
     modules: Vec<Versions>,
@@ -30,82 +40,85 @@ struct Listed {
     version: String,
 }
 
-/// OpenTofu's registry answers with this in place of the header.
+/// The body with which OpenTofu's registry answers, in place of the `X-Terraform-Get` header.
 #[derive(Deserialize)]
 struct Located {
     location: String,
 }
 
-pub fn get_once(
-    source: &ModuleSource<'_>,
-    url: Url,
-    token: Option<&Secret>,
-) -> Result<Reply, Failure> {
-    source.fetched.replies.get(url.clone(), || {
-        source.sources.network.get_from_source(&url, token)
-    })
-}
-
-/// The logins and `host` blocks are those that apply to providers.
-fn ask(source: &ModuleSource<'_>, module: &RegistryModule, path: &str) -> Result<Reply, Failure> {
-    let (config, host) = (source.sources.cli_config(&module.engine)?, &module.host);
-    let token = source
-        .fetched
-        .tokens
-        .get((host.clone(), module.engine.clone()), || {
-            config.token(&source.sources.settings.env, host)
-        })?;
-    let base_of = |services: HostServices| Url::parse(services.get(SERVICE)?).ok();
-    let (base, token) = match config.services(host).and_then(base_of) {
-        Some(base) => (base, token),
-        None => {
-            let reply = get_once(source, discovery_url(host)?, token.as_ref())?;
-            let base = base_of(services_in(&reply)?)
-                .ok_or_else(|| malformed(&reply, "it offers no modules"))?;
-            // The token goes to the service that the host names, as Terraform sends it, but never in the clear.
-            (base.clone(), token.filter(|_| base.scheme() == "https"))
-        }
-    };
-    get_once(
-        source,
-        below(&base, &format!("{}/{path}", module.path))?,
-        token.as_ref(),
-    )
-    .map_err(|failure| {
-        let error = Error::unavailable(failure.error.message());
-        let error = match failure.kind {
-            FailureKind::Absent => error.help("check the module's address and version"),
-            FailureKind::Denied => error.help(format!(
-                "log in with `{} login {host}`, or set its TF_TOKEN_ variable",
-                module.engine
-            )),
-            _ => return failure,
-        };
-        Failure { error, ..failure }
-    })
-}
-
 pub fn versions(source: &ModuleSource<'_>, module: &RegistryModule) -> Result<BTreeSet<Version>> {
     let listing: Listing = decode(&ask(source, module, "versions")?)?;
-    let listed = listing
-        .modules
-        .into_iter()
-        .take(1)
-        .flat_map(|module| module.versions.unwrap_or_default());
-    Ok(listed
-        .filter_map(|listed| listed.version.parse().ok())
-        .collect())
+    let Some(first) = listing.modules.first() else {
+        return Ok(BTreeSet::new());
+    };
+    let entries = first.versions.iter().flatten();
+    let versions = entries.filter_map(|entry| entry.version.parse().ok());
+    Ok(versions.collect())
 }
 
+/// The source that the registry names for one version of a module.
 pub fn location(
     source: &ModuleSource<'_>,
     module: &RegistryModule,
     version: &Version,
 ) -> Result<RemoteModule> {
     let reply = ask(source, module, &format!("{version}/download"))?;
-    let location = reply
-        .module_location
-        .clone()
-        .map_or_else(|| decode(&reply).map(|Located { location }| location), Ok)?;
-    web::named_by(&reply, &location)
+    let location = match &reply.module_location {
+        Some(header) => header.clone(),
+        None => decode::<Located>(&reply)?.location,
+    };
+    RemoteModule::named_by(&reply, &location)
+}
+
+/// Asks a registry for a document, at most once in a run.
+pub fn get_once(
+    source: &ModuleSource<'_>,
+    url: &Url,
+    token: Option<&Secret>,
+) -> Result<Reply, Failure> {
+    let get = || source.sources.network.get_from_source(url, token);
+    source.fetched.replies.get(url.clone(), get)
+}
+
+/// Asks a module's registry for `path`, which is below the module's own.
+fn ask(source: &ModuleSource<'_>, module: &RegistryModule, path: &str) -> Result<Reply> {
+    let service = discover(source, module)?;
+    let url = below(&service.base, &format!("{}/{path}", module.path))?;
+    get_once(source, &url, service.token.as_ref()).map_err(|failure| explain(failure, module))
+}
+
+/// Finds the module service of a module's host. The logins and `host` blocks are those that apply
+/// to providers.
+fn discover(source: &ModuleSource<'_>, module: &RegistryModule) -> Result<Service> {
+    let host = &module.host;
+    let config = source.sources.cli_config(&module.engine)?;
+    let key = (host.clone(), module.engine.clone());
+    let read_token = || config.token(&source.sources.settings.env, host);
+    let token = source.fetched.tokens.get(key, read_token)?;
+
+    if let Some(host_block) = config.services(host)
+        && let Some(base) = service_url(&host_block, SERVICE)
+    {
+        return Ok(Service { base, token });
+    }
+
+    let reply = get_once(source, &discovery_url(host)?, token.as_ref())?;
+    let Some(base) = service_url(&services_in(&reply)?, SERVICE) else {
+        return Err(malformed(&reply, "it offers no modules"));
+    };
+    let token = token_for_service(&base, token);
+    Ok(Service { base, token })
+}
+
+/// Replaces the advice of a failed request with what fits a module's registry.
+fn explain(failure: Failure, module: &RegistryModule) -> Error {
+    let help = match failure.kind {
+        FailureKind::Absent => "check the module's address and version".to_owned(),
+        FailureKind::Denied => format!(
+            "log in with `{} login {}`, or set its TF_TOKEN_ variable",
+            module.engine, module.host
+        ),
+        _ => return failure.error,
+    };
+    Error::unavailable(failure.error.message()).help(help)
 }

@@ -2,26 +2,27 @@
 //!
 //! No error here repeats a source's text, which may hold a password.
 
-use std::fmt::Display;
 use std::path::Path;
 
 use iacup_shims::base::{Environment, Error, ErrorKind, Result};
 use iacup_shims::model::{
-    Constraint, GitOptions, ModuleKey, ModuleRequest, ModuleSpec, Tool, Version, default_registry,
+    GitOptions, ModuleKey, ModuleRequest, ModuleSpec, Tool, Version, default_registry,
 };
 use iacup_shims::project::Call;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use url::Url;
 
 use super::git::GitSource;
+use super::kustomize;
+use super::registry_module::RegistryModule;
 use super::spelling::{LongForm, clean_folder};
+use super::unsupported::left_to_the_tool;
 use super::web::WebSource;
-use crate::net::without_login_and_query;
+use crate::net::{Reply, without_login_and_query};
 
 #[derive(Clone)]
 pub struct RemoteModule {
     pub origin: ModuleOrigin,
-    /// The `//subdirectory` of its source.
+    /// The `//subdirectory` of the module's source.
     pub folder: String,
 }
 
@@ -32,121 +33,95 @@ pub enum ModuleOrigin {
     Web(WebSource),
 }
 
-#[derive(Clone)]
-pub struct RegistryModule {
-    pub host: String,
-    /// `NAMESPACE/NAME/SYSTEM`.
-    pub path: String,
-    pub constraint: Option<Constraint>,
-    /// The tool whose CLI configuration has the host's login.
-    pub engine: Tool,
-}
-
-pub(super) fn left_to_the_tool(what: impl Display) -> Error {
-    Error::of_kind(ErrorKind::Unsupported, format!("iacup cannot lock {what}"))
-        .help("the tool fetches it unchecked; use a registry, Git or an archive, or list the root in `allow_gaps`")
-}
-
 impl RemoteModule {
-    /// The `source` and `version` of a `module` block.
+    /// Reads the `source` and `version` of a `module` block.
     pub fn of_module(source: &str, version: Option<&str>, engine: &Tool) -> Result<Self> {
         let long = LongForm::of_module(source);
-        let is_plain = long.getter.is_none() && long.query.is_empty();
-        match RegistryModule::parse(&long.url, default_registry(engine), version, engine)
-            .filter(|_| is_plain)
+        let default_host = default_registry(engine);
+        if long.getter.is_none()
+            && long.query.is_empty()
+            && let Some(module) = RegistryModule::parse(&long.url, default_host, version, engine)?
         {
-            Some(module) => Self::new(ModuleOrigin::Registry(module?), &long),
-            None if version.is_some() => {
-                Err(Error::new("only a registry's module takes a `version`")
-                    .help("remove it, or correct the `source`"))
-            }
-            None => Self::of_long_form(&long),
+            return Self::new(ModuleOrigin::Registry(module), &long);
         }
+
+        if version.is_some() {
+            return Err(Error::new("only a registry's module takes a `version`")
+                .help("remove it, or correct the `source`"));
+        }
+        Self::of_long_form(&long)
     }
 
+    /// Reads a `module` block, whose `source` and `version` must be literals.
     pub fn of_call(call: &Call, engine: &Tool) -> Result<Self> {
-        match call.source.as_ref().filter(|_| !call.has_computed_version) {
-            Some(source) => Self::of_module(source, call.version.as_deref(), engine),
-            None => Err(Error::of_kind(ErrorKind::Unsupported, "iacup cannot lock a computed `source` or `version`")
-                .help("the tool fetches it unchecked; write it as a literal, or list the root in `allow_gaps`")),
+        if let Some(source) = &call.source
+            && !call.has_computed_version
+        {
+            return Self::of_module(source, call.version.as_deref(), engine);
         }
+        let problem = "iacup cannot lock a computed `source` or `version`";
+        let help = "the tool fetches it unchecked; write it as a literal, \
+                    or list the root in `allow_gaps`";
+        Err(Error::of_kind(ErrorKind::Unsupported, problem).help(help))
     }
 
-    /// The `source` of a terragrunt unit.
+    /// Reads the `source` of a terragrunt unit.
     pub fn of_unit(source: &str, engine: &Tool, env: &Environment) -> Result<Self> {
         let long = LongForm::of_unit(source);
         let Some(address) = long.url.strip_prefix("tfr://") else {
             return Self::of_long_form(&long);
         };
-        let host = env
+
+        let address = address.trim_start_matches('/');
+        let default_host = env
             .text("TG_TF_DEFAULT_REGISTRY_HOST")?
             .unwrap_or(default_registry(engine));
-        let module = RegistryModule::parse(
-            address.trim_start_matches('/'),
-            host,
-            long.parameter("version").as_deref(),
-            engine,
-        );
-        let invalid = || {
-            Error::new("this is not a registry's module")
-                .help("write it like tfr:///acme/net/aws?version=1.0.0")
-        };
-        Self::new(ModuleOrigin::Registry(module.ok_or_else(invalid)??), &long)
-    }
-
-    /// An entry of a kustomization, or `None` if it names no Git repository.
-    pub fn of_base(entry: &str) -> Option<Result<Self>> {
-        let long = LongForm::of_base(entry)?;
-        Some(
-            GitSource::of_base(&long)
-                .and_then(|source| Self::new(ModuleOrigin::Git(source), &long)),
-        )
-    }
-
-    /// The two texts from which terragrunt names a `source`'s folder and its version file: the URL, and the query.
-    pub fn terragrunt_names(source: &str) -> (String, String) {
-        // What Go leaves as it is in a query.
-        const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
-            .remove(b'-')
-            .remove(b'_')
-            .remove(b'.')
-            .remove(b'~');
-        let long = LongForm::of_unit(source);
-        let escape = |text: &str| {
-            utf8_percent_encode(text, ESCAPED)
-                .to_string()
-                .replace("%20", "+")
-        };
-        let mut parameters = Vec::from_iter(long.parameters());
-        parameters.sort_by(|left, right| left.0.cmp(&right.0));
-        let query = Vec::from_iter(
-            parameters
-                .iter()
-                .map(|(name, value)| format!("{}={}", escape(name), escape(value))),
-        );
-        (
-            long.getter
-                .map_or(long.url.clone(), |getter| format!("{getter}::{}", long.url)),
-            query.join("&"),
-        )
-    }
-
-    /// A SPEC, where the version is a registry's or a Git ref.
-    pub fn of_spec(ModuleSpec { source, version }: &ModuleSpec, engine: &Tool) -> Result<Self> {
-        let mut module = Self::of_module(source, None, engine)?;
-        match (&mut module.origin, version) {
-            (ModuleOrigin::Registry(module), Some(version)) => {
-                module.constraint = Some(version.parse()?)
-            }
-            (ModuleOrigin::Git(source), Some(version)) => {
-                source.set_reference(Some(version.clone()))?
-            }
-            _ => {}
+        let version = long.parameter("version");
+        match RegistryModule::parse(address, default_host, version.as_deref(), engine)? {
+            Some(module) => Self::new(ModuleOrigin::Registry(module), &long),
+            None => Err(Error::new("this is not a registry's module")
+                .help("write it like tfr:///acme/net/aws?version=1.0.0")),
         }
-        Ok(module)
     }
 
-    pub(super) fn of_long_form(long: &LongForm) -> Result<Self> {
+    /// Reads an entry of a kustomization, and gives `None` if it names no Git repository.
+    pub fn of_base(entry: &str) -> Option<Result<Self>> {
+        let long = kustomize::long_form(entry)?;
+        let source = GitSource::of_base(&long);
+        Some(source.and_then(|source| Self::new(ModuleOrigin::Git(source), &long)))
+    }
+
+    /// Reads a SPEC, whose version is a registry's version or a Git ref.
+    pub fn of_spec(spec: &ModuleSpec, engine: &Tool) -> Result<Self> {
+        let mut remote = Self::of_module(&spec.source, None, engine)?;
+        if let Some(version) = &spec.version {
+            match &mut remote.origin {
+                ModuleOrigin::Registry(module) => module.constraint = Some(version.parse()?),
+                ModuleOrigin::Git(source) => source.set_reference(Some(version.clone()))?,
+                ModuleOrigin::Web(_) => {}
+            }
+        }
+        Ok(remote)
+    }
+
+    /// Reads the source that a registry or a page gave, which may be relative to its reply.
+    pub(super) fn named_by(reply: &Reply, location: &str) -> Result<Self> {
+        const RELATIVE_STARTS: [&str; 3] = ["/", "./", "../"];
+
+        let is_relative = RELATIVE_STARTS
+            .iter()
+            .any(|start| location.starts_with(start));
+        let source = if is_relative {
+            reply.base.join(location).map_err(Error::new)?.into()
+        } else {
+            location.to_owned()
+        };
+        Self::of_long_form(&LongForm::of_module(&source))
+            .map_err(|error| error.note(format!("{} names that source", reply.place)))
+    }
+
+    /// Reads any source but a registry's address.
+    fn of_long_form(long: &LongForm) -> Result<Self> {
         let scheme = long.url.split_once("://").map(|(scheme, _)| scheme);
         let origin = match long.getter.as_deref().or(scheme) {
             Some("git") => ModuleOrigin::Git(GitSource::of_module(long)?),
@@ -167,44 +142,31 @@ impl RemoteModule {
         })
     }
 
+    /// The module's name in the lock, which is the same for every spelling of its source.
     pub fn key(&self) -> ModuleKey {
         match &self.origin {
-            ModuleOrigin::Registry(module) => ModuleKey {
-                address: module.address(),
-                request: ModuleRequest::of_constraint(module.constraint.as_ref()),
-            },
+            ModuleOrigin::Registry(module) => module.key(),
             ModuleOrigin::Git(source) => source.key(),
             ModuleOrigin::Web(source) => source.key(),
         }
     }
 
-    /// The key of any `source`, even of one that is left to the tool. `None` for a folder on this machine.
+    /// The key of any `source`, even of one that is left to the tool. A folder on this machine has
+    /// none.
     pub fn key_of_any(source: &str, engine: &Tool) -> Option<ModuleKey> {
         if let Ok(module) = Self::of_module(source, None, engine) {
             return Some(module.key());
         }
+
         let long = LongForm::of_module(source);
-        if long.url.is_empty()
+        let is_local = long.url.is_empty()
             || long.url.starts_with(['.', '/'])
-            || Path::new(&long.url).is_absolute()
-        {
+            || Path::new(&long.url).is_absolute();
+        if is_local {
             return None;
         }
-        // Without a scheme it may be `user@host:path`.
-        let text = if long.url.contains("://") {
-            long.url.clone()
-        } else {
-            format!("https://{}", long.url.replacen(':', "/", 1))
-        };
-        let address =
-            Url::parse(&text).map_or("an address that cannot be read".to_owned(), |url| match url
-                .scheme()
-            {
-                "file" => without_login_and_query(&url),
-                scheme => without_login_and_query(&url)[scheme.len() + "://".len()..]
-                    .trim_end_matches(".git")
-                    .to_owned(),
-            });
+
+        let address = address_of_any(&long.url);
         let request = match long.parameter("ref") {
             Some(name) => ModuleRequest::GitRef {
                 name,
@@ -215,7 +177,7 @@ impl RemoteModule {
         Some(ModuleKey { address, request })
     }
 
-    /// The only version that it allows of a registry's module.
+    /// The version of a registry's module, if its constraint allows only one.
     pub fn exact_version(&self) -> Option<Version> {
         let ModuleOrigin::Registry(module) = &self.origin else {
             return None;
@@ -223,7 +185,7 @@ impl RemoteModule {
         module.constraint.as_ref()?.exact()
     }
 
-    /// Its source without any secret, which `of_module` reads back.
+    /// The module's source without any secret, in a form that `of_module` reads back.
     pub fn public_source(&self) -> String {
         match &self.origin {
             ModuleOrigin::Registry(module) => module.address(),
@@ -231,67 +193,48 @@ impl RemoteModule {
             ModuleOrigin::Web(source) => source.public_source(),
         }
     }
+
+    /// The two texts from which terragrunt names a `source`'s folder and its version file: the URL,
+    /// and the query.
+    pub fn terragrunt_names(source: &str) -> (String, String) {
+        let long = LongForm::of_unit(source);
+        let url = match &long.getter {
+            Some(getter) => format!("{getter}::{}", long.url),
+            None => long.url.clone(),
+        };
+        (url, long.query_as_go_writes_it())
+    }
 }
 
-/// Whether a SPEC names the module at `address`, by that address or by any spelling of its source. One with no host
-/// means the module in either public registry.
-pub fn spec_names_module(spec: &ModuleSpec, address: &str) -> bool {
-    let as_address = LongForm::of_module(&spec.source).url;
-    let parsed = |engine| {
-        RemoteModule::of_module(&spec.source, None, engine)
-            .ok()
-            .map(|module| module.key().address)
+/// The address, without any secret, of a URL of a kind that iacup does not fetch.
+fn address_of_any(text: &str) -> String {
+    let parsed = if text.contains("://") {
+        Url::parse(text)
+    } else {
+        // Without a scheme, the text may be `user@host:path`.
+        Url::parse(&format!("https://{}", text.replacen(':', "/", 1)))
     };
-    let spellings = [
-        Some(as_address.trim_end_matches(".git").to_owned()),
-        parsed(&Tool::TERRAFORM),
-        parsed(&Tool::TOFU),
-    ];
-    spellings
-        .iter()
-        .flatten()
-        .any(|spelling| spelling.eq_ignore_ascii_case(address))
+    let Ok(url) = parsed else {
+        return "an address that cannot be read".to_owned();
+    };
+
+    let public = without_login_and_query(&url);
+    if url.scheme() == "file" {
+        return public;
+    }
+    let after_scheme = &public[url.scheme().len() + "://".len()..];
+    after_scheme.trim_end_matches(".git").to_owned()
 }
 
-impl RegistryModule {
-    /// `None` if `address` is not a registry's.
-    fn parse(
-        address: &str,
-        default_host: &str,
-        version: Option<&str>,
-        engine: &Tool,
-    ) -> Option<Result<Self>> {
-        let parts: Vec<&str> = address.split('/').collect();
-        let is_host = |host: &str| {
-            (host.contains('.') || host.starts_with("localhost"))
-                && !host.starts_with('.')
-                && !host.contains('@')
-        };
-        let (host, path) = match parts[..] {
-            [_, _, _] => (default_host, &parts[..]),
-            [host, _, _, _] if is_host(host) => (host, &parts[1..]),
-            _ => return None,
-        };
-        let is_name = |part: &&str| {
-            part.starts_with(|c: char| c.is_ascii_alphanumeric())
-                && part
-                    .bytes()
-                    .all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_'))
-        };
-        path.iter().all(is_name).then(|| {
-            Ok(Self {
-                host: host.trim_end_matches(":443").to_lowercase(),
-                path: path.join("/"),
-                constraint: version
-                    .filter(|text| !text.is_empty())
-                    .map(str::parse)
-                    .transpose()?,
-                engine: engine.clone(),
-            })
-        })
+/// Whether a SPEC names the module at `address`, by that address or by any spelling of its source.
+/// A SPEC with no host means the module in either public registry.
+pub fn spec_names_module(spec: &ModuleSpec, address: &str) -> bool {
+    let url = LongForm::of_module(&spec.source).url;
+    if url.trim_end_matches(".git").eq_ignore_ascii_case(address) {
+        return true;
     }
-
-    pub fn address(&self) -> String {
-        format!("{}/{}", self.host, self.path)
-    }
+    [Tool::TERRAFORM, Tool::TOFU]
+        .iter()
+        .filter_map(|engine| RemoteModule::of_module(&spec.source, None, engine).ok())
+        .any(|module| module.key().address.eq_ignore_ascii_case(address))
 }

@@ -1,8 +1,15 @@
-//! Expands the short ways of writing a module's source, as Terraform, terragrunt and Kustomize each do.
+//! Expands the short ways of writing a module's source, as Terraform and terragrunt each do.
 //!
 //! No error here repeats the text, which may hold a password.
 
 use iacup_shims::base::{Error, Result};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+/// The hosts on which Terraform and OpenTofu take a bare `HOST/OWNER/NAME` for a Git repository.
+const GIT_HOSTS_OF_ENGINES: [&str; 2] = ["github.com/", "bitbucket.org/"];
+
+/// The hosts on which terragrunt does so. It knows GitLab too.
+const GIT_HOSTS_OF_TERRAGRUNT: [&str; 3] = ["github.com/", "gitlab.com/", "bitbucket.org/"];
 
 /// A source in the form `GETTER::URL//FOLDER?QUERY`.
 pub struct LongForm {
@@ -13,18 +20,50 @@ pub struct LongForm {
 }
 
 impl LongForm {
+    /// Reads a `source` of Terraform's or OpenTofu's.
+    pub fn of_module(text: &str) -> Self {
+        Self::split(text).expanded(&GIT_HOSTS_OF_ENGINES)
+    }
+
+    /// Reads a `source` of terragrunt's, which takes even a web address on one of its Git hosts
+    /// for a repository.
+    pub fn of_unit(text: &str) -> Self {
+        let after_scheme = text
+            .strip_prefix("https://")
+            .or_else(|| text.strip_prefix("http://"));
+        let text = match after_scheme {
+            Some(address) if is_on_host(address, &GIT_HOSTS_OF_TERRAGRUNT) => address,
+            _ => text,
+        };
+        Self::split(text).expanded(&GIT_HOSTS_OF_TERRAGRUNT)
+    }
+
+    /// Takes the getter, the query and the folder off a source, which leaves its URL.
     fn split(text: &str) -> Self {
-        let is_getter =
-            |(getter, _): &(&str, &str)| getter.bytes().all(|byte| byte.is_ascii_alphanumeric());
-        let forced = text.split_once("::").filter(is_getter);
-        let (getter, rest) = forced.map_or((None, text), |(getter, rest)| {
-            (Some(getter.to_owned()), rest)
-        });
-        let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
-        let host = rest.find("://").map_or(0, |at| at + "://".len());
-        let (url, folder) = rest[host..].find("//").map_or((rest, ""), |at| {
-            (&rest[..host + at], &rest[host + at + 2..])
-        });
+        let mut url = text;
+
+        let mut getter = None;
+        if let Some((name, rest)) = url.split_once("::")
+            && name.bytes().all(|byte| byte.is_ascii_alphanumeric())
+        {
+            getter = Some(name.to_owned());
+            url = rest;
+        }
+
+        let mut query = "";
+        if let Some((before, after)) = url.split_once('?') {
+            url = before;
+            query = after;
+        }
+
+        let mut folder = "";
+        let host_start = url.find("://").map_or(0, |at| at + "://".len());
+        if let Some(offset) = url[host_start..].find("//") {
+            let url_end = host_start + offset;
+            folder = &url[url_end + "//".len()..];
+            url = &url[..url_end];
+        }
+
         Self {
             getter,
             url: url.to_owned(),
@@ -33,146 +72,105 @@ impl LongForm {
         }
     }
 
-    /// A `source` of Terraform's or OpenTofu's.
-    pub fn of_module(text: &str) -> Self {
-        Self::split(text).expanded(&["github.com/", "bitbucket.org/"])
-    }
-
-    /// A terragrunt `source`. It knows GitLab too, and takes a web address on any of these hosts for Git.
-    pub fn of_unit(text: &str) -> Self {
-        const HOSTS: [&str; 3] = ["github.com/", "gitlab.com/", "bitbucket.org/"];
-        let bare = ["https://", "http://"]
-            .iter()
-            .find_map(|scheme| text.strip_prefix(scheme));
-        Self::split(
-            bare.filter(|bare| HOSTS.iter().any(|host| bare.starts_with(host)))
-                .unwrap_or(text),
-        )
-        .expanded(&HOSTS)
-    }
-
+    /// Makes a whole Git URL of `HOST/OWNER/NAME[/FOLDER]` on one of `git_hosts`, and of
+    /// `git@HOST:PATH`. Any other source stays as it is.
     fn expanded(mut self, git_hosts: &[&str]) -> Self {
-        if git_hosts.iter().any(|host| self.url.starts_with(host)) {
+        if is_on_host(&self.url, git_hosts) {
             let parts: Vec<&str> = self.url.splitn(4, '/').collect();
             let repository = parts[..parts.len().min(3)].join("/");
-            self.folder = parts.get(3).map_or(self.folder.clone(), |inside| {
-                format!("{inside}/{}", self.folder)
-            });
+            if let Some(inside) = parts.get(3) {
+                self.folder = format!("{inside}/{}", self.folder);
+            }
             self.url = format!("https://{}.git", repository.trim_end_matches(".git"));
-        } else if let Some((host, path)) = self
-            .url
-            .split_once(':')
-            .filter(|(host, _)| host.starts_with("git@"))
+        } else if let Some((host, path)) = self.url.split_once(':')
+            && host.starts_with("git@")
         {
-            self.url = format!("ssh://{host}/{}", path.strip_prefix('/').unwrap_or(path));
+            let path = path.strip_prefix('/').unwrap_or(path);
+            self.url = format!("ssh://{host}/{path}");
         } else {
             return self;
         }
-        self.getter.get_or_insert("git".to_owned());
+
+        if self.getter.is_none() {
+            self.getter = Some("git".to_owned());
+        }
         self
     }
 
-    /// An entry of a kustomization that names a Git repository. `None` for a local path, or the URL of a file.
-    pub fn of_base(text: &str) -> Option<Self> {
-        let (rest, query) = text.split_once('?').unwrap_or((text, ""));
-        let rest = rest.strip_prefix("git::").unwrap_or(rest);
-        let on_github = ["github.com/", "github.com:"]
-            .iter()
-            .find_map(|host| rest.strip_prefix(host));
-        let whole = on_github.map_or(rest.to_owned(), |path| format!("https://github.com/{path}"));
-        let start = match whole.find("://") {
-            Some(at) => at + 3 + whole[at + 3..].find('/')? + 1,
-            None => {
-                whole
-                    .find([':', '/'])
-                    .filter(|end| whole[..*end].contains('@'))?
-                    + 1
-            }
-        };
-        let (host, path) = whole.split_at(start);
-        let segments = |from: usize, count: usize| {
-            path[from..]
-                .match_indices('/')
-                .nth(count - 1)
-                .map_or(path.len(), |(at, _)| from + at)
-        };
-        let marked = path.find("_git/").map(|at| segments(at + "_git/".len(), 1));
-        let marked = marked
-            .or(path.find("//"))
-            .or(path.find(".git").map(|at| at + ".git".len()));
-
-        let source = Self {
-            getter: Some("git".to_owned()),
-            url: String::new(),
-            folder: String::new(),
-            query: query.into(),
-        };
-        let names_file = [".yaml", ".yml", ".json"]
-            .iter()
-            .any(|ending| path.ends_with(ending));
-        let is_forge = ["github.com", "gitlab.com", "bitbucket.org"]
-            .iter()
-            .any(|forge| host.ends_with(&format!("/{forge}/")));
-        let has_ref = source
-            .parameter("ref")
-            .or(source.parameter("version"))
-            .is_some();
-        if host.starts_with("http") && (names_file || !(is_forge || has_ref || marked.is_some())) {
-            return None;
-        }
-        let end = marked.unwrap_or(if host.starts_with("file:") {
-            path.len()
-        } else {
-            segments(0, 2)
-        });
-        // Kustomize reads `git@host/path` as `git@host:path`.
-        let host = if host.contains("://") {
-            host.to_owned()
-        } else {
-            format!("{}:", &host[..host.len() - 1])
-        };
-        Some(Self {
-            url: format!("{host}{}", &path[..end]),
-            folder: path[end..].to_owned(),
-            ..source
-        })
-    }
-
-    pub fn parameters(&self) -> impl Iterator<Item = (String, String)> {
+    /// The name and value of each parameter of the query, decoded.
+    fn parameters(&self) -> impl Iterator<Item = (String, String)> {
         url::form_urlencoded::parse(self.query.as_bytes()).into_owned()
     }
 
+    /// The first value of the parameter `name` that is not empty.
     pub fn parameter(&self, name: &str) -> Option<String> {
         self.parameters()
             .find(|(key, value)| key == name && !value.is_empty())
             .map(|(_, value)| value)
     }
 
-    /// The URL with its query, but for the parameters that are meant for the getter.
+    /// The URL with its query, but for the parameters in `names`, which are meant for the getter.
     pub fn url_without(&self, names: &[&str]) -> String {
-        let is_kept = |pair: &&str| {
-            !pair.is_empty() && !names.contains(&pair.split('=').next().unwrap_or_default())
-        };
-        let query = Vec::from_iter(self.query.split('&').filter(is_kept)).join("&");
-        if query.is_empty() {
-            self.url.clone()
-        } else {
-            format!("{}?{query}", self.url)
+        let mut kept = Vec::new();
+        for parameter in self.query.split('&') {
+            let name = parameter.split('=').next().unwrap_or_default();
+            if !parameter.is_empty() && !names.contains(&name) {
+                kept.push(parameter);
+            }
         }
+
+        if kept.is_empty() {
+            return self.url.clone();
+        }
+        format!("{}?{}", self.url, kept.join("&"))
+    }
+
+    /// The query as a Go program writes it back: sorted by name, and escaped in Go's way.
+    pub fn query_as_go_writes_it(&self) -> String {
+        let mut parameters: Vec<_> = self.parameters().collect();
+        parameters.sort_by(|(left, _), (right, _)| left.cmp(right));
+        let escaped: Vec<String> = parameters
+            .iter()
+            .map(|(name, value)| format!("{}={}", escape_as_go(name), escape_as_go(value)))
+            .collect();
+        escaped.join("&")
     }
 }
 
-/// A folder inside a package, without `.`, `..` or spare slashes.
+fn is_on_host(address: &str, hosts: &[&str]) -> bool {
+    hosts.iter().any(|host| address.starts_with(host))
+}
+
+fn escape_as_go(text: &str) -> String {
+    // Go leaves these four signs as they are in a query.
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
+        .remove(b'-')
+        .remove(b'_')
+        .remove(b'.')
+        .remove(b'~');
+    let escaped = utf8_percent_encode(text, ESCAPED).to_string();
+    escaped.replace("%20", "+")
+}
+
+/// Spells a folder inside a package without `.`, `..` or spare slashes. A folder that would lead
+/// out of the package is an error.
 pub fn clean_folder(folder: &str) -> Result<String> {
-    let outside =
-        || Error::new("its subdirectory leads outside the module").help("correct its `source`");
     let mut parts = Vec::new();
-    for part in folder.split('/').filter(|part| !matches!(*part, "" | ".")) {
+    for part in folder.split('/') {
         match part {
-            ".." => drop(parts.pop().ok_or_else(outside)?),
-            _ if part.contains(['\\', ':']) => return Err(outside()),
+            "" | "." => {}
+            ".." => {
+                if parts.pop().is_none() {
+                    return Err(leads_outside());
+                }
+            }
+            _ if part.contains(['\\', ':']) => return Err(leads_outside()),
             _ => parts.push(part),
         }
     }
     Ok(parts.join("/"))
+}
+
+fn leads_outside() -> Error {
+    Error::new("its subdirectory leads outside the module").help("correct its `source`")
 }

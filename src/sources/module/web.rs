@@ -8,54 +8,55 @@ use iacup_shims::model::{ModuleKey, ModuleRequest};
 use sha2::Digest;
 use url::Url;
 
-use super::remote::{RemoteModule, left_to_the_tool};
 use super::spelling::LongForm;
-use crate::net::{Network, Reply, redacted, without_login_and_query};
+use super::unsupported::left_to_the_tool;
+use crate::net::{Network, redacted, without_login_and_query};
 use crate::store::archive::{self, Packing, Tree};
 use crate::store::save_download;
 use crate::sys::Terminal;
 use crate::trust::hashing;
 
+/// The endings of the archives that the tools unpack and iacup does not.
+const OTHER_FORMATS: [&str; 9] = [
+    ".bz2",
+    ".tbz2",
+    ".gz",
+    ".xz",
+    ".txz",
+    ".zst",
+    ".tzst",
+    ".tar",
+    ".tar.tbz2",
+];
+
 #[derive(Clone)]
 pub struct WebSource {
-    url: Url,
-    /// `None` for a page.
-    pub(super) packing: Option<Packing>,
-    /// From `?checksum=`.
+    /// The URL to ask for, which may hold a login or a token.
+    pub(super) url: Url,
+    /// The archive's format. A page has none.
+    packing: Option<Packing>,
+    /// The value of `?checksum=`, such as `sha256:HEX`.
     checksum: Option<String>,
 }
 
 impl WebSource {
     pub(super) fn parse(long: &LongForm) -> Result<Self> {
-        const OTHER_FORMATS: [&str; 9] = [
-            "bz2", "tbz2", "gz", "xz", "txz", "zst", "tzst", "tar", "tar.tbz2",
-        ];
-        let url = Url::parse(&long.url_without(&["archive", "checksum"]))
-            .ok()
-            .filter(|url| url.scheme().starts_with("http"));
-        let url =
-            url.ok_or_else(|| Error::new("its source is not a web address").help("correct it"))?;
-        let name = long
-            .parameter("archive")
-            .map_or(url.path().to_owned(), |format| format!(".{format}"));
-        let packing = Some(Packing::of(&name)).filter(|packing| *packing != Packing::Bare);
-        if packing.is_none()
-            && OTHER_FORMATS
-                .iter()
-                .any(|format| name.ends_with(&format!(".{format}")))
-        {
-            return Err(left_to_the_tool(
-                "an archive that is neither a zip nor a tar.gz",
-            ));
-        }
+        let url = match Url::parse(&long.url_without(&["archive", "checksum"])) {
+            Ok(url) if url.scheme().starts_with("http") => url,
+            _ => return Err(Error::new("its source is not a web address").help("correct it")),
+        };
+
+        let packing = match long.parameter("archive") {
+            Some(format) => packing_of(&format!(".{format}"))?,
+            None => packing_of(url.path())?,
+        };
+
         let checksum = long.parameter("checksum");
-        if checksum
-            .as_ref()
-            .is_some_and(|checksum| checksum.starts_with("file:"))
+        if let Some(checksum) = &checksum
+            && checksum.starts_with("file:")
         {
-            return Err(left_to_the_tool(
-                "an archive whose checksum is in another file",
-            ));
+            let what = "an archive whose checksum is in another file";
+            return Err(left_to_the_tool(what));
         }
         Ok(Self {
             url,
@@ -64,73 +65,48 @@ impl WebSource {
         })
     }
 
-    /// A query can choose the content, and can be a secret. So only the start of its hash is in the key.
-    pub fn key(&self) -> ModuleKey {
-        let public = without_login_and_query(&self.url);
-        let address = public
-            .split_once("://")
-            .map_or(&*public, |(_, address)| address)
-            .to_owned();
+    pub(super) fn is_page(&self) -> bool {
+        self.packing.is_none()
+    }
 
-        let query = [self.url.query(), self.checksum.as_deref()]
-            .map(Option::unwrap_or_default)
-            .concat();
-        let query_hash = if query.is_empty() {
-            None
+    pub fn key(&self) -> ModuleKey {
+        let address = without_scheme(&without_login_and_query(&self.url));
+        let query_hash = self.query_hash();
+        let request = if self.is_page() {
+            ModuleRequest::Page { query_hash }
         } else {
-            Some(hashing::of_bytes(query).to_string()[..8].to_owned())
-        };
-        let request = match self.packing {
-            Some(_) => ModuleRequest::Archive { query_hash },
-            None => ModuleRequest::Page { query_hash },
+            ModuleRequest::Archive { query_hash }
         };
         ModuleKey { address, request }
     }
 
-    /// Its address, fit to show. One that a registry gave may hold a token.
+    /// A query can choose the content, and can be a secret. So the key has only the start of the
+    /// query's hash.
+    fn query_hash(&self) -> Option<String> {
+        let query = self.url.query().unwrap_or_default();
+        let checksum = self.checksum.as_deref().unwrap_or_default();
+        if query.is_empty() && checksum.is_empty() {
+            return None;
+        }
+        let hash = hashing::of_bytes(format!("{query}{checksum}")).to_string();
+        Some(hash[..8].to_owned())
+    }
+
+    /// The module's address, fit to show. A URL that a registry gave may hold a token.
     pub(super) fn place(&self) -> String {
-        let shown = redacted(&self.url);
-        shown
-            .split_once("://")
-            .map_or(&*shown, |(_, address)| address)
-            .to_owned()
+        without_scheme(&redacted(&self.url))
     }
 
     pub fn public_source(&self) -> String {
-        let format = self.packing.map(|packing| {
-            if packing == Packing::Zip {
-                "?archive=zip"
-            } else {
-                "?archive=tgz"
-            }
-        });
-        without_login_and_query(&self.url) + format.unwrap_or_default()
+        let url = without_login_and_query(&self.url);
+        match self.packing {
+            Some(Packing::Zip) => format!("{url}?archive=zip"),
+            Some(_) => format!("{url}?archive=tgz"),
+            None => url,
+        }
     }
 
-    /// The source that a page names.
-    pub(super) fn follow(&self, network: &Network) -> Result<RemoteModule> {
-        let mut url = self.url.clone();
-        url.query_pairs_mut().append_pair("terraform-get", "1");
-        let reply = network.get_from_source(&url, None)?;
-        let in_page = || {
-            let pattern = |text: &str| regex_lite::Regex::new(text).ok();
-            let page = String::from_utf8_lossy(&reply.body);
-            let tag = pattern(r#"(?i)<meta\s[^>]*name=["']?terraform-get[^>]*>"#)?
-                .find(&page)?
-                .as_str();
-            Some(pattern(r#"(?i)content=["']([^"']+)"#)?.captures(tag)?[1].replace("&amp;", "&"))
-        };
-        let location = reply
-            .module_location
-            .clone()
-            .or_else(in_page)
-            .ok_or_else(|| {
-                Error::new(format!("{} names no module", reply.place))
-                    .help("if it is an archive, add ?archive=zip or ?archive=tgz")
-            })?;
-        named_by(&reply, &location)
-    }
-
+    /// Downloads the archive into `scratch`, checks any `checksum`, and unpacks it into `tree`.
     pub(super) fn unpack(
         &self,
         network: &Network,
@@ -138,46 +114,56 @@ impl WebSource {
         scratch: &Path,
         tree: &mut Tree,
     ) -> Result<()> {
-        let (path, place) = (scratch.join("download"), redacted(&self.url));
+        let path = scratch.join("download");
+        let place = redacted(&self.url);
         save_download(network.open_from_source(&self.url)?, terminal, &path)?;
         if let Some(checksum) = &self.checksum {
-            let (expected, bytes) = (
-                checksum.rsplit(':').next().unwrap_or_default(),
-                fs::read(&path).cannot("read", &path)?,
-            );
-            let found = match expected.len() {
-                32 => <md5::Md5 as md5::Digest>::digest(bytes).to_vec(),
-                40 => sha1::Sha1::digest(bytes).to_vec(),
-                128 => sha2::Sha512::digest(bytes).to_vec(),
-                _ => sha2::Sha256::digest(bytes).to_vec(),
-            };
-            let found = String::from_iter(found.iter().map(|byte| format!("{byte:02x}")));
-            if !found.eq_ignore_ascii_case(expected) {
-                return Err(Error::untrusted(format!("checksum mismatch for {place}"))
-                    .note(format!("expected: {expected}"))
-                    .note(format!("received: {found}"))
-                    .help("check the `checksum` in its source"));
-            }
+            check_checksum(&path, checksum, &place)?;
         }
-        let unpacked = archive::unpack(
-            self.packing.unwrap_or(Packing::Zip),
-            &path,
-            tree,
-            Default::default(),
-        );
-        unpacked.map_err(|error| error.note(format!("the archive is {place}")))
+
+        let packing = self.packing.unwrap_or(Packing::Zip);
+        archive::unpack(packing, &path, tree, Default::default())
+            .map_err(|error| error.note(format!("the archive is {place}")))
     }
 }
 
-/// The source that a registry or a page gave, which may be relative to its reply.
-pub fn named_by(reply: &Reply, location: &str) -> Result<RemoteModule> {
-    let absolute = match ["/", "./", "../"]
-        .iter()
-        .any(|start| location.starts_with(start))
-    {
-        true => reply.base.join(location).map_err(Error::new)?.into(),
-        false => location.to_owned(),
+/// The format of the archive that is called `name`, or `None` if that is no archive's name.
+fn packing_of(name: &str) -> Result<Option<Packing>> {
+    let packing = Packing::of(name);
+    if packing != Packing::Bare {
+        return Ok(Some(packing));
+    }
+    if OTHER_FORMATS.iter().any(|ending| name.ends_with(ending)) {
+        let what = "an archive that is neither a zip nor a tar.gz";
+        return Err(left_to_the_tool(what));
+    }
+    Ok(None)
+}
+
+/// Compares a download with the `checksum` in its source. The number of digits tells the algorithm.
+fn check_checksum(download: &Path, checksum: &str, place: &str) -> Result<()> {
+    let expected = checksum.rsplit(':').next().unwrap_or_default();
+    let bytes = fs::read(download).cannot("read", download)?;
+    let digest = match expected.len() {
+        32 => <md5::Md5 as md5::Digest>::digest(bytes).to_vec(),
+        40 => sha1::Sha1::digest(bytes).to_vec(),
+        128 => sha2::Sha512::digest(bytes).to_vec(),
+        _ => sha2::Sha256::digest(bytes).to_vec(),
     };
-    RemoteModule::of_long_form(&LongForm::of_module(&absolute))
-        .map_err(|error| error.note(format!("{} names that source", reply.place)))
+
+    let received: String = digest.iter().map(|byte| format!("{byte:02x}")).collect();
+    if received.eq_ignore_ascii_case(expected) {
+        return Ok(());
+    }
+    Err(Error::untrusted(format!("checksum mismatch for {place}"))
+        .note(format!("expected: {expected}"))
+        .note(format!("received: {received}"))
+        .help("check the `checksum` in its source"))
+}
+
+fn without_scheme(url: &str) -> String {
+    match url.split_once("://") {
+        Some((_, address)) => address.to_owned(),
+        None => url.to_owned(),
+    }
 }

@@ -1,4 +1,6 @@
 //! Terraform's provider network mirror protocol, in which nothing is signed.
+//!
+//! Throughout, `folder` is the URL of the provider's own folder in the mirror.
 
 use std::collections::BTreeMap;
 
@@ -9,17 +11,22 @@ use serde::de::IgnoredAny;
 use url::Url;
 
 use super::ProviderSource;
-use super::registry::{Listing, archive_name, check_list, contents, fetch_list, is_hashicorps};
+use super::checksum_list::{self, ListedHashes};
+use super::naming::{archive_name, contents, file_prefix, is_hashicorps};
+use super::registry::Listing;
 use crate::net::{Failure, Reply};
+use crate::sources::Clients;
 use crate::sources::registry::{below, decode, link};
 use crate::store::{Artifact, Expected};
-use crate::trust::{Checksums, Keyring};
+use crate::trust::Keyring;
 
+/// A provider's `index.json`.
 #[derive(Deserialize)]
 struct Index {
     versions: BTreeMap<String, IgnoredAny>,
 }
 
+/// A provider's `VERSION.json`, which has an archive for each platform.
 #[derive(Deserialize)]
 struct Release {
     archives: BTreeMap<String, Archive>,
@@ -31,49 +38,30 @@ struct Archive {
     hashes: Option<Vec<String>>,
 }
 
-/// `folder` is the provider's own folder in the mirror.
-fn document(
-    source: &ProviderSource,
-    folder: &Url,
-    name: &str,
-    engine: &Tool,
-) -> Result<Reply, Failure> {
-    let token = source
-        .cli_config(engine)?
-        .token(&source.clients.settings.env, folder.authority())?;
-    let url = below(folder, name)?;
-    source.fetched.replies.get(url.clone(), || {
-        source.clients.network.get_with_token(&url, token.as_ref())
-    })
+pub fn versions(source: &ProviderSource, folder: &Url, engine: &Tool) -> Result<Listing, Failure> {
+    let reply = document(source, folder, "index.json", engine)?;
+    let index: Index = decode(&reply)?;
+    let versions = index.versions.keys().filter_map(|text| text.parse().ok());
+    Ok(versions.map(|version| (version, None)).collect())
 }
 
-/// Terraform goes on to its next installation method if a mirror lacks a platform, but not if it lacks the version.
+/// Fails if the mirror lacks `version`. Terraform goes on to its next installation method if a
+/// mirror lacks a platform, but not if it lacks the version.
 pub fn check_has_version(
     source: &ProviderSource,
     folder: &Url,
     engine: &Tool,
     version: &Version,
 ) -> Result<()> {
-    let lacking = |failure: Failure| {
-        failure
-            .error
-            .help("or `exclude` the provider from that network_mirror")
-    };
-    document(source, folder, &format!("{version}.json"), engine)
-        .map(drop)
-        .map_err(lacking)
+    if let Err(failure) = document(source, folder, &format!("{version}.json"), engine) {
+        let help = "or `exclude` the provider from that network_mirror";
+        return Err(failure.error.help(help));
+    }
+    Ok(())
 }
 
-pub fn versions(source: &ProviderSource, folder: &Url, engine: &Tool) -> Result<Listing, Failure> {
-    let index: Index = decode(&document(source, folder, "index.json", engine)?)?;
-    Ok(index
-        .versions
-        .keys()
-        .filter_map(|version| Some((version.parse().ok()?, None)))
-        .collect())
-}
-
-/// `locked` holds the hashes that the project already trusts, and takes the place of the mirror's own.
+/// Asks the mirror where a build is, and gives `None` if it has no such build. `locked` holds the
+/// hashes that the project already trusts, and takes the place of the mirror's own.
 pub fn artifact(
     source: &ProviderSource,
     folder: &Url,
@@ -82,17 +70,15 @@ pub fn artifact(
     package: &Package,
     locked: &Hashes,
 ) -> Result<Option<Artifact>> {
-    let (version, platform) = (&package.version, package.platform);
-    let reply = match document(source, folder, &format!("{version}.json"), engine) {
+    let reply = match document(source, folder, &format!("{}.json", package.version), engine) {
         Err(failure) if failure.is_absent() => return Ok(None),
-        reply => reply?,
+        outcome => outcome?,
     };
-    let Some(archive) = decode::<Release>(&reply)?
-        .archives
-        .remove(&platform.to_string())
-    else {
+    let mut release: Release = decode(&reply)?;
+    let Some(archive) = release.archives.remove(&package.platform.to_string()) else {
         return Ok(None);
     };
+
     let mut artifact = Artifact {
         package: package.clone(),
         url: link(&reply, &archive.url)?,
@@ -108,55 +94,67 @@ pub fn artifact(
     if !locked.0.is_empty() {
         return Ok(Some(artifact));
     }
+
+    let place = &reply.place;
     if is_hashicorps(address) {
-        return signed_by_hashicorp(source, artifact, address)
-            .map(Some)
-            .map_err(|error| {
-                error.note(format!(
-                "{} is a network mirror, which signs nothing, and no lock file covers {address}",
-                reply.place
-            ))
-            });
+        let note = format!(
+            "{place} is a network mirror, which signs nothing, and no lock file covers {address}"
+        );
+        let signed = with_hash_signed_by_hashicorp(&source.clients, artifact, address);
+        return signed.map(Some).map_err(|error| error.note(note));
     }
-    let hashes = archive.hashes.filter(|hashes| !hashes.is_empty()).ok_or_else(|| {
-        Error::unavailable(format!("{} gives no hash for {}, so nothing vouches for it", reply.place, artifact.package))
-            .help("commit a .terraform.lock.hcl that covers it, or give its hash with `iacup install --sha256`")
-    })?;
+
+    let hashes = archive.hashes.unwrap_or_default();
+    if hashes.is_empty() {
+        let problem = format!("{place} gives no hash for {package}, so nothing vouches for it");
+        let help = "commit a .terraform.lock.hcl that covers it, \
+                    or give its hash with `iacup install --sha256`";
+        return Err(Error::unavailable(problem).help(help));
+    }
+    let network = &source.clients.network;
     artifact.expected = Expected::AnyOf(Hashes(hashes.into_iter().collect()));
-    artifact.provenance.assurance = source
-        .clients
-        .network
-        .with_mirror_signature(Assurance::Checksum);
+    artifact.provenance.assurance = network.with_mirror_signature(Assurance::Checksum);
     Ok(Some(artifact))
 }
 
-/// HashiCorp's providers must verify under its key wherever they come from, and its release site has their lists.
-fn signed_by_hashicorp(
-    source: &ProviderSource,
+/// Makes `artifact` expect the hash that HashiCorp signed. Its providers must verify under its key
+/// wherever they come from, and its release site has their checksum lists.
+fn with_hash_signed_by_hashicorp(
+    clients: &Clients,
     mut artifact: Artifact,
     address: &ProviderAddress,
 ) -> Result<Artifact> {
-    let (name, version) = (
-        format!("terraform-provider-{}", address.name()),
-        &artifact.package.version,
-    );
-    let url = |ending: &str| {
-        Url::parse(&format!(
-            "https://releases.hashicorp.com/{name}/{version}/{name}_{version}_SHA256SUMS{ending}"
-        ))
-        .map_err(Error::new)
+    let package = &artifact.package;
+    let name = file_prefix(address);
+    let version = &package.version;
+    let url =
+        format!("https://releases.hashicorp.com/{name}/{version}/{name}_{version}_SHA256SUMS");
+    let signature_url = Url::parse(&format!("{url}.72D7468F.sig")).map_err(Error::new)?;
+    let list_url = Url::parse(&url).map_err(Error::new)?;
+
+    let list = checksum_list::fetch(clients, &list_url, Some(&signature_url))?;
+    let no_keys = Keyring::default();
+    let signature = checksum_list::check(clients, address, &list, &signature_url, no_keys)?;
+
+    let checksums = ListedHashes::parse(&list)?.checksums;
+    let Some(sha256) = checksums.get(&archive_name(address, version, package.platform)) else {
+        let problem = format!("{} does not list {package}", list.place);
+        return Err(Error::new(problem).help("tell whoever runs the mirror"));
     };
-    let signature = url(".72D7468F.sig")?;
-    let list = fetch_list(source, &url("")?, Some(&signature))?;
-    let checked = check_list(source, address, &list, &signature, Keyring::default())?;
-    let (checksums, _) = Checksums::parse_leniently(&list.body, &list.place)?;
-    let sha256 = checksums.get(&archive_name(address, version, artifact.package.platform));
-    let sha256 = sha256.ok_or_else(|| {
-        Error::new(format!("{} does not list {}", list.place, artifact.package))
-            .help("tell whoever runs the mirror")
-    })?;
     artifact.expected = Expected::Archive(sha256);
-    artifact.provenance = checked.provenance;
+    artifact.provenance = signature.provenance;
     artifact.listed = checksums.hashes().collect();
     Ok(artifact)
+}
+
+/// Fetches the document `name` with the engine's login for the mirror's host.
+fn document(
+    source: &ProviderSource,
+    folder: &Url,
+    name: &str,
+    engine: &Tool,
+) -> Result<Reply, Failure> {
+    let config = source.cli_config(engine)?;
+    let token = config.token(&source.clients.settings.env, folder.authority())?;
+    source.get_once(&below(folder, name)?, token.as_ref())
 }

@@ -3,9 +3,10 @@
 use iacup_shims::base::Result;
 use iacup_shims::model::{ProviderAddress, Tool, Version};
 use iacup_shims::resolve::Engine;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use super::registry::{self, LINKS, SERVICE, versions_path};
+use super::download::LINKS;
+use super::registry::{self, SERVICE, versions_path};
 use super::{HostServices, ProviderSource};
 use crate::net::{Failure, Reply};
 use crate::sources::registry::{decode, link};
@@ -20,14 +21,15 @@ impl RegistryRelay<'_> {
     /// The services of `host` as the engine would find them.
     pub fn services(&self, host: &str) -> Result<HostServices, Failure> {
         let config = self.source.cli_config(&self.engine.tool)?;
-        let discover = || {
-            let token = config.token(&self.source.clients.settings.env, host)?;
-            Ok(registry::discover_services(self.source, host, token.as_ref())?.0)
-        };
-        config.services(host).map_or_else(discover, Ok)
+        if let Some(host_block) = config.services(host) {
+            return Ok(host_block);
+        }
+        let token = config.token(&self.source.clients.settings.env, host)?;
+        let discovery = registry::discover_services(self.source, host, token.as_ref())?;
+        Ok(discovery.services)
     }
 
-    /// `services`, with providers served from `url`.
+    /// Changes a host's `services` so that its providers are served from `url`.
     pub fn redirect(mut services: HostServices, url: String) -> HostServices {
         services.insert(SERVICE.to_owned(), url);
         services
@@ -35,41 +37,32 @@ impl RegistryRelay<'_> {
 
     /// The reply at `path` below the provider service of `host`.
     pub fn reply(&self, host: &str, path: &str) -> Result<Reply, Failure> {
-        registry::ask(
-            self.source,
-            &registry::discover(self.source, host, &self.engine.tool)?,
-            path,
-        )
+        let registry = registry::discover(self.source, host, &self.engine.tool)?;
+        registry::ask(self.source, &registry, path)
     }
 
-    /// The reply about a build, in which each link is `prefix` and the name of its field.
+    /// Rewrites the reply about a build, so that each link is `prefix` and the name of its field.
     pub fn with_links_below(&self, reply: &Reply, prefix: &str) -> Result<Vec<u8>> {
-        let mut fields: serde_json::Map<String, Value> = decode(reply)?;
-        for (name, value) in fields
-            .iter_mut()
-            .filter(|(name, _)| LINKS.contains(&name.as_str()))
-        {
-            if value.as_str().is_some_and(|text| !text.is_empty()) {
-                *value = format!("{prefix}/{name}").into();
+        let mut fields: Map<String, Value> = decode(reply)?;
+        for name in LINKS {
+            if let Some(Value::String(link)) = fields.get_mut(name)
+                && !link.is_empty()
+            {
+                *link = format!("{prefix}/{name}");
             }
         }
         Ok(Value::Object(fields).to_string().into_bytes())
     }
 
-    /// The reply that lists a provider's versions, with only those to `keep`.
+    /// Rewrites the reply that lists a provider's versions, so that it has only those to `keep`.
     pub fn with_only_versions(
         &self,
         reply: &Reply,
         keep: &dyn Fn(&Version) -> bool,
     ) -> Result<Vec<u8>> {
-        let mut fields: serde_json::Map<String, Value> = decode(reply)?;
-        if let Some(Value::Array(listed)) = fields.get_mut("versions") {
-            listed.retain(|it| {
-                it["version"]
-                    .as_str()
-                    .and_then(|text| text.parse().ok())
-                    .is_some_and(|it| keep(&it))
-            });
+        let mut fields: Map<String, Value> = decode(reply)?;
+        if let Some(Value::Array(entries)) = fields.get_mut("versions") {
+            entries.retain(|entry| version_of(entry).is_some_and(|version| keep(&version)));
         }
         Ok(Value::Object(fields).to_string().into_bytes())
     }
@@ -77,38 +70,45 @@ impl RegistryRelay<'_> {
     /// The document that `field` of the reply about a build links to.
     pub fn linked(&self, reply: &Reply, field: &str) -> Result<Reply, Failure> {
         let fields: Value = decode(reply)?;
-        self.source
-            .clients
-            .network
-            .get_once(&link(reply, fields[field].as_str().unwrap_or_default())?)
+        let url = link(reply, fields[field].as_str().unwrap_or_default())?;
+        self.source.clients.network.get_once(&url)
     }
 
-    /// Whether the engine would take `artifact` from its registry without a word, and lock exactly the hashes that iacup
-    /// would. If not, the engine's own installer must see the replies.
+    /// Whether the engine would take `artifact` from its registry without a word, and lock exactly
+    /// the hashes that iacup would. If not, the engine's own installer must see the replies.
     pub fn is_ordinary(&self, address: &ProviderAddress, artifact: &Artifact) -> Result<bool> {
-        let has = |reply: &Reply, field: &str| {
-            decode::<Value>(reply).is_ok_and(|fields| {
-                !fields[field].is_null() && fields[field] != Value::Array(Vec::new())
-            })
-        };
-        let has_warnings = has(
-            &self.reply(address.host(), &versions_path(address))?,
-            "warnings",
-        );
-        // From 1.12 on, OpenTofu also locks the other platforms' hashes that are listed there.
-        let reads_packages = self.engine.tool == Tool::TOFU
-            && self
-                .engine
-                .version
-                .as_ref()
-                .is_none_or(|version| version.numbers() >= [1, 12, 0]);
-        let has_packages = reads_packages
-            && artifact
-                .documents
-                .iter()
-                .any(|reply| has(reply, "packages"));
-        Ok(!(has_warnings || has_packages || artifact.is_incompatible)
-            && artifact.provenance.signer.is_some()
-            && artifact.listed.len() > 1)
+        let versions = self.reply(address.host(), &versions_path(address))?;
+        if has_field(&versions, "warnings") || artifact.is_incompatible {
+            return Ok(false);
+        }
+        let lists_packages = |reply| has_field(reply, "packages");
+        if self.engine_reads_packages() && artifact.documents.iter().any(lists_packages) {
+            return Ok(false);
+        }
+        Ok(artifact.provenance.signer.is_some() && artifact.listed.len() > 1)
+    }
+
+    /// From 1.12 on, OpenTofu also locks the other platforms' hashes that the reply about a build
+    /// lists under `packages`.
+    fn engine_reads_packages(&self) -> bool {
+        let version = self.engine.version.as_ref();
+        self.engine.tool == Tool::TOFU
+            && version.is_none_or(|version| version.numbers() >= [1, 12, 0])
+    }
+}
+
+fn version_of(entry: &Value) -> Option<Version> {
+    entry["version"].as_str()?.parse().ok()
+}
+
+/// Whether `reply` is JSON in which `field` is neither missing, null nor an empty list.
+fn has_field(reply: &Reply, field: &str) -> bool {
+    let Ok(fields) = decode::<Value>(reply) else {
+        return false;
+    };
+    match &fields[field] {
+        Value::Null => false,
+        Value::Array(items) => !items.is_empty(),
+        _ => true,
     }
 }

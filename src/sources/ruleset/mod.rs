@@ -1,4 +1,4 @@
-//! tflint's rulesets, from the files of their releases on GitHub. It takes no API call.
+//! tflint's rulesets, from the files of their releases on GitHub. Installing one takes no API call.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -17,122 +17,90 @@ use super::{Clients, MirrorFiles, Releases, Source, dates, wrong_source};
 use crate::net::{Reply, manifest};
 use crate::store::{Artifact, Contents, Expected};
 use crate::sys::files;
-use crate::trust::{Checksums, Keyring, Proof, Verifier};
+use crate::trust::{Checksums, Keyring, Verifier};
 
 pub struct RulesetSource {
     pub clients: Clients,
 }
 
-fn address_of(name: &PackageName) -> Result<&RulesetAddress> {
-    name.as_ruleset().ok_or_else(|| wrong_source(name))
+/// A release's `checksums.txt`.
+struct ChecksumList {
+    checksums: Checksums,
+    reply: Reply,
 }
 
-/// The URL of the ruleset's repository, with `rest` after it.
-fn url_of(address: &RulesetAddress, rest: &str) -> Result<Url> {
-    Url::parse(&format!("https://{}{rest}", address.source())).map_err(|cause| {
-        Error::new(format!("`{}` is not an address: {cause}", address.source()))
-            .help("correct the plugin's `source`")
-    })
-}
-
-fn release_file(address: &RulesetAddress, version: &Version, name: &str) -> Result<Url> {
-    url_of(address, &format!("/releases/download/v{version}/{name}"))
-}
-
-fn archive_name(address: &RulesetAddress, platform: Platform) -> String {
-    format!(
-        "{}{}_{platform}.zip",
-        RulesetAddress::PREFIX,
-        address.plugin()
-    )
-}
-
-fn list_in_mirror(address: &RulesetAddress) -> String {
-    format!("_iacup/versions/rulesets/{address}.json")
-}
-
-fn platforms_in(checksums: &Checksums, address: &RulesetAddress) -> Vec<Platform> {
-    Platform::ALL
-        .into_iter()
-        .filter(|platform| checksums.get(&archive_name(address, *platform)).is_some())
-        .collect()
-}
-
-fn signing_keys(dependency: &Dependency) -> Result<Option<Keyring>> {
-    let parsed = dependency
-        .signing_key
-        .as_ref()
-        .map(|text| Keyring::parse(text.as_bytes()))
-        .transpose();
-    parsed.map_err(|cause| {
-        dependency
-            .explain(Error::untrusted(format!(
-                "cannot read the `signing_key` of {}: {cause}",
-                dependency.name
-            )))
-            .help("copy it again from the ruleset's instructions")
-    })
+/// A good signature on a checksum list, and what it proves.
+struct ListSignature {
+    provenance: Provenance,
+    reply: Reply,
 }
 
 impl RulesetSource {
-    fn checksum_list(
-        &self,
-        dependency: &Dependency,
-        version: &Version,
-    ) -> Result<(Checksums, Reply)> {
-        let url = release_file(address_of(&dependency.name)?, version, "checksums.txt")?;
-        let list = self.clients.network.get_once(&url).map_err(|failure| match failure.is_absent() {
-            true => dependency
-                .explain(Error::unavailable(format!("{} {version} was not found", dependency.name)))
-                .note(failure.error.message())
-                .help("check its `source` and `version`; iacup cannot read the releases of a private repository"),
-            false => failure.error,
-        })?;
-        Ok((Checksums::parse(&list.body, &list.place)?, list))
+    fn checksum_list(&self, dependency: &Dependency, version: &Version) -> Result<ChecksumList> {
+        let name = &dependency.name;
+        let url = release_file(address_of(name)?, version, "checksums.txt")?;
+        let reply = match self.clients.network.get_once(&url) {
+            Err(failure) if failure.is_absent() => {
+                let error = Error::unavailable(format!("{name} {version} was not found"));
+                let help = "check its `source` and `version`; \
+                            iacup cannot read the releases of a private repository";
+                let error = dependency.explain(error).note(failure.error.message());
+                return Err(error.help(help));
+            }
+            outcome => outcome?,
+        };
+        let checksums = Checksums::parse(&reply.body, &reply.place)?;
+        Ok(ChecksumList { checksums, reply })
     }
 
-    /// `None` if the `plugin` block names no key.
-    fn signature(
+    /// Checks a checksum list against the `signing_key` of the `plugin` block. It gives `None` if
+    /// the block names no key.
+    fn check_signature(
         &self,
         dependency: &Dependency,
         version: &Version,
         list: &Reply,
-    ) -> Result<Option<(Proof, Reply)>> {
+    ) -> Result<Option<ListSignature>> {
         let Some(keys) = signing_keys(dependency)? else {
             return Ok(None);
         };
         let url = release_file(address_of(&dependency.name)?, version, "checksums.txt.sig")?;
-        let signature =
-            self.clients
-                .network
-                .get_once(&url)
-                .map_err(|failure| match failure.is_absent() {
-                    true => missing_signature(&list.place, failure.error),
-                    false => failure.error,
-                })?;
-        let proof = Verifier::OpenPgp(keys).verify(&list.body, &signature.body).map_err(|refusal| {
-            dependency
-                .explain(Error::untrusted(format!("bad signature on {}: {refusal}", list.place)))
-                .help("nothing was installed; check the plugin's `signing_key` with the ruleset's publisher")
-        })?;
-        Ok(Some((proof, signature)))
+        let reply = match self.clients.network.get_once(&url) {
+            Err(failure) if failure.is_absent() => {
+                return Err(missing_signature(&list.place, failure.error));
+            }
+            outcome => outcome?,
+        };
+
+        match Verifier::OpenPgp(keys).verify(&list.body, &reply.body) {
+            Ok(proof) => {
+                // No file's name in the list has the version in it.
+                let assurance = Assurance::SignedWithoutVersion;
+                let provenance = proof.provenance.with_assurance(assurance);
+                Ok(Some(ListSignature { provenance, reply }))
+            }
+            Err(refusal) => {
+                let error = Error::untrusted(format!("bad signature on {}: {refusal}", list.place));
+                let help = "nothing was installed; \
+                            check the plugin's `signing_key` with the ruleset's publisher";
+                Err(dependency.explain(error).help(help))
+            }
+        }
     }
 }
 
 impl Source for RulesetSource {
     fn releases(&self, dependency: &Dependency) -> Result<Releases> {
-        let (address, network) = (address_of(&dependency.name)?, &self.clients.network);
-        let tags = url_of(address, ".git/info/refs?service=git-upload-pack")?;
-        let reply = match network.get_from_mirror(&list_in_mirror(address)) {
-            Some(Err(failure)) if failure.may_be_absent() => network.get_once(&tags)?,
-            found => found.unwrap_or_else(|| network.get_once(&tags))?,
+        let address = address_of(&dependency.name)?;
+        let tags = repository_url(address, ".git/info/refs?service=git-upload-pack")?;
+        let in_mirror = list_in_mirror(address);
+        let reply = self.clients.get_from_mirror_or(&in_mirror, &tags)?;
+
+        let Some(versions) = versions_in(&reply.body, &version_of_tag) else {
+            let problem = format!("{} is not a list of versions", reply.place);
+            return Err(Error::new(problem).help("check the source, or name a version"));
         };
-        versions_in(&reply.body, &|tag| tag.strip_prefix('v')?.parse().ok())
-            .map(Arc::new)
-            .ok_or_else(|| {
-                Error::new(format!("{} is not a list of versions", reply.place))
-                    .help("check the source, or name a version")
-            })
+        Ok(Arc::new(versions))
     }
 
     fn artifact(
@@ -141,110 +109,108 @@ impl Source for RulesetSource {
         package: &Package,
         _: &Hashes,
     ) -> Result<Option<Artifact>> {
-        let (address, version) = (address_of(&package.name)?, &package.version);
-        let (checksums, list) = self.checksum_list(dependency, version)?;
-        let (proof, signature) = self.signature(dependency, version, &list)?.unzip();
-        let (archive, name) = (
-            archive_name(address, package.platform),
-            address.executable_name(package.platform.os),
-        );
-        let Some(sha256) = checksums.get(&archive) else {
+        let address = address_of(&package.name)?;
+        let version = &package.version;
+        let list = self.checksum_list(dependency, version)?;
+        let signature = self.check_signature(dependency, version, &list.reply)?;
+
+        let archive = archive_name(address, package.platform);
+        let Some(sha256) = list.checksums.get(&archive) else {
             return Ok(None);
         };
-        let mut provenance = match proof {
-            Some(proof) => proof
-                .provenance
-                .with_assurance(Assurance::SignedWithoutVersion),
-            None => Provenance::unsigned(Assurance::Checksum),
-        };
-        provenance.assurance = self
-            .clients
-            .network
-            .with_mirror_signature(provenance.assurance);
+
+        let mut provenance = Provenance::unsigned(Assurance::Checksum);
+        let mut documents = vec![list.reply];
+        if let Some(signature) = signature {
+            provenance = signature.provenance;
+            documents.push(signature.reply);
+        }
+        let network = &self.clients.network;
+        provenance.assurance = network.with_mirror_signature(provenance.assurance);
+
+        let executable = address.executable_name(package.platform.os);
         Ok(Some(Artifact {
             package: package.clone(),
             url: release_file(address, version, &archive)?,
             expected: Expected::Archive(sha256),
             provenance,
             published_at: None,
-            published: platforms_in(&checksums, address),
+            published: platforms_in(&list.checksums, address),
             listed: Vec::new(),
             is_incompatible: false,
             contents: Contents::Tool {
-                paths: vec![name.clone()],
-                name,
+                paths: vec![executable.clone()],
+                name: executable,
             },
-            documents: [list].into_iter().chain(signature).collect(),
+            documents,
         }))
     }
 
     fn no_match(&self, dependency: &Dependency, releases: &Releases) -> Error {
-        Error::new(format!(
-            "no release of {} matches {}",
-            dependency.name, dependency.lock_request
-        ))
-        .note(format!(
-            "the newest are: {}",
-            joined(releases.iter().rev().take(5))
-        ))
-        .help("name one of them")
+        let name = &dependency.name;
+        let request = &dependency.lock_request;
+        let newest = joined(releases.iter().rev().take(5));
+        Error::new(format!("no release of {name} matches {request}"))
+            .note(format!("the newest are: {newest}"))
+            .help("name one of them")
     }
 
     fn no_build(&self, dependency: &Dependency, version: &Version, target: Platform) -> Error {
-        let (name, build) = (&dependency.name, dependency.build.candidates(target)[0]);
-        let listed = self
-            .checksum_list(dependency, version)
-            .ok()
-            .zip(name.as_ruleset());
-        let published = listed
-            .map(|((checksums, _), address)| platforms_in(&checksums, address))
-            .unwrap_or_default();
-        let error = dependency.explain(Error::new(format!(
-            "{name} {version} has no build for {build}"
-        )));
-        match published.is_empty() {
-            true => error.help("check the `plugin` block's label, which is part of the names of the release's files"),
-            false => error.note(format!("published for: {}", joined(published))).help("name a release that has one"),
+        let name = &dependency.name;
+        let build = dependency.build.candidates(target)[0];
+        let mut published = Vec::new();
+        if let Ok(list) = self.checksum_list(dependency, version)
+            && let Some(address) = name.as_ruleset()
+        {
+            published = platforms_in(&list.checksums, address);
         }
+
+        let error = Error::new(format!("{name} {version} has no build for {build}"));
+        let error = dependency.explain(error);
+        if published.is_empty() {
+            let help = "check the `plugin` block's label, \
+                        which is part of the names of the release's files";
+            return error.help(help);
+        }
+        error
+            .note(format!("published for: {}", joined(published)))
+            .help("name a release that has one")
     }
 
     fn is_reachable(&self, package: &Package) -> bool {
-        let url = address_of(&package.name).and_then(|address| url_of(address, ""));
-        url.ok()
-            .is_none_or(|url| self.clients.network.can_reach(&url))
+        match address_of(&package.name).and_then(|address| repository_url(address, "")) {
+            Ok(url) => self.clients.network.can_reach(&url),
+            // The fetch is left to report a bad address.
+            Err(_) => true,
+        }
     }
 
     fn published_at(&self, name: &PackageName, version: &Version) -> Result<Option<Timestamp>> {
-        let release =
-            dates::github_release_of(&release_file(address_of(name)?, version, "checksums.txt")?);
-        release.map_or(Ok(None), |release| {
-            dates::on_github(&self.clients.network, release)
-        })
+        let list = release_file(address_of(name)?, version, "checksums.txt")?;
+        match dates::github_release_of(&list) {
+            Some(release) => dates::on_github(&self.clients.network, release),
+            None => Ok(None),
+        }
     }
 
-    fn download_url(
-        &self,
-        Package {
-            name,
-            version,
-            platform,
-        }: &Package,
-    ) -> Option<Url> {
-        let address = name.as_ruleset()?;
-        release_file(address, version, &archive_name(address, *platform)).ok()
+    fn download_url(&self, package: &Package) -> Option<Url> {
+        let address = package.name.as_ruleset()?;
+        let archive = archive_name(address, package.platform);
+        release_file(address, &package.version, &archive).ok()
     }
 
-    /// Another project may have installed it with no `signing_key`, or with another.
+    /// Another project may have installed the ruleset with no `signing_key`, or with another.
     fn accepts_installed(&self, dependency: &Dependency, installed: &Installed) -> Result<bool> {
         let Some(keys) = signing_keys(dependency)? else {
             return Ok(true);
         };
-        let signer = installed
-            .receipt()?
-            .provenance
-            .signer
-            .and_then(|signer| signer.parse().ok());
-        Ok(signer.is_some_and(|signer| keys.only(&signer).is_some()))
+        let Some(signer) = installed.receipt()?.provenance.signer else {
+            return Ok(false);
+        };
+        let Ok(fingerprint) = signer.parse() else {
+            return Ok(false);
+        };
+        Ok(keys.only(&fingerprint).is_some())
     }
 
     fn mirror_files(
@@ -257,14 +223,70 @@ impl Source for RulesetSource {
     }
 
     fn mirror_lists(&self, manifest: &manifest::MirrorManifest) -> Result<Vec<(String, String)>> {
-        let mut lists: BTreeMap<RulesetAddress, BTreeSet<Version>> = BTreeMap::new();
+        let mut rulesets: BTreeMap<RulesetAddress, BTreeSet<Version>> = BTreeMap::new();
         for (address, version, ..) in manifest.packages_named() {
-            lists.entry(address).or_default().insert(version);
+            rulesets.entry(address).or_default().insert(version);
         }
-        let render = |versions| files::sorted_json(&BTreeMap::from([("versions", versions)]));
-        lists
-            .iter()
-            .map(|(address, versions)| Ok((list_in_mirror(address), render(versions)?)))
-            .collect()
+
+        let mut lists = Vec::new();
+        for (address, versions) in &rulesets {
+            let contents = files::sorted_json(&BTreeMap::from([("versions", versions)]))?;
+            lists.push((list_in_mirror(address), contents));
+        }
+        Ok(lists)
+    }
+}
+
+fn address_of(name: &PackageName) -> Result<&RulesetAddress> {
+    name.as_ruleset().ok_or_else(|| wrong_source(name))
+}
+
+/// The URL of the ruleset's repository, with `suffix` after it.
+fn repository_url(address: &RulesetAddress, suffix: &str) -> Result<Url> {
+    let source = address.source();
+    Url::parse(&format!("https://{source}{suffix}")).map_err(|cause| {
+        Error::new(format!("`{source}` is not an address: {cause}"))
+            .help("correct the plugin's `source`")
+    })
+}
+
+fn release_file(address: &RulesetAddress, version: &Version, name: &str) -> Result<Url> {
+    repository_url(address, &format!("/releases/download/v{version}/{name}"))
+}
+
+fn version_of_tag(tag: &str) -> Option<Version> {
+    tag.strip_prefix('v')?.parse().ok()
+}
+
+fn archive_name(address: &RulesetAddress, platform: Platform) -> String {
+    let plugin = address.plugin();
+    format!("{}{plugin}_{platform}.zip", RulesetAddress::PREFIX)
+}
+
+/// The path at which a mirror lists the versions that it has of a ruleset.
+fn list_in_mirror(address: &RulesetAddress) -> String {
+    format!("_iacup/versions/rulesets/{address}.json")
+}
+
+fn platforms_in(checksums: &Checksums, address: &RulesetAddress) -> Vec<Platform> {
+    Platform::ALL
+        .into_iter()
+        .filter(|platform| checksums.get(&archive_name(address, *platform)).is_some())
+        .collect()
+}
+
+/// The keys in the `signing_key` of the `plugin` block, if it has one.
+fn signing_keys(dependency: &Dependency) -> Result<Option<Keyring>> {
+    let Some(text) = &dependency.signing_key else {
+        return Ok(None);
+    };
+    match Keyring::parse(text.as_bytes()) {
+        Ok(keys) => Ok(Some(keys)),
+        Err(cause) => {
+            let name = &dependency.name;
+            let problem = format!("cannot read the `signing_key` of {name}: {cause}");
+            let error = dependency.explain(Error::untrusted(problem));
+            Err(error.help("copy it again from the ruleset's instructions"))
+        }
     }
 }

@@ -1,22 +1,44 @@
-//! Runs the user's own `git`, since that is where their SSH keys, credential helpers and `insteadOf` rules work.
+//! Runs the user's own `git`, since that is where their SSH keys, credential helpers and
+//! `insteadOf` rules work.
 
+use std::fs::File;
 use std::io::{self, IsTerminal, Read, Seek, Write};
 use std::path::Path;
-use std::process::{ChildStdout, Command, Stdio};
+use std::process::{Child, ChildStdout, Command, ExitStatus, Stdio};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use iacup_shims::base::{Environment, Error, IoContext, Result};
 use tempfile::NamedTempFile;
 
-use super::GitSource;
+use super::source::GitSource;
 use crate::sys::{OnInterrupt, child, files};
 
-/// A hook that calls Terraform passes these on, and they would point `git` at the user's own repository.
-const OF_ANOTHER_REPOSITORY: &str = "GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_OBJECT_DIRECTORY GIT_COMMON_DIR \
-    GIT_ALTERNATE_OBJECT_DIRECTORIES GIT_NAMESPACE GIT_SHALLOW_FILE GIT_GRAFT_FILE GIT_REPLACE_REF_BASE GIT_ATTR_SOURCE \
-    GIT_QUARANTINE_PATH GIT_PREFIX GIT_DEFAULT_HASH";
+/// The variables that would point `git` at the user's own repository. A hook that calls Terraform
+/// passes them on.
+const VARIABLES_OF_ANOTHER_REPOSITORY: [&str; 14] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_COMMON_DIR",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_NAMESPACE",
+    "GIT_SHALLOW_FILE",
+    "GIT_GRAFT_FILE",
+    "GIT_REPLACE_REF_BASE",
+    "GIT_ATTR_SOURCE",
+    "GIT_QUARANTINE_PATH",
+    "GIT_PREFIX",
+    "GIT_DEFAULT_HASH",
+];
 
-/// They make the files the same on every machine, and keep anything else from running.
+/// The variables that end a transfer which has stalled, with the values for a user who sets none.
+const STALL_LIMITS: [(&str, &str); 2] = [
+    ("GIT_HTTP_LOW_SPEED_LIMIT", "1"),
+    ("GIT_HTTP_LOW_SPEED_TIME", "120"),
+];
+
+/// The settings that make the files the same on every machine, and keep anything else from running.
 const SETTINGS: [&str; 9] = [
     "core.autocrlf=false",
     "core.eol=lf",
@@ -29,133 +51,174 @@ const SETTINGS: [&str; 9] = [
     "tar.umask=0022",
 ];
 
+/// The most bytes of git's output that are read into memory.
+const LARGEST_OUTPUT: u64 = 256 << 20;
+
+/// The most bytes of git's messages that an error repeats.
+const LONGEST_MESSAGES: u64 = 4000;
+
 pub struct Git<'a> {
     pub source: &'a GitSource,
     pub env: &'a Environment,
-    /// An empty folder, or a bare repository of iacup's own.
+    /// The folder that git works in: an empty one, or a bare repository of iacup's own.
     pub dir: &'a Path,
-    /// Git's own rules then forbid it what a repository may not ask for, such as a path on this machine.
+    /// For a submodule, Git's own rules forbid what a repository may not ask for, such as a path on
+    /// this machine.
     pub is_submodule: bool,
 }
 
+/// The key of `sshkey=`, in a file that only this user can read, and only until this is dropped.
+struct SshKeyFile {
+    _file: NamedTempFile,
+    _removal: OnInterrupt,
+}
+
 impl Git<'_> {
-    /// Its output.
-    pub fn run(&self, arguments: &[&str]) -> Result<Vec<u8>> {
-        const LARGEST_OUTPUT: u64 = 256 << 20;
+    /// Runs git, and returns its output.
+    pub fn run(&self, arguments: &[&str]) -> Result<String> {
         self.stream(arguments, |output| {
             let mut bytes = Vec::new();
             output
                 .take(LARGEST_OUTPUT)
                 .read_to_end(&mut bytes)
-                .map(|_| bytes)
-                .cannot("read the output of git in", self.dir)
+                .cannot("read the output of git in", self.dir)?;
+            Ok(String::from_utf8_lossy(&bytes).into_owned())
         })
     }
 
+    /// Runs git, and has `read` take its output as it comes.
     pub fn stream<T>(
         &self,
         arguments: &[&str],
         read: impl FnOnce(&mut ChildStdout) -> Result<T>,
     ) -> Result<T> {
-        let (mut command, mut messages) = (
-            self.command(),
-            tempfile::tempfile_in(self.dir).cannot("write in", self.dir)?,
-        );
-        let _key = self.use_ssh_key(&mut command)?;
-        command
-            .args(arguments)
-            .stderr(messages.try_clone().cannot("write in", self.dir)?);
-        let (mut child, _ends_with_iacup) = child::start_helper(&mut command).map_err(|cause| {
-            Error::unavailable(format!(
-                "cannot start git, which fetches {}: {cause}",
-                self.source.address
-            ))
-            .help("install git, or set IACUP_MIRROR to a mirror that has this module")
-        })?;
-        let outcome = child.stdout.take().map(|mut output| {
-            read(&mut output).and_then(|value| {
-                io::copy(&mut output, &mut io::sink())
-                    .map(|_| value)
-                    .cannot("read from git in", self.dir)
-            })
-        });
-        let status = child.wait().cannot("wait for git in", self.dir)?;
-        match outcome {
-            Some(Ok(value)) if status.success() => return Ok(value),
-            // Closing the pipe is what ended git.
-            Some(Err(error)) if status.success() || matches!(status.code(), None | Some(141)) => {
-                return Err(error);
+        let mut command = self.command();
+        let messages = tempfile::tempfile_in(self.dir).cannot("write in", self.dir)?;
+        let _key_file = self.use_ssh_key(&mut command)?;
+        command.args(arguments);
+        command.stderr(messages.try_clone().cannot("write in", self.dir)?);
+
+        match child::start_helper(&mut command) {
+            Ok((child, _ends_with_iacup)) => self.read_and_wait(child, messages, read),
+            Err(cause) => {
+                let address = &self.source.address;
+                let problem = format!("cannot start git, which fetches {address}: {cause}");
+                Err(Error::unavailable(problem)
+                    .help("install git, or set IACUP_MIRROR to a mirror that has this module"))
             }
-            _ => {}
         }
+    }
+
+    fn read_and_wait<T>(
+        &self,
+        mut child: Child,
+        messages: File,
+        read: impl FnOnce(&mut ChildStdout) -> Result<T>,
+    ) -> Result<T> {
+        let output = child.stdout.take();
+        let outcome = output.map(|output| self.read_and_close(output, read));
+        let status = child.wait().cannot("wait for git in", self.dir)?;
+
+        match outcome {
+            Some(Ok(value)) if status.success() => Ok(value),
+            // The reader's error is the cause if closing the pipe is what ended git.
+            Some(Err(error)) if status.success() || may_be_broken_pipe(status) => Err(error),
+            _ => Err(self.cannot_fetch(&self.read_messages(messages)?)),
+        }
+    }
+
+    /// Has `read` take what it wants of the output, and skips the rest so that git can finish.
+    fn read_and_close<T>(
+        &self,
+        mut output: ChildStdout,
+        read: impl FnOnce(&mut ChildStdout) -> Result<T>,
+    ) -> Result<T> {
+        let value = read(&mut output)?;
+        io::copy(&mut output, &mut io::sink()).cannot("read from git in", self.dir)?;
+        Ok(value)
+    }
+
+    /// The start of what git wrote to stderr, with the source's secrets cut out.
+    fn read_messages(&self, mut messages: File) -> Result<String> {
         let mut bytes = Vec::new();
+        messages.rewind().cannot("read in", self.dir)?;
         messages
-            .rewind()
-            .and_then(|()| messages.take(4000).read_to_end(&mut bytes))
+            .take(LONGEST_MESSAGES)
+            .read_to_end(&mut bytes)
             .cannot("read in", self.dir)?;
-        let text = self.source.secrets.iter().fold(
-            String::from_utf8_lossy(&bytes).into_owned(),
-            |text, secret| text.replace(secret, "***"),
-        );
-        let error = Error::unavailable(format!("cannot fetch {} with git", self.source.address));
-        let lines = text.lines().filter(|line| !line.trim().is_empty());
-        Err(lines
-            .fold(error, Error::note)
-            .help("check the address, and that git has a login for it: try `git ls-remote`"))
+
+        let mut text = String::from_utf8_lossy(&bytes).into_owned();
+        for secret in &self.source.secrets {
+            text = text.replace(secret, "***");
+        }
+        Ok(text)
+    }
+
+    fn cannot_fetch(&self, messages: &str) -> Error {
+        let address = &self.source.address;
+        let mut error = Error::unavailable(format!("cannot fetch {address} with git"));
+        for line in messages.lines() {
+            if !line.trim().is_empty() {
+                error = error.note(line);
+            }
+        }
+        error.help("check the address, and that git has a login for it: try `git ls-remote`")
     }
 
     fn command(&self) -> Command {
         let mut command = Command::new("git");
-        for name in OF_ANOTHER_REPOSITORY.split(' ') {
+        command.current_dir(self.dir);
+        command.stdin(Stdio::null());
+        command.stdout(Stdio::piped());
+        for setting in SETTINGS {
+            command.args(["-c", setting]);
+        }
+
+        for name in VARIABLES_OF_ANOTHER_REPOSITORY {
             command.env_remove(name);
         }
-        command
-            .env("GIT_DIR", self.dir)
-            .env("GIT_ATTR_NOSYSTEM", "1")
-            .current_dir(self.dir);
-        command.envs(self.is_submodule.then_some(("GIT_PROTOCOL_FROM_USER", "0")));
-        // With nobody to answer, a question about a password would wait forever.
-        command.envs((!io::stderr().is_terminal()).then_some(("GIT_TERMINAL_PROMPT", "0")));
-        for (name, value) in [
-            ("GIT_HTTP_LOW_SPEED_LIMIT", "1"),
-            ("GIT_HTTP_LOW_SPEED_TIME", "120"),
-        ] {
-            command.env(name, self.env.get(name).unwrap_or(value.as_ref()));
+        command.env("GIT_DIR", self.dir);
+        command.env("GIT_ATTR_NOSYSTEM", "1");
+        if self.is_submodule {
+            command.env("GIT_PROTOCOL_FROM_USER", "0");
         }
-        command
-            .args(SETTINGS.iter().flat_map(|setting| ["-c", setting]))
-            .stdin(Stdio::null())
-            .stdout(Stdio::piped());
+        // With nobody to answer, a question about a password would wait forever.
+        if !io::stderr().is_terminal() {
+            command.env("GIT_TERMINAL_PROMPT", "0");
+        }
+        for (name, default) in STALL_LIMITS {
+            command.env(name, self.env.get(name).unwrap_or(default.as_ref()));
+        }
         command
     }
 
-    /// The key of `sshkey=` is in a file that only this user can read, and only while git runs.
-    fn use_ssh_key(&self, command: &mut Command) -> Result<Option<(NamedTempFile, OnInterrupt)>> {
+    /// Makes `command` log in with the source's `sshkey=`, if it has one. The caller keeps the
+    /// result for as long as git runs.
+    fn use_ssh_key(&self, command: &mut Command) -> Result<Option<SshKeyFile>> {
         let Some(encoded) = &self.source.ssh_key else {
             return Ok(None);
         };
-        let invalid = || {
-            Error::new(format!(
-                "the `sshkey` for {} is not Base64",
-                self.source.address
-            ))
-            .help("correct it")
+        let Ok(key) = BASE64_STANDARD.decode(encoded) else {
+            let problem = format!("the `sshkey` for {} is not Base64", self.source.address);
+            return Err(Error::new(problem).help("correct it"));
         };
-        let key = BASE64_STANDARD.decode(encoded).map_err(|_| invalid())?;
+
         let mut file = NamedTempFile::new_in(self.dir).cannot("write in", self.dir)?;
-        let path = file.path();
-        let quoted = shlex::try_quote(&path.to_string_lossy().replace('\\', "/"))
-            .map_err(Error::new)?
-            .into_owned();
-        let removal = files::remove_on_interrupt(path);
+        let path = file.path().to_string_lossy().replace('\\', "/");
+        let quoted_path = shlex::try_quote(&path).map_err(Error::new)?;
+        let removal = files::remove_on_interrupt(file.path());
         file.write_all(&key).cannot("write in", self.dir)?;
-        command.env(
-            "GIT_SSH_COMMAND",
-            format!(
-                "{} -i {quoted}",
-                self.env.text("GIT_SSH_COMMAND")?.unwrap_or("ssh")
-            ),
-        );
-        Ok(Some((file, removal)))
+
+        let ssh = self.env.text("GIT_SSH_COMMAND")?.unwrap_or("ssh");
+        command.env("GIT_SSH_COMMAND", format!("{ssh} -i {quoted_path}"));
+        Ok(Some(SshKeyFile {
+            _file: file,
+            _removal: removal,
+        }))
     }
+}
+
+/// Whether git was ended by a signal, or exited with the code that stands for SIGPIPE.
+fn may_be_broken_pipe(status: ExitStatus) -> bool {
+    matches!(status.code(), None | Some(141))
 }

@@ -1,11 +1,11 @@
-//! Modules in Git. Nothing is checked out: the files of one commit are read from `git archive`, so no hook or filter
-//! runs, and the user's settings for line endings and links change nothing.
+//! Modules in Git. Nothing is checked out: the files of one commit are read from `git archive`, so
+//! no hook or filter runs, and the user's settings for line endings and links change nothing.
 
 mod command;
 mod refs;
 mod source;
+mod submodules;
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
@@ -15,13 +15,27 @@ use iacup_shims::model::Commit;
 pub use refs::{Refs, Target, VersionTag};
 pub use source::GitSource;
 
-use super::remote::left_to_the_tool;
+use super::unsupported::left_to_the_tool;
 use crate::store::archive::{self, Tree};
 use crate::sys::files;
 
 const MOST_REPOSITORIES: usize = 100;
 
-/// Unpacks `revision` with its submodules into `tree`, and returns its commit. `scratch` holds the repositories.
+/// The number of digits in a commit's id, in a repository that uses SHA-256.
+const SHA256_ID_LENGTH: usize = 64;
+
+const FETCH: [&str; 4] = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"];
+
+/// A repository that is still to be unpacked: the module's own, or a submodule's.
+struct Repository {
+    source: GitSource,
+    revision: String,
+    /// The folder of the module that takes its files, which is empty or ends in a slash.
+    prefix: String,
+}
+
+/// Unpacks `revision` with its submodules into `tree`, and returns its commit. The repositories
+/// are fetched into `scratch`.
 pub fn unpack(
     source: &GitSource,
     revision: &str,
@@ -29,150 +43,149 @@ pub fn unpack(
     scratch: &Path,
     tree: &mut Tree,
 ) -> Result<Commit> {
-    let (mut pending, mut commits) = (
-        vec![(source.clone(), revision.to_owned(), String::new())],
-        Vec::new(),
-    );
-    while let Some((source, revision, prefix)) = pending.pop() {
+    let mut pending = vec![Repository {
+        source: source.clone(),
+        revision: revision.to_owned(),
+        prefix: String::new(),
+    }];
+    let mut commits = Vec::new();
+    while let Some(repository) = pending.pop() {
         if commits.len() == MOST_REPOSITORIES {
-            return Err(Error::new(format!(
-                "it has more than {MOST_REPOSITORIES} submodules, which is the limit"
-            ))
-            .help("use a smaller repository"));
+            let problem =
+                format!("it has more than {MOST_REPOSITORIES} submodules, which is the limit");
+            return Err(Error::new(problem).help("use a smaller repository"));
         }
-        let dir = scratch.join(format!("git-{}", commits.len()));
+
         let git = Git {
-            source: &source,
+            source: &repository.source,
             env,
-            dir: &dir,
+            dir: &scratch.join(format!("git-{}", commits.len())),
             is_submodule: !commits.is_empty(),
         };
-        let commit = fetch(&git, &revision)?;
+        let commit = fetch(&git, &repository.revision)?;
+        let prefix = &repository.prefix;
         git.stream(&["archive", "--format=tar", commit.as_str()], |tar| {
-            archive::untar(tar, &prefix, tree)
+            archive::untar(tar, prefix, tree)
         })?;
-        if source.has_submodules && tree.root().join(&prefix).join(".gitmodules").is_file() {
-            for (path, url, commit) in submodules(&git, &commit)? {
-                let source = source
-                    .submodule(&url)
-                    .map_err(|error| error.at(format!("the submodule `{path}`")))?;
-                pending.push((source, commit, format!("{prefix}{path}/")));
-            }
+
+        let gitmodules = tree.root().join(prefix).join(".gitmodules");
+        if repository.source.has_submodules && gitmodules.is_file() {
+            pending.extend(repositories_of_submodules(&git, &commit, prefix)?);
         }
         commits.push(commit);
     }
-    check_files(tree)?;
+
+    check_no_git_folder(tree)?;
+    check_no_lfs_pointer(tree)?;
     Ok(commits.swap_remove(0))
 }
 
-/// Fetches one commit into a new bare repository.
-fn fetch(git: &Git<'_>, revision: &str) -> Result<Commit> {
-    let (url, attributes) = (&git.source.url, git.dir.join("info"));
-    files::create_folders(&attributes)?;
-    let format = (revision.len() == 64).then_some("--object-format=sha256");
-    git.run(&Vec::from_iter(
-        ["init", "--quiet", "--bare", "--template="]
-            .into_iter()
-            .chain(format),
-    ))?;
-    // A checkout ignores the first two, and a filter is a program.
-    fs::write(
-        attributes.join("attributes"),
-        "* -export-subst -export-ignore -filter\n",
-    )
-    .cannot("write in", &attributes)?;
-
-    let fetch = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"];
-    let alone = || git.run(&[&fetch[..], &["--depth=1", "--", url, revision]].concat());
-    // An old or plain server gives no single commit, and no server one by the start of its id.
-    if revision.parse::<Commit>().is_err() || alone().is_err() {
-        git.run(
-            &[
-                &fetch[..],
-                &[
-                    "--",
-                    url,
-                    "+refs/heads/*:refs/heads/*",
-                    "+refs/tags/*:refs/tags/*",
-                ],
-            ]
-            .concat(),
-        )?;
+fn repositories_of_submodules(
+    git: &Git<'_>,
+    commit: &Commit,
+    prefix: &str,
+) -> Result<Vec<Repository>> {
+    let mut repositories = Vec::new();
+    for submodule in submodules::list(git, commit)? {
+        let path = &submodule.path;
+        let source = git
+            .source
+            .submodule(&submodule.url)
+            .map_err(|error| error.at(format!("the submodule `{path}`")))?;
+        repositories.push(Repository {
+            source,
+            revision: submodule.commit,
+            prefix: format!("{prefix}{path}/"),
+        });
     }
-    let found = git.run(&["rev-parse", "--verify", "--quiet", &format!("{revision}^{{commit}}")]).map_err(|_| {
-        Error::unavailable(format!("{} has no commit {revision}", git.source.address))
-            .help("if its history was rewritten, find out why before you move on with `iacup lock --upgrade`")
-    })?;
-    String::from_utf8_lossy(&found).trim().parse()
+    Ok(repositories)
 }
 
-/// The path, URL and commit of each submodule that `git submodule update` would check out.
-fn submodules(git: &Git<'_>, commit: &Commit) -> Result<Vec<(String, String, String)>> {
-    let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
-    let config = text(git.run(&[
-        "config",
-        "--null",
-        "--list",
-        "--blob",
-        &format!("{commit}:.gitmodules"),
-    ])?);
-    let settings = BTreeMap::from_iter(
-        config
-            .split('\0')
-            .filter_map(|setting| setting.split_once('\n')),
-    );
-    let mut found = Vec::new();
-    for entry in text(git.run(&["ls-tree", "-r", "-z", commit.as_str()])?).split('\0') {
-        let Some((commit, path)) = entry
-            .strip_prefix("160000 commit ")
-            .and_then(|rest| rest.split_once('\t'))
-        else {
-            continue;
-        };
-        let name = settings
-            .iter()
-            .find_map(|(key, value)| key.strip_suffix(".path").filter(|_| *value == path));
-        let setting = |key: &str| settings.get(format!("{}.{key}", name?).as_str()).copied();
-        if let Some(url) = setting("url").filter(|_| setting("update") != Some("none")) {
-            found.push((path.to_owned(), url.to_owned(), commit.to_owned()));
+/// Fetches `revision` into a new bare repository, and returns the whole id of its commit.
+fn fetch(git: &Git<'_>, revision: &str) -> Result<Commit> {
+    create_repository(git, revision)?;
+
+    // An old or plain server gives no single commit, and no server one by the start of its id.
+    let is_whole_id = revision.parse::<Commit>().is_ok();
+    if !is_whole_id || fetch_one_commit(git, revision).is_err() {
+        fetch_whole_history(git)?;
+    }
+
+    let as_commit = format!("{revision}^{{commit}}");
+    let Ok(id) = git.run(&["rev-parse", "--verify", "--quiet", &as_commit]) else {
+        let problem = format!("{} has no commit {revision}", git.source.address);
+        let help = "if its history was rewritten, \
+                    find out why before you move on with `iacup lock --upgrade`";
+        return Err(Error::unavailable(problem).help(help));
+    };
+    id.trim().parse()
+}
+
+/// Makes an empty bare repository that can hold `revision`.
+fn create_repository(git: &Git<'_>, revision: &str) -> Result<()> {
+    let info = git.dir.join("info");
+    files::create_folders(&info)?;
+
+    let mut init = vec!["init", "--quiet", "--bare", "--template="];
+    if revision.len() == SHA256_ID_LENGTH {
+        init.push("--object-format=sha256");
+    }
+    git.run(&init)?;
+
+    // A checkout ignores the two `export` attributes, and a filter is a program.
+    let attributes = "* -export-subst -export-ignore -filter\n";
+    fs::write(info.join("attributes"), attributes).cannot("write in", &info)
+}
+
+fn fetch_one_commit(git: &Git<'_>, id: &str) -> Result<()> {
+    let mut arguments = FETCH.to_vec();
+    arguments.extend(["--depth=1", "--", &git.source.url, id]);
+    git.run(&arguments)?;
+    Ok(())
+}
+
+fn fetch_whole_history(git: &Git<'_>) -> Result<()> {
+    let mut arguments = FETCH.to_vec();
+    arguments.extend(["--", &git.source.url]);
+    arguments.extend(["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]);
+    git.run(&arguments)?;
+    Ok(())
+}
+
+/// Refuses a module that holds a `.git` folder. Git itself refuses to check one out, since settings
+/// in there can run programs.
+fn check_no_git_folder(tree: &Tree) -> Result<()> {
+    for name in tree.entries().keys() {
+        if name.split('/').any(is_git_folder) {
+            let problem = format!("it holds `{name}`, which Git would refuse");
+            return Err(Error::new(problem).help("tell whoever publishes it"));
         }
     }
-    Ok(found)
+    Ok(())
 }
 
-fn check_files(tree: &Tree) -> Result<()> {
-    // Git itself refuses to check this out, since settings in there can run programs.
-    let is_git_folder = |part: &str| {
-        [".git", "git~1"]
-            .iter()
-            .any(|name| part.eq_ignore_ascii_case(name))
-    };
-    if let Some(name) = tree
-        .entries()
-        .keys()
-        .find(|name| name.split('/').any(is_git_folder))
-    {
-        return Err(
-            Error::new(format!("it holds `{name}`, which Git would refuse"))
-                .help("tell whoever publishes it"),
-        );
-    }
+/// Whether `name` is `.git`, or the short name that Windows gives to it.
+fn is_git_folder(name: &str) -> bool {
+    name.eq_ignore_ascii_case(".git") || name.eq_ignore_ascii_case("git~1")
+}
+
+/// Refuses a module that keeps files in Git LFS, of which `git archive` gave only the pointers.
+fn check_no_lfs_pointer(tree: &Tree) -> Result<()> {
     let read = |name: &str| fs::read(tree.root().join(name)).unwrap_or_default();
-    let uses_lfs = |name: &str| {
-        name.ends_with(".gitattributes")
-            && memchr::memmem::find(&read(name), b"filter=lfs").is_some()
-    };
-    let is_pointer =
-        |name: &&str| read(name).starts_with(b"version https://git-lfs.github.com/spec/");
-    match tree
+
+    let uses_lfs = tree
         .names()
-        .any(uses_lfs)
-        .then(|| tree.names().find(is_pointer))
-        .flatten()
-    {
-        Some(name) => Err(left_to_the_tool(format!(
-            "a module that keeps files such as `{name}` in Git LFS"
-        ))),
-        None => Ok(()),
+        .filter(|name| name.ends_with(".gitattributes"))
+        .any(|name| memchr::memmem::find(&read(name), b"filter=lfs").is_some());
+    if !uses_lfs {
+        return Ok(());
     }
+
+    for name in tree.names() {
+        if read(name).starts_with(b"version https://git-lfs.github.com/spec/") {
+            let what = format!("a module that keeps files such as `{name}` in Git LFS");
+            return Err(left_to_the_tool(what));
+        }
+    }
+    Ok(())
 }

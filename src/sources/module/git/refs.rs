@@ -5,25 +5,26 @@ use std::collections::{BTreeMap, BTreeSet};
 use iacup_shims::base::{Environment, Result};
 use iacup_shims::model::{Commit, Version};
 
-use super::GitSource;
 use super::command::Git;
+use super::source::GitSource;
 use crate::sys::files::TemporaryFolder;
 
-/// The commit of each ref, by its full name.
+/// The commit of each ref, by the ref's full name.
 pub struct Refs(BTreeMap<String, Commit>);
 
-/// What a `ref` names.
+/// What a source's `ref` names.
 #[derive(PartialEq)]
 pub enum Target {
     Tag(Commit),
     Branch(Commit),
     Commit(Commit),
-    /// The start of a commit's id, which only the whole history can tell.
+    /// The start of a commit's id, which only the whole history can complete.
     Abbreviated,
     Nothing,
 }
 
-/// A tag that ends in a version, such as `vpc-v1.2.0`. Those with the same prefix are releases of the same module.
+/// A tag that ends in a version, such as `vpc-v1.2.0`. Tags with the same prefix are releases of
+/// the same module.
 #[derive(Clone)]
 pub struct VersionTag {
     pub prefix: String,
@@ -31,16 +32,17 @@ pub struct VersionTag {
 }
 
 impl VersionTag {
+    /// Splits a tag at the first digit from which the rest of it is a version.
     pub fn parse(name: &str) -> Option<Self> {
-        let mut starts = name
-            .match_indices(|c: char| c.is_ascii_digit())
-            .map(|(at, _)| name.split_at(at));
-        starts.find_map(|(prefix, rest)| {
-            Some(Self {
-                prefix: prefix.to_owned(),
-                version: rest.parse().ok()?,
-            })
-        })
+        for (at, character) in name.char_indices() {
+            if character.is_ascii_digit()
+                && let Ok(version) = name[at..].parse()
+            {
+                let prefix = name[..at].to_owned();
+                return Some(Self { prefix, version });
+            }
+        }
+        None
     }
 }
 
@@ -53,46 +55,47 @@ impl Refs {
             dir: folder.path(),
             is_submodule: false,
         };
-        let (output, mut refs) = (git.run(&["ls-remote", "--", &source.url])?, BTreeMap::new());
-        for (commit, name) in String::from_utf8_lossy(&output)
-            .lines()
-            .filter_map(|line| line.split_once('\t'))
-        {
-            // An annotated tag is followed by the commit that it points to.
+        let output = git.run(&["ls-remote", "--", &source.url])?;
+
+        let mut refs = BTreeMap::new();
+        for (commit, name) in output.lines().filter_map(|line| line.split_once('\t')) {
+            // An annotated tag is followed by `NAME^{}`, with the commit that it points to.
             refs.insert(name.trim_end_matches("^{}").to_owned(), commit.parse()?);
         }
         Ok(Self(refs))
     }
 
+    /// What the `ref` of `source` names among these refs.
     pub fn target(&self, source: &GitSource) -> Target {
-        let name = source.reference.as_deref().unwrap_or("HEAD");
-        let find = |prefix: &str, name: &str| self.0.get(&format!("{prefix}{name}")).cloned();
-        let tag = || {
-            find(
-                "refs/tags/",
-                name.trim_start_matches("refs/").trim_start_matches("tags/"),
-            )
-            .map(Target::Tag)
-        };
-        let branch = || {
-            let of_origin = || find("refs/heads/", name.strip_prefix("origin/")?);
-            find("refs/heads/", name)
-                .or_else(|| find("", name))
-                .or_else(of_origin)
-                .map(Target::Branch)
-        };
-        let is_abbreviated = name.len() >= 4 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
-        let found = if source.prefers_branch {
-            branch().or_else(tag)
+        let name = source.ref_name();
+        if let Ok(commit) = name.parse() {
+            return Target::Commit(commit);
+        }
+
+        let tag = self.tag(name).cloned().map(Target::Tag);
+        let branch = self.branch(name).cloned().map(Target::Branch);
+        let named = if source.prefers_branch {
+            branch.or(tag)
         } else {
-            tag().or_else(branch)
+            tag.or(branch)
         };
-        let by_id = name.parse().ok().map(Target::Commit);
-        by_id.or(found).unwrap_or(if is_abbreviated {
-            Target::Abbreviated
-        } else {
-            Target::Nothing
-        })
+        match named {
+            Some(target) => target,
+            None if may_be_abbreviated_id(name) => Target::Abbreviated,
+            None => Target::Nothing,
+        }
+    }
+
+    fn tag(&self, name: &str) -> Option<&Commit> {
+        self.0.get(&format!("refs/tags/{}", short_tag_name(name)))
+    }
+
+    /// Looks `name` up as a branch, then as a full name such as `HEAD`, then as `origin/BRANCH`.
+    fn branch(&self, name: &str) -> Option<&Commit> {
+        let in_heads = |branch: &str| self.0.get(&format!("refs/heads/{branch}"));
+        in_heads(name)
+            .or_else(|| self.0.get(name))
+            .or_else(|| in_heads(name.strip_prefix("origin/")?))
     }
 
     pub fn tags(&self) -> impl Iterator<Item = &str> {
@@ -101,15 +104,22 @@ impl Refs {
             .filter_map(|name| name.strip_prefix("refs/tags/"))
     }
 
-    /// The versions of the tags that are named as `like` is.
+    /// The versions of the tags that have the same prefix as `like`.
     pub fn versions(&self, like: &VersionTag) -> BTreeSet<Version> {
-        let prefix = like
-            .prefix
-            .trim_start_matches("refs/")
-            .trim_start_matches("tags/");
-        let tags = self.tags().filter_map(VersionTag::parse);
-        tags.filter(|tag| tag.prefix == prefix)
+        let prefix = short_tag_name(&like.prefix);
+        self.tags()
+            .filter_map(VersionTag::parse)
+            .filter(|tag| tag.prefix == prefix)
             .map(|tag| tag.version)
             .collect()
     }
+}
+
+/// A source may write a tag as `NAME`, `tags/NAME` or `refs/tags/NAME`.
+fn short_tag_name(name: &str) -> &str {
+    name.trim_start_matches("refs/").trim_start_matches("tags/")
+}
+
+fn may_be_abbreviated_id(name: &str) -> bool {
+    name.len() >= 4 && name.bytes().all(|byte| byte.is_ascii_hexdigit())
 }

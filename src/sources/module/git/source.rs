@@ -1,116 +1,54 @@
-//! A Git repository and a ref in it. Both come from a stranger's files, so neither may become an option of `git`'s, or
-//! name a transport that runs a command.
+//! A Git repository and a ref in it. Both come from a stranger's files, so neither may become an
+//! option of `git`'s, or name a transport that runs a command.
 
 use iacup_shims::base::{Error, Result};
 use iacup_shims::model::{GitOptions, ModuleKey, ModuleRequest};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use crate::sources::module::remote::left_to_the_tool;
 use crate::sources::module::spelling::LongForm;
+use crate::sources::module::unsupported::left_to_the_tool;
+
+const TRANSPORTS: [&str; 5] = ["https://", "http://", "ssh://", "git://", "file://"];
 
 #[derive(Clone)]
 pub struct GitSource {
-    /// What `git` is given, which may hold a login. It keeps its spelling, which the user's `insteadOf` goes by.
+    /// The URL that `git` is given, which may hold a login. It keeps its spelling, which the user's
+    /// `insteadOf` goes by.
     pub(super) url: String,
-    /// The same without any secret.
+    /// The URL without any secret.
     public_url: String,
+    /// The repository's name in the lock, which is the same over HTTPS and SSH.
     pub address: String,
-    /// With none, the default branch.
+    /// The tag, branch or commit. With none, the default branch is meant.
     pub reference: Option<String>,
     /// With `depth=`, Terraform takes a branch before a tag of the same name.
     pub(super) prefers_branch: bool,
+    /// Whether submodules are fetched too, which a kustomization can turn off.
     pub(super) has_submodules: bool,
     /// The private key of `sshkey=`, in Base64.
     pub(super) ssh_key: Option<String>,
-    /// What must be cut out of `git`'s messages.
+    /// The texts that must be cut out of `git`'s messages.
     pub(super) secrets: Vec<String>,
 }
 
 impl GitSource {
-    /// A URL, or `user@host:path`.
+    /// Reads a URL, or `user@host:path`.
     pub fn new(text: &str) -> Result<Self> {
-        let refused = || {
-            Error::new("its Git URL is not one that iacup gives to git")
-                .help("write a URL that begins with https://, http://, ssh://, git:// or file://")
-        };
-        let as_url = match text.split_once(':') {
-            _ if text.starts_with('-') || text.contains(char::is_control) => return Err(refused()),
-            // Its address would differ from one clone to the next.
-            _ if text.starts_with(['.', '/']) => {
-                return Err(left_to_the_tool(
-                    "a Git repository that is given by its path",
-                ));
-            }
-            Some((_, rest)) if rest.starts_with("//") => text.to_owned(),
-            Some((_, rest)) if rest.starts_with([':', '-']) => return Err(refused()),
-            Some((host, path)) if !host.contains('/') => {
-                format!("ssh://{host}/{}", path.trim_start_matches('/'))
-            }
-            _ => return Err(refused()),
-        };
-        let mut url = Url::parse(&as_url).map_err(|_| refused())?;
-        let (host, is_web) = (
-            url.host_str().unwrap_or_default().to_lowercase(),
-            url.scheme().starts_with("http"),
-        );
-        if url.scheme() == "codecommit" {
-            return Err(left_to_the_tool("a repository behind a Git remote helper"));
-        }
-        let is_option = |part: &str| part.starts_with(['-', '%']);
-        let is_known = ["https", "http", "ssh", "git", "file"]
-            .iter()
-            .any(|scheme| as_url.starts_with(&format!("{scheme}://")));
-        if !is_known || is_option(&host) || (!is_web && is_option(url.username())) {
-            return Err(refused());
-        }
-        let port = url
-            .port()
-            .filter(|port| (url.scheme(), *port) != ("ssh", 22))
-            .map(|port| format!(":{port}"));
-        let place = if url.scheme() == "file" {
-            "file://".to_owned()
-        } else {
-            host + &port.unwrap_or_default()
-        };
-        let address = format!(
-            "{place}{}",
-            url.path()
-                .trim_end_matches('/')
-                .trim_end_matches(".git")
-                .trim_end_matches('/')
-        );
-
-        // On the web, a token may stand in the place of the user's name.
-        let parts = [
-            url.password(),
-            Some(url.username()).filter(|_| is_web && url.password().is_none()),
-            url.query(),
-        ];
-        let written = parts.into_iter().flatten().filter(|part| !part.is_empty());
-        let secrets = Vec::from_iter(written.flat_map(|part| {
-            [
-                part.into(),
-                percent_decode_str(part).decode_utf8_lossy().into(),
-            ]
-        }));
-        // These fail only for a URL that can hold no login.
-        let _ = (url.set_password(None), is_web.then(|| url.set_username("")));
-        url.set_query(None);
-        // A `#` in a token makes the rest of it a fragment.
-        url.set_fragment(None);
+        let url = checked_url(text)?;
         Ok(Self {
             url: text.to_owned(),
-            public_url: url.into(),
-            address,
+            public_url: without_secrets(&url),
+            address: address_of(&url),
             reference: None,
             prefers_branch: false,
             has_submodules: true,
             ssh_key: None,
-            secrets,
+            secrets: secrets_in(&url),
         })
     }
 
+    /// Reads a source with the parameters that Terraform and terragrunt know.
     pub(in crate::sources::module) fn of_module(long: &LongForm) -> Result<Self> {
         let mut source = Self::new(&long.url_without(&["ref", "depth", "sshkey"]))?;
         source.set_reference(long.parameter("ref"))?;
@@ -120,33 +58,42 @@ impl GitSource {
         Ok(source)
     }
 
+    /// Reads a source with the parameters that Kustomize knows.
     pub(in crate::sources::module) fn of_base(long: &LongForm) -> Result<Self> {
         let mut source = Self::new(&long.url)?;
         source.set_reference(long.parameter("ref").or(long.parameter("version")))?;
-        let is_false =
-            |text: String| matches!(text.to_ascii_lowercase().as_str(), "0" | "f" | "false");
-        source.has_submodules = !long.parameter("submodules").is_some_and(is_false);
+        if let Some(value) = long.parameter("submodules") {
+            let is_off = matches!(value.to_ascii_lowercase().as_str(), "0" | "f" | "false");
+            source.has_submodules = !is_off;
+        }
+        Ok(source)
+    }
+
+    /// The repository of a submodule, whose URL may be relative to this one's.
+    pub(super) fn submodule(&self, url: &str) -> Result<Self> {
+        let mut source = Self::new(&submodule_url(&self.url, url))?;
+        source.ssh_key.clone_from(&self.ssh_key);
         Ok(source)
     }
 
     pub fn set_reference(&mut self, reference: Option<String>) -> Result<()> {
-        let is_odd = |name: &String| {
-            name.starts_with(['-', '+'])
-                || name.contains("..")
-                || name.contains(|c: char| c.is_control() || " ~^:?*[\\".contains(c))
-        };
-        if reference.as_ref().is_some_and(is_odd) {
-            return Err(
-                Error::new("its `ref` is not the name of a tag, a branch or a commit")
-                    .help("correct it"),
-            );
+        if let Some(name) = &reference
+            && !is_safe_ref(name)
+        {
+            let problem = "its `ref` is not the name of a tag, a branch or a commit";
+            return Err(Error::new(problem).help("correct it"));
         }
         self.reference = reference.filter(|name| name != "HEAD");
         Ok(())
     }
 
+    /// The source's `ref`, which is `HEAD` for the default branch.
+    pub(in crate::sources::module) fn ref_name(&self) -> &str {
+        self.reference.as_deref().unwrap_or("HEAD")
+    }
+
     pub fn key(&self) -> ModuleKey {
-        let name = self.reference.as_deref().unwrap_or("HEAD").to_owned();
+        let name = self.ref_name().to_owned();
         let options = if self.has_submodules {
             GitOptions::WithSubmodules
         } else {
@@ -162,43 +109,157 @@ impl GitSource {
         !self.secrets.is_empty() || self.ssh_key.is_some()
     }
 
+    /// The source as Terraform writes it, without any secret.
     pub fn public_source(&self) -> String {
-        let reference = self.reference.iter().map(|name| {
-            format!(
-                "?ref={}",
-                name.replace('%', "%25")
-                    .replace('+', "%2B")
-                    .replace('&', "%26")
-            )
-        });
-        format!("git::{}{}", self.public_url, reference.collect::<String>())
+        let url = &self.public_url;
+        let Some(name) = &self.reference else {
+            return format!("git::{url}");
+        };
+        let escaped = name
+            .replace('%', "%25")
+            .replace('+', "%2B")
+            .replace('&', "%26");
+        format!("git::{url}?ref={escaped}")
+    }
+}
+
+/// Parses a repository's URL, and refuses one that is not safe to give to `git`.
+fn checked_url(text: &str) -> Result<Url> {
+    if text.starts_with('-') || text.contains(char::is_control) {
+        return Err(refused());
+    }
+    // A path's address would differ from one clone to the next.
+    if text.starts_with(['.', '/']) {
+        let what = "a Git repository that is given by its path";
+        return Err(left_to_the_tool(what));
     }
 
-    /// A submodule's repository, whose URL may be relative to this one's.
-    pub(super) fn submodule(&self, url: &str) -> Result<Self> {
-        let (mut base, mut rest) = (self.url.trim_end_matches('/').to_owned() + "/", url);
-        let host_end = base.find("://").map_or(base.find(':'), |at| {
-            base[at + 3..].find('/').map(|end| at + 3 + end)
-        });
-        while let Some((step @ ("." | ".."), after)) = rest.split_once('/') {
-            let above = base[..base.len() - 1]
-                .rfind(['/', ':'])
-                .filter(|end| Some(*end) >= host_end);
-            base.truncate(
-                above
-                    .filter(|_| step == "..")
-                    .map_or(base.len(), |end| end + 1),
-            );
-            rest = after;
-        }
-        let source = Self::new(&if rest == url {
-            url.to_owned()
-        } else {
-            base + rest
-        })?;
-        Ok(Self {
-            ssh_key: self.ssh_key.clone(),
-            ..source
-        })
+    let spelled = with_scheme(text).ok_or_else(refused)?;
+    let url = Url::parse(&spelled).map_err(|_| refused())?;
+    if url.scheme() == "codecommit" {
+        return Err(left_to_the_tool("a repository behind a Git remote helper"));
     }
+    if !TRANSPORTS.iter().any(|start| spelled.starts_with(start)) {
+        return Err(refused());
+    }
+
+    let host = url.host_str().unwrap_or_default();
+    if may_be_option(host) || (!is_web(&url) && may_be_option(url.username())) {
+        return Err(refused());
+    }
+    Ok(url)
+}
+
+/// Spells `user@host:path` as an `ssh://` URL, and leaves a URL as it is. It gives `None` for
+/// anything else, such as a remote helper's `ext::COMMAND`.
+fn with_scheme(text: &str) -> Option<String> {
+    match text.split_once(':')? {
+        (_, rest) if rest.starts_with("//") => Some(text.to_owned()),
+        (host, path) if path.starts_with([':', '-']) || host.contains('/') => None,
+        (host, path) => Some(format!("ssh://{host}/{}", path.trim_start_matches('/'))),
+    }
+}
+
+/// Whether a host or a user's name begins with a dash, or with an escape that could hide one.
+fn may_be_option(part: &str) -> bool {
+    part.starts_with(['-', '%'])
+}
+
+fn is_web(url: &Url) -> bool {
+    url.scheme().starts_with("http")
+}
+
+fn refused() -> Error {
+    Error::new("its Git URL is not one that iacup gives to git")
+        .help("write a URL that begins with https://, http://, ssh://, git:// or file://")
+}
+
+/// Whether `name` can only be read as a ref, and not as an option, a refspec or a range.
+fn is_safe_ref(name: &str) -> bool {
+    let is_special = |character: char| character.is_control() || " ~^:?*[\\".contains(character);
+    !name.starts_with(['-', '+']) && !name.contains("..") && !name.contains(is_special)
+}
+
+/// A repository's address: its host, any unusual port, and its path without `.git`. This text is
+/// part of the lock's format.
+fn address_of(url: &Url) -> String {
+    let path = url
+        .path()
+        .trim_end_matches('/')
+        .trim_end_matches(".git")
+        .trim_end_matches('/');
+    if url.scheme() == "file" {
+        return format!("file://{path}");
+    }
+
+    let host = url.host_str().unwrap_or_default().to_lowercase();
+    match url.port() {
+        None => format!("{host}{path}"),
+        Some(22) if url.scheme() == "ssh" => format!("{host}{path}"),
+        Some(port) => format!("{host}:{port}{path}"),
+    }
+}
+
+/// The parts of a URL that may grant access, each as it is written and also decoded.
+fn secrets_in(url: &Url) -> Vec<String> {
+    let login = match url.password() {
+        Some(password) => password,
+        // On the web, a token may stand in the place of the user's name.
+        None if is_web(url) => url.username(),
+        None => "",
+    };
+    let query = url.query().unwrap_or_default();
+
+    let mut secrets = Vec::new();
+    for part in [login, query] {
+        if !part.is_empty() {
+            secrets.push(part.to_owned());
+            secrets.push(percent_decode_str(part).decode_utf8_lossy().into_owned());
+        }
+    }
+    secrets
+}
+
+fn without_secrets(url: &Url) -> String {
+    let mut public = url.clone();
+    // These two calls fail only for a URL that can hold no login.
+    let _ = public.set_password(None);
+    if is_web(url) {
+        let _ = public.set_username("");
+    }
+    public.set_query(None);
+    // A `#` in a token makes the rest of that token a fragment.
+    public.set_fragment(None);
+    public.into()
+}
+
+/// Resolves a submodule's `url` against that of its `parent`, if it begins with `./` or `../`. No
+/// number of `..` leads above the parent's host.
+fn submodule_url(parent: &str, url: &str) -> String {
+    if !url.starts_with("./") && !url.starts_with("../") {
+        return url.to_owned();
+    }
+
+    let mut base = format!("{}/", parent.trim_end_matches('/'));
+    let host_end = host_end(&base).unwrap_or(0);
+    let mut rest = url;
+    while let Some((step @ ("." | ".."), after)) = rest.split_once('/') {
+        if step == ".."
+            && let Some(separator) = base[..base.len() - 1].rfind(['/', ':'])
+            && separator >= host_end
+        {
+            base.truncate(separator + 1);
+        }
+        rest = after;
+    }
+    base + rest
+}
+
+/// The index of the `/` after a URL's host, or of the `:` in `user@host:path`.
+fn host_end(url: &str) -> Option<usize> {
+    let Some(scheme_end) = url.find("://") else {
+        return url.find(':');
+    };
+    let host_start = scheme_end + "://".len();
+    Some(host_start + url[host_start..].find('/')?)
 }
