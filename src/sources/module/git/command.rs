@@ -147,6 +147,12 @@ impl Git<'_> {
             .read_to_end(&mut bytes)
             .cannot("read in", self.dir)?;
 
+        // The limit may have cut a secret in two, and its first half would not be recognised.
+        if bytes.len() as u64 == LONGEST_MESSAGES {
+            let whole_lines = bytes.iter().rposition(|byte| *byte == b'\n');
+            bytes.truncate(whole_lines.unwrap_or(0));
+        }
+
         let mut text = String::from_utf8_lossy(&bytes).into_owned();
         for secret in &self.source.secrets {
             text = text.replace(secret, "***");

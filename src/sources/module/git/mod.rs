@@ -19,7 +19,7 @@ use super::unsupported::left_to_the_tool;
 use crate::store::archive::{self, Tree};
 use crate::sys::files;
 
-const MOST_REPOSITORIES: usize = 100;
+const MOST_SUBMODULES: usize = 100;
 
 /// The number of digits in a commit's id, in a repository that uses SHA-256.
 const SHA256_ID_LENGTH: usize = 64;
@@ -50,9 +50,9 @@ pub fn unpack(
     }];
     let mut commits = Vec::new();
     while let Some(repository) = pending.pop() {
-        if commits.len() == MOST_REPOSITORIES {
+        if commits.len() > MOST_SUBMODULES {
             let problem =
-                format!("it has more than {MOST_REPOSITORIES} submodules, which is the limit");
+                format!("it has more than {MOST_SUBMODULES} submodules, which is the limit");
             return Err(Error::new(problem).help("use a smaller repository"));
         }
 
