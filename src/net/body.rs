@@ -111,7 +111,9 @@ impl Read for Body {
         match self.read_unless_stalled(buffer) {
             Ok(count) => {
                 self.received_in_all += count as u64;
-                if count == 0 || self.received_in_all >= WORTHWHILE_BYTES {
+                if self.received_in_all >= WORTHWHILE_BYTES {
+                    self.request.record_progress();
+                } else if count == 0 {
                     self.request.record_answer();
                 }
                 Ok(count)

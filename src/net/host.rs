@@ -27,10 +27,12 @@ struct State {
     limit: usize,
     /// The end of the pause that the host asked for.
     paused_until: Instant,
-    /// The URLs that have gone unanswered since the host's last whole answer.
+    /// The URLs that have gone unanswered since the host was last known to work.
     unanswered: BTreeSet<Url>,
     /// How many attempts, one after another, have gone unanswered since then.
     unanswered_in_series: u32,
+    /// The other URLs that the host has answered since the first of those.
+    answered: BTreeSet<Url>,
     last_announcement: Option<Announcement>,
 }
 
@@ -60,6 +62,7 @@ impl Host {
             paused_until: Instant::now(),
             unanswered: BTreeSet::new(),
             unanswered_in_series: 0,
+            answered: BTreeSet::new(),
             last_announcement: None,
         };
         Self {
@@ -128,16 +131,37 @@ impl Host {
 
 impl State {
     fn has_stopped_answering(&self, retries: u32) -> bool {
-        // One file that never comes says nothing about the others.
-        self.unanswered_in_series > retries && self.unanswered.len() > 1
+        // One file that never comes says nothing about the others, and nor do a few such files
+        // among as many that do come.
+        self.unanswered_in_series > retries && self.unanswered.len() > self.answered.len().max(1)
+    }
+
+    fn forget_silence(&mut self) {
+        self.unanswered.clear();
+        self.unanswered_in_series = 0;
+        self.answered.clear();
     }
 }
 
 impl OpenRequest {
+    /// Records a whole answer.
+    ///
+    /// One answer to another URL does not show that the host works. A registry whose files have
+    /// stalled still answers the lookups that were waiting for their turn behind those files.
     pub fn record_answer(&self) {
         let mut state = self.host.state();
-        state.unanswered.clear();
-        state.unanswered_in_series = 0;
+        if state.unanswered.is_empty() {
+            return;
+        }
+        state.answered.insert(self.url.clone());
+        if state.unanswered.contains(&self.url) || state.answered.len() >= MOST_OPEN {
+            state.forget_silence();
+        }
+    }
+
+    /// Records that a large file is arriving, which shows that the host works.
+    pub fn record_progress(&self) {
+        self.host.state().forget_silence();
     }
 
     /// Records a failure, and returns its kind in the light of the host's other requests.
@@ -153,7 +177,7 @@ impl OpenRequest {
 
     fn record_silence(&self) {
         let mut state = self.host.state();
-        // An answer to another request may have come since this one began.
+        // The host may have been seen to work since this request began.
         let before = self.unanswered_at_start.min(state.unanswered_in_series);
         state.unanswered_in_series = state.unanswered_in_series.max(before + 1);
         state.unanswered.insert(self.url.clone());
@@ -179,5 +203,44 @@ impl Drop for OpenRequest {
     fn drop(&mut self) {
         self.host.state().open -= 1;
         self.host.request_ended.notify_all();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn begin(host: &Arc<Host>, name: &str) -> OpenRequest {
+        let url = Url::parse(&format!("https://registry.example/{name}")).unwrap();
+        host.begin(&url).unwrap()
+    }
+
+    /// Lets three files time out together.
+    fn stall(host: &Arc<Host>) {
+        for request in ["a", "b", "c"].map(|name| begin(host, name)) {
+            request.record_failure(FailureKind::Unanswered);
+        }
+    }
+
+    /// Whether a host has stopped if it gives `answers` between two rounds of timeouts.
+    fn stops_despite(answers: &[&str]) -> bool {
+        let host = Arc::new(Host::new(1));
+        stall(&host);
+        for name in answers {
+            begin(&host, name).record_answer();
+        }
+        stall(&host);
+        host.has_stopped_answering()
+    }
+
+    #[test]
+    fn a_lookup_that_is_answered_among_stalled_files_earns_no_more_retries() {
+        assert!(stops_despite(&["lookup"]));
+    }
+
+    #[test]
+    fn a_host_goes_on_if_a_stalled_file_comes_or_as_many_others_do() {
+        assert!(!stops_despite(&["a"]));
+        assert!(!stops_despite(&["x", "y", "z"]));
     }
 }
