@@ -1,4 +1,5 @@
-//! Listing a folder. On Linux it goes straight to the kernel, since the C library's way allocates for each call and name.
+//! Listing a folder. On Linux this goes straight to the kernel, since the C library's way
+//! allocates for each call and each name.
 
 use std::io;
 use std::path::Path;
@@ -9,17 +10,17 @@ use std::path::Path;
 pub fn list_folder(dir: &Path, most: usize, visit: &mut dyn FnMut(&str, bool)) -> io::Result<bool> {
     use rustix::fs::{FileType, Mode, OFlags, RawDir, open};
 
-    /// ext4 marks its last entry so, which saves the call that would find no more.
+    /// The position that ext4 gives its last entry, which saves the call that would find no more.
     const AT_END: u64 = i64::MAX as u64;
+
+    let folder = open(dir, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
     let mut buffer = [std::mem::MaybeUninit::uninit(); 2048];
-    let mut entries = RawDir::new(
-        open(dir, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?,
-        &mut buffer,
-    );
+    let mut entries = RawDir::new(folder, &mut buffer);
     for _ in 0..most {
-        let Some(entry) = entries.next().transpose()? else {
+        let Some(entry) = entries.next() else {
             return Ok(true);
         };
+        let entry = entry?;
         match entry.file_name().to_str() {
             Ok("." | "..") | Err(_) => {}
             Ok(name) => visit(name, entry.file_type() == FileType::RegularFile),
@@ -35,9 +36,10 @@ pub fn list_folder(dir: &Path, most: usize, visit: &mut dyn FnMut(&str, bool)) -
 pub fn list_folder(dir: &Path, most: usize, visit: &mut dyn FnMut(&str, bool)) -> io::Result<bool> {
     let mut entries = std::fs::read_dir(dir)?;
     for _ in 0..most {
-        let Some(entry) = entries.next().transpose()? else {
+        let Some(entry) = entries.next() else {
             return Ok(true);
         };
+        let entry = entry?;
         if let Some(name) = entry.file_name().to_str() {
             visit(name, entry.file_type().is_ok_and(|kind| kind.is_file()));
         }

@@ -2,15 +2,22 @@
 
 use std::path::{Path, PathBuf};
 
-/// The path without links or `..`, if it exists, and without the `\\?\` that Windows puts before such a path.
+/// Returns the path without links or `..`, if it exists, and without the `\\?\` that Windows puts
+/// before such a path.
+///
+/// The `dunce` crate keeps that prefix on a network share and on a long path. Those would then not
+/// compare with the working directory, which has none.
 pub fn real_path(path: &Path) -> Option<PathBuf> {
     let path = path.canonicalize().ok()?;
-    Some(
-        match path.to_str().and_then(|text| text.strip_prefix(r"\\?\")) {
-            Some(rest) if cfg!(windows) => rest
-                .strip_prefix(r"UNC\")
-                .map_or(rest.into(), |share| format!(r"\\{share}").into()),
-            _ => path,
-        },
-    )
+    if cfg!(windows)
+        && let Some(text) = path.to_str()
+    {
+        if let Some(share) = text.strip_prefix(r"\\?\UNC\") {
+            return Some(format!(r"\\{share}").into());
+        }
+        if let Some(on_drive) = text.strip_prefix(r"\\?\") {
+            return Some(on_drive.into());
+        }
+    }
+    Some(path)
 }

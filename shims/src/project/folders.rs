@@ -10,46 +10,50 @@ use crate::base::{Environment, Files};
 use crate::model::Platform;
 
 pub const TERRAGRUNT_CACHE: &str = ".terragrunt-cache";
-/// No walk enters these: they hold copies of code that lives elsewhere.
+/// The folders that no walk enters, since they hold copies of code that lives elsewhere.
 pub const GENERATED_FOLDERS: [&str; 3] = [".git", ".terraform", TERRAGRUNT_CACHE];
 
-/// Where Terraform keeps the modules and providers of the root in `dir`.
+/// Returns where Terraform keeps the modules and providers of the root in `dir`.
 pub fn data_dir(dir: &Path, env: &Environment) -> PathBuf {
     dir.join(env.get("TF_DATA_DIR").unwrap_or(".terraform".as_ref()))
 }
 
-/// The links in a data directory to `platform`'s providers that lead nowhere.
+/// Returns the links in a data directory to `platform`'s providers that lead nowhere.
 pub fn dangling_provider_links(data_dir: &Path, platform: Platform) -> Vec<PathBuf> {
-    let entries = |dir: PathBuf| {
-        fs::read_dir(dir)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path())
-    };
-    // Host, namespace, type and version.
-    let versions = (0..4).fold(vec![data_dir.join("providers")], |dirs, _| {
-        dirs.into_iter().flat_map(entries).collect()
-    });
-    let builds = versions
+    let mut folders = vec![data_dir.join("providers")];
+    for _level in ["host", "namespace", "type", "version"] {
+        let entries = folders.iter().flat_map(|folder| entries_of(folder));
+        folders = entries.map(|entry| entry.path()).collect();
+    }
+
+    folders
         .into_iter()
-        .map(|version| version.join(platform.to_string()));
-    builds
+        .map(|version| version.join(platform.to_string()))
         .filter(|build| !build.exists() && build.is_symlink())
         .collect()
+}
+
+/// Returns the entries of `dir` that can be read. A folder that cannot be listed has none.
+fn entries_of(dir: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
+    fs::read_dir(dir).into_iter().flatten().flatten()
 }
 
 pub(super) fn repository_root(dir: &Path) -> Option<&Path> {
     dir.ancestors().find(|dir| dir.join(".git").exists())
 }
 
-/// The top of the repository that `dir` is in. A user's home directory under version control does not count.
+/// Returns the top of the repository that `dir` is in. A user's home directory under version
+/// control does not count.
 pub fn repository_top<'a>(env: &Environment, dir: &'a Path) -> Option<&'a Path> {
-    repository_root(dir).filter(|top| Some(*top) != env.user_folder().as_deref())
+    let top = repository_root(dir)?;
+    if env.user_folder().as_deref() == Some(top) {
+        return None;
+    }
+    Some(top)
 }
 
-/// `top` and the folders below it, nearest first, without any other checkout that is inside a
-/// repository. Folders that Git ignores count, since terragrunt runs units there too.
+/// Returns `top` and the folders below it, nearest first, without any other checkout that is
+/// inside a repository. Folders that Git ignores count, since terragrunt runs units there too.
 pub fn folders_below(env: &Environment, top: &Path) -> impl Iterator<Item = PathBuf> {
     let mut pending = VecDeque::from([top.to_owned()]);
     std::iter::from_fn(move || {
@@ -97,7 +101,7 @@ struct Contents {
 impl Contents {
     fn of(dir: &Path) -> Self {
         let mut contents = Self::default();
-        for entry in fs::read_dir(dir).into_iter().flatten().flatten() {
+        for entry in entries_of(dir) {
             if is_searched(&entry) {
                 contents.folders.insert(entry.path());
             } else if entry.file_name() == ".git" {
@@ -108,28 +112,35 @@ impl Contents {
     }
 }
 
-/// Like `units_below`, or `None` if there are more than `most` files and folders to look at.
+/// Returns the units at and below `top` in no order, or `None` if there are more than `most` files
+/// and folders to look at.
 pub fn units_in_small_tree(top: &Path, most: usize) -> Option<Vec<PathBuf>> {
-    let (mut pending, mut units, mut seen) = (vec![top.to_owned()], Vec::new(), 0);
+    let mut pending = vec![top.to_owned()];
+    let mut units = Vec::new();
+    let mut seen = 0;
     while let Some(dir) = pending.pop() {
-        for entry in fs::read_dir(&dir).into_iter().flatten().flatten() {
-            seen = Some(seen + 1).filter(|seen| *seen <= most)?;
-            units.extend(
-                UNIT_FILES
-                    .iter()
-                    .any(|name| entry.file_name() == *name)
-                    .then(|| dir.clone()),
-            );
-            pending.extend(is_searched(&entry).then(|| entry.path()));
+        for entry in entries_of(&dir) {
+            seen += 1;
+            if seen > most {
+                return None;
+            }
+            if is_named(&entry, &UNIT_FILES) {
+                units.push(dir.clone());
+            }
+            if is_searched(&entry) {
+                pending.push(entry.path());
+            }
         }
     }
     Some(units)
 }
 
 fn is_searched(entry: &fs::DirEntry) -> bool {
-    let is_skipped = GENERATED_FOLDERS
-        .iter()
-        .chain(&["node_modules"])
-        .any(|name| entry.file_name() == *name);
+    let is_skipped = is_named(entry, &GENERATED_FOLDERS) || is_named(entry, &["node_modules"]);
     !is_skipped && entry.file_type().is_ok_and(|kind| kind.is_dir())
+}
+
+fn is_named(entry: &fs::DirEntry, names: &[&str]) -> bool {
+    let actual = entry.file_name();
+    names.iter().any(|name| actual == *name)
 }

@@ -7,23 +7,23 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::pins::listing::Listing;
+use super::pins::listing::{Listing, Purpose};
 use super::{
     IACUP_LOCK, IacupLock, LockKey, PROJECT_FILE, PinFormat, ProjectFile, UNIT_FILES, Unit, mise,
     tool_versions, version_file,
 };
-use crate::base::{Files, Limit, Result, hcl};
+use crate::base::{Files, Limit, Result, TextFile, hcl};
 use crate::model::{BuildChoice, Origin, Pin, PinEntry, Platform, Request, Tool};
 use crate::settings::{Policy, Settings};
 
-/// Remembers what it has read, so that a monorepo's shared files are read once. Make a new one after writing a pin.
+/// A reader of pins and locks. It remembers what it has read, so that a monorepo's shared files are
+/// read once. Make a new one after writing a pin.
 pub struct ProjectReader<'a> {
     pub files: Files,
     pub settings: &'a Settings,
     /// The machine that the tools are for. mise can pin another version for each system.
     pub target: Platform,
-    /// The shim resolves one tool in one directory, so it reads as little as it can.
-    is_for_one_call: bool,
+    purpose: Purpose,
     listings: Cache<Rc<Listing>>,
     project_files: Cache<Result<Option<Rc<ProjectFile>>>>,
     locks: Cache<Result<Arc<IacupLock>>>,
@@ -31,7 +31,7 @@ pub struct ProjectReader<'a> {
     saw_os_condition: Cell<bool>,
 }
 
-/// By a path's bytes, which compare far faster than its components.
+/// What is known about each path. The key is its bytes, which compare far faster than components.
 type Cache<T> = RefCell<BTreeMap<OsString, T>>;
 
 fn cached<T: Clone>(cache: &Cache<T>, path: &Path, read: impl FnOnce() -> T) -> T {
@@ -56,7 +56,7 @@ impl<'a> ProjectReader<'a> {
             files: files.clone(),
             settings,
             target,
-            is_for_one_call: false,
+            purpose: Purpose::ManyRoots,
             listings: RefCell::default(),
             project_files: RefCell::default(),
             locks: RefCell::default(),
@@ -67,69 +67,81 @@ impl<'a> ProjectReader<'a> {
 
     pub fn for_one_call(settings: &'a Settings) -> Self {
         Self {
-            is_for_one_call: true,
+            purpose: Purpose::OneCall,
             ..Self::new(settings, settings.host)
         }
     }
 
     fn listing(&self, dir: &Path) -> Rc<Listing> {
         cached(&self.listings, dir, || {
-            Rc::new(Listing::read(&self.files, dir, self.is_for_one_call))
+            Rc::new(Listing::read(&self.files, dir, self.purpose))
         })
     }
 
     /// Looks for one name, without listing a directory only for that.
     fn find(&self, dir: &Path, name: &str) -> Option<PathBuf> {
-        match self.listings.borrow().get(dir.as_os_str()) {
-            Some(listing) => listing.find(name),
-            None => Some(dir.join(name)).filter(|path| self.files.is_present(path)),
+        if let Some(listing) = self.listings.borrow().get(dir.as_os_str()) {
+            return listing.find(name);
         }
+        let path = dir.join(name);
+        if !self.files.is_present(&path) {
+            return None;
+        }
+        Some(path)
     }
 
     pub fn project_file_in(&self, dir: &Path) -> Result<Option<Rc<ProjectFile>>> {
-        cached(&self.project_files, dir, || {
-            let read = |path: PathBuf| {
-                let file = self.files.read_text(&path, Limit::PIN)?;
-                ProjectFile::parse(&file, &self.settings.config)
-            };
-            self.find(dir, PROJECT_FILE)
-                .map(|path| read(path).map(Rc::new))
-                .transpose()
-        })
+        cached(&self.project_files, dir, || self.read_project_file(dir))
     }
 
-    /// Every `iacup.toml` from `dir` upward.
-    pub fn project_files(&self, dir: &Path) -> Result<Vec<Rc<ProjectFile>>> {
-        dir.ancestors()
-            .filter_map(|dir| self.project_file_in(dir).transpose())
-            .collect()
-    }
-
-    /// All the rules that apply in `dir`.
-    pub fn policy(&self, dir: &Path) -> Result<Policy> {
-        let outside = self.settings.config.policy.clone();
-        Ok(self
-            .project_files(dir)?
-            .iter()
-            .rev()
-            .fold(outside, |policy, file| policy.and(&file.policy)))
-    }
-
-    /// Whether `init` in `dir` takes providers from the store. Only then can iacup choose them as a policy demands.
-    pub fn uses_provider_store(&self, dir: &Path) -> Result<bool> {
-        let config = &self.settings.config;
-        let by_default = || {
-            Ok(config.mirror.is_some() || config.offline || !self.project_files(dir)?.is_empty())
+    fn read_project_file(&self, dir: &Path) -> Result<Option<Rc<ProjectFile>>> {
+        let Some(path) = self.find(dir, PROJECT_FILE) else {
+            return Ok(None);
         };
-        Ok(self.policy(dir)?.limits_init() || config.provider_store.map_or_else(by_default, Ok)?)
+        let file = self.files.read_text(&path, Limit::PIN)?;
+        let project = ProjectFile::parse(&file, &self.settings.config)?;
+        Ok(Some(Rc::new(project)))
     }
 
-    /// Whether a pin that it has read would be different for another target.
+    /// Returns every `iacup.toml` from `dir` upward.
+    pub fn project_files(&self, dir: &Path) -> Result<Vec<Rc<ProjectFile>>> {
+        let mut projects = Vec::new();
+        for dir in dir.ancestors() {
+            if let Some(project) = self.project_file_in(dir)? {
+                projects.push(project);
+            }
+        }
+        Ok(projects)
+    }
+
+    /// Returns all the rules that apply in `dir`.
+    pub fn policy(&self, dir: &Path) -> Result<Policy> {
+        let mut policy = self.settings.config.policy.clone();
+        for project in self.project_files(dir)?.iter().rev() {
+            policy = policy.and(&project.policy);
+        }
+        Ok(policy)
+    }
+
+    /// Whether `init` in `dir` takes providers from the store.
+    pub fn uses_provider_store(&self, dir: &Path) -> Result<bool> {
+        // Only through the store can iacup choose providers as a policy demands.
+        if self.policy(dir)?.limits_init() {
+            return Ok(true);
+        }
+        let config = &self.settings.config;
+        if let Some(chosen) = config.provider_store {
+            return Ok(chosen);
+        }
+        Ok(config.mirror.is_some() || config.offline || !self.project_files(dir)?.is_empty())
+    }
+
+    /// Whether a pin that this reader has read would be different for another target.
     pub fn depends_on_target(&self) -> bool {
         self.saw_os_condition.get()
     }
 
-    /// For such a pin that another reader has read on this one's behalf.
+    /// Records that a pin which another reader has read on this one's behalf depends on the target.
     pub fn note_os_condition(&self) {
         self.saw_os_condition.set(true);
     }
@@ -147,12 +159,12 @@ impl<'a> ProjectReader<'a> {
         dir.ancestors().find_map(|dir| self.find(dir, IACUP_LOCK))
     }
 
-    /// The nearest `platforms` in an `iacup.toml`.
+    /// Returns the `platforms` of the nearest `iacup.toml` that sets them.
     pub fn platforms(&self, dir: &Path) -> Result<Option<Vec<Platform>>> {
-        Ok(self
-            .project_files(dir)?
+        let projects = self.project_files(dir)?;
+        Ok(projects
             .iter()
-            .find_map(|file| file.platforms.clone()))
+            .find_map(|project| project.platforms.clone()))
     }
 
     pub fn lock(&self, dir: &Path) -> Result<Option<Arc<IacupLock>>> {
@@ -163,7 +175,7 @@ impl<'a> ProjectReader<'a> {
         cached(&self.locks, &path, read).map(Some)
     }
 
-    /// The lock. For the shim, only what `IacupLock::read_about` gives.
+    /// Returns the nearest lock. For the shim it holds only what `IacupLock::read_about` gives.
     pub fn lock_for(
         &self,
         dir: &Path,
@@ -171,7 +183,7 @@ impl<'a> ProjectReader<'a> {
         request: &Request,
         build: Platform,
     ) -> Result<Option<Arc<IacupLock>>> {
-        if !self.is_for_one_call {
+        if self.purpose == Purpose::ManyRoots {
             return self.lock(dir);
         }
         let Some(path) = self.lock_path(dir) else {
@@ -181,112 +193,127 @@ impl<'a> ProjectReader<'a> {
         Ok(Some(Arc::new(lock)))
     }
 
+    /// Returns what the `iacup.toml` in `dir` says about `tool`.
     fn entry(&self, dir: &Path, tool: &Tool) -> Result<Option<PinEntry>> {
-        self.project_file_in(dir)?
-            .and_then(|project| project.tools.get(tool).cloned())
-            .transpose()
+        let Some(project) = self.project_file_in(dir)? else {
+            return Ok(None);
+        };
+        project.tools.get(tool).cloned().transpose()
     }
 
-    /// The files in `dir` that could pin `tool`, strongest first.
+    /// Returns the files in `dir` that could pin `tool`, strongest first.
     pub fn files_in(&self, dir: &Path, tool: &Tool) -> Vec<(PinFormat, PathBuf)> {
         let listing = self.listing(dir);
-        let found = |format, name: &str| listing.find(name).map(|path| (format, path));
         let mut files = Vec::new();
         if listing.is_empty() {
             return files;
         }
-        files.extend(found(PinFormat::ProjectFile, PROJECT_FILE));
-        files.extend(found(PinFormat::VersionFile, &tool.version_file()));
-        files.extend(
-            tool.aliases()
-                .switch_file
-                .and_then(|name| found(PinFormat::VersionFile, name)),
-        );
-        files.extend(
-            mise::config_files(&self.files, &listing, self.settings)
-                .into_iter()
-                .map(|path| (PinFormat::Mise, path)),
-        );
-        files.extend(found(PinFormat::ToolVersions, tool_versions::FILE_NAME));
+
+        if let Some(path) = listing.find(PROJECT_FILE) {
+            files.push((PinFormat::ProjectFile, path));
+        }
+        if let Some(path) = listing.find(&tool.version_file()) {
+            files.push((PinFormat::VersionFile, path));
+        }
+        if let Some(name) = tool.aliases().switch_file
+            && let Some(path) = listing.find(name)
+        {
+            files.push((PinFormat::VersionFile, path));
+        }
+        for path in mise::config_files(&self.files, &listing, self.settings) {
+            files.push((PinFormat::Mise, path));
+        }
+        if let Some(path) = listing.find(tool_versions::FILE_NAME) {
+            files.push((PinFormat::ToolVersions, path));
+        }
         files
     }
 
     pub fn read_pin(&self, format: PinFormat, path: &Path, tool: &Tool) -> Result<Option<Pin>> {
-        let file = || self.files.read_text(path, Limit::PIN);
+        let read_file = || self.files.read_text(path, Limit::PIN);
         match format {
-            PinFormat::ProjectFile => Ok(self
-                .entry(path.parent().unwrap_or(path), tool)?
-                .and_then(|entry| {
-                    Some(Pin {
-                        request: entry.request?,
-                        origin: Origin::File(entry.location),
-                    })
-                })),
-            PinFormat::VersionFile => version_file::read(&file()?).map(Some),
-            PinFormat::Mise => {
-                let file = file()?;
-                let pin = mise::read(&file, tool, self.target)?;
-                let differs =
-                    |other: Platform| mise::read(&file, tool, other).ok().as_ref() != Some(&pin);
-                let may_differ = !self.is_for_one_call
-                    && !self.saw_os_condition.get()
-                    && hcl::sets(&file.text, "os");
-                self.saw_os_condition.set(
-                    self.saw_os_condition.get()
-                        || (may_differ && Platform::ALL.into_iter().any(differs)),
-                );
-                Ok(pin)
-            }
-            PinFormat::ToolVersions => tool_versions::read(&file()?, tool),
+            PinFormat::ProjectFile => self.project_pin(path.parent().unwrap_or(path), tool),
+            PinFormat::VersionFile => version_file::read(&read_file()?).map(Some),
+            PinFormat::Mise => self.mise_pin(&read_file()?, tool),
+            PinFormat::ToolVersions => tool_versions::read(&read_file()?, tool),
         }
     }
 
-    /// The pins of `tool` in `dir` itself, strongest first. Each is read only when it is asked for.
-    pub fn pins_in(&self, dir: &Path, tool: &Tool) -> impl Iterator<Item = Result<Pin>> {
-        let files = self.files_in(dir, tool).into_iter();
-        let generated =
-            std::iter::once_with(move || self.generated_pin(dir, tool).transpose()).flatten();
-        files
-            .filter_map(move |(format, path)| self.read_pin(format, &path, tool).transpose())
-            .chain(generated)
+    fn project_pin(&self, dir: &Path, tool: &Tool) -> Result<Option<Pin>> {
+        let Some(entry) = self.entry(dir, tool)? else {
+            return Ok(None);
+        };
+        // An entry may choose only the build, and leave the version to another file.
+        let Some(request) = entry.request else {
+            return Ok(None);
+        };
+        let origin = Origin::File(entry.location);
+        Ok(Some(Pin { request, origin }))
     }
 
-    /// The version file that a terragrunt unit's `generate` block writes before the engine runs.
-    fn generated_pin(&self, dir: &Path, tool: &Tool) -> Result<Option<Pin>> {
-        if !tool.is_engine()
-            || !self
-                .listing(dir)
-                .may_have(|name| UNIT_FILES.contains(&name))
+    /// Reads a mise file's pin, and records whether another target would get another.
+    fn mise_pin(&self, file: &TextFile, tool: &Tool) -> Result<Option<Pin>> {
+        let pin = mise::read(file, tool, self.target)?;
+
+        let is_same_on = |target| mise::read(file, tool, target).is_ok_and(|there| there == pin);
+        if self.purpose == Purpose::ManyRoots
+            && !self.depends_on_target()
+            && hcl::sets(&file.text, "os")
+            && !Platform::ALL.into_iter().all(is_same_on)
         {
+            self.note_os_condition();
+        }
+        Ok(pin)
+    }
+
+    /// Returns the pins of `tool` in `dir` itself, strongest first. Each is read only when it is
+    /// asked for.
+    pub fn pins_in(&self, dir: &Path, tool: &Tool) -> impl Iterator<Item = Result<Pin>> {
+        let files = self.files_in(dir, tool).into_iter();
+        let written = files.map(move |(format, path)| self.read_pin(format, &path, tool));
+        let generated = std::iter::once_with(move || self.generated_pin(dir, tool));
+        written.chain(generated).filter_map(Result::transpose)
+    }
+
+    /// Reads the version file that a terragrunt unit's `generate` block writes before the engine
+    /// runs.
+    fn generated_pin(&self, dir: &Path, tool: &Tool) -> Result<Option<Pin>> {
+        if !tool.is_engine() || !self.may_be_unit(dir) {
             return Ok(None);
         }
         // A unit that cannot be read is reported with its constraints.
-        let unit = Unit::read(&self.files, dir, tool, &self.settings.env)
-            .ok()
-            .flatten();
-        let Some((block, Some(file))) =
-            unit.and_then(|unit| unit.generated_file(&tool.version_file()))
-        else {
+        let Ok(Some(unit)) = Unit::read(&self.files, dir, tool, &self.settings.env) else {
             return Ok(None);
         };
-        let request = version_file::read(&file)
-            .map_err(|error| error.at(&block))?
-            .request;
+        let Some((block, Some(file))) = unit.generated_file(&tool.version_file()) else {
+            return Ok(None);
+        };
+
+        let pin = version_file::read(&file).map_err(|error| error.at(&block))?;
         Ok(Some(Pin {
-            request,
+            request: pin.request,
             origin: Origin::File(block),
         }))
     }
 
-    /// The nearest pin, and the directory that it is in.
-    pub fn nearest_pin<'d>(&self, dir: &'d Path, tool: &Tool) -> Result<Option<(Pin, &'d Path)>> {
-        dir.ancestors()
-            .find_map(|dir| Some(self.pins_in(dir, tool).next()?.map(|pin| (pin, dir))))
-            .transpose()
+    fn may_be_unit(&self, dir: &Path) -> bool {
+        self.listing(dir)
+            .may_have(|name| UNIT_FILES.contains(&name))
     }
 
-    /// `emulate` and `arch` from the nearest `iacup.toml` that names the tool. Those written beside a version belong
-    /// to it, and are hidden with it by a nearer pin in `pinned_in`.
+    /// Returns the nearest pin, and the directory that it is in.
+    pub fn nearest_pin<'d>(&self, dir: &'d Path, tool: &Tool) -> Result<Option<(Pin, &'d Path)>> {
+        for dir in dir.ancestors() {
+            if let Some(pin) = self.pins_in(dir, tool).next() {
+                return Ok(Some((pin?, dir)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Returns `emulate` and `arch` from the nearest `iacup.toml` that names the tool. Those
+    /// written beside a version belong to it, and are hidden with it by a nearer pin in
+    /// `pinned_in`.
     pub fn build_choice(
         &self,
         dir: &Path,
@@ -294,10 +321,13 @@ impl<'a> ProjectReader<'a> {
         pinned_in: Option<&Path>,
     ) -> Result<Option<BuildChoice>> {
         for dir in dir.ancestors() {
-            let hidden = pinned_in.is_some_and(|pinned| pinned != dir && pinned.starts_with(dir));
-            match self.entry(dir, tool)? {
-                Some(entry) if entry.request.is_none() || !hidden => return Ok(Some(entry.build)),
-                _ => {}
+            let Some(entry) = self.entry(dir, tool)? else {
+                continue;
+            };
+            let has_nearer_pin =
+                pinned_in.is_some_and(|pinned| pinned != dir && pinned.starts_with(dir));
+            if entry.request.is_none() || !has_nearer_pin {
+                return Ok(Some(entry.build));
             }
         }
         Ok(None)

@@ -1,41 +1,56 @@
-//! Stacks: Terraform's, made of `component` blocks, and terragrunt's, from which it generates units.
+//! Stacks: Terraform's, which are made of `component` blocks, and terragrunt's, from which it
+//! generates units.
 
 use std::path::{Path, PathBuf};
 
 use crate::base::hcl::{HclFile, ItemFilter, Node};
-use crate::base::{Files, real_path};
+use crate::base::{Files, Result, real_path};
+
+const SOURCES: [&str; 4] = [
+    "component.source",
+    "removed.source",
+    "unit.source",
+    "stack.source",
+];
 
 pub fn is_stack_file(name: &str) -> bool {
     name == "terragrunt.stack.hcl"
-        || [".tfcomponent.hcl", ".tfstack.hcl"]
-            .iter()
-            .any(|ending| name.ends_with(ending))
+        || name.ends_with(".tfcomponent.hcl")
+        || name.ends_with(".tfstack.hcl")
 }
 
-/// If `dir` holds a stack, the local folders that its components or units are made from.
+/// If `dir` holds a stack, returns the local folders that its components or units are made from.
 pub fn stack_modules(files: &Files, dir: &Path) -> Option<Vec<PathBuf>> {
     let entries = files.entries(dir).ok()?;
-    let paths: Vec<PathBuf> = entries
+    let stack_files: Vec<PathBuf> = entries
         .iter()
         .filter(|entry| is_stack_file(&entry.name.to_string_lossy()))
         .map(|entry| dir.join(&entry.name))
         .collect();
-    let filter = ItemFilter {
-        paths: &[
-            "component.source",
-            "removed.source",
-            "unit.source",
-            "stack.source",
-        ],
+    if stack_files.is_empty() {
+        return None;
+    }
+
+    let mut folders = Vec::new();
+    for path in &stack_files {
+        // A stack is always reported as a gap, so nothing is lost with a file that cannot be read.
+        for item in items_with_sources(files, path).unwrap_or_default() {
+            // A block's body is under its label, but `removed` has none.
+            let blocks = item.members().chain([&item]);
+            folders.extend(blocks.filter_map(|block| source_folder(dir, block)));
+        }
+    }
+    Some(folders)
+}
+
+fn items_with_sources(files: &Files, path: &Path) -> Result<Vec<Node>> {
+    HclFile::read(files, path)?.items(ItemFilter {
+        paths: &SOURCES,
         matters: &|_| false,
-    };
-    // A stack is always reported as a gap, so nothing is lost with a file that cannot be read.
-    let items: Vec<Node> = paths
-        .iter()
-        .flat_map(|path| HclFile::read(files, path).and_then(|file| file.items(filter)))
-        .flatten()
-        .collect();
-    let blocks = items.iter().flat_map(|item| item.members().chain([item]));
-    let folders = blocks.filter_map(|block| real_path(&dir.join(block.get("source")?.text()?)));
-    (!paths.is_empty()).then(|| folders.collect())
+    })
+}
+
+fn source_folder(dir: &Path, block: &Node) -> Option<PathBuf> {
+    let source = block.get("source")?.text()?;
+    real_path(&dir.join(source))
 }

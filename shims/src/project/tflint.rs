@@ -7,7 +7,8 @@ use crate::base::hcl::{HclFile, ItemFilter, Node, Value};
 use crate::base::{Error, ErrorKind, Files, Location, Result};
 use crate::model::{RulesetAddress, Version};
 
-/// tflint reads the first of these that is in its working directory. It does not look above that.
+/// The names of tflint's configuration. It reads the first that is in its working directory, and
+/// does not look above that.
 pub const TFLINT_FILES: [&str; 2] = [".tflint.hcl", ".tflint.json"];
 
 #[derive(Debug, Default)]
@@ -15,7 +16,7 @@ pub struct TflintConfig {
     pub rulesets: Vec<RulesetBlock>,
     /// The blocks that only tflint itself can install as they ask.
     pub unsupported: Vec<(Location, Error)>,
-    /// It overrides `TFLINT_PLUGIN_DIR`.
+    /// The folder that tflint looks for plugins in, which overrides `TFLINT_PLUGIN_DIR`.
     pub plugin_dir: Option<String>,
 }
 
@@ -46,109 +47,134 @@ impl TflintConfig {
             paths: &["plugin", "config"],
             matters: &|_| true,
         })?;
-        let (mut config, mut plugins) = (Self::default(), BTreeMap::new());
+
+        let mut config = Self::default();
+        let mut plugins = BTreeMap::new();
         for item in &items {
-            match item.key.as_str() {
-                "config" => {
-                    config.plugin_dir = text(file, item, "plugin_dir")?
-                        .map(str::to_owned)
-                        .or(config.plugin_dir)
-                }
+            if item.key == "plugin" {
                 // Of two blocks with one label, tflint takes the later.
-                "plugin" => plugins.extend(item.members().map(|block| (&block.key, block))),
-                _ => {}
+                for block in item.members() {
+                    plugins.insert(&block.key, block);
+                }
+            } else if item.key == "config"
+                && let Some(folder) = text(file, item, "plugin_dir")?
+            {
+                config.plugin_dir = Some(folder.to_owned());
             }
         }
+
         for block in plugins.into_values() {
-            match ruleset(file, block) {
+            match (PluginBlock { file, block }).ruleset() {
+                Ok(Some(ruleset)) => config.rulesets.push(ruleset),
+                Ok(None) => {}
                 Err(error) if error.kind() == ErrorKind::Unsupported => {
-                    config.unsupported.push((file.location(block), error))
+                    config.unsupported.push((file.location(block), error));
                 }
-                found => config.rulesets.extend(found?),
+                Err(error) => return Err(error),
             }
         }
         Ok(config)
     }
 }
 
-/// `None` for a plugin that is part of tflint, or is installed by hand.
-fn ruleset(file: &HclFile, block: &Node) -> Result<Option<RulesetBlock>> {
-    let (name, location) = (&block.key, file.location(block));
-    let invalid = |problem: &str, help: &str| {
-        Error::new(format!("the plugin `{name}` {problem}"))
-            .at(&location)
-            .help(help)
-    };
-    if !matches!(block.value, Value::Object(_) | Value::List(_)) {
-        return Err(invalid(
-            "is not a block",
-            "write it as `plugin \"NAME\" { ... }`",
-        ));
-    }
-    let (source, written) = match (text(file, block, "source")?, text(file, block, "version")?) {
-        (Some(source), Some(version)) => (source, version),
-        (None, None) => return Ok(None),
-        _ => {
-            return Err(invalid(
-                "has only one of `source` and `version`",
-                "give it both, as tflint demands",
-            ));
-        }
-    };
-    let unsupported = |why: String, help: &str| {
-        Error::of_kind(
-            ErrorKind::Unsupported,
-            format!("the ruleset `{name}` is left to `tflint --init`, since {why}"),
-        )
-        .help(help)
-    };
-    let address = RulesetAddress::new(source, name).map_err(|error| {
-        unsupported(
-            format!("iacup cannot fetch from `{source}`"),
-            &error.advice().join(" "),
-        )
-    })?;
-    // tflint puts the text as it is into the release's tag, and into the folder's name.
-    let version = written
-        .parse::<Version>()
-        .ok()
-        .filter(|version| version.to_string() == written);
-    let version = version.ok_or_else(|| {
-        unsupported(
-            format!("`{written}` is not an exact version"),
-            "write it like 0.35.0",
-        )
-    })?;
-    let signing_key = text(file, block, "signing_key")?;
-    match (text(file, block, "signature")?, signing_key) {
-        (None | Some("auto" | "none"), _) | (Some("pgp"), Some(_)) => {}
-        (Some(mode), _) => {
-            let help = "remove `signature`, and let `iacup lock --full` fix its hash; or give it a `signing_key`";
-            return Err(unsupported(
-                format!("iacup cannot check what `signature = \"{mode}\"` asks for"),
-                help,
-            ));
-        }
-    }
-    let signing_key = signing_key
-        .map(|key| String::from_iter(key.trim().lines().flat_map(|line| [line.trim(), "\n"])));
-    Ok(Some(RulesetBlock {
-        address,
-        version,
-        signing_key,
-        location,
-    }))
+/// A `plugin` block that is being read. The node's key is the block's label.
+struct PluginBlock<'a> {
+    file: &'a HclFile,
+    block: &'a Node,
 }
 
-/// To tflint, empty text is the same as none.
+impl PluginBlock<'_> {
+    /// Returns the ruleset that the block names, or `None` for a plugin that is part of tflint or
+    /// is installed by hand.
+    fn ruleset(&self) -> Result<Option<RulesetBlock>> {
+        if !matches!(self.block.value, Value::Object(_) | Value::List(_)) {
+            let error = self.invalid("is not a block");
+            return Err(error.help("write it as `plugin \"NAME\" { ... }`"));
+        }
+
+        let source = self.text("source")?;
+        let version = self.text("version")?;
+        if source.is_none() && version.is_none() {
+            return Ok(None);
+        }
+        let Some((source, version)) = source.zip(version) else {
+            let error = self.invalid("has only one of `source` and `version`");
+            return Err(error.help("give it both, as tflint demands"));
+        };
+
+        Ok(Some(RulesetBlock {
+            address: self.address(source)?,
+            version: self.exact_version(version)?,
+            signing_key: self.signing_key()?,
+            location: self.file.location(self.block),
+        }))
+    }
+
+    fn address(&self, source: &str) -> Result<RulesetAddress> {
+        RulesetAddress::new(source, &self.block.key).map_err(|cause| {
+            let error = self.unsupported(&format!("iacup cannot fetch from `{source}`"));
+            error.help(cause.advice().join(" "))
+        })
+    }
+
+    fn exact_version(&self, written: &str) -> Result<Version> {
+        // tflint puts the text as it is into the release's tag, and into the folder's name.
+        if let Ok(version) = written.parse::<Version>()
+            && version.to_string() == written
+        {
+            return Ok(version);
+        }
+        let error = self.unsupported(&format!("`{written}` is not an exact version"));
+        Err(error.help("write it like 0.35.0"))
+    }
+
+    /// Returns the block's key, if any, once it is sure that `signature` asks for no other check.
+    fn signing_key(&self) -> Result<Option<String>> {
+        let key = self.text("signing_key")?;
+        let mode = self.text("signature")?.unwrap_or("auto");
+
+        let can_check = matches!(mode, "auto" | "none") || (mode == "pgp" && key.is_some());
+        if !can_check {
+            let reason = format!("iacup cannot check what `signature = \"{mode}\"` asks for");
+            let help = "remove `signature`, and let `iacup lock --full` fix its hash; \
+                        or give it a `signing_key`";
+            return Err(self.unsupported(&reason).help(help));
+        }
+        Ok(key.map(without_indentation))
+    }
+
+    fn text(&self, key: &str) -> Result<Option<&str>> {
+        text(self.file, self.block, key)
+    }
+
+    fn invalid(&self, problem: &str) -> Error {
+        let name = &self.block.key;
+        Error::new(format!("the plugin `{name}` {problem}")).at(self.file.location(self.block))
+    }
+
+    fn unsupported(&self, reason: &str) -> Error {
+        let name = &self.block.key;
+        let message = format!("the ruleset `{name}` is left to `tflint --init`, since {reason}");
+        Error::of_kind(ErrorKind::Unsupported, message)
+    }
+}
+
+fn without_indentation(text: &str) -> String {
+    let lines = text.trim().lines();
+    lines.flat_map(|line| [line.trim(), "\n"]).collect()
+}
+
+/// Returns the text of an attribute of `block`. To tflint, empty text is the same as none.
 fn text<'a>(file: &HclFile, block: &'a Node, key: &str) -> Result<Option<&'a str>> {
     let Some(node) = block.get(key) else {
         return Ok(None);
     };
-    let not_text = || {
-        Error::new(format!("`{key}` is not plain text"))
-            .at(file.location(node))
-            .help("write it in quotes")
-    };
-    Ok(Some(node.text().ok_or_else(not_text)?).filter(|text| !text.is_empty()))
+    match node.text() {
+        Some("") => Ok(None),
+        Some(text) => Ok(Some(text)),
+        None => {
+            let error = Error::new(format!("`{key}` is not plain text"));
+            Err(error.at(file.location(node)).help("write it in quotes"))
+        }
+    }
 }

@@ -1,4 +1,5 @@
-//! Changing several of the user's files together, and only if nobody else has changed them since they were read.
+//! Changing several of the user's files together, and only if nobody else has changed them since
+//! they were read.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -9,11 +10,12 @@ use super::replace::Written;
 use super::{Replacement, remove, replace, sync_folder};
 use crate::sys::{Delay, concurrent};
 
+/// A change to one file, which is not saved yet.
 #[derive(Clone)]
 pub struct Edit {
     pub path: PathBuf,
     pub original: Original,
-    /// `None` removes the file.
+    /// The file's new contents, or `None` to remove it.
     pub contents: Option<Vec<u8>>,
 }
 
@@ -28,29 +30,36 @@ impl Edit {
         self.original.bytes() == self.contents.as_deref()
     }
 
+    /// Writes the new contents beside the file, so that only a rename is left to do.
     pub fn stage(&self) -> Result<StagedEdit> {
-        let written = self
-            .contents
-            .as_ref()
-            .map(|contents| Replacement::begin(&self.path)?.write(contents)?.close());
+        let written = match &self.contents {
+            Some(contents) => Some(Replacement::begin(&self.path)?.write(contents)?.close()?),
+            None => None,
+        };
         Ok(StagedEdit {
-            written: written.transpose()?,
             edit: self.clone(),
+            written,
         })
     }
 
-    /// A file that has changed again is someone else's work, and stays.
+    fn check_unchanged(&self) -> Result<()> {
+        self.original.check_unchanged(&self.path)
+    }
+
+    /// Restores the original. A file that has changed again is someone else's work, and stays.
     fn take_back(&self) -> Result<()> {
-        if Original::read(&self.path, Limit::SOURCE)?.bytes() != self.contents.as_deref() {
+        let current = Original::read(&self.path, Limit::SOURCE)?;
+        if current.bytes() != self.contents.as_deref() {
             return Ok(());
         }
-        self.original
-            .bytes()
-            .map_or_else(|| remove(&self.path), |bytes| replace(&self.path, bytes))
+        match self.original.bytes() {
+            Some(bytes) => replace(&self.path, bytes),
+            None => remove(&self.path),
+        }
     }
 }
 
-/// The repository's files as `edits` would leave them.
+/// Returns the repository's files as `edits` would leave them.
 pub fn with_edits(edits: &[Edit]) -> Files {
     let contents = edits
         .iter()
@@ -61,33 +70,46 @@ pub fn with_edits(edits: &[Edit]) -> Files {
 /// Puts all of `edits` in place, or none. An interrupt waits until that is done.
 pub fn commit_together(edits: Vec<StagedEdit>) -> Result<()> {
     let delay = Delay::begin();
-    edits
-        .iter()
-        .try_for_each(|StagedEdit { edit, .. }| edit.original.check_unchanged(&edit.path))?;
-    let (mut done, mut folders) = (Vec::<Edit>::new(), BTreeSet::new());
+    for staged in &edits {
+        staged.edit.check_unchanged()?;
+    }
+
+    let mut committed = Vec::new();
+    let mut folders = BTreeSet::new();
     for StagedEdit { edit, written } in edits {
-        // It is checked again, since in a large repository the other files take a while.
-        let outcome = edit
-            .original
-            .check_unchanged(&edit.path)
-            .and_then(|()| match written {
-                Some(written) => written.rename().map(|folder| folders.extend([folder])),
-                None => remove(&edit.path),
-            });
-        if let Err(error) = outcome {
-            let note = |error: Error, edit: &Edit| match edit.take_back() {
-                Ok(()) => error,
-                Err(cause) => error.note(format!(
-                    "{} keeps its new contents: {}",
-                    shown(&edit.path),
-                    cause.message()
-                )),
-            };
-            return Err(done.iter().fold(error, note));
+        if let Err(error) = commit(&edit, written, &mut folders) {
+            return Err(take_back_all(&committed, error));
         }
-        done.push(edit);
+        committed.push(edit);
     }
     drop(delay);
-    concurrent::map(&Vec::from_iter(folders), |folder| sync_folder(folder));
+
+    let folders: Vec<PathBuf> = folders.into_iter().collect();
+    concurrent::map(&folders, |folder| sync_folder(folder));
     Ok(())
+}
+
+/// Puts one edit in place. If it renames a file, it adds that file's folder to `to_sync`.
+fn commit(edit: &Edit, written: Option<Written>, to_sync: &mut BTreeSet<PathBuf>) -> Result<()> {
+    // The file is checked again, since in a large repository the other files take a while.
+    edit.check_unchanged()?;
+    let Some(written) = written else {
+        return remove(&edit.path);
+    };
+    to_sync.insert(written.rename()?);
+    Ok(())
+}
+
+/// Takes back the `committed` edits after `error`, and notes in it each one that had to stay.
+fn take_back_all(committed: &[Edit], mut error: Error) -> Error {
+    for edit in committed {
+        if let Err(cause) = edit.take_back() {
+            let path = shown(&edit.path);
+            error = error.note(format!(
+                "{path} keeps its new contents: {}",
+                cause.message()
+            ));
+        }
+    }
+    error
 }

@@ -19,22 +19,28 @@ pub use temporary::TemporaryFolder;
 
 use super::{Delay, OnInterrupt};
 
-/// On Windows a scanner holds new files open for a while, and operations on them are denied until it lets go.
+/// Repeats `operation` while its file is in use. On Windows a scanner holds new files open for a
+/// while, and operations on them are denied until it lets go.
 fn with_retries<T>(operation: impl Fn() -> io::Result<T>) -> io::Result<T> {
-    const SHARING_VIOLATION: Option<i32> = Some(32);
-    let is_in_use = |error: &io::Error| {
-        error.kind() == io::ErrorKind::PermissionDenied || error.raw_os_error() == SHARING_VIOLATION
-    };
+    const LONGEST_PAUSE: Duration = Duration::from_secs(8);
+
     let mut pause = Duration::from_millis(10);
     loop {
         match operation() {
-            Err(error) if cfg!(windows) && pause < Duration::from_secs(8) && is_in_use(&error) => {
+            Err(error) if cfg!(windows) && pause < LONGEST_PAUSE && is_in_use(&error) => {
                 std::thread::sleep(pause);
                 pause *= 2;
             }
             outcome => return outcome,
         }
     }
+}
+
+fn is_in_use(error: &io::Error) -> bool {
+    const SHARING_VIOLATION: i32 = 32;
+
+    error.kind() == io::ErrorKind::PermissionDenied
+        || error.raw_os_error() == Some(SHARING_VIOLATION)
 }
 
 pub fn try_rename(from: &Path, to: &Path) -> io::Result<()> {
@@ -45,56 +51,73 @@ pub fn rename(from: &Path, to: &Path) -> Result<()> {
     try_rename(from, to).cannot("put in place", to)
 }
 
-/// Makes a folder and those above it. An interrupt waits for that, or this could bring back a folder that it has removed.
+/// Makes a folder and those above it. An interrupt waits for that, or this could bring back a
+/// folder that the interrupt has removed.
 pub fn create_folders(path: &Path) -> Result<()> {
     let _delay = Delay::begin();
     fs::create_dir_all(path).cannot("create", path)
 }
 
-/// Makes `link` a symbolic link to `target`, in place of any file or link. It fails, and changes nothing, where the file
-/// system or the user's privileges allow no links.
+/// Makes `link` a symbolic link to `target`, in place of any file or link. It fails, and changes
+/// nothing, where the file system or the user's privileges allow no links.
 pub fn link(target: &Path, link: &Path) -> Result<()> {
     let folder = link.parent().unwrap_or(link);
     create_folders(folder)?;
-    let create = |path: &Path| {
-        #[cfg(unix)]
-        return std::os::unix::fs::symlink(target, path);
-        #[cfg(windows)]
-        match folder.join(target).is_dir() {
-            true => std::os::windows::fs::symlink_dir(target, path),
-            false => std::os::windows::fs::symlink_file(target, path),
-        }
-    };
+
     let _delay = Delay::begin();
-    let made = tempfile::Builder::new()
+    let temporary = tempfile::Builder::new()
         .prefix(".iacup-link-")
-        .make_in(folder, create)
+        .make_in(folder, |path| symlink(target, path))
         .cannot("create the link", link)?;
     // A rename replaces neither a folder nor, on Windows, a link to one.
     if cfg!(windows) || !link.is_symlink() {
         remove(link)?;
     }
-    rename(made.path(), link)
+    rename(temporary.path(), link)
 }
 
-/// Sets Unix permissions. Windows has none that matter here.
-pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
-    #[cfg(unix)]
-    return fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(mode));
-    #[cfg(not(unix))]
-    {
-        let _ = mode;
-        fs::metadata(path).map(drop)
+#[cfg(unix)]
+fn symlink(target: &Path, link: &Path) -> io::Result<()> {
+    std::os::unix::fs::symlink(target, link)
+}
+
+#[cfg(windows)]
+fn symlink(target: &Path, link: &Path) -> io::Result<()> {
+    let folder = link.parent().unwrap_or(link);
+    if folder.join(target).is_dir() {
+        std::os::windows::fs::symlink_dir(target, link)
+    } else {
+        std::os::windows::fs::symlink_file(target, link)
     }
 }
 
+/// Sets a file's Unix permissions.
+#[cfg(unix)]
+pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
+    use std::os::unix::fs::PermissionsExt;
+
+    fs::set_permissions(path, fs::Permissions::from_mode(mode))
+}
+
+/// Only checks that the file is there, since Windows has no permissions that matter here.
+#[cfg(not(unix))]
+pub fn set_mode(path: &Path, _mode: u32) -> io::Result<()> {
+    fs::metadata(path)?;
+    Ok(())
+}
+
+/// Returns a file's Unix permissions.
+#[cfg(unix)]
 pub fn mode_of(path: &Path) -> Option<u32> {
-    #[cfg(unix)]
-    return fs::metadata(path)
-        .ok()
-        .map(|metadata| std::os::unix::fs::MetadataExt::mode(&metadata) & 0o7777);
-    #[cfg(not(unix))]
-    path.exists().then_some(0o755)
+    use std::os::unix::fs::MetadataExt;
+
+    let metadata = fs::metadata(path).ok()?;
+    Some(metadata.mode() & 0o7777)
+}
+
+#[cfg(not(unix))]
+pub fn mode_of(path: &Path) -> Option<u32> {
+    if path.exists() { Some(0o755) } else { None }
 }
 
 /// Makes a folder's entries durable, where the system can.
@@ -113,51 +136,63 @@ pub fn sync_file(path: &Path) -> Result<()> {
         .cannot("write", path)
 }
 
-/// Removes a file, a link or a folder with its read-only contents. One that is already gone is no error.
+/// Removes a file, a link, or a folder with its read-only contents. One that is already gone is no
+/// error.
 pub fn remove(path: &Path) -> Result<()> {
-    let outcome = with_retries(|| {
-        let kind = fs::symlink_metadata(path)?.file_type();
-        if kind.is_dir() {
-            make_folders_writable(path);
-            fs::remove_dir_all(path)
-        } else {
-            // Windows removes a junction as a folder.
-            fs::remove_file(path).or_else(|error| {
-                if kind.is_symlink() {
-                    fs::remove_dir(path)
-                } else {
-                    Err(error)
-                }
-            })
-        }
-    });
-    match outcome {
+    match with_retries(|| try_remove(path)) {
         Err(error) if is_absent(&error) => Ok(()),
         outcome => outcome.cannot("remove", path),
     }
 }
 
-/// Until this is dropped, an interrupt removes `path`. Make the path and this under one `Delay`.
+fn try_remove(path: &Path) -> io::Result<()> {
+    let kind = fs::symlink_metadata(path)?.file_type();
+    if kind.is_dir() {
+        make_folders_writable(path);
+        return fs::remove_dir_all(path);
+    }
+    match fs::remove_file(path) {
+        // Windows removes a junction as a folder.
+        Err(_) if kind.is_symlink() => fs::remove_dir(path),
+        outcome => outcome,
+    }
+}
+
+/// Has an interrupt remove `path`, until the result is dropped. Make the path and call this under
+/// one `Delay`.
 pub fn remove_on_interrupt(path: &Path) -> OnInterrupt {
-    let path = path.to_owned();
-    // Other threads may add files until the folder is gone, which makes a removal fail. On Windows one try can take seconds.
+    // Other threads may add files until the folder is gone, which makes a removal fail. On Windows
+    // one try can take seconds.
     const TRIES: usize = if cfg!(windows) { 1 } else { 20 };
-    // The process is ending, and has nowhere to report a failure.
-    OnInterrupt::call(move || _ = (0..TRIES).any(|_| remove(&path).is_ok()))
+
+    let path = path.to_owned();
+    OnInterrupt::call(move || {
+        // The process is ending, and has nowhere to report a failure.
+        for _ in 0..TRIES {
+            if remove(&path).is_ok() {
+                break;
+            }
+        }
+    })
 }
 
 /// Removes the folders above `path` that it has left empty, up to but not including `top`.
 pub fn remove_empty_parents(path: &Path, top: &Path) {
-    let mut folders = path
-        .ancestors()
-        .skip(1)
-        .take_while(|folder| folder.starts_with(top) && *folder != top);
-    // Removing a folder that is not empty fails, which stops the loop.
-    let _ = folders.try_for_each(fs::remove_dir);
+    for folder in path.ancestors().skip(1) {
+        if folder == top || !folder.starts_with(top) {
+            break;
+        }
+        // Removing a folder that is not empty fails.
+        if fs::remove_dir(folder).is_err() {
+            break;
+        }
+    }
 }
 
 fn make_folders_writable(path: &Path) {
-    if let Some(mode) = mode_of(path).filter(|mode| mode & 0o700 != 0o700) {
+    if let Some(mode) = mode_of(path)
+        && mode & 0o700 != 0o700
+    {
         // If this fails, so will the removal, with the better message.
         let _ = set_mode(path, mode | 0o700);
     }
@@ -174,15 +209,14 @@ pub fn is_older_than(path: &Path, age: Duration) -> bool {
         .is_ok_and(|time| time.elapsed().is_ok_and(|elapsed| elapsed > age))
 }
 
-/// A relative path as tars and tree hashes spell it, on every system.
+/// Spells a relative path as tars and tree hashes do, on every system.
 pub fn slashed(path: &Path) -> String {
-    path.iter()
-        .map(|part| part.to_string_lossy())
-        .collect::<Vec<_>>()
-        .join("/")
+    let parts: Vec<_> = path.iter().map(|part| part.to_string_lossy()).collect();
+    parts.join("/")
 }
 
-/// Indented JSON with its keys sorted, so that the bytes do not depend on the order of a struct's fields.
+/// Returns indented JSON with its keys sorted, so that the bytes do not depend on the order of a
+/// struct's fields.
 pub fn sorted_json(value: &impl Serialize) -> Result<String> {
     let value = serde_json::to_value(value)
         .map_err(|cause| Error::new(format!("cannot write JSON: {cause}")))?;

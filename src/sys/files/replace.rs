@@ -1,7 +1,8 @@
-//! Replacing a file so that readers, and a crash, see the old contents or the new and never a part.
+//! Replacing a file so that readers, and a crash, see the old contents or the new, and never a
+//! part.
 
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -10,10 +11,11 @@ use tempfile::{NamedTempFile, TempPath};
 
 use crate::sys::{Delay, OnInterrupt};
 
-const TEMPORARY: &str = ".iacup-tmp-";
+const TEMPORARY_PREFIX: &str = ".iacup-tmp-";
 const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
 
-/// A file being written beside its destination. Dropped or interrupted before `commit`, it leaves no trace.
+/// A file being written beside its destination. If it is dropped or interrupted before `commit`,
+/// it leaves no trace.
 pub struct Replacement {
     temporary: NamedTempFile,
     destination: PathBuf,
@@ -28,7 +30,8 @@ pub(super) struct Written {
 }
 
 impl Replacement {
-    /// A symbolic link is followed, so that it stays one. The file keeps its owner and permissions.
+    /// Starts to replace the file at `path`, which keeps its owner and permissions. A symbolic
+    /// link is followed, so that it stays one.
     pub fn begin(path: &Path) -> Result<Self> {
         refuse_special(path)?;
         let destination = if path.is_symlink() {
@@ -39,43 +42,32 @@ impl Replacement {
         Self::at(destination, path)
     }
 
-    /// Like `begin`, but a symbolic link is itself replaced, and the file that it leads to stays as it is.
+    /// Starts as `begin` does, but a symbolic link is itself replaced, and the file that it leads
+    /// to stays as it is.
     pub fn begin_over_link(path: &Path) -> Result<Self> {
         refuse_special(path)?;
         Self::at(path.to_owned(), path)
     }
 
+    /// Starts to replace `destination`, which messages call `path`.
     fn at(destination: PathBuf, path: &Path) -> Result<Self> {
         let folder = folder_of(&destination);
-        for leftover in
-            leftovers(folder).filter(|leftover| super::is_older_than(leftover, ABANDONED_AFTER))
-        {
-            let _ = fs::remove_file(leftover);
-        }
-        let old = fs::symlink_metadata(&destination)
+        remove_abandoned(folder);
+        let old_file = fs::symlink_metadata(&destination)
             .ok()
             .filter(fs::Metadata::is_file);
+
+        // A file that replaces another starts private, in case that one holds a password.
+        let mode = if old_file.is_some() { 0o600 } else { 0o666 };
         let _delay = Delay::begin();
         let temporary = tempfile::Builder::new()
-            .prefix(TEMPORARY)
-            .make_in(folder, |path| create(path, old.is_some()))
+            .prefix(TEMPORARY_PREFIX)
+            .make_in(folder, |path| create(path, mode))
             .cannot("write", path)?;
-        if let Some(old) = old {
-            #[cfg(unix)]
-            {
-                use std::os::unix::fs::MetadataExt;
-                // Only root may give a file away, and only root needs to.
-                let _ = std::os::unix::fs::fchown(
-                    temporary.as_file(),
-                    Some(old.uid()),
-                    Some(old.gid()),
-                );
-            }
-            temporary
-                .as_file()
-                .set_permissions(old.permissions())
-                .cannot("write", path)?;
+        if let Some(old_file) = old_file {
+            copy_owner_and_permissions(&old_file, temporary.as_file()).cannot("write", path)?;
         }
+
         Ok(Self {
             on_interrupt: super::remove_on_interrupt(temporary.path()),
             temporary,
@@ -99,9 +91,9 @@ impl Replacement {
     }
 
     pub fn commit(self) -> Result<()> {
-        self.close()?
-            .rename()
-            .map(|folder| super::sync_folder(&folder))
+        let folder = self.close()?.rename()?;
+        super::sync_folder(&folder);
+        Ok(())
     }
 
     pub(super) fn close(self) -> Result<Written> {
@@ -123,9 +115,9 @@ impl Replacement {
 }
 
 impl Written {
-    /// Returns the folder, which has yet to be synced.
+    /// Puts the file in place, and returns its folder, which has yet to be synced.
     pub(super) fn rename(mut self) -> Result<PathBuf> {
-        // Not `persist`, which on Windows fails while someone is reading the destination.
+        // On Windows, `tempfile`'s own `persist` fails while someone is reading the destination.
         super::rename(&self.temporary, &self.destination)?;
         self.temporary.disable_cleanup(true);
         Ok(folder_of(&self.destination).to_owned())
@@ -136,14 +128,25 @@ pub fn replace(path: &Path, contents: &[u8]) -> Result<()> {
     Replacement::begin(path)?.write(contents)?.commit()
 }
 
-/// A file that replaces another starts private, in case that one holds a password.
-fn create(path: &Path, private: bool) -> std::io::Result<File> {
+/// Creates a new file, with `mode` as its Unix permissions.
+fn create(path: &Path, mode: u32) -> io::Result<File> {
     let mut options = File::options();
     #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, if private { 0o600 } else { 0o666 });
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, mode);
     #[cfg(not(unix))]
-    let _ = private;
+    let _ = mode;
     options.write(true).create_new(true).open(path)
+}
+
+fn copy_owner_and_permissions(from: &fs::Metadata, to: &File) -> io::Result<()> {
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{MetadataExt, fchown};
+
+        // Only root may give a file away, and only root needs to.
+        let _ = fchown(to, Some(from.uid()), Some(from.gid()));
+    }
+    to.set_permissions(from.permissions())
 }
 
 fn folder_of(path: &Path) -> &Path {
@@ -152,25 +155,33 @@ fn folder_of(path: &Path) -> &Path {
         .unwrap_or(Path::new("."))
 }
 
-/// The replacements in `folder` that were never committed: their writers are still at work, or were killed.
+/// Returns the replacements in `folder` that were never committed. Their writers are still at
+/// work, or were killed.
 pub fn leftovers(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let ours = entries.filter(|entry| {
-        entry
-            .file_name()
-            .as_encoded_bytes()
-            .starts_with(TEMPORARY.as_bytes())
-    });
-    ours.map(|entry| entry.path())
+    entries.filter(is_replacement).map(|entry| entry.path())
 }
 
-/// A rename would put a plain file in place of a pipe or, as root, of a device such as /dev/null.
-pub fn refuse_special(path: &Path) -> Result<()> {
-    match fs::metadata(path) {
-        Ok(found) if !found.is_file() => {
-            Err(Error::new(format!("{} is not a plain file", shown(path)))
-                .help("name a file, or move that away"))
+fn is_replacement(entry: &fs::DirEntry) -> bool {
+    let name = entry.file_name();
+    name.as_encoded_bytes()
+        .starts_with(TEMPORARY_PREFIX.as_bytes())
+}
+
+fn remove_abandoned(folder: &Path) {
+    for leftover in leftovers(folder) {
+        if super::is_older_than(&leftover, ABANDONED_AFTER) {
+            let _ = fs::remove_file(leftover);
         }
-        _ => Ok(()),
     }
+}
+
+/// Refuses anything at `path` that is not a plain file. A rename would put a plain file in place
+/// of a pipe or, as root, of a device such as /dev/null.
+pub fn refuse_special(path: &Path) -> Result<()> {
+    if fs::metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
+        let error = Error::new(format!("{} is not a plain file", shown(path)));
+        return Err(error.help("name a file, or move that away"));
+    }
+    Ok(())
 }

@@ -8,7 +8,7 @@ use tempfile::TempDir;
 use super::remove_on_interrupt;
 use crate::sys::{Delay, OnInterrupt};
 
-/// Only this user can read it. It is removed when it is dropped, and on an interrupt.
+/// A folder that only this user can read. It is removed when this is dropped, and on an interrupt.
 pub struct TemporaryFolder {
     folder: TempDir,
     _on_interrupt: OnInterrupt,
@@ -20,11 +20,13 @@ impl TemporaryFolder {
     }
 
     pub fn create_in(above: &Path) -> Result<Self> {
-        let (_delay, mut builder) = (Delay::begin(), tempfile::Builder::new());
+        let mut builder = tempfile::Builder::new();
+        builder.prefix(".iacup-");
         #[cfg(unix)]
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+
+        let _delay = Delay::begin();
         let folder = builder
-            .prefix(".iacup-")
             .tempdir_in(above)
             .cannot("create a folder in", above)?;
         Ok(Self {

@@ -7,21 +7,30 @@ use crate::base::Files;
 /// Past this many entries, asking once for each name is cheaper than reading on.
 const MOST_ENTRIES: usize = 128;
 
+/// How much a reader is going to be asked.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// The shim resolves one tool in one directory, so it reads as little as it can.
+    OneCall,
+    ManyRoots,
+}
+
 #[derive(Debug)]
 pub struct Listing {
     files: Files,
     dir: PathBuf,
-    /// The lower-case names that could be ours, or `None` if the directory is large or cannot be listed.
+    /// The names that could be of use, in lower case. This is `None` if the directory is large or
+    /// cannot be listed.
     names: Option<Vec<String>>,
 }
 
 impl Listing {
-    /// A large directory is worth listing only for many questions, as from each root below it.
-    pub fn read(files: &Files, dir: &Path, is_for_one_call: bool) -> Self {
-        let most = if is_for_one_call {
-            MOST_ENTRIES
-        } else {
-            usize::MAX
+    /// Lists `dir`. A large directory is worth listing only for many questions, as from each root
+    /// below it.
+    pub fn read(files: &Files, dir: &Path, purpose: Purpose) -> Self {
+        let most = match purpose {
+            Purpose::OneCall => MOST_ENTRIES,
+            Purpose::ManyRoots => usize::MAX,
         };
         let mut names = Vec::new();
         let outcome = files.list_names(dir, most, &mut |name, _| {
@@ -48,25 +57,32 @@ impl Listing {
             .is_none_or(|names| names.iter().any(|name| wanted(name)))
     }
 
-    /// The path of `relative`, if it is there. A dangling link counts, so that it is reported and not passed over.
+    /// Returns the path of `relative`, if it is there. A dangling link counts, so that it is
+    /// reported and not passed over.
     pub fn find(&self, relative: &str) -> Option<PathBuf> {
-        let first = relative.split('/').next().unwrap_or(relative);
+        let first_name = relative.split('/').next().unwrap_or(relative);
+        if !self.may_have(|name| name.eq_ignore_ascii_case(first_name)) {
+            return None;
+        }
+
         // The file system decides whether case matters.
-        let path = self
-            .may_have(|name| name.eq_ignore_ascii_case(first))
-            .then(|| self.dir.join(relative))?;
-        self.files.is_present(&path).then_some(path)
+        let path = self.dir.join(relative);
+        if !self.files.is_present(&path) {
+            return None;
+        }
+        Some(path)
     }
 }
 
-/// Every pin file, every folder that holds one, and a unit that may generate one, begins in one of these ways.
+/// Returns `name` in lower case, if it could be a pin file, a folder that holds one, or a unit
+/// that may generate one.
 fn candidate(name: &str) -> Option<String> {
-    let begins = |start: &str| {
-        name.get(..start.len())
-            .is_some_and(|found| found.eq_ignore_ascii_case(start))
-    };
-    [".", "iacup", "mise", "terragrunt."]
-        .into_iter()
-        .any(begins)
-        .then(|| name.to_ascii_lowercase())
+    for prefix in [".", "iacup", "mise", "terragrunt."] {
+        if let Some(start) = name.get(..prefix.len())
+            && start.eq_ignore_ascii_case(prefix)
+        {
+            return Some(name.to_ascii_lowercase());
+        }
+    }
+    None
 }

@@ -7,9 +7,9 @@ pub mod version_file;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum PinFormat {
-    /// `iacup.toml`.
+    /// iacup's own file, `iacup.toml`.
     ProjectFile,
-    /// `.terraform-version`, `.tfswitchrc` and the like.
+    /// A file that holds one value, such as `.terraform-version` or `.tfswitchrc`.
     VersionFile,
     Mise,
     ToolVersions,
