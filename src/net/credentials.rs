@@ -1,10 +1,11 @@
 //! Logins, and which request may carry which.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use iacup_shims::base::toml::Node;
-use iacup_shims::base::{Environment, Error, Limit, Result, TextFile};
+use iacup_shims::base::{Environment, Error, Limit, Result, TextFile, read_bytes};
 use iacup_shims::settings::Settings;
 use percent_encoding::percent_decode_str;
 use url::Url;
@@ -23,11 +24,17 @@ pub struct Credentials {
     hosts: BTreeMap<String, Result<Secret>>,
     github_token: Option<Secret>,
     github_token_was_refused: AtomicBool,
+    /// Why `.netrc` is not text, if so. It fails only a request whose login could be in that file.
+    netrc_error: Option<Error>,
 }
 
 impl Credentials {
     pub fn read(settings: &Settings) -> Result<Self> {
-        let mut hosts = netrc_logins(&settings.env);
+        let netrc = read_netrc(&settings.env);
+        let mut hosts = match &netrc {
+            Some(Ok(file)) => netrc_logins(file),
+            _ => BTreeMap::new(),
+        };
 
         for node in settings.config.section("credentials")? {
             node.allow_only(&["username", "password", "password_env", "token", "token_env"])?;
@@ -44,6 +51,7 @@ impl Credentials {
             hosts,
             github_token: github_token(&settings.env),
             github_token_was_refused: AtomicBool::new(false),
+            netrc_error: netrc.and_then(Result::err),
         })
     }
 
@@ -67,6 +75,9 @@ impl Credentials {
 
         if let Some(login) = self.host_login(request.url, hop) {
             return Ok(Some(login.clone()?));
+        }
+        if let Some(error) = &self.netrc_error {
+            return Err(error.clone());
         }
         if hop.host_str() == Some(GITHUB_API)
             && !self.github_token_was_refused.load(Ordering::Relaxed)
@@ -171,27 +182,39 @@ fn configured_secret<'a>(
     Ok(Some(value))
 }
 
-fn netrc_logins(env: &Environment) -> BTreeMap<String, Result<Secret>> {
+fn netrc_logins(file: &TextFile) -> BTreeMap<String, Result<Secret>> {
     let mut logins = BTreeMap::new();
-    let Some(file) = read_netrc(env) else {
-        return logins;
-    };
     for [host, user, password] in netrc::machines(&file.text) {
         // The first entry for a host wins.
         logins
             .entry(host)
-            .or_insert_with(|| Secret::basic(&user, &password));
+            .or_insert_with(|| netrc_login(file, &user, &password));
     }
     logins
 }
 
+fn netrc_login(file: &TextFile, user: &str, password: &str) -> Result<Secret> {
+    for value in [user, password] {
+        if let Err(error) = file.check_value(value) {
+            let offset = file.text.find(value).unwrap_or(0);
+            return Err(error.at(file.location(offset)));
+        }
+    }
+    Secret::basic(user, password)
+}
+
 /// Reads the file that NETRC names, or without that variable the user's `.netrc` or `_netrc`.
-fn read_netrc(env: &Environment) -> Option<TextFile> {
+fn read_netrc(env: &Environment) -> Option<Result<TextFile>> {
     if let Some(path) = env.path("NETRC") {
-        return TextFile::read(&path, Limit::PIN).ok();
+        return decode_if_readable(&path);
     }
     let user_folder = env.user_folder()?;
     [".netrc", "_netrc"]
         .iter()
-        .find_map(|name| TextFile::read(&user_folder.join(name), Limit::PIN).ok())
+        .find_map(|name| decode_if_readable(&user_folder.join(name)))
+}
+
+fn decode_if_readable(path: &Path) -> Option<Result<TextFile>> {
+    let bytes = read_bytes(path, Limit::PIN).ok()?;
+    Some(TextFile::decode(path, bytes))
 }

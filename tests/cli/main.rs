@@ -10,6 +10,7 @@ mod ci_templates;
 mod companions;
 mod complete;
 mod constraints;
+mod encodings;
 mod export;
 mod getting_started;
 #[cfg(unix)]

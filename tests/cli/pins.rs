@@ -112,7 +112,6 @@ fn as_saved(text: &str) -> Vec<(&'static str, Vec<u8>)> {
             "UTF-16 BE",
             utf16(&format!("\u{feff}{text}"), u16::to_be_bytes),
         ),
-        ("UTF-16 without a mark", utf16(text, u16::to_le_bytes)),
         (
             "comments",
             format!("# 0.0.1\n{}", text.replace('\n', " # 0.0.2\n")).into(),

@@ -3,138 +3,121 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
-use std::sync::Arc;
 
-use super::{Error, ErrorKind, Result, TextFile, is_absent, shown};
+use super::{Error, Result, is_absent, shown};
 
-/// The largest size, in MiB, of a kind of file.
+/// The largest size of a kind of file.
 #[derive(Debug, Clone, Copy)]
-pub struct Limit(u64, &'static str);
+pub struct Limit {
+    mebibytes: u64,
+    /// What a message calls a file of this kind.
+    kind: &'static str,
+}
 
 impl Limit {
-    pub const PIN: Self = Self(1, "a pin or configuration file");
-    pub const LOCK: Self = Self(16, "a lock file");
-    pub const RECORD: Self = Self(64, "a manifest or record");
-    pub const SOURCE: Self = Self(256, "a source file");
+    pub const PIN: Self = Self::new(1, "a pin or configuration file");
+    pub const LOCK: Self = Self::new(16, "a lock file");
+    pub const RECORD: Self = Self::new(64, "a manifest or record");
+    pub const SOURCE: Self = Self::new(256, "a source file");
 
-    pub fn bytes(self) -> u64 {
-        self.0 << 20
+    const fn new(mebibytes: u64, kind: &'static str) -> Self {
+        Self { mebibytes, kind }
     }
 
-    /// The error for a failed `read_bytes`.
+    pub fn bytes(self) -> u64 {
+        self.mebibytes << 20
+    }
+
+    /// Makes the error for a failed `read_bytes`.
     pub fn explain(self, path: &Path, cause: &io::Error) -> Error {
-        let Self(size, kind) = self;
-        match cause.kind() {
-            io::ErrorKind::FileTooLarge => Error::new(format!(
-                "{} is larger than {size} MiB, the limit for {kind}",
-                shown(path)
-            ))
-            .help("check that it is the file you meant"),
-            _ => Error::io("read", path, cause),
+        if cause.kind() != io::ErrorKind::FileTooLarge {
+            return Error::io("read", path, cause);
         }
+        let Self { mebibytes, kind } = self;
+        let path = shown(path);
+        let message = format!("{path} is larger than {mebibytes} MiB, the limit for {kind}");
+        Error::new(message).help("check that it is the file you meant")
     }
 }
 
-/// Opening a named pipe in the usual way would wait forever.
+/// Opens a file to read. Opening a named pipe in the usual way would wait forever.
+#[cfg(target_os = "linux")]
 fn open_without_waiting(path: &Path) -> io::Result<File> {
-    // One system call, where std on musl makes two.
-    #[cfg(target_os = "linux")]
-    return Ok(rustix::fs::open(
-        path,
-        rustix::fs::OFlags::NONBLOCK | rustix::fs::OFlags::CLOEXEC,
-        rustix::fs::Mode::empty(),
-    )?
-    .into());
-    #[cfg(all(unix, not(target_os = "linux")))]
-    return std::os::unix::fs::OpenOptionsExt::custom_flags(
-        File::options().read(true),
-        libc::O_NONBLOCK,
-    )
-    .open(path);
-    #[cfg(not(unix))]
+    use rustix::fs::{Mode, OFlags, open};
+
+    // This is one system call, where std on musl makes two.
+    let descriptor = open(path, OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty())?;
+    Ok(descriptor.into())
+}
+
+#[cfg(all(unix, not(target_os = "linux")))]
+fn open_without_waiting(path: &Path) -> io::Result<File> {
+    use std::os::unix::fs::OpenOptionsExt;
+
+    File::options()
+        .read(true)
+        .custom_flags(libc::O_NONBLOCK)
+        .open(path)
+}
+
+#[cfg(not(unix))]
+fn open_without_waiting(path: &Path) -> io::Result<File> {
     File::open(path)
 }
 
-/// The file and its size.
+/// Opens a regular file, and returns it with its size.
 pub fn open_regular(path: &Path) -> io::Result<(File, u64)> {
     let file = open_without_waiting(path)?;
     let metadata = file.metadata()?;
-    if metadata.is_file() {
-        Ok((file, metadata.len()))
-    } else {
-        Err(io::Error::other("it is not a regular file"))
+    if !metadata.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
     }
+    Ok((file, metadata.len()))
 }
 
 /// Reads from the disk. A repository's files are read through `Files` instead.
 pub fn read_bytes(path: &Path, limit: Limit) -> io::Result<Vec<u8>> {
-    let (mut file, size) = open_regular(path)?;
+    let (file, size) = open_regular(path)?;
     if size > limit.bytes() {
         return Err(io::ErrorKind::FileTooLarge.into());
     }
+
     let mut bytes = Vec::with_capacity(size as usize);
-    file.by_ref().take(size).read_to_end(&mut bytes)?;
+    file.take(size).read_to_end(&mut bytes)?;
     Ok(bytes)
+}
+
+pub(super) fn read_bytes_if_present(path: &Path, limit: Limit) -> Result<Option<Vec<u8>>> {
+    match read_bytes(path, limit) {
+        Ok(bytes) => Ok(Some(bytes)),
+        Err(cause) if is_absent(&cause) => Ok(None),
+        Err(cause) => Err(limit.explain(path, &cause)),
+    }
 }
 
 /// Looks through one file after another with the same buffer.
 #[derive(Default)]
-pub struct Skimmer(Vec<u8>);
-
-impl Skimmer {
-    /// Whether it is certain that the file at `path` has none of `words`. If not, read it in the usual way.
-    pub fn lacks_all(&mut self, path: &Path, words: &[&str]) -> bool {
-        let Some((mut file, size)) = open_regular(path)
-            .ok()
-            .filter(|(_, size)| *size < Limit::PIN.bytes())
-        else {
-            return false;
-        };
-        self.0.resize(size as usize, 0);
-        let text = file
-            .read_exact(&mut self.0)
-            .ok()
-            .and_then(|()| str::from_utf8(&self.0).ok());
-        let is_utf_16 = |text: &str| text.bytes().take(2).any(|byte| byte == 0);
-        text.is_some_and(|text| !is_utf_16(text) && !words.iter().any(|word| text.contains(word)))
-    }
+pub struct Skimmer {
+    buffer: Vec<u8>,
 }
 
-/// A file's bytes as they were read from disk, so that a later write can tell whether someone has changed them since.
-/// The default is that of a file that was not there.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Original(Option<Arc<[u8]>>);
+impl Skimmer {
+    /// Whether it is certain that the file at `path` is text, and has none of `words`. If not, the
+    /// caller reads it in the usual way, which reports whatever is wrong with it.
+    pub fn lacks_all(&mut self, path: &Path, words: &[&str]) -> bool {
+        let Some(text) = self.read_small_utf_8(path) else {
+            return false;
+        };
+        !text.contains('\0') && !words.iter().any(|word| text.contains(word))
+    }
 
-impl Original {
-    pub fn read(path: &Path, limit: Limit) -> Result<Self> {
-        match read_bytes(path, limit) {
-            Err(cause) if is_absent(&cause) => Ok(Self(None)),
-            bytes => bytes
-                .map(|bytes| Self(Some(bytes.into())))
-                .map_err(|cause| limit.explain(path, &cause)),
+    fn read_small_utf_8(&mut self, path: &Path) -> Option<&str> {
+        let (mut file, size) = open_regular(path).ok()?;
+        if size >= Limit::PIN.bytes() {
+            return None;
         }
-    }
-
-    pub fn bytes(&self) -> Option<&[u8]> {
-        self.0.as_deref()
-    }
-
-    pub fn decode(&self, path: &Path) -> Result<Option<TextFile>> {
-        self.bytes()
-            .map(|bytes| TextFile::decode(path, bytes.to_vec()))
-            .transpose()
-    }
-
-    /// Fails with `ErrorKind::FileChanged` if the file is no longer as it was.
-    pub fn check_unchanged(&self, path: &Path) -> Result<()> {
-        if Self::read(path, Limit::SOURCE)? == *self {
-            return Ok(());
-        }
-        let message = format!(
-            "another program changed {} while iacup was working on it",
-            shown(path)
-        );
-        Err(Error::of_kind(ErrorKind::FileChanged, message)
-            .help("that change was kept; run the command again"))
+        self.buffer.resize(size as usize, 0);
+        file.read_exact(&mut self.buffer).ok()?;
+        str::from_utf8(&self.buffer).ok()
     }
 }

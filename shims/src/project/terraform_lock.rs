@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use crate::base::hcl::{HclFile, Node, Value};
-use crate::base::{Error, Files, Limit, Location, Original, Result, SaveFormat, TextFile};
+use crate::base::{
+    Error, Files, Limit, Location, Original, Result, SaveFormat, SavedText, TextFile,
+};
 use crate::model::{Hashes, ProviderAddress, ProviderConstraint, Tool, Version};
 
 pub const TERRAFORM_LOCK: &str = ".terraform.lock.hcl";
@@ -20,11 +22,12 @@ pub struct TerraformLockEntry {
 pub struct TerraformLock {
     pub entries: BTreeMap<ProviderAddress, TerraformLockEntry>,
     pub locations: BTreeMap<ProviderAddress, Location>,
-    /// The `constraints` that are not in normal form, as they are written. Terraform refuses such a file.
+    /// The `constraints` that are not in normal form, as they are written. Terraform refuses such
+    /// a file.
     pub misspelt: BTreeMap<ProviderAddress, String>,
     /// The file as `read` found it on disk, without any unsaved edit.
     pub original: Original,
-    /// The comments at the top.
+    /// The comments at the top of the file.
     header: String,
     style: SaveFormat,
 }
@@ -32,15 +35,20 @@ pub struct TerraformLock {
 impl TerraformLock {
     pub fn empty(engine: &Tool) -> Self {
         let header = format!(
-            "# This file is maintained automatically by \"{engine} init\".\n# Manual edits may be lost in future updates.\n"
+            "# This file is maintained automatically by \"{engine} init\".\n\
+             # Manual edits may be lost in future updates.\n"
         );
+        Self::with_header(header, SaveFormat::default())
+    }
+
+    fn with_header(header: String, style: SaveFormat) -> Self {
         Self {
             entries: BTreeMap::new(),
             locations: BTreeMap::new(),
             misspelt: BTreeMap::new(),
             original: Original::default(),
             header,
-            style: SaveFormat::default(),
+            style,
         }
     }
 
@@ -69,132 +77,164 @@ impl TerraformLock {
             .take_while(|line| line.starts_with('#'))
             .map(|line| format!("{line}\n"))
             .collect();
-        let mut lock = Self {
-            entries: BTreeMap::new(),
-            locations: BTreeMap::new(),
-            misspelt: BTreeMap::new(),
-            original: Original::default(),
-            header,
-            style: file.style,
-        };
+        let mut lock = Self::with_header(header, file.style);
+
         let source = HclFile::new(file);
         for item in source.all_items()? {
-            let located = |error: Error| error.at(source.location(&item));
-            let Some(block) = item.members().next().filter(|_| item.key == "provider") else {
-                // Writing the file back would lose it.
-                return Err(located(
-                    Error::new(format!("iacup does not know `{}` in this file", item.key))
-                        .help("update iacup; nothing was changed"),
-                ));
-            };
-            let address: ProviderAddress = block.key.parse().map_err(located)?;
-            if lock
-                .entries
-                .insert(address.clone(), entry(block).map_err(located)?)
-                .is_some()
-            {
-                return Err(located(
-                    Error::new(format!("{address} is locked twice"))
-                        .help("remove one of the blocks"),
-                ));
-            }
-            let written = block.get("constraints").and_then(Node::text);
-            if let Some(written) =
-                written.filter(|written| *written != lock.entries[&address].constraints.to_string())
-            {
-                lock.misspelt.insert(address.clone(), written.to_owned());
-            }
-            lock.locations.insert(address, source.location(block));
+            lock.add_provider(&source, &item)
+                .map_err(|error| error.at(source.location(&item)))?;
         }
         Ok(lock)
     }
 
+    /// Adds an item of the file, which must be a `provider` block.
+    fn add_provider(&mut self, source: &HclFile, item: &Node) -> Result<()> {
+        let block = match item.members().next() {
+            Some(block) if item.key == "provider" => block,
+            _ => return Err(unknown_key(&item.key)),
+        };
+        let address: ProviderAddress = block.key.parse()?;
+        let entry = TerraformLockEntry::read(block)?;
+        if self.entries.contains_key(&address) {
+            let error = Error::new(format!("{address} is locked twice"));
+            return Err(error.help("remove one of the blocks"));
+        }
+
+        if let Some(written) = block.get("constraints").and_then(Node::text)
+            && written != entry.constraints.to_string()
+        {
+            self.misspelt.insert(address.clone(), written.to_owned());
+        }
+        self.entries.insert(address.clone(), entry);
+        self.locations.insert(address, source.location(block));
+        Ok(())
+    }
+
     pub fn render(&self) -> Vec<u8> {
         let mut text = self.header.clone();
-        for (
-            address,
-            TerraformLockEntry {
-                version,
-                constraints,
-                hashes,
-            },
-        ) in &self.entries
-        {
-            text += &format!(
-                "{}provider \"{address}\" {{\n",
-                if text.is_empty() { "" } else { "\n" }
-            );
-            text += &match constraints.is_empty() {
-                true => format!("  version = \"{version}\"\n"),
-                false => {
-                    format!("  version     = \"{version}\"\n  constraints = \"{constraints}\"\n")
-                }
-            };
-            if !hashes.0.is_empty() {
-                text += &format!(
-                    "  hashes = [\n{}  ]\n",
-                    hashes
-                        .0
-                        .iter()
-                        .map(|hash| format!("    \"{hash}\",\n"))
-                        .collect::<String>()
-                );
+        for (address, entry) in &self.entries {
+            if !text.is_empty() {
+                text += "\n";
             }
-            text += "}\n";
+            text += &entry.render(address);
         }
-        self.style.encode(&text)
+        self.encode(&text)
+    }
+
+    /// Encodes the file's new `text`. The lines before the first change keep their bytes, since
+    /// the comments at the top may hold some that are not UTF-8.
+    fn encode(&self, text: &str) -> Vec<u8> {
+        let Some(old_bytes) = self.original.bytes() else {
+            return self.style.encode(text);
+        };
+        let Ok(old_file) = TextFile::decode(Path::new(TERRAFORM_LOCK), old_bytes.to_vec()) else {
+            return self.style.encode(text);
+        };
+        let old = SavedText::new(&old_file, old_bytes);
+
+        let mut bytes = old.marks.to_vec();
+        let mut rest = text;
+        for old_line in &old.lines {
+            let Some((line, after)) = rest.split_once('\n') else {
+                break;
+            };
+            if line != old_line.text {
+                break;
+            }
+            old_line.write(line, &mut bytes);
+            if !old_line.has_ending() && !after.is_empty() {
+                bytes.extend(old_file.style.encode_part("\n"));
+            }
+            rest = after;
+        }
+        bytes.extend(old_file.style.encode_part(rest));
+        bytes
     }
 }
 
-/// A hash that can be written back between quotes as it is.
+impl TerraformLockEntry {
+    fn read(block: &Node) -> Result<Self> {
+        for node in block.members() {
+            if !matches!(node.key.as_str(), "version" | "constraints" | "hashes") {
+                return Err(unknown_key(&node.key));
+            }
+        }
+
+        let hashes = read_hashes(block)?;
+        let Some(version) = read_text(block, "version")? else {
+            return Err(damaged("`version` is missing"));
+        };
+        let version = version.parse()?;
+        let constraints = match read_text(block, "constraints")? {
+            Some(text) => text.parse()?,
+            None => ProviderConstraint::default(),
+        };
+        Ok(Self {
+            version,
+            constraints,
+            hashes,
+        })
+    }
+
+    fn render(&self, address: &ProviderAddress) -> String {
+        let mut block = format!("provider \"{address}\" {{\n");
+        if self.constraints.is_empty() {
+            block += &format!("  version = \"{}\"\n", self.version);
+        } else {
+            block += &format!("  version     = \"{}\"\n", self.version);
+            block += &format!("  constraints = \"{}\"\n", self.constraints);
+        }
+
+        if !self.hashes.0.is_empty() {
+            block += "  hashes = [\n";
+            for hash in &self.hashes.0 {
+                block += &format!("    \"{hash}\",\n");
+            }
+            block += "  ]\n";
+        }
+        block + "}\n"
+    }
+}
+
+fn read_text<'a>(block: &'a Node, key: &str) -> Result<Option<&'a str>> {
+    let Some(node) = block.get(key) else {
+        return Ok(None);
+    };
+    match node.text() {
+        Some(text) => Ok(Some(text)),
+        None => Err(damaged(&format!("`{key}` is not text"))),
+    }
+}
+
+fn read_hashes(block: &Node) -> Result<Hashes> {
+    let values = match block.get("hashes").map(|node| &node.value) {
+        None => return Ok(Hashes(BTreeSet::new())),
+        Some(Value::List(values)) if !values.is_empty() => values,
+        Some(_) => return Err(damaged("`hashes` is not a list of hashes")),
+    };
+
+    let mut hashes = BTreeSet::new();
+    for value in values {
+        match value {
+            Value::Text(hash) if is_hash(hash) => hashes.insert(hash.clone()),
+            _ => return Err(damaged("one of `hashes` is not a hash")),
+        };
+    }
+    Ok(Hashes(hashes))
+}
+
+/// Whether `text` is a hash that can be written back between quotes as it is.
 fn is_hash(text: &str) -> bool {
-    text.contains(':')
-        && text
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || b":+/=-_".contains(&byte))
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b":+/=-_".contains(&byte);
+    text.contains(':') && text.bytes().all(is_allowed)
 }
 
-fn entry(block: &Node) -> Result<TerraformLockEntry> {
-    let invalid =
-        |problem: String| Error::new(problem).help("restore the file from version control");
-    if let Some(unknown) = block
-        .members()
-        .find(|node| !["version", "constraints", "hashes"].contains(&node.key.as_str()))
-    {
-        return Err(Error::new(format!(
-            "iacup does not know `{}` in this file",
-            unknown.key
-        ))
-        .help("update iacup; nothing was changed"));
-    }
-    let text = |key: &str| {
-        block
-            .get(key)
-            .map(|node| {
-                node.text()
-                    .ok_or_else(|| invalid(format!("`{key}` is not text")))
-            })
-            .transpose()
-    };
-    let hash = |value: &Value| match value {
-        Value::Text(hash) if is_hash(hash) => Ok(hash.clone()),
-        _ => Err(invalid("one of `hashes` is not a hash".to_owned())),
-    };
-    let hashes = match block.get("hashes").map(|node| &node.value) {
-        None => BTreeSet::new(),
-        Some(Value::List(values)) if !values.is_empty() => {
-            values.iter().map(hash).collect::<Result<_>>()?
-        }
-        Some(_) => return Err(invalid("`hashes` is not a list of hashes".to_owned())),
-    };
-    Ok(TerraformLockEntry {
-        version: text("version")?
-            .ok_or_else(|| invalid("`version` is missing".to_owned()))?
-            .parse()?,
-        constraints: text("constraints")?
-            .map(str::parse)
-            .transpose()?
-            .unwrap_or_default(),
-        hashes: Hashes(hashes),
-    })
+/// Makes the error for a key that iacup does not know, and would lose by writing the file back.
+fn unknown_key(key: &str) -> Error {
+    Error::new(format!("iacup does not know `{key}` in this file"))
+        .help("update iacup; nothing was changed")
+}
+
+fn damaged(problem: &str) -> Error {
+    Error::new(problem).help("restore the file from version control")
 }

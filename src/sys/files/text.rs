@@ -1,19 +1,30 @@
 //! Edits of text: saved so that every byte outside the change stays as it was, and shown as a diff.
 
-use iacup_shims::base::{Original, Result, SaveFormat, TextFile, shown};
+use std::cmp::Reverse;
+
+use iacup_shims::base::{Original, Result, SavedLine, SavedText, TextFile, shown};
 use similar::{Algorithm, DiffTag, TextDiff, capture_diff_slices};
 
 use super::Edit;
 
+/// The old or the new side of a diff.
+struct Side {
+    name: String,
+    text: String,
+}
+
 impl Edit {
-    /// The edit that turns `original` into `file`, in the encoding and with the line endings that it had.
+    /// Makes the edit that turns `original` into `file`, saved in the way that `original` was.
     pub fn of_text(original: &Original, file: &TextFile) -> Result<Self> {
-        let contents = match original.bytes().zip(original.decode(&file.path)?) {
-            Some((bytes, old)) if old.style.encode(&old.text) != bytes => {
-                patched(bytes, &old, &file.text)
-            }
-            _ => file.style.encode(&file.text),
+        let contents = if let Some(bytes) = original.bytes()
+            && let Some(old) = original.decode(&file.path)?
+            && is_irregular(&old, bytes)
+        {
+            encode_like(&SavedText::new(&old, bytes), file)
+        } else {
+            file.style.encode(&file.text)
         };
+
         Ok(Self {
             path: file.path.clone(),
             original: original.clone(),
@@ -22,88 +33,87 @@ impl Edit {
     }
 
     pub fn diff(&self) -> Result<String> {
-        let side = |bytes: Option<&[u8]>, letter: &str| match bytes {
-            Some(bytes) => TextFile::decode(&self.path, bytes.to_vec())
-                .map(|it| (it.text, format!("{letter}/{}", shown(&self.path)))),
-            None => Ok((String::new(), "/dev/null".to_owned())),
+        let old = self.side("a", self.original.bytes())?;
+        let new = self.side("b", self.contents.as_deref())?;
+        let diff = TextDiff::from_lines(&old.text, &new.text);
+        Ok(diff.unified_diff().header(&old.name, &new.name).to_string())
+    }
+
+    fn side(&self, prefix: &str, bytes: Option<&[u8]>) -> Result<Side> {
+        let Some(bytes) = bytes else {
+            return Ok(Side {
+                name: "/dev/null".to_owned(),
+                text: String::new(),
+            });
         };
-        let ((old, old_name), (new, new_name)) = (
-            side(self.original.bytes(), "a")?,
-            side(self.contents.as_deref(), "b")?,
-        );
-        Ok(TextDiff::from_lines(&old, &new)
-            .unified_diff()
-            .header(&old_name, &new_name)
-            .to_string())
+        Ok(Side {
+            name: format!("{prefix}/{}", shown(&self.path)),
+            text: TextFile::decode(&self.path, bytes.to_vec())?.text,
+        })
     }
 }
 
-/// For a file that decoding alters: one with mixed line endings, or with bytes that its encoding does not allow.
-///
-/// Every ASCII character of the text is one of the file too, so the two are cut into the same pieces at those.
-fn patched(bytes: &[u8], old: &TextFile, new: &str) -> Vec<u8> {
-    let (old_pieces, new_pieces, starts) = (
-        pieces(&old.text),
-        pieces(new),
-        starts_of_pieces(bytes, old.style),
-    );
-    let start_of = |piece: usize| starts.get(piece).copied().unwrap_or(bytes.len());
-    let mut contents = bytes[..start_of(0)].to_vec();
-    for step in capture_diff_slices(Algorithm::Myers, &old_pieces, &new_pieces) {
-        match step.as_tag_tuple() {
-            (DiffTag::Equal, kept, _) => {
-                contents.extend(&bytes[start_of(kept.start)..start_of(kept.end)])
+/// Whether a file has something that plain encoding of its edited text could lose: stray bytes,
+/// mixed line endings, or a last line with no ending, to which TOML's writer adds one.
+fn is_irregular(file: &TextFile, bytes: &[u8]) -> bool {
+    !file.text.ends_with('\n') || file.style.encode(&file.text) != bytes
+}
+
+/// Encodes each line of `new` in the way that the line which it came from was saved.
+fn encode_like(old: &SavedText<'_>, new: &TextFile) -> Vec<u8> {
+    let lines: Vec<&str> = new.text.split_terminator('\n').collect();
+    let origins = origins(&old.lines, &lines);
+    let newline = new.style.encode_part("\n");
+
+    let mut contents = old.marks.to_vec();
+    for (index, (line, origin)) in lines.iter().zip(origins).enumerate() {
+        let is_last = index + 1 == lines.len();
+        if let Some(origin) = origin {
+            origin.write(line, &mut contents);
+            if !origin.has_ending() && !is_last {
+                contents.extend(&newline);
             }
-            (_, _, added) => contents.extend(old.style.encode_part(&new_pieces[added].concat())),
+        } else {
+            contents.extend(new.style.encode_part(line));
+            contents.extend(&newline);
         }
     }
     contents
 }
 
-/// Each ASCII character, with the others that follow it.
-fn pieces(text: &str) -> Vec<&str> {
-    let mut starts = Vec::from_iter(
-        text.match_indices(|c: char| c.is_ascii() && c != '\r')
-            .map(|(at, _)| at),
-    );
-    starts.insert(0, 0);
-    starts.push(text.len());
-    starts.dedup();
-    starts
-        .windows(2)
-        .map(|ends| &text[ends[0]..ends[1]])
-        .collect()
-}
+/// Returns, for each of the `new` lines, the old line that it is or that it was made from.
+fn origins<'a>(old: &'a [SavedLine<'a>], new: &[&str]) -> Vec<Option<&'a SavedLine<'a>>> {
+    let old_texts: Vec<&str> = old.iter().map(|line| line.text).collect();
+    let steps = capture_diff_slices(Algorithm::Myers, &old_texts, new);
+    let removed: Vec<&SavedLine<'_>> = steps
+        .iter()
+        .filter(|step| step.tag() != DiffTag::Equal)
+        .flat_map(|step| &old[step.old_range()])
+        .collect();
 
-/// A line ending is one piece, with its carriage returns.
-fn starts_of_pieces(bytes: &[u8], style: SaveFormat) -> Vec<usize> {
-    let (mark, letter) = (style.encode(""), style.encode_part("A"));
-    let marks = bytes
-        .chunks(mark.len().max(1))
-        .take_while(|chunk| *chunk == mark)
-        .count()
-        * mark.len();
-    let ascii = |unit: &[u8]| {
-        let is_ascii = unit
-            .iter()
-            .zip(&letter)
-            .all(|(byte, of_letter)| byte.is_ascii() && (*of_letter > 0 || *byte == 0));
-        unit.iter().max().copied().filter(|_| is_ascii)
-    };
-    let ends_lines_with_returns = style.encode_part("\n") == style.encode_part("\r");
-    let (mut starts, mut returns) = (vec![marks], None);
-    for (at, unit) in (marks..)
-        .step_by(letter.len())
-        .zip(bytes[marks..].chunks(letter.len()))
-    {
-        match ascii(unit) {
-            Some(b'\r') if !ends_lines_with_returns => returns = returns.or(Some(at)),
-            found => {
-                let first_return = returns.take().filter(|_| found == Some(b'\n'));
-                starts.extend(found.map(|_| first_return.unwrap_or(at)));
-            }
+    let mut origins = Vec::new();
+    for step in steps {
+        let old_lines = &old[step.old_range()];
+        let new_lines = &new[step.new_range()];
+        if old_lines.len() == new_lines.len() {
+            origins.extend(old_lines.iter().map(Some));
+        } else {
+            // A line has moved, or has changed beside one that was added or removed.
+            origins.extend(new_lines.iter().map(|line| most_alike(&removed, line)));
         }
     }
-    starts.dedup();
-    starts
+    origins
+}
+
+/// Returns the first of the `candidates` that begin most like `text`.
+fn most_alike<'a>(candidates: &[&'a SavedLine<'a>], text: &str) -> Option<&'a SavedLine<'a>> {
+    candidates
+        .iter()
+        .copied()
+        .min_by_key(|line| Reverse(length_of_shared_start(line.text, text)))
+}
+
+fn length_of_shared_start(left: &str, right: &str) -> usize {
+    let pairs = left.bytes().zip(right.bytes());
+    pairs.take_while(|(left, right)| left == right).count()
 }

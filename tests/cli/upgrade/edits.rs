@@ -106,8 +106,7 @@ fn saved(name: &str, text: &str, seed: u64) -> Vec<u8> {
         0 => marked.into(),
         1 => marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         2 => marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-        3 => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-        4 => latin().collect(),
+        3 | 4 => latin().collect(),
         // An editor added the mark to a file that is not UTF-8, or to one that had it already.
         5 => "\u{feff}".bytes().chain(latin()).collect(),
         6 => format!("\u{feff}{marked}").into(),

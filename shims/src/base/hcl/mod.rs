@@ -3,6 +3,7 @@
 mod json;
 mod native;
 mod outline;
+mod stray_bytes;
 
 use std::ops::Range;
 use std::path::Path;
@@ -12,6 +13,7 @@ pub use native::value_of;
 
 use super::{Error, Files, Limit, Location, Result, TextFile};
 
+/// The deepest nesting that is read, since the parsers recurse.
 const DEEPEST: usize = 128;
 
 /// An attribute, a block or an object's member. A block's labels nest, as they do in JSON.
@@ -30,14 +32,14 @@ pub enum Value {
     Text(String),
     Object(Vec<Node>),
     List(Vec<Value>),
-    /// Not a constant.
+    /// A value that is not a constant.
     Expression(Box<Expression>),
-    /// It could not be parsed.
+    /// A value that could not be parsed.
     Unknown,
 }
 
 impl Node {
-    /// One with no `span`.
+    /// Makes a node with an empty `span`.
     pub fn new(key: impl Into<String>, line: usize, value: Value) -> Self {
         Self {
             key: key.into(),
@@ -47,22 +49,20 @@ impl Node {
         }
     }
 
-    /// The members of each block that it stands for. JSON may give several, as a list of objects.
+    /// Returns the members of each block that this node stands for. JSON may give several blocks,
+    /// as a list of objects.
     pub fn bodies(&self) -> impl Iterator<Item = &[Node]> {
-        let objects = if let Value::List(values) = &self.value {
-            values
-        } else {
-            std::slice::from_ref(&self.value)
+        let objects = match &self.value {
+            Value::List(values) => values,
+            value => std::slice::from_ref(value),
         };
-        objects.iter().map(|value| {
-            if let Value::Object(nodes) = value {
-                &nodes[..]
-            } else {
-                &[]
-            }
+        objects.iter().map(|object| match object {
+            Value::Object(members) => members.as_slice(),
+            _ => &[],
         })
     }
 
+    /// Returns the members of all its bodies, without `//`, which is how JSON writes a comment.
     pub fn members(&self) -> impl Iterator<Item = &Node> {
         self.bodies().flatten().filter(|node| node.key != "//")
     }
@@ -76,10 +76,9 @@ impl Node {
     }
 
     pub fn text(&self) -> Option<&str> {
-        if let Value::Text(text) = &self.value {
-            Some(text)
-        } else {
-            None
+        match &self.value {
+            Value::Text(text) => Some(text),
+            _ => None,
         }
     }
 }
@@ -87,9 +86,11 @@ impl Node {
 /// What to parse. The rest of a file is stepped over, and may be broken.
 #[derive(Clone, Copy)]
 pub struct ItemFilter<'a> {
-    /// Names of blocks, without their labels, and then of an item: `module.source`. `*` is any item.
+    /// The items to parse. A path is the names of blocks, without their labels, and then the name
+    /// of an item, as in `module.source`. `*` is any item.
     pub paths: &'a [&'a str],
-    /// Whether a syntax error in this text matters. Others are left for Terraform to report in its own words.
+    /// Says whether a syntax error in the given text matters. Others are left for Terraform to
+    /// report in its own words.
     pub matters: &'a dyn Fn(&str) -> bool,
 }
 
@@ -101,12 +102,10 @@ impl ItemFilter<'_> {
     }
 
     fn includes_member(&self, kind: &str, name: &str) -> bool {
-        let is_on_path = |path: &str| {
-            path.split('.')
-                .zip([kind, name])
-                .all(|(part, own)| part == own || part == "*")
-        };
-        self.paths.iter().any(|path| is_on_path(path))
+        self.paths.iter().any(|path| {
+            let mut steps = path.split('.').zip([kind, name]);
+            steps.all(|(wanted, actual)| wanted == actual || wanted == "*")
+        })
     }
 }
 
@@ -120,11 +119,9 @@ pub struct HclFile {
 
 impl HclFile {
     pub fn new(source: TextFile) -> Self {
+        let extension = source.path.extension();
         Self {
-            is_json: source
-                .path
-                .extension()
-                .is_some_and(|ending| ending == "json"),
+            is_json: extension.is_some_and(|extension| extension == "json"),
             source,
             generated_at: None,
         }
@@ -139,9 +136,10 @@ impl HclFile {
     }
 
     fn line(&self, line: usize) -> Location {
-        self.generated_at
-            .clone()
-            .unwrap_or_else(|| self.source.line(line))
+        match &self.generated_at {
+            Some(block) => block.clone(),
+            None => self.source.line(line),
+        }
     }
 
     pub fn location(&self, node: &Node) -> Location {
@@ -157,37 +155,57 @@ impl HclFile {
 
     pub fn items(&self, wanted: ItemFilter<'_>) -> Result<Vec<Node>> {
         let mut items = Vec::new();
-        self.for_each_item(wanted, &mut |item| items.push(item))
-            .map(|()| items)
+        self.for_each_item(wanted, &mut |item| items.push(item))?;
+        Ok(items)
     }
 
-    /// Holds one item at a time, so that a generated file of many resources takes little more memory than its text.
+    /// Visits the `wanted` items. It holds one at a time, so that a generated file of many
+    /// resources takes little more memory than its text.
     pub fn for_each_item(&self, wanted: ItemFilter<'_>, visit: &mut dyn FnMut(Node)) -> Result<()> {
+        // In JSON, Terraform accepts a stray byte, and reads it as the same U+FFFD.
         if self.is_json {
-            json::for_each_item(self, wanted, visit)
-        } else {
-            native::for_each_item(self, wanted, visit)
+            return json::for_each_item(self, wanted, visit);
         }
+        if self.source.has_stray_bytes() {
+            self.check_strings(wanted)?;
+        }
+        native::for_each_item(self, wanted, visit)
+    }
+
+    /// Refuses a stray byte in a string of the `wanted` items.
+    fn check_strings(&self, wanted: ItemFilter<'_>) -> Result<()> {
+        let mut outcome = Ok(());
+        native::for_each_item(self, wanted, &mut |item| {
+            if outcome.is_ok() {
+                outcome = stray_bytes::check(self, &item);
+            }
+        })?;
+        outcome
     }
 }
 
-/// Whether a line of `text` that is not a comment seems to set `name`. For text that does not parse.
+/// Whether a line of `text` that is not a comment seems to set `name`. This is for text that does
+/// not parse.
 pub fn sets(text: &str, name: &str) -> bool {
-    text.lines()
-        .filter_map(|line| line.split_once(name))
-        .any(|(before, after)| {
-            let commented = before.contains('#') || before.trim_start().starts_with(['/', '*']);
-            let whole_word =
-                !before.ends_with(is_name_character) && !after.starts_with(is_name_character);
-            !commented && whole_word
-        })
+    text.lines().any(|line| line_sets(line, name))
+}
+
+fn line_sets(line: &str, name: &str) -> bool {
+    let Some((before, after)) = line.split_once(name) else {
+        return false;
+    };
+    let is_comment = before.contains('#') || before.trim_start().starts_with(['/', '*']);
+    let is_part_of_word =
+        before.ends_with(is_name_character) || after.starts_with(is_name_character);
+    !is_comment && !is_part_of_word
 }
 
 /// Whether a template file is simple enough to parse without a larger stack.
 pub fn is_shallow_template(text: &str) -> bool {
-    outline::items(&format!("a = <<END_OF_TEMPLATE\n{text}\nEND_OF_TEMPLATE\n"))
-        .all(|item| item.recursion < 12)
-        && !text.contains("END_OF_TEMPLATE")
+    const MARKER: &str = "END_OF_TEMPLATE";
+
+    let heredoc = format!("a = <<{MARKER}\n{text}\n{MARKER}\n");
+    outline::items(&heredoc).all(|item| item.recursion < 12) && !text.contains(MARKER)
 }
 
 fn is_name_character(c: char) -> bool {
@@ -201,14 +219,12 @@ fn syntax_error(place: Location, cause: &str) -> Error {
 }
 
 fn too_deep(place: Location) -> Error {
-    Error::new(format!(
-        "nested more than {DEEPEST} levels deep, which is the limit"
-    ))
-    .at(place)
-    .help("simplify it")
+    let message = format!("nested more than {DEEPEST} levels deep, which is the limit");
+    Error::new(message).at(place).help("simplify it")
 }
 
-/// Turns offsets into line numbers in time that grows with the file, given offsets that mostly ascend.
+/// Turns offsets into line numbers. It counts from the last offset that it was given, so offsets
+/// that mostly ascend take one pass over the file.
 struct Lines<'a> {
     text: &'a [u8],
     offset: usize,
@@ -226,16 +242,16 @@ impl<'a> Lines<'a> {
 
     fn at(&mut self, offset: usize) -> usize {
         let offset = offset.min(self.text.len());
-        let between = self.text[offset.min(self.offset)..offset.max(self.offset)]
-            .iter()
-            .filter(|byte| **byte == b'\n')
-            .count();
-        self.line = if offset < self.offset {
-            self.line - between
+        if offset < self.offset {
+            self.line -= count_newlines(&self.text[offset..self.offset]);
         } else {
-            self.line + between
-        };
+            self.line += count_newlines(&self.text[self.offset..offset]);
+        }
         self.offset = offset;
         self.line
     }
+}
+
+fn count_newlines(text: &[u8]) -> usize {
+    text.iter().filter(|byte| **byte == b'\n').count()
 }

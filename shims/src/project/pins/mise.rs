@@ -1,5 +1,6 @@
 //! mise's TOML files.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use super::listing::Listing;
@@ -8,7 +9,7 @@ use crate::base::{Error, Files, Result, TextFile};
 use crate::model::{Arch, Origin, Os, Pin, Platform, Request, Tool};
 use crate::settings::Settings;
 
-/// The files' names less `.toml`, strongest first.
+/// The names of mise's files without `.toml`, strongest first.
 const STEMS: [&str; 8] = [
     ".mise",
     "mise",
@@ -20,28 +21,18 @@ const STEMS: [&str; 8] = [
     ".config/mise/config",
 ];
 
-/// Every mise file in the directory, strongest first.
+/// Returns every mise file in the directory, strongest first.
 pub(in crate::project) fn config_files(
     files: &Files,
     listing: &Listing,
     settings: &Settings,
 ) -> Vec<PathBuf> {
-    if !listing
-        .may_have(|name| name.contains("mise") || name.starts_with(".rtx") || name == ".config")
-    {
+    if !listing.may_have(may_be_for_mise) {
         return Vec::new();
     }
-    let profiles = settings
-        .env
-        .get("MISE_ENV")
-        .and_then(|names| names.to_str())
-        .unwrap_or_default();
-    let profiles = profiles
-        .rsplit(',')
-        .filter(|name| !name.is_empty() && !name.contains(['/', '\\']));
-    let overlays = profiles.flat_map(|name| [format!(".{name}.local"), format!(".{name}")]);
+
     let mut paths = Vec::new();
-    for overlay in overlays.chain([".local".to_owned(), String::new()]) {
+    for overlay in overlays(settings) {
         for stem in STEMS {
             if let Some(path) = listing.find(&format!("{stem}{overlay}.toml")) {
                 paths.push(path);
@@ -57,51 +48,76 @@ pub(in crate::project) fn config_files(
     paths
 }
 
-/// The files of a `conf.d`, where a later name wins.
+fn may_be_for_mise(name: &str) -> bool {
+    name.contains("mise") || name.starts_with(".rtx") || name == ".config"
+}
+
+/// Returns what may come between a stem and `.toml`, strongest first. The profiles are those in
+/// MISE_ENV, where a later one wins.
+fn overlays(settings: &Settings) -> impl Iterator<Item = String> {
+    let variable = settings.env.get("MISE_ENV");
+    let profiles = variable.and_then(OsStr::to_str).unwrap_or_default();
+    profiles
+        .rsplit(',')
+        .filter(|profile| !profile.is_empty() && !profile.contains(['/', '\\']))
+        .flat_map(|profile| [format!(".{profile}.local"), format!(".{profile}")])
+        .chain([".local".to_owned(), String::new()])
+}
+
+/// Returns the files of a `conf.d`, strongest first. A later name wins.
 fn fragments(files: &Files, folder: &Path) -> Vec<PathBuf> {
     let entries = files.entries(folder).unwrap_or_default();
     let mut paths: Vec<PathBuf> = entries
         .iter()
+        // macOS keeps a file's attributes in a binary `._NAME` on some disks and in archives.
+        .filter(|entry| !entry.name.as_encoded_bytes().starts_with(b"._"))
         .map(|entry| folder.join(&entry.name))
         .filter(|path| path.extension().is_some_and(|ending| ending == "toml"))
         .collect();
-    paths.sort_by(|a, b| b.cmp(a));
+    paths.sort_by(|left, right| right.cmp(left));
     paths
 }
 
-/// Whether `key` means `tool`: one of its names, or a backend's, such as `aqua:hashicorp/terraform`.
+/// Whether `key` means `tool`, by one of its names or by a backend's, such as
+/// `aqua:hashicorp/terraform`.
 pub fn names_tool(key: &str, tool: &Tool) -> bool {
-    let others = tool.other_names();
-    let is_name = |name: &str| {
-        let mut names = [tool.name()]
-            .into_iter()
-            .chain(tool.aliases().plugin)
-            .chain(others.iter().copied());
-        names.any(|own| name.eq_ignore_ascii_case(own))
-    };
+    // A backend's options follow in brackets.
     let key = key.split('[').next().unwrap_or(key);
-    match key.split_once(':') {
-        Some(("asdf" | "vfox", plugin)) if !others.contains(&key) => {
-            let name = plugin.rsplit('/').next().unwrap_or(plugin);
-            is_name(
-                ["asdf-", "vfox-", "mise-"]
-                    .iter()
-                    .find_map(|prefix| name.strip_prefix(prefix))
-                    .unwrap_or(name),
-            )
-        }
-        Some(_) => others.iter().any(|other| {
-            repository_in(other).unwrap_or(other) == repository_in(key).unwrap_or(key)
-        }),
-        None => is_name(key),
+    let Some((backend, plugin)) = key.split_once(':') else {
+        return is_name_of(key, tool);
+    };
+
+    let other_names = tool.other_names();
+    if matches!(backend, "asdf" | "vfox") && !other_names.contains(&key) {
+        return is_name_of(tool_of_plugin(plugin), tool);
     }
+    other_names
+        .iter()
+        .any(|name| without_github_backend(name) == without_github_backend(key))
 }
 
-/// These backends all name a tool by its repository on GitHub.
-fn repository_in(key: &str) -> Option<&str> {
-    key.split_once(':')
-        .filter(|(backend, _)| matches!(*backend, "aqua" | "ubi" | "github"))
-        .map(|(_, rest)| rest)
+fn is_name_of(name: &str, tool: &Tool) -> bool {
+    let is_same = |known: &str| name.eq_ignore_ascii_case(known);
+    is_same(tool.name())
+        || tool.aliases().plugin.is_some_and(is_same)
+        || tool.other_names().iter().copied().any(is_same)
+}
+
+/// Returns the tool's name in a plugin's, such as `terraform` in `someone/asdf-terraform`.
+fn tool_of_plugin(plugin: &str) -> &str {
+    let repository = plugin.rsplit('/').next().unwrap_or(plugin);
+    ["asdf-", "vfox-", "mise-"]
+        .iter()
+        .find_map(|prefix| repository.strip_prefix(prefix))
+        .unwrap_or(repository)
+}
+
+/// Returns `key` without its backend, if that names a tool by its repository on GitHub.
+fn without_github_backend(key: &str) -> &str {
+    match key.split_once(':') {
+        Some(("aqua" | "ubi" | "github", repository)) => repository,
+        _ => key,
+    }
 }
 
 pub fn request(text: &str) -> Result<Request> {
@@ -110,63 +126,81 @@ pub fn request(text: &str) -> Result<Request> {
 
 pub fn read(file: &TextFile, tool: &Tool, target: Platform) -> Result<Option<Pin>> {
     // A file that is about other tools is not parsed, so a mistake in it cannot stop this tool.
-    let is_written = |other: &&str| {
-        !other.contains(tool.name()) && file.text.contains(repository_in(other).unwrap_or(other))
-    };
-    if !file.text.contains(tool.name()) && !tool.other_names().iter().any(is_written) {
+    if !mentions(&file.text, tool) {
         return Ok(None);
     }
+
     let document = Document::parse(file)?;
-    for node in document
-        .root()
-        .section("tools")?
-        .into_iter()
-        .filter(|node| names_tool(node.key, tool))
-    {
-        for choice in node.one_or_many()? {
+    for entry in document.root().section("tools")? {
+        if !names_tool(entry.key, tool) {
+            continue;
+        }
+        for choice in entry.one_or_many()? {
             if applies_on(choice, target)? {
-                return read_choice(choice).map(Some);
+                return Ok(Some(read_choice(choice)?));
             }
         }
     }
     Ok(None)
 }
 
+fn mentions(text: &str, tool: &Tool) -> bool {
+    if text.contains(tool.name()) {
+        return true;
+    }
+    // A name that holds the tool's own cannot be there, so it needs no search.
+    tool.other_names()
+        .iter()
+        .filter(|name| !name.contains(tool.name()))
+        .any(|name| text.contains(without_github_backend(name)))
+}
+
+/// Reads one of a tool's versions, which is text or a table of options.
 fn read_choice(choice: Node<'_>) -> Result<Pin> {
-    let (node, text) = if choice.is_table() {
-        let node = ["path", "ref", "version", "prefix"]
-            .iter()
-            .find_map(|key| choice.get(key));
-        let node =
-            node.ok_or_else(|| choice.locate(Error::new("`version` is missing").help("add it")))?;
-        (
-            node,
-            if node.key == "version" {
-                node.text()?.to_owned()
-            } else {
-                format!("{}:{}", node.key, node.text()?)
-            },
-        )
-    } else {
-        (choice, choice.text()?.to_owned())
+    if !choice.is_table() {
+        return pin_at(choice, text_of(choice)?);
+    }
+
+    let keys = ["path", "ref", "version", "prefix"];
+    let Some(option) = keys.iter().find_map(|key| choice.get(key)) else {
+        return Err(choice.locate(Error::new("`version` is missing").help("add it")));
     };
+    let text = text_of(option)?;
+    if option.key == "version" {
+        pin_at(option, text)
+    } else {
+        pin_at(option, &format!("{}:{text}", option.key))
+    }
+}
+
+fn pin_at(node: Node<'_>, text: &str) -> Result<Pin> {
     Ok(Pin {
         request: request(text.trim()).map_err(|error| node.locate(error))?,
         origin: Origin::File(node.location()),
     })
 }
 
+/// Whether a version is for `target`. Its `os` option may limit it to some systems, each with or
+/// without a CPU, as in `linux/x64`.
 fn applies_on(choice: Node<'_>, target: Platform) -> Result<bool> {
-    let Some(list) = choice.get("os") else {
+    let Some(systems) = choice.get("os") else {
         return Ok(true);
     };
-    for item in list.one_or_many()? {
-        let text = item.text()?;
+    for system in systems.one_or_many()? {
+        let text = text_of(system)?;
         let (os, arch) = text.split_once('/').unwrap_or((text, target.arch.name()));
-        let same_os = os == target.os.name() || (os, target.os) == ("macos", Os::Darwin);
-        if same_os && arch.parse::<Arch>() == Ok(target.arch) {
+        let is_same_os = os == target.os.name() || (os == "macos" && target.os == Os::Darwin);
+        if is_same_os && arch.parse::<Arch>() == Ok(target.arch) {
             return Ok(true);
         }
     }
     Ok(false)
+}
+
+/// Returns the text of `node`, unless it holds a stray byte.
+fn text_of<'a>(node: Node<'a>) -> Result<&'a str> {
+    let text = node.text()?;
+    let checked = node.file().check_value(text);
+    checked.map_err(|error| node.locate(error))?;
+    Ok(text)
 }

@@ -3,14 +3,18 @@
 use crate::base::{Error, Result, TextFile};
 use crate::model::{Origin, Pin};
 
-/// A line without its comment and padding.
+/// Returns `line` without its comment and padding.
 pub fn content(line: &str) -> &str {
-    // DOS tools end a file with Ctrl-Z, and pasting from a web page brings zero-width spaces.
-    let padding = |c: char| c.is_whitespace() || matches!(c, '\u{1a}' | '\u{200b}' | '\u{feff}');
-    line.split('#').next().unwrap_or(line).trim_matches(padding)
+    let before_comment = line.split('#').next().unwrap_or(line);
+    before_comment.trim_matches(is_padding)
 }
 
-/// `echo "1.5.7" > file` in cmd.exe keeps the quotes.
+fn is_padding(character: char) -> bool {
+    // DOS tools end a file with Ctrl-Z, and pasting from a web page brings zero-width spaces.
+    character.is_whitespace() || matches!(character, '\u{1a}' | '\u{200b}' | '\u{feff}')
+}
+
+/// Returns `value` without its quotes, which `echo "1.5.7" > file` keeps in cmd.exe.
 fn unquoted(value: &str) -> &str {
     ['"', '\'']
         .iter()
@@ -23,16 +27,21 @@ pub fn read(file: &TextFile) -> Result<Pin> {
         .zip(file.text.lines().map(content))
         .filter(|(_, value)| !value.is_empty());
     let Some((line, value)) = values.next() else {
-        return Err(Error::new("the file holds no version")
-            .at(file.line(1))
-            .help("write one in it, or remove it"));
+        let error = Error::new("the file holds no version").at(file.line(1));
+        return Err(error.help("write one in it, or remove it"));
     };
-    let request = unquoted(value)
-        .parse()
-        .map_err(|error: Error| error.at(file.line(line)))?;
-    if let Some((later, other)) = values.find(|(_, other)| *other != value) {
-        let error = Error::new(format!("a second value, `{other}`, follows `{value}`"));
-        return Err(error.at(file.line(later)).help("keep one of them"));
+
+    let on_line = |error: Error| error.at(file.line(line));
+    file.check_value(value).map_err(on_line)?;
+    let request = unquoted(value).parse().map_err(on_line)?;
+
+    for (later_line, later_value) in values {
+        if later_value != value {
+            let error = Error::new(format!(
+                "a second value, `{later_value}`, follows `{value}`"
+            ));
+            return Err(error.at(file.line(later_line)).help("keep one of them"));
+        }
     }
     Ok(Pin {
         request,
