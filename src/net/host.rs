@@ -31,7 +31,7 @@ struct State {
     unanswered: BTreeSet<Url>,
     /// How many attempts, one after another, have gone unanswered since then.
     unanswered_in_series: u32,
-    /// The other URLs that the host has answered since the first of those.
+    /// The URLs that the host has answered since the first of those.
     answered: BTreeSet<Url>,
     last_announcement: Option<Announcement>,
 }
@@ -146,15 +146,16 @@ impl State {
 impl OpenRequest {
     /// Records a whole answer.
     ///
-    /// One answer to another URL does not show that the host works. A registry whose files have
-    /// stalled still answers the lookups that were waiting for their turn behind those files.
+    /// One answer among many silences does not show that the host works. A registry whose files
+    /// have stalled still answers the lookups that were waiting for their turn behind those files.
     pub fn record_answer(&self) {
         let mut state = self.host.state();
         if state.unanswered.is_empty() {
             return;
         }
+        state.unanswered.remove(&self.url);
         state.answered.insert(self.url.clone());
-        if state.unanswered.contains(&self.url) || state.answered.len() >= MOST_OPEN {
+        if state.unanswered.is_empty() || state.answered.len() >= MOST_OPEN {
             state.forget_silence();
         }
     }
@@ -239,8 +240,19 @@ mod tests {
     }
 
     #[test]
-    fn a_host_goes_on_if_a_stalled_file_comes_or_as_many_others_do() {
-        assert!(!stops_despite(&["a"]));
+    fn nor_does_a_lookup_that_was_only_slow() {
+        let host = Arc::new(Host::new(1));
+        let lookup = begin(&host, "lookup");
+        stall(&host);
+        lookup.record_failure(FailureKind::Unanswered);
+        begin(&host, "lookup").record_answer();
+        stall(&host);
+        assert!(host.has_stopped_answering());
+    }
+
+    #[test]
+    fn a_host_goes_on_if_the_stalled_files_come_or_as_many_others_do() {
+        assert!(!stops_despite(&["a", "b", "c"]));
         assert!(!stops_despite(&["x", "y", "z"]));
     }
 }
