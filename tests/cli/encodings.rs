@@ -229,6 +229,23 @@ fn a_stray_byte_in_a_value_is_an_error_with_file_and_line() {
     }
 }
 
+#[test]
+fn so_is_one_in_the_configuration_or_a_kustomization() {
+    let sandbox = bare();
+    sandbox.write(".kustomize-version", "5.4.3\n");
+    sandbox.write("kustomization.yaml", latin_1("resources:\n  - café\n"));
+    sandbox
+        .iacup("sbom")
+        .says("kustomization.yaml:2: a value holds a byte that is not UTF-8");
+
+    let config = sandbox.home.join("config.toml");
+    sandbox.write(config, latin_1("\nmirror = \"/srv/café\"\n"));
+    sandbox
+        .iacup("status")
+        .exits(1)
+        .says("config.toml:2: a value holds a byte that is not UTF-8");
+}
+
 /// Pins as odd as editors leave them. Each has Terraform at `1.5.5`.
 const ODD_PINS: [(&str, &str); 6] = [
     (".terraform-version", "\u{feff}#é\r\n1.5.5#è\u{fffd}é\n#è"),

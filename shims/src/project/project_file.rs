@@ -157,10 +157,7 @@ fn patterns(root: Node<'_>, key: &str) -> Result<Vec<(String, Location)>> {
     };
     let mut patterns = Vec::new();
     for item in list.items()? {
-        let pattern = item.text()?;
-        let checked = item.file().check_value(pattern);
-        checked.map_err(|error| item.locate(error))?;
-        patterns.push((pattern.to_owned(), item.location()));
+        patterns.push((item.text()?.to_owned(), item.location()));
     }
     Ok(patterns)
 }

@@ -120,7 +120,14 @@ impl Kustomization {
 
 fn read_documents(files: &Files, path: &Path) -> Result<Vec<Rc<Yaml>>> {
     let file = files.read_text(path, Limit::LOCK)?;
-    Yaml::parse(&file).map_err(|error| error.help("correct it, or list the folder in `exclude`"))
+    let documents = Yaml::parse(&file)
+        .map_err(|error| error.help("correct it, or list the folder in `exclude`"))?;
+
+    // A path with a stray byte would lead nowhere, and hide the bases behind it.
+    for (_, text, line) in documents.iter().flat_map(|yaml| yaml.texts()) {
+        file.check_value(text).map_err(|error| error.at(file.line(line)))?;
+    }
+    Ok(documents)
 }
 
 fn is_about_a_chart(field: &str) -> bool {

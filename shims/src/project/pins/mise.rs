@@ -158,14 +158,14 @@ fn mentions(text: &str, tool: &Tool) -> bool {
 /// Reads one of a tool's versions, which is text or a table of options.
 fn read_choice(choice: Node<'_>) -> Result<Pin> {
     if !choice.is_table() {
-        return pin_at(choice, text_of(choice)?);
+        return pin_at(choice, choice.text()?);
     }
 
     let keys = ["path", "ref", "version", "prefix"];
     let Some(option) = keys.iter().find_map(|key| choice.get(key)) else {
         return Err(choice.locate(Error::new("`version` is missing").help("add it")));
     };
-    let text = text_of(option)?;
+    let text = option.text()?;
     if option.key == "version" {
         pin_at(option, text)
     } else {
@@ -187,7 +187,7 @@ fn applies_on(choice: Node<'_>, target: Platform) -> Result<bool> {
         return Ok(true);
     };
     for system in systems.one_or_many()? {
-        let text = text_of(system)?;
+        let text = system.text()?;
         let (os, arch) = text.split_once('/').unwrap_or((text, target.arch.name()));
         let is_same_os = os == target.os.name() || (os == "macos" && target.os == Os::Darwin);
         if is_same_os && arch.parse::<Arch>() == Ok(target.arch) {
@@ -195,12 +195,4 @@ fn applies_on(choice: Node<'_>, target: Platform) -> Result<bool> {
         }
     }
     Ok(false)
-}
-
-/// Returns the text of `node`, unless it holds a stray byte.
-fn text_of<'a>(node: Node<'a>) -> Result<&'a str> {
-    let text = node.text()?;
-    let checked = node.file().check_value(text);
-    checked.map_err(|error| node.locate(error))?;
-    Ok(text)
 }
