@@ -1,4 +1,4 @@
-//! Everything in the store, damaged packages too.
+//! Listing the packages in the store, damaged ones too, and the files in a package.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -20,7 +20,8 @@ pub struct FileBelow {
     pub metadata: fs::Metadata,
 }
 
-/// Every package of one layer that has a folder or a receipt. `Home::builds` gives only those that have both.
+/// Every package of one layer that has a folder or a receipt. `Home::builds` gives only those that
+/// have both.
 pub(super) fn in_layer(layer: &Path) -> Vec<Installed> {
     let mut packages = BTreeSet::new();
     // The receipts' folders are laid out as the packages' are.

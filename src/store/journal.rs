@@ -1,5 +1,7 @@
-//! A record of the edits that a command is about to save together, so that the next one can finish them after a kill.
+//! A record of the edits that a command is about to save together, so that the next command can
+//! finish them after a kill.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -13,129 +15,157 @@ use crate::trust::hashing;
 
 const FORMAT: u32 = 1;
 
-/// It belongs to whoever holds the lock that it is named after.
-pub struct Journal(PathBuf);
+/// A journal's file, which belongs to whoever holds the lock that it is named after.
+pub struct Journal {
+    path: PathBuf,
+}
 
 #[derive(Serialize, Deserialize)]
 struct Record {
     format: u32,
-    files: Vec<File>,
+    files: Vec<RecordedEdit>,
 }
 
-/// In both fields, `None` stands for no file.
 #[derive(Serialize, Deserialize)]
-struct File {
-    path: std::ffi::OsString,
+struct RecordedEdit {
+    path: OsString,
+    /// The hash of the file before the edit, or `None` if the edit creates it.
     old_hash: Option<String>,
+    /// The contents of the file after the edit, or `None` if the edit removes it.
     new_base64: Option<String>,
 }
 
 /// What became of the edits that a killed command was saving.
 pub enum Interrupted {
-    /// It saved all of them or none, or there was no such command.
+    /// The command saved all of its edits or none, or there was no such command.
     Whole,
-    /// It saved some, and these are the others.
+    /// The command saved some edits, and these are the others.
     Unfinished(Vec<Edit>),
-    /// It saved some, and someone has since changed this file.
+    /// The command saved some edits, and someone has since changed this file.
     Overtaken(PathBuf),
-}
-
-fn hash_of(original: &Original) -> Option<String> {
-    original
-        .bytes()
-        .map(|bytes| hashing::of_bytes(bytes).to_string())
 }
 
 impl Journal {
     pub fn of(store: &Store, lock: &FileLock) -> Self {
-        Self(
-            store
-                .home
-                .root()
-                .join(Records::Locks.folder())
-                .join(format!("{}.{JOURNAL}", lock.name)),
-        )
+        let locks = store.home.root().join(Records::Locks.folder());
+        Self {
+            path: locks.join(format!("{}.{JOURNAL}", lock.name)),
+        }
     }
 
     pub fn write(&self, edits: &[Edit]) -> Result<()> {
-        let file = |Edit {
-                        path,
-                        original,
-                        contents,
-                    }: &Edit| File {
-            path: path.into(),
-            old_hash: hash_of(original),
-            new_base64: contents.as_ref().map(|bytes| BASE64_STANDARD.encode(bytes)),
-        };
         let record = Record {
             format: FORMAT,
-            files: edits.iter().map(file).collect(),
+            files: edits.iter().map(RecordedEdit::of).collect(),
         };
-        let replacement = Replacement::begin(&self.0)?;
+        let replacement = Replacement::begin(&self.path)?;
         // A module's source may hold a token. Some file systems have no permissions to set.
         let _ = replacement.set_mode(0o600);
-        replacement
-            .write(files::sorted_json(&record)?.as_bytes())?
-            .commit()
+        let text = files::sorted_json(&record)?;
+        replacement.write(text.as_bytes())?.commit()
     }
 
     pub fn remove(&self) -> Result<()> {
-        files::remove(&self.0)
+        files::remove(&self.path)
     }
 
-    /// Compares the files with the record, and removes the temporary files that the killed command left beside them.
+    /// Compares the files with the record, and removes the temporary files that the killed command
+    /// left beside them.
     pub fn examine(&self) -> Result<Interrupted> {
-        let unreadable = || {
-            Error::new(format!("cannot read {}, the record of an interrupted command", shown(&self.0)))
-                .help("run the iacup that wrote it; or check the repository with `git status`, and remove that file")
-        };
-        let Some(text) = Original::read(&self.0, Limit::SOURCE)?
-            .bytes()
-            .map(<[u8]>::to_vec)
-        else {
+        let Some(record) = self.read()? else {
             return Ok(Interrupted::Whole);
         };
-        let record = serde_json::from_slice(&text)
-            .ok()
-            .filter(|record: &Record| record.format == FORMAT);
-        let (mut unsaved, mut has_saved, mut changed) = (Vec::new(), false, None);
-        for File {
-            path,
-            old_hash,
-            new_base64,
-        } in record.ok_or_else(unreadable)?.files
-        {
-            let contents = new_base64
-                .map(|text| BASE64_STANDARD.decode(text))
-                .transpose()
-                .map_err(|_| unreadable())?;
-            let edit = Edit {
-                original: Original::read(path.as_ref(), Limit::SOURCE)?,
-                path: path.into(),
-                contents,
-            };
+
+        let mut has_saved_some = false;
+        let mut unsaved = Vec::new();
+        let mut changed_since = None;
+        for recorded in &record.files {
+            let edit = self.edit_of(recorded)?;
             remove_staged_copies(&edit)?;
-            match edit {
-                edit if edit.changes_nothing() => has_saved = true,
-                edit if hash_of(&edit.original) == old_hash => unsaved.push(edit),
-                edit => changed = Some(edit.path),
+            if edit.changes_nothing() {
+                has_saved_some = true;
+            } else if hash_of(&edit.original) == recorded.old_hash {
+                unsaved.push(edit);
+            } else {
+                changed_since = Some(edit.path);
             }
         }
-        Ok(match changed {
-            _ if !has_saved || unsaved.is_empty() => Interrupted::Whole,
-            Some(path) => Interrupted::Overtaken(path),
-            None => Interrupted::Unfinished(unsaved),
+
+        if !has_saved_some || unsaved.is_empty() {
+            return Ok(Interrupted::Whole);
+        }
+        match changed_since {
+            Some(path) => Ok(Interrupted::Overtaken(path)),
+            None => Ok(Interrupted::Unfinished(unsaved)),
+        }
+    }
+
+    fn read(&self) -> Result<Option<Record>> {
+        let file = Original::read(&self.path, Limit::SOURCE)?;
+        let Some(bytes) = file.bytes() else {
+            return Ok(None);
+        };
+        match serde_json::from_slice::<Record>(bytes) {
+            Ok(record) if record.format == FORMAT => Ok(Some(record)),
+            _ => Err(self.unreadable()),
+        }
+    }
+
+    /// The edit that takes a file from what it holds today to what was recorded for it.
+    fn edit_of(&self, recorded: &RecordedEdit) -> Result<Edit> {
+        let contents = match &recorded.new_base64 {
+            Some(text) => Some(self.decode(text)?),
+            None => None,
+        };
+        let path = PathBuf::from(&recorded.path);
+        Ok(Edit {
+            original: Original::read(&path, Limit::SOURCE)?,
+            path,
+            contents,
         })
+    }
+
+    fn decode(&self, base64: &str) -> Result<Vec<u8>> {
+        BASE64_STANDARD
+            .decode(base64)
+            .map_err(|_| self.unreadable())
+    }
+
+    fn unreadable(&self) -> Error {
+        let path = shown(&self.path);
+        let problem = format!("cannot read {path}, the record of an interrupted command");
+        let help = "run the iacup that wrote it; \
+                    or check the repository with `git status`, and remove that file";
+        Error::new(problem).help(help)
     }
 }
 
-/// Those with other contents are another command's.
-fn remove_staged_copies(Edit { path, contents, .. }: &Edit) -> Result<()> {
-    let is_copy = |leftover: &PathBuf| {
-        read_bytes(leftover, Limit::SOURCE)
-            .is_ok_and(|start| contents.as_ref().is_some_and(|all| all.starts_with(&start)))
+impl RecordedEdit {
+    fn of(edit: &Edit) -> Self {
+        let contents = edit.contents.as_ref();
+        Self {
+            path: edit.path.clone().into(),
+            old_hash: hash_of(&edit.original),
+            new_base64: contents.map(|bytes| BASE64_STANDARD.encode(bytes)),
+        }
+    }
+}
+
+fn hash_of(original: &Original) -> Option<String> {
+    Some(hashing::of_bytes(original.bytes()?).to_string())
+}
+
+/// Removes the temporary files beside an edited file that hold the start of its new contents. Those
+/// with other contents are another command's.
+fn remove_staged_copies(edit: &Edit) -> Result<()> {
+    let Some(contents) = &edit.contents else {
+        return Ok(());
     };
-    files::leftovers(path.parent().unwrap_or(Path::new(".")))
-        .filter(is_copy)
-        .try_for_each(|copy| files::remove(&copy))
+    let folder = edit.path.parent().unwrap_or(Path::new("."));
+    for leftover in files::leftovers(folder) {
+        if read_bytes(&leftover, Limit::SOURCE).is_ok_and(|start| contents.starts_with(&start)) {
+            files::remove(&leftover)?;
+        }
+    }
+    Ok(())
 }

@@ -1,4 +1,5 @@
-//! The hashes of packages that were downloaded for a lock or a mirror and not kept, so that none is downloaded twice.
+//! The hashes of packages that were downloaded for a lock or a mirror and not kept, so that none is
+//! downloaded twice.
 
 use std::path::{Path, PathBuf};
 
@@ -8,22 +9,23 @@ use iacup_shims::settings::Home;
 
 use super::{Records, Store, render_receipt};
 
-/// Relative to the home.
-fn file_of(package: &Package) -> PathBuf {
-    Path::new(Records::Cache.folder()).join(package.receipt_file())
-}
-
-/// The receipts that this machine has of `package`, installed or only hashed.
+/// The receipts that this machine has of `package`: first that of the installed copy, and then
+/// those of downloads that were only hashed.
 pub fn known_hashes(home: &Home, package: &Package) -> impl Iterator<Item = Receipt> {
+    let of_installed = home
+        .find(package)
+        .and_then(|installed| installed.receipt().ok());
     let remembered = home
         .layers()
-        .filter_map(|layer| Receipt::read(&layer.join(file_of(package))).ok());
-    home.find(package)
-        .and_then(|installed| installed.receipt().ok())
-        .into_iter()
-        .chain(remembered)
+        .filter_map(|layer| Receipt::read(&layer.join(cached_receipt(package))).ok());
+    of_installed.into_iter().chain(remembered)
 }
 
 pub fn remember_hashes(store: &Store, package: &Package, receipt: &Receipt) -> Result<()> {
-    store.write(&file_of(package), render_receipt(receipt).as_bytes())
+    store.write(&cached_receipt(package), render_receipt(receipt).as_bytes())
+}
+
+/// Where the hashes of `package` are remembered, relative to the home.
+fn cached_receipt(package: &Package) -> PathBuf {
+    Path::new(Records::Cache.folder()).join(package.receipt_file())
 }

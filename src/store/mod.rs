@@ -1,10 +1,13 @@
 //! Every write to the home: download, check, unpack and publish.
 //!
-//! Staging, sync and rename keep the home correct after a crash. File locks only save duplicate work.
+//! Staging, sync and rename keep the home correct after a crash. File locks only save duplicate
+//! work.
 
 pub mod archive;
 mod archives;
+mod artifact;
 pub mod contents;
+mod download;
 mod embedded_shim;
 mod emulation;
 mod journal;
@@ -13,6 +16,7 @@ mod lock;
 mod modules;
 mod projects;
 mod publish;
+mod receipts;
 mod records;
 mod removal;
 mod reservations;
@@ -27,6 +31,8 @@ use std::sync::OnceLock;
 use std::{fs, io};
 
 pub use archives::{archive_cache, open_archive};
+pub use artifact::{Artifact, Contents, Expected};
+pub use download::{hash_of_download, save_download};
 pub use embedded_shim::{carried_shim, framed_shim};
 pub use emulation::check_runnable;
 use iacup_shims::base::{IoContext, Result};
@@ -39,7 +45,8 @@ pub use modules::{
     lock_module, module_tree, publish_module,
 };
 pub use projects::{KnownProject, Presence, Usage, known_projects, remember_project};
-pub use publish::{install_artifact, render_receipt};
+pub use publish::install_artifact;
+pub use receipts::render_receipt;
 pub use records::Records;
 pub use removal::IfBusy;
 pub use reservations::{reserve, reserved_by_others};
@@ -49,7 +56,7 @@ pub use shims::{
 };
 pub use staging::Staging;
 pub use stored::{ImageEntry, Stored};
-pub use verified::{Artifact, Contents, Expected, Verified, hash_of_download, save_download};
+pub use verified::Verified;
 
 use crate::sys::{Terminal, files};
 
@@ -63,6 +70,7 @@ pub enum IfPresent {
     Restore,
 }
 
+/// The home, for a process that writes to it.
 pub struct Store {
     pub home: Home,
     terminal: Terminal,
@@ -72,14 +80,14 @@ pub struct Store {
 }
 
 impl Store {
-    /// Touches nothing until there is something to write.
+    /// Makes a store that touches nothing on disk until there is something to write.
     pub fn new(home: Home, terminal: Terminal) -> Self {
         Self {
             home,
             terminal,
             prepared: OnceLock::new(),
-            taken: Default::default(),
-            reservations: Default::default(),
+            taken: lock::Taken::default(),
+            reservations: reservations::Reservations::default(),
         }
     }
 
@@ -90,24 +98,30 @@ impl Store {
 
     /// Creates the home if need be, and clears what dead processes left in it.
     pub fn prepare(&self) -> Result<()> {
-        let prepare = || {
-            let root = self.home.root();
-            if !root.is_dir() {
-                fs::create_dir_all(root).cannot("create", root)?;
-                // If this fails, someone else has just made it.
-                let _ = files::set_mode(root, files::mode_of(root).unwrap_or(0) | 0o755);
-            }
-            let marker = root.join(MARKER);
-            if !marker.exists() {
-                write_readable(&marker, MARKER_TEXT.as_bytes())?;
-            }
-            staging::sweep(self);
-            Ok(())
-        };
-        self.prepared.get_or_init(prepare).clone()
+        self.prepared
+            .get_or_init(|| self.create_and_sweep())
+            .clone()
     }
 
-    /// The permissions of the home's folders: readable by all, and writable by whoever can write to its top.
+    fn create_and_sweep(&self) -> Result<()> {
+        let root = self.home.root();
+        if !root.is_dir() {
+            fs::create_dir_all(root).cannot("create", root)?;
+            // If the mode cannot be set, another user has just made the folder.
+            let _ = files::set_mode(root, files::mode_of(root).unwrap_or(0) | 0o755);
+        }
+
+        let marker = root.join(MARKER);
+        if !marker.exists() {
+            write_readable(&marker, MARKER_TEXT.as_bytes())?;
+        }
+
+        staging::sweep(self);
+        Ok(())
+    }
+
+    /// The permissions of the home's folders: readable by all, and writable by whoever can write to
+    /// its top.
     fn folder_mode(&self) -> u32 {
         (files::mode_of(self.home.root()).unwrap_or(0) & 0o2777) | 0o755
     }

@@ -1,6 +1,8 @@
 //! The directories that have used this home, which is how `prune` knows what is still in use.
+//!
+//! A directory's record is its device, `tree` or `flat`, its path, and perhaps its data directory,
+//! separated by NUL.
 
-use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -9,6 +11,10 @@ use iacup_shims::base::{Error, IoContext, Result, is_absent};
 use super::records::PROJECT_DIGITS;
 use super::{Records, Store};
 use crate::trust::hashing;
+
+const TREE: &[u8] = b"tree";
+const FLAT: &[u8] = b"flat";
+const SEPARATOR: u8 = 0;
 
 /// How much of a directory is known to use the home.
 #[derive(Clone, Copy)]
@@ -29,58 +35,86 @@ impl Usage<'_> {
     }
 }
 
+/// A directory that has a record in the home.
 pub struct KnownProject {
     pub recursive: bool,
     pub dir: PathBuf,
-    /// Where `init` put its links, if it has run there.
+    /// Where `init` put its links, if it has run in the directory.
     pub data_dir: Option<PathBuf>,
-    /// The device that the directory was on, which tells a deleted project from one on a disk that is not mounted.
+    /// The device that the directory was on, which tells a deleted project from one on a disk that
+    /// is not mounted.
     device: u64,
     pub record: PathBuf,
 }
 
-/// The device of `path`, or of its nearest ancestor that exists.
-fn device_of(path: &Path) -> Option<u64> {
-    let metadata = path.ancestors().find_map(|path| fs::metadata(path).ok())?;
-    #[cfg(unix)]
-    return Some(std::os::unix::fs::MetadataExt::dev(&metadata));
-    #[cfg(not(unix))]
-    Some(u64::from(metadata.is_dir()))
+/// Whether a known project is still on disk.
+pub enum Presence {
+    Here,
+    Gone,
+    /// The project may well exist. The text says why it cannot be read.
+    Unreachable(String),
 }
 
-fn path_of(bytes: &[u8]) -> PathBuf {
-    #[cfg(unix)]
-    return <OsString as std::os::unix::ffi::OsStringExt>::from_vec(bytes.to_vec()).into();
-    #[cfg(not(unix))]
-    OsString::from(String::from_utf8_lossy(bytes).into_owned()).into()
-}
-
-/// A record is the device, the usage and the paths, separated by NUL. A home that cannot be written keeps none.
-pub fn remember_project(store: &Store, dir: &Path, usage: Usage<'_>) {
-    let mut fields = vec![
-        if matches!(usage, Usage::WithAllBelow) {
-            b"tree"
-        } else {
-            b"flat"
-        },
-        dir.as_os_str().as_encoded_bytes(),
-    ];
-    if let Usage::Linked(data_dir) = usage {
-        fields.push(data_dir.as_os_str().as_encoded_bytes());
+impl KnownProject {
+    fn parse(contents: &[u8], record: &Path) -> Option<Self> {
+        let mut fields = contents.split(|&byte| byte == SEPARATOR);
+        let device = str::from_utf8(fields.next()?).ok()?.parse().ok()?;
+        let recursive = fields.next()? == TREE;
+        let dir = path_of(fields.next()?);
+        if !dir.is_absolute() {
+            return None;
+        }
+        Some(Self {
+            recursive,
+            dir,
+            data_dir: fields.next().map(path_of),
+            device,
+            record: record.to_owned(),
+        })
     }
-    let paths = fields.join(&0);
-    let contents = [
-        device_of(dir).unwrap_or_default().to_string().as_bytes(),
-        &paths,
-    ]
-    .join(&0);
-    let name = &hashing::of_bytes(&paths).to_string()[..PROJECT_DIGITS];
-    let record = store
-        .home
-        .root()
-        .join(Records::Projects.folder())
-        .join(name);
-    if fs::read(&record).is_ok_and(|found| found == contents) {
+
+    /// How the project was recorded.
+    pub fn usage(&self) -> Usage<'_> {
+        match &self.data_dir {
+            Some(data_dir) => Usage::Linked(data_dir),
+            None => Usage::of(self.recursive),
+        }
+    }
+
+    pub fn presence(&self) -> Presence {
+        let is_on_its_disk = device_of(&self.dir) == Some(self.device);
+        match fs::read_dir(&self.dir) {
+            Ok(mut entries) => {
+                if entries.next().is_some() || is_on_its_disk {
+                    return Presence::Here;
+                }
+            }
+            Err(cause) if is_absent(&cause) => {
+                if is_on_its_disk {
+                    return Presence::Gone;
+                }
+            }
+            Err(cause) => return Presence::Unreachable(format!("cannot be read ({cause})")),
+        }
+        // An unmounted disk leaves an empty folder, or none, on another device.
+        Presence::Unreachable("is on a disk that is not mounted".to_owned())
+    }
+}
+
+/// Records that `dir` uses the home. A home that cannot be written keeps no record.
+pub fn remember_project(store: &Store, dir: &Path, usage: Usage<'_>) {
+    let fields = match usage {
+        Usage::Alone => vec![FLAT, bytes_of(dir)],
+        Usage::WithAllBelow => vec![TREE, bytes_of(dir)],
+        Usage::Linked(data_dir) => vec![FLAT, bytes_of(dir), bytes_of(data_dir)],
+    };
+    let identity = fields.join(&SEPARATOR);
+    let device = device_of(dir).unwrap_or_default().to_string();
+    let contents = [device.as_bytes(), &identity].join(&SEPARATOR);
+
+    let name = &hashing::of_bytes(&identity).to_string()[..PROJECT_DIGITS];
+    let record = record_folder(store).join(name);
+    if fs::read(&record).is_ok_and(|on_disk| on_disk == contents) {
         return;
     }
     if let Err(error) = store.write(&record, &contents) {
@@ -88,13 +122,15 @@ pub fn remember_project(store: &Store, dir: &Path, usage: Usage<'_>) {
     }
 }
 
-/// A record that cannot be read is an error: passing over it would let its project's packages be removed.
+/// Reads every record, in the order of the projects' paths. A record that cannot be read is an
+/// error: passing over it would let its project's packages be removed.
 pub fn known_projects(store: &Store) -> Result<Vec<KnownProject>> {
-    let folder = store.home.root().join(Records::Projects.folder());
+    let folder = record_folder(store);
     let entries = match fs::read_dir(&folder) {
         Err(cause) if is_absent(&cause) => return Ok(Vec::new()),
         entries => entries.cannot("read", &folder)?,
     };
+
     let mut projects = Vec::new();
     for entry in entries {
         let entry = entry.cannot("read", &folder)?;
@@ -106,47 +142,58 @@ pub fn known_projects(store: &Store) -> Result<Vec<KnownProject>> {
             Err(cause) if is_absent(&cause) => continue,
             contents => contents.cannot("read", &record)?,
         };
-        projects.push(KnownProject::parse(&contents, &record).ok_or_else(|| {
-            Error::new(format!(
-                "{} is a damaged record of a project",
-                record.display()
-            ))
-            .help("remove it, and name the folders that hold your projects with `iacup prune DIR`")
-        })?);
+        let Some(project) = KnownProject::parse(&contents, &record) else {
+            return Err(damaged_record(&record));
+        };
+        projects.push(project);
     }
     projects.sort_by(|left, right| left.dir.cmp(&right.dir));
     Ok(projects)
 }
 
-pub enum Presence {
-    Here,
-    Gone,
-    /// It may well exist. The text says why it cannot be read.
-    Unreachable(String),
+fn damaged_record(record: &Path) -> Error {
+    let problem = format!("{} is a damaged record of a project", record.display());
+    Error::new(problem)
+        .help("remove it, and name the folders that hold your projects with `iacup prune DIR`")
 }
 
-impl KnownProject {
-    fn parse(contents: &[u8], record: &Path) -> Option<Self> {
-        let mut fields = contents.split(|&byte| byte == 0);
-        Some(Self {
-            device: str::from_utf8(fields.next()?).ok()?.parse().ok()?,
-            recursive: fields.next()? == b"tree",
-            dir: Some(path_of(fields.next()?)).filter(|dir| dir.is_absolute())?,
-            data_dir: fields.next().map(path_of),
-            record: record.to_owned(),
-        })
-    }
+fn record_folder(store: &Store) -> PathBuf {
+    store.home.root().join(Records::Projects.folder())
+}
 
-    pub fn presence(&self) -> Presence {
-        let is_on_its_disk = device_of(&self.dir) == Some(self.device);
-        // An unmounted disk leaves an empty folder, or none, on another device.
-        match fs::read_dir(&self.dir).map(|mut entries| entries.next().is_some()) {
-            Ok(has_entries) if has_entries || is_on_its_disk => Presence::Here,
-            Err(cause) if !is_absent(&cause) => {
-                Presence::Unreachable(format!("cannot be read ({cause})"))
-            }
-            Err(_) if is_on_its_disk => Presence::Gone,
-            _ => Presence::Unreachable("is on a disk that is not mounted".to_owned()),
-        }
-    }
+/// The device of `path`, or of its nearest ancestor that exists.
+fn device_of(path: &Path) -> Option<u64> {
+    let metadata = path.ancestors().find_map(|path| fs::metadata(path).ok())?;
+    Some(device_number(&metadata))
+}
+
+#[cfg(unix)]
+fn device_number(metadata: &fs::Metadata) -> u64 {
+    use std::os::unix::fs::MetadataExt;
+
+    metadata.dev()
+}
+
+/// Every folder gets the same number here. A drive that is not mounted still shows, since no
+/// ancestor of a path on it exists.
+#[cfg(not(unix))]
+fn device_number(metadata: &fs::Metadata) -> u64 {
+    u64::from(metadata.is_dir())
+}
+
+fn bytes_of(path: &Path) -> &[u8] {
+    path.as_os_str().as_encoded_bytes()
+}
+
+#[cfg(unix)]
+fn path_of(bytes: &[u8]) -> PathBuf {
+    use std::ffi::OsStr;
+    use std::os::unix::ffi::OsStrExt;
+
+    PathBuf::from(OsStr::from_bytes(bytes))
+}
+
+#[cfg(not(unix))]
+fn path_of(bytes: &[u8]) -> PathBuf {
+    PathBuf::from(String::from_utf8_lossy(bytes).into_owned())
 }

@@ -1,13 +1,14 @@
 //! Putting a verified package into the store.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use iacup_shims::base::{IoContext, Result};
-use iacup_shims::model::{Assurance, Installed, Provenance, Receipt};
+use iacup_shims::model::{Assurance, Installed, Package, Provenance, Receipt};
 use iacup_shims::settings::Home;
-use toml_edit::{Array, DocumentMut, value};
 
+use super::archive::Tree;
+use super::receipts::render_receipt;
 use super::removal::move_out;
 use super::{Artifact, FileLock, IfPresent, Staging, Store, Verified, reserve};
 use crate::net::Network;
@@ -26,6 +27,7 @@ pub fn install_artifact(
     publish_and_say(store, &verified, &staging, if_present)
 }
 
+/// Publishes a package, and tells the user how it was verified.
 pub(super) fn publish_and_say(
     store: &Store,
     verified: &Verified,
@@ -33,8 +35,7 @@ pub(super) fn publish_and_say(
     if_present: IfPresent,
 ) -> Result<Installed> {
     let receipt = receipt_to_publish(store, verified, if_present)?;
-    let replace = if_present != IfPresent::Keep;
-    let installed = publish(store, verified, &receipt.bytes, staging, replace)?;
+    let installed = publish(store, verified, &receipt.bytes, staging, if_present)?;
 
     let how = describe(&receipt.provenance);
     let message = format!("installed {}, {how}", installed.package);
@@ -91,30 +92,75 @@ fn describe(provenance: &Provenance) -> String {
     }
 }
 
-/// A package is installed once both its folder and its receipt are there. The receipt goes first, and is never
-/// left beside another build's files, so a kill at any point leaves a whole package or none.
+/// Moves a package from staging into the store.
+///
+/// A package is installed once both its folder and its receipt are there. The receipt goes first,
+/// and is never left beside another build's files, so a kill at any point leaves a whole package or
+/// none.
 fn publish(
     store: &Store,
     verified: &Verified,
     receipt: &[u8],
     staging: &Staging<'_>,
-    replace: bool,
+    if_present: IfPresent,
 ) -> Result<Installed> {
-    let (package, tree) = (verified.package(), verified.tree());
+    let package = verified.package();
+    let tree = verified.tree();
     let installed = Installed {
         package: package.clone(),
         layer: store.home.root().to_owned(),
     };
     let destination = installed.folder();
-    // Terraform can unzip through a project's link, so a provider's folders are read-only too.
-    let folder_mode = if package.name.as_provider().is_some() {
+    let folder_mode = folder_mode_of(store, package);
+
+    make_durable(store, tree, folder_mode)?;
+    let staged_receipt = stage_receipt(staging, receipt)?;
+    reserve(store, &package.folder());
+
+    // An interrupt removes the staging folder, and must not do so from under these renames.
+    let _delay = Delay::begin();
+    let should_replace = if_present != IfPresent::Keep;
+    // Without file locks, another process may have published the same package first.
+    if !should_replace && is_published(&installed) {
+        return Ok(installed);
+    }
+    if should_replace || (destination.exists() && !is_published(&installed)) {
+        move_out(&destination, Some(&installed.receipt_file()), Some(staging))?;
+    }
+    move_in(store, &staged_receipt, &package.receipt_file())?;
+    if let Err(error) = move_in(store, tree.root(), &package.folder()) {
+        if is_published(&installed) {
+            return Ok(installed);
+        }
+        return Err(error);
+    }
+
+    // macOS refuses to move a read-only folder, so the top one gets its mode last.
+    let _ = files::set_mode(&destination, folder_mode);
+    Ok(installed)
+}
+
+/// Whether the package's own layer has both its folder and its receipt.
+fn is_published(installed: &Installed) -> bool {
+    let layer = Home::at(installed.layer.clone());
+    layer.find(&installed.package).is_some()
+}
+
+/// Terraform can unzip through a project's link, so a provider's folders are read-only, as its
+/// files are.
+fn folder_mode_of(store: &Store, package: &Package) -> u32 {
+    if package.name.as_provider().is_some() {
         store.folder_mode() & !0o200
     } else {
         store.folder_mode()
-    };
-    // Some file systems have no permissions to set.
-    for (path, executable) in tree.files() {
-        let _ = files::set_mode(&path, if executable { 0o555 } else { 0o444 });
+    }
+}
+
+/// Gives everything in `tree` its mode, and syncs it. The top folder stays writable, to be moved.
+/// Some file systems have no permissions to set, so a failure to set one is passed over.
+fn make_durable(store: &Store, tree: &Tree, folder_mode: u32) -> Result<()> {
+    for (path, is_executable) in tree.files() {
+        let _ = files::set_mode(&path, if is_executable { 0o555 } else { 0o444 });
         files::sync_file(&path)?;
     }
     for path in tree.folders() {
@@ -123,90 +169,37 @@ fn publish(
     }
     let _ = files::set_mode(tree.root(), store.folder_mode());
     files::sync_folder(tree.root());
-    let staged_receipt = staging.path().join("receipt");
-    fs::write(&staged_receipt, receipt).cannot("write", &staged_receipt)?;
-    let _ = files::set_mode(&staged_receipt, 0o644);
-    files::sync_file(&staged_receipt)?;
+    Ok(())
+}
 
-    reserve(store, &package.folder());
-    // An interrupt removes the staging folder, and must not do so from under these renames.
-    let _delay = Delay::begin();
-    let is_published = || Home::at(installed.layer.clone()).find(package).is_some();
-    // Without locks, another process may have published the same package first.
-    if !replace && is_published() {
-        return Ok(installed);
-    }
-    if replace || (destination.exists() && !is_published()) {
-        move_out(&destination, Some(&installed.receipt_file()), Some(staging))?;
-    }
-    move_in(store, &staged_receipt, &package.receipt_file())?;
-    match move_in(store, tree.root(), &package.folder()) {
-        Err(_) if is_published() => return Ok(installed),
-        outcome => outcome?,
-    }
-    // macOS refuses to move a read-only folder, so this comes last.
-    let _ = files::set_mode(&destination, folder_mode);
-    Ok(installed)
+fn stage_receipt(staging: &Staging<'_>, receipt: &[u8]) -> Result<PathBuf> {
+    let path = staging.path().join("receipt");
+    fs::write(&path, receipt).cannot("write", &path)?;
+    let _ = files::set_mode(&path, 0o644);
+    files::sync_file(&path)?;
+    Ok(path)
 }
 
 /// Renames `staged` to a path relative to the home, durably.
+///
+/// Removing a version's last other build takes its empty folder away, which may happen between
+/// making that folder and the rename. So a failure is tried again.
 fn move_in(store: &Store, staged: &Path, relative: &Path) -> Result<()> {
-    let (destination, mut attempts) = (store.home.root().join(relative), 0);
-    loop {
-        attempts += 1;
-        let moved = store
-            .folder(parent(relative))
-            .and_then(|folder| files::rename(staged, &destination).map(|()| folder));
-        match moved {
-            // Removing the version's last other build has just taken its empty folder away.
-            Err(_) if attempts < 3 && !destination.exists() => {}
-            moved => return moved.map(|folder| files::sync_folder(&folder)),
+    const MOST_ATTEMPTS: usize = 3;
+
+    let destination = store.home.root().join(relative);
+    for _ in 1..MOST_ATTEMPTS {
+        let outcome = try_move_in(store, staged, relative);
+        if outcome.is_ok() || destination.exists() {
+            return outcome;
         }
     }
+    try_move_in(store, staged, relative)
 }
 
-fn parent(path: &Path) -> &Path {
-    path.parent().unwrap_or(path)
-}
-
-pub fn render_receipt(receipt: &Receipt) -> String {
-    let mut document = DocumentMut::new();
-    document["format"] = value(i64::from(Receipt::FORMAT));
-    document["source"] = value(&receipt.source);
-    document["sha256"] = value(receipt.sha256.to_string());
-    document["tree"] = value(receipt.tree.to_string());
-    let provenance = &receipt.provenance;
-    document["verified"] = value(provenance.assurance.name());
-    if let Some(signer) = &provenance.signer {
-        document["signer"] = value(signer);
-    }
-    if let Some(form) = provenance.signed_with
-        && let Some(time) = &provenance.signed_at
-    {
-        document["signed_with"] = value(form.name());
-        document["signed_at"] = value(time.to_string());
-    }
-    if let Some(time) = receipt.released_at {
-        document["released_at"] = value(time.to_string());
-    }
-    document["published"] = value(
-        receipt
-            .published
-            .iter()
-            .map(ToString::to_string)
-            .collect::<Array>(),
-    );
-    if !receipt.listed.is_empty() {
-        document["listed"] = value(
-            receipt
-                .listed
-                .iter()
-                .map(ToString::to_string)
-                .collect::<Array>(),
-        );
-    }
-    if receipt.is_incompatible {
-        document["incompatible"] = value(true);
-    }
-    document.to_string()
+fn try_move_in(store: &Store, staged: &Path, relative: &Path) -> Result<()> {
+    let folder = store.folder(relative.parent().unwrap_or(relative))?;
+    files::rename(staged, &store.home.root().join(relative))?;
+    files::sync_folder(&folder);
+    Ok(())
 }

@@ -1,7 +1,7 @@
 //! The folders of the home that hold iacup's own records.
 //!
-//! IACUP_HOME may name a folder that has a `staging/` or `projects/` of the user's, so a record is known by its name,
-//! and nothing else in these folders is read or removed.
+//! IACUP_HOME may name a folder that has a `staging/` or `projects/` of the user's, so a record is
+//! known by its name, and nothing else in these folders is read or removed.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -9,18 +9,23 @@ use std::path::{Path, PathBuf};
 use iacup_shims::model::{PackageName, RECEIPTS};
 use iacup_shims::settings::{CACHE, VERSION_LISTS};
 
-/// How many hex digits of a hash name a lock. Few, for Windows' limit on the length of a path.
+/// How many hex digits of a hash name a lock file. They are few, for Windows' limit on the length
+/// of a path.
 pub(super) const LOCK_DIGITS: usize = 16;
+/// How many hex digits of a hash name the record of a project.
 pub(super) const PROJECT_DIGITS: usize = 32;
-/// In place of a lock's name, on a staging folder that was made where there are no locks.
+/// What a staging folder's name has in place of a lock's, where the file system has no locks.
 pub(super) const UNGUARDED: &str = "unguarded";
-/// The ending of a list of reserved packages, which is beside its lock file.
+/// The extension of a list of reserved packages, which is beside its lock file.
 pub(super) const RESERVED: &str = "reserved";
-/// The same, of a record of edits that are being saved.
+/// The extension of a record of edits that are being saved, which is beside its lock file.
 pub(super) const JOURNAL: &str = "journal";
+/// The folder of providers' archives, inside the cache.
 pub(super) const ARCHIVES: &str = "provider-archives";
+/// The start of the name of a folder that holds a replaced program.
 pub(super) const RETIRED_PREFIX: &str = "iacup-";
 
+/// A kind of record. Each kind has a folder at the top of the home.
 #[derive(Clone, Copy)]
 pub enum Records {
     Receipts,
@@ -33,7 +38,7 @@ pub enum Records {
     Locks,
 }
 
-fn is_hex(name: &str, digits: usize) -> bool {
+pub(super) fn is_hex(name: &str, digits: usize) -> bool {
     name.len() == digits && name.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
@@ -60,6 +65,7 @@ impl Records {
         }
     }
 
+    /// Whether an entry called `name` in this kind's folder is one of iacup's records.
     pub(super) fn owns(self, name: &str) -> bool {
         match self {
             Self::Receipts => PackageName::SECTIONS
@@ -83,12 +89,14 @@ impl Records {
 
     /// Each record of this kind in the home at `root`, and its name.
     pub fn list(self, root: &Path) -> impl Iterator<Item = (PathBuf, String)> + use<> {
-        let entries = fs::read_dir(root.join(self.folder()))
-            .into_iter()
-            .flatten()
-            .flatten();
-        let named =
-            entries.filter_map(|entry| Some((entry.path(), entry.file_name().into_string().ok()?)));
-        named.filter(move |(_, name)| self.owns(name))
+        entries_of(&root.join(self.folder()))
+            .filter_map(|entry| Some((entry.path(), entry.file_name().into_string().ok()?)))
+            .filter(move |(_, name)| self.owns(name))
     }
+}
+
+/// The entries of `folder` that can be read. A folder that cannot be read has none.
+pub(super) fn entries_of(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
+    let entries = fs::read_dir(folder).into_iter().flatten();
+    entries.filter_map(Result::ok)
 }

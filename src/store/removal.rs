@@ -9,14 +9,16 @@ use iacup_shims::model::Installed;
 use super::{Staging, Store, StoredModule};
 use crate::sys::{Delay, files};
 
-/// What to do if another process is working on the package.
+const READ_ONLY_HELP: &str = "unset IACUP_WRITABLE_HOME to change that home";
+
+/// What a removal does if another process is working on the same package or module.
 #[derive(Clone, Copy)]
 pub enum IfBusy {
     Wait,
     Keep,
 }
 
-/// Returns whether it was removed.
+/// Removes a package's folder and then its receipt, and returns whether it did.
 pub(super) fn remove_package(
     store: &Store,
     installed: &Installed,
@@ -24,95 +26,111 @@ pub(super) fn remove_package(
 ) -> Result<bool> {
     let Installed { package, layer } = installed;
     if layer != store.home.root() {
-        return Err(Error::new(format!(
-            "{package} is in the read-only home {}",
-            layer.display()
-        ))
-        .help("unset IACUP_WRITABLE_HOME to change that home"));
+        let problem = format!("{package} is in the read-only home {}", layer.display());
+        return Err(Error::new(problem).help(READ_ONLY_HELP));
     }
-    let (folder, receipt) = (installed.folder(), installed.receipt_file());
+
+    let folder = installed.folder();
+    let receipt = installed.receipt_file();
     remove_under_lock(store, &package.to_string(), if_busy, |staging| {
         move_out(&folder, Some(&receipt), staging)?;
         files::remove(&receipt)?;
-        for above in [folder.parent(), receipt.parent()].into_iter().flatten() {
-            // It stays if it holds another build.
-            let _ = fs::remove_dir(above);
-        }
+        remove_version_folder(&folder);
+        remove_version_folder(&receipt);
         Ok(())
     })
 }
 
-/// Returns whether it was removed.
-pub(super) fn remove_module(store: &Store, stored: &StoredModule, if_busy: IfBusy) -> Result<bool> {
-    if stored.layer() != store.home.root() {
-        return Err(Error::new(format!(
-            "{} is in a read-only home",
-            stored.folder.display()
-        ))
-        .help("unset IACUP_WRITABLE_HOME to change that home"));
+/// Removes the folder above a build's files or receipt, unless it holds another build's.
+fn remove_version_folder(of_build: &Path) {
+    if let Some(folder) = of_build.parent() {
+        let _ = fs::remove_dir(folder);
     }
-    remove_under_lock(store, &stored.lock_subject()?, if_busy, |staging| {
-        move_out(&stored.folder, None, staging)
+}
+
+/// Removes a module's folder, and returns whether it did.
+pub(super) fn remove_module(store: &Store, module: &StoredModule, if_busy: IfBusy) -> Result<bool> {
+    if module.layer() != store.home.root() {
+        let problem = format!("{} is in a read-only home", module.folder.display());
+        return Err(Error::new(problem).help(READ_ONLY_HELP));
+    }
+
+    remove_under_lock(store, &module.lock_subject()?, if_busy, |staging| {
+        move_out(&module.folder, None, staging)
     })
 }
 
-/// A full disk may have no room for a lock file or a staging folder, and removing packages is how it gets some.
+/// Runs `remove` with the file lock of `subject` and a staging folder, and returns whether it ran.
+///
+/// A full disk may have no room for either, and removing packages is how it gets some. So there
+/// `remove` runs without them.
 fn remove_under_lock(
     store: &Store,
     subject: &str,
     if_busy: IfBusy,
     remove: impl FnOnce(Option<&Staging<'_>>) -> Result<()>,
 ) -> Result<bool> {
-    fn unless_full<T>(outcome: Result<T>) -> Result<Option<T>> {
-        outcome.map(Some).or_else(|error| {
-            if error.kind() == ErrorKind::DiskFull {
-                Ok(None)
-            } else {
-                Err(error)
-            }
-        })
-    }
     let lock = match if_busy {
         IfBusy::Wait => unless_full(store.lock(subject))?,
-        IfBusy::Keep => match unless_full(store.try_lock(subject))? {
-            Some(None) => return Ok(false),
-            lock => lock.flatten(),
+        IfBusy::Keep => match store.try_lock(subject) {
+            Ok(Some(lock)) => Some(lock),
+            Ok(None) => return Ok(false),
+            Err(error) if error.kind() == ErrorKind::DiskFull => None,
+            Err(error) => return Err(error),
         },
     };
-    let staging = lock
-        .as_ref()
-        .map(|lock| unless_full(store.stage(lock)))
-        .transpose()?
-        .flatten();
+    let staging = match &lock {
+        Some(lock) => unless_full(store.stage(lock))?,
+        None => None,
+    };
+
     let _delay = Delay::begin();
-    remove(staging.as_ref()).map(|()| true)
+    remove(staging.as_ref())?;
+    Ok(true)
 }
 
-/// Moves a folder out in one step, so that nobody sees half of it. A tool that is running goes on running.
+/// Turns the error of a full disk into `None`.
+fn unless_full<T>(outcome: Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Ok(value) => Ok(Some(value)),
+        Err(error) if error.kind() == ErrorKind::DiskFull => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+/// Moves a folder out of the store in one step, so that nobody sees half of it. A tool that is
+/// running goes on running.
 ///
-/// A folder from a lower layer of an image cannot be renamed, nor may one on a full disk. It is then removed where it
-/// is, after its `receipt`, without which half a package does not count.
+/// A folder that cannot be moved is removed where it is. Its `receipt` goes first, since half a
+/// package does not count without one.
 pub(super) fn move_out(
     folder: &Path,
     receipt: Option<&Path>,
     staging: Option<&Staging<'_>>,
 ) -> Result<()> {
-    use io::ErrorKind::{CrossesDevices, QuotaExceeded, StorageFull};
-
     if let Some(mode) = files::mode_of(folder) {
         let _ = files::set_mode(folder, mode | 0o200);
     }
-    match staging.map(|staging| files::try_rename(folder, &staging.path().join("removed"))) {
-        Some(Err(cause)) if is_absent(&cause) => Ok(()),
-        Some(Err(cause))
-            if !matches!(cause.kind(), CrossesDevices | StorageFull | QuotaExceeded) =>
-        {
-            Err(cause).cannot("remove", folder)
+
+    if let Some(staging) = staging {
+        match files::try_rename(folder, &staging.path().join("removed")) {
+            Ok(()) => return Ok(()),
+            Err(cause) if is_absent(&cause) => return Ok(()),
+            Err(cause) if must_remove_in_place(&cause) => {}
+            Err(cause) => return Err(cause).cannot("remove", folder),
         }
-        Some(Ok(())) => Ok(()),
-        _ => receipt
-            .into_iter()
-            .chain([folder])
-            .try_for_each(files::remove),
     }
+
+    if let Some(receipt) = receipt {
+        files::remove(receipt)?;
+    }
+    files::remove(folder)
+}
+
+/// A folder from a lower layer of an image cannot be renamed, and one on a full disk may not be.
+fn must_remove_in_place(rename_failure: &io::Error) -> bool {
+    matches!(
+        rename_failure.kind(),
+        io::ErrorKind::CrossesDevices | io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded
+    )
 }

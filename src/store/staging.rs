@@ -13,7 +13,8 @@ use crate::sys::{Delay, OnInterrupt, files};
 /// On a file system without locks, a folder this old is taken to be left by a dead process.
 const ABANDONED_AFTER: Duration = Duration::from_secs(24 * 3600);
 
-/// Removed when dropped, and on an interrupt. It exists only while its lock is held, so whoever gets the lock may clear older ones.
+/// A private folder that is removed when this is dropped, and on an interrupt. It exists only while
+/// its file lock is held, so whoever gets that lock may clear older ones.
 pub struct Staging<'a> {
     path: PathBuf,
     _on_interrupt: OnInterrupt,
@@ -28,23 +29,28 @@ impl Staging<'_> {
 
 impl Drop for Staging<'_> {
     fn drop(&mut self) {
-        // What cannot be removed now is left to a later sweep, and must not hide the real outcome.
+        // What cannot be removed is left to a later sweep, and must not hide the real outcome.
         let _ = files::remove(&self.path);
     }
 }
 
 impl Store {
+    /// Makes a new staging folder under `lock`.
     pub fn stage<'a>(&self, lock: &'a FileLock) -> Result<Staging<'a>> {
         let folder = self.folder(Records::Staging.folder())?;
+        // The holder that this process waited for may have been killed since the first sweep.
+        for leftover in leftovers(self) {
+            if leftover.lock_name == lock.name {
+                let _ = files::remove(&leftover.path);
+            }
+        }
+
         let owner = if lock.is_exclusive() {
             &lock.name
         } else {
             UNGUARDED
         };
-        // The holder that this process waited for may have been killed since the first sweep.
-        for (path, _) in leftovers(self).filter(|(_, name)| *name == lock.name) {
-            let _ = files::remove(&path);
-        }
+        // An interrupt must not come between making the folder and arranging for its removal.
         let _delay = Delay::begin();
         let path = tempfile::Builder::new()
             .prefix(&format!("{owner}."))
@@ -60,22 +66,37 @@ impl Store {
     }
 }
 
-/// Each staging folder, and the name of the lock that it was made under.
-fn leftovers(store: &Store) -> impl Iterator<Item = (PathBuf, String)> {
-    let folders = Records::Staging.list(store.home.root());
-    folders.filter_map(|(path, name)| Some((path, name.split_once('.')?.0.to_owned())))
+/// A staging folder on disk, whose process may or may not be running.
+struct Leftover {
+    path: PathBuf,
+    /// The name of the file lock that the folder was made under, or `UNGUARDED`.
+    lock_name: String,
 }
 
+fn leftovers(store: &Store) -> impl Iterator<Item = Leftover> {
+    let folders = Records::Staging.list(store.home.root());
+    folders.filter_map(|(path, name)| {
+        let lock_name = name.split_once('.')?.0.to_owned();
+        Some(Leftover { path, lock_name })
+    })
+}
+
+/// Removes the staging folders of dead processes.
 pub(super) fn sweep(store: &Store) {
     let locks = store.home.root().join(Records::Locks.folder());
-    for (path, name) in leftovers(store) {
-        let attempt = (name != UNGUARDED).then(|| lock::attempt(&locks.join(name)));
-        let abandoned = match &attempt {
-            Some(Ok(Attempt::Held(_))) => true,
-            Some(Ok(Attempt::Busy)) => false,
-            _ => files::is_older_than(&path, ABANDONED_AFTER),
+    for Leftover { path, lock_name } in leftovers(store) {
+        // A file lock that is taken here stays held until its folder is gone.
+        let attempt = if lock_name == UNGUARDED {
+            None
+        } else {
+            lock::attempt(&locks.join(lock_name)).ok()
         };
-        if abandoned {
+        let is_abandoned = match &attempt {
+            Some(Attempt::Held(_)) => true,
+            Some(Attempt::Busy) => false,
+            Some(Attempt::Unsupported(_)) | None => files::is_older_than(&path, ABANDONED_AFTER),
+        };
+        if is_abandoned {
             let _ = files::remove(&path);
         }
     }

@@ -1,8 +1,9 @@
-//! The names, kinds and hashes of a module's files. The module's hash is taken from this list, and never from a file
-//! system, so it is the same on one that has no links or execute permission.
+//! The names, kinds and hashes of a module's files. The module's hash is taken from this list, and
+//! never from a file system, so it is the same on one that has no links or execute permission.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use globset::GlobBuilder;
 use iacup_shims::base::Result;
 use iacup_shims::model::{ModuleHash, Sha256};
 use serde::{Deserialize, Serialize};
@@ -20,68 +21,61 @@ pub enum FileEntry {
     Link(String),
 }
 
-/// By `/`-separated path, so that a folder comes before what is in it.
+/// A module's entries by their `/`-separated paths, so that a folder comes before what is in it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct FileList(pub BTreeMap<String, FileEntry>);
 
 impl FileEntry {
-    /// The hash of a file's contents.
-    pub fn contents(&self) -> Option<Sha256> {
-        if let Self::File(hash) | Self::Executable(hash) = self {
-            Some(*hash)
-        } else {
-            None
+    pub(super) fn is_link(&self) -> bool {
+        matches!(self, Self::Link(_))
+    }
+
+    /// The line `KIND SHA256 PATH` that stands for this entry in the module's hash. A link's hash
+    /// is that of its target's text.
+    fn hashed_line(&self, path: &str) -> String {
+        match self {
+            Self::Folder => format!("folder - {path}\n"),
+            Self::File(hash) => format!("file {hash} {path}\n"),
+            Self::Executable(hash) => format!("executable {hash} {path}\n"),
+            Self::Link(target) => format!("link {} {path}\n", hashing::of_bytes(target)),
         }
     }
 }
 
 impl FileList {
-    /// Refuses a link that leads out of the module.
+    /// Makes the list of an unpacked module, and refuses a link that could lead out of it.
     pub fn new(entries: BTreeMap<String, FileEntry>) -> Result<Self> {
         let list = Self(entries);
-        let links = list.links();
-        let mut folded = BTreeSet::new();
+        let links = Links::of(&list);
+        let mut lowercase_names = BTreeSet::new();
         for (name, entry) in &list.0 {
-            // On macOS and Windows, one would be written through the other.
-            if !folded.insert(name.to_lowercase()) && links.contains_key(&name.to_lowercase()) {
-                return Err(refused(format!(
-                    "`{name}` and a link have names that differ only in case"
-                )));
+            // On macOS and Windows, one of the two would be written through the other.
+            let is_repeated = !lowercase_names.insert(name.to_lowercase());
+            if is_repeated && links.target_of(name).is_some() {
+                let problem = format!("`{name}` and a link have names that differ only in case");
+                return Err(refused(problem));
             }
-            if matches!(entry, FileEntry::Link(_)) && follow(&links, name).is_none() {
-                return Err(refused(format!(
-                    "the link `{name}` leads outside the module, or in a circle"
-                )));
+            if entry.is_link() && links.follow(name).is_none() {
+                let problem = format!("the link `{name}` leads outside the module, or in a circle");
+                return Err(refused(problem));
             }
         }
         Ok(list)
     }
 
-    /// The SHA-256 of a line `KIND SHA256 PATH` for each entry, sorted by path. A link's hash is that of its target.
+    /// The module's hash, which is the SHA-256 of a line for each entry, sorted by path.
     pub fn hash(&self) -> ModuleHash {
-        let line = |(path, entry): (&String, &FileEntry)| match entry {
-            FileEntry::Folder => format!("folder - {path}\n"),
-            FileEntry::File(hash) => format!("file {hash} {path}\n"),
-            FileEntry::Executable(hash) => format!("executable {hash} {path}\n"),
-            FileEntry::Link(target) => format!("link {} {path}\n", hashing::of_bytes(target)),
-        };
-        ModuleHash(hashing::of_bytes(
-            self.0.iter().map(line).collect::<String>(),
-        ))
-    }
-
-    /// By name in lower case, since some file systems would follow a link under any.
-    fn links(&self) -> BTreeMap<String, &str> {
-        let links = self.0.iter().filter_map(|(name, entry)| match entry {
-            FileEntry::Link(target) => Some((name.to_lowercase(), target.as_str())),
-            _ => None,
-        });
-        links.collect()
+        let lines: String = self
+            .0
+            .iter()
+            .map(|(path, entry)| entry.hashed_line(path))
+            .collect();
+        ModuleHash(hashing::of_bytes(lines))
     }
 
     /// Where `path` leads through any links, or `None` if that is outside the module.
     pub fn resolve(&self, path: &str) -> Option<String> {
-        follow(&self.links(), path)
+        Links::of(self).follow(path)
     }
 
     /// The entries below `folder`, with their paths from there.
@@ -89,61 +83,99 @@ impl FileList {
         &'a self,
         folder: &str,
     ) -> impl Iterator<Item = (&'a str, &'a FileEntry)> + use<'a> {
-        let prefix = if folder.is_empty() {
-            String::new()
-        } else {
-            format!("{folder}/")
-        };
+        let prefix = prefix_of(folder);
         self.0
             .iter()
             .filter_map(move |(name, entry)| Some((name.strip_prefix(&prefix)?, entry)))
     }
 
-    /// The folder that a source's `//subdirectory` names. As in Terraform, it may be a pattern with one match.
+    /// The folder that a source's `//subdirectory` names. As in Terraform, that may be a pattern
+    /// with one match.
     pub fn folder(&self, pattern: &str) -> Option<String> {
-        let is_folder = |path: &str| {
-            self.resolve(path).is_some_and(|real| {
-                real.is_empty() || self.0.get(&real) == Some(&FileEntry::Folder)
-            })
-        };
-        if is_folder(pattern) {
+        if self.is_folder(pattern) {
             return Some(pattern.to_owned());
         }
-        let glob = globset::GlobBuilder::new(pattern)
+
+        let glob = GlobBuilder::new(pattern)
             .literal_separator(true)
             .build()
             .ok()?
             .compile_matcher();
-        let mut matches = self.0.keys().filter(|name| glob.is_match(name));
-        matches
-            .next()
-            .filter(|only| matches.next().is_none() && is_folder(only))
-            .cloned()
+        let matches: Vec<&String> = self.0.keys().filter(|name| glob.is_match(name)).collect();
+        match matches[..] {
+            [only] if self.is_folder(only) => Some(only.clone()),
+            _ => None,
+        }
+    }
+
+    fn is_folder(&self, path: &str) -> bool {
+        let Some(real) = self.resolve(path) else {
+            return false;
+        };
+        real.is_empty() || self.0.get(&real) == Some(&FileEntry::Folder)
     }
 }
 
-fn follow(links: &BTreeMap<String, &str>, path: &str) -> Option<String> {
-    const MOST_LINKS: usize = 40;
-    let (mut pending, mut reached, mut followed) =
-        (Vec::from_iter(path.rsplit('/')), Vec::new(), 0);
-    while let Some(part) = pending.pop() {
-        match part {
-            "" | "." => continue,
-            ".." => drop(reached.pop()?),
-            name => reached.push(name),
-        }
-        if let Some(target) = links.get(&reached.join("/").to_lowercase()) {
-            followed += 1;
-            if followed > MOST_LINKS
-                || target.is_empty()
-                || target.starts_with('/')
-                || target.contains(['\\', ':'])
-            {
-                return None;
-            }
-            reached.pop();
-            pending.extend(target.rsplit('/'));
-        }
+/// What the paths below one of a module's folders begin with. The module's top is the empty path.
+pub(super) fn prefix_of(folder: &str) -> String {
+    if folder.is_empty() {
+        String::new()
+    } else {
+        format!("{folder}/")
     }
-    Some(reached.join("/"))
+}
+
+/// The targets of a module's links, by each link's path in lower case. Some file systems would
+/// follow a link however its name is spelt.
+struct Links<'a>(BTreeMap<String, &'a str>);
+
+impl<'a> Links<'a> {
+    fn of(list: &'a FileList) -> Self {
+        let mut targets = BTreeMap::new();
+        for (name, entry) in &list.0 {
+            if let FileEntry::Link(target) = entry {
+                targets.insert(name.to_lowercase(), target.as_str());
+            }
+        }
+        Self(targets)
+    }
+
+    fn target_of(&self, path: &str) -> Option<&'a str> {
+        self.0.get(&path.to_lowercase()).copied()
+    }
+
+    /// Walks `path` as a file system would. Gives `None` if it leaves the module, or goes in a
+    /// circle.
+    fn follow(&self, path: &str) -> Option<String> {
+        const MOST_LINKS: usize = 40;
+
+        // The parts that are still to be walked, with the next one last.
+        let mut pending: Vec<&str> = path.rsplit('/').collect();
+        let mut reached = Vec::new();
+        let mut links_followed = 0;
+        while let Some(part) = pending.pop() {
+            match part {
+                "" | "." => continue,
+                ".." => {
+                    reached.pop()?;
+                }
+                name => reached.push(name),
+            }
+
+            if let Some(target) = self.target_of(&reached.join("/")) {
+                links_followed += 1;
+                if links_followed > MOST_LINKS || !is_relative_everywhere(target) {
+                    return None;
+                }
+                reached.pop();
+                pending.extend(target.rsplit('/'));
+            }
+        }
+        Some(reached.join("/"))
+    }
+}
+
+/// Whether every system takes a link's target as the same relative path.
+fn is_relative_everywhere(target: &str) -> bool {
+    !target.is_empty() && !target.starts_with('/') && !target.contains(['\\', ':'])
 }

@@ -1,30 +1,32 @@
 //! Putting a module into the store.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::Path;
 
 use iacup_shims::base::{ErrorKind, IoContext, Result};
 use iacup_shims::model::MODULE_PREFIX;
 
-use super::{FILES, FileEntry, InstalledModule, MODULES, ModuleReceipt, StoredModule};
+use super::{FILES, InstalledModule, MODULES, ModuleReceipt, StoredModule};
 use crate::store::archive::{TarLinks, Tree};
 use crate::store::removal::move_out;
 use crate::store::{FileLock, IfPresent, Staging, Store, reserve};
 use crate::sys::{Delay, concurrent, files};
 
-/// Inside a staging folder.
+/// The folder, inside a staging folder, that becomes the module's own.
 const STAGED: &str = "module";
 
-/// The folder to unpack a module into.
+/// Creates the tree to unpack a module into.
 pub fn module_tree(staging: &Staging<'_>, links: TarLinks) -> Result<Tree> {
     let folder = staging.path().join(STAGED);
     fs::create_dir(&folder).cannot("create", &folder)?;
     let mut tree = Tree::create(folder.join(FILES))?;
-    (tree.unzips_like_terraform, tree.tar_links) = (true, links);
+    tree.unzips_like_terraform = true;
+    tree.tar_links = links;
     Ok(tree)
 }
 
-/// For every content of that version, since its hash may not be known until it is fetched.
+/// Waits for the file lock of a module's version. One lock covers every content of that version,
+/// since the hash may not be known until the module is fetched.
 pub fn lock_module(store: &Store, address: &str, version: &str) -> Result<FileLock> {
     store.lock(&subject_of(address, version))
 }
@@ -34,6 +36,8 @@ fn subject_of(address: &str, version: &str) -> String {
 }
 
 impl StoredModule {
+    /// The subject of this module's file lock. A module with a damaged receipt goes by its folder,
+    /// and one whose receipt is in a newer format is refused.
     pub(in crate::store) fn lock_subject(&self) -> Result<String> {
         match self.receipt() {
             Ok(ModuleReceipt { release, .. }) => Ok(subject_of(&release.address, &release.version)),
@@ -50,69 +54,79 @@ pub fn publish_module(
     receipt: ModuleReceipt,
     if_present: IfPresent,
 ) -> Result<InstalledModule> {
+    let in_home = StoredModule::folder_of(&receipt.release);
     let stored = StoredModule {
-        folder: store
-            .home
-            .root()
-            .join(StoredModule::folder_of(&receipt.release)),
+        folder: store.home.root().join(&in_home),
     };
     let receipt_bytes = receipt_to_publish(&stored, &receipt, if_present)?;
-    let staged = StoredModule {
-        folder: staging.path().join(STAGED),
-    };
-    let module = InstalledModule {
-        stored: staged,
+
+    let staged = InstalledModule {
+        stored: StoredModule {
+            folder: staging.path().join(STAGED),
+        },
         receipt,
         is_new: true,
     };
-    let (staged, entries) = (&module.stored, Vec::from_iter(&module.receipt.files.0));
-    fs::write(staged.receipt_file(), receipt_bytes).cannot("write", &staged.receipt_file())?;
-    for (name, entry) in entries
-        .iter()
-        .filter(|(_, entry)| matches!(entry, FileEntry::Link(_)))
-    {
-        module.write(name, entry, &staged.files().join(name))?;
-    }
-    let of_module = entries
-        .iter()
-        .filter(|(_, entry)| !matches!(entry, FileEntry::Link(_)));
-    let paths = of_module.map(|(name, _)| staged.files().join(name));
-    let paths =
-        Vec::from_iter(paths.chain([staged.receipt_file(), staged.files(), staged.folder.clone()]));
-    let make_durable = |path: &PathBuf| {
-        // Some file systems have no permissions to set.
-        let _ = files::set_mode(
-            path,
-            if path.is_dir() {
-                store.folder_mode()
-            } else {
-                0o444
-            },
-        );
-        if path.is_dir() {
-            files::sync_folder(path);
-            return Ok(());
-        }
-        files::sync_file(path)
-    };
-    concurrent::map(&paths, make_durable)
-        .into_iter()
-        .collect::<Result<()>>()?;
+    let staged_receipt = staged.stored.receipt_file();
+    fs::write(&staged_receipt, receipt_bytes).cannot("write", &staged_receipt)?;
+    write_links(&staged)?;
+    make_durable(store, &staged)?;
 
-    let above = store.folder(MODULES)?;
-    reserve(store, &StoredModule::folder_of(&module.receipt.release));
+    let modules_folder = store.folder(MODULES)?;
+    reserve(store, &in_home);
+
     // An interrupt removes the staging folder, and must not do so from under these renames.
     let _delay = Delay::begin();
     if if_present != IfPresent::Keep {
         move_out(&stored.folder, None, Some(staging))?;
     }
-    match files::rename(&staged.folder, &stored.folder) {
-        // Without file locks, another process may have published it first.
-        Err(_) if stored.folder.exists() => return stored.check(&module.receipt.release),
-        outcome => outcome?,
+    if let Err(error) = files::rename(&staged.stored.folder, &stored.folder) {
+        // Without file locks, another process may have published the module first.
+        if stored.folder.exists() {
+            return stored.check(&staged.receipt.release);
+        }
+        return Err(error);
     }
-    files::sync_folder(&above);
-    Ok(InstalledModule { stored, ..module })
+    files::sync_folder(&modules_folder);
+    Ok(InstalledModule { stored, ..staged })
+}
+
+/// Makes the module's links, which unpacking has only listed.
+fn write_links(module: &InstalledModule) -> Result<()> {
+    let top = module.stored.files();
+    for (name, entry) in &module.receipt.files.0 {
+        if entry.is_link() {
+            module.write(name, entry, &top.join(name))?;
+        }
+    }
+    Ok(())
+}
+
+/// Gives each of the module's files and folders its mode, and syncs it.
+fn make_durable(store: &Store, module: &InstalledModule) -> Result<()> {
+    let stored = &module.stored;
+    let top = stored.files();
+    let mut paths = Vec::new();
+    for (name, entry) in &module.receipt.files.0 {
+        if !entry.is_link() {
+            paths.push(top.join(name));
+        }
+    }
+    paths.extend([stored.receipt_file(), top, stored.folder.clone()]);
+
+    let outcomes = concurrent::map(&paths, |path| set_mode_and_sync(store, path));
+    outcomes.into_iter().collect()
+}
+
+/// Some file systems have no permissions to set, so a failure to set one is passed over.
+fn set_mode_and_sync(store: &Store, path: &Path) -> Result<()> {
+    if path.is_dir() {
+        let _ = files::set_mode(path, store.folder_mode());
+        files::sync_folder(path);
+        return Ok(());
+    }
+    let _ = files::set_mode(path, 0o444);
+    files::sync_file(path)
 }
 
 /// The bytes of the `fresh` receipt, or those of the one in the store if the download only restores

@@ -1,0 +1,41 @@
+//! Writing a package's receipt. The shim reads receipts too, so `Receipt` itself is in its crate.
+
+use iacup_shims::model::Receipt;
+use toml_edit::{Array, DocumentMut, Item, value};
+
+pub fn render_receipt(receipt: &Receipt) -> String {
+    let mut document = DocumentMut::new();
+    document["format"] = value(i64::from(Receipt::FORMAT));
+    document["source"] = value(&receipt.source);
+    document["sha256"] = value(receipt.sha256.to_string());
+    document["tree"] = value(receipt.tree.to_string());
+
+    let provenance = &receipt.provenance;
+    document["verified"] = value(provenance.assurance.name());
+    if let Some(signer) = &provenance.signer {
+        document["signer"] = value(signer);
+    }
+    if let Some(form) = provenance.signed_with
+        && let Some(time) = &provenance.signed_at
+    {
+        document["signed_with"] = value(form.name());
+        document["signed_at"] = value(time.to_string());
+    }
+
+    if let Some(time) = receipt.released_at {
+        document["released_at"] = value(time.to_string());
+    }
+    document["published"] = list_of_texts(&receipt.published);
+    if !receipt.listed.is_empty() {
+        document["listed"] = list_of_texts(&receipt.listed);
+    }
+    if receipt.is_incompatible {
+        document["incompatible"] = value(true);
+    }
+    document.to_string()
+}
+
+fn list_of_texts(items: &[impl ToString]) -> Item {
+    let texts: Array = items.iter().map(ToString::to_string).collect();
+    value(texts)
+}
