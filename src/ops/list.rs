@@ -4,10 +4,11 @@ use iacup_shims::base::{Error, Result};
 use iacup_shims::model::{MODULE_PREFIX, ModuleSpec, Origin, Request, Spec, SpecName, Version};
 use iacup_shims::project::ProjectReader;
 use iacup_shims::resolve::{Dependency, Scope};
+use iacup_shims::settings::Settings;
 use serde::Serialize;
 
 use super::{InstalledPackage, Services};
-use crate::plan::working_root;
+use crate::plan::{Root, working_root};
 use crate::sources::{ModuleOrigin, RemoteModule, spec_matches};
 use crate::store::Stored;
 
@@ -31,57 +32,18 @@ pub fn installed(services: &Services, spec: Option<&Spec>) -> InstalledReport {
     InstalledReport { packages }
 }
 
-/// A registry's versions, or a repository's tags.
-fn published_module(
-    Services {
-        settings, sources, ..
-    }: &Services,
-    spec: &ModuleSpec,
-) -> Result<PublishedReport> {
-    let engine = working_root(&ProjectReader::new(settings, settings.host), Scope::User).engine;
-    let module = RemoteModule::of_module(&spec.source, None, &engine)?;
-    let mut versions: Vec<String> = match &module.origin {
-        ModuleOrigin::Registry(registry) => sources
-            .modules()
-            .versions(registry)?
-            .iter()
-            .map(Version::to_string)
-            .collect(),
-        ModuleOrigin::Git(source) => sources
-            .modules()
-            .refs(source)?
-            .tags()
-            .map(str::to_owned)
-            .collect(),
-        ModuleOrigin::Web(_) => {
-            return Err(Error::usage("an archive has no versions")
-                .help("name a registry's module, or one in Git"));
-        }
-    };
-    versions.retain(|version| spec.admits(version));
-    versions.sort_by_cached_key(|version| version.parse::<Version>().ok());
-    Ok(PublishedReport {
-        name: format!("{MODULE_PREFIX}{}", module.key().address),
-        versions,
-    })
-}
-
-/// No pin or lock is read, so that the list is there to mend a broken one with.
-pub fn published(
-    services @ Services {
-        settings, sources, ..
-    }: &Services,
-    spec: &Spec,
-) -> Result<PublishedReport> {
+/// Lists the published versions that `spec` matches. No pin or lock limits the list, so that it is
+/// there to mend a broken one with.
+pub fn published(services: &Services, spec: &Spec) -> Result<PublishedReport> {
+    let settings = &services.settings;
     let policy = &settings.config.policy;
     let dependency = match &spec.name {
+        SpecName::Module(module) => return published_module(services, module),
         SpecName::Package(name) => {
             Dependency::new(name.clone(), Request::Latest, Origin::CommandLine, policy)
         }
-        SpecName::Module(module) => return published_module(services, module),
         SpecName::Provider(source) => {
-            let engine = working_root(&ProjectReader::new(settings, settings.host), Scope::User)
-                .any_engine(settings.host);
+            let engine = root_here(settings).any_engine(settings.host);
             Dependency::provider(
                 &source.for_engine(&engine.tool),
                 Request::Latest,
@@ -91,17 +53,46 @@ pub fn published(
             )
         }
     };
-    let (releases, name) = (
-        sources.of(&dependency.name).releases(&dependency)?,
-        dependency.name,
-    );
+
+    let name = &dependency.name;
+    let releases = services.sources.of(name).releases(&dependency)?;
     let versions = releases
         .iter()
-        .filter(|version| spec.matches(&name, version))
+        .filter(|version| spec.matches(name, version))
         .map(Version::to_string)
         .collect();
     Ok(PublishedReport {
         name: name.to_string(),
         versions,
     })
+}
+
+/// Lists a module's versions in its registry, or the tags of its repository.
+fn published_module(services: &Services, spec: &ModuleSpec) -> Result<PublishedReport> {
+    let engine = root_here(&services.settings).engine;
+    let module = RemoteModule::of_module(&spec.source, None, &engine)?;
+    let modules = services.sources.modules();
+    let mut versions: Vec<String> = match &module.origin {
+        ModuleOrigin::Registry(registry) => {
+            let versions = modules.versions(registry)?;
+            versions.iter().map(Version::to_string).collect()
+        }
+        ModuleOrigin::Git(source) => modules.refs(source)?.tags().map(str::to_owned).collect(),
+        ModuleOrigin::Web(_) => {
+            return Err(Error::usage("an archive has no versions")
+                .help("name a registry's module, or one in Git"));
+        }
+    };
+
+    versions.retain(|version| spec.admits(version));
+    versions.sort_by_cached_key(|version| version.parse::<Version>().ok());
+    Ok(PublishedReport {
+        name: format!("{MODULE_PREFIX}{}", module.key().address),
+        versions,
+    })
+}
+
+/// The working directory's root, whose engine decides the registry of an address with no host.
+fn root_here(settings: &Settings) -> Root {
+    working_root(&ProjectReader::new(settings, settings.host), Scope::User)
 }

@@ -15,8 +15,8 @@ use crate::plan::{Gap, GapKind};
 use crate::store::{Stored, StoredModule};
 use crate::sys::files::Edit;
 
-/// What a command did. A command goes on after an error where it can, so that one bad directory does not hide the
-/// others' results; it then fails after its report is printed.
+/// What a command did. A command goes on after an error where it can, so that one bad directory
+/// does not hide the others' results. It then fails after its report is printed.
 #[derive(Serialize)]
 pub struct Completed<R> {
     #[serde(flatten)]
@@ -37,68 +37,82 @@ struct GapRow {
     fix: String,
 }
 
-pub(super) fn gap_rows<S: Serializer>(gaps: &[Gap], serializer: S) -> Result<S::Ok, S::Error> {
-    let rows = gaps.iter().map(
-        |Gap {
-             kind,
-             directory,
-             location,
-             error,
-         }| GapRow {
-            directory: ReportPath(directory.clone()),
-            kind: *kind,
-            file: location
-                .as_ref()
-                .map(|location| ReportPath(location.path.clone())),
-            line: location.as_ref().map(|location| location.line),
-            message: error.summary(),
-            fix: error.advice().join(" "),
-        },
-    );
-    serializer.collect_seq(rows.collect::<BTreeSet<_>>())
-}
-
-/// One warning for each cause, with up to `most` of its places. A cause that is already among `errors` is left out.
-pub fn gap_warnings(gaps: &[Gap], errors: &[Error], most: usize) -> Vec<Error> {
-    let mut causes: BTreeMap<String, (&Error, BTreeSet<String>)> = BTreeMap::new();
-    for Gap {
-        directory,
-        location,
-        error,
-        ..
-    } in gaps.iter().filter(|gap| !errors.contains(&gap.error))
-    {
-        let place = location
-            .as_ref()
-            .map_or(format!("in {}", shown(directory)), |location| {
-                let is_own = location.path.parent() == Some(directory);
-                if is_own {
-                    format!("at {location}")
-                } else {
-                    format!("at {location}, for {}", shown(directory))
-                }
-            });
-        causes
-            .entry(error.to_string())
-            .or_insert((error, BTreeSet::new()))
-            .1
-            .insert(place);
+impl GapRow {
+    fn of(gap: &Gap) -> Self {
+        let location = gap.location.as_ref();
+        Self {
+            directory: ReportPath(gap.directory.clone()),
+            kind: gap.kind,
+            file: location.map(|location| ReportPath(location.path.clone())),
+            line: location.map(|location| location.line),
+            message: gap.error.summary(),
+            fix: gap.error.advice().join(" "),
+        }
     }
-    let warning = |(error, places): (&Error, BTreeSet<String>)| {
-        let more = (places.len() > most)
-            .then(|| format!("and {} more, which --verbose lists", places.len() - most));
-        places
-            .into_iter()
-            .take(most)
-            .chain(more)
-            .fold(error.clone(), Error::note)
-    };
-    causes.into_values().map(warning).collect()
 }
 
-/// One line each, sorted, and without repeats.
+/// Serializes gaps as rows, sorted and without repeats.
+pub(super) fn gap_rows<S: Serializer>(gaps: &[Gap], serializer: S) -> Result<S::Ok, S::Error> {
+    let rows: BTreeSet<GapRow> = gaps.iter().map(GapRow::of).collect();
+    serializer.collect_seq(rows)
+}
+
+/// Serializes errors as one line each, sorted and without repeats.
 fn summaries<S: Serializer>(errors: &[Error], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_seq(errors.iter().map(Error::summary).collect::<BTreeSet<_>>())
+    let lines: BTreeSet<String> = errors.iter().map(Error::summary).collect();
+    serializer.collect_seq(lines)
+}
+
+/// Makes one warning for each cause of `gaps`, with up to `most_places` of the places that have it.
+/// A cause that is already among `errors` is left out.
+pub fn gap_warnings(gaps: &[Gap], errors: &[Error], most_places: usize) -> Vec<Error> {
+    let mut causes = BTreeMap::new();
+    for gap in gaps {
+        if errors.contains(&gap.error) {
+            continue;
+        }
+        let cause = causes.entry(gap.error.to_string()).or_insert(GapCause {
+            error: &gap.error,
+            places: BTreeSet::new(),
+        });
+        cause.places.insert(place_of(gap));
+    }
+    causes
+        .values()
+        .map(|cause| cause.warning(most_places))
+        .collect()
+}
+
+/// The error that several gaps share, and the place of each.
+struct GapCause<'a> {
+    error: &'a Error,
+    places: BTreeSet<String>,
+}
+
+impl GapCause<'_> {
+    fn warning(&self, most_places: usize) -> Error {
+        let mut warning = self.error.clone();
+        for place in self.places.iter().take(most_places) {
+            warning = warning.note(place);
+        }
+        if self.places.len() > most_places {
+            let left_out = self.places.len() - most_places;
+            warning = warning.note(format!("and {left_out} more, which --verbose lists"));
+        }
+        warning
+    }
+}
+
+/// Says where a gap is. Its root is named too, unless the file at fault is in the root's folder.
+fn place_of(gap: &Gap) -> String {
+    let Some(location) = &gap.location else {
+        return format!("in {}", shown(&gap.directory));
+    };
+    if location.path.parent() == Some(&gap.directory) {
+        format!("at {location}")
+    } else {
+        format!("at {location}, for {}", shown(&gap.directory))
+    }
 }
 
 /// A path that can be written as JSON even if it is not UTF-8.
@@ -155,23 +169,25 @@ impl From<&Rule> for ReportedRule {
 #[derive(Serialize)]
 pub struct EditedFile {
     pub file: ReportPath,
-    /// A unified diff. Only a dry run has it, since a report may be published, and a source may hold a token.
+    /// A unified diff of the change. Only a dry run has one, since a report may be published, and a
+    /// source may hold a token.
     pub diff: Option<String>,
 }
 
 impl EditedFile {
+    /// The files that `edits` change, in the order of their paths.
     pub fn all(edits: &[Edit], with_diffs: bool) -> Result<Vec<Self>> {
-        let describe = |edit: &Edit| {
-            Ok(Self {
+        let mut files = Vec::new();
+        for edit in edits {
+            if edit.changes_nothing() {
+                continue;
+            }
+            let diff = if with_diffs { Some(edit.diff()?) } else { None };
+            files.push(Self {
                 file: ReportPath(edit.path.clone()),
-                diff: with_diffs.then(|| edit.diff()).transpose()?,
-            })
-        };
-        let mut files: Vec<Self> = edits
-            .iter()
-            .filter(|edit| !edit.changes_nothing())
-            .map(describe)
-            .collect::<Result<_>>()?;
+                diff,
+            });
+        }
         files.sort_by(|left, right| left.file.cmp(&right.file));
         Ok(files)
     }
@@ -189,30 +205,20 @@ pub struct Named {
 }
 
 impl From<&Package> for Named {
-    fn from(
-        Package {
-            name,
-            version,
-            platform,
-        }: &Package,
-    ) -> Self {
+    fn from(package: &Package) -> Self {
         Self {
-            name: name.to_string(),
-            version: version.to_string(),
-            platform: platform.to_string(),
+            name: package.name.to_string(),
+            version: package.version.to_string(),
+            platform: package.platform.to_string(),
         }
     }
 }
 
 impl From<&ModuleRelease> for Named {
-    fn from(
-        ModuleRelease {
-            address, version, ..
-        }: &ModuleRelease,
-    ) -> Self {
+    fn from(release: &ModuleRelease) -> Self {
         Self {
-            name: format!("{MODULE_PREFIX}{address}"),
-            version: version.clone(),
+            name: format!("{MODULE_PREFIX}{}", release.address),
+            version: release.version.clone(),
             platform: ANY_PLATFORM.to_owned(),
         }
     }
@@ -268,10 +274,8 @@ impl InstalledPackage {
     /// Who signed the package with Sigstore, and when.
     pub fn sigstore_note(&self) -> Option<String> {
         let signer = self.signer.as_ref()?;
-        Some(format!(
-            "signed by {signer}, in {}",
-            self.sigstore.as_ref()?
-        ))
+        let form_and_time = self.sigstore.as_ref()?;
+        Some(format!("signed by {signer}, in {form_and_time}"))
     }
 
     fn of_package(installed: &Installed) -> Self {

@@ -3,6 +3,7 @@
 use iacup_shims::base::{Error, Result, real_path};
 use iacup_shims::model::{Origin, PackageName, Request, Version};
 use iacup_shims::resolve::Dependency;
+use iacup_shims::settings::Policy;
 use serde::Serialize;
 
 use super::{Services, setup};
@@ -24,71 +25,74 @@ pub fn run(
     allow_downgrade: bool,
     only_check: bool,
 ) -> Result<Report> {
-    let (dependency, host) = (release_of_iacup(wanted), services.settings.host);
-    let (current, offered) = (
-        Version::of_iacup(),
-        choose_version(&services.sources, &dependency, Prefer::Listed(host))?,
-    );
-    let updated = offered != current && !only_check;
-    if updated {
+    let host = services.settings.host;
+    let dependency = release_of_iacup(wanted);
+    let current = Version::of_iacup();
+    let offered = choose_version(&services.sources, &dependency, Prefer::Listed(host))?;
+
+    let should_update = offered != current && !only_check;
+    if should_update {
         if offered < current && !allow_downgrade {
-            return Err(Error::new(format!(
-                "refusing to go back from iacup {current} to {offered}"
-            ))
-            .help(format!(
-                "if that is what you want: iacup self update {offered} --allow-downgrade"
-            )));
+            return Err(refusal_to_downgrade(&current, &offered));
         }
         require_running_from_home(services)?;
-        let lock = services
-            .store
-            .lock_package(&dependency.name.package(&offered, host))?;
-        let wanted = WantedPackage {
+        let release = WantedPackage {
             dependency,
             version: offered.clone(),
             target: host,
         };
-        let program = fetch_executable(
-            &services.sources,
-            &wanted,
-            services.store.stage(&lock)?.path(),
-        )?;
-        let (shim, tools) = (
-            carried_shim(&program).unwrap_or(&program),
-            setup::shimmed_tools(services, &[]),
-        );
-        place_programs(&services.store, &program, shim, &tools)?;
+        replace_programs(services, &release)?;
     }
     Ok(Report {
         current,
         offered,
-        updated,
+        updated: should_update,
     })
 }
 
+/// A request for one release of iacup or for the newest, to which no policy applies.
 pub(super) fn release_of_iacup(version: Option<Version>) -> Dependency {
     let request = version.map_or(Request::LatestPre, Request::Exact);
-    Dependency::new(
-        PackageName::Iacup,
-        request,
-        Origin::CommandLine,
-        &Default::default(),
-    )
+    let policy = Policy::default();
+    Dependency::new(PackageName::Iacup, request, Origin::CommandLine, &policy)
 }
 
-/// Another copy may have another version than the home's, or belong to a package manager.
+fn refusal_to_downgrade(current: &Version, offered: &Version) -> Error {
+    let problem = format!("refusing to go back from iacup {current} to {offered}");
+    let help = format!("if that is what you want: iacup self update {offered} --allow-downgrade");
+    Error::new(problem).help(help)
+}
+
+/// Refuses to update from any copy of iacup but the home's. Another copy may have another version,
+/// or belong to a package manager.
 fn require_running_from_home(services: &Services) -> Result<()> {
-    let (running, placed) = (
-        setup::running_program(&services.settings)?,
-        services.store.program(IACUP),
-    );
-    if real_path(running).is_some_and(|running| Some(running) == real_path(&placed)) {
+    let running = setup::running_program(&services.settings)?;
+    let in_home = services.store.program(IACUP);
+    if let Some(real) = real_path(running)
+        && real_path(&in_home) == Some(real)
+    {
         return Ok(());
     }
-    Err(Error::new(format!(
+
+    let problem = format!(
         "only {} updates itself, and this is {}",
-        placed.display(),
+        in_home.display(),
         running.display()
-    ))
-    .help("run that one, after `iacup setup` if it is missing"))
+    );
+    Err(Error::new(problem).help("run that one, after `iacup setup` if it is missing"))
+}
+
+/// Downloads a release of iacup, and puts it and its shims in the home's `bin/`.
+fn replace_programs(services: &Services, release: &WantedPackage) -> Result<()> {
+    let store = &services.store;
+    let name = &release.dependency.name;
+    let lock = store.lock_package(&name.package(&release.version, release.target))?;
+    let staging = store.stage(&lock)?;
+    let iacup = fetch_executable(&services.sources, release, staging.path())?;
+    drop(staging);
+
+    let shim = carried_shim(&iacup).unwrap_or(&iacup);
+    let tools = setup::shimmed_tools(services, &[]);
+    place_programs(store, &iacup, shim, &tools)?;
+    Ok(())
 }

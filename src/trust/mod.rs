@@ -1,4 +1,5 @@
-//! Hashes, checksum lists and signatures. It is given bytes and fetches nothing, and no check can be turned off.
+//! Hashes, checksum lists and signatures. This layer is given bytes and fetches nothing, and no
+//! check can be turned off.
 
 mod checksums;
 pub mod hashing;

@@ -49,9 +49,9 @@ pub enum Refusal {
     UnknownKey(String),
     /// The key was not valid when it signed, as far as the ring's edition of it says.
     Expired(Fingerprint),
-    /// No trusted root of Sigstore has its certificate authority or its log.
+    /// No trusted root of Sigstore has the signature's certificate authority or its log.
     UnknownAuthority(String),
-    /// It cannot be checked, for this reason.
+    /// The signature cannot be checked, for this reason.
     Unsupported(String),
     Invalid(String),
 }
@@ -74,11 +74,7 @@ impl fmt::Display for Refusal {
 impl Verifier {
     pub fn verify(&self, data: &[u8], signature: &[u8]) -> Result<Proof, Refusal> {
         match self {
-            Self::OpenPgp(keys) => {
-                let (signer, seconds) = keys.verify_with_time(data, signature)?;
-                let signed_at = seconds.map(Timestamp::from_seconds);
-                Ok(Proof::new(signer.to_string(), None, signed_at))
-            }
+            Self::OpenPgp(keys) => keys.verify_with_time(data, signature).map(proof_of_openpgp),
             Self::Minisign(key) => {
                 let comment = key.verify(data, signature).map_err(Refusal::Invalid)?;
                 let mut proof = Proof::new(key.text.clone(), None, time_in_comment(&comment));
@@ -88,6 +84,11 @@ impl Verifier {
             Self::Sigstore(sigstore) => sigstore.verify(hashing::of_bytes(data), signature),
         }
     }
+}
+
+fn proof_of_openpgp((signer, seconds): (Fingerprint, Option<u64>)) -> Proof {
+    let signed_at = seconds.map(Timestamp::from_seconds);
+    Proof::new(signer.to_string(), None, signed_at)
 }
 
 /// minisign puts the time in the trusted comment, unless it is given another comment.

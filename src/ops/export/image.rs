@@ -27,14 +27,14 @@ pub struct Image {
 }
 
 impl Image {
-    /// The file appears whole, or not at all.
+    /// Writes the tar to a file, which appears whole or not at all.
     pub fn save(&self, store: &Store, path: &Path) -> Result<()> {
         let mut replacement = files::Replacement::begin(path)?;
         self.write(store, replacement.file(), path)?;
         replacement.commit()
     }
 
-    /// `name` is for messages.
+    /// Writes the tar to `output`, which messages call `name`.
     pub fn write(&self, store: &Store, output: impl Write, name: &Path) -> Result<()> {
         let mut tarball = Tarball::new(BufWriter::new(output), &self.prefix, self.time, name);
         tarball.add(MARKER, 0o644, MARKER_TEXT.as_bytes())?;
@@ -45,7 +45,7 @@ impl Image {
         tarball.add(&program(IACUP), 0o755, &self.programs.iacup)?;
         tarball.add(&program(SHIM), 0o755, &self.programs.shim)?;
         for tool in self.shimmed_tools() {
-            tarball.link(&program(tool.name()), &program(SHIM))?;
+            tarball.add_hard_link(&program(tool.name()), &program(SHIM))?;
         }
 
         for stored in &self.contents {
@@ -74,7 +74,7 @@ fn add_stored(tarball: &mut Tarball<'_, impl Write>, store: &Store, stored: &Sto
         match entry {
             ImageEntry::Folder { name } => tarball.add_folders(&format!("{name}/"))?,
             ImageEntry::File { name, mode, path } => tarball.add_file(&name, mode, &path)?,
-            ImageEntry::Link { name, target } => tarball.symlink(&name, &target)?,
+            ImageEntry::Link { name, target } => tarball.add_symlink(&name, &target)?,
             ImageEntry::Receipt { name, mode, text } => {
                 tarball.add(&name, mode, text.as_bytes())?
             }

@@ -1,5 +1,6 @@
 //! `iacup export`.
 
+mod config;
 mod image;
 mod programs;
 mod tarball;
@@ -8,18 +9,17 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::Path;
 
-use iacup_shims::base::{Error, Files, Limit, Result, TextFile, counted, shown};
-use iacup_shims::model::{BuildChoice, Origin, Package, PackageName, Platform, Spec, Tool};
+use iacup_shims::base::{Error, Files, Result, counted, shown};
+use iacup_shims::model::{Origin, PackageName, Platform, Spec, Tool};
 use iacup_shims::project::ProjectReader;
 use iacup_shims::resolve::{Query, Scope, tool_dependency};
-use iacup_shims::settings::{CONFIG, Config};
 use image::Image;
 use programs::Programs;
 use serde::Serialize;
 pub use tarball::Prefix;
 
-use super::{BuildEdit, Completed, Draft, Named, ReportPath, Services, sbom};
-use crate::fetch::{FetchOptions, Fetched, WantedPackage};
+use super::{Completed, Named, ReportPath, Services, sbom};
+use crate::fetch::{FetchOptions, Fetched};
 use crate::plan::{
     FetchList, GapsFor, Goal, Machines, failure_of_gaps, gaps_of, inventory, missing_helm,
 };
@@ -51,31 +51,16 @@ pub fn run(
     options: Options<'_>,
     output: Output<'_>,
 ) -> Result<Completed<Report>> {
-    let (
-        Services {
-            settings,
-            sources,
-            store,
-            ..
-        },
-        target,
-    ) = (services, options.target);
+    let Services {
+        settings, sources, ..
+    } = services;
+    let target = options.target;
     let programs = Programs::find(services, options.with_iacup, target)?;
-    let mut plan = fetch_list(sources, &options);
-    let mut contents = Vec::new();
-    let mut packages = BTreeMap::new();
-    for Fetched { stored, .. } in plan.fetch(FetchOptions::default()) {
-        match stored.as_package() {
-            Some(installed) => {
-                packages.insert(installed.package.clone(), stored);
-            }
-            None => contents.push(stored),
-        }
-    }
-    // The same lock must give the same image, so the packages are in the order of their names.
-    contents.splice(..0, packages.values().cloned());
-    let mut errors = plan.errors;
-    if let Some(error) = failure_of_gaps(&Files::on_disk(), settings, &plan.gaps, false) {
+    let mut list = fetch_list(sources, &options);
+    let contents = in_image_order(list.fetch(FetchOptions::default()));
+
+    let mut errors = list.errors;
+    if let Some(error) = failure_of_gaps(&Files::on_disk(), settings, &list.gaps, false) {
         errors.push(error);
     }
     // An image that lacks something would fail later, where it is harder to mend.
@@ -83,47 +68,71 @@ pub fn run(
         return Ok(Completed {
             report: Report::default(),
             errors,
-            gaps: plan.gaps,
+            gaps: list.gaps,
         });
     }
 
-    let names: Vec<Named> = contents.iter().map(Named::from).collect();
+    let time = settings.env.number("SOURCE_DATE_EPOCH")?.unwrap_or(0);
     let image = Image {
         platform: target,
         prefix: options.prefix,
-        time: settings
-            .env
-            .number("SOURCE_DATE_EPOCH")?
-            .unwrap_or(0)
-            .into(),
-        config: config(services, options.config, &plan.packages, &packages)?,
-        sbom: sbom::of_layer(sources, (target, &programs.iacup), &contents)?,
+        time: time.into(),
+        config: config::render(&settings.config, options.config, &list.packages, &contents)?,
+        sbom: sbom::of_layer(sources, target, &programs.iacup, &contents)?,
         contents,
         programs,
     };
-    let (name, output) = match output {
-        Output::File(path) => image
-            .save(store, path)
-            .map(|()| (shown(path), Some(ReportPath(path.to_owned()))))?,
-        Output::Stdout(stdout) => image
-            .write(store, stdout, Path::new("stdout"))
-            .map(|()| ("the tar".to_owned(), None))?,
-    };
-    services.terminal.step(format!(
-        "wrote {name} with {} for {target}",
-        counted(names.len(), "package")
-    ));
     Ok(Completed {
-        report: Report {
-            output,
-            packages: names,
-        },
+        report: write_image(services, &image, output)?,
         errors,
-        gaps: plan.gaps,
+        gaps: list.gaps,
     })
 }
 
-/// What the image must hold. It has none of this shell's variables, so they choose nothing.
+/// Puts the packages first, each once and in the order of their names, since the same lock must
+/// give the same image. The modules follow in the order that they came in.
+fn in_image_order(fetched: Vec<Fetched>) -> Vec<Stored> {
+    let mut packages = BTreeMap::new();
+    let mut modules = Vec::new();
+    for Fetched { stored, .. } in fetched {
+        match stored.as_package() {
+            Some(installed) => {
+                packages.insert(installed.package.clone(), stored);
+            }
+            None => modules.push(stored),
+        }
+    }
+    packages.into_values().chain(modules).collect()
+}
+
+fn write_image(services: &Services, image: &Image, output: Output<'_>) -> Result<Report> {
+    let packages: Vec<Named> = image.contents.iter().map(Named::from).collect();
+    let file = match output {
+        Output::File(path) => {
+            image.save(&services.store, path)?;
+            Some(path)
+        }
+        Output::Stdout(stdout) => {
+            image.write(&services.store, stdout, Path::new("stdout"))?;
+            None
+        }
+    };
+
+    let name = match file {
+        Some(path) => shown(path),
+        None => "the tar".to_owned(),
+    };
+    let count = counted(packages.len(), "package");
+    let message = format!("wrote {name} with {count} for {}", image.platform);
+    services.terminal.step(message);
+    Ok(Report {
+        output: file.map(|path| ReportPath(path.to_owned())),
+        packages,
+    })
+}
+
+/// Lists what the image must hold. The image has none of this shell's variables, so they choose
+/// nothing.
 fn fetch_list<'a>(sources: &'a Sources, options: &Options<'_>) -> FetchList<'a> {
     let settings = &sources.settings;
     let target = options.target;
@@ -153,74 +162,18 @@ fn fetch_list<'a>(sources: &'a Sources, options: &Options<'_>) -> FetchList<'a> 
         list.errors.push(error.help(help));
     }
     for tool in &list.tools {
-        if let Ok(here) = tool_dependency(&reader, Query::new(tool, &settings.cwd))
-            && let Origin::Variable(name) = here.pin.origin
-        {
-            sources.terminal.warn(format!(
-                "{name} does not apply to an export; name {tool}@VERSION to choose a version"
-            ));
-        }
+        warn_of_unused_variable(sources, &reader, tool);
     }
     list
 }
 
-/// The image's `config.toml`: the `given` file, with defaults for the tools that it has none for.
-fn config(
-    services: &Services,
-    given: Option<&Path>,
-    planned: &[WantedPackage],
-    packages: &BTreeMap<Package, Stored>,
-) -> Result<String> {
-    let empty = || TextFile::decode(Path::new(CONFIG), Vec::new());
-    let file = given.map_or_else(empty, |path| TextFile::read(path, Limit::PIN))?;
-    let mut stated = Config::default();
-    stated.add_file(file.clone())?;
-    let mut draft = Draft::of(file);
-    if stated.provider_store.is_none()
-        && packages
-            .keys()
-            .any(|package| package.name.as_provider().is_some())
+/// Warns if a variable chooses the version of `tool` in this shell, as the image may get another.
+fn warn_of_unused_variable(sources: &Sources, reader: &ProjectReader<'_>, tool: &Tool) {
+    if let Ok(dependency) = tool_dependency(reader, Query::new(tool, &sources.settings.cwd))
+        && let Origin::Variable(name) = dependency.pin.origin
     {
-        draft.file.text.insert_str(0, "provider_store = true\n");
+        sources.terminal.warn(format!(
+            "{name} does not apply to an export; name {tool}@VERSION to choose a version"
+        ));
     }
-    for tool in services.settings.config.tools() {
-        let exported: Vec<&Package> = packages
-            .keys()
-            .filter(|package| package.name.as_tool() == Some(&tool))
-            .collect();
-        if services.settings.config.defines(&tool) && !stated.defines(&tool) {
-            if exported.is_empty() {
-                continue;
-            }
-            return Err(Error::new(format!(
-                "{tool} is a tool of your own, and the image would not know it"
-            ))
-            .help(format!("give a file with its [tool.{tool}] to --config")));
-        }
-        let users = services
-            .settings
-            .config
-            .defaults
-            .get(&tool)
-            .cloned()
-            .transpose()?;
-        let users = users.and_then(|entry| Some((entry.request?, entry.build)));
-        let is_exported = users.as_ref().is_some_and(|(request, _)| {
-            exported
-                .iter()
-                .any(|package| request.admits(&package.version))
-        });
-        // A tool that was asked for by name should run without a pin, in the version that the image has.
-        let is_named = |WantedPackage { dependency, .. }: &&WantedPackage| {
-            dependency.name.as_tool() == Some(&tool) && dependency.pin.origin == Origin::CommandLine
-        };
-        let named = planned.iter().rfind(is_named).filter(|_| !is_exported);
-        let named = named.map(|named| (named.version.to_string(), named.dependency.build));
-        let default: Option<(String, BuildChoice)> =
-            named.or(users.map(|(request, build)| (request.to_string(), build)));
-        if let Some((request, build)) = default.filter(|_| !stated.defaults.contains_key(&tool)) {
-            draft.set_entry("defaults", &tool, Some(&request), BuildEdit::Set(build))?;
-        }
-    }
-    Ok(draft.file.text)
 }

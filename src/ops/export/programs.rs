@@ -8,7 +8,9 @@ use iacup_shims::model::{Header, Os, Platform, Version};
 
 use crate::fetch::{WantedPackage, fetch_executable};
 use crate::ops::{Services, self_update, setup};
-use crate::store::{IACUP, SHIM, archive, carried_shim};
+use crate::store::archive::early::Inflated;
+use crate::store::archive::{self, Packing, Tree};
+use crate::store::{IACUP, SHIM, carried_shim};
 use crate::sys::files::TemporaryFolder;
 
 pub struct Programs {
@@ -17,98 +19,105 @@ pub struct Programs {
 }
 
 impl Programs {
-    /// From `given`, an executable or a release archive; else the running iacup if it is for `platform`; else the
-    /// release of the same version.
+    /// Takes the programs from `given`, which is an executable or a release archive. Without that,
+    /// the running iacup serves if it is for `platform`, and else the release of the same version.
     pub fn find(services: &Services, given: Option<&Path>, platform: Platform) -> Result<Self> {
-        let own = setup::running_program(&services.settings)
+        let running = setup::running_program(&services.settings)
             .ok()
-            .filter(|own| Header::read(own).is_ok_and(|header| header.suits(platform)));
-        let programs = match given.or(own) {
-            Some(path)
-                if archive::Packing::of(&path.to_string_lossy()) == archive::Packing::Bare =>
-            {
-                Self::of_executable(path, platform)?
-            }
-            Some(path) => Self::of_archive(services, path, platform)?,
-            None => {
-                let (version, staging) = (Version::of_iacup(), TemporaryFolder::create()?);
-                let wanted = WantedPackage::new(
-                    &self_update::release_of_iacup(Some(version.clone())),
-                    version,
-                    platform,
-                );
-                let program = fetch_executable(&services.sources, &wanted, staging.path());
-                let help = "or give that platform's iacup with --with-iacup FILE";
-                Self::of_bytes(
-                    program.map_err(|error| {
-                        error
-                            .at(format!("cannot get iacup for {platform}"))
-                            .help(help)
-                    })?,
-                    None,
-                )
-            }
+            .filter(|running| is_program_for(running, platform));
+        let programs = match given.or(running) {
+            Some(path) => Self::of_file(services, path, platform)?,
+            None => Self::of_release(services, platform)?,
         };
-        // A dynamic executable names its loader in its first page.
-        if platform.os == Os::Linux
-            && memchr::memmem::find(&programs.iacup[..programs.iacup.len().min(4096)], b"/ld-")
-                .is_some()
-        {
-            services
-                .terminal
-                .warn("this iacup needs a libc in the image; a release build, given with --with-iacup, needs none");
+
+        if platform.os == Os::Linux && is_dynamically_linked(&programs.iacup) {
+            let warning = "this iacup needs a libc in the image; \
+                           a release build, given with --with-iacup, needs none";
+            services.terminal.warn(warning);
         }
         Ok(programs)
     }
 
-    fn of_bytes(iacup: Vec<u8>, beside: Option<Vec<u8>>) -> Self {
-        // With neither, the shims are copies of iacup.
-        Self {
-            shim: carried_shim(&iacup)
-                .map(<[u8]>::to_vec)
-                .or(beside)
-                .unwrap_or_else(|| iacup.clone()),
-            iacup,
+    fn of_release(services: &Services, platform: Platform) -> Result<Self> {
+        let staging = TemporaryFolder::create()?;
+        let version = Version::of_iacup();
+        let dependency = self_update::release_of_iacup(Some(version.clone()));
+        let wanted = WantedPackage::new(&dependency, version, platform);
+        match fetch_executable(&services.sources, &wanted, staging.path()) {
+            Ok(iacup) => Ok(Self::of_bytes(iacup, None)),
+            Err(error) => Err(error
+                .at(format!("cannot get iacup for {platform}"))
+                .help("or give that platform's iacup with --with-iacup FILE")),
         }
+    }
+
+    fn of_file(services: &Services, path: &Path, platform: Platform) -> Result<Self> {
+        match Packing::of(&path.to_string_lossy()) {
+            Packing::Bare => Self::of_executable(path, platform),
+            packing => Self::of_archive(services, path, packing, platform),
+        }
+    }
+
+    fn of_archive(
+        services: &Services,
+        path: &Path,
+        packing: Packing,
+        platform: Platform,
+    ) -> Result<Self> {
+        let place = path.display().to_string();
+        let lock = services.store.lock(&place)?;
+        let staging = services.store.stage(&lock)?;
+        let mut tree = Tree::create(staging.path().join("release"))?;
+        archive::unpack(packing, path, &mut tree, Inflated::default())
+            .map_err(|error| error.at(&place))?;
+
+        let name = format!("{IACUP}{}", platform.os.executable_suffix());
+        let mut files = tree.files().map(|(file, _)| file);
+        let Some(executable) = files.find(|file| file.ends_with(&name)) else {
+            let error = Error::new(format!("{place} holds no {name}"));
+            return Err(error.help("give a release archive of iacup"));
+        };
+        Self::of_executable(&executable, platform).map_err(|error| error.at(&place))
     }
 
     fn of_executable(path: &Path, platform: Platform) -> Result<Self> {
         let header = Header::read(path).cannot("read", path)?;
         if !header.suits(platform) {
-            return Err(Error::new(format!(
-                "{} is {header}, and the export is for {platform}",
-                path.display()
-            ))
-            .help("give that platform's iacup"));
+            let path = path.display();
+            let problem = format!("{path} is {header}, and the export is for {platform}");
+            return Err(Error::new(problem).help("give that platform's iacup"));
         }
-        let beside = path.with_file_name(format!("{SHIM}{}", platform.os.executable_suffix()));
-        let shim = Header::read(&beside)
-            .is_ok_and(|header| header.suits(platform))
-            .then(|| fs::read(&beside).ok())
-            .flatten();
-        Ok(Self::of_bytes(fs::read(path).cannot("read", path)?, shim))
+
+        let shim = shim_beside(path, platform);
+        let iacup = fs::read(path).cannot("read", path)?;
+        Ok(Self::of_bytes(iacup, shim))
     }
 
-    fn of_archive(services: &Services, path: &Path, platform: Platform) -> Result<Self> {
-        let lock = services.store.lock(&path.display().to_string())?;
-        let staging = services.store.stage(&lock)?;
-        let mut tree = archive::Tree::create(staging.path().join("release"))?;
-        archive::unpack(
-            archive::Packing::of(&path.to_string_lossy()),
-            path,
-            &mut tree,
-            Default::default(),
-        )
-        .map_err(|error| error.at(path.display()))?;
-        let name = format!("{IACUP}{}", platform.os.executable_suffix());
-        let found = tree
-            .files()
-            .map(|(file, _)| file)
-            .find(|file| file.ends_with(&name));
-        let found = found.ok_or_else(|| {
-            Error::new(format!("{} holds no {name}", path.display()))
-                .help("give a release archive of iacup")
-        })?;
-        Self::of_executable(&found, platform).map_err(|error| error.at(path.display()))
+    /// The shim is the one that `iacup` carries, or else the one that lay beside it. With neither,
+    /// the shims are copies of iacup.
+    fn of_bytes(iacup: Vec<u8>, shim_beside: Option<Vec<u8>>) -> Self {
+        let shim = match carried_shim(&iacup) {
+            Some(carried) => carried.to_vec(),
+            None => shim_beside.unwrap_or_else(|| iacup.clone()),
+        };
+        Self { iacup, shim }
     }
+}
+
+fn shim_beside(iacup: &Path, platform: Platform) -> Option<Vec<u8>> {
+    let shim = iacup.with_file_name(format!("{SHIM}{}", platform.os.executable_suffix()));
+    if !is_program_for(&shim, platform) {
+        return None;
+    }
+    fs::read(&shim).ok()
+}
+
+fn is_program_for(path: &Path, platform: Platform) -> bool {
+    Header::read(path).is_ok_and(|header| header.suits(platform))
+}
+
+/// A dynamically linked Linux executable names its loader in its first page.
+fn is_dynamically_linked(executable: &[u8]) -> bool {
+    let first_page = &executable[..executable.len().min(4096)];
+    memchr::memmem::find(first_page, b"/ld-").is_some()
 }

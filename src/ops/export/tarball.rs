@@ -11,7 +11,7 @@ use tar::{EntryType, Header};
 
 use crate::store::append_symlink;
 
-/// The folder of the image that the home goes in, without a leading slash.
+/// The folder of the image that the home goes in, with a slash after each part and none before.
 #[derive(Debug, Clone)]
 pub struct Prefix(String);
 
@@ -24,21 +24,21 @@ impl FromStr for Prefix {
             .filter(|part| !matches!(*part, "" | "."))
             .collect();
         if parts.contains(&"..") || text.contains(':') {
-            return Err(
-                Error::new(format!("`{text}` is not a plain path inside an image"))
-                    .help("write it like /opt/iacup"),
-            );
+            let problem = format!("`{text}` is not a plain path inside an image");
+            return Err(Error::new(problem).help("write it like /opt/iacup"));
         }
         Ok(Self(parts.iter().map(|part| format!("{part}/")).collect()))
     }
 }
 
+/// A tar that is being written. The `name` of each entry is relative to the home.
 pub struct Tarball<'a, W: Write> {
     builder: tar::Builder<W>,
     prefix: &'a str,
     time: u64,
+    /// The folders that already have an entry.
     folders: BTreeSet<String>,
-    /// For messages.
+    /// What messages call the tar.
     output: &'a Path,
 }
 
@@ -64,41 +64,27 @@ impl<'a, W: Write> Tarball<'a, W> {
         header
     }
 
-    /// Those above `name`. Folders above the home get no entry, which would change the image's own.
+    fn path_in_image(&self, name: &str) -> String {
+        format!("{}{name}", self.prefix)
+    }
+
+    /// Adds the folders above `name`, from the home down. Those above the home get no entry, which
+    /// would change the image's own.
     pub fn add_folders(&mut self, name: &str) -> Result<()> {
-        let path = format!("{}{name}", self.prefix);
-        for (end, _) in path
-            .match_indices('/')
-            .filter(|(end, _)| end + 1 >= self.prefix.len())
-        {
-            if self.folders.insert(path[..end].to_owned()) {
+        let path = self.path_in_image(name);
+        for (slash, _) in path.match_indices('/') {
+            let folder = &path[..=slash];
+            if folder.len() < self.prefix.len() {
+                continue;
+            }
+            if self.folders.insert(folder.to_owned()) {
                 let mut header = self.header(EntryType::Directory, 0o755, 0);
                 self.builder
-                    .append_data(&mut header, &path[..=end], io::empty())
+                    .append_data(&mut header, folder, io::empty())
                     .cannot("write", self.output)?;
             }
         }
         Ok(())
-    }
-
-    pub fn symlink(&mut self, name: &str, target: &str) -> Result<()> {
-        self.add_folders(name)?;
-        let (path, header) = (
-            format!("{}{name}", self.prefix),
-            self.header(EntryType::Symlink, 0o777, 0),
-        );
-        append_symlink(&mut self.builder, header, &path, target).cannot("write", self.output)
-    }
-
-    fn append(&mut self, name: &str, mode: u32, size: u64, contents: impl Read) -> Result<()> {
-        self.add_folders(name)?;
-        let (path, mut header) = (
-            format!("{}{name}", self.prefix),
-            self.header(EntryType::Regular, mode, size),
-        );
-        self.builder
-            .append_data(&mut header, &path, contents)
-            .cannot("write", self.output)
     }
 
     pub fn add(&mut self, name: &str, mode: u32, contents: &[u8]) -> Result<()> {
@@ -111,21 +97,34 @@ impl<'a, W: Write> Tarball<'a, W> {
         self.append(name, mode, size, file.take(size))
     }
 
-    pub fn link(&mut self, name: &str, target: &str) -> Result<()> {
+    fn append(&mut self, name: &str, mode: u32, size: u64, contents: impl Read) -> Result<()> {
+        self.add_folders(name)?;
+        let path = self.path_in_image(name);
+        let mut header = self.header(EntryType::Regular, mode, size);
+        self.builder
+            .append_data(&mut header, &path, contents)
+            .cannot("write", self.output)
+    }
+
+    pub fn add_symlink(&mut self, name: &str, target: &str) -> Result<()> {
+        self.add_folders(name)?;
+        let path = self.path_in_image(name);
+        let header = self.header(EntryType::Symlink, 0o777, 0);
+        append_symlink(&mut self.builder, header, &path, target).cannot("write", self.output)
+    }
+
+    /// Adds another name for the program `target`, which is already in the same folder.
+    pub fn add_hard_link(&mut self, name: &str, target: &str) -> Result<()> {
+        let path = self.path_in_image(name);
+        let target = self.path_in_image(target);
         let mut header = self.header(EntryType::Link, 0o755, 0);
         self.builder
-            .append_link(
-                &mut header,
-                format!("{}{name}", self.prefix),
-                format!("{}{target}", self.prefix),
-            )
+            .append_link(&mut header, path, target)
             .cannot("write", self.output)
     }
 
     pub fn finish(self) -> Result<()> {
-        self.builder
-            .into_inner()
-            .and_then(|mut writer| writer.flush())
-            .cannot("write", self.output)
+        let mut writer = self.builder.into_inner().cannot("write", self.output)?;
+        writer.flush().cannot("write", self.output)
     }
 }

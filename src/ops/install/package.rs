@@ -9,7 +9,8 @@ use crate::fetch::{FetchOptions, WantedPackage, fetch_package};
 use crate::ops::Services;
 use crate::plan::choose_for_shim;
 
-/// What runs for a tool on this machine, which is installed first if need be. Only a shim obeys `auto_install`.
+/// Finds what runs for a tool on this machine, and installs it first if need be. Only a shim obeys
+/// `auto_install`.
 pub fn provide(services: &Services, dependency: &Dependency, for_shim: bool) -> Result<Located> {
     let settings = &services.settings;
     let known = match locate(dependency, settings, settings.host)? {
@@ -39,27 +40,25 @@ pub fn check_auto_install(
     if may_auto_install(settings, &dependency.name)? {
         return Ok(());
     }
-    let what = version.map_or_else(
-        || dependency.key().to_string(),
-        |version| format!("{} {version}", dependency.name),
-    );
-    let error = Error::new(format!(
-        "{what} is not installed, and automatic installation is off"
-    ));
-    Err(dependency.explain(error).help("run `iacup install`"))
+
+    let missing = match version {
+        Some(version) => format!("{} {version}", dependency.name),
+        None => dependency.key().to_string(),
+    };
+    let problem = format!("{missing} is not installed, and automatic installation is off");
+    let error = dependency.explain(Error::new(problem));
+    Err(error.help("run `iacup install`"))
 }
 
 /// `TFENV_AUTO_INSTALL` and the like apply if `auto_install` is not set.
 fn may_auto_install(settings: &Settings, name: &PackageName) -> Result<bool> {
-    match (
-        settings.config.auto_install,
-        name.as_tool()
-            .and_then(|tool| tool.aliases().variable_prefix),
-    ) {
-        (None, Some(prefix)) => Ok(settings
-            .env
-            .flag(&format!("{prefix}_AUTO_INSTALL"))?
-            .unwrap_or(true)),
-        (own, _) => Ok(own.unwrap_or(true)),
+    if let Some(is_allowed) = settings.config.auto_install {
+        return Ok(is_allowed);
     }
+    let tool = name.as_tool();
+    let Some(prefix) = tool.and_then(|tool| tool.aliases().variable_prefix) else {
+        return Ok(true);
+    };
+    let variable = format!("{prefix}_AUTO_INSTALL");
+    Ok(settings.env.flag(&variable)?.unwrap_or(true))
 }

@@ -5,18 +5,27 @@ use std::fs::File;
 use std::io::BufWriter;
 use std::path::Path;
 
-use iacup_shims::base::{IoContext, Result};
+use iacup_shims::base::{Error, IoContext, Result};
 use iacup_shims::model::{Package, Sha256, TreeHash};
 
 use super::folder::Folder;
-use crate::fetch::{ArchiveFolder, CopiedArchive, WantedPackage, copy_archive};
+use crate::fetch::{ArchiveFolder, CopiedArchive, FetchOptions, WantedPackage, copy_archive};
 use crate::net::manifest;
+use crate::plan::WantedModules;
 use crate::sources::{MirrorFiles, Sources};
 use crate::store::InstalledModule;
+use crate::sys::concurrent;
 use crate::sys::files::TemporaryFolder;
 use crate::trust::hashing;
 
-pub fn copy_package(sources: &Sources, mirror: &Folder, wanted: &WantedPackage) -> Result<()> {
+/// Copies the packages in parallel, and returns the errors of those that failed.
+pub fn copy_packages(sources: &Sources, mirror: &Folder, packages: &[WantedPackage]) -> Vec<Error> {
+    let outcomes =
+        concurrent::map_fetching(packages, |wanted| copy_package(sources, mirror, wanted));
+    outcomes.into_iter().filter_map(Result::err).collect()
+}
+
+fn copy_package(sources: &Sources, mirror: &Folder, wanted: &WantedPackage) -> Result<()> {
     let CopiedArchive {
         artifact,
         path: archive,
@@ -41,8 +50,21 @@ pub fn copy_package(sources: &Sources, mirror: &Folder, wanted: &WantedPackage) 
     Ok(())
 }
 
+/// Fetches the modules into the store and copies them from there. Returns the errors of those that
+/// failed.
+pub fn copy_modules(sources: &Sources, mirror: &Folder, wanted: WantedModules) -> Vec<Error> {
+    let fetched = wanted.fetch(sources, FetchOptions::default());
+    let mut errors = fetched.errors;
+    for module in fetched.modules.values() {
+        if let Err(error) = copy_module(mirror, module) {
+            errors.push(error);
+        }
+    }
+    errors
+}
+
 /// A module needs no documents, since the lock has its hash.
-pub fn copy_module(mirror: &Folder, module: &InstalledModule) -> Result<()> {
+fn copy_module(mirror: &Folder, module: &InstalledModule) -> Result<()> {
     let folder = TemporaryFolder::create()?;
     let path = folder.path().join("module.tar");
     let tar = File::create(&path).cannot("write", &path)?;
@@ -61,10 +83,7 @@ impl ArchiveFolder for Folder {
     }
 
     fn recorded_tree(&self, package: &Package, archive: Sha256) -> Option<TreeHash> {
-        let (mirrored, recorded_archive) = self.recorded(&manifest::key_of(package))?;
-        if recorded_archive != archive {
-            return None;
-        }
+        let mirrored = self.recorded(&manifest::key_of(package), archive)?;
         mirrored.provider?.h1.parse().ok()
     }
 

@@ -1,10 +1,13 @@
-//! `iacup mirror`: a static folder that holds each URL as `HOST/PATH`, and is a provider network mirror too.
+//! `iacup mirror`: a static folder that holds each URL as `HOST/PATH`, and is a provider network
+//! mirror too.
 
+mod check;
 mod copy;
 mod folder;
 
 use std::path::Path;
 
+pub use check::{VerifyReport, verify};
 use folder::{Folder, Summary};
 use iacup_shims::base::{Error, Files, Result, counted, shown};
 use iacup_shims::model::{PackageName, Platform, Spec};
@@ -13,14 +16,13 @@ use iacup_shims::resolve::Scope;
 use serde::Serialize;
 
 use super::{Completed, Named, Services};
-use crate::fetch::FetchOptions;
 use crate::net::manifest;
 use crate::plan::{
     FetchList, GapKind, GapsFor, Goal, Machines, failure_of_gaps, gaps_of, team_inventory,
     working_root,
 };
 use crate::sources::Sources;
-use crate::sys::concurrent;
+use crate::sys::Terminal;
 
 #[derive(Default, Serialize)]
 pub struct Report {
@@ -30,41 +32,28 @@ pub struct Report {
     needs_signing: bool,
 }
 
-#[derive(Serialize)]
-pub struct VerifyReport {
-    checked: usize,
+impl Report {
+    fn of(summary: &Summary) -> Self {
+        let packages = summary.packages.iter().map(|key| named_by_key(key));
+        let modules = summary.modules.iter().map(Named::from);
+        Self {
+            packages: packages.chain(modules).collect(),
+            written: summary.written,
+            removed: summary.removed,
+            needs_signing: summary.needs_signing,
+        }
+    }
 }
 
-pub fn verify(services: &Services, dir: &Path) -> Result<Completed<VerifyReport>> {
-    let (
-        Services {
-            network,
-            store,
-            terminal,
-            ..
-        },
-        root,
-    ) = (services, services.settings.cwd.join(dir));
-    let check = || Folder::open(&root)?.verify(network.mirror_key());
-    let (mut checked, mut errors) = check()?;
-    // Another command may be in the middle of writing it.
-    if !errors.is_empty()
-        && let Ok(_lock) = Folder::lock(store, &root)
-    {
-        (checked, errors) = check()?;
+/// Splits a package's key in the manifest. Its parts stay text, since a newer iacup may have put
+/// other kinds of package there.
+fn named_by_key(key: &str) -> Named {
+    let mut words = key.split(' ').map(str::to_owned);
+    Named {
+        name: words.next().unwrap_or_default(),
+        version: words.next().unwrap_or_default(),
+        platform: words.next().unwrap_or_default(),
     }
-    let signature = match network.mirror_key() {
-        Some(_) => "and its signature",
-        None => "but not its signature, as no mirror_key is set",
-    };
-    terminal.step(format!(
-        "checked the {checked} files of the manifest, {signature}"
-    ));
-    Ok(Completed {
-        report: VerifyReport { checked },
-        errors,
-        gaps: Vec::new(),
-    })
 }
 
 pub fn run(
@@ -82,98 +71,72 @@ pub fn run(
         terminal,
         ..
     } = services;
-    let plan = fetch_list(sources, specs, recursive, platforms)?;
-    if plan.is_empty() {
-        let help = if recursive {
-            "pin a version, or name what to mirror"
-        } else {
-            "name what to mirror, or add --recursive"
-        };
-        let errors = vec![Error::new("nothing is pinned here to mirror").help(help)];
+    let list = fetch_list(sources, specs, recursive, platforms)?;
+    if list.is_empty() {
         return Ok(Completed {
             report: Report::default(),
-            errors,
-            gaps: plan.gaps,
+            errors: vec![nothing_to_mirror(recursive)],
+            gaps: list.gaps,
         });
     }
+
     let root = settings.cwd.join(dir);
     let _lock = Folder::lock(store, &root)?;
-    let folder = Folder::open(&root)?;
-    folder.keep_signed_state()?;
-    let mut errors = plan.errors;
-    let outcomes = concurrent::map_fetching(&plan.packages, |planned| {
-        copy::copy_package(sources, &folder, planned)
-    });
-    errors.extend(outcomes.into_iter().filter_map(Result::err));
-    let modules = plan.modules.fetch(sources, FetchOptions::default());
-    errors.extend(modules.errors);
-    errors.extend(
-        modules
-            .modules
-            .values()
-            .filter_map(|module| copy::copy_module(&folder, module).err()),
-    );
-    if let Some(error) = failure_of_gaps(&Files::on_disk(), settings, &plan.gaps, false) {
+    let mirror = Folder::open(&root)?;
+    mirror.keep_signed_state()?;
+
+    let gaps = list.gaps;
+    let mut errors = list.errors;
+    errors.extend(copy::copy_packages(sources, &mirror, &list.packages));
+    errors.extend(copy::copy_modules(sources, &mirror, list.modules));
+    if let Some(error) = failure_of_gaps(&Files::on_disk(), settings, &gaps, false) {
         errors.push(error);
     }
+
     // A package that failed may need a file that would be pruned.
-    let is_complete = errors.is_empty()
-        && plan
-            .gaps
-            .iter()
-            .all(|gap| gap.kind != GapKind::UnreadableModule);
+    let has_unreadable_module = gaps.iter().any(|gap| gap.kind == GapKind::UnreadableModule);
+    let is_complete = errors.is_empty() && !has_unreadable_module;
     if prune && !is_complete {
         terminal.warn("nothing is pruned, since not all that is needed could be worked out");
     }
-    let Summary {
-        packages,
-        modules,
-        written,
-        removed,
-        needs_signing,
-    } = folder.finish(sources, prune && is_complete)?;
-    let (held, files) = (
-        counted(packages.len() + modules.len(), "package"),
-        counted(written, "file"),
-    );
-    terminal.step(format!(
-        "{} holds {held}; {files} written, {removed} removed",
-        shown(&root)
-    ));
-    if needs_signing {
-        let file = shown(&root.join(manifest::MANIFEST));
-        terminal
-            .warn(format!("clients with mirror_key keep to the last signed state until you run: minisign -Sm {file}"));
-    }
-    // As text, since a newer iacup may have put other kinds of package in the manifest.
-    let row = |key: &String| {
-        let mut words = key.split(' ');
-        let [name, version, platform] =
-            [(); 3].map(|()| words.next().unwrap_or_default().to_owned());
-        Named {
-            name,
-            version,
-            platform,
-        }
-    };
-    let report = Report {
-        packages: packages
-            .iter()
-            .map(row)
-            .chain(modules.iter().map(Named::from))
-            .collect(),
-        written,
-        removed,
-        needs_signing,
-    };
+    let summary = mirror.finish(sources, prune && is_complete)?;
+
+    announce(terminal, &root, &summary);
     Ok(Completed {
-        report,
+        report: Report::of(&summary),
         errors,
-        gaps: plan.gaps,
+        gaps,
     })
 }
 
-/// What each of the team's machines needs.
+fn nothing_to_mirror(recursive: bool) -> Error {
+    let help = if recursive {
+        "pin a version, or name what to mirror"
+    } else {
+        "name what to mirror, or add --recursive"
+    };
+    Error::new("nothing is pinned here to mirror").help(help)
+}
+
+fn announce(terminal: &Terminal, root: &Path, summary: &Summary) {
+    let place = shown(root);
+    let held = counted(summary.packages.len() + summary.modules.len(), "package");
+    let written = counted(summary.written, "file");
+    let removed = summary.removed;
+    terminal.step(format!(
+        "{place} holds {held}; {written} written, {removed} removed"
+    ));
+
+    if summary.needs_signing {
+        let file = shown(&root.join(manifest::MANIFEST));
+        terminal.warn(format!(
+            "clients with mirror_key keep to the last signed state until you run: \
+             minisign -Sm {file}"
+        ));
+    }
+}
+
+/// Lists what each of the team's machines needs.
 fn fetch_list<'a>(
     sources: &'a Sources,
     specs: &[Spec],
@@ -186,11 +149,8 @@ fn fetch_list<'a>(
     if !specs.is_empty() {
         let team = working_root(&reader, Scope::Defaults).team_platforms(platforms)?;
         for machine in team.unwrap_or(vec![settings.host]) {
-            list.add_specs(
-                &ProjectReader::new(settings, machine),
-                specs,
-                Scope::Defaults,
-            );
+            let reader = ProjectReader::new(settings, machine);
+            list.add_specs(&reader, specs, Scope::Defaults);
         }
         if !recursive {
             return Ok(list);
@@ -198,19 +158,16 @@ fn fetch_list<'a>(
     }
 
     let inventory = team_inventory(&reader.files, settings, recursive, platforms);
-    list.gaps
-        .extend(gaps_of(sources, &inventory, GapsFor::OfflineUse));
+    let gaps = gaps_of(sources, &inventory, GapsFor::OfflineUse);
+    list.gaps.extend(gaps);
     list.add_roots(inventory, Machines::Team(platforms));
 
     // Every machine that gets a tool needs iacup too.
-    let mut of_iacup = specs.to_vec();
-    of_iacup.retain(|spec| spec.names(&PackageName::Iacup));
+    let mut specs_of_iacup = specs.to_vec();
+    specs_of_iacup.retain(|spec| spec.names(&PackageName::Iacup));
     for machine in list.machines.clone() {
-        list.add_specs(
-            &ProjectReader::new(settings, machine),
-            &of_iacup,
-            Scope::Defaults,
-        );
+        let reader = ProjectReader::new(settings, machine);
+        list.add_specs(&reader, &specs_of_iacup, Scope::Defaults);
     }
     Ok(list)
 }

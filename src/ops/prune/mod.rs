@@ -1,14 +1,16 @@
 //! `iacup prune`.
 
 mod in_use;
+mod usage_reader;
 
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use iacup_shims::base::{Error, IoContext, Result, real_path, shown};
-use in_use::{InUse, UsageReader};
+use in_use::InUse;
 use serde::Serialize;
+use usage_reader::UsageReader;
 
 use super::{Completed, InstalledPackage, Services};
 use crate::store::{
@@ -17,6 +19,8 @@ use crate::store::{
 };
 use crate::sys::files;
 
+const USED_BY_COMMAND: &str = "a running command uses it";
+
 #[derive(Default, Serialize)]
 pub struct Report {
     pub dry_run: bool,
@@ -24,6 +28,17 @@ pub struct Report {
     pub kept: Vec<Kept>,
     pub freed_bytes: u64,
     warnings: BTreeSet<String>,
+}
+
+impl Report {
+    fn keep(&mut self, services: &Services, stored: &Stored, reason: &str) {
+        let message = format!("keeping {stored}: {reason}");
+        services.terminal.detail(message);
+        self.kept.push(Kept {
+            installed: InstalledPackage::of(stored),
+            reason: reason.to_owned(),
+        });
+    }
 }
 
 #[derive(Serialize)]
@@ -40,27 +55,23 @@ pub struct Kept {
     reason: String,
 }
 
-/// Every project below `dirs` becomes known, and those at or below `forget` no longer are.
+/// Removes from the home what nothing uses. Every project below `dirs` becomes known, and those at
+/// or below `forget` are forgotten.
 pub fn run(
     services: &Services,
     dirs: &[PathBuf],
     forget: &[PathBuf],
     dry_run: bool,
 ) -> Result<Completed<Report>> {
-    let Services {
-        settings,
-        store,
-        terminal,
-        ..
-    } = services;
-    let home = settings.home.root();
+    let store = &services.store;
+    let home = services.settings.home.root();
     let reserved = reserved_by_others(store, !dry_run)?;
     // The candidates are listed before the projects are read, so that what is installed meanwhile
     // is not among them.
     let candidates = Stored::in_layer(home);
     let in_use = read_projects(services, dirs, forget, dry_run)?;
     for warning in &in_use.warnings {
-        terminal.warn(warning);
+        services.terminal.warn(warning);
     }
 
     let mut report = Report {
@@ -70,46 +81,44 @@ pub fn run(
     };
     let mut errors = Vec::new();
     for stored in &candidates {
-        let installed = InstalledPackage::of(stored);
-        let reason = in_use.reason_to_keep(stored);
         let folder = stored.folder();
         let is_reserved = folder
             .strip_prefix(home)
             .is_ok_and(|folder| reserved.contains(folder));
-
-        if reason.is_none() && !is_reserved {
-            let bytes = folder_size(&folder);
-            let outcome = if dry_run {
-                Ok(true)
-            } else {
-                stored.remove(store, IfBusy::Keep)
-            };
-            match outcome {
-                Ok(true) => {
-                    report.removed.push(Removed { installed, bytes });
-                    continue;
-                }
-                Err(error) => {
-                    errors.push(error);
-                    continue;
-                }
-                Ok(false) => {}
-            }
+        if let Some(reason) = in_use.reason_to_keep(stored) {
+            report.keep(services, stored, reason);
+        } else if is_reserved {
+            report.keep(services, stored, USED_BY_COMMAND);
+        } else if let Err(error) = remove_unused(services, stored, &mut report) {
+            errors.push(error);
         }
-        let reason = reason.unwrap_or("a running command uses it").to_owned();
-        terminal.detail(format!("keeping {stored}: {reason}"));
-        report.kept.push(Kept { installed, reason });
     }
 
-    if !dry_run && !reserved.contains(&archive_cache()) {
-        errors.extend(files::remove(&home.join(archive_cache())).err());
+    if !dry_run
+        && !reserved.contains(&archive_cache())
+        && let Err(error) = files::remove(&home.join(archive_cache()))
+    {
+        errors.push(error);
     }
-    report.freed_bytes = report.removed.iter().map(|removed| removed.bytes).sum();
     Ok(Completed {
         report,
         errors,
         gaps: Vec::new(),
     })
+}
+
+/// Removes a package or a module and reports it, unless another process is working on it.
+fn remove_unused(services: &Services, stored: &Stored, report: &mut Report) -> Result<()> {
+    // The row and the size are read while the receipt and the files are still there.
+    let installed = InstalledPackage::of(stored);
+    let bytes = folder_size(&stored.folder());
+    if report.dry_run || stored.remove(&services.store, IfBusy::Keep)? {
+        report.removed.push(Removed { installed, bytes });
+        report.freed_bytes += bytes;
+    } else {
+        report.keep(services, stored, USED_BY_COMMAND);
+    }
+    Ok(())
 }
 
 /// The bytes in the files below `folder`, or 0 if it cannot be read.
@@ -125,65 +134,73 @@ fn read_projects(
     forget: &[PathBuf],
     dry_run: bool,
 ) -> Result<InUse> {
-    let (store, cwd) = (&services.store, &services.settings.cwd);
-    let named: Vec<PathBuf> = dirs
-        .iter()
-        .map(|dir| existing(&cwd.join(dir)))
-        .collect::<Result<_>>()?;
+    let store = &services.store;
+    let cwd = &services.settings.cwd;
+    let named = existing_dirs(cwd, dirs)?;
     let known = known_projects(store)?;
-    let mut forgotten = Vec::new();
-    for dir in forget {
-        let dir = real_path(dir).unwrap_or_else(|| cwd.join(dir));
-        if !known.iter().any(|project| project.dir.starts_with(&dir)) {
-            return Err(Error::new(format!("no known project is at or below {}", shown(&dir)))
-                .help("nothing was removed; give the path as `iacup prune --dry-run --verbose` shows it"));
-        }
-        forgotten.push(dir);
-    }
+    let forgotten = dirs_to_forget(cwd, forget, &known)?;
 
     let mut reader = UsageReader::new(&services.settings);
-    let mut obsolete: Vec<&KnownProject> = Vec::new();
+    let mut obsolete = Vec::new();
     for project in &known {
-        let is_forgotten = forgotten.iter().any(|dir| project.dir.starts_with(dir));
-        match if is_forgotten {
-            Presence::Gone
-        } else {
-            project.presence()
-        } {
+        if forgotten.iter().any(|dir| project.dir.starts_with(dir)) {
+            obsolete.push(project);
+            continue;
+        }
+        match project.presence() {
             Presence::Here => {
-                services
-                    .terminal
-                    .detail(format!("reading the project {}", project.dir.display()));
+                let message = format!("reading the project {}", project.dir.display());
+                services.terminal.detail(message);
                 reader.add_project(&project.dir, project.recursive, project.data_dir.as_deref());
                 if !dry_run {
-                    // A restart can renumber the disks, after which a deleted project would look unmounted.
-                    let usage = project
-                        .data_dir
-                        .as_deref()
-                        .map_or(Usage::of(project.recursive), Usage::Linked);
-                    remember_project(store, &project.dir, usage);
+                    // The record gets today's device. A restart can renumber the disks, after which
+                    // a deleted project would look unmounted.
+                    remember_project(store, &project.dir, project.usage());
                 }
             }
             Presence::Unreachable(why) => reader.add_unreachable(&project.dir, &why),
             Presence::Gone => obsolete.push(project),
         }
     }
-    named
-        .iter()
-        .for_each(|dir| reader.add_project(dir, true, None));
+    for dir in &named {
+        reader.add_project(dir, true, None);
+    }
+
     if !dry_run {
-        obsolete
-            .iter()
-            .try_for_each(|project| files::remove(&project.record))?;
-        named
-            .iter()
-            .for_each(|dir| remember_project(store, dir, Usage::WithAllBelow));
+        for project in obsolete {
+            files::remove(&project.record)?;
+        }
+        for dir in &named {
+            remember_project(store, dir, Usage::WithAllBelow);
+        }
     }
     Ok(reader.finish())
 }
 
-/// A mistyped DIR must stop the command, or the packages that it was meant to protect would go.
-fn existing(dir: &Path) -> Result<PathBuf> {
-    fs::read_dir(dir).cannot("read", dir)?;
-    Ok(real_path(dir).unwrap_or_else(|| dir.to_owned()))
+/// The real path of each DIR. A mistyped one must stop the command, or the packages that it was
+/// meant to protect would go.
+fn existing_dirs(cwd: &Path, dirs: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let mut existing = Vec::new();
+    for dir in dirs {
+        let dir = cwd.join(dir);
+        fs::read_dir(&dir).cannot("read", &dir)?;
+        existing.push(real_path(&dir).unwrap_or(dir));
+    }
+    Ok(existing)
+}
+
+/// The full path of each `--forget`, which must have a known project at or below it.
+fn dirs_to_forget(cwd: &Path, forget: &[PathBuf], known: &[KnownProject]) -> Result<Vec<PathBuf>> {
+    let mut dirs = Vec::new();
+    for dir in forget {
+        let dir = real_path(dir).unwrap_or_else(|| cwd.join(dir));
+        if !known.iter().any(|project| project.dir.starts_with(&dir)) {
+            let problem = format!("no known project is at or below {}", shown(&dir));
+            let help = "nothing was removed; \
+                        give the path as `iacup prune --dry-run --verbose` shows it";
+            return Err(Error::new(problem).help(help));
+        }
+        dirs.push(dir);
+    }
+    Ok(dirs)
 }

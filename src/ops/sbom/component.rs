@@ -1,4 +1,5 @@
-//! One thing in a bill of materials. It is made from a lock or a receipt, and keeps no login, token or local path.
+//! One thing in a bill of materials. It is made from a lock or a receipt, and keeps no login, token
+//! or local path.
 
 use iacup_shims::base::Result;
 use iacup_shims::model::{
@@ -14,81 +15,66 @@ use crate::store::Stored;
 
 #[derive(Clone, Default)]
 pub struct Component {
-    /// As in reports: `tool`, `provider`, `ruleset`, `module` or `iacup`.
+    /// The kind as reports spell it: `tool`, `provider`, `ruleset`, `module` or `iacup`.
     pub kind: &'static str,
     pub name: String,
-    /// `None` where nothing has chosen it yet.
+    /// The version, or `None` where nothing has chosen one yet.
     pub version: Option<String>,
-    pub platform: Option<Platform>,
-    /// Of the file that its publisher offers.
+    platform: Option<Platform>,
+    /// The hash of the file that the publisher offers.
     pub sha256: Option<Sha256>,
     pub download: Option<String>,
     /// The registry's host, as a URL.
     pub registry: Option<String>,
     pub repository: Option<String>,
-    /// What CycloneDX has no field for, by the name after `iacup:`.
+    /// The facts that CycloneDX has no field for, each by its name after `iacup:`.
     pub properties: Vec<(&'static str, String)>,
-    /// Two contents of one branch differ only in this.
-    content: Option<String>,
-}
-
-fn registry_of(address: &str) -> Option<String> {
-    Some(format!("https://{}/", address.split('/').next()?))
-}
-
-fn public_url(url: Url) -> Option<String> {
-    matches!(url.scheme(), "https" | "http" | "ssh" | "git").then(|| redacted(&url))
+    /// The start of a module's hash, which is all that tells two contents of one branch apart.
+    short_hash: Option<String>,
 }
 
 impl Component {
-    /// One of which no build is known.
+    /// A package of which no build is known.
     pub fn of_release(name: &PackageName, version: Option<&Version>) -> Self {
+        let provider = name.as_provider();
         Self {
             kind: name.kind(),
             name: name.to_string(),
             version: version.map(Version::to_string),
-            registry: name
-                .as_provider()
-                .and_then(|address| registry_of(address.host())),
+            registry: provider.and_then(|address| registry_of(address.host())),
             ..Self::default()
         }
+    }
+
+    /// The iacup of an image. `--with-iacup` may give any version, so the executable is known by
+    /// its hash alone.
+    pub fn of_iacup(platform: Platform, executable: Sha256) -> Self {
+        let mut component = Self::of_release(&PackageName::Iacup, None);
+        component.set_build(platform, executable);
+        component
     }
 
     pub fn of_build(
         sources: &Sources,
         package: &Package,
-        (sha256, tree): (Sha256, Option<TreeHash>),
+        archive: Sha256,
+        tree: Option<TreeHash>,
         provenance: Option<&Provenance>,
     ) -> Self {
-        let mut properties = vec![("platform", Some(package.platform.to_string()))];
-        properties.push((
-            "h1",
-            tree.filter(|_| package.name.as_provider().is_some())
-                .map(|tree| tree.to_string()),
-        ));
+        let mut component = Self::of_release(&package.name, Some(&package.version));
+        component.set_build(package.platform, archive);
+        let url = sources.of(&package.name).download_url(package);
+        component.download = url.and_then(public_url);
+
+        if package.name.as_provider().is_some()
+            && let Some(tree) = tree
+        {
+            component.add_property("h1", &tree);
+        }
         if let Some(provenance) = provenance {
-            let signed_with = provenance.signed_with.map(|form| form.to_string());
-            let signed_at = provenance.signed_at.as_ref().map(SigningTime::to_string);
-            properties.extend([
-                ("verified", Some(provenance.assurance.to_string())),
-                ("signer", provenance.signer.clone()),
-                ("signed_with", signed_with),
-                ("signed_at", signed_at),
-            ]);
+            component.add_provenance(provenance);
         }
-        Self {
-            platform: Some(package.platform),
-            sha256: Some(sha256),
-            download: sources
-                .of(&package.name)
-                .download_url(package)
-                .and_then(public_url),
-            properties: properties
-                .into_iter()
-                .filter_map(|(name, value)| Some((name, value?)))
-                .collect(),
-            ..Self::of_release(&package.name, Some(&package.version))
-        }
+        component
     }
 
     /// A package or a module in the store, as its receipt describes it.
@@ -111,119 +97,157 @@ impl Component {
         if provenance.signer.is_some() {
             provenance.signed_at = receipt.released_at.map(SigningTime::At);
         }
-        let hashes = (receipt.sha256, Some(receipt.tree));
-        Self::of_build(sources, package, hashes, Some(&provenance))
+        let tree = Some(receipt.tree);
+        Self::of_build(sources, package, receipt.sha256, tree, Some(&provenance))
     }
 
-    /// One whose content is not known. `address` is a `ModuleKey`'s.
+    /// A module whose content is not known. `address` is that of its `ModuleKey`.
     pub fn of_unlocked_module(address: &str, version: Option<&str>) -> Self {
-        let name = match address.strip_prefix("file://") {
-            Some(path) => format!(
-                "local-repository/{}",
-                path.rsplit('/').next().unwrap_or_default()
-            ),
-            None => Url::parse(&format!("https://{address}")).map_or("unknown".to_owned(), |url| {
-                redacted(&url)["https://".len()..].to_owned()
-            }),
-        };
         Self {
             kind: "module",
-            name,
+            name: public_name(address),
             version: version.map(str::to_owned),
             ..Self::default()
         }
     }
 
-    pub fn of_module(
-        ModuleRelease {
-            address,
-            version,
-            hash,
-        }: &ModuleRelease,
-        commit: Option<String>,
-    ) -> Self {
-        let properties = [("hash", hash.to_string())]
-            .into_iter()
-            .chain(commit.map(|commit| ("commit", commit)));
-        let content = Some(hash.0.to_string()[..12].to_owned());
-        Self {
-            properties: properties.collect(),
-            content,
-            ..Self::of_unlocked_module(address, Some(version))
+    pub fn of_module(release: &ModuleRelease, commit: Option<String>) -> Self {
+        let mut component = Self::of_unlocked_module(&release.address, Some(&release.version));
+        component.short_hash = Some(release.hash.0.to_string()[..12].to_owned());
+        component.add_property("hash", &release.hash);
+        if let Some(commit) = &commit {
+            component.add_property("commit", commit);
         }
+        component
     }
 
     /// Adds where a module is from. `source` is as `RemoteModule::public_source` writes it.
-    pub fn with_source(mut self, source: &str) -> Self {
-        let url = |text: &str| Url::parse(text).ok().and_then(public_url);
-        match source.strip_prefix("git::") {
-            Some(repository) => self.repository = url(repository),
-            None if source.contains("://") => self.download = url(source),
-            None => self.registry = registry_of(source),
+    pub fn add_source(&mut self, source: &str) {
+        let url_of = |text: &str| public_url(Url::parse(text).ok()?);
+        if let Some(repository) = source.strip_prefix("git::") {
+            self.repository = url_of(repository);
+        } else if source.contains("://") {
+            self.download = url_of(source);
+        } else {
+            self.registry = registry_of(source);
         }
-        self
     }
 
-    /// Its `bom-ref`.
+    fn set_build(&mut self, platform: Platform, sha256: Sha256) {
+        self.platform = Some(platform);
+        self.sha256 = Some(sha256);
+        self.add_property("platform", &platform);
+    }
+
+    fn add_provenance(&mut self, provenance: &Provenance) {
+        self.add_property("verified", &provenance.assurance);
+        if let Some(signer) = &provenance.signer {
+            self.add_property("signer", signer);
+        }
+        if let Some(form) = &provenance.signed_with {
+            self.add_property("signed_with", form);
+        }
+        if let Some(time) = &provenance.signed_at {
+            self.add_property("signed_at", time);
+        }
+    }
+
+    fn add_property(&mut self, name: &'static str, value: &impl ToString) {
+        self.properties.push((name, value.to_string()));
+    }
+
+    /// The component's `bom-ref`, by which the rest of the document refers to it.
     pub fn reference(&self) -> String {
-        let version = self.version.iter().map(|version| format!("@{version}"));
-        let which = self
-            .platform
-            .map(|platform| platform.to_string())
-            .or(self.content.clone());
-        format!(
-            "{}:{}{}",
-            self.kind,
-            self.name,
-            String::from_iter(version.chain(which.map(|it| format!("/{it}"))))
-        )
+        let mut reference = format!("{}:{}", self.kind, self.name);
+        if let Some(version) = &self.version {
+            reference += &format!("@{version}");
+        }
+        if let Some(platform) = self.platform {
+            reference += &format!("/{platform}");
+        } else if let Some(hash) = &self.short_hash {
+            reference += &format!("/{hash}");
+        }
+        reference
     }
 
-    /// No type of package URL is registered for providers or modules, so most are `generic`.
+    /// The component's `purl`. No type is registered for providers or modules, so most are
+    /// `generic`.
     pub fn package_url(&self) -> String {
-        const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
-            .remove(b'-')
-            .remove(b'.')
-            .remove(b'_')
-            .remove(b'~')
-            .remove(b':');
-        let escape = |text: &str| utf8_percent_encode(text, ESCAPED).to_string();
-        let parts = Vec::from_iter(
-            self.name
-                .split('/')
-                .filter(|part| !part.is_empty())
-                .map(escape),
-        );
-        let version = self
-            .version
-            .as_ref()
-            .map(|version| format!("@{}", escape(version)))
-            .unwrap_or_default();
-        if let ("module", [host, owner, name]) = (self.kind, &parts[..])
+        let parts: Vec<String> = self
+            .name
+            .split('/')
+            .filter(|part| !part.is_empty())
+            .map(escape)
+            .collect();
+        let version = match &self.version {
+            Some(version) => format!("@{}", escape(version)),
+            None => String::new(),
+        };
+
+        if self.kind == "module"
+            && let [host, owner, repository] = &parts[..]
             && host == "github.com"
         {
-            return format!(
-                "pkg:github/{}/{}{version}",
-                owner.to_lowercase(),
-                name.to_lowercase()
-            );
+            let path = format!("{owner}/{repository}").to_lowercase();
+            return format!("pkg:github/{path}{version}");
         }
-        let qualifiers = [
-            ("checksum", self.sha256.map(|hash| format!("sha256:{hash}"))),
-            ("download_url", self.download.clone()),
-            (
-                "vcs_url",
-                self.repository.as_ref().map(|url| format!("git+{url}")),
-            ),
-        ];
-        let given = qualifiers
-            .into_iter()
-            .filter_map(|(key, value)| Some(format!("{key}={}", escape(&value?))));
-        let query = Vec::from_iter(given).join("&");
-        format!(
-            "pkg:generic/{}{version}{}{query}",
-            parts.join("/"),
-            if query.is_empty() { "" } else { "?" }
-        )
+
+        let mut url = format!("pkg:generic/{}{version}", parts.join("/"));
+        let qualifiers = self.qualifiers();
+        if !qualifiers.is_empty() {
+            url += &format!("?{}", qualifiers.join("&"));
+        }
+        url
+    }
+
+    /// Each `KEY=VALUE` of a generic package URL.
+    fn qualifiers(&self) -> Vec<String> {
+        let mut qualifiers = Vec::new();
+        if let Some(hash) = self.sha256 {
+            qualifiers.push(format!("checksum=sha256:{hash}"));
+        }
+        if let Some(url) = &self.download {
+            qualifiers.push(format!("download_url={}", escape(url)));
+        }
+        if let Some(url) = &self.repository {
+            qualifiers.push(format!("vcs_url={}", escape(&format!("git+{url}"))));
+        }
+        qualifiers
+    }
+}
+
+/// Percent-encodes one part of a package URL.
+fn escape(text: &str) -> String {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
+        .remove(b'-')
+        .remove(b'.')
+        .remove(b'_')
+        .remove(b'~')
+        .remove(b':');
+    utf8_percent_encode(text, ESCAPED).to_string()
+}
+
+/// The URL of the host that a registry address begins with.
+fn registry_of(address: &str) -> Option<String> {
+    Some(format!("https://{}/", address.split('/').next()?))
+}
+
+/// The URL without its secrets, or `None` if it names a file of this machine.
+fn public_url(url: Url) -> Option<String> {
+    match url.scheme() {
+        "https" | "http" | "ssh" | "git" => Some(redacted(&url)),
+        _ => None,
+    }
+}
+
+/// A module's address without its secrets. A repository on this machine keeps only its last name.
+fn public_name(address: &str) -> String {
+    if let Some(path) = address.strip_prefix("file://") {
+        let folder = path.rsplit('/').next().unwrap_or_default();
+        return format!("local-repository/{folder}");
+    }
+    match Url::parse(&format!("https://{address}")) {
+        Ok(url) => redacted(&url)["https://".len()..].to_owned(),
+        Err(_) => "unknown".to_owned(),
     }
 }

@@ -1,5 +1,5 @@
-//! A bill of materials as CycloneDX 1.7. It has no serial number and no time, and all in it is sorted, so the same
-//! contents give the same bytes.
+//! A bill of materials as CycloneDX 1.7. It has no serial number and no time, and all in it is
+//! sorted, so the same contents give the same bytes.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,23 +15,22 @@ const WHOLE: &str = "whole";
 
 #[derive(Default)]
 pub struct Bill {
-    /// By `bom-ref`.
+    /// Each component, by its `bom-ref`.
     components: BTreeMap<String, Component>,
-    /// What each root uses, by its path from the top.
+    /// The `bom-ref`s of what each root uses, by the root's path from the top.
     roots: BTreeMap<String, BTreeSet<String>>,
-    /// The same, of what is missing in each.
+    /// What the bill lacks of each root, by the root's path from the top.
     gaps: BTreeMap<String, BTreeSet<String>>,
 }
 
 impl Bill {
-    /// Returns its `bom-ref`. Locks that disagree about a build's hash each get a component.
+    /// Adds a component unless it is there, and returns its `bom-ref`. Locks that disagree about a
+    /// build's hash each get a component.
     pub fn add(&mut self, component: Component) -> String {
         let mut reference = component.reference();
         if let Some(hash) = component.sha256
-            && self
-                .components
-                .get(&reference)
-                .is_some_and(|other| other.sha256 != component.sha256)
+            && let Some(earlier) = self.components.get(&reference)
+            && earlier.sha256 != Some(hash)
         {
             reference += &format!("/{hash}");
         }
@@ -42,45 +41,28 @@ impl Bill {
     }
 
     pub fn add_root(&mut self, path: String, components: Vec<Component>) {
-        let references =
-            Vec::from_iter(components.into_iter().map(|component| self.add(component)));
+        let mut references = Vec::new();
+        for component in components {
+            references.push(self.add(component));
+        }
         self.roots.entry(path).or_default().extend(references);
     }
 
-    pub fn add_gap(&mut self, path: String, what: String) {
-        self.gaps.entry(path).or_default().insert(what);
+    pub fn add_gap(&mut self, path: String, description: String) {
+        self.gaps.entry(path).or_default().insert(description);
     }
 
     pub fn count(&self) -> usize {
         self.components.len()
     }
 
-    /// `name` says what it is the bill of.
+    /// Writes the document. `name` says what it is the bill of.
     pub fn render(&self, name: &str) -> Result<String> {
-        let of_root = |path: &String| format!("root:{path}");
-        let depends =
-            |reference: &str, on: Vec<String>| json!({ "ref": reference, "dependsOn": on });
-        let direct = match self.roots.is_empty() {
-            true => self.components.keys().cloned().collect(),
-            false => self.roots.keys().map(of_root).collect(),
-        };
-        let mut dependencies = vec![depends(WHOLE, direct)];
-        dependencies.extend(
-            self.roots
-                .iter()
-                .map(|(path, used)| depends(&of_root(path), Vec::from_iter(used.clone()))),
-        );
-        let root = |path: &String| json!({ "type": "application", "bom-ref": of_root(path), "name": path });
-        let gaps = self.gaps.iter().flat_map(|(path, gaps)| {
-            gaps.iter()
-                .map(move |what| ("gap", format!("{path}: {what}")))
-        });
-        let whole = json!({
-            "type": "application",
-            "bom-ref": WHOLE,
-            "name": name,
-            "components": Vec::from_iter(self.roots.keys().map(root)),
-        });
+        let components: Vec<Value> = self
+            .components
+            .iter()
+            .map(|(reference, component)| render_component(reference, component))
+            .collect();
         let aggregate = if self.gaps.is_empty() {
             "complete"
         } else {
@@ -91,58 +73,119 @@ impl Bill {
             "bomFormat": "CycloneDX",
             "specVersion": "1.7",
             "version": 1,
-            "metadata": without_empty(json!({
-                "tools": { "components": [{ "type": "application", "name": "iacup", "version": Version::of_iacup() }] },
-                "component": without_empty(whole),
-                "properties": properties(gaps),
-            })),
-            "components": Vec::from_iter(self.components.iter().map(|(reference, it)| component(reference, it))),
-            "dependencies": dependencies,
+            "metadata": self.metadata(name),
+            "components": components,
+            "dependencies": self.dependencies(),
             "compositions": [{ "aggregate": aggregate, "dependencies": [WHOLE] }],
         }))
     }
+
+    fn metadata(&self, name: &str) -> Value {
+        let roots: Vec<Value> = self.roots.keys().map(|path| render_root(path)).collect();
+        let whole = without_empty(json!({
+            "type": "application",
+            "bom-ref": WHOLE,
+            "name": name,
+            "components": roots,
+        }));
+
+        let mut properties = Vec::new();
+        for (path, gaps) in &self.gaps {
+            for gap in gaps {
+                properties.push(property("gap", &format!("{path}: {gap}")));
+            }
+        }
+
+        let iacup = json!({
+            "type": "application",
+            "name": "iacup",
+            "version": Version::of_iacup(),
+        });
+        without_empty(json!({
+            "tools": { "components": [iacup] },
+            "component": whole,
+            "properties": properties,
+        }))
+    }
+
+    /// The whole depends on its roots, and each root on its components. In a bill with no roots,
+    /// the whole depends on the components directly.
+    fn dependencies(&self) -> Vec<Value> {
+        let direct: Vec<String> = if self.roots.is_empty() {
+            self.components.keys().cloned().collect()
+        } else {
+            self.roots.keys().map(|path| root_reference(path)).collect()
+        };
+        let mut dependencies = vec![json!({ "ref": WHOLE, "dependsOn": direct })];
+        for (path, used) in &self.roots {
+            dependencies.push(json!({ "ref": root_reference(path), "dependsOn": used }));
+        }
+        dependencies
+    }
 }
 
-fn component(reference: &str, component: &Component) -> Value {
-    let Component {
-        kind,
-        name,
-        version,
-        sha256,
-        download,
-        registry,
-        repository,
-        ..
-    } = component;
-    let links = [
-        ("distribution", download),
-        ("distribution", registry),
-        ("vcs", repository),
-    ];
-    let links = links
-        .into_iter()
-        .filter_map(|(kind, url)| Some(json!({ "type": kind, "url": url.as_ref()? })));
+fn root_reference(path: &str) -> String {
+    format!("root:{path}")
+}
+
+fn render_root(path: &str) -> Value {
+    json!({ "type": "application", "bom-ref": root_reference(path), "name": path })
+}
+
+fn render_component(reference: &str, component: &Component) -> Value {
+    let component_type = match component.kind {
+        "tool" | "iacup" => "application",
+        _ => "library",
+    };
+
+    let mut hashes = Vec::new();
+    if let Some(hash) = component.sha256 {
+        hashes.push(json!({ "alg": "SHA-256", "content": hash }));
+    }
+
+    let mut properties = vec![property("kind", component.kind)];
+    for (name, value) in &component.properties {
+        properties.push(property(name, value));
+    }
+
     without_empty(json!({
-        "type": if matches!(*kind, "tool" | "iacup") { "application" } else { "library" },
+        "type": component_type,
         "bom-ref": reference,
-        "name": name,
-        "version": version,
+        "name": component.name,
+        "version": component.version,
         "purl": component.package_url(),
-        "hashes": Vec::from_iter(sha256.map(|hash| json!({ "alg": "SHA-256", "content": hash }))),
-        "externalReferences": Vec::from_iter(links),
-        "properties": properties([("kind", kind.to_string())].into_iter().chain(component.properties.clone())),
+        "hashes": hashes,
+        "externalReferences": external_references(component),
+        "properties": properties,
     }))
 }
 
-fn properties(all: impl Iterator<Item = (&'static str, String)>) -> Vec<Value> {
-    all.map(|(name, value)| json!({ "name": format!("iacup:{name}"), "value": value }))
-        .collect()
+fn external_references(component: &Component) -> Vec<Value> {
+    let candidates = [
+        ("distribution", &component.download),
+        ("distribution", &component.registry),
+        ("vcs", &component.repository),
+    ];
+    let mut references = Vec::new();
+    for (kind, url) in candidates {
+        if let Some(url) = url {
+            references.push(json!({ "type": kind, "url": url }));
+        }
+    }
+    references
 }
 
+fn property(name: &str, value: &str) -> Value {
+    json!({ "name": format!("iacup:{name}"), "value": value })
+}
+
+/// Drops the fields of an object that are null, or are an empty list.
 fn without_empty(mut object: Value) -> Value {
     if let Value::Object(fields) = &mut object {
-        fields.retain(|_, value| {
-            !value.is_null() && value.as_array().is_none_or(|items| !items.is_empty())
+        fields.retain(|_, value| match value {
+            Value::Null => false,
+            Value::Array(items) => !items.is_empty(),
+            _ => true,
         });
     }
     object

@@ -9,7 +9,7 @@ use std::path::Path;
 use component::Component;
 use cyclonedx::Bill;
 use iacup_shims::base::{Error, Result, counted, shown};
-use iacup_shims::model::{PackageName, Platform};
+use iacup_shims::model::Platform;
 use iacup_shims::project::ProjectReader;
 use of_root::RootContents;
 use serde::Serialize;
@@ -21,14 +21,14 @@ use crate::store::Stored;
 use crate::sys::files;
 use crate::trust::hashing;
 
-/// At the top of an exported home.
+/// The name of the bill's file, at the top of an exported home.
 pub const IN_LAYER: &str = "iacup-sbom.cdx.json";
 
 #[derive(Default, Serialize)]
 pub struct Report {
     output: Option<ReportPath>,
     components: usize,
-    /// Unless it went to a file.
+    /// The bill itself, which is empty if it went to a file.
     #[serde(skip)]
     pub document: String,
 }
@@ -40,36 +40,31 @@ pub fn run(
     output: Option<&Path>,
 ) -> Result<Completed<Report>> {
     let Services {
-        settings,
-        sources,
-        terminal,
-        ..
+        settings, sources, ..
     } = services;
-    output.map(files::refuse_special).transpose()?;
+    let top = &settings.cwd;
+    if let Some(path) = output {
+        files::refuse_special(path)?;
+    }
+
     let reader = ProjectReader::new(settings, settings.host);
     let inventory = team_inventory(&reader.files, settings, recursive, platforms);
-    let (mut errors, mut gaps) = (
-        inventory.problems(),
-        gaps_of(sources, &inventory, GapsFor::OfflineUse),
-    );
+    let mut errors = inventory.problems();
+    let mut gaps = gaps_of(sources, &inventory, GapsFor::OfflineUse);
     let mut bill = Bill::default();
     for root in &inventory.roots {
         match RootContents::read(sources, &reader, root, platforms) {
-            Ok(found) if found.components.is_empty() => {}
-            Ok(found) => {
-                gaps.extend(found.gaps);
-                bill.add_root(from_top(&settings.cwd, &root.path), found.components);
+            Ok(contents) if contents.components.is_empty() => {}
+            Ok(contents) => {
+                gaps.extend(contents.gaps);
+                bill.add_root(from_top(top, &root.path), contents.components);
             }
             Err(error) => errors.push(error),
         }
     }
+
     if errors.is_empty() && gaps.is_empty() && bill.count() == 0 {
-        let help = if recursive {
-            "pin a version first"
-        } else {
-            "add --recursive to look below too"
-        };
-        errors.push(Error::new("nothing is pinned here").help(help));
+        errors.push(nothing_pinned(recursive));
     }
     if !errors.is_empty() {
         return Ok(Completed {
@@ -78,34 +73,51 @@ pub fn run(
             gaps,
         });
     }
-    gaps.iter().for_each(|gap| {
-        bill.add_gap(
-            from_top(&settings.cwd, &gap.directory),
-            describe(gap, &settings.cwd),
-        )
-    });
-    let (mut document, components) = (bill.render("repository")?, bill.count());
-    if let Some(path) = output {
-        files::replace(path, std::mem::take(&mut document).as_bytes())?;
-        terminal.step(format!(
-            "wrote {} with {}",
-            shown(path),
-            counted(components, "component")
-        ));
+
+    for gap in &gaps {
+        bill.add_gap(from_top(top, &gap.directory), describe(gap, top));
     }
-    let output = output.map(|path| ReportPath(path.to_owned()));
     Ok(Completed {
-        report: Report {
-            output,
-            components,
-            document,
-        },
+        report: deliver(services, &bill, output)?,
         errors,
         gaps,
     })
 }
 
-/// Of a path that is not below `top`, only the last part, which says nothing about this machine.
+fn nothing_pinned(recursive: bool) -> Error {
+    let help = if recursive {
+        "pin a version first"
+    } else {
+        "add --recursive to look below too"
+    };
+    Error::new("nothing is pinned here").help(help)
+}
+
+/// Writes the bill to `output`, or else puts it in the report to be printed.
+fn deliver(services: &Services, bill: &Bill, output: Option<&Path>) -> Result<Report> {
+    let document = bill.render("repository")?;
+    let components = bill.count();
+    let Some(path) = output else {
+        return Ok(Report {
+            output: None,
+            components,
+            document,
+        });
+    };
+
+    files::replace(path, document.as_bytes())?;
+    let count = counted(components, "component");
+    let message = format!("wrote {} with {count}", shown(path));
+    services.terminal.step(message);
+    Ok(Report {
+        output: Some(ReportPath(path.to_owned())),
+        components,
+        document: String::new(),
+    })
+}
+
+/// Spells `path` from `top`. A path that is not below `top` keeps only its last part, which says
+/// nothing about this machine.
 fn from_top(top: &Path, path: &Path) -> String {
     match path.strip_prefix(top) {
         Ok(below) if below.as_os_str().is_empty() => ".".to_owned(),
@@ -114,41 +126,31 @@ fn from_top(top: &Path, path: &Path) -> String {
     }
 }
 
-/// Most messages can quote a path or a file's text, so they are only in the warnings.
-fn describe(
-    Gap {
-        kind,
-        location,
-        error,
-        ..
-    }: &Gap,
-    top: &Path,
-) -> String {
-    let name = serde_json::json!(kind);
-    let name = name.as_str().unwrap_or_default();
-    match location {
-        _ if *kind == GapKind::NotLocked => format!("{name}: {}", error.message()),
-        Some(location) => format!(
-            "{name} at {}:{}",
-            from_top(top, &location.path),
-            location.line
-        ),
-        None => name.to_owned(),
+/// Describes a gap by its kind and its place. The message of most kinds can quote a path or a
+/// file's text, so it is only in the warnings.
+fn describe(gap: &Gap, top: &Path) -> String {
+    let kind_in_json = serde_json::json!(gap.kind);
+    let kind = kind_in_json.as_str().unwrap_or_default();
+    if gap.kind == GapKind::NotLocked {
+        return format!("{kind}: {}", gap.error.message());
     }
+    let Some(location) = &gap.location else {
+        return kind.to_owned();
+    };
+    let file = from_top(top, &location.path);
+    format!("{kind} at {file}:{}", location.line)
 }
 
-/// It names no root, so that a layer's bytes still depend only on what is in it.
+/// The bill of an exported home. It names no root, so that a layer's bytes still depend only on
+/// what is in it.
 pub(super) fn of_layer(
     sources: &Sources,
-    (platform, iacup): (Platform, &[u8]),
+    platform: Platform,
+    iacup: &[u8],
     contents: &[Stored],
 ) -> Result<String> {
     let mut bill = Bill::default();
-    // `--with-iacup` may give any version, so the executable is known by its hash alone.
-    let mut own = Component::of_release(&PackageName::Iacup, None);
-    (own.platform, own.sha256) = (Some(platform), Some(hashing::of_bytes(iacup)));
-    own.properties.push(("platform", platform.to_string()));
-    bill.add(own);
+    bill.add(Component::of_iacup(platform, hashing::of_bytes(iacup)));
     for stored in contents {
         bill.add(Component::of_stored(sources, stored)?);
     }

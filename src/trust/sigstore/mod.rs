@@ -1,4 +1,5 @@
-//! Sigstore's keyless signatures, checked offline: bundles, and cosign's older pairs of a signature and a certificate.
+//! Sigstore's keyless signatures, checked offline: bundles, and cosign's older pairs of a signature
+//! and a certificate.
 
 mod pair;
 mod provider;
@@ -21,7 +22,7 @@ pub struct SigstoreRoot {
 }
 
 impl SigstoreRoot {
-    /// That of the public Sigstore, as of the pinned `sigstore-verify`.
+    /// The root of the public Sigstore, as the pinned `sigstore-verify` has it.
     pub fn embedded() -> Result<Self, String> {
         Self::parse(SIGSTORE_PRODUCTION_TRUSTED_ROOT)
     }
@@ -32,14 +33,13 @@ impl SigstoreRoot {
         if listed.certificate_authorities.is_empty() {
             return Err("it lists no certificate authority".to_owned());
         }
-        Ok(Self {
-            verifier: sigstore_verify::Verifier::new(&listed).map_err(|cause| cause.to_string())?,
-            listed,
-        })
+        let verifier =
+            sigstore_verify::Verifier::new(&listed).map_err(|cause| cause.to_string())?;
+        Ok(Self { listed, verifier })
     }
 }
 
-/// Who must have signed. Both are compared whole.
+/// Who must have signed. The issuer and the identity are each compared whole.
 #[derive(Debug, Clone)]
 pub struct SigstoreSigner {
     /// The OpenID provider that vouched for `identity`.
@@ -48,43 +48,54 @@ pub struct SigstoreSigner {
     pub identity: String,
 }
 
+/// What a Sigstore signature is checked against.
 pub struct Sigstore {
-    /// Any one of them will do.
+    /// The trusted roots, of which any one will do.
     pub roots: Vec<Arc<SigstoreRoot>>,
     pub signer: SigstoreSigner,
-    /// With one, the signature is that of a cosign pair. Without, it is a bundle.
+    /// The certificate of a cosign pair. Without one, the signature is a bundle.
     pub certificate: Option<Arc<[u8]>>,
 }
 
 impl Sigstore {
-    /// Takes the file's hash, so that a build's signature can be checked without the build.
+    /// Checks the signature of the file whose hash is `signed`. Taking the hash lets a build's
+    /// signature be checked without the build.
     pub fn verify(&self, signed: Sha256, signature: &[u8]) -> Result<Proof, Refusal> {
         let mut refusal = Refusal::UnknownAuthority("there is no trusted root".to_owned());
         for root in &self.roots {
-            let outcome = match &self.certificate {
-                Some(certificate) => {
-                    pair::verify(&root.listed, &self.signer, signed, signature, certificate)
-                        .map(|time| (SigstoreForm::Pair, time))
-                }
-                None => self
-                    .verify_bundle(root, signed, signature)
-                    .map(|time| (SigstoreForm::Bundle, time)),
+            let cause = match self.verify_under(root, signed, signature) {
+                Ok(proof) => return Ok(proof),
+                Err(cause) => cause,
             };
-            match outcome {
-                Ok((form, seconds)) => {
-                    let identity = self.signer.identity.clone();
-                    let signed_at = Timestamp::from_seconds(seconds);
-                    return Ok(Proof::new(identity, Some(form), Some(signed_at)));
-                }
-                // The root that knows the certificate has the real cause.
-                Err(cause) if matches!(refusal, Refusal::UnknownAuthority(_)) => refusal = cause,
-                Err(_) => {}
+            // The first root that knows the certificate has the real cause.
+            if matches!(refusal, Refusal::UnknownAuthority(_)) {
+                refusal = cause;
             }
         }
         Err(refusal)
     }
 
-    /// Returns the earliest time that a log or a timestamp authority gives for the signature.
+    fn verify_under(
+        &self,
+        root: &SigstoreRoot,
+        signed: Sha256,
+        signature: &[u8],
+    ) -> Result<Proof, Refusal> {
+        let Some(certificate) = &self.certificate else {
+            let seconds = self.verify_bundle(root, signed, signature)?;
+            return Ok(self.proof(SigstoreForm::Bundle, seconds));
+        };
+        let seconds = pair::verify(&root.listed, &self.signer, signed, signature, certificate)?;
+        Ok(self.proof(SigstoreForm::Pair, seconds))
+    }
+
+    fn proof(&self, form: SigstoreForm, seconds: u64) -> Proof {
+        let signed_at = Timestamp::from_seconds(seconds);
+        Proof::new(self.signer.identity.clone(), Some(form), Some(signed_at))
+    }
+
+    /// Checks a bundle, and returns the earliest time that a log or a timestamp authority gives for
+    /// its signature.
     fn verify_bundle(
         &self,
         root: &SigstoreRoot,
@@ -97,44 +108,39 @@ impl Sigstore {
         let verified = root
             .verifier
             .verify(Sha256Hash::new(signed.0), &bundle, &policy)
-            .map_err(|error| match error {
-                Error::IdentityMismatch { actual, .. } => {
-                    another_identity(&self.signer, actual.as_ref())
-                }
-                Error::IssuerMismatch { actual, .. } => {
-                    another_issuer(&self.signer, actual.as_deref())
-                }
-                Error::ArtifactMismatch { .. } => other_contents(),
-                Error::Certificate(
-                    CertificateError::ChainInvalid(_) | CertificateError::NoValidAuthority { .. },
-                )
-                | Error::TransparencyLog(TransparencyLogError::UnknownLog { .. })
-                | Error::Timestamp(_) => Refusal::UnknownAuthority(error.to_string()),
-                other => Refusal::Invalid(other.to_string()),
-            })?;
-        let time = verified
-            .verified_timestamps()
-            .iter()
-            .min()
-            .and_then(|time| time.as_second().try_into().ok());
-        time.ok_or_else(|| Refusal::Invalid("nothing says when it was made".to_owned()))
+            .map_err(|error| refusal_of_bundle(&self.signer, error))?;
+
+        let earliest = verified.verified_timestamps().iter().min();
+        let seconds = earliest.and_then(|time| u64::try_from(time.as_second()).ok());
+        seconds.ok_or_else(|| Refusal::Invalid("nothing says when it was made".to_owned()))
     }
 }
 
-fn another_identity(signer: &SigstoreSigner, found: Option<&SubjectAltName>) -> Refusal {
-    let found = found.map_or("an unnamed signer", SubjectAltName::as_str);
-    Refusal::Invalid(format!(
-        "it was made by {found}, and not by {}",
-        signer.identity
-    ))
+fn refusal_of_bundle(signer: &SigstoreSigner, error: Error) -> Refusal {
+    match error {
+        Error::IdentityMismatch { actual, .. } => another_identity(signer, actual.as_ref()),
+        Error::IssuerMismatch { actual, .. } => another_issuer(signer, actual.as_deref()),
+        Error::ArtifactMismatch { .. } => other_contents(),
+        Error::Certificate(
+            CertificateError::ChainInvalid(_) | CertificateError::NoValidAuthority { .. },
+        )
+        | Error::TransparencyLog(TransparencyLogError::UnknownLog { .. })
+        | Error::Timestamp(_) => Refusal::UnknownAuthority(error.to_string()),
+        _ => Refusal::Invalid(error.to_string()),
+    }
 }
 
-fn another_issuer(signer: &SigstoreSigner, found: Option<&str>) -> Refusal {
-    Refusal::Invalid(format!(
-        "its signer's issuer is {}, and not {}",
-        found.unwrap_or("not named"),
-        signer.issuer
-    ))
+fn another_identity(signer: &SigstoreSigner, actual: Option<&SubjectAltName>) -> Refusal {
+    let actual = actual.map_or("an unnamed signer", SubjectAltName::as_str);
+    let expected = &signer.identity;
+    Refusal::Invalid(format!("it was made by {actual}, and not by {expected}"))
+}
+
+fn another_issuer(signer: &SigstoreSigner, actual: Option<&str>) -> Refusal {
+    let actual = actual.unwrap_or("not named");
+    let expected = &signer.issuer;
+    let cause = format!("its signer's issuer is {actual}, and not {expected}");
+    Refusal::Invalid(cause)
 }
 
 fn other_contents() -> Refusal {
