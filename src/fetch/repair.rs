@@ -19,10 +19,11 @@ use super::policy::stored_subject;
 use crate::sources::{ModuleDownload, RemoteModule, Sources};
 use crate::store::{
     Artifact, Expected, FileLock, IfPresent, ModuleReceipt, Stored, StoredModule, install_artifact,
+    refuse_newer_receipt,
 };
 
 /// Restores the files of a damaged package or module. Its receipt stays byte for byte as it was,
-/// unless the receipt is itself what is damaged.
+/// unless the receipt is itself what is damaged. A receipt in a newer format is refused.
 pub fn repair(sources: &Sources, stored: &Stored) -> Result<()> {
     let layer = stored.layer();
     if layer != sources.settings.home.root() {
@@ -35,6 +36,11 @@ pub fn repair(sources: &Sources, stored: &Stored) -> Result<()> {
     // Another process may have been in the middle of installing or removing it.
     if !stored.exists() || stored.damage().is_none() {
         return Ok(());
+    }
+
+    // A module's receipt has had this check, since its file lock is named after what it says.
+    if let Stored::Package(installed) = stored {
+        refuse_newer_receipt(&installed.receipt_file())?;
     }
 
     let policy = &sources.settings.config.policy;

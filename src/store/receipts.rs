@@ -1,7 +1,30 @@
-//! Writing a package's receipt. The shim reads receipts too, so `Receipt` itself is in its crate.
+//! Writing a package's receipt, and telling one that must not be written over. The shim reads
+//! receipts too, so `Receipt` itself is in its crate.
 
+use std::path::Path;
+
+use iacup_shims::base::toml::Document;
+use iacup_shims::base::{Limit, Result, TextFile};
 use iacup_shims::model::Receipt;
 use toml_edit::{Array, DocumentMut, Item, value};
+
+/// Refuses a receipt that a newer iacup wrote. One that is missing, or has no valid number for its
+/// format, is only damaged.
+pub fn refuse_newer_receipt(path: &Path) -> Result<()> {
+    let Ok(file) = TextFile::read(path, Limit::PIN) else {
+        return Ok(());
+    };
+    let Ok(document) = Document::parse(&file) else {
+        return Ok(());
+    };
+
+    let root = document.root();
+    let has_format_number = root.check_format(u32::MAX).is_ok();
+    if has_format_number {
+        root.check_format(Receipt::FORMAT)?;
+    }
+    Ok(())
+}
 
 pub fn render_receipt(receipt: &Receipt) -> String {
     let mut document = DocumentMut::new();

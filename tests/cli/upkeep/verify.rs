@@ -110,6 +110,35 @@ fn without_a_receipt_the_repair_says_that_it_took_todays_bytes() {
 }
 
 #[test]
+fn a_receipt_in_a_newer_format_is_refused_and_left_untouched() {
+    let sandbox = installed();
+    let program = path_of(&sandbox, "terraform@1.5.7");
+    flip_a_byte(&program);
+    let damaged = fs::read(&program).unwrap();
+    let receipt = sandbox.home.join(format!(
+        "receipts/tools/terraform/1.5.7/{}.toml",
+        executables::host()
+    ));
+    let newer = "format = 2\nnovelty = true\n";
+    fs::write(&receipt, newer).unwrap();
+    sandbox.vendor.forget_requests();
+
+    sandbox
+        .iacup("verify --repair")
+        .exits(1)
+        .says("cannot repair terraform 1.5.7")
+        .says("format 2 is newer than this iacup understands")
+        .says("update iacup; nothing was changed");
+    assert_eq!(fs::read_to_string(&receipt).unwrap(), newer);
+    assert!(fs::read(&program).unwrap() == damaged);
+    assert!(sandbox.vendor.requests().is_empty());
+
+    // No iacup writes format 0, so that receipt is damaged and not newer.
+    fs::write(&receipt, "format = 0\n").unwrap();
+    is_found_and_mended(&sandbox, "its receipt cannot be read");
+}
+
+#[test]
 fn a_republished_release_is_not_taken_for_a_repair() {
     let sandbox = installed();
     let (program, host) = (path_of(&sandbox, "terraform@1.5.7"), executables::host());
