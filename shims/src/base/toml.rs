@@ -148,9 +148,11 @@ impl<'a> Node<'a> {
     pub fn text(&self) -> Result<&'a str> {
         let Some(text) = self.value.as_str() else {
             let example = format!("{} = \"...\", with the quotes", self.key);
-            return Err(self.mistyped("text", example));
+            return Err(self.wrong_type("text", example));
         };
-        self.file.check_value(text).map_err(|error| self.locate(error))?;
+        self.file
+            .check_value(text)
+            .map_err(|error| self.locate(error))?;
         Ok(text)
     }
 

@@ -125,7 +125,8 @@ fn read_documents(files: &Files, path: &Path) -> Result<Vec<Rc<Yaml>>> {
 
     // A path with a stray byte would lead nowhere, and hide the bases behind it.
     for (_, text, line) in documents.iter().flat_map(|yaml| yaml.texts()) {
-        file.check_value(text).map_err(|error| error.at(file.line(line)))?;
+        file.check_value(text)
+            .map_err(|error| error.at(file.line(line)))?;
     }
     Ok(documents)
 }
