@@ -1,8 +1,10 @@
 //! Gives each tool the remote modules of a full lock, so that it fetches none itself.
 
+pub mod admit;
 pub mod engine;
 mod folders;
 pub mod kustomize;
+mod notices;
 mod stand_in_git;
 pub mod terragrunt;
 mod unlocked;
