@@ -1,7 +1,7 @@
 //! Getting a remote module into the store. Nobody signs a module, so the first fetch decides what
 //! the lock says, and every later one must match that.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use iacup_shims::base::{Error, ErrorKind, Result};
@@ -172,6 +172,7 @@ fn download_unlocked(
         commit: None,
         hash: ModuleHash(Sha256([0; 32])),
         needs: BTreeMap::new(),
+        used_by: BTreeSet::new(),
     };
 
     if let Some(known) = known

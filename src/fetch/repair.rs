@@ -4,7 +4,7 @@
 //! hash where a fetch would trust a lock's. It also lacks what the project knew, such as a
 //! ruleset's `signing_key`, which is why it keeps the receipt that the first fetch wrote.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use iacup_shims::base::{Error, Result};
 use iacup_shims::model::{
@@ -164,5 +164,6 @@ fn lock_entry_of(receipt: &ModuleReceipt) -> Result<LockedModule> {
         commit: receipt.commit.as_deref().map(str::parse).transpose()?,
         hash: receipt.release.hash,
         needs: BTreeMap::new(),
+        used_by: BTreeSet::new(),
     })
 }

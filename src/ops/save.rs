@@ -1,5 +1,7 @@
 //! Saving the user's files without losing what another program has written to them meanwhile.
 
+use std::path::Path;
+
 use iacup_shims::base::{Error, ErrorKind, Result, counted, shown};
 use iacup_shims::project::ProjectReader;
 
@@ -25,8 +27,12 @@ impl Editing {
     pub fn begin(services: &Services) -> Result<Self> {
         let settings = &services.settings;
         let nearest_lock = ProjectReader::new(settings, settings.host).lock_path(&settings.cwd);
-        let iacup_lock = lock_file_for(settings, nearest_lock);
-        let Some(lock) = services.store.lock_for_editing(&iacup_lock) else {
+        Self::begin_for(services, &lock_file_for(settings, nearest_lock))
+    }
+
+    /// Like `begin`, for the repository that has `iacup_lock`.
+    pub fn begin_for(services: &Services, iacup_lock: &Path) -> Result<Self> {
+        let Some(lock) = services.store.lock_for_editing(iacup_lock) else {
             return Ok(Self { turn: None });
         };
 

@@ -42,8 +42,11 @@ pub use companions::{missing_helm, unmanaged_pins};
 pub use fetch_list::{FetchList, Machines, WantedModules};
 pub use gaps::{Gap, GapKind, GapsFor, allows_gaps, failure_of_gaps, gaps_of};
 pub use git::Git;
-pub use inventory::{Inventory, inventory, team_inventory, working_root};
-pub use lock::{Change, LockChanges, Released, lock_changes, plan_locks};
+pub use inventory::{Inventory, inventory, root_for_modules, team_inventory, working_root};
+pub use lock::{
+    Addition, Change, LockChanges, ModuleInUse, Released, lock_changes, plan_addition, plan_locks,
+    uses_to_add,
+};
 use lock_path::behind_link;
 pub use lock_path::lock_file_for;
 pub use modules::{
@@ -53,9 +56,10 @@ pub use modules::{
 pub use policy::{breaches_in_code, breaches_of, check_request, check_unit, check_unit_source};
 pub use repository::Repository;
 pub use resolve::{
-    Extent, Goal, LockOptions, Preferred, RequestKey, Resolution, fetch_modules_of, resolve,
+    Extent, Goal, LockOptions, Preferred, RequestKey, Resolution, ResolvedModules,
+    fetch_modules_of, resolve, resolve_uses, why_unlockable,
 };
-use resolve::{ModuleMove, Resolved, ResolvedModules, SharedLock, obstacle_to_locking};
+use resolve::{ModuleMove, Resolved, SharedLock, obstacle_to_locking};
 pub use root::{Root, RootId, RootKind, RootTool};
 pub use rulesets::{Rulesets, ruleset_dependency};
 pub use spec::spec_dependency;

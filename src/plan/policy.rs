@@ -139,7 +139,7 @@ pub fn check_unit(
         Err(cause) => return check_unreadable_unit(policy, dir, &cause),
     };
     for gap in gaps {
-        if let ModuleGap::NotEvaluated(what @ ("source" | "include"), place) = gap {
+        if let ModuleGap::NotEvaluated(what @ ("source" | "include"), place, _) = gap {
             policy.check_unknown_source(&format!("the `{what}` at {place}"))?;
         }
     }

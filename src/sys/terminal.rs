@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use console::Style;
 use iacup_shims::base::{Error, printable};
@@ -34,6 +34,8 @@ pub struct Terminal {
     /// The causes that have been reported. Many roots can have one cause, so each warning and
     /// error is shown once.
     reported: Arc<Mutex<BTreeSet<(Severity, String)>>>,
+    /// The warnings that wait for a tool to end.
+    postponed: Arc<Mutex<Vec<Error>>>,
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -55,6 +57,7 @@ impl Terminal {
             prefix: "",
             bars: MultiProgress::with_draw_target(target),
             reported: Arc::default(),
+            postponed: Arc::default(),
         }
     }
 
@@ -104,6 +107,32 @@ impl Terminal {
     pub fn warn_even_if_silent(&self, warning: &Error) {
         let label = styled(Style::new().yellow().bold(), "warning:");
         self.write(warning.render(&label, &help_label()));
+    }
+
+    /// Keeps a warning for `show_postponed`.
+    pub fn postpone(&self, warning: Error) {
+        self.postponed().push(warning);
+    }
+
+    pub fn has_postponed(&self) -> bool {
+        !self.postponed().is_empty()
+    }
+
+    /// Shows each warning that was postponed, once, at any verbosity.
+    pub fn show_postponed(&self) {
+        let warnings = std::mem::take(&mut *self.postponed());
+        let mut shown = BTreeSet::new();
+        for warning in warnings {
+            if shown.insert(warning.summary()) {
+                self.warn_even_if_silent(&warning);
+            }
+        }
+    }
+
+    fn postponed(&self) -> MutexGuard<'_, Vec<Error>> {
+        self.postponed
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Shows an error, unless one with the same cause has been shown by this method.

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::module_user::ModuleUser;
 use crate::base::Result;
 use crate::base::toml::Node;
 use crate::model::{
@@ -26,7 +27,8 @@ pub struct FullLock {
 pub struct LockedModule {
     /// The module's version, if it is from a registry.
     pub version: Option<Version>,
-    /// The Git source that its registry or web page named, unless that holds a login.
+    /// The Git source that its registry or web page named, unless that holds a login. An entry
+    /// with `used_by` otherwise has its own source here, without any secret.
     pub repository: Option<String>,
     /// The folder of the package that its registry or web page named. It is empty for the top.
     pub subdirectory: String,
@@ -34,6 +36,8 @@ pub struct LockedModule {
     pub hash: ModuleHash,
     /// What the module needs, by the tool that reads it and the folder that is called.
     pub needs: BTreeMap<String, ModuleNeeds>,
+    /// The folders that use the module in a way that reading them cannot predict.
+    pub used_by: BTreeSet<ModuleUser>,
 }
 
 /// What a folder of a remote module needs, with the folders that it calls. With this in the lock, a
@@ -94,6 +98,7 @@ impl LockedModule {
             "commit",
             "hash",
             "needs",
+            "used_by",
         ])?;
         let folders = entry.section("needs")?;
 
@@ -104,10 +109,14 @@ impl LockedModule {
             commit: entry.optional("commit")?,
             hash: entry.required("hash")?,
             needs: BTreeMap::new(),
+            used_by: BTreeSet::new(),
         };
         for folder in folders {
             let needs = ModuleNeeds::parse(folder)?;
             module.needs.insert(folder.key.to_owned(), needs);
+        }
+        for user in entry.section("used_by")? {
+            module.used_by.extend(ModuleUser::parse_all(user)?);
         }
         Ok(module)
     }

@@ -17,7 +17,8 @@ use crate::model::{
 pub const IACUP_LOCK: &str = "iacup.lock";
 
 const FULL_FORMAT: u32 = 2;
-const NEWEST_FORMAT: u32 = FULL_FORMAT;
+/// A full lock is in this format only while some module has `used_by`.
+const NEWEST_FORMAT: u32 = 3;
 
 /// What stands between the pin's request and the module's constraints in a `LockKey`.
 const WITH: &str = " with ";
@@ -182,13 +183,13 @@ impl IacupLock {
         let format = root.check_format(NEWEST_FORMAT)?;
 
         let mut known_keys = vec!["format", "platforms", TOOLS, PROVIDERS];
-        if format == FULL_FORMAT {
+        if format >= FULL_FORMAT {
             known_keys.extend([RULESETS, MODULES_TABLE, PROVIDER_HASHES_TABLE]);
         }
         root.allow_only(&known_keys)?;
 
         let entries = parse_entries(root, format)?;
-        let full = if format == FULL_FORMAT {
+        let full = if format >= FULL_FORMAT {
             Some(FullLock::parse(root)?)
         } else {
             None
@@ -202,7 +203,13 @@ impl IacupLock {
     }
 
     pub fn format(&self) -> u32 {
-        if self.full.is_some() { FULL_FORMAT } else { 1 }
+        let Some(full) = &self.full else {
+            return 1;
+        };
+        if full.modules.values().all(|entry| entry.used_by.is_empty()) {
+            return FULL_FORMAT;
+        }
+        NEWEST_FORMAT
     }
 
     /// Every hash that the lock holds for a package, under whichever request.
@@ -257,7 +264,7 @@ fn parse_entries(root: Node<'_>, format: u32) -> Result<BTreeMap<LockKey, LockEn
 impl LockEntry {
     fn parse(entry: Node<'_>, format: u32) -> Result<Self> {
         let mut known_keys = vec!["version", "platforms", "sha256"];
-        if format == FULL_FORMAT {
+        if format >= FULL_FORMAT {
             known_keys.extend(Provenance::KEYS);
         }
         entry.allow_only(&known_keys)?;

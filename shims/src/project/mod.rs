@@ -7,6 +7,7 @@ mod full_lock;
 mod iacup_lock;
 mod lock_search;
 mod module;
+mod module_user;
 mod pins;
 mod project_file;
 mod providers;
@@ -32,6 +33,7 @@ pub use module::{
     Call, CallSite, CallTarget, CallVisitor, ModuleCalls, ModuleFiles, ModuleGap, Requirement,
     Requirements, Route, WalkOrder, is_local_source, is_module_file, walk_calls,
 };
+pub use module_user::{ModuleUser, UsedAs};
 pub use pins::{PinFormat, mise, tool_versions, version_file};
 pub use project_file::{PROJECT_FILE, ProjectFile, ProviderPin};
 pub use providers::{
@@ -41,5 +43,8 @@ pub use reader::ProjectReader;
 pub use served_modules::{MODULES_MANIFEST, ServedModules};
 pub use stack::{is_stack_file, stack_modules};
 pub use terraform_lock::{TERRAFORM_LOCK, TerraformLock, TerraformLockEntry};
-pub use terragrunt::{UNIT_FILES, Unit, is_unit, terragrunt_hash, unit_hash_in};
+pub use terragrunt::{
+    PartSource, STACK_FILE, StackPart, UNIT_FILES, Unit, VariablesRead, is_unit, stack_parts,
+    terragrunt_hash, unit_hash_in,
+};
 pub use tflint::{RulesetBlock, TFLINT_FILES, TflintConfig};

@@ -33,18 +33,37 @@ pub enum UsedAs {
 }
 
 impl ModuleUser {
-    pub(super) fn parse(node: Node<'_>) -> Result<Self> {
-        node.allow_only(&["path", "as", "folder"])?;
-        let path = node.optional_text("path")?.unwrap_or_default();
+    /// Reads the table that `used_by` has for one path.
+    pub(super) fn parse_all(table: Node<'_>) -> Result<Vec<Self>> {
+        table.allow_only(&["as"])?;
+        let path = table.key;
         if !stays_below(path) {
             let error = Error::new(format!("`{path}` is not a folder below that of the lock"));
-            return Err(node.locate(error.help("remove this line, and run `iacup lock -r`")));
+            return Err(table.locate(error.help("remove this table, and run `iacup lock -r`")));
         }
-        Ok(Self {
-            path: path.to_owned(),
-            used_as: node.required("as")?,
-            folder: node.optional_text("folder")?.map(str::to_owned),
-        })
+        let Some(list) = table.get("as") else {
+            return Ok(Vec::new());
+        };
+
+        let mut users = Vec::new();
+        for item in list.one_or_many()? {
+            let mut parts = item.text()?.splitn(2, " //");
+            let used_as = parts.next().unwrap_or_default().parse();
+            users.push(Self {
+                path: path.to_owned(),
+                used_as: used_as.map_err(|error| item.locate(error))?,
+                folder: parts.next().map(str::to_owned),
+            });
+        }
+        Ok(users)
+    }
+
+    /// The item of `as` for this use.
+    pub fn way(&self) -> String {
+        match &self.folder {
+            Some(folder) => format!("{} //{folder}", self.used_as),
+            None => self.used_as.to_string(),
+        }
     }
 
     /// The `path` that names `dir` in the file `lock`, which must be in that folder or above it.

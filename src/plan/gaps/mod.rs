@@ -7,8 +7,8 @@ mod of_roots;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use iacup_shims::base::{Error, Location};
-use iacup_shims::project::{ModuleGap, TERRAFORM_LOCK};
+use iacup_shims::base::{Error, Location, joined};
+use iacup_shims::project::{IACUP_LOCK, ModuleGap, TERRAFORM_LOCK};
 use serde::Serialize;
 
 use super::{Root, RootKind};
@@ -93,7 +93,22 @@ impl Gap {
                 let fix = "correct its `source`";
                 Self::of(GapKind::UnreadableModule, root, Some(call), message, fix)
             }
-            ModuleGap::NotEvaluated(what, place) => {
+            ModuleGap::NotEvaluated(what, place, unset) if !unset.is_empty() => {
+                let names = joined(unset);
+                let cause = format!("a terragrunt `{what}` needs {names}, which is not set");
+                let fix = format!("set {names}, or give its `get_env` a default");
+                let message = providers_unknown(&cause);
+                Self::of(GapKind::NotEvaluated, root, Some(place), message, fix)
+            }
+            ModuleGap::NotEvaluated("source", place, _) if root.has_full_lock => {
+                let message = providers_unknown("iacup cannot evaluate a terragrunt `source`");
+                let fix = format!(
+                    "write it with literals and locals, or run `terragrunt init` there, \
+                     which adds a remote source to {IACUP_LOCK}"
+                );
+                Self::of(GapKind::NotEvaluated, root, Some(place), message, fix)
+            }
+            ModuleGap::NotEvaluated(what, place, _) => {
                 let cause = format!("iacup cannot evaluate a terragrunt `{what}`");
                 let message = providers_unknown(&cause);
                 let commit_lock = advice_to_commit_lock(root);

@@ -19,6 +19,7 @@ use super::{Gap, Root, RootTool};
 
 pub(super) use find::team_inventory_of;
 pub use find::{inventory, team_inventory, working_root};
+pub use read_root::root_for_modules;
 
 #[derive(Clone)]
 pub struct Inventory {

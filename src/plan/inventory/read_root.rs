@@ -16,6 +16,13 @@ use iacup_shims::resolve::{
 
 use crate::plan::{Git, Root, RootKind, RootTool, Rulesets, companions};
 
+/// Reads `dir` as a root with no tools, for a caller that needs only its modules.
+pub fn root_for_modules(project: &ProjectReader<'_>, dir: &Path) -> Root {
+    let git = Arc::new(Git::new(&project.files));
+    let engine = choose_engine(project, dir);
+    Root::new(project, &git, dir, engine, kind_of(project, dir))
+}
+
 /// What the roots of one inventory are all read with.
 pub struct RootReader<'a> {
     pub project: &'a ProjectReader<'a>,

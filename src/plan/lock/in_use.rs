@@ -7,10 +7,10 @@ use iacup_shims::base::{Location, Result};
 use iacup_shims::model::ModuleKey;
 use iacup_shims::project::{LockedModule, LockedModules, ProjectReader, UsedAs};
 
+use super::Change;
 use super::modules::merged;
 use super::released::{Dropping, Released};
 use super::render::render;
-use super::Change;
 use crate::plan::modules::{Basis, Doubts, needs_in, reached_from};
 use crate::plan::resolve::OldLock;
 use crate::plan::{ModuleReader, ModuleUse, OwnCode, ResolvedModules, Root, root_for_modules};
@@ -102,7 +102,9 @@ impl<'a> Prediction<'a> {
         let mut direct = uses.clone();
         direct.retain(|used| asked.is(&used.key, &used.folder));
         if !direct.is_empty() {
-            let lacking = direct.into_iter().filter_map(|used| if_lacking(used, entry));
+            let lacking = direct
+                .into_iter()
+                .filter_map(|used| if_lacking(used, entry));
             return lacking.map(|used| with_source(used, asked)).collect();
         }
 

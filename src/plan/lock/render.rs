@@ -4,6 +4,7 @@
 //! The shim finds its entries quickly by their order and by the layout of their lines, so both are
 //! part of the format.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use iacup_shims::base::joined;
@@ -89,6 +90,16 @@ impl LockWriter {
         for (folder, needs) in &module.needs {
             self.heading(MODULES_TABLE, &[&key.address, &request, "needs", folder]);
             self.needs(needs);
+        }
+
+        // A heading for each user keeps the sections short, which the shim's search relies on.
+        let mut ways: BTreeMap<&str, Vec<String>> = BTreeMap::new();
+        for user in &module.used_by {
+            ways.entry(&user.path).or_default().push(quoted(user.way()));
+        }
+        for (path, ways) in ways {
+            self.heading(MODULES_TABLE, &[&key.address, &request, "used_by", path]);
+            self.list("as", ways);
         }
     }
 

@@ -86,7 +86,13 @@ struct Contents {
 }
 
 impl Contents {
-    fn read(files: &Files, top: &Path, dir: &Path, reader: &ModuleReader, env: &Environment) -> Result<Self> {
+    fn read(
+        files: &Files,
+        top: &Path,
+        dir: &Path,
+        reader: &ModuleReader,
+        env: &Environment,
+    ) -> Result<Self> {
         match reader {
             ModuleReader::Unknown => Ok(Self::default()),
             ModuleReader::Stack(engine) => match Stack::read(files, dir, engine, env)? {
@@ -120,7 +126,13 @@ impl Contents {
 
     /// The lock must say the same in every shell and on every machine, so a source that depends on
     /// anything outside the module is a gap.
-    fn of_stack(files: &Files, top: &Path, stack: Stack, engine: &Tool, env: &Environment) -> Result<Self> {
+    fn of_stack(
+        files: &Files,
+        top: &Path,
+        stack: Stack,
+        engine: &Tool,
+        env: &Environment,
+    ) -> Result<Self> {
         let mut contents = Self::default();
         let is_confined = stack.paths_read.iter().all(|path| path.starts_with(top));
         for used in stack.uses {
@@ -130,7 +142,9 @@ impl Contents {
                 contents.gaps.push(used.location);
             }
         }
-        contents.gaps.extend(stack.gaps.iter().filter_map(ModuleGap::location).cloned());
+        contents
+            .gaps
+            .extend(stack.gaps.iter().filter_map(ModuleGap::location).cloned());
 
         for dir in stack.units {
             if dir.starts_with(top) {
@@ -145,7 +159,13 @@ impl Contents {
     }
 
     /// A folder that a stack runs: a unit, or the module that is the source of one.
-    fn of_stack_unit(files: &Files, top: &Path, dir: &Path, engine: &Tool, env: &Environment) -> Result<Self> {
+    fn of_stack_unit(
+        files: &Files,
+        top: &Path,
+        dir: &Path,
+        engine: &Tool,
+        env: &Environment,
+    ) -> Result<Self> {
         let code = ModuleFiles::in_dir(files, dir, engine)?;
         let with_tests = true;
         let mut contents = Self::of_code(files, code, engine, with_tests)?;
@@ -158,7 +178,9 @@ impl Contents {
             && let Ok(remote) = RemoteModule::of_unit(&source, engine, env)
         {
             let reader = ModuleReader::Stack(engine.clone());
-            contents.calls.push(ModuleUse::new(remote, reader, location));
+            contents
+                .calls
+                .push(ModuleUse::new(remote, reader, location));
         } else if let Some(location) = unit.place_of_source(top) {
             contents.gaps.push(location);
         }

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use iacup_shims::base::{Error, Result};
 use iacup_shims::model::{ModuleKey, ModuleRelease, Tool};
 use iacup_shims::project::{
-    LockedModule, LockedModules, ModuleGap, ModuleNeeds, RequiredProviders, Requirement, TERRAFORM_LOCK,
+    LockedModule, LockedModules, ModuleGap, ModuleNeeds, RequiredProviders, Requirement,
+    TERRAFORM_LOCK,
 };
 
 use super::module_use::{ModuleReader, ModuleUse};
@@ -71,7 +72,12 @@ impl RootModules {
         Ok(root)
     }
 
-    fn add(&mut self, code: &OwnCode, module: UsedModule, unsupported: &BTreeMap<ModuleKey, Error>) {
+    fn add(
+        &mut self,
+        code: &OwnCode,
+        module: UsedModule,
+        unsupported: &BTreeMap<ModuleKey, Error>,
+    ) {
         let gaps = if module.used.reader == ModuleReader::Kustomize {
             &mut self.base_gaps
         } else {
@@ -104,7 +110,8 @@ impl RootModules {
                     continue;
                 }
                 if !code.commits_terraform_lock {
-                    let problem = format!("the modules that this stands for differ about {address}");
+                    let problem =
+                        format!("the modules that this stands for differ about {address}");
                     let help = format!("run `init` there, and commit its {TERRAFORM_LOCK}");
                     let error = Error::new(problem).help(help);
                     let gap = ModuleGap::CannotLock(module.used.location.clone(), error);

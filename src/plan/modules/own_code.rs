@@ -105,7 +105,9 @@ impl OwnCode {
 
     fn add_unlockable(&mut self, unlockable: Vec<Unlockable>) {
         for (location, error) in unlockable {
-            self.required.gaps.push(ModuleGap::CannotLock(location, error));
+            self.required
+                .gaps
+                .push(ModuleGap::CannotLock(location, error));
         }
     }
 
@@ -253,5 +255,7 @@ fn is_in_doubt(stack: &Root, dir: &Path, env: &Environment) -> bool {
         return true;
     };
     unit.variables_in_source().has_any
-        || gaps.iter().any(|gap| !matches!(gap, ModuleGap::RemoteSource(_)))
+        || gaps
+            .iter()
+            .any(|gap| !matches!(gap, ModuleGap::RemoteSource(_)))
 }

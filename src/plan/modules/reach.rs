@@ -18,7 +18,10 @@ pub fn needs_in<'a>(
     entry: &'a LockedModule,
     folder: &'a str,
 ) -> impl Iterator<Item = &'a ModuleNeeds> {
-    let of_folder = entry.needs.iter().filter(move |(key, _)| folder_in(key) == folder);
+    let of_folder = entry
+        .needs
+        .iter()
+        .filter(move |(key, _)| folder_in(key) == folder);
     of_folder.map(|(_, needs)| needs)
 }
 

@@ -97,8 +97,12 @@ impl OwnCode {
             }
         }
 
-        let recorded: Vec<ModuleUse> =
-            self.uses.iter().filter(|used| used.is_recorded()).cloned().collect();
+        let recorded: Vec<ModuleUse> = self
+            .uses
+            .iter()
+            .filter(|used| used.is_recorded())
+            .cloned()
+            .collect();
         for used in &recorded {
             self.close_gaps_for(used);
         }
@@ -109,7 +113,10 @@ impl OwnCode {
         let Some(lock) = root.locked_modules() else {
             return Vec::new();
         };
-        let mut named = lock.iter().filter(|(_, entry)| !entry.used_by.is_empty()).peekable();
+        let mut named = lock
+            .iter()
+            .filter(|(_, entry)| !entry.used_by.is_empty())
+            .peekable();
         if named.peek().is_none() {
             return Vec::new();
         }
@@ -176,7 +183,12 @@ impl OwnCode {
             }
             // A stack's gaps are about its parts, and not about the sources of its units.
             Some(UsedAs::UnitSource(_)) if self.unit_digest.is_none() => Vec::new(),
-            _ => self.required.gaps.iter().filter_map(unknown_source).collect(),
+            _ => self
+                .required
+                .gaps
+                .iter()
+                .filter_map(unknown_source)
+                .collect(),
         }
     }
 

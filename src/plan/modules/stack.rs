@@ -25,7 +25,12 @@ pub struct Stack {
 
 impl Stack {
     /// Reads the terragrunt stack in `dir`, if there is one.
-    pub fn read(files: &Files, dir: &Path, engine: &Tool, env: &Environment) -> Result<Option<Self>> {
+    pub fn read(
+        files: &Files,
+        dir: &Path,
+        engine: &Tool,
+        env: &Environment,
+    ) -> Result<Option<Self>> {
         let Some(mut pending) = stack_parts(files, dir, env)? else {
             return Ok(None);
         };
@@ -46,7 +51,9 @@ impl Stack {
                 stack.units.insert(folder);
             }
         }
-        stack.uses.sort_by(|left, right| left.location.cmp(&right.location));
+        stack
+            .uses
+            .sort_by(|left, right| left.location.cmp(&right.location));
         Ok(Some(stack))
     }
 

@@ -179,9 +179,15 @@ impl<'a> ModuleResolver<'a> {
         let Some(user) = path.and_then(|path| used.user(&path)) else {
             return;
         };
-        resolved.users.entry(used.key.clone()).or_default().insert(user);
+        resolved
+            .users
+            .entry(used.key.clone())
+            .or_default()
+            .insert(user);
         if let Some(remote) = &used.remote {
-            resolved.public_sources.insert(used.key.clone(), remote.public_source());
+            resolved
+                .public_sources
+                .insert(used.key.clone(), remote.public_source());
         }
     }
 

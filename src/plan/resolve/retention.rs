@@ -82,7 +82,11 @@ fn in_other_shells(code: &OwnCode, old: &LockedModules) -> Vec<ModuleFolder> {
     if !code.depends_on_shell {
         return folders;
     }
-    for used in code.uses.iter().filter(|used| used.basis.used_as().is_some()) {
+    for used in code
+        .uses
+        .iter()
+        .filter(|used| used.basis.used_as().is_some())
+    {
         let is_alike = |key: &ModuleKey, entry: &LockedModule| {
             key.address == used.key.address && entry.needs.contains_key(&used.needs_key())
         };

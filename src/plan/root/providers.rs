@@ -72,7 +72,8 @@ impl Root {
                 } = self;
                 match Unit::read(files, path, engine, env)? {
                     Some(unit) if self.kind == RootKind::Unit => {
-                        let mut required = RequiredProviders::of_unit(files, &unit, engine, data_dir)?;
+                        let mut required =
+                            RequiredProviders::of_unit(files, &unit, engine, data_dir)?;
                         if required.has_generate_gap() && self.commits_terraform_lock()? {
                             required.close_generate_gaps();
                         }

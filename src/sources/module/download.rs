@@ -105,14 +105,19 @@ impl ModuleSource<'_> {
     ) -> Result<Unpacked> {
         self.sources.network.check_may_ask_sources()?;
         let locked = module.locked;
-        let location = if let Some(repository) = &locked.repository {
-            RemoteModule::of_module(repository, None, &Tool::TERRAFORM)?
-        } else if let Some(remote) = module.remote {
-            self.locate(remote, locked.version.as_ref())?
-        } else {
-            return Err(Error::unavailable("its source is not known here")
-                .help("run `iacup install --force` in a project that uses it"));
+        let source = match (module.remote, &locked.repository) {
+            // The lock's copy of the module's own source lacks any login.
+            (Some(remote), _) if RemoteModule::in_entry(&remote.key(), locked).is_some() => {
+                remote.clone()
+            }
+            (_, Some(repository)) => RemoteModule::of_module(repository, None, &Tool::TERRAFORM)?,
+            (Some(remote), None) => remote.clone(),
+            (None, None) => {
+                return Err(Error::unavailable("its source is not known here")
+                    .help("run `iacup install --force` in a project that uses it"));
+            }
         };
+        let location = self.locate(&source, locked.version.as_ref())?;
 
         self.announce(module.release);
         let revision = locked.commit.as_ref().map(Commit::as_str);

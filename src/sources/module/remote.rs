@@ -2,13 +2,14 @@
 //!
 //! No error here repeats a source's text, which may hold a password.
 
+use std::mem::discriminant;
 use std::path::Path;
 
 use iacup_shims::base::{Environment, Error, ErrorKind, Result};
 use iacup_shims::model::{
     GitOptions, ModuleKey, ModuleRequest, ModuleSpec, Tool, Version, default_registry,
 };
-use iacup_shims::project::Call;
+use iacup_shims::project::{Call, LockedModule};
 use url::Url;
 
 use super::git::GitSource;
@@ -52,7 +53,7 @@ impl RemoteModule {
         Self::of_long_form(&long)
     }
 
-    /// Reads a `module` block, whose `source` and `version` must be literals.
+    /// Reads a `module` block, whose `source` and `version` must be known.
     pub fn of_call(call: &Call, engine: &Tool) -> Result<Self> {
         if let Some(source) = &call.source
             && !call.has_computed_version
@@ -63,6 +64,38 @@ impl RemoteModule {
         let help = "the tool fetches it unchecked; write it as a literal, \
                     or list the root in `allow_gaps`";
         Err(Error::of_kind(ErrorKind::Unsupported, problem).help(help))
+    }
+
+    /// The source of a locked module, from the lock alone. The result is `None` if the lock does
+    /// not have all of it, as for a URL with a query.
+    pub fn of_entry(key: &ModuleKey, entry: &LockedModule, engine: &Tool) -> Option<Self> {
+        let module = match &key.request {
+            ModuleRequest::Latest => Self::of_module(&key.address, None, engine).ok()?,
+            ModuleRequest::Constraint(text) => {
+                Self::of_module(&key.address, Some(text), engine).ok()?
+            }
+            _ => Self::in_entry(key, entry)?,
+        };
+        Some(module).filter(|module| module.key() == *key)
+    }
+
+    /// The entry's `repository`, if that is the module's own source, and not one that a registry or
+    /// a page named.
+    pub fn in_entry(key: &ModuleKey, entry: &LockedModule) -> Option<Self> {
+        let repository = entry.repository.as_ref()?;
+        let mut module = Self::of_module(repository, None, &Tool::TERRAFORM).ok()?;
+        let named = module.key();
+        if named.address != key.address
+            || discriminant(&named.request) != discriminant(&key.request)
+        {
+            return None;
+        }
+        if let ModuleOrigin::Git(source) = &mut module.origin
+            && let ModuleRequest::GitRef { options, .. } = &key.request
+        {
+            source.has_submodules = !matches!(options, GitOptions::WithoutSubmodules);
+        }
+        Some(module)
     }
 
     /// Reads the `source` of a terragrunt unit.

@@ -71,7 +71,10 @@ impl<'a> Reader<'a> {
             let is_wanted_whole = paths.iter().any(|path| *path == name || *path == "*");
             // An item that is not closed includes the ones after it, so it may hide one that is
             // wanted.
-            if is_wanted_whole || !item.is_closed {
+            // So may a name that holds an invisible character, such as a no-break space.
+            let after_name = &self.text_of(&item).trim_start_matches('"')[name.len()..];
+            let has_odd_name = after_name.starts_with(|c: char| !c.is_ascii());
+            if is_wanted_whole || !item.is_closed || has_odd_name {
                 self.visit_whole_item(&item, visit)?;
                 continue;
             }

@@ -91,7 +91,11 @@ impl<'a> Visitor<'a> {
         walk_calls(self, caller)
     }
 
-    fn add_providers_of(&mut self, module_files: &ModuleFiles, variables: Variables) -> Result<Module> {
+    fn add_providers_of(
+        &mut self,
+        module_files: &ModuleFiles,
+        variables: Variables,
+    ) -> Result<Module> {
         let module = Module::read(self.files, module_files, variables)?;
         module.add_providers_to(&mut self.required.providers, self.engine)?;
         Ok(module)
@@ -123,7 +127,9 @@ impl<'a> Visitor<'a> {
     /// Reads a module for the first time, and returns its calls.
     fn add_module(&mut self, folder: &Path) -> Result<ModuleCalls> {
         let module_files = ModuleFiles::in_dir(self.files, folder, self.engine)?;
-        let calls = self.add_providers_of(&module_files, Variables::Unknown)?.calls;
+        let calls = self
+            .add_providers_of(&module_files, Variables::Unknown)?
+            .calls;
         let module = KnownModule {
             calls: calls.clone(),
             first_remote_call: None,

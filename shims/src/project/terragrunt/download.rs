@@ -36,7 +36,9 @@ impl Unit<'_> {
             return None;
         }
         let version = self.in_terraform_block("version")?;
-        let value = self.evaluator.value(version.file, version.node.value.clone());
+        let value = self
+            .evaluator
+            .value(version.file, version.node.value.clone());
         if value.is_some_and(|value| matches!(value.value, Value::Null)) {
             return None;
         }
@@ -79,7 +81,11 @@ impl Unit<'_> {
         let is_within = |path: &Path| path.starts_with(top);
         !self.variables_in_source().has_any
             && is_within(source.file.path())
-            && self.evaluator.files_read().iter().all(|path| is_within(path))
+            && self
+                .evaluator
+                .files_read()
+                .iter()
+                .all(|path| is_within(path))
     }
 
     pub fn download_dir(&self) -> Option<String> {

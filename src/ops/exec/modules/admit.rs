@@ -185,9 +185,17 @@ fn save_modules(
         Err(error) => return Err(cannot_save(path, &change.details, &error)),
     }
 
-    let verb = if new_keys.is_empty() { "updated" } else { "added to" };
+    let verb = if new_keys.is_empty() {
+        "updated"
+    } else {
+        "added to"
+    };
     for detail in &change.details {
-        let notice = Error::new(format!("{verb} {}, for {}: {detail}", shown(path), shown(user)));
+        let notice = Error::new(format!(
+            "{verb} {}, for {}: {detail}",
+            shown(path),
+            shown(user)
+        ));
         lock_notice(services, &notice.help("review that change, and commit it"));
     }
     Ok(Some(new_keys.into_iter().collect()))
@@ -215,7 +223,10 @@ fn admit_one(
         policy: lock.policy.clone(),
         used_at: used.place(),
     };
-    let entry = lock.modules.as_ref().and_then(|modules| modules.get(&wanted.key));
+    let entry = lock
+        .modules
+        .as_ref()
+        .and_then(|modules| modules.get(&wanted.key));
     let Some(entry) = entry else {
         wanted.check_policy(None)?;
         if lock.modules.is_some() {

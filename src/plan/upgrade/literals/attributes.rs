@@ -8,10 +8,13 @@ use iacup_shims::base::{Result, TextFile, span_in};
 
 const HCL_EXTENSIONS: [&str; 4] = ["tf", "tofu", "hcl", "json"];
 
-const PATHS: [&str; 13] = [
+const PATHS: [&str; 16] = [
     "terraform.required_version",
     "terraform.required_providers.*",
     "terraform.source",
+    "terraform.version",
+    "unit.source",
+    "stack.source",
     "language.compatible_with.opentofu",
     "provider.version",
     "module.source",

@@ -135,7 +135,10 @@ fn of_call(
     module: &ModuleCall,
 ) -> Vec<Range<usize>> {
     let engine = match &module.used.reader {
-        ModuleReader::Engine(engine) | ModuleReader::Unit { engine, .. } => engine,
+        ModuleReader::Engine(engine)
+        | ModuleReader::Unit { engine, .. }
+        | ModuleReader::Stack(engine) => engine,
+        ModuleReader::Unknown => return Vec::new(),
         ModuleReader::Kustomize => return of_base(file, line, module),
     };
     attributes
@@ -149,11 +152,12 @@ fn of_call(
         .collect()
 }
 
-/// Whether `attribute` is in a unit's `terraform` block, or in a block that calls `module`. One
-/// whose `source` is absent or computed may call any.
+/// Whether `attribute` is in a unit's `terraform` block, a stack's part, or a block that calls
+/// `module`. One whose `source` is absent or computed may call any.
 fn may_call(attribute: &Attribute, module: &ModuleCall, engine: &Tool) -> bool {
     match attribute.keys[0].as_str() {
         "terraform" => attribute.keys.len() == 2,
+        "unit" | "stack" => true,
         "module" | "run" => match &attribute.source {
             Some(source) => is_same_module(RemoteModule::of_module(source, None, engine), module),
             None => true,

@@ -25,7 +25,7 @@ pub struct GitSource {
     /// With `depth=`, Terraform takes a branch before a tag of the same name.
     pub(super) prefers_branch: bool,
     /// Whether submodules are fetched too, which a kustomization can turn off.
-    pub(super) has_submodules: bool,
+    pub(in crate::sources::module) has_submodules: bool,
     /// The private key of `sshkey=`, in Base64.
     pub(super) ssh_key: Option<String>,
     /// The texts that must be cut out of `git`'s messages.
