@@ -253,7 +253,7 @@ fn a_lock_that_is_newer_or_damaged_is_refused_and_left_alone() {
     let sandbox = with_terraform(&["1.5.7"]);
     sandbox.write(".terraform-version", "1.5");
     for (text, cause) in [
-        ("format = 3\n[novelty]\n", "iacup.lock:1: format 3 is newer"),
+        ("format = 4\n[novelty]\n", "iacup.lock:1: format 4 is newer"),
         ("format = 1\n<<<<<<< HEAD\n", "merge conflict"),
         (
             "format = 1\n[tools.terraform.\"1.5\"]\nversion = \"1.5.7\"\nsha256.linux_amd64 = \"00\"\n",

@@ -95,7 +95,8 @@ impl Gap {
             }
             ModuleGap::NotEvaluated(what, place, unset) if !unset.is_empty() => {
                 let names = joined(unset);
-                let cause = format!("a terragrunt `{what}` needs {names}, which is not set");
+                let cause =
+                    format!("iacup cannot evaluate a terragrunt `{what}` while {names} is not set");
                 let fix = format!("set {names}, or give its `get_env` a default");
                 let message = providers_unknown(&cause);
                 Self::of(GapKind::NotEvaluated, root, Some(place), message, fix)

@@ -164,6 +164,8 @@ fn is_shared_configuration(files: &Files, dir: &Path, unit: &Unit<'_>) -> bool {
     unit.may_be_shared_configuration()
         && !has_module_files(files, dir)
         && units_below(files, dir).len() > 1
+        // A syntax error may hide a `source`.
+        && unit.check_syntax().is_ok()
 }
 
 fn has_module_files(files: &Files, dir: &Path) -> bool {

@@ -21,7 +21,9 @@ pub use in_use::{Addition, ModuleInUse, plan_addition, uses_to_add};
 use released::Dropping;
 pub use released::Released;
 
-use super::{EntryKey, Goal, Inventory, LockOptions, Resolution, Resolved, SharedLock, resolve};
+use super::{
+    EntryKey, Goal, Inventory, LockOptions, Resolution, Resolved, Root, SharedLock, resolve,
+};
 use crate::sources::Sources;
 use crate::sys::concurrent;
 
@@ -102,9 +104,9 @@ pub fn lock_changes(
 /// A root that could not be read may be the one that needs an entry.
 fn knows_all_entries(resolution: &Resolution, env: &Environment) -> bool {
     let inventory = &resolution.inventory;
-    let is_code_read = |lock: &SharedLock| {
-        lock.modules.is_none() || lock.roots.iter().all(|root| root.own_code(env).is_ok())
-    };
+    let is_sound = |root: &Root| root.own_code(env).is_ok_and(|code| !code.is_broken());
+    let is_code_read =
+        |lock: &SharedLock| lock.modules.is_none() || lock.roots.iter().all(|root| is_sound(root));
     inventory.gaps.is_empty()
         && resolution.errors.is_empty()
         && inventory.tools().all(|tool| tool.dependency.is_ok())

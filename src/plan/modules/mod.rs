@@ -2,8 +2,10 @@
 //! `source` and Kustomize's bases.
 //!
 //! `needs_of` reads what a folder of such a module needs in turn. The lock keeps that, so
-//! `RootModules` can follow it offline.
+//! `RootModules` can follow it offline. Where the files do not tell a source, `recorded` takes it
+//! from the lock's `used_by`.
 
+mod doubts;
 mod kustomization;
 mod module_use;
 mod needs;
@@ -14,11 +16,11 @@ mod recorded;
 mod stack;
 mod visit;
 
+pub use doubts::Doubts;
 pub use kustomization::{Kustomization, is_kustomization_file};
 pub use module_use::{Basis, ModuleReader, ModuleUse, UNREAD_FOLDER};
 pub use needs::{module_folder, needs_of};
 pub use of_root::{KnownModule, RootModules, UsedModule};
 pub use own_code::OwnCode;
 pub use reach::{ModuleFolder, folder_in, needs_in, reached_from};
-pub use recorded::Doubts;
 pub use visit::visit_all;

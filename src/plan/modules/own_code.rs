@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use iacup_shims::base::{Environment, ErrorKind, Location, Result};
 use iacup_shims::project::{ModuleFiles, ModuleGap, RequiredProviders, Unit, UsedAs};
 
+use super::doubts::Doubts;
 use super::kustomization::Kustomization;
 use super::module_use::{Basis, ModuleUse, RemoteCalls, Unlockable};
-use super::recorded::Doubts;
 use super::stack::Stack;
 use crate::plan::{Root, RootKind};
 use crate::sources::RemoteModule;
@@ -74,6 +74,12 @@ impl OwnCode {
             || !self.computed_calls.is_empty()
             || self.required.gaps.iter().any(hides_code)
             || self.base_gaps.iter().any(is_unreadable)
+    }
+
+    /// Whether a file of the root is broken, and so may hide even its pins and constraints.
+    pub fn is_broken(&self) -> bool {
+        let mut gaps = self.required.gaps.iter();
+        gaps.any(|gap| matches!(gap, ModuleGap::Unreadable(_)))
     }
 
     fn add_module_or_unit(&mut self, root: &Root, env: &Environment) -> Result<()> {

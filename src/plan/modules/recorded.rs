@@ -5,40 +5,12 @@ use iacup_shims::base::hcl;
 use iacup_shims::base::{Limit, Location};
 use iacup_shims::project::{LockedModules, ModuleGap, ModuleUser, UNIT_FILES, UsedAs};
 
+use super::doubts::Doubts;
 use super::module_use::{Basis, ModuleReader, ModuleUse};
 use super::own_code::OwnCode;
 use super::reach::{needs_in, reached_from};
 use crate::plan::{Root, RootKind, behind_link};
 use crate::sources::RemoteModule;
-
-/// The ways in which a root may use modules that reading it does not find.
-#[derive(Clone, Copy, Default)]
-pub struct Doubts {
-    pub calls: bool,
-    pub unit_source: bool,
-    pub stack_parts: bool,
-    pub bases: bool,
-}
-
-impl Doubts {
-    pub const ALL: Self = Self {
-        calls: true,
-        unit_source: true,
-        stack_parts: true,
-        bases: true,
-    };
-
-    /// Code that is not known may itself use anything: a stack's part has a source, and a source
-    /// has calls.
-    pub fn cover(self, used_as: &UsedAs) -> bool {
-        match used_as {
-            UsedAs::Call(_) => self.calls || self.unit_source || self.stack_parts,
-            UsedAs::UnitSource(_) => self.unit_source || self.stack_parts,
-            UsedAs::StackPart => self.stack_parts,
-            UsedAs::Base => self.bases,
-        }
-    }
-}
 
 impl OwnCode {
     /// The doubts about the root's own files, and about the remote modules that those lead to.

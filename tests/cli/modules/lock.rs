@@ -371,12 +371,12 @@ fn a_lock_as_windows_saves_it_reads_the_same_and_a_newer_format_is_refused() {
     );
     sandbox.iacup("lock --check").ok();
     assert_eq!(served(&sandbox, "main.tf"), "# net\n");
-    sandbox.write("iacup.lock", lock.replace("format = 2", "format = 3"));
-    sandbox.iacup("lock").exits(1).says("format 3 is newer");
+    sandbox.write("iacup.lock", lock.replace("format = 2", "format = 4"));
+    sandbox.iacup("lock").exits(1).says("format 4 is newer");
     sandbox
         .run("terraform version")
         .exits(125)
-        .says("format 3 is newer");
+        .says("format 4 is newer");
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod hostile;
 mod lock;
 mod serving;
 mod sources;
+mod unread;
 
 use iacup_testkit::{Repository, Sandbox};
 
