@@ -15,7 +15,7 @@ use std::sync::Arc;
 use iacup_shims::base::{Error, ErrorKind, Result, real_path, shown};
 use iacup_shims::model::ModuleKey;
 pub use iacup_shims::project::UsedAs;
-use iacup_shims::project::{IACUP_LOCK, LockedModule, LockedModules, ProjectReader};
+use iacup_shims::project::{IACUP_LOCK, LockedModule, LockedModules, ModuleUser, ProjectReader};
 use iacup_shims::settings::Policy;
 
 pub use super::notices::{NOTICES_VARIABLE, has_lock_notices, lock_notice, print_lock_notices};
@@ -43,6 +43,7 @@ pub enum MayAdd {
     WithoutLocking,
 }
 
+#[expect(clippy::large_enum_variant, reason = "nearly every module is served")]
 pub enum Admitted {
     Served {
         entry: LockedModule,
@@ -190,12 +191,10 @@ fn save_modules(
     } else {
         "added to"
     };
+    // The working directory may be a cache, from which the user's path would read badly.
+    let user = ModuleUser::path_of(user, path).unwrap_or_else(|| shown(user));
     for detail in &change.details {
-        let notice = Error::new(format!(
-            "{verb} {}, for {}: {detail}",
-            shown(path),
-            shown(user)
-        ));
+        let notice = Error::new(format!("{verb} {}, for `{user}`: {detail}", shown(path)));
         lock_notice(services, &notice.help("review that change, and commit it"));
     }
     Ok(Some(new_keys.into_iter().collect()))
