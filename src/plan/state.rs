@@ -111,8 +111,8 @@ pub fn version_in_state(path: &Path) -> Result<Option<StateVersion>> {
 /// Opens a state, unless it is absent or empty. Terraform takes both for no state.
 fn open_state(path: &Path) -> io::Result<Option<BufReader<File>>> {
     match open_regular(path) {
-        Ok((_, 0)) => Ok(None),
-        Ok((file, _)) => Ok(Some(BufReader::new(file))),
+        Ok(state) if state.size == 0 => Ok(None),
+        Ok(state) => Ok(Some(BufReader::new(state.file))),
         Err(cause) if is_absent(&cause) => Ok(None),
         Err(cause) => Err(cause),
     }

@@ -54,7 +54,9 @@ impl Files {
                 _ => real_path(&path).or_else(|| in_real_folder(&path)),
             };
             let path = saved_at.unwrap_or(path);
-            if let (Some(folder), Some(name)) = (path.parent(), path.file_name()) {
+            if let Some(folder) = path.parent()
+                && let Some(name) = path.file_name()
+            {
                 let by_folder = edits.entry(name.to_owned()).or_default();
                 by_folder.insert(folder.to_owned(), unsaved);
             }

@@ -20,7 +20,7 @@ pub use error::{Error, ErrorKind, IoContext, Result, is_absent};
 pub use files::{Files, FolderEntry};
 pub use folder::list_folder;
 pub use original::Original;
-pub use reading::{Limit, Skimmer, open_regular, read_bytes};
+pub use reading::{Limit, RegularFile, Skimmer, open_regular, read_bytes};
 pub use real_path::real_path;
 pub use saved_text::{SavedLine, SavedText};
 pub use suggest::{closest, unknown};

@@ -65,19 +65,25 @@ fn open_without_waiting(path: &Path) -> io::Result<File> {
     File::open(path)
 }
 
-/// Opens a regular file, and returns it with its size.
-pub fn open_regular(path: &Path) -> io::Result<(File, u64)> {
+/// An open file that is no pipe, device or folder.
+pub struct RegularFile {
+    pub file: File,
+    pub size: u64,
+}
+
+pub fn open_regular(path: &Path) -> io::Result<RegularFile> {
     let file = open_without_waiting(path)?;
     let metadata = file.metadata()?;
     if !metadata.is_file() {
         return Err(io::Error::other("it is not a regular file"));
     }
-    Ok((file, metadata.len()))
+    let size = metadata.len();
+    Ok(RegularFile { file, size })
 }
 
 /// Reads from the disk. A repository's files are read through `Files` instead.
 pub fn read_bytes(path: &Path, limit: Limit) -> io::Result<Vec<u8>> {
-    let (file, size) = open_regular(path)?;
+    let RegularFile { file, size } = open_regular(path)?;
     if size > limit.bytes() {
         return Err(io::ErrorKind::FileTooLarge.into());
     }
@@ -112,7 +118,7 @@ impl Skimmer {
     }
 
     fn read_small_utf_8(&mut self, path: &Path) -> Option<&str> {
-        let (mut file, size) = open_regular(path).ok()?;
+        let RegularFile { mut file, size } = open_regular(path).ok()?;
         if size >= Limit::PIN.bytes() {
             return None;
         }

@@ -37,7 +37,7 @@ pub use project_file::{PROJECT_FILE, ProjectFile, ProviderPin};
 pub use providers::{
     FetchedModule, RequiredProvider, RequiredProviders, calls_of, fetched_modules,
 };
-pub use reader::ProjectReader;
+pub use reader::{ProjectReader, RepositoryEngines};
 pub use served_modules::{MODULES_MANIFEST, ServedModules};
 pub use stack::{is_stack_file, stack_modules};
 pub use terraform_lock::{TERRAFORM_LOCK, TerraformLock, TerraformLockEntry};

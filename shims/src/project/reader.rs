@@ -16,6 +16,14 @@ use crate::base::{Files, Limit, Result, TextFile, hcl};
 use crate::model::{BuildChoice, Origin, Pin, PinEntry, Platform, Request, Tool};
 use crate::settings::{Policy, Settings};
 
+/// What a whole repository says of its engine.
+#[derive(Clone)]
+pub struct RepositoryEngines {
+    /// The one engine that all of its signs point to.
+    pub only: Option<Tool>,
+    pub has_tofu: bool,
+}
+
 /// A reader of pins and locks. It remembers what it has read, so that a monorepo's shared files are
 /// read once. Make a new one after writing a pin.
 pub struct ProjectReader<'a> {
@@ -27,7 +35,7 @@ pub struct ProjectReader<'a> {
     listings: Cache<Rc<Listing>>,
     project_files: Cache<Result<Option<Rc<ProjectFile>>>>,
     locks: Cache<Result<Arc<IacupLock>>>,
-    engines: Cache<(Option<Tool>, bool)>,
+    engines: Cache<RepositoryEngines>,
     saw_os_condition: Cell<bool>,
 }
 
@@ -150,8 +158,8 @@ impl<'a> ProjectReader<'a> {
     pub fn engines_below(
         &self,
         top: &Path,
-        read: impl FnOnce(&Path) -> (Option<Tool>, bool),
-    ) -> (Option<Tool>, bool) {
+        read: impl FnOnce(&Path) -> RepositoryEngines,
+    ) -> RepositoryEngines {
         cached(&self.engines, top, || read(top))
     }
 

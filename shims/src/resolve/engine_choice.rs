@@ -9,7 +9,8 @@ use super::{Query, Scope, tool_dependency};
 use crate::base::{Files, Limit};
 use crate::model::{Tool, default_registry};
 use crate::project::{
-    ModuleFiles, ProjectReader, TERRAFORM_LOCK, Unit, folders_below, repository_top,
+    ModuleFiles, ProjectReader, RepositoryEngines, TERRAFORM_LOCK, Unit, folders_below,
+    repository_top,
 };
 use crate::settings::Settings;
 
@@ -60,11 +61,15 @@ pub fn choose_engine(reader: &ProjectReader<'_>, dir: &Path) -> EngineChoice {
     }
 
     let top = top_to_search(reader, dir);
-    let (of_repository, repository_has_tofu) = reader.engines_below(&top, |top| {
+    let engines = reader.engines_below(&top, |top| {
         let signs = RepositorySigns::read(reader, top);
-        (signs.engine(), signs.has_tofu())
+        RepositoryEngines {
+            only: signs.engine(),
+            has_tofu: signs.has_tofu(),
+        }
     });
-    match of_repository {
+    let repository_has_tofu = engines.has_tofu;
+    match engines.only {
         Some(tool) => EngineChoice {
             tool,
             basis: EngineBasis::Repository,

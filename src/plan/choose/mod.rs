@@ -79,7 +79,10 @@ pub fn choose_module_version(
 /// The newest commit of the branch that a locked module in Git follows, if that has moved on. A tag
 /// that has moved is never followed.
 pub fn choose_newer_commit(sources: &Sources, call: &ModuleCall) -> Result<Option<Commit>> {
-    let (Some(source), Some(locked)) = (call.git(), call.locked_commit()) else {
+    let Some(source) = call.git() else {
+        return Ok(None);
+    };
+    let Some(locked) = call.locked_commit() else {
         return Ok(None);
     };
     // The `ref` is the commit's own id.

@@ -139,11 +139,11 @@ impl UnderLock {
         };
         let module = fetch_module(sources, &used.wanted(), &entry, options)?;
         let env = &sources.settings.env;
-        let (needs, calls) = needs_of(&Files::on_disk(), used, &module, &entry, env)?;
+        let folder = needs_of(&Files::on_disk(), used, &module, &entry, env)?;
         Ok(Some(FetchedFolder {
             module,
-            has_gaps: !needs.gaps.is_empty(),
-            calls,
+            has_gaps: !folder.needs.gaps.is_empty(),
+            calls: folder.calls,
         }))
     }
 

@@ -43,7 +43,10 @@ pub fn make(
     sees_all_users: bool,
 ) -> Result<Option<LockEntry>> {
     let first = &resolved.uses[0];
-    let (Some(version), Some(dependency)) = (resolved.version()?, first.package()) else {
+    let Some(version) = resolved.version()? else {
+        return Ok(None);
+    };
+    let Some(dependency) = first.package() else {
         return Ok(None);
     };
     let dependency = &Dependency {

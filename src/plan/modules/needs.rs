@@ -30,14 +30,21 @@ pub fn module_folder(
     Ok(folder)
 }
 
-/// What the lock records for `used`, and the remote modules that it calls, with their sources.
+/// What one folder of a fetched module asks for.
+pub struct FolderNeeds {
+    /// What the lock records.
+    pub needs: ModuleNeeds,
+    /// The remote modules that the folder calls, with their sources.
+    pub calls: Vec<ModuleUse>,
+}
+
 pub fn needs_of(
     files: &Files,
     used: &ModuleUse,
     module: &InstalledModule,
     locked: &LockedModule,
     env: &Environment,
-) -> Result<(ModuleNeeds, Vec<ModuleUse>)> {
+) -> Result<FolderNeeds> {
     let top = real_path(&module.stored.files()).unwrap_or(module.stored.files());
     let folder =
         module_folder(module, locked, &used.folder).map_err(|error| error.at(&used.location))?;
@@ -59,11 +66,11 @@ pub fn needs_of(
         .iter()
         .map(|call| (call.key.clone(), call.folder.clone()))
         .collect();
-    let children = calls
+    let calls = calls
         .into_iter()
         .map(|call| used.child(call.key, call.folder, call.remote))
         .collect();
-    Ok((needs, children))
+    Ok(FolderNeeds { needs, calls })
 }
 
 /// A line as the lock writes it, if its file is below `top`.

@@ -89,7 +89,10 @@ pub fn on_machine(
     version: Option<Version>,
     machine: Platform,
 ) -> Result<Engine> {
-    let (Some(dependency), Some(version)) = (managed_engine(root), version) else {
+    let Some(dependency) = managed_engine(root) else {
+        return Ok(root.any_engine(machine));
+    };
+    let Some(version) = version else {
         return Ok(root.any_engine(machine));
     };
     let platform = match known_build(sources, dependency, &version, machine)? {

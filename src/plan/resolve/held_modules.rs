@@ -24,7 +24,9 @@ impl HeldModules {
     pub fn reasons(&self) -> Vec<String> {
         let mut reasons = Vec::new();
         for (entry, limit) in &self.0 {
-            if let (EntryKey::Module(key), Some(why)) = (&entry.key, limit.why_fixed()) {
+            if let EntryKey::Module(key) = &entry.key
+                && let Some(why) = limit.why_fixed()
+            {
                 reasons.push(format!("{key} is held back: {why}"));
             }
         }
@@ -67,7 +69,8 @@ impl HeldModules {
             let key = &module.used.key;
             let old: Option<&Version> = on_disk.get(key).and_then(|entry| entry.version.as_ref());
             if module.used.location == *call
-                && let (Some(old), Some(tried)) = (old, &module.entry.version)
+                && let Some(old) = old
+                && let Some(tried) = &module.entry.version
                 && tried > old
                 && let Some(limit) =
                     limit_after_failure(call, Some(old), tried, format!("{tried} {refusal}"))

@@ -193,11 +193,11 @@ impl<'a> ModuleResolver<'a> {
                 return Err(error);
             }
         };
-        let (needs, calls) = needs_of(files, used, &module, &entry, &self.sources.settings.env)?;
+        let folder = needs_of(files, used, &module, &entry, &self.sources.settings.env)?;
         Ok(LockedFolder {
             entry,
-            needs,
-            calls,
+            needs: folder.needs,
+            calls: folder.calls,
         })
     }
 

@@ -96,11 +96,10 @@ impl Root {
         let Some(lock) = self.terraform_lock()? else {
             return Ok(None);
         };
-        let (Some(entry), Some(location)) =
-            (lock.entries.get(address), lock.locations.get(address))
-        else {
+        let Some(entry) = lock.entries.get(address) else {
             return Ok(None);
         };
+        let location = &lock.locations[address];
 
         let request = Request::Exact(entry.version.clone());
         let origin = Origin::File(location.clone());

@@ -29,7 +29,10 @@ pub fn plan(
     let Some(module) = used.module() else {
         return Ok(RefMove::Stays);
     };
-    let (Some(source), Some(name)) = (module.git(), module.ref_name()) else {
+    let Some(source) = module.git() else {
+        return Ok(RefMove::Stays);
+    };
+    let Some(name) = module.ref_name() else {
         return Ok(RefMove::Stays);
     };
     let Some(asked) = asked.filter(|asked| *asked != name) else {

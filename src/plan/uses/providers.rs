@@ -165,10 +165,10 @@ fn limit_in_lock_file(
     let Some(lock) = root.terraform_lock()? else {
         return Ok(None);
     };
-    let (Some(entry), Some(location)) = (lock.entries.get(address), lock.locations.get(address))
-    else {
+    let Some(entry) = lock.entries.get(address) else {
         return Ok(None);
     };
+    let location = &lock.locations[address];
 
     let unexplained = entry.constraints.without(&known.combined());
     if unexplained.is_empty() {

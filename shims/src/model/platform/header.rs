@@ -25,7 +25,7 @@ impl Header {
     pub fn read(path: &Path) -> io::Result<Self> {
         const BYTES_READ: usize = 4096;
 
-        let file = open_regular(path)?.0;
+        let file = open_regular(path)?.file;
         let mut start = Vec::with_capacity(BYTES_READ);
         file.take(BYTES_READ as u64).read_to_end(&mut start)?;
         Ok(Self::of(&start))

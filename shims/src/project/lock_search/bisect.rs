@@ -9,7 +9,7 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
 use super::section::{Heading, section_starts};
-use crate::base::{Files, Limit, TextFile, open_regular};
+use crate::base::{Files, Limit, RegularFile, TextFile, open_regular};
 use crate::model::{PROVIDERS, RULESETS, TOOLS};
 use crate::project::full_lock::{MODULES_TABLE, PROVIDER_HASHES_TABLE};
 
@@ -76,7 +76,7 @@ struct Entry<'a> {
 
 impl LargeLock {
     fn open(path: &Path) -> Option<Self> {
-        let (file, size) = open_regular(path).ok()?;
+        let RegularFile { file, size } = open_regular(path).ok()?;
         if size < WINDOW_BYTES as u64 || size > Limit::LOCK.bytes() {
             return None;
         }
