@@ -226,3 +226,36 @@ fn doctor_reports_a_workflow_or_aqua_that_differs_from_the_pin() {
         .ok()
         .says("ci.yml:8 says terraform 1.5.7, where iacup.toml:2 says 1.9.8");
 }
+
+#[test]
+fn a_users_own_tool_is_found_by_the_images_and_actions_of_its_definition() {
+    let sandbox = crate::bare();
+    sandbox.configure(
+        r#"
+[tool.deployer]
+list = "https://releases.example.test/deployer/index.json"
+images = "acme/deployer"
+actions = "acme/setup-deployer"
+
+[[tool.deployer.release]]
+url = "https://releases.example.test/deployer/{version}/deployer_{os}_{arch}.zip"
+checksums = "SHA256SUMS"
+"#,
+    );
+    sandbox.write(".git/HEAD", "");
+    sandbox.write("main.tf", "");
+    sandbox.write("Dockerfile", "FROM ghcr.io/acme/deployer:1.4.0\n");
+    sandbox.write(
+        ".github/workflows/ci.yml",
+        "jobs:\n  one:\n    steps:\n      - { uses: acme/setup-deployer@v1, with: { version: 1.5.0 } }\n",
+    );
+
+    let report = sandbox.iacup("init --dry-run --json --offline").json();
+    let mut found = rows(&sandbox, &report["found"], &["name", "version", "file"]);
+    found.sort();
+    let expected = [
+        "deployer 1.4.0 ./Dockerfile",
+        "deployer 1.5.0 ./.github/workflows/ci.yml",
+    ];
+    assert_eq!(found, expected);
+}

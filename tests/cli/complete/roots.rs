@@ -340,3 +340,27 @@ fn terragrunt_runs_the_engine_that_status_reports() {
         .run_in("unit", "terragrunt env TG_TF_PATH")
         .prints("tofu");
 }
+
+#[test]
+fn a_template_may_be_a_variable_of_another_template() {
+    let unit = r#"
+generate "versions" {
+  path      = "versions.tf"
+  if_exists = "overwrite"
+  contents  = templatefile("outer.tftpl", { inner = templatefile("inner.tftpl", { name = "null" }) })
+}
+"#;
+    let sandbox = repository(&[
+        PIN,
+        ("app/terragrunt.hcl", unit),
+        ("app/main.tf", ""),
+        ("app/outer.tftpl", "${inner}"),
+        (
+            "app/inner.tftpl",
+            "resource \"${name}_resource\" \"a\" {}\n",
+        ),
+    ]);
+    sandbox.iacup("lock --recursive").ok();
+    let lock = sandbox.read(format!("app/{LOCK}"));
+    assert!(lock.contains("hashicorp/null"), "{lock}");
+}
