@@ -185,6 +185,11 @@ impl Server {
         self.fail(part, fault, usize::MAX);
     }
 
+    /// Ends the faults that were set for `part`, and leaves all others.
+    pub fn mend(&self, part: &str) {
+        self.state().faults.retain(|(faulty, ..)| faulty != part);
+    }
+
     /// Ends every fault, and lets stalled answers go on.
     pub fn release(&self) {
         let mut state = self.state();
