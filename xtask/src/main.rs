@@ -6,6 +6,7 @@ mod demo;
 mod dist;
 mod e2e;
 mod fuzz;
+mod histories;
 mod real_tools;
 mod reference;
 mod stress;
@@ -66,6 +67,8 @@ enum Task {
         #[arg(long, default_value_t = 0)]
         seed: u64,
     },
+    /// Play random histories through the shims, with the real tools alone as the oracle
+    Histories(histories::Arguments),
     /// Run iacup's verifier and parsers over a folder of real vendors' files
     Conformance { dir: PathBuf },
     /// Write docs/commands.md from the command line's own definition
@@ -99,6 +102,7 @@ fn main() -> anyhow::Result<()> {
         Task::Repositories { cases, seed } => {
             e2e::generated::run(&e2e::World::new()?, seed..seed + cases)
         }
+        Task::Histories(arguments) => histories::run(arguments),
         Task::Conformance { dir } => conformance::run(&dir),
         Task::Reference { check } => reference::run(check),
     }

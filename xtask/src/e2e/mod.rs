@@ -29,7 +29,9 @@ use iacup_testkit::{Binaries, Sandbox, Signer, Vendor};
 use tempfile::TempDir;
 
 use crate::tally::Tally;
-use crate::{real_tools, workspace};
+use crate::{histories, real_tools, workspace};
+
+pub use terragrunt::OLD_TERRAGRUNT;
 
 pub const TOFU: &str = "1.11.5";
 pub const TERRAGRUNT: &str = "1.0.6";
@@ -104,6 +106,11 @@ impl World {
     }
 }
 
+const HISTORIES: &[Scenario] = &[(
+    "histories: the lock's code runs, and hooks and files are as with the tool alone",
+    |world| histories::run_a_few(&world.binaries),
+)];
+
 /// The slowest first. The names in a group begin with the same word and a colon.
 const GROUPS: &[&[Scenario]] = &[
     bootstrap::SCENARIOS,
@@ -114,6 +121,7 @@ const GROUPS: &[&[Scenario]] = &[
     policy::SCENARIOS,
     complete::SCENARIOS,
     generated::SCENARIOS,
+    HISTORIES,
     pins::SCENARIOS,
     terragrunt::SCENARIOS,
     tools::SCENARIOS,
