@@ -26,7 +26,9 @@ impl Key {
             Request::Ref(name) => format!("ref={name}"),
             Request::Version(constraint) => constraint.to_owned(),
         };
-        self.package() == source.package.to_string() && self.request == request
+        // The lock spells an exact version with its operator.
+        let locked_request = self.request.trim_start_matches("= ");
+        self.package() == source.package.to_string() && locked_request == request
     }
 }
 

@@ -185,11 +185,11 @@ impl fmt::Display for Step {
             Self::WriteFile { name, .. } => write!(f, "write {name} in a module's folder"),
             Self::EditServedFile { tampering, .. } => write!(f, "edit a module, {tampering:?}"),
             Self::Lock {
+                upgrades,
                 has_variables,
                 is_server_down,
-                ..
             } => {
-                f.write_str("lock")?;
+                f.write_str(if *upgrades { "lock --upgrade" } else { "lock" })?;
                 if !has_variables {
                     f.write_str(", without the variables of `get_env`")?;
                 }
