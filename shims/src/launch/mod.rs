@@ -3,6 +3,7 @@
 mod command_line;
 mod dependency;
 mod invocation;
+mod kubectl;
 mod locked_providers;
 mod plan;
 mod program;
@@ -15,7 +16,8 @@ mod windows;
 mod work;
 
 pub use command_line::{CommandLine, Flag, Syntax, Word};
-pub use invocation::Invocation;
+pub use invocation::{Invocation, KustomizeCall, KustomizeCommand};
+pub use kubectl::KubectlLine;
 pub use plan::LaunchPlan;
 pub use program::{CANNOT_START, Launch};
 pub use shim::{HANDOVER, program_name, shim_main, tool_called};

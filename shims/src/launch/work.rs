@@ -24,8 +24,8 @@ pub enum Work {
     FetchProviders,
     /// The root's links lead to packages that this home lacks.
     RestoreLinks,
-    /// `get`, terragrunt or `kustomize build` runs under a full lock, or under a policy that limits
-    /// modules.
+    /// `get`, terragrunt, Kustomize or kubectl's Kustomize runs under a full lock, or under a
+    /// policy that limits modules.
     ServeModules,
     /// The root's modules may not be those of its full lock.
     CheckModules,
@@ -57,8 +57,8 @@ impl Call<'_> {
                 manages_rulesets(self.reader, &invocation.dir) || policy.limits_plugins();
             return Ok(Work::ServeRulesets.only_if(is_needed));
         }
-        if let Some(dir) = invocation.kustomization(self.reader.settings) {
-            let is_needed = self.controls_bases_in(&dir)?;
+        if let Some(call) = invocation.kustomize_call(self.reader.settings) {
+            let is_needed = self.controls_bases_in(&call.dir)?;
             return Ok(Work::ServeModules.only_if(is_needed));
         }
         if invocation.is_engine_command(&["get"]) {

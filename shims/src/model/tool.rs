@@ -50,6 +50,13 @@ impl Tool {
     };
 
     pub const HELM: Self = Self::named("helm", &["aqua:helm/helm"]);
+    pub const KUBECTL: Self = Self::named(
+        "kubectl",
+        &[
+            "aqua:kubernetes/kubernetes/kubectl",
+            "aqua:kubernetes/kubectl",
+        ],
+    );
     pub const TFLINT: Self = Self::named("tflint", &["aqua:terraform-linters/tflint"]);
 
     /// The four main tools, which a user cannot redefine.
@@ -65,13 +72,7 @@ impl Tool {
     pub const COMPANIONS: [Self; 8] = [
         Self::named("conftest", &["aqua:open-policy-agent/conftest"]),
         Self::HELM,
-        Self::named(
-            "kubectl",
-            &[
-                "aqua:kubernetes/kubernetes/kubectl",
-                "aqua:kubernetes/kubectl",
-            ],
-        ),
+        Self::KUBECTL,
         Self::named("packer", &["aqua:hashicorp/packer"]),
         Self::named("sops", &["aqua:getsops/sops", "aqua:mozilla/sops"]),
         Self::named("terraform-docs", &["aqua:terraform-docs/terraform-docs"]),

@@ -3,10 +3,9 @@
 pub mod engine;
 mod folders;
 pub mod kustomize;
-mod stand_in_git;
 pub mod terragrunt;
 mod unlocked;
 
 use folders::{cleaned, remove_other_code};
-pub use stand_in_git::{is_called_as_git, run_as_git};
+pub use kustomize::{is_called_as_git, run_as_git};
 use unlocked::{leave_to_tool, not_locked};

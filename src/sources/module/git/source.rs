@@ -87,6 +87,10 @@ impl GitSource {
         Ok(())
     }
 
+    pub fn leave_out_submodules(&mut self) {
+        self.has_submodules = false;
+    }
+
     /// The source's `ref`, which is `HEAD` for the default branch.
     pub(in crate::sources::module) fn ref_name(&self) -> &str {
         self.reference.as_deref().unwrap_or("HEAD")
