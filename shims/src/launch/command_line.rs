@@ -1,4 +1,4 @@
-//! The one parser of a tool's flags.
+//! The one parser of a tool's flags. `kubectl.rs` adds what kubectl's need.
 //!
 //! iacup knows only a few of each tool's flags, so it cannot always tell a flag from the value of
 //! the flag before it. Every word that is spelled as a flag therefore counts as one. A mistake on
@@ -106,7 +106,7 @@ impl Syntax {
         })
     }
 
-    fn takes_next_word(&self, flag: &Flag<'_>) -> bool {
+    pub(super) fn takes_next_word(&self, flag: &Flag<'_>) -> bool {
         flag.value.is_none() && self.flags_with_value.contains(&&*flag.name)
     }
 }
@@ -225,12 +225,12 @@ pub fn starts_with_dash(argument: &OsStr) -> bool {
 }
 
 #[cfg(unix)]
-fn os_str(bytes: &[u8]) -> Option<&OsStr> {
+pub(super) fn os_str(bytes: &[u8]) -> Option<&OsStr> {
     Some(std::os::unix::ffi::OsStrExt::from_bytes(bytes))
 }
 
 #[cfg(not(unix))]
-fn os_str(bytes: &[u8]) -> Option<&OsStr> {
+pub(super) fn os_str(bytes: &[u8]) -> Option<&OsStr> {
     std::str::from_utf8(bytes).ok().map(OsStr::new)
 }
 

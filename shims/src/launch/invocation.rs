@@ -4,6 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
 use super::command_line::{Syntax, Word, starts_with_dash};
+use super::kubectl::KubectlLine;
 use crate::base::{Environment, Error, Result, real_path};
 use crate::model::{Request, Tool};
 use crate::project::data_dir;
@@ -181,22 +182,84 @@ impl Invocation {
         self.tool == Tool::TERRAGRUNT && !is_one_of(first, &WITHOUT_DOWNLOADS)
     }
 
-    /// The local folder that `kustomize build` or `kustomize localize` works on.
+    /// The local folder that `kustomize build` or `kustomize localize` works on, whose pin applies.
     pub fn kustomization(&self, settings: &Settings) -> Option<PathBuf> {
         if self.tool != Tool::KUSTOMIZE {
             return None;
         }
-        let mut operands = Syntax::KUSTOMIZE.read(&self.arguments).operands();
-        let subcommand = operands.next()?;
-        if !is_one_of(subcommand, &["build", "localize"]) {
+        Some(self.kustomize_call(settings)?.dir)
+    }
+
+    /// What the call has Kustomize do, if that may fetch a remote base.
+    pub fn kustomize_call(&self, settings: &Settings) -> Option<KustomizeCall<'_>> {
+        if self.tool == Tool::KUBECTL {
+            let line = KubectlLine::read(&self.arguments);
+            let command = if line.is_command("kustomize") {
+                KustomizeCommand::Build
+            } else {
+                KustomizeCommand::ForCluster
+            };
+            return Some(KustomizeCall::new(settings, command, line.target()?));
+        }
+        if self.tool != Tool::KUSTOMIZE {
             return None;
         }
 
-        let dir = match operands.next() {
-            Some(named) => real_path(&settings.cwd.join(named))?,
-            None => settings.cwd.clone(),
+        let line = Syntax::KUSTOMIZE.read(&self.arguments);
+        if line.has("-h") || line.has("--help") {
+            return None;
+        }
+        let here = OsStr::new(".");
+        let mut operands = line.operands();
+        let subcommand = operands.next()?;
+        if is_one_of(subcommand, &["build", "localize"]) {
+            let target = operands.next().unwrap_or(here);
+            return Some(KustomizeCall::new(settings, KustomizeCommand::Build, target));
+        }
+
+        let words: Vec<&str> = line.operands().filter_map(OsStr::to_str).collect();
+        let command = match words[..] {
+            ["edit", "fix", ..] => KustomizeCommand::Fix,
+            ["create" | "init", ..] | ["edit", "add", "resource" | "component", ..] => {
+                KustomizeCommand::AddEntry
+            }
+            _ => return None,
         };
-        if dir.is_dir() { Some(dir) } else { None }
+        Some(KustomizeCall::new(settings, command, here))
+    }
+}
+
+/// A call in which Kustomize, by itself or inside kubectl, may fetch a remote base.
+pub struct KustomizeCall<'a> {
+    pub command: KustomizeCommand,
+    /// The folder or URL of the kustomization, as it was typed.
+    pub target: &'a OsStr,
+    /// The folder whose lock and policy apply: the target, or else the working directory.
+    pub dir: PathBuf,
+    pub is_local: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum KustomizeCommand {
+    /// `kustomize build`, `kustomize localize` or `kubectl kustomize`.
+    Build,
+    /// `kustomize edit fix`, which builds before and after its edit, and goes on if that fails.
+    Fix,
+    /// `kustomize create` or `edit add`, which fetch a new entry to see that it exists.
+    AddEntry,
+    /// A command of kubectl's with `-k`.
+    ForCluster,
+}
+
+impl<'a> KustomizeCall<'a> {
+    fn new(settings: &Settings, command: KustomizeCommand, target: &'a OsStr) -> Self {
+        let local_dir = real_path(&settings.cwd.join(target)).filter(|path| path.is_dir());
+        Self {
+            command,
+            target,
+            is_local: local_dir.is_some(),
+            dir: local_dir.unwrap_or_else(|| settings.cwd.clone()),
+        }
     }
 }
 

@@ -123,8 +123,8 @@ impl Attempt<'_> {
         let reader = self.reader;
         let invocation = &self.plan.invocation;
 
-        if invocation.tool == Tool::KUSTOMIZE {
-            return modules::kustomize::run(services, reader, invocation, self.located, launch);
+        if let Some(call) = invocation.kustomize_call(&services.settings) {
+            return modules::kustomize::run(services, reader, &call, self.located, launch);
         }
         if invocation.tool == Tool::TERRAGRUNT {
             modules::terragrunt::serve(services, reader, invocation, &mut launch)?;
