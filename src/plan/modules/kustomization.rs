@@ -51,6 +51,8 @@ pub struct Kustomization {
     pub bases: Vec<ModuleUse>,
     /// The other remote content, and the files that could not be read.
     pub others: Vec<Unlockable>,
+    /// Those of `others` that stand where a base could, with their text.
+    pub included_urls: Vec<(Location, String)>,
     /// The first line that names a chart, local or not. Kustomize runs helm for each chart.
     pub first_chart: Option<Location>,
     /// The folders that were read.
@@ -109,7 +111,12 @@ impl Kustomization {
                     let base = ModuleUse::new(remote, ModuleReader::Kustomize, location);
                     self.bases.push(base);
                 }
-                Entry::Unlockable(error) => self.others.push((location, error)),
+                Entry::Unlockable(error) => {
+                    if INCLUDE_FIELDS.contains(&field.as_str()) {
+                        self.included_urls.push((location.clone(), text.to_owned()));
+                    }
+                    self.others.push((location, error));
+                }
                 Entry::LocalInclude(path) => included.push(path),
                 Entry::Irrelevant => {}
             }
@@ -120,7 +127,15 @@ impl Kustomization {
 
 fn read_documents(files: &Files, path: &Path) -> Result<Vec<Rc<Yaml>>> {
     let file = files.read_text(path, Limit::LOCK)?;
-    Yaml::parse(&file).map_err(|error| error.help("correct it, or list the folder in `exclude`"))
+    let documents = Yaml::parse(&file)
+        .map_err(|error| error.help("correct it, or list the folder in `exclude`"))?;
+
+    // A path with a stray byte would lead nowhere, and hide the bases behind it.
+    for (_, text, line) in documents.iter().flat_map(|yaml| yaml.texts()) {
+        file.check_value(text)
+            .map_err(|error| error.at(file.line(line)))?;
+    }
+    Ok(documents)
 }
 
 fn is_about_a_chart(field: &str) -> bool {
