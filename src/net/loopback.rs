@@ -48,11 +48,6 @@ impl Loopback {
         })
     }
 
-    /// Returns the server's address without the secret. Used as a proxy, it refuses every request.
-    pub fn origin(&self) -> String {
-        format!("http://{}", self.address)
-    }
-
     /// Returns the URL at which the `answer` of `serve_during` is asked for `path`.
     pub fn url(&self, path: &str) -> String {
         format!("http://{}/{}/{path}", self.address, self.secret)

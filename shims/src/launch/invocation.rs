@@ -214,7 +214,11 @@ impl Invocation {
         let subcommand = operands.next()?;
         if is_one_of(subcommand, &["build", "localize"]) {
             let target = operands.next().unwrap_or(here);
-            return Some(KustomizeCall::new(settings, KustomizeCommand::Build, target));
+            return Some(KustomizeCall::new(
+                settings,
+                KustomizeCommand::Build,
+                target,
+            ));
         }
 
         let words: Vec<&str> = line.operands().filter_map(OsStr::to_str).collect();

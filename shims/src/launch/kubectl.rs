@@ -255,7 +255,10 @@ mod tests {
         for (line, expected) in [
             ("kustomize", Some(".")),
             ("--context kustomize kustomize -o out app", Some("app")),
-            ("kustomize --request_timeout 5 --enable-helm app", Some("app")),
+            (
+                "kustomize --request_timeout 5 --enable-helm app",
+                Some("app"),
+            ),
             ("--insecure-skip-tls-verify -v 2 apply -k app", Some("app")),
             ("--field-manager me apply -kapp", Some("app")),
             ("-k app apply", Some("app")),

@@ -7,6 +7,7 @@ mod daemon;
 pub mod generated;
 mod images;
 mod init;
+mod kustomize;
 mod manual;
 mod mirrors;
 mod modules;
@@ -110,6 +111,7 @@ const GROUPS: &[&[Scenario]] = &[
     providers::SCENARIOS,
     init::SCENARIOS,
     modules::SCENARIOS,
+    kustomize::SCENARIOS,
     companions::SCENARIOS,
     policy::SCENARIOS,
     complete::SCENARIOS,

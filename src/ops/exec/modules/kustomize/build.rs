@@ -16,7 +16,7 @@ use iacup_shims::project::ProjectReader;
 
 use super::prediction::{Prediction, is_in_repository};
 use super::refusing_proxy;
-use super::session::{Event, SESSION_VARIABLE, Session};
+use super::session::{Event, Request, SESSION_VARIABLE, Session};
 use crate::ops::Services;
 use crate::ops::exec::modules::admit::{MayAdd, NOTICES_VARIABLE, leave_to_tool};
 use crate::ops::exec::private_folder;
@@ -92,7 +92,7 @@ impl<'a> Builder<'a> {
             refusing_proxy::start(self.folder.to_owned()).ok()
         };
         let mut built = self.run_once(launch, proxy.as_deref())?;
-        if let Some(host) = built.host_that_was_missed() {
+        if let Some(host) = self.host_that_was_missed(&built) {
             built = self.run_with_network(launch, built, &host)?;
         }
 
@@ -103,9 +103,40 @@ impl<'a> Builder<'a> {
         Ok(built)
     }
 
+    /// The host whose refusal may have made the run fail. Kustomize stops at its first error, but
+    /// first tries the URL of a file in `resources` as a base.
+    fn host_that_was_missed(&self, built: &Built) -> Option<String> {
+        if built.status.success() || built.was_interrupted {
+            return None;
+        }
+        match &built.events[..] {
+            [.., Event::Refused(host)] | [.., Event::Refused(host), Event::PutOff(_)] => {
+                Some(host.clone())
+            }
+            [.., Event::Refused(host), Event::Asked(request)]
+                if self.accepts_gaps && self.unforeseen_requests(built).contains(&request) =>
+            {
+                Some(host.clone())
+            }
+            _ => None,
+        }
+    }
+
+    /// The requests that remain once each predicted base has accounted for one.
+    fn unforeseen_requests<'b>(&self, built: &'b Built) -> Vec<&'b Request> {
+        let mut requests = built.requests();
+        for base in &self.prediction.bases {
+            if let Some(index) = requests.iter().position(|request| request.key == base.key) {
+                requests.remove(index);
+            }
+        }
+        requests
+    }
+
     /// Follows a run that failed since it could not reach `host`.
     fn run_with_network(&self, launch: &Launch, failed: Built, host: &str) -> Result<Built> {
-        let problem = format!("iacup cannot lock a file or a chart that Kustomize takes from {host}");
+        let problem =
+            format!("iacup cannot lock a file or a chart that Kustomize takes from {host}");
         let help = "Kustomize fetches it unchecked; keep a copy in the repository, or list the \
             folder in `allow_gaps`";
         let unforeseen = Error::of_kind(ErrorKind::Unsupported, problem).help(help);
@@ -117,7 +148,9 @@ impl<'a> Builder<'a> {
 
         let built = self.run_once(launch, None)?;
         let was_a_base = match failed.events.last() {
-            Some(Event::PutOff { url }) => built.repositories().any(|asked| asked == url),
+            Some(Event::PutOff(request) | Event::Asked(request)) => {
+                self.unforeseen_requests(&built).contains(&request)
+            }
             _ => false,
         };
         let doubts = &self.prediction.doubts;
@@ -130,9 +163,12 @@ impl<'a> Builder<'a> {
 
     /// Treats each doubtful URL that did not turn out to be a base as a gap.
     fn judge_doubts(&self, built: &Built) -> Result<()> {
+        let requests = self.unforeseen_requests(built);
         for doubt in &self.prediction.doubts {
-            let mut repositories = built.repositories();
-            if !repositories.any(|repository| is_in_repository(&doubt.url, repository)) {
+            let is_a_base = requests
+                .iter()
+                .any(|request| is_in_repository(&doubt.url, &request.url));
+            if !is_a_base {
                 self.leave_to_tool(doubt.why.clone())?;
             }
         }
@@ -143,18 +179,16 @@ impl<'a> Builder<'a> {
     /// prevents that where Kustomize has the network, or where the server is on this machine.
     fn check_bases_were_asked_for(&self, built: &Built) -> Result<()> {
         let bases = &self.prediction.bases;
+        let requests = built.requests();
         // iacup may misread which base a line names, but Kustomize still asks for one.
-        if self.call.command == KustomizeCommand::Fix || built.repositories().count() >= bases.len()
-        {
+        if self.call.command == KustomizeCommand::Fix || requests.len() >= bases.len() {
             return Ok(());
         }
 
         for base in bases.iter().filter(|base| base.stored.is_some()) {
             let mentions = bases.iter().filter(|other| other.key == base.key);
-            let requests = built.events.iter().filter(|event| {
-                matches!(event, Event::Asked { key, .. } if *key == base.key)
-            });
-            if requests.count() < mentions.count() {
+            let served = requests.iter().filter(|request| request.key == base.key);
+            if served.count() < mentions.count() {
                 let problem = format!("Kustomize did not take {} from the lock", base.key);
                 return Err(Error::untrusted(problem)
                     .note("its server answered with a plain file, which Kustomize prefers")
@@ -202,7 +236,9 @@ impl<'a> Builder<'a> {
         launch.set(NOTICES_VARIABLE, self.notices_file());
 
         let mut path = vec![self.folder.to_owned()];
-        path.extend(std::env::split_paths(settings.env.get("PATH").unwrap_or_default()));
+        path.extend(std::env::split_paths(
+            settings.env.get("PATH").unwrap_or_default(),
+        ));
         launch.set("PATH", std::env::join_paths(path).map_err(Error::new)?);
 
         if let Some(proxy) = proxy {
@@ -243,31 +279,23 @@ impl Built {
             && cause.kind() == io::ErrorKind::BrokenPipe
         {
             // That is how Kustomize itself ends when its reader has gone.
-            return Ok(std::os::unix::process::ExitStatusExt::from_raw(libc::SIGPIPE));
+            return Ok(std::os::unix::process::ExitStatusExt::from_raw(
+                libc::SIGPIPE,
+            ));
         }
         shown.cannot("write", Path::new("stdout"))?;
         Ok(self.status)
     }
 
-    /// The URL of each repository that Kustomize asked for, as often as it asked.
-    fn repositories(&self) -> impl Iterator<Item = &String> {
-        self.events.iter().filter_map(|event| match event {
-            Event::Asked { url, .. } => Some(url),
-            _ => None,
-        })
-    }
-
-    /// The host whose refusal made the run fail. Kustomize stops at its first error.
-    fn host_that_was_missed(&self) -> Option<String> {
-        if self.status.success() || self.was_interrupted {
-            return None;
-        }
-        match &self.events[..] {
-            [.., Event::Refused(host)] | [.., Event::Refused(host), Event::PutOff { .. }] => {
-                Some(host.clone())
+    /// The bases that Kustomize asked for, as often as it asked.
+    fn requests(&self) -> Vec<&Request> {
+        let mut requests = Vec::new();
+        for event in &self.events {
+            if let Event::Asked(request) = event {
+                requests.push(request);
             }
-            _ => None,
         }
+        requests
     }
 }
 

@@ -27,7 +27,7 @@ pub fn run(builder: &Builder<'_>, target: &OsStr, launch: &Launch) -> Result<Exi
     if built.was_interrupted {
         return Ok(built.status);
     }
-    if built.events.is_empty() {
+    if built.status.success() && built.events.is_empty() {
         // The build has no remote base, so the command can run just as it was typed.
         return run_as_child(settings, launch, builder.delay);
     }
@@ -43,7 +43,10 @@ pub fn run(builder: &Builder<'_>, target: &OsStr, launch: &Launch) -> Result<Exi
 
     let path = builder.folder.join("kustomized.yaml");
     let mut manifests = File::create(&path).cannot("write", &path)?;
-    built.stdout.copy_to(&mut manifests).cannot("write", &path)?;
+    built
+        .stdout
+        .copy_to(&mut manifests)
+        .cannot("write", &path)?;
     let with_manifests = Launch {
         arguments: line.with_manifests(&path),
         forwarded: 0,

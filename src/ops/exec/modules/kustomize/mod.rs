@@ -15,7 +15,7 @@ mod stand_in_git;
 use std::convert::Infallible;
 
 use build::Builder;
-use iacup_shims::base::{Error, Result};
+use iacup_shims::base::Result;
 use iacup_shims::launch::{KustomizeCall, KustomizeCommand, Launch};
 use iacup_shims::model::Tool;
 use iacup_shims::project::ProjectReader;

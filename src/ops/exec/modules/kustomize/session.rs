@@ -39,10 +39,17 @@ pub enum Event {
     /// The proxy refused a request to this host.
     Refused(String),
     /// Kustomize asked for a base, and the stand-in went on to admit it.
-    Asked { url: String, key: ModuleKey },
+    Asked(Request),
     /// Kustomize asked for a repository that is not locked, just after a refused request. That
     /// request may have been for a file, so nothing was added to the lock.
-    PutOff { url: String },
+    PutOff(Request),
+}
+
+/// A repository and a ref that Kustomize asked `git` for.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Request {
+    pub url: String,
+    pub key: ModuleKey,
 }
 
 impl Session {

@@ -17,7 +17,7 @@ use iacup_shims::project::ProjectReader;
 use iacup_shims::settings::Settings;
 
 use super::prediction::{admit_bases, base_in_use, is_in_repository};
-use super::session::{Event, SESSION_VARIABLE, Session};
+use super::session::{Event, Request, SESSION_VARIABLE, Session};
 use crate::ops::exec::modules::admit::{Admitted, MayAdd, leave_to_tool};
 use crate::ops::{Services, start_services};
 use crate::sources::{GitSource, ModuleOrigin, RemoteModule};
@@ -123,15 +123,14 @@ impl StandIn {
             self.note(LACKS_SUBMODULES, reference)?;
         }
 
-        let key = source.key();
-        if !self.is_predicted(&key) && !self.is_locked(&key)? {
-            self.check_is_no_file(&url)?;
-        }
-        let asked = Event::Asked {
+        let request = Request {
             url: url.clone(),
-            key,
+            key: source.key(),
         };
-        asked.record(&self.folder)?;
+        if !self.is_predicted(&request.key) && !self.is_locked(&request.key)? {
+            self.check_is_no_file(&request)?;
+        }
+        Event::Asked(request).record(&self.folder)?;
         self.serve(&url, source)
     }
 
@@ -156,17 +155,16 @@ impl StandIn {
 
     /// Kustomize tries the URL of a file that it could not download as a base. That repository
     /// must not get into the lock.
-    fn check_is_no_file(&self, url: &str) -> Result<()> {
+    fn check_is_no_file(&self, request: &Request) -> Result<()> {
         let mut file_urls = self.session.file_urls.iter();
-        if file_urls.any(|file_url| is_in_repository(file_url, url)) {
+        if file_urls.any(|file_url| is_in_repository(file_url, &request.url)) {
             let problem = "Kustomize could not download a file, and tried its URL as a base";
             return Err(Error::new(problem).help("check that URL"));
         }
 
         let events = Event::read_all(&self.folder)?;
         if self.session.may_run_again && matches!(events.last(), Some(Event::Refused(_))) {
-            let url = url.to_owned();
-            Event::PutOff { url }.record(&self.folder)?;
+            Event::PutOff(request.clone()).record(&self.folder)?;
             return Err(Error::new("this may be a file or a base").help("run `iacup lock`"));
         }
         Ok(())
@@ -253,7 +251,11 @@ impl StandIn {
     /// Runs the next `git` on PATH, and returns its exit code.
     fn run_real_git(&self, arguments: &[impl AsRef<OsStr>]) -> Result<i32> {
         let mut command = Command::new("git");
-        match command.args(arguments).current_dir(&self.clone_dir).status() {
+        match command
+            .args(arguments)
+            .current_dir(&self.clone_dir)
+            .status()
+        {
             Ok(status) => Ok(status.code().unwrap_or(1)),
             Err(cause) => Err(Error::new(format!("cannot start git: {cause}"))
                 .help("install git, or lock the base with `iacup lock`")),
