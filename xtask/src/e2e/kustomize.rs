@@ -410,7 +410,7 @@ fn cluster(world: &World) -> Result<()> {
         ensure_refused(project.locked(line), "is not in iacup.lock")?;
         assert_eq!(sandbox.vendor.count(CLUSTER), 0);
     }
-    ensure!(expected[0].contains("word: old"));
+    ensure!(expected[1].contains("word: old"));
     let seen_alone = seen();
     sandbox.write("login.seen", "");
     sandbox.write("../path/diff.seen", "");
@@ -425,14 +425,12 @@ fn cluster(world: &World) -> Result<()> {
     // A build that fails is no difference.
     project.use_resources(&[&project.url("//gone?ref=v1")]);
     project.alone("kubectl diff -k app")?.exits(2);
-    project.locked("kubectl diff -k app").says("gone");
-    sandbox.write("app/map.yaml", config_map("local"));
-    project.use_resources(&[&project.url("//base?ref=v1"), "map.yaml"]);
-    project.locked("kubectl diff -k app").exits(2);
+    project.locked("kubectl diff -k app").exits(2).says("gone");
 
+    sandbox.write("app/map.yaml", config_map("local"));
     project.use_resources(&["map.yaml"]);
-    let local = project.alone(lines[0])?.ok().stdout;
-    assert_eq!(project.locked(lines[0]).ok().stdout, local);
+    let local = project.alone(lines[1])?.ok().shows("word: local").stdout;
+    assert_eq!(project.locked(lines[1]).ok().stdout, local);
     ensure!(sandbox.temporary_files().is_empty());
     Ok(())
 }

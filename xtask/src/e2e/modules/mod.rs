@@ -288,7 +288,7 @@ fn upgrade(world: &World) -> Result<()> {
         .exits(125)
         .says("has downloaded");
 
-    // A base that is not locked goes to the real git, beside one that is.
+    // A base that is not locked is added, beside one that is.
     let more = "- git::https://github.com/moved/apps.git//inner?ref=main\n";
     fresh.write("both/kustomization.yaml", "resources:\n- ../k8s\n- more\n");
     fresh.write(
@@ -297,14 +297,15 @@ fn upgrade(world: &World) -> Result<()> {
     );
     modules.release(&sandbox, "1.2.0", "newest");
     fresh
-        .run("kustomize build both")
-        .ok()
-        .shows("name: apps-new-")
-        .shows("name: more-apps-newest-");
-    fresh
         .run("IACUP_LOCKED=true kustomize build both")
         .exits(125)
         .says("ref=main is not in iacup.lock");
+    fresh
+        .run("kustomize build both")
+        .ok()
+        .says("added to")
+        .shows("name: apps-new-")
+        .shows("name: more-apps-newest-");
     Ok(())
 }
 
