@@ -175,6 +175,12 @@ fn local_chart(world: &World) -> Result<()> {
          data:\n  helm: {{ .Capabilities.HelmVersion.Version }}\n",
     );
     sandbox.iacup("lock --recursive --full").ok();
+    // helm's shim downloads it in the middle of the build.
+    let fresh = sandbox.teammate().set_up().trusting_companions();
+    fresh
+        .run("IACUP_LOCKED=true kustomize build --enable-helm app")
+        .ok()
+        .shows("name: demo-blue");
     let build = behind_an_air_gap(&sandbox)
         .run("kustomize build --enable-helm app")
         .ok();

@@ -85,10 +85,10 @@ impl<'a> Builder<'a> {
             return self.run_once(launch, None);
         }
 
-        // With no loopback interface, there is no network to keep Kustomize from.
-        let proxy = if prediction.has_gaps || runs_plugins(launch) {
+        let proxy = if prediction.has_gaps || prediction.has_charts || runs_plugins(launch) {
             None
         } else {
+            // With no loopback interface, there is no network to keep Kustomize from.
             refusing_proxy::start(self.folder.to_owned()).ok()
         };
         let mut built = self.run_once(launch, proxy.as_deref())?;

@@ -27,6 +27,8 @@ pub struct Prediction {
     pub bases: Vec<AdmittedBase>,
     /// Whether something was left to Kustomize, which then needs the network.
     pub has_gaps: bool,
+    /// Whether Kustomize runs helm, whose shim may have to download it.
+    pub has_charts: bool,
     /// The URLs of the files that were left to Kustomize.
     pub file_urls: Vec<String>,
     pub doubts: Vec<Doubt>,
@@ -108,16 +110,17 @@ impl Prediction {
         dir: &Path,
         user: &Path,
     ) -> Result<Vec<ModuleInUse>> {
-        let Kustomization { bases, others, .. } = Kustomization::read(files, dir);
+        let kustomization = Kustomization::read(files, dir);
+        self.has_charts |= kustomization.first_chart.is_some();
         if self.has_full_lock {
-            for (location, why) in others {
+            for (location, why) in kustomization.others {
                 let url = url_on_line(files, &location);
                 self.add_gap(services, user, url, why.at(location))?;
             }
         }
 
         let in_use = |base: ModuleUse| Some(base_in_use(base.remote?, user, Some(base.location)));
-        Ok(bases.into_iter().filter_map(in_use).collect())
+        Ok(kustomization.bases.into_iter().filter_map(in_use).collect())
     }
 
     fn add_gap(
@@ -169,11 +172,15 @@ pub fn is_in_repository(url: &str, repository: &str) -> bool {
     rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['/', '?']))
 }
 
-/// The web address on a line of a kustomization, if there is exactly one.
+/// The web address on a line of a kustomization, if there is exactly one and it is no chart's.
 fn url_on_line(files: &Files, location: &Location) -> Option<String> {
     let bytes = files.read_bytes(&location.path, Limit::LOCK).ok()?;
     let text = String::from_utf8_lossy(&bytes);
     let line = text.lines().nth((location.line as usize).checked_sub(1)?)?;
+
+    if line.contains("repo:") || line.contains("chartRepoUrl:") {
+        return None;
+    }
 
     let words = line.split([' ', '\t', '"', '\'', ',', '[', ']', '{', '}']);
     let mut urls = words
