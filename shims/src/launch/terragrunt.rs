@@ -32,6 +32,9 @@ const BINARY: &str = "TG_TF_PATH";
 const OLD_BINARY: &str = "TERRAGRUNT_TFPATH";
 const VERSION_FILES: &str = "TG_VERSION_MANAGER_FILE_NAME";
 
+/// The variable that tells iacup's stand-in for `git` that a call comes from below the engine.
+pub const BELOW_ENGINE: &str = "IACUP_TERRAGRUNT_BELOW_ENGINE";
+
 /// Naming the engine makes terragrunt's log name it too. That is worth a look at only so many
 /// files and folders.
 const SMALL_PROJECT: usize = 48;
@@ -73,6 +76,13 @@ pub fn set_variables(
         launch.set(variable, engine.name());
     }
     launch.set(MODE, NAMED_FOR_ALL);
+}
+
+/// Marks an engine that terragrunt has started, so that its calls of `git` reach the real one.
+pub fn mark_engine(env: &Environment, launch: &mut Launch) {
+    if env.get(STARTED_IN).is_some() {
+        launch.set(BELOW_ENGINE, "true");
+    }
 }
 
 /// The variables that name the engine to this version of terragrunt.

@@ -1,213 +1,130 @@
-//! Gives terragrunt's units the sources of a full lock.
+//! Gives terragrunt's units and stacks the sources of a full lock.
 //!
-//! Terragrunt does not download a unit's `source` if its folder in the cache has the files and the
-//! right version file. So iacup fills that folder first.
+//! - `git` stands in for Git, and `download` serves each repository as terragrunt fetches it.
+//! - `prepare` fills the folders of other sources beforehand, since no program fetches those.
+//! - `guarantee` runs with the engine, and catches whatever those two have missed.
 
 mod cache;
+mod download;
+mod git;
+mod guarantee;
 mod options;
+mod prepare;
+mod run;
+mod source;
 mod units;
 
-use std::path::{Path, PathBuf};
+use std::convert::Infallible;
+use std::path::Path;
 
-use cache::{CacheFolder, Refill, read_record};
-use iacup_shims::base::{Error, Result, shown};
+pub use git::TerragruntsGit;
+pub(super) use guarantee::unit_of;
+use iacup_shims::base::{Error, Result};
 use iacup_shims::launch::{Invocation, Launch};
-use iacup_shims::model::ModuleKey;
-use iacup_shims::project::{
-    IACUP_LOCK, LockedModules, ProjectReader, TERRAGRUNT_CACHE, Unit, unit_hash_in,
-};
-use iacup_shims::resolve::{choose_engine, possible_units};
-use options::{Options, OtherSources};
+use iacup_shims::project::{IACUP_LOCK, ProjectReader};
+use iacup_shims::resolve::choose_engine;
+use options::Options;
+use run::Run;
+use units::STACK_FILE;
 
-use super::unlocked::{leave_to_tool, not_locked};
-use crate::fetch::WantedModule;
+use super::admit::{MayAdd, leave_to_tool, print_lock_notices};
 use crate::ops::Services;
-use crate::ops::exec::call::EngineCall;
+use crate::ops::exec::private_folder;
+use crate::ops::exec::tool::run_as_child;
 use crate::plan::{check_unit, check_unit_source};
 use crate::sources::RemoteModule;
-use crate::store::{Usage, remember_project};
-use crate::sys::concurrent;
+use crate::sys::{Delay, child};
 
-/// Tells the engine's shim that the user has chosen other sources than the units' own.
-const OTHER_SOURCES: &str = "IACUP_TERRAGRUNT_OTHER_SOURCES";
-
-/// Fills the cache of every unit that the command may run, or whose outputs it may read.
-pub fn serve(
+/// Runs terragrunt, and exits as it did. It returns only an error.
+pub fn run(
     services: &Services,
     reader: &ProjectReader<'_>,
     invocation: &Invocation,
-    launch: &mut Launch,
-) -> Result<()> {
-    let options = Options::read(invocation, &services.settings);
-    if let Some(sources) = &options.other_sources {
-        return allow_other_sources(services, reader, &invocation.dir, sources, launch);
-    }
+    mut launch: Launch,
+) -> Result<Infallible> {
+    let settings = &services.settings;
+    let start = &invocation.dir;
+    let options = Options::read(invocation, settings);
+    let units = units::in_reach(reader, &options, start);
 
-    let mut folders = Vec::new();
-    for (spelled, dir) in units::in_reach(reader, &options, &invocation.dir) {
-        if let Some(folder) = folder_to_fill(services, reader, &options, &spelled, &dir)? {
-            remember_project(&services.store, &dir, Usage::Alone);
-            folders.push(folder);
-        }
-    }
-    if options.updates_sources && !folders.is_empty() {
-        options::remove_source_update(launch);
-    }
-
-    let refill = if options.updates_sources {
-        Refill::Always
-    } else {
-        Refill::IfStale
-    };
-    let outcomes = concurrent::map(&folders, |folder| folder.fill(services, refill));
-    outcomes.into_iter().collect()
-}
-
-/// Lets terragrunt fetch the sources that the user has chosen, if the policy and the lock allow it.
-fn allow_other_sources(
-    services: &Services,
-    reader: &ProjectReader<'_>,
-    dir: &Path,
-    sources: &OtherSources,
-    launch: &mut Launch,
-) -> Result<()> {
-    let policy = reader.policy(dir)?;
-    match sources {
-        OtherSources::Named(source) if dir.join(source).exists() => {}
-        OtherSources::Named(source) => {
+    check_options(reader, &options, start)?;
+    let mut is_locked = has_full_lock(reader, start)?;
+    for dir in units.values() {
+        if options.source.is_none() {
             let engine = choose_engine(reader, dir).tool;
-            let env = &services.settings.env;
-            check_unit_source(&policy, source, &engine, env, "given with --source")?;
+            let policy = reader.policy(dir)?;
+            check_unit(&reader.files, &policy, dir, &engine, &settings.env)?;
         }
-        OtherSources::Unknown => {
-            policy.check_unknown_source(&"the units under --source-map or --config")?;
-        }
+        is_locked = is_locked || has_full_lock(reader, dir)?;
+    }
+    if !is_locked {
+        return Err(child::become_tool(&launch));
     }
 
-    let has_full_lock = reader.lock(dir)?.is_some_and(|lock| lock.full.is_some());
-    if !has_full_lock {
-        return Ok(());
+    let run = Run::new(&options, start, &units);
+    let prepared = warn_of_remote_source(services, reader, &options, start)
+        .and_then(|()| prepare::units(services, reader, &options, &run, &units));
+    if let Err(error) = prepared {
+        print_lock_notices(services, None);
+        return Err(error);
     }
-    launch.set(OTHER_SOURCES, "true");
-    let problem = format!(
-        "with --source, --source-map or --config, units do not get the sources in {IACUP_LOCK}"
-    );
-    let why = Error::new(problem).help("drop that option to run what is locked");
-    leave_to_tool(services, reader, dir, why)
+    // For a stack, the option also removes the generated units that it has dropped.
+    if options.updates_sources && !options.is_stack_command && !start.join(STACK_FILE).exists() {
+        options::remove_source_update(&mut launch);
+    }
+
+    let folder = private_folder::create(settings, start)?;
+    let delay = Delay::begin();
+    let notices = run.begin(settings, folder.path(), &mut launch)?;
+    let outcome = run_as_child(settings, &launch, &delay);
+    print_lock_notices(services, Some(&notices));
+    drop(folder);
+    child::exit_as(outcome?)
 }
 
-/// Holds the unit in `dir` to the policy, and returns its folder in the cache if its source is
-/// locked. Terragrunt spells `dir` as `spelled`.
-fn folder_to_fill(
+fn has_full_lock(reader: &ProjectReader<'_>, dir: &Path) -> Result<bool> {
+    Ok(reader.lock(dir)?.is_some_and(|lock| lock.full.is_some()))
+}
+
+/// Holds the sources that the options choose to the policy.
+fn check_options(reader: &ProjectReader<'_>, options: &Options, start: &Path) -> Result<()> {
+    let policy = reader.policy(start)?;
+    if options.maps_sources || options.has_other_config {
+        policy.check_unknown_source(&"the units under --source-map or --config")?;
+    }
+    let Some(source) = remote_source(reader, options, start) else {
+        return Ok(());
+    };
+    let engine = choose_engine(reader, start).tool;
+    let env = &reader.settings.env;
+    check_unit_source(&policy, source, &engine, env, "given with --source")
+}
+
+/// The value of `--source`, unless that is a folder on this machine.
+fn remote_source<'a>(
+    reader: &ProjectReader<'_>,
+    options: &'a Options,
+    start: &Path,
+) -> Option<&'a str> {
+    let source = options.source.as_deref()?;
+    let engine = choose_engine(reader, start).tool;
+    let folder = source.split("//").next().unwrap_or_default();
+    let is_local = start.join(folder).exists()
+        || source.starts_with("file://")
+        || RemoteModule::key_of_any(source, &engine).is_none();
+    if is_local { None } else { Some(source) }
+}
+
+fn warn_of_remote_source(
     services: &Services,
     reader: &ProjectReader<'_>,
     options: &Options,
-    spelled: &Path,
-    dir: &Path,
-) -> Result<Option<CacheFolder>> {
-    let env = &services.settings.env;
-    let engine = choose_engine(reader, dir).tool;
-    let lock = reader.lock(dir)?;
-    let policy = reader.policy(dir)?;
-    check_unit(&reader.files, &policy, dir, &engine, env)?;
-
-    let Some(full_lock) = lock.as_ref().and_then(|lock| lock.full.as_ref()) else {
-        return Ok(None);
-    };
-    // Terragrunt reports a unit that cannot be read.
-    let Ok(Some(unit)) = Unit::read(&reader.files, dir, &engine, env) else {
-        return Ok(None);
-    };
-    let Some((source, place)) = unit.remote_source() else {
-        return Ok(None);
-    };
-
-    let module = match RemoteModule::of_unit(&source, &engine, env) {
-        Ok(module) => module,
-        Err(why) => {
-            leave_to_tool(services, reader, dir, why.at(place))?;
-            return Ok(None);
-        }
-    };
-    let key = module.key();
-    let Some(entry) = full_lock.modules.get(&key) else {
-        leave_to_tool(services, reader, dir, not_locked(&key).at(place))?;
-        return Ok(None);
-    };
-
-    let subfolder = module.folder.clone();
-    let wanted = WantedModule {
-        key,
-        remote: Some(module),
-        policy,
-        used_at: place,
-    };
-    // A folder that is already filled takes no fetch, and must still be allowed.
-    wanted.check_policy(Some(entry))?;
-
-    let cache = match &options.download_dir {
-        Some(download_dir) => download_dir.clone(),
-        None => spelled.join(unit.download_dir().as_deref().unwrap_or(TERRAGRUNT_CACHE)),
-    };
-    let folder = CacheFolder::new(&cache, spelled, &source, subfolder, wanted, entry.clone());
-    Ok(Some(folder))
-}
-
-/// The unit that the engine is working for, if it was started in terragrunt's cache. It is an error
-/// if that unit's `source` is locked and terragrunt has downloaded it itself, since nothing else
-/// would tell.
-pub(super) fn unit_of(
-    call: &EngineCall<'_>,
-    reader: &ProjectReader<'_>,
-    lock: &LockedModules,
-) -> Result<Option<PathBuf>> {
-    let dir = &call.root.path;
-    if unit_hash_in(dir).is_none() {
-        return Ok(None);
+    start: &Path,
+) -> Result<()> {
+    if remote_source(reader, options, start).is_none() {
+        return Ok(());
     }
-    let units = possible_units(reader, dir, &call.engine.tool)?;
-    let Some([unit_dir]) = units.as_deref() else {
-        return Ok(None);
-    };
-
-    if let Some(key) = source_to_expect(call, reader, unit_dir)
-        && let Some(entry) = lock.get(&key)
-    {
-        let record = dir.ancestors().find_map(read_record);
-        if record.is_none_or(|record| record.hash != entry.hash) {
-            return Err(downloaded_by_terragrunt(&key, unit_dir));
-        }
-    }
-    Ok(Some(unit_dir.clone()))
-}
-
-/// The remote module that `serve` would have put in the cache for a unit, had it been locked.
-fn source_to_expect(
-    call: &EngineCall<'_>,
-    reader: &ProjectReader<'_>,
-    unit_dir: &Path,
-) -> Option<ModuleKey> {
-    let env = &call.services.settings.env;
-    let has_other_sources =
-        env.get(OTHER_SOURCES).is_some() || options::variables_name_other_sources(env);
-    let is_generated = unit_dir.iter().any(|part| part == ".terragrunt-stack");
-    if has_other_sources || is_generated {
-        return None;
-    }
-
-    let engine = &call.engine.tool;
-    let Ok(Some(unit)) = Unit::read(&reader.files, unit_dir, engine, env) else {
-        return None;
-    };
-    let (source, _) = unit.remote_source()?;
-    let module = RemoteModule::of_unit(&source, engine, env).ok()?;
-    Some(module.key())
-}
-
-fn downloaded_by_terragrunt(key: &ModuleKey, unit_dir: &Path) -> Error {
-    let problem =
-        format!("terragrunt has downloaded {key} itself, so it may not be what {IACUP_LOCK} has");
-    let unit_dir = shown(unit_dir);
-    let help = format!("run terragrunt through iacup's shim, in {unit_dir}");
-    Error::untrusted(problem).help(help)
+    let problem = format!("with --source, units do not get the sources in {IACUP_LOCK}");
+    let why = Error::new(problem).help("drop that option to run what is locked");
+    leave_to_tool(services, start, why, MayAdd::WithoutLocking)
 }

@@ -11,8 +11,6 @@ use iacup_shims::settings::Settings;
 
 use crate::ops::exec::modules::folders::cleaned;
 
-/// With one of these options, terragrunt takes other sources than the units' own.
-const OTHER_SOURCES: [&str; 3] = ["source", "source-map", "config"];
 const SOURCE_UPDATE: &str = "source-update";
 
 pub struct Options {
@@ -21,8 +19,15 @@ pub struct Options {
     pub start: PathBuf,
     pub reach: Reach,
     pub download_dir: Option<PathBuf>,
-    pub other_sources: Option<OtherSources>,
+    /// The value of `--source`, which takes the place of the units' own.
+    pub source: Option<String>,
+    pub maps_sources: bool,
+    /// Whether `--config` names a file other than the one that iacup reads.
+    pub has_other_config: bool,
     pub updates_sources: bool,
+    pub is_stack_command: bool,
+    /// Whether the engine is given `-lockfile=readonly`.
+    pub is_readonly: bool,
 }
 
 /// Which units a command runs, apart from their dependencies.
@@ -34,14 +39,6 @@ pub enum Reach {
     Project,
 }
 
-/// What the user has chosen in place of the units' own sources.
-pub enum OtherSources {
-    /// `--source` alone names one.
-    Named(String),
-    /// With `--source-map` or `--config`, iacup cannot tell what terragrunt will fetch.
-    Unknown,
-}
-
 impl Options {
     pub fn read(invocation: &Invocation, settings: &Settings) -> Self {
         let given = Given {
@@ -50,13 +47,24 @@ impl Options {
         };
         let cwd = cwd_as_spelled(settings);
         let start = cleaned(&cwd.join(given.value("working-dir").unwrap_or_default()));
+        let source = given.value("source");
+        let config = given.value("config");
         Self {
             reach: given.reach(&start),
             start,
             download_dir: given.value("download-dir").map(|dir| cwd.join(dir)),
-            other_sources: given.other_sources(),
+            source: source.map(|source| source.to_string_lossy().into_owned()),
+            maps_sources: given.value("source-map").is_some(),
+            has_other_config: config.is_some_and(|config| !is_usual_config(config)),
             updates_sources: given.updates_sources(),
+            is_stack_command: given.mentions(&["stack"]),
+            is_readonly: given.is_readonly(),
         }
+    }
+
+    /// Whether the user has chosen other sources than the units' own, for this command alone.
+    pub fn overrides_sources(&self) -> bool {
+        self.source.is_some() || self.maps_sources
     }
 }
 
@@ -102,12 +110,15 @@ impl Given<'_> {
         Reach::One
     }
 
-    fn other_sources(&self) -> Option<OtherSources> {
-        if self.value("source-map").is_some() || self.value("config").is_some() {
-            return Some(OtherSources::Unknown);
+    fn is_readonly(&self) -> bool {
+        let arguments = &self.invocation.arguments;
+        let mut words: Vec<&OsStr> = arguments.iter().map(AsRef::as_ref).collect();
+        for variable in ["TF_CLI_ARGS", "TF_CLI_ARGS_init"] {
+            let text = self.env.get(variable).and_then(OsStr::to_str);
+            words.extend(text.unwrap_or_default().split_whitespace().map(OsStr::new));
         }
-        let source = self.value("source")?.to_string_lossy();
-        Some(OtherSources::Named(source.into_owned()))
+        let line = words.join(OsStr::new("="));
+        line.to_string_lossy().contains("-lockfile=readonly")
     }
 
     fn updates_sources(&self) -> bool {
@@ -148,15 +159,12 @@ fn is_source_update(argument: &OsStr) -> bool {
     word.dashes > 0 && has_the_name && word.value.is_none()
 }
 
-pub fn variables_name_other_sources(env: &Environment) -> bool {
-    OTHER_SOURCES
-        .into_iter()
-        .flat_map(variables)
-        .any(|name| env.get(&name).is_some())
+fn is_usual_config(config: &OsStr) -> bool {
+    cleaned(Path::new(config)) == Path::new("terragrunt.hcl")
 }
 
-/// Takes `--source-update` away, with which terragrunt would remove a unit's folder and fetch what
-/// the source has today.
+/// Takes `--source-update` away, with which terragrunt would remove a unit's folder, and any local
+/// state in it.
 pub fn remove_source_update(launch: &mut Launch) {
     launch.arguments.retain(|word| !is_source_update(word));
     launch.forwarded = 0;

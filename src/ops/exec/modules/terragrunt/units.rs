@@ -5,11 +5,34 @@ use std::path::{Path, PathBuf};
 
 use iacup_shims::base::real_path;
 use iacup_shims::model::Tool;
-use iacup_shims::project::{ProjectReader, Unit, unit_hash_in, units_below};
+use iacup_shims::project::{ProjectReader, Unit, terragrunt_hash, unit_hash_in, units_below};
 use iacup_shims::resolve::project_top;
 
 use super::options::{Options, Reach};
 use crate::ops::exec::modules::folders::cleaned;
+
+pub const STACK_FILE: &str = "terragrunt.stack.hcl";
+/// The folder beside a stack's file, in which terragrunt generates its units.
+const GENERATED_STACK: &str = ".terragrunt-stack";
+
+/// The folder of the repository that stands for `dir` in the lock, which for a generated unit is
+/// its stack's.
+pub fn in_repository(dir: &Path) -> PathBuf {
+    dir.iter()
+        .take_while(|part| *part != GENERATED_STACK)
+        .collect()
+}
+
+/// The names that terragrunt may give a unit's folder in its cache. It hashes the path with its
+/// backslashes since 1.0, and with `/` in their place before that.
+pub fn hashes_of(spelled: &Path) -> BTreeSet<String> {
+    let path = spelled.to_string_lossy();
+    let path = path.trim_start_matches(r"\\?\");
+    BTreeSet::from([
+        terragrunt_hash(path),
+        terragrunt_hash(&path.replace('\\', "/")),
+    ])
+}
 
 /// The real path of each unit, by each way in which terragrunt may spell it.
 pub fn in_reach(
@@ -19,9 +42,11 @@ pub fn in_reach(
 ) -> BTreeMap<PathBuf, PathBuf> {
     let mut pending = Vec::new();
     for start in BTreeSet::from([options.start.as_path(), real_start]) {
-        if options.reach == Reach::One {
+        // With `--config`, the start is a unit even if iacup does not take it for one.
+        if options.reach == Reach::One || options.has_other_config {
             pending.push(start.to_owned());
-        } else {
+        }
+        if options.reach != Reach::One {
             pending.extend(units_below(&reader.files, start));
         }
     }

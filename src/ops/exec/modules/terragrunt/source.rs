@@ -1,0 +1,162 @@
+//! A unit's remote `source`, and the names by which its folder in the cache is recognised.
+
+use std::path::{Path, PathBuf};
+
+use iacup_shims::base::{Environment, Error, Limit, Location, Result, read_bytes};
+use iacup_shims::launch::SourceFolder;
+use iacup_shims::model::{ModuleRequest, Tool};
+use iacup_shims::project::{
+    LockedModules, ModuleGap, ProjectReader, UNIT_FILES, Unit, terragrunt_hash,
+};
+
+use super::units::in_repository;
+use crate::ops::exec::modules::admit::{ModuleInUse, UsedAs};
+use crate::sources::{ModuleOrigin, RemoteModule};
+
+pub struct UnitSource {
+    /// The module, or the reason why iacup cannot lock it.
+    pub module: Result<RemoteModule>,
+    pub location: Option<Location>,
+    /// The name of the source's folder.
+    pub folder_name: String,
+    /// The text of its version file.
+    pub version: String,
+}
+
+impl UnitSource {
+    pub fn parse(source: &str, engine: &Tool, env: &Environment) -> Self {
+        let (url, query) = RemoteModule::terragrunt_names(source);
+        Self {
+            module: RemoteModule::of_unit(source, engine, env),
+            location: None,
+            folder_name: terragrunt_hash(&url),
+            version: terragrunt_hash(&query),
+        }
+    }
+
+    /// The source of `unit`, if it is remote and iacup can evaluate it.
+    pub fn of_unit(unit: &Unit<'_>, engine: &Tool, env: &Environment) -> Option<Self> {
+        let (source, location) = unit.remote_source()?;
+        Some(Self {
+            location: Some(location),
+            ..Self::parse(&source, engine, env)
+        })
+    }
+
+    /// The source of a module in `lock` whose names `folder` has. This recognises the folder of a
+    /// source that iacup cannot evaluate.
+    pub fn in_lock(
+        lock: &LockedModules,
+        folder: &SourceFolder,
+        engine: &Tool,
+        env: &Environment,
+    ) -> Option<Self> {
+        let mut spellings = Vec::new();
+        for (key, entry) in lock {
+            let address = &key.address;
+            if let Some(version) = &entry.version {
+                let without_host = address.split_once('/').unwrap_or_default().1;
+                spellings.push(format!("tfr://{address}?version={version}"));
+                spellings.push(format!("tfr:///{without_host}?version={version}"));
+            } else if let ModuleRequest::GitRef { name, .. } = &key.request {
+                for start in ["git::https://", "git::ssh://git@"] {
+                    spellings.push(format!("{start}{address}?ref={name}"));
+                    spellings.push(format!("{start}{address}.git?ref={name}"));
+                }
+            } else {
+                spellings.push(format!("https://{address}"));
+            }
+        }
+
+        let version = folder.version()?;
+        spellings
+            .iter()
+            .map(|spelling| Self::parse(spelling, engine, env))
+            .find(|source| source.has_folder(folder) && source.version == version)
+    }
+
+    /// Adds the line that states this source to an error.
+    pub fn locate(&self, error: Error) -> Error {
+        match &self.location {
+            Some(location) => error.at(location),
+            None => error,
+        }
+    }
+
+    pub fn has_folder(&self, folder: &SourceFolder) -> bool {
+        folder.path.ends_with(&self.folder_name)
+    }
+
+    /// Whether terragrunt chooses the version from a constraint, and names the version file after
+    /// its own choice.
+    pub fn is_constraint(&self) -> bool {
+        self.module.as_ref().is_ok_and(|module| {
+            matches!(module.origin, ModuleOrigin::Registry(_)) && module.exact_version().is_none()
+        })
+    }
+
+    pub fn is_git(&self) -> bool {
+        self.module.as_ref().is_ok_and(is_git)
+    }
+
+    /// The use of this source by the unit in `dir`, or the reason why iacup cannot lock it.
+    pub fn use_by(&self, dir: &Path, engine: &Tool) -> Result<ModuleInUse> {
+        Ok(ModuleInUse {
+            remote: self.module.clone()?,
+            knows_folder: true,
+            used_as: UsedAs::UnitSource(engine.clone()),
+            user: in_repository(dir),
+            location: self.location.clone(),
+        })
+    }
+}
+
+pub fn is_git(module: &RemoteModule) -> bool {
+    matches!(module.origin, ModuleOrigin::Git(_))
+}
+
+/// The unit in `dir`. One that cannot be read is terragrunt's to report.
+pub fn read_unit<'a>(
+    reader: &ProjectReader<'a>,
+    dir: &'a Path,
+    engine: &Tool,
+) -> Option<Unit<'a>> {
+    Unit::read(&reader.files, dir, engine, &reader.settings.env).unwrap_or_default()
+}
+
+/// The text of a unit's own configuration, and of the files that it includes or reads.
+pub fn text_of(unit: &Unit<'_>) -> String {
+    let mut paths: Vec<PathBuf> = unit.used_paths().into_iter().collect();
+    paths.extend(UNIT_FILES.map(|name| unit.dir().join(name)));
+
+    let mut text = String::new();
+    for path in paths {
+        if let Ok(bytes) = read_bytes(&path, Limit::RECORD) {
+            text += &String::from_utf8_lossy(&bytes);
+            text += "\n";
+        }
+    }
+    text
+}
+
+/// Whether a unit may have a hook on `init-from-module`, which runs only if terragrunt downloads
+/// the source itself. What iacup cannot read may hold one.
+pub fn may_have_download_hook(unit: &Unit<'_>, engine: &Tool) -> bool {
+    let text = text_of(unit);
+    if text.contains("init-from-module") {
+        return true;
+    }
+    if text.contains("_hook") && text.lines().any(computes_commands) {
+        return true;
+    }
+    let Ok((_module, gaps)) = unit.module(engine) else {
+        return true;
+    };
+    gaps.iter()
+        .any(|gap| matches!(gap, ModuleGap::NotEvaluated("include", _)))
+}
+
+fn computes_commands(line: &str) -> bool {
+    const REFERENCES: [&str; 5] = ["local.", "include.", "values.", "get_env(", "run_cmd("];
+    line.trim_start().starts_with("commands") && REFERENCES.iter().any(|word| line.contains(word))
+}
