@@ -49,6 +49,9 @@ pub fn main(arguments: Vec<OsString>) -> i32 {
         if exec::is_called_as_git(program) {
             return run_as_git(rest);
         }
+        if let Some(git) = exec::TerragruntsGit::called_as(program) {
+            return run_as_terragrunts_git(&git, rest);
+        }
         if is_called_as_tool(program) {
             return shim_main(arguments);
         }
@@ -84,6 +87,16 @@ fn start_tool(arguments: &[OsString], terminal: &Terminal) -> Result<Infallible>
 
 fn run_as_git(arguments: &[OsString]) -> i32 {
     match exec::run_as_git(arguments) {
+        Ok(exit_code) => exit_code,
+        Err(error) => {
+            Terminal::for_shim().error(&error);
+            CANNOT_START
+        }
+    }
+}
+
+fn run_as_terragrunts_git(git: &exec::TerragruntsGit, arguments: &[OsString]) -> i32 {
+    match git.run(arguments, &mut std::io::stdout()) {
         Ok(exit_code) => exit_code,
         Err(error) => {
             Terminal::for_shim().error(&error);

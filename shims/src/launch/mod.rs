@@ -8,6 +8,7 @@ mod plan;
 mod program;
 mod shim;
 mod terragrunt;
+mod terragrunt_folder;
 #[cfg(unix)]
 mod unix;
 #[cfg(windows)]
@@ -19,7 +20,8 @@ pub use invocation::Invocation;
 pub use plan::LaunchPlan;
 pub use program::{CANNOT_START, Launch};
 pub use shim::{HANDOVER, program_name, shim_main, tool_called};
-pub use terragrunt::binary_chosen_by_user;
+pub use terragrunt::{BELOW_ENGINE, binary_chosen_by_user};
+pub use terragrunt_folder::{SourceFolder, SourceRecord};
 #[cfg(unix)]
 pub use unix::remember_sigpipe;
 #[cfg(windows)]

@@ -109,6 +109,9 @@ impl LaunchPlan {
             };
             terragrunt::set_variables(reader, &self.invocation, version, &mut launch);
         }
+        if self.invocation.tool.is_engine() {
+            terragrunt::mark_engine(&reader.settings.env, &mut launch);
+        }
         Ok(launch)
     }
 

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::invocation::Invocation;
+use super::terragrunt_folder::has_unchecked_source;
 use crate::base::Result;
 use crate::project::{
     IacupLock, MODULES_MANIFEST, ProjectReader, ServedModules, dangling_provider_links,
@@ -137,6 +138,9 @@ impl Call<'_> {
         };
         if lock.full.is_none() || !self.invocation.reads_modules() {
             return Ok(false);
+        }
+        if has_unchecked_source(&self.reader.files, &self.invocation.dir, &lock.path)? {
+            return Ok(true);
         }
 
         let data_dir = self.invocation.data_dir(&self.reader.settings.env);

@@ -23,6 +23,7 @@ use iacup_shims::launch::{Invocation, Launch, LaunchPlan, Work};
 use iacup_shims::model::Tool;
 use iacup_shims::project::ProjectReader;
 use iacup_shims::resolve::Located;
+pub use modules::terragrunt::TerragruntsGit;
 pub use modules::{is_called_as_git, run_as_git};
 
 use super::{Services, install};
@@ -118,7 +119,7 @@ impl Attempt<'_> {
         Err(child::become_tool(launch))
     }
 
-    fn run_with_modules(&self, mut launch: Launch) -> Result<Infallible> {
+    fn run_with_modules(&self, launch: Launch) -> Result<Infallible> {
         let services = self.services;
         let reader = self.reader;
         let invocation = &self.plan.invocation;
@@ -127,8 +128,7 @@ impl Attempt<'_> {
             return modules::kustomize::run(services, reader, invocation, self.located, launch);
         }
         if invocation.tool == Tool::TERRAGRUNT {
-            modules::terragrunt::serve(services, reader, invocation, &mut launch)?;
-            return Err(child::become_tool(&launch));
+            return modules::terragrunt::run(services, reader, invocation, launch);
         }
         modules::engine::run_get(&self.engine_call(), launch)
     }
