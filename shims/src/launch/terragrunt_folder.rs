@@ -48,8 +48,10 @@ impl SourceFolder {
     /// The source's folder that `dir` is, or is inside.
     pub fn around(dir: &Path) -> Option<Self> {
         let unit_hash = unit_hash_in(dir)?;
-        let is_in_units_folder =
-            |path: &&Path| path.parent().is_some_and(|above| above.ends_with(unit_hash));
+        let is_in_units_folder = |path: &&Path| {
+            path.parent()
+                .is_some_and(|above| above.ends_with(unit_hash))
+        };
         let path = dir.ancestors().find(is_in_units_folder)?.to_owned();
         Some(Self { path })
     }

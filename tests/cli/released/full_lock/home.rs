@@ -160,9 +160,13 @@ fn its_modules_are_served_to_terraform_and_terragrunt() {
         assert_eq!(served, contents, "{file}");
     }
 
-    sandbox.run_in("units/git", "terragrunt init").ok();
-    let cached = files(&sandbox.path("units/git/.terragrunt-cache"));
-    assert!(cached.keys().any(|name| name.ends_with("/run.sh")));
+    sandbox.run_in("units/registry", "terragrunt init").ok();
+    let cached = files(&sandbox.path("units/registry/.terragrunt-cache"));
+    assert!(
+        cached
+            .keys()
+            .any(|name| name.ends_with("/modules/vpc/main.tf"))
+    );
     assert_store_is_unchanged(&sandbox);
 }
 

@@ -283,6 +283,7 @@ fn upgrade(world: &World) -> Result<()> {
         "terragrunt fetched a module"
     );
     // Started without the shim, it fetches what the source has today.
+    modules.release(&sandbox, "1.0.0", "moved");
     let mut alone = fresh.command(real_tools::executable("terragrunt", TERRAGRUNT)?);
     Run::of(alone.arg("plan").current_dir(fresh.path("live/label")))
         .exits(125)

@@ -190,7 +190,12 @@ impl<'a> Content<'a> {
         Ok(())
     }
 
-    fn make_way(&self, services: &Services, present: &Present, written: &FilesByName) -> Result<()> {
+    fn make_way(
+        &self,
+        services: &Services,
+        present: &Present,
+        written: &FilesByName,
+    ) -> Result<()> {
         let path = &present.path;
         let wanted = self.files.get(&present.name);
         let earlier = written.get(&present.name);
@@ -258,7 +263,9 @@ pub fn holds(path: &Path, file: &FileEntry) -> bool {
     match file {
         FileEntry::Folder => metadata.is_dir(),
         FileEntry::Link(target) => fs::read_link(path).is_ok_and(|led| led == Path::new(target)),
-        _ => metadata.is_file() && hashing::of_file(path).ok() == file.contents(),
+        FileEntry::File(hash) | FileEntry::Executable(hash) => {
+            metadata.is_file() && hashing::of_file(path).is_ok_and(|on_disk| on_disk == *hash)
+        }
     }
 }
 

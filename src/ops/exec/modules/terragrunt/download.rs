@@ -92,9 +92,11 @@ impl Download {
     /// has named it.
     fn is_source_of(&self, folder: &SourceFolder) -> bool {
         let url = self.url.split('?').next().unwrap_or_default();
-        ["git::", "", "git::git::"]
-            .iter()
-            .any(|getter| folder.path.ends_with(terragrunt_hash(&format!("{getter}{url}"))))
+        ["git::", "", "git::git::"].iter().any(|getter| {
+            folder
+                .path
+                .ends_with(terragrunt_hash(&format!("{getter}{url}")))
+        })
     }
 }
 
@@ -259,7 +261,9 @@ impl Server<'_> {
     fn lock_of(&self, dir: &Path) -> Result<Arc<LockedModules>> {
         let lock = self.reader.lock(dir)?;
         let full_lock = lock.as_ref().and_then(|lock| lock.full.as_ref());
-        Ok(full_lock.map(|full| full.modules.clone()).unwrap_or_default())
+        Ok(full_lock
+            .map(|full| full.modules.clone())
+            .unwrap_or_default())
     }
 }
 

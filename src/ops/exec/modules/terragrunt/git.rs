@@ -56,7 +56,11 @@ impl TerragruntsGit {
     /// Runs one `git` command, and returns its exit code.
     pub fn run(&self, arguments: &[OsString], stdout: &mut dyn Write) -> Result<i32> {
         let words: Option<Vec<&str>> = arguments.iter().map(|word| word.to_str()).collect();
-        let is_terragrunts = self.env.get(HOOK_NAME).or(self.env.get(BELOW_ENGINE)).is_none();
+        let is_terragrunts = self
+            .env
+            .get(HOOK_NAME)
+            .or(self.env.get(BELOW_ENGINE))
+            .is_none();
         if is_terragrunts
             && let Some(words) = words
             && let Some(cwd) = real_path(Path::new("."))
@@ -118,7 +122,9 @@ impl TerragruntsGit {
             }
             ["fetch" | "reset" | "pull", ..] => self.note(dir, notes, words),
             // Terragrunt checks out whatever this prints.
-            ["rev-parse", "--verify", .., name] => print(stdout, name.trim_end_matches("^{commit}")),
+            ["rev-parse", "--verify", .., name] => {
+                print(stdout, name.trim_end_matches("^{commit}"))
+            }
             ["submodule", "update", ..] => {
                 files::remove(&self.notes_file(dir))?;
                 notes.commands.push(owned(words));
@@ -138,7 +144,11 @@ impl TerragruntsGit {
         let download = Download {
             url,
             reference: notes.reference.clone(),
-            is_shallow: notes.commands.iter().flatten().any(|word| word == "--depth"),
+            is_shallow: notes
+                .commands
+                .iter()
+                .flatten()
+                .any(|word| word == "--depth"),
             ssh_key: self.ssh_key(),
         };
         match download::serve(&run, &download, dir) {

@@ -251,7 +251,8 @@ impl Check<'_> {
     }
 
     fn differs_from_lock(&self, key: &ModuleKey, name: &str) -> Error {
-        let problem = format!("terragrunt has downloaded {key}, and it is not what {IACUP_LOCK} has");
+        let problem =
+            format!("terragrunt has downloaded {key}, and it is not what {IACUP_LOCK} has");
         let file = shown(&self.folder.path.join(name));
         Error::untrusted(problem).note(format!("{file} differs"))
     }

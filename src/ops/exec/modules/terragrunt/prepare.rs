@@ -248,7 +248,8 @@ impl Seed {
             let is_downloaded = folder.version().as_ref() == Some(&self.version);
             // The process that held the file lock may have filled the folder.
             let has_content = folder.record().is_some_and(|record| {
-                record.hash == entry.hash && record.key == Some(self.remote.key())
+                record.hash == entry.hash
+                    && record.key == Some(self.remote.key())
                     && folder.is_as_recorded(&record)
             });
             if is_downloaded && has_content && !self.updates_source {

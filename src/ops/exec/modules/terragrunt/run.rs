@@ -57,7 +57,12 @@ impl Run {
 
     /// Puts the stand-in and this description into `folder`, and has terragrunt use them. Returns
     /// the file in which its children leave their notices about the lock.
-    pub fn begin(&self, settings: &Settings, folder: &Path, launch: &mut Launch) -> Result<PathBuf> {
+    pub fn begin(
+        &self,
+        settings: &Settings,
+        folder: &Path,
+        launch: &mut Launch,
+    ) -> Result<PathBuf> {
         let Some(iacup) = &settings.executable else {
             return Err(Error::new("cannot tell where iacup is").help("mount /proc"));
         };

@@ -116,11 +116,7 @@ pub fn is_git(module: &RemoteModule) -> bool {
 }
 
 /// The unit in `dir`. One that cannot be read is terragrunt's to report.
-pub fn read_unit<'a>(
-    reader: &ProjectReader<'a>,
-    dir: &'a Path,
-    engine: &Tool,
-) -> Option<Unit<'a>> {
+pub fn read_unit<'a>(reader: &ProjectReader<'a>, dir: &'a Path, engine: &Tool) -> Option<Unit<'a>> {
     Unit::read(&reader.files, dir, engine, &reader.settings.env).unwrap_or_default()
 }
 
@@ -153,7 +149,7 @@ pub fn may_have_download_hook(unit: &Unit<'_>, engine: &Tool) -> bool {
         return true;
     };
     gaps.iter()
-        .any(|gap| matches!(gap, ModuleGap::NotEvaluated("include", _)))
+        .any(|gap| matches!(gap, ModuleGap::NotEvaluated("include", ..)))
 }
 
 fn computes_commands(line: &str) -> bool {
