@@ -147,6 +147,9 @@ pub fn check(call: &EngineCall<'_>) -> Result<()> {
         return Ok(());
     };
     let root = &call.root;
+    let reader = ProjectReader::new(&call.services.settings, root.target);
+    terragrunt::unit_of(call, &reader, lock)?;
+    super::admit::print_lock_notices(call.services, None);
     let stale = match ServedModules::read(&root.data_dir) {
         Some(served) => served.stale(lock).into_iter().cloned().collect(),
         // The engine fetched the modules, before the lock had them or without the shim.
