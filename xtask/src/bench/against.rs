@@ -11,7 +11,7 @@ use iacup_shims::model::detect_host;
 use iacup_testkit::{Binaries, Sandbox, archives};
 
 use super::measure::time;
-use super::{TERRAFORM, scale, shim};
+use super::{TERRAFORM, scale, shim, units};
 use crate::dist;
 use crate::e2e::TEAM;
 
@@ -31,6 +31,10 @@ const COMMAND_BUDGET: Budget = Budget {
     rounds: 51,
     time: Duration::from_secs(6),
 };
+const UNIT_BUDGET: Budget = Budget {
+    rounds: 51,
+    time: Duration::from_secs(15),
+};
 
 struct Builds {
     baseline: Binaries,
@@ -49,9 +53,11 @@ pub fn run(baseline: &Path, current: Option<&Path>) -> Result<()> {
     let builds = Builds { baseline, current };
 
     print_heading("Terraform's warm shim");
-    builds.compare_shims(shim::with_terraform, shim::terraform_calls)?;
+    builds.compare_shims(shim::with_terraform, shim::terraform_calls, SHIM_BUDGET)?;
     print_heading("Terragrunt's warm shim");
-    builds.compare_shims(shim::with_terragrunt, shim::terragrunt_calls)?;
+    builds.compare_shims(shim::with_terragrunt, shim::terragrunt_calls, SHIM_BUDGET)?;
+    print_heading("Serving a terragrunt unit");
+    builds.compare_shims(units::with_units, units::calls, UNIT_BUDGET)?;
 
     print_heading("200 roots");
     builds.compare_commands(|binaries| scale::monorepo(binaries, 200))?;
@@ -75,11 +81,12 @@ impl Builds {
         &self,
         prepare: fn(&Binaries) -> Result<Sandbox>,
         calls_in: fn(&Sandbox) -> Vec<shim::Call>,
+        budget: Budget,
     ) -> Result<()> {
         let baseline = prepare(&self.baseline)?;
         let current = prepare(&self.current)?;
         for (old, new) in calls_in(&baseline).into_iter().zip(calls_in(&current)) {
-            print_row(new.name, SHIM_BUDGET, old.command, new.command)?;
+            print_row(new.name, budget, old.command, new.command)?;
         }
         Ok(())
     }

@@ -11,6 +11,7 @@ mod providers;
 mod requests;
 mod scale;
 mod shim;
+mod units;
 mod upgrade;
 
 use std::path::PathBuf;
@@ -36,6 +37,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("init", providers::init),
     ("first-use", providers::unlocked),
     ("modules", modules::run),
+    ("units", units::run),
     ("lock", providers::lock),
     ("requests", |setup| requests::run(&setup.binaries)),
     ("large-provider", providers::large),
@@ -72,6 +74,7 @@ pub fn run(filter: Option<String>) -> Result<()> {
     dist::build_platform(host)?;
     let floor = dist::build_program(host, &workspace::root().join("xtask/programs/floor.rs"))?;
     real_tools::executable("terraform", TERRAFORM)?;
+    real_tools::executable("terragrunt", crate::e2e::TERRAGRUNT)?;
     PROVIDERS
         .iter()
         .try_for_each(|(name, version)| real_tools::provider(name, version).map(drop))?;

@@ -16,6 +16,7 @@ mod policy;
 pub mod providers;
 mod terragrunt;
 mod tools;
+mod units;
 pub mod upgrade;
 mod upkeep;
 
@@ -110,6 +111,7 @@ const GROUPS: &[&[Scenario]] = &[
     providers::SCENARIOS,
     init::SCENARIOS,
     modules::SCENARIOS,
+    units::SCENARIOS,
     companions::SCENARIOS,
     policy::SCENARIOS,
     complete::SCENARIOS,
