@@ -9,6 +9,7 @@ mod plan;
 mod program;
 mod shim;
 mod terragrunt;
+mod terragrunt_folder;
 #[cfg(unix)]
 mod unix;
 #[cfg(windows)]
@@ -21,7 +22,8 @@ pub use kubectl::KubectlLine;
 pub use plan::LaunchPlan;
 pub use program::{CANNOT_START, Launch};
 pub use shim::{HANDOVER, program_name, shim_main, tool_called};
-pub use terragrunt::binary_chosen_by_user;
+pub use terragrunt::{BELOW_ENGINE, binary_chosen_by_user};
+pub use terragrunt_folder::{SourceFolder, SourceRecord};
 #[cfg(unix)]
 pub use unix::remember_sigpipe;
 #[cfg(windows)]

@@ -17,6 +17,7 @@ mod policy;
 pub mod providers;
 mod terragrunt;
 mod tools;
+mod units;
 pub mod upgrade;
 mod upkeep;
 
@@ -119,6 +120,7 @@ const GROUPS: &[&[Scenario]] = &[
     init::SCENARIOS,
     modules::SCENARIOS,
     kustomize::SCENARIOS,
+    units::SCENARIOS,
     companions::SCENARIOS,
     policy::SCENARIOS,
     complete::SCENARIOS,
