@@ -1,5 +1,6 @@
 //! From a shim's command line to the running tool.
 
+mod checked_modules;
 mod command_line;
 mod dependency;
 mod invocation;
@@ -14,6 +15,7 @@ mod unix;
 mod windows;
 mod work;
 
+pub use checked_modules::{CheckedCopy, CheckedModules, MODULE_RECORDS, Stamp, Stamps};
 pub use command_line::{CommandLine, Flag, Syntax, Word};
 pub use invocation::Invocation;
 pub use plan::LaunchPlan;

@@ -100,9 +100,9 @@ impl Attempt<'_> {
             Some(Work::ServeModules) => self.run_with_modules(launch),
             Some(Work::CheckModules) => {
                 let call = self.engine_call();
-                modules::engine::check(&call)?;
+                modules::engine::check(&call, &launch)?;
                 restore::links(&call)?;
-                Err(child::become_tool(&launch))
+                fetched::FetchCheck::run(&call, None, &launch)
             }
             Some(Work::ServeRulesets) => {
                 rulesets::run(self.services, self.reader, invocation, self.caller, launch)
@@ -130,7 +130,7 @@ impl Attempt<'_> {
             modules::terragrunt::serve(services, reader, invocation, &mut launch)?;
             return Err(child::become_tool(&launch));
         }
-        modules::engine::run_get(&self.engine_call(), launch)
+        init::run_get(&self.engine_call(), launch)
     }
 
     fn engine_call(&self) -> EngineCall<'_> {
