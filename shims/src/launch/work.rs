@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
+use super::checked_modules::{CheckedModules, Stamp};
 use super::invocation::Invocation;
 use crate::base::Result;
 use crate::project::{
-    IacupLock, MODULES_MANIFEST, ProjectReader, ServedModules, dangling_provider_links,
-    manages_rulesets,
+    IacupLock, ProjectReader, dangling_provider_links, manages_rulesets,
 };
 use crate::resolve::{Dependency, Located};
 
@@ -86,9 +86,10 @@ impl Call<'_> {
     }
 
     /// Whether `init` takes providers from the store. In terragrunt's copy of a unit, the policy
-    /// that may demand it is the unit's.
+    /// that may demand it is the unit's. Locked mode demands it too, since the engine alone would
+    /// install a provider that no lock has.
     pub fn uses_provider_store(&self) -> Result<bool> {
-        if self.dependency.policy.limits_init() {
+        if self.dependency.policy.limits_init() || self.reader.settings.config.locked {
             return Ok(true);
         }
         self.reader.uses_provider_store(&self.invocation.dir)
@@ -140,17 +141,30 @@ impl Call<'_> {
         }
 
         let data_dir = self.invocation.data_dir(&self.reader.settings.env);
-        let Some(served) = ServedModules::read(&data_dir) else {
-            // iacup has served none, so any modules there are the engine's own downloads.
-            return Ok(data_dir.join("modules").join(MODULES_MANIFEST).exists());
+        let Some(checked) = CheckedModules::read(&data_dir) else {
+            // Without a record of its own, the engine loads no module.
+            return Ok(Stamp::of_manifest(&data_dir).is_some());
         };
-        if served.0.is_empty() {
+        if !self.is_covered_by(&checked) || !checked.has_same_files(&data_dir) {
+            return Ok(true);
+        }
+        if checked.keys().next().is_none() {
             return Ok(false);
         }
 
-        let keys = served.0.values().map(|(key, _)| key);
-        let locked = IacupLock::read_modules(&self.reader.files, &lock.path, keys)?;
-        Ok(!served.stale(&locked).is_empty())
+        let locked = IacupLock::read_modules(&self.reader.files, &lock.path, checked.keys())?;
+        Ok(!checked.agrees_with(&locked))
+    }
+
+    /// Whether an earlier check was of the calls that this command follows. Only `test` runs the
+    /// modules of tests, and is checked each time.
+    fn is_covered_by(&self, checked: &CheckedModules) -> bool {
+        let invocation = self.invocation;
+        let may_refuse_gaps = checked.has_gaps && self.reader.settings.config.locked;
+        checked.root == invocation.dir
+            && checked.engine == invocation.tool.to_string()
+            && !invocation.is_engine_command(&["test"])
+            && !may_refuse_gaps
     }
 }
 

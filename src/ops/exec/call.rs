@@ -9,7 +9,7 @@ use std::sync::Arc;
 use iacup_shims::base::Result;
 use iacup_shims::launch::{Invocation, Launch, LaunchPlan};
 use iacup_shims::model::{
-    Header, Installed, Origin, Package, PackageName, Platform, ProviderAddress, Request, Version,
+    Header, Installed, Origin, Package, PackageName, Platform, ProviderAddress, Request, Tool, Version,
 };
 use iacup_shims::project::{
     LockedModules, ProjectReader, RequiredProvider, RequiredProviders, TERRAFORM_LOCK,
@@ -165,6 +165,13 @@ impl<'a> EngineCall<'a> {
         if updates {
             command.arg("-update");
         }
+        // An engine that cannot evaluate a `source` takes variables for `init`, but not for `get`.
+        let flags = self.flags();
+        if self.get_takes_variables() {
+            command.args(&flags.for_get);
+        } else if let Some(folder) = &flags.test_folder {
+            command.arg("-test-directory").arg(folder);
+        }
         command
             .env_remove("TF_CLI_ARGS")
             .env_remove("TF_CLI_ARGS_get")
@@ -180,6 +187,16 @@ impl<'a> EngineCall<'a> {
             interrupt::receive(signal);
         }
         Ok(ended.status)
+    }
+
+    fn get_takes_variables(&self) -> bool {
+        let first = if self.engine.tool == Tool::TOFU {
+            Version::new(1, 8, 0)
+        } else {
+            Version::new(1, 15, 0)
+        };
+        let version = self.engine.version.as_ref();
+        version.is_some_and(|version| *version >= first)
     }
 
     /// Puts `flags` straight after the subcommand, where the user's own can override them.

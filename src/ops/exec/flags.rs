@@ -1,7 +1,8 @@
-//! The flags of `init` and `get` that affect providers and modules, from the command line and from
+//! The engine's flags that affect providers and modules, from the command line and from
 //! TF_CLI_ARGS.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use iacup_shims::base::Environment;
 use iacup_shims::launch::{Flag, Invocation, Syntax};
@@ -23,7 +24,9 @@ pub struct Flags {
     /// `-var` or `-var-file` sets variables, which a module's `source` or `version` may use.
     pub sets_variables: bool,
     /// `-test-directory` names another folder of tests, which may call other modules.
-    pub moves_tests: bool,
+    pub test_folder: Option<PathBuf>,
+    /// The flags that decide which modules are called, as `get` takes them.
+    pub for_get: Vec<OsString>,
     /// With `-plugin-dir`, or the old `-get-plugins=false`, the engine fetches no provider.
     pub brings_own_providers: bool,
 }
@@ -53,27 +56,39 @@ impl Flags {
             "upgrade" => self.upgrade = flag.is_on(),
             "update" => self.updates_modules = flag.is_on(),
             "get" => self.gets_modules = flag.is_on(),
+            "from-module" if value.is_empty() => self.copied_module = None,
             "from-module" => self.copied_module = Some(value.to_string_lossy().into_owned()),
-            "var" | "var-file" => self.sets_variables = true,
-            "test-directory" => self.moves_tests = true,
+            "var" | "var-file" => {
+                self.sets_variables = true;
+                self.pass_to_get(flag);
+            }
+            "test-directory" => {
+                self.test_folder = Some(value.into());
+                self.pass_to_get(flag);
+            }
             "lockfile" => self.readonly = value == "readonly",
             "plugin-dir" => self.brings_own_providers = true,
             "get-plugins" if !flag.is_on() => self.brings_own_providers = true,
             _ => {}
         }
     }
+
+    fn pass_to_get(&mut self, flag: &Flag<'_>) {
+        let mut word = OsString::from(format!("-{}=", flag.name));
+        word.push(flag.value.unwrap_or_default());
+        self.for_get.push(word);
+    }
 }
 
 /// The arguments that the engine takes from variables, and reads before those that were typed.
 fn inherited_arguments(invocation: &Invocation, env: &Environment) -> Vec<OsString> {
-    let for_subcommand = if invocation.is_engine_command(&["get"]) {
-        "TF_CLI_ARGS_get"
-    } else {
-        "TF_CLI_ARGS_init"
+    let Some(subcommand) = invocation.arguments.get(invocation.global_options().len()) else {
+        return Vec::new();
     };
+    let for_subcommand = format!("TF_CLI_ARGS_{}", subcommand.to_string_lossy());
 
     let mut arguments = Vec::new();
-    for variable in [for_subcommand, "TF_CLI_ARGS"] {
+    for variable in [&for_subcommand, "TF_CLI_ARGS"] {
         // Text that cannot be split is the engine's to report.
         if let Some(text) = env.get(variable)
             && let Some(words) = shlex::split(&text.to_string_lossy())

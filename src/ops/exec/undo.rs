@@ -54,23 +54,23 @@ impl Undo {
         self.steps.push(Step::Made(path.to_owned()));
     }
 
-    pub fn move_aside(&self, path: &Path) -> Result<()> {
-        let _delay = Delay::begin();
-        let aside = path.with_extension("iacup-old");
-        files::remove(&aside)?;
-        files::rename(path, &aside)?;
-        self.steps.push(Step::MovedAside {
-            path: path.to_owned(),
-            aside,
-        });
-        Ok(())
-    }
-
     /// Records a link that is about to be removed. It comes back unless something else takes its
     /// place.
     pub fn will_remove_link(&self, link: &Path) -> Result<()> {
         let target = fs::read_link(link).cannot("read", link)?;
         self.steps.push(Step::RemovedLink {
+            link: link.to_owned(),
+            target,
+        });
+        Ok(())
+    }
+
+    /// Records a link that is removed only while the engine runs. It comes back even after a
+    /// success, unless something else takes its place: the engine alone removes no provider, and
+    /// another root that shares the data directory may need this one.
+    pub fn will_hide_link(&self, link: &Path) -> Result<()> {
+        let target = fs::read_link(link).cannot("read", link)?;
+        self.steps.push(Step::HidLink {
             link: link.to_owned(),
             target,
         });
@@ -140,11 +140,11 @@ enum Step {
     MadeFolder(PathBuf),
     /// A link, a file, or a folder of modules was made.
     Made(PathBuf),
-    MovedAside {
-        path: PathBuf,
-        aside: PathBuf,
-    },
     RemovedLink {
+        link: PathBuf,
+        target: PathBuf,
+    },
+    HidLink {
         link: PathBuf,
         target: PathBuf,
     },
@@ -167,15 +167,13 @@ impl Step {
                     files::remove(&path)?;
                 }
             }
-            Self::MovedAside { path, aside } => {
-                if keep == Keep::Nothing {
-                    files::rename(&aside, &path)?;
-                } else {
-                    files::remove(&aside)?;
-                }
-            }
             Self::RemovedLink { link, target } => {
                 if keep != Keep::All && link.symlink_metadata().is_err() {
+                    files::link(&target, &link)?;
+                }
+            }
+            Self::HidLink { link, target } => {
+                if link.symlink_metadata().is_err() {
                     files::link(&target, &link)?;
                 }
             }

@@ -18,6 +18,8 @@ use iacup_shims::project::{
 use iacup_shims::resolve::possible_units;
 
 use super::call::EngineCall;
+use super::modules::admit::{has_lock_notices, print_lock_notices};
+use super::modules::engine::Manifest;
 use super::tool::run_as_child;
 use crate::fetch::check_module;
 use crate::plan::{breaches_in_code, check_unit};
@@ -59,15 +61,20 @@ impl<'a> FetchCheck<'a> {
         }))
     }
 
-    /// Runs the engine where nothing but the check is left to do after it. It returns only an
-    /// error.
-    pub fn run(check: Option<&Self>, launch: &Launch) -> Result<Infallible> {
-        let Some(check) = check else {
+    /// Runs the engine where nothing is left to do after it but the check, and the notices about
+    /// the lock. It returns only an error.
+    pub fn run(call: &EngineCall<'_>, check: Option<&Self>, launch: &Launch) -> Result<Infallible> {
+        let services = call.services;
+        if check.is_none() && !has_lock_notices(services) {
             return Err(child::become_tool(launch));
-        };
+        }
+
         let delay = Delay::begin();
-        let status = run_as_child(&check.call.services.settings, launch, &delay)?;
-        check.finish()?;
+        let status = run_as_child(&services.settings, launch, &delay)?;
+        print_lock_notices(services, None);
+        if let Some(check) = check {
+            check.finish()?;
+        }
         child::exit_as(status)
     }
 
@@ -91,20 +98,34 @@ impl<'a> FetchCheck<'a> {
         fail_with(call, breaches).map_err(|error| error.note(note))
     }
 
-    /// Removes all the modules if the policy forbids any, and returns the breaches.
+    /// Removes each module that the policy forbids, and returns the breaches.
     fn remove_forbidden_modules(&self, required: &RequiredProviders) -> Result<Vec<Error>> {
-        let data_dir = &self.call.root.data_dir;
         let mut breaches = Vec::new();
-        for fetched in fetched_modules(data_dir) {
+        for fetched in fetched_modules(&self.call.root.data_dir) {
             if let Err(breach) = module::check(self.call, &fetched, required, &self.modules_before)
             {
+                self.remove_module(&fetched)?;
                 breaches.push(breach);
             }
         }
-        if !breaches.is_empty() {
-            self.remove(&data_dir.join("modules"))?;
-        }
         Ok(breaches)
+    }
+
+    /// Without its record the engine does not load a module. Its files are removed too if they have
+    /// just been fetched; an older folder may hold what the module or the user wrote.
+    fn remove_module(&self, fetched: &FetchedModule) -> Result<()> {
+        let modules_dir = self.call.root.data_dir.join("modules");
+        let mut manifest = Manifest::read(&modules_dir);
+        manifest.remove(&fetched.key);
+        manifest.save(&modules_dir)?;
+
+        let mut before = self.modules_before.iter();
+        let is_new = before.all(|earlier| earlier.key != fetched.key);
+        let dir = modules_dir.join(&fetched.key);
+        if is_new && dir.parent() == Some(&modules_dir) && !fetched.key.starts_with('.') {
+            self.remove(&dir)?;
+        }
+        Ok(())
     }
 
     /// Removes each provider that the policy forbids, and returns the breaches.

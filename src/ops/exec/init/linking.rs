@@ -27,8 +27,11 @@ pub fn remove_unsafe_links(call: &EngineCall<'_>, supply: &Supply, undo: &Undo) 
             link.starts_with(links.provider_folder(&supplied.installed.package.name))
         });
         let is_safe = is_supplied || leads_to_locked_package(call, &link);
-        if !is_safe || !link.exists() {
+        if !link.exists() {
             undo.will_remove_link(&link)?;
+            links.remove(&link)?;
+        } else if !is_safe {
+            undo.will_hide_link(&link)?;
             links.remove(&link)?;
         }
     }

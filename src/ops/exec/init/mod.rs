@@ -13,6 +13,7 @@ mod sources;
 mod supply;
 
 use std::convert::Infallible;
+use std::path::Path;
 use std::process::ExitStatus;
 
 use iacup_shims::base::{Error, Limit, Original, Result};
@@ -23,7 +24,8 @@ use supply::Supply;
 use super::call::EngineCall;
 use super::fetched::FetchCheck;
 use super::flags::Flags;
-use super::modules::engine::serve as serve_locked_modules;
+use super::modules::admit::print_lock_notices;
+use super::modules::engine;
 use super::on_demand::{OnDemand, Requests};
 use super::private_folder;
 use super::tool::run_as_child;
@@ -43,13 +45,14 @@ pub fn run(call: &EngineCall<'_>, uses_store: bool, mut launch: Launch) -> Resul
     Original::read(&call.lock_file_path(), Limit::LOCK)?;
 
     let fetch_check = FetchCheck::begin(call)?;
+    let modules_user = engine::serve(call, &mut flags, &mut launch)?;
     let undo = Undo::begin();
-    serve_locked_modules(call, &mut flags, &mut launch, &undo)?;
     let init = Init {
         call,
         flags: &flags,
         undo: &undo,
         fetch_check: fetch_check.as_ref(),
+        modules_user: modules_user.as_deref(),
     };
 
     let config = services.sources.cli_config(&call.engine.tool);
@@ -68,11 +71,18 @@ pub fn run(call: &EngineCall<'_>, uses_store: bool, mut launch: Launch) -> Resul
     if !call.engine.has_lock_file() {
         legacy::prepare(call, &config, &required, &mut launch)?;
         undo.finish(Keep::All)?;
-        return FetchCheck::run(fetch_check.as_ref(), &launch);
+        return FetchCheck::run(call, fetch_check.as_ref(), &launch);
     }
 
     let supply = supply::plan(call, &flags, &config, &required)?;
     init.run_with_store(supply, &required, launch)
+}
+
+/// Runs `get`, which is the step of `init` that fetches modules. It returns only an error.
+pub fn run_get(call: &EngineCall<'_>, mut launch: Launch) -> Result<Infallible> {
+    let fetch_check = FetchCheck::begin(call)?;
+    engine::serve(call, &mut call.flags(), &mut launch)?;
+    FetchCheck::run(call, fetch_check.as_ref(), &launch)
 }
 
 /// One `init` whose locked modules are in place.
@@ -81,6 +91,8 @@ struct Init<'a> {
     flags: &'a Flags,
     undo: &'a Undo,
     fetch_check: Option<&'a FetchCheck<'a>>,
+    /// The root or unit for which iacup has served modules, if it has.
+    modules_user: Option<&'a Path>,
 }
 
 impl Init<'_> {
@@ -206,9 +218,13 @@ impl Init<'_> {
     }
 
     fn check_fetched(&self) -> Result<()> {
-        match self.fetch_check {
-            Some(check) => check.finish(),
-            None => Ok(()),
+        print_lock_notices(self.call.services, None);
+        if let Some(check) = self.fetch_check {
+            check.finish()?;
         }
+        if let Some(user) = self.modules_user {
+            engine::check_ahead(self.call, user);
+        }
+        Ok(())
     }
 }

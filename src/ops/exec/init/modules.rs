@@ -25,7 +25,7 @@ pub fn required_providers(
     let mut required = call.read_configuration();
     let has_remote_modules = !required.remote_calls.is_empty();
     let is_unpredictable = flags.copied_module.is_some()
-        || flags.moves_tests
+        || flags.test_folder.is_some()
         || (flags.sets_variables && has_remote_modules);
     let upgrades = flags.upgrade && flags.gets_modules && has_remote_modules;
     let only_lacks_modules = required
@@ -43,14 +43,10 @@ pub fn required_providers(
         return Ok(required);
     }
 
-    // What `get` changes in a folder that is already there could not be taken back. An upgrade
-    // needs nothing in that folder, so it can be moved aside.
+    // What `get` changes in a folder that is already there could not be taken back.
     let folder = call.root.data_dir.join("modules");
-    let can_undo = call.links().is_inside(&folder) && (upgrades || !folder.exists());
+    let can_undo = call.links().is_inside(&folder) && !folder.exists();
     if can_undo {
-        if folder.exists() {
-            undo.move_aside(&folder)?;
-        }
         undo.will_make(&folder);
     } else if call.engine.has_lock_file() {
         return Ok(required);

@@ -226,15 +226,16 @@ impl Planner<'_> {
         (is_fetched || self.call.registry_forbidden) && !sources.is_in_own_folder(dependency)
     }
 
-    /// `terragrunt --provider-cache` points the host at a server of its own, which must see each
-    /// request.
+    /// `terragrunt --provider-cache` points the host's providers at a server of its own, which must
+    /// see each request.
     fn is_served_on_loopback(&self, address: &ProviderAddress) -> bool {
         let Some(services) = self.config.services(address.host()) else {
             return false;
         };
-        services
-            .values()
-            .any(|url| url.starts_with("http://127.0.0.1:") || url.starts_with("http://localhost:"))
+        let Some(url) = services.get("providers.v1") else {
+            return false;
+        };
+        url.starts_with("http://127.0.0.1:") || url.starts_with("http://localhost:")
     }
 
     /// Whether the first remote source that the CLI configuration gives a provider is its registry.

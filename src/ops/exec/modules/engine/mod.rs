@@ -3,114 +3,144 @@
 //! They take a module as it is if their own record says that it is there. So iacup puts a copy of
 //! each locked module in the data directory, and writes that record.
 
+mod asking;
 mod calls;
+mod check;
+mod copy;
+mod edits;
+mod from_module;
 mod manifest;
+mod ownership;
+mod reading;
 mod write;
 
-use std::collections::BTreeSet;
-use std::convert::Infallible;
 use std::ffi::OsStr;
-use std::mem;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
+use asking::Evaluator;
 use calls::Calls;
-use iacup_shims::base::{Error, Result, shown};
+use check::Findings;
+use iacup_shims::base::{Error, Result};
 use iacup_shims::launch::{Launch, Syntax};
-use iacup_shims::model::{ModuleKey, Tool};
-use iacup_shims::project::{IACUP_LOCK, LockedModules, ProjectReader, ServedModules, unit_hash_in};
-use write::{EarlierRecords, write_modules};
+use iacup_shims::project::{LockedModules, ProjectReader, ServedModules};
+pub use manifest::Manifest;
+use reading::CallReader;
+use write::{Existing, write_modules};
 
-use super::{leave_to_tool, terragrunt};
+use super::admit::{MayAdd, print_lock_notices};
+use super::terragrunt;
 use crate::ops::exec::call::EngineCall;
-use crate::ops::exec::fetched::FetchCheck;
 use crate::ops::exec::flags::Flags;
-use crate::ops::exec::undo::{Keep, Undo};
-use crate::plan::ModuleReader;
-use crate::store::{Usage, remember_project};
 use crate::sys::child;
 
-/// Serves the modules for `init` or `get`.
+/// Serves the modules for `init` or `get`, and returns the root or unit that uses them.
 ///
-/// `-upgrade` and `-update` would discard them, so `launch` and `flags` are then changed to fetch
-/// none. What the lock lacks is fetched anew by a `get` of its own.
+/// `launch` and `flags` are changed to fetch none wherever the engine would discard the copies, or
+/// must fetch nothing. What iacup cannot lock is then fetched by a `get` of its own.
 pub fn serve(
     call: &EngineCall<'_>,
     flags: &mut Flags,
     launch: &mut Launch,
-    undo: &Undo,
-) -> Result<()> {
+) -> Result<Option<PathBuf>> {
     let Some(lock) = &call.modules else {
-        return Ok(());
+        return Ok(None);
     };
-    if !flags.gets_modules || flags.copied_module.is_some() || flags.help {
-        return Ok(());
+    if flags.help {
+        return Ok(None);
+    }
+    let user = user_of(call, lock)?;
+    let may_add = if flags.readonly {
+        MayAdd::No
+    } else {
+        MayAdd::Yes
+    };
+
+    if let Some(source) = &flags.copied_module {
+        if !from_module::copy_into_root(call, source, &user, may_add)? {
+            return Ok(None);
+        }
+        // The last value counts, and an empty one is none.
+        launch.arguments.push("-from-module=".into());
+        launch.forwarded = 0;
+        flags.copied_module = None;
+    }
+    if !flags.gets_modules {
+        return Ok(None);
     }
 
-    let services = call.services;
-    let reader = ProjectReader::new(&services.settings, call.root.target);
-    let unit = terragrunt::unit_of(call, &reader, lock)?;
-    let project_dir = unit.as_ref().unwrap_or(&call.root.path);
-
-    let mut calls = Calls::follow(call, lock)?;
-    let has_locked = !calls.locked.is_empty();
-    if has_locked && !call.engine.reads_modules_manifest() {
+    let engine = Evaluator {
+        call,
+        flags,
+        program: &launch.program,
+    };
+    let calls = Calls::follow(engine, &user, may_add)?;
+    if !calls.locked.is_empty() && !call.engine.reads_modules_manifest() {
         let error = Error::new("Terraform before 0.12 cannot be given the modules of a full lock");
         return Err(error.help("use a later one"));
     }
-    let engine_may_fetch = !calls.left_to_engine.is_empty() || flags.moves_tests;
-    for reason in mem::take(&mut calls.left_to_engine) {
-        leave_to_tool(services, &reader, project_dir, reason)?;
+    let has_modules = !calls.records.is_empty() || !calls.left_to_engine.is_empty();
+    if !has_modules && !ServedModules::file(&call.root.data_dir).exists() {
+        return Ok(None);
     }
 
-    let folder = call.root.data_dir.join("modules");
-    if calls.records.is_empty() && !engine_may_fetch && !folder.exists() {
-        return Ok(());
-    }
-    if has_locked {
-        remember_project(&services.store, project_dir, Usage::Alone);
-    }
-    if !folder.exists() {
-        undo.will_make(&folder);
-    }
+    let existing = existing_modules(call, flags);
+    write_modules(call, &calls, existing)?.report(call, &user)?;
+    limit_fetching(call, &calls, flags, launch)?;
+    Ok(Some(user))
+}
 
-    let upgrades = upgrades_modules(call, flags);
-    let earlier = if upgrades && !calls.is_partial {
-        EarlierRecords::Discard
-    } else {
-        EarlierRecords::Keep
-    };
-    write_modules(call, &calls, &folder, earlier)?;
-
-    if upgrades && has_locked {
-        prevent_upgrade(call, flags, launch);
-        if engine_may_fetch && !is_get(call) {
-            get_other_modules(call, launch)?;
-        }
-    }
-    Ok(())
+/// The folder in the repository that the engine works for, which in terragrunt's cache is the unit.
+fn user_of(call: &EngineCall<'_>, lock: &LockedModules) -> Result<PathBuf> {
+    let reader = ProjectReader::new(&call.services.settings, call.root.target);
+    let unit = terragrunt::unit_of(call, &reader, lock)?;
+    Ok(unit.unwrap_or_else(|| call.root.path.clone()))
 }
 
 fn is_get(call: &EngineCall<'_>) -> bool {
     call.invocation.is_engine_command(&["get"])
 }
 
-/// Whether the command is `get -update` or `init -upgrade`.
-fn upgrades_modules(call: &EngineCall<'_>, flags: &Flags) -> bool {
-    if is_get(call) {
+fn existing_modules(call: &EngineCall<'_>, flags: &Flags) -> Existing {
+    let renews = if is_get(call) {
         flags.updates_modules
     } else {
         flags.upgrade
+    };
+    if renews {
+        Existing::Renew
+    } else {
+        Existing::Keep
     }
 }
 
-/// Changes the command to `get -update=false` or `init -get=false`, so that the served modules
-/// stay.
-fn prevent_upgrade(call: &EngineCall<'_>, flags: &mut Flags, launch: &mut Launch) {
+/// Keeps the engine from replacing the served modules. Where the lock may not change, it also keeps
+/// `init` from fetching a call that iacup has misread.
+fn limit_fetching(
+    call: &EngineCall<'_>,
+    calls: &Calls,
+    flags: &mut Flags,
+    launch: &mut Launch,
+) -> Result<()> {
+    if calls.locked.is_empty() {
+        return Ok(());
+    }
+    let renews = existing_modules(call, flags) == Existing::Renew;
+    let is_strict = flags.readonly || call.services.settings.config.locked;
+    if !renews && (!is_strict || calls.engine_may_fetch()) {
+        return Ok(());
+    }
+
     let name = if is_get(call) { "update" } else { "get" };
     launch.arguments.retain(|word| !is_flag(word, name));
     call.add_flags(launch, [format!("-{name}=false").into()]);
     launch.forwarded = 0;
     flags.gets_modules = false;
+
+    if calls.engine_may_fetch() && !is_get(call) {
+        get_other_modules(call, launch)?;
+    }
+    Ok(())
 }
 
 /// Whether `word` is the flag `name`, with any number of dashes, and with or without a value.
@@ -127,60 +157,64 @@ fn get_other_modules(call: &EngineCall<'_>, launch: &Launch) -> Result<()> {
         .run_get(launch, false, Stdio::inherit)
         .map_err(|cause| launch.cannot_start(&cause))?;
     if !status.success() {
+        print_lock_notices(call.services, None);
         child::exit_as(status);
     }
     Ok(())
 }
 
-/// Runs `get`, and returns only if the engine could not be started.
-pub fn run_get(call: &EngineCall<'_>, mut launch: Launch) -> Result<Infallible> {
-    let fetch_check = FetchCheck::begin(call)?;
-    let undo = Undo::begin();
-    serve(call, &mut call.flags(), &mut launch, &undo)?;
-    undo.finish(Keep::All)?;
-    FetchCheck::run(fetch_check.as_ref(), &launch)
+/// Checks the modules that `init` has left for `user`, so that the next `plan` need not. Whatever
+/// is wrong with them is that command's to report.
+pub fn check_ahead(call: &EngineCall<'_>, user: &Path) {
+    // The lock is read afresh, since `init` may have added to it.
+    let reader = ProjectReader::new(&call.services.settings, call.root.target);
+    if let Ok(Some(lock)) = reader.lock(user)
+        && let Some(full) = &lock.full
+        && let Ok(findings) =
+            Findings::gather(call, &full.modules, CallReader::without_tests(call), None)
+    {
+        findings.remember(&call.root.data_dir);
+    }
 }
 
 /// Refuses to run modules other than the locked ones.
-pub fn check(call: &EngineCall<'_>) -> Result<()> {
+pub fn check(call: &EngineCall<'_>, launch: &Launch) -> Result<()> {
     let Some(lock) = &call.modules else {
         return Ok(());
     };
-    let root = &call.root;
-    let stale = match ServedModules::read(&root.data_dir) {
-        Some(served) => served.stale(lock).into_iter().cloned().collect(),
-        // The engine fetched the modules, before the lock had them or without the shim.
-        None => locked_modules_in_code(call, lock),
-    };
-    if stale.is_empty() {
+    let flags = call.flags();
+    if flags.help {
+        return Ok(());
+    }
+    let user = user_of(call, lock)?;
+    if !call.root.data_dir.join("modules").exists() {
         return Ok(());
     }
 
-    let mut error = Error::new(format!(
-        "the modules in {} are not those of {IACUP_LOCK}",
-        shown(&root.data_dir)
-    ));
-    for key in &stale {
-        error = error.note(key);
-    }
-    let tool = if unit_hash_in(&root.path).is_some() {
-        &Tool::TERRAGRUNT
+    let reader = if call.invocation.is_engine_command(&["test"]) {
+        CallReader::with_tests(call, &flags)
     } else {
-        &call.engine.tool
+        CallReader::without_tests(call)
     };
-    Err(error.help(format!("run `{tool} init`")))
+    let mut engine = None;
+    if !applies_saved_plan(call) {
+        engine = Some(Evaluator {
+            call,
+            flags: &flags,
+            program: &launch.program,
+        });
+    }
+
+    let findings = Findings::gather(call, lock, reader, engine)?;
+    findings.judge(call, &user)?;
+    findings.remember(&call.root.data_dir);
+    Ok(())
 }
 
-/// The modules of `lock` that the `module` blocks in the root's own code call.
-fn locked_modules_in_code(call: &EngineCall<'_>, lock: &LockedModules) -> BTreeSet<ModuleKey> {
-    // Code that cannot be read is the engine's to report.
-    let Ok(code) = call.root.own_code(&call.services.settings.env) else {
-        return BTreeSet::new();
-    };
-    code.uses
-        .iter()
-        .filter(|used| matches!(used.reader, ModuleReader::Engine(_)))
-        .filter(|used| lock.contains_key(&used.key))
-        .map(|used| used.key.clone())
-        .collect()
+/// A saved plan brings its own values for the variables.
+fn applies_saved_plan(call: &EngineCall<'_>) -> bool {
+    let invocation = call.invocation;
+    let mut operands = Syntax::ENGINE.read(&invocation.arguments).operands().skip(1);
+    invocation.is_engine_command(&["apply"])
+        && operands.any(|operand| call.root.path.join(operand).is_file())
 }

@@ -1,132 +1,174 @@
 //! Puts the locked modules in a root's data directory, with Terraform's record of them and iacup's.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path};
 
-use iacup_shims::base::{Error, Result, shown};
-use iacup_shims::project::{MODULES_MANIFEST, ServedModules};
-use serde::Serialize;
+use iacup_shims::base::Result;
+use iacup_shims::model::ModuleRelease;
+use iacup_shims::project::{Call, FetchedModule, ServedModules, fetched_modules};
 
-use super::calls::Calls;
-use super::manifest::Manifest;
-use crate::ops::Services;
+use super::calls::{Calls, SuppliedModule};
+use super::copy::ModuleCopy;
+use super::edits::Edits;
+use super::manifest::{Manifest, create_own_folder, save_json};
+use super::ownership::CopyRecord;
 use crate::ops::exec::call::EngineCall;
-use crate::ops::exec::modules::remove_other_code;
-use crate::store::InstalledModule;
+use crate::ops::exec::modules::admit::lock_notice;
+use crate::ops::exec::modules::cleaned;
+use crate::sources::RemoteModule;
+use crate::store::{FileList, StoredModule};
 use crate::sys::{concurrent, files};
 
-/// What becomes of the records that an earlier `init` or `get` wrote.
-#[derive(Clone, Copy)]
-pub enum EarlierRecords {
+/// What the engine alone would do with the modules that are there.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Existing {
     Keep,
-    /// Every module is copied or fetched anew.
-    Discard,
+    /// It would fetch each anew, as for `init -upgrade` and `get -update`.
+    Renew,
 }
 
-/// Fills `folder`, which is the `modules` folder of the root's data directory.
-pub fn write_modules(
-    call: &EngineCall<'_>,
-    calls: &Calls,
-    folder: &Path,
-    earlier: EarlierRecords,
-) -> Result<()> {
-    if folder.is_symlink() {
-        let message = format!(
-            "{} is a symbolic link, so iacup does not put modules in it",
-            shown(folder)
-        );
-        return Err(Error::new(message).help("remove it, and run init again"));
-    }
-    let _lock = call.services.store.lock_for_editing(folder);
-    files::create_folders(folder)?;
-
+/// Fills the `modules` folder of the root's data directory, and returns the edits that stay there.
+/// The records of other calls stay too, since they may be another root's.
+pub fn write_modules(call: &EngineCall<'_>, calls: &Calls, existing: Existing) -> Result<Edits> {
     let data_dir = &call.root.data_dir;
-    let served_file = ServedModules::file(data_dir);
-    let served_before = match earlier {
-        EarlierRecords::Keep => ServedModules::read(data_dir).unwrap_or_default(),
-        EarlierRecords::Discard => ServedModules::default(),
+    let modules_dir = data_dir.join("modules");
+    let _lock = call.services.store.lock_for_editing(&modules_dir);
+    create_own_folder(&modules_dir, &modules_dir)?;
+
+    let before = Before {
+        call,
+        modules_dir: &modules_dir,
+        fetched: fetched_modules(data_dir),
+        served: ServedModules::read(data_dir).unwrap_or_default(),
     };
-
-    let copies = copies_in(folder, calls, &served_before);
-    // Should this process be killed, `plan` finds no record of iacup's, and says to run `init`.
-    if copies.iter().any(|copy| !copy.was_served) {
-        files::remove(&served_file)?;
-    }
-    let services = call.services;
-    for outcome in concurrent::map(&copies, |copy| copy.write(services)) {
-        outcome?;
-    }
-
-    let manifest_file = folder.join(MODULES_MANIFEST);
-    let mut manifest = match earlier {
-        EarlierRecords::Keep => Manifest::read(&manifest_file),
-        EarlierRecords::Discard => Manifest::default(),
-    };
-    manifest.add(&calls.records)?;
-    save_json(&manifest_file, &manifest)?;
-    save_json(&served_file, &served_after(calls, served_before))
-}
-
-/// The copy of a locked module that one call uses.
-struct ModuleCopy<'a> {
-    module: &'a InstalledModule,
-    dir: PathBuf,
-    /// Whether iacup's record says that this call was given the same content before.
-    was_served: bool,
-}
-
-fn copies_in<'a>(folder: &Path, calls: &'a Calls, before: &ServedModules) -> Vec<ModuleCopy<'a>> {
     let mut copies = Vec::new();
     for (terraform_key, supplied) in &calls.locked {
-        let module = &supplied.installed;
-        let hash_before = before.0.get(terraform_key).and_then(|(_, hash)| *hash);
         copies.push(ModuleCopy {
-            module,
-            dir: folder.join(terraform_key),
-            was_served: hash_before == Some(module.receipt.release.hash),
+            module: &supplied.installed,
+            modules_dir: &modules_dir,
+            terraform_key,
+            loaded: loaded_folders(call, calls, &modules_dir.join(terraform_key)),
+            earlier: before.record_of(terraform_key, supplied),
+            keeps_edits: existing == Existing::Keep && before.is_for(terraform_key, supplied),
         });
     }
-    copies
+    let edits = write_copies(call, &copies)?;
+
+    let mut manifest = Manifest::read(&modules_dir);
+    if existing == Existing::Renew {
+        for terraform_key in calls.left_to_engine.keys() {
+            manifest.remove(terraform_key);
+        }
+    }
+    manifest.add(&calls.records)?;
+    manifest.save(&modules_dir)?;
+
+    let served = served_after(calls, before.served);
+    save_json(&modules_dir, &ServedModules::file(data_dir), &served)?;
+    Ok(edits)
 }
 
-impl ModuleCopy<'_> {
-    /// Makes the copy, or repairs it.
-    ///
-    /// What a module has written in its own folder stays for as long as its content does, as with
-    /// the engine alone.
-    fn write(&self, services: &Services) -> Result<()> {
-        let Self { module, dir, .. } = self;
-        let is_there = self.was_served && dir.exists();
-        if !is_there {
-            files::remove(dir)?;
-            module.copy_into("", dir, &|_| false)?;
-            return Ok(());
+/// Names all that was moved aside, even if another copy has failed.
+fn write_copies(call: &EngineCall<'_>, copies: &[ModuleCopy<'_>]) -> Result<Edits> {
+    let outcomes = concurrent::map(copies, ModuleCopy::write);
+    for outcome in outcomes.iter().flatten() {
+        if let Some(moved) = &outcome.moved {
+            lock_notice(call.services, moved);
+        }
+    }
+
+    let mut edits = Edits::default();
+    for outcome in outcomes {
+        edits.extend(outcome?.edits);
+    }
+    Ok(edits)
+}
+
+/// The folders in the copy at `dir` that the engine will load.
+fn loaded_folders(call: &EngineCall<'_>, calls: &Calls, dir: &Path) -> Vec<String> {
+    let dir = cleaned(dir);
+    let mut folders = Vec::new();
+    for record in &calls.records {
+        let loaded = cleaned(&call.root.path.join(&record.dir));
+        if let Ok(folder) = loaded.strip_prefix(&dir)
+            && !folder.components().any(|part| part == Component::ParentDir)
+        {
+            folders.push(files::slashed(folder));
+        }
+    }
+    folders.sort();
+    folders.dedup();
+    folders
+}
+
+/// The records in a data directory before this call changes them.
+struct Before<'a> {
+    call: &'a EngineCall<'a>,
+    modules_dir: &'a Path,
+    fetched: Vec<FetchedModule>,
+    served: ServedModules,
+}
+
+impl Before<'_> {
+    fn fetched(&self, terraform_key: &str) -> Option<&FetchedModule> {
+        let mut fetched = self.fetched.iter();
+        fetched.find(|record| record.key == terraform_key)
+    }
+
+    /// Whether the engine's record is of the same source, and of a version that still fits.
+    fn is_for(&self, terraform_key: &str, supplied: &SuppliedModule) -> bool {
+        let Some(record) = self.fetched(terraform_key) else {
+            return false;
+        };
+        // The engine may have spelled the source in another way.
+        let as_recorded = Call {
+            source: Some(record.source.clone()),
+            ..supplied.call.clone()
+        };
+        let remote = RemoteModule::of_call(&as_recorded, &self.call.engine.tool);
+        remote.is_ok_and(|remote| remote.key() == supplied.key) && record.is_for(&as_recorded)
+    }
+
+    fn record_of(&self, terraform_key: &str, supplied: &SuppliedModule) -> CopyRecord {
+        if let Some(record) = CopyRecord::read(self.modules_dir, terraform_key) {
+            return record;
+        }
+        let Some(contents) = self.served_contents(terraform_key, supplied) else {
+            return CopyRecord::default();
+        };
+        CopyRecord::of_unrecorded_copy(&self.modules_dir.join(terraform_key), contents)
+    }
+
+    /// The files of the content that `iacup.json` names for a call, if the store has that.
+    fn served_contents(&self, terraform_key: &str, supplied: &SuppliedModule) -> Option<FileList> {
+        let (key, hash) = self.served.0.get(terraform_key)?;
+        let hash = (*hash)?;
+        let receipt = &supplied.installed.receipt;
+        if hash == receipt.release.hash {
+            return Some(receipt.files.clone());
         }
 
-        let names = module.receipt.files.0.keys().map(String::as_str).collect();
-        let restored = module.copy_into("", dir, &|_| false)?;
-        let removed = remove_other_code(dir, &names)?;
-        if restored + removed > 0 {
-            services.terminal.warn(format!(
-                "{} had been changed, and is the locked content again",
-                shown(dir)
-            ));
-        }
-        Ok(())
+        let version = self.fetched(terraform_key)?.version.as_deref();
+        let release = ModuleRelease {
+            address: key.address.clone(),
+            version: version.unwrap_or(key.request.release_name()).to_owned(),
+            hash,
+        };
+        let stored = StoredModule::find(&self.call.services.settings.home, &release)?;
+        Some(stored.receipt().ok()?.files)
     }
 }
 
 /// iacup's record as it should be once `calls` are served.
-fn served_after(calls: &Calls, before: ServedModules) -> ServedModules {
-    // What was served for a call that cannot be read is still there, and `plan` must go on
-    // checking it.
-    let mut served = if calls.is_partial {
-        before
-    } else {
-        ServedModules::default()
-    };
+fn served_after(calls: &Calls, mut served: ServedModules) -> ServedModules {
+    // What was left to the engine may be another root's, and has no record but this.
+    if !calls.is_partial {
+        served.0.retain(|_, (_, hash)| hash.is_none());
+    }
 
-    for (terraform_key, key) in &calls.unlocked {
-        served.0.insert(terraform_key.clone(), (key.clone(), None));
+    for (terraform_key, key) in &calls.left_to_engine {
+        if let Some(key) = key {
+            served.0.insert(terraform_key.clone(), (key.clone(), None));
+        }
     }
     for (terraform_key, supplied) in &calls.locked {
         let hash = supplied.installed.receipt.release.hash;
@@ -134,11 +176,4 @@ fn served_after(calls: &Calls, before: ServedModules) -> ServedModules {
         served.0.insert(terraform_key.clone(), entry);
     }
     served
-}
-
-fn save_json(path: &Path, record: &impl Serialize) -> Result<()> {
-    let json = files::sorted_json(record)?;
-    files::Replacement::begin_over_link(path)?
-        .write(json.as_bytes())?
-        .commit()
 }
