@@ -150,6 +150,9 @@ impl<'a> Node<'a> {
             let example = format!("{} = \"...\", with the quotes", self.key);
             return Err(self.wrong_type("text", example));
         };
+        self.file
+            .check_value(text)
+            .map_err(|error| self.locate(error))?;
         Ok(text)
     }
 
