@@ -30,7 +30,13 @@ impl Syntax {
     pub const ENGINE: Self = Self {
         dashes: Dashes::OneOrMore,
         stops_at_double_dash: false,
-        flags_with_value: &["from-module", "lockfile", "test-directory", "var", "var-file"],
+        flags_with_value: &[
+            "from-module",
+            "lockfile",
+            "test-directory",
+            "var",
+            "var-file",
+        ],
     };
 
     /// Terragrunt, which passes what follows `--` on to the engine.

@@ -4,6 +4,7 @@ mod bootstrap;
 mod companions;
 mod complete;
 mod daemon;
+mod engine;
 pub mod generated;
 mod images;
 mod init;
@@ -110,6 +111,7 @@ const GROUPS: &[&[Scenario]] = &[
     providers::SCENARIOS,
     init::SCENARIOS,
     modules::SCENARIOS,
+    engine::SCENARIOS,
     companions::SCENARIOS,
     policy::SCENARIOS,
     complete::SCENARIOS,

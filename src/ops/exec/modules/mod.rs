@@ -9,6 +9,5 @@ mod stand_in_git;
 pub mod terragrunt;
 mod unlocked;
 
-use folders::{cleaned, remove_other_code};
+use folders::cleaned;
 pub use stand_in_git::{is_called_as_git, run_as_git};
-use unlocked::{leave_to_tool, not_locked};
