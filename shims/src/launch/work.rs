@@ -5,9 +5,7 @@ use std::path::Path;
 use super::checked_modules::{CheckedModules, Stamp};
 use super::invocation::Invocation;
 use crate::base::Result;
-use crate::project::{
-    IacupLock, ProjectReader, dangling_provider_links, manages_rulesets,
-};
+use crate::project::{IacupLock, ProjectReader, dangling_provider_links, manages_rulesets};
 use crate::resolve::{Dependency, Located};
 
 /// iacup's own folder inside a project's data directory, once `init` has used the store there.

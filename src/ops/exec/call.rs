@@ -9,7 +9,8 @@ use std::sync::Arc;
 use iacup_shims::base::Result;
 use iacup_shims::launch::{Invocation, Launch, LaunchPlan};
 use iacup_shims::model::{
-    Header, Installed, Origin, Package, PackageName, Platform, ProviderAddress, Request, Tool, Version,
+    Header, Installed, Origin, Package, PackageName, Platform, ProviderAddress, Request, Tool,
+    Version,
 };
 use iacup_shims::project::{
     LockedModules, ProjectReader, RequiredProvider, RequiredProviders, TERRAFORM_LOCK,

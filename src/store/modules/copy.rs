@@ -37,7 +37,7 @@ impl InstalledModule {
     }
 
     /// Writes the module's entry called `name` to `path`.
-    pub(super) fn write(&self, name: &str, entry: &FileEntry, path: &Path) -> Result<()> {
+    pub fn write(&self, name: &str, entry: &FileEntry, path: &Path) -> Result<()> {
         match entry {
             FileEntry::Folder => make_folder(path),
             FileEntry::File(_) => self.copy_file(name, 0o666, path),

@@ -52,28 +52,119 @@ fn every_call_gets_terraforms_own_key_and_folder() {
     assert_eq!(Value::from_iter(records), expected);
 }
 
-#[test]
-fn what_a_module_wrote_stays_and_changed_code_is_put_back() {
-    let (sandbox, _) = with_net("# net\n");
+const COPY: &str = ".terraform/modules/net";
+
+/// A project with a full lock, whose module has been served.
+fn initialised(files: &[(&str, &str)]) -> (Sandbox, Repository) {
+    let (sandbox, net) = with_net("# net\n");
+    net.release("v1", files);
     sandbox.iacup("lock --full").ok();
     sandbox.run("terraform init").prints("terraform 1.5.7");
-    let [written, code] = ["lambda.zip", "extra.tf"]
-        .map(|name| sandbox.write(format!(".terraform/modules/net/{name}"), ""));
-    sandbox.write(".terraform/modules/net/main.tf", "# edited\n");
-    assert_eq!(served(&sandbox, "main.tf"), "# net\n");
-    assert!(written.exists() && !code.exists());
-    sandbox.iacup("verify").ok();
-    let run = sandbox
+    (sandbox, net)
+}
+
+#[test]
+fn edited_code_stays_and_does_not_run() {
+    for name in ["main.tf", "extra.tf", "override.tf.json"] {
+        let (sandbox, _) = initialised(&[]);
+        sandbox.run("terraform plan").ok();
+        let edited = sandbox.write(format!("{COPY}/{name}"), "{}  \n\n");
+        for line in ["terraform plan", "IACUP_LOCKED=true terraform init"] {
+            sandbox.run(line).exits(125).says("edited").says(name);
+        }
+        sandbox.run("terraform init").ok().says("edited").says(name);
+        assert_eq!(fs::read_to_string(&edited).unwrap(), "{}  \n\n");
+        sandbox.iacup("verify").ok();
+
+        fs::remove_file(edited).unwrap();
+        assert_eq!(served(&sandbox, "main.tf"), "# net\n");
+        sandbox.run("terraform plan").ok().never_mentions("iacup:");
+    }
+}
+
+#[test]
+fn an_upgrade_moves_edits_aside_and_leaves_what_a_module_wrote() {
+    let (sandbox, _) = initialised(&[]);
+    let written = sandbox.write(format!("{COPY}/lambda.zip"), "");
+    sandbox.write(format!("{COPY}/main.tf"), "# edited\n");
+    sandbox
         .run("STAND_IN_DESCRIBES_INIT=1 terraform init -get=true -upgrade")
-        .ok();
-    run.shows(r#"["init", "-get=false", "-upgrade"]"#);
-    assert!(!written.exists());
+        .ok()
+        .shows(r#"["init", "-get=false", "-upgrade"]"#)
+        .says("were moved to");
+    assert!(written.exists());
+    assert_eq!(sandbox.read(format!("{COPY}/main.tf")), "# net\n");
+    let kept = ".terraform/modules/.iacup/kept/net-1/main.tf";
+    assert_eq!(sandbox.read(kept), "# edited\n");
+}
+
+#[test]
+fn new_content_replaces_only_what_iacup_wrote() {
+    let (sandbox, net) = initialised(&[("old/a.txt", "a"), ("notes.txt", ""), ("kind/b", "")]);
+    let written = [
+        "old/key.pem",
+        "out/app.tfvars",
+        "out/backend.tf",
+        "notes.txt",
+    ]
+    .map(|name| sandbox.write(format!("{COPY}/{name}"), "written"));
+    sandbox.run("terraform plan").ok().says("notes.txt");
+
+    net.git("rm -r old kind");
+    net.release("v1", &[("main.tf", "# new\n"), ("kind", "a file")]);
+    sandbox.iacup("lock --upgrade").ok();
+    sandbox.run("terraform plan").exits(125);
+    sandbox.run("STAND_IN_INIT=exit,3 terraform init").exits(3);
+
+    assert_eq!(served(&sandbox, "main.tf"), "# new\n");
+    assert_eq!(sandbox.read(format!("{COPY}/kind")), "a file");
+    assert!(!sandbox.path(format!("{COPY}/old/a.txt")).exists());
+    for path in written {
+        assert_eq!(fs::read_to_string(path).unwrap(), "written");
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn nothing_is_written_through_a_link_in_a_copy() {
+    for linked in [COPY.to_owned(), format!("{COPY}/sub")] {
+        let (sandbox, _) = initialised(&[("sub/main.tf", "# sub\n")]);
+        sandbox.write("checkout/main.tf", "# mine\n");
+        fs::remove_dir_all(sandbox.path(&linked)).unwrap();
+        std::os::unix::fs::symlink(sandbox.path("checkout"), sandbox.path(&linked)).unwrap();
+
+        sandbox.run("terraform init").ok().says("edited");
+        sandbox.run("terraform plan").exits(125);
+        sandbox.run("terraform get -update").ok().says("were moved");
+        sandbox.run("terraform plan").ok();
+        assert_eq!(sandbox.read("checkout/main.tf"), "# mine\n");
+        assert_eq!(fs::read_dir(sandbox.path("checkout")).unwrap().count(), 1);
+    }
+}
+
+#[test]
+fn a_root_that_has_only_the_first_kind_of_record_opens() {
+    let (sandbox, net) = initialised(&[("gone.tf", "")]);
+    let forget = || fs::remove_dir_all(sandbox.path(".terraform/modules/.iacup")).unwrap();
+    forget();
+    sandbox.run("terraform plan").ok();
+
+    forget();
+    net.git("rm gone.tf");
+    net.release("v1", &[("main.tf", "# new\n")]);
+    sandbox.iacup("lock --upgrade").ok();
+    sandbox.run("terraform plan").exits(125);
+    sandbox.run("terraform init").ok().never_mentions("iacup:");
+    assert!(!sandbox.path(format!("{COPY}/gone.tf")).exists());
+    assert_eq!(sandbox.read(format!("{COPY}/main.tf")), "# new\n");
 }
 
 #[test]
 fn plan_refuses_modules_that_were_fetched_before_the_lock_had_them() {
-    let (sandbox, net) = with_net("");
-    sandbox.write(".terraform/modules/modules.json", "{}");
+    let (sandbox, _) = with_net("");
+    let record = json!({ "Modules": [{ "Key": "net", "Source": NET, "Dir": COPY }] });
+    sandbox.write(".terraform/modules/modules.json", record.to_string());
+    sandbox.write(format!("{COPY}/main.tf"), "# other\n");
     sandbox.iacup("lock --full").ok();
     sandbox
         .run("terraform apply")
@@ -82,31 +173,32 @@ fn plan_refuses_modules_that_were_fetched_before_the_lock_had_them() {
         .says("run `terraform init`");
     sandbox.run("terraform output").ok();
 
-    // A new call is left to the tool until it is locked.
-    net.release("v2", &[]);
-    sandbox.write("more.tf", calling("more", &NET.replace("v1", "v2")));
-    sandbox
-        .run("IACUP_LOCKED=true terraform init")
-        .exits(125)
-        .says("more.tf:1")
-        .says("run `iacup lock`");
-    sandbox.run("terraform init").prints("terraform 1.5.7");
-    sandbox.run("terraform plan").ok();
-    sandbox.iacup("lock").ok();
-    sandbox.run("terraform plan").exits(125).says("ref=v2");
     // An `init` that cannot read the code does not count.
     sandbox.write("broken.tf", "module \"broken\" {\n  source = \n");
     sandbox.run("STAND_IN_INIT=exit,1 terraform init").exits(1);
     fs::remove_file(sandbox.path("broken.tf")).unwrap();
-    sandbox.run("terraform plan").exits(125).says("ref=v2");
+    sandbox.run("terraform plan").exits(125).says("ref=v1");
 }
 
 #[test]
-fn a_failed_first_init_leaves_nothing() {
-    let (sandbox, _) = with_net("");
-    sandbox.iacup("lock --full").ok();
-    sandbox.run("STAND_IN_INIT=exit,3 terraform init").exits(3);
-    assert!(!sandbox.path(".terraform").exists());
+fn a_new_call_is_added_or_refused() {
+    let (sandbox, net) = initialised(&[]);
+    net.release("v2", &[]);
+    sandbox.write("more.tf", calling("more", &NET.replace("v1", "v2")));
+    for line in [
+        "IACUP_LOCKED=true terraform init",
+        "IACUP_LOCKED=true terraform get",
+        "terraform init -lockfile=readonly",
+    ] {
+        let run = sandbox.run(line).exits(125);
+        run.says("more.tf:1").says("run `iacup lock`");
+    }
+    sandbox
+        .run("terraform get")
+        .ok()
+        .says("added to iacup.lock");
+    sandbox.run("terraform plan").ok();
+    sandbox.iacup("lock --check").ok();
 }
 
 #[test]

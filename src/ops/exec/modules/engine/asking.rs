@@ -79,7 +79,8 @@ impl Evaluator<'_> {
         manifest.add(known)?;
         manifest.add(probes)?;
         let manifest_file = modules.join(MODULES_MANIFEST);
-        fs::write(&manifest_file, files::sorted_json(&manifest)?).cannot("write", &manifest_file)?;
+        fs::write(&manifest_file, files::sorted_json(&manifest)?)
+            .cannot("write", &manifest_file)?;
         let config_file = scratch.path().join("cli.tfrc");
         fs::write(&config_file, "").cannot("write", &config_file)?;
 
@@ -94,14 +95,21 @@ impl Evaluator<'_> {
             .env("CHECKPOINT_DISABLE", "1")
             // The engine finds no `git` or `hg` there.
             .env("PATH", scratch.path());
-        for variable in ["TF_CLI_ARGS", "TF_CLI_ARGS_get", "TF_LOG_CORE", "TF_LOG_PATH"] {
+        for variable in [
+            "TF_CLI_ARGS",
+            "TF_CLI_ARGS_get",
+            "TF_LOG_CORE",
+            "TF_LOG_PATH",
+        ] {
             command.env_remove(variable);
         }
 
         let tool = &self.call.engine.tool;
         let stderr = run_without_network(&mut command).map_err(|cause| {
-            Error::new(format!("cannot ask {tool} which modules are called: {cause}"))
-                .help("try again, or write each `source` and `version` as a literal")
+            Error::new(format!(
+                "cannot ask {tool} which modules are called: {cause}"
+            ))
+            .help("try again, or write each `source` and `version` as a literal")
         })?;
         Ok(Log(stderr))
     }
@@ -158,7 +166,10 @@ impl Log {
 
     /// The headline of the engine's first error that is not about a download.
     pub fn first_error(&self) -> Option<&str> {
-        let mut errors = self.0.lines().filter_map(|line| line.strip_prefix("Error: "));
+        let mut errors = self
+            .0
+            .lines()
+            .filter_map(|line| line.strip_prefix("Error: "));
         errors.find(|error| !error.contains("download") && !error.contains("registry"))
     }
 }

@@ -17,7 +17,7 @@ use iacup_shims::project::IACUP_LOCK;
 use super::edits::{Edits, added_code, with_paths};
 use super::manifest::create_own_folder;
 use super::ownership::{CopyRecord, FolderIdentity, is_as_listed, untouched_in_clone};
-use crate::store::{FileList, InstalledModule};
+use crate::store::{FileEntry, FileList, InstalledModule};
 use crate::sys::files::{self, TemporaryFolder};
 
 /// The copy of a locked module that one call uses.
@@ -218,11 +218,13 @@ impl Update<'_> {
 
     /// Whether the earlier content had the same bytes at `name`, with another permission to run.
     fn has_other_mode(&self, name: &str) -> bool {
-        let entry = &self.locked.0[name];
-        let contents = self.copy.earlier.contents.iter();
-        let mut earlier = contents.filter_map(|list| list.0.get(name));
-        entry.contents().is_some()
-            && earlier.any(|old| old != entry && old.contents() == entry.contents())
+        let in_other_mode = match self.locked.0[name] {
+            FileEntry::File(hash) => FileEntry::Executable(hash),
+            FileEntry::Executable(hash) => FileEntry::File(hash),
+            FileEntry::Folder | FileEntry::Link(_) => return false,
+        };
+        let mut earlier = self.copy.earlier.contents.iter();
+        earlier.any(|list| list.0.get(name) == Some(&in_other_mode))
     }
 
     /// Moves aside something that is not iacup's, unless it is an edit that stays. Returns whether

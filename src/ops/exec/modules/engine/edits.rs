@@ -31,7 +31,8 @@ impl Edits {
         let is_plain_file = matches!(locked.0.get(name), Some(FileEntry::File(_)));
         self.has_code |= !is_plain_file || is_module_file(file_name);
         let path = shown(&dir.join(name));
-        self.paths.insert(path.trim_end_matches(['/', '\\']).to_owned());
+        self.paths
+            .insert(path.trim_end_matches(['/', '\\']).to_owned());
     }
 
     pub fn extend(&mut self, other: Self) {

@@ -47,7 +47,8 @@ pub fn copy_into_root(
         user: user.to_owned(),
         location: None,
     };
-    let Some(Admitted::Served { entry, module, .. }) = admit(call.services, &[used], may_add)?.pop()
+    let Some(Admitted::Served { entry, module, .. }) =
+        admit(call.services, &[used], may_add)?.pop()
     else {
         return Ok(false);
     };

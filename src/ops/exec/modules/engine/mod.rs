@@ -214,7 +214,10 @@ pub fn check(call: &EngineCall<'_>, launch: &Launch) -> Result<()> {
 /// A saved plan brings its own values for the variables.
 fn applies_saved_plan(call: &EngineCall<'_>) -> bool {
     let invocation = call.invocation;
-    let mut operands = Syntax::ENGINE.read(&invocation.arguments).operands().skip(1);
+    let mut operands = Syntax::ENGINE
+        .read(&invocation.arguments)
+        .operands()
+        .skip(1);
     invocation.is_engine_command(&["apply"])
         && operands.any(|operand| call.root.path.join(operand).is_file())
 }

@@ -113,9 +113,12 @@ fn is_entry(path: &Path, entry: &FileEntry) -> bool {
     let Ok(metadata) = path.symlink_metadata() else {
         return false;
     };
-    match entry.contents() {
-        Some(hash) => metadata.is_file() && hashing::of_file(path).ok() == Some(hash),
-        None => metadata.is_dir(),
+    match entry {
+        FileEntry::File(hash) | FileEntry::Executable(hash) => {
+            metadata.is_file() && hashing::of_file(path).ok() == Some(*hash)
+        }
+        FileEntry::Folder => metadata.is_dir(),
+        FileEntry::Link(_) => metadata.is_symlink(),
     }
 }
 
