@@ -1,5 +1,6 @@
 //! From a shim's command line to the running tool.
 
+mod checked_modules;
 mod command_line;
 mod dependency;
 mod invocation;
@@ -16,6 +17,7 @@ mod unix;
 mod windows;
 mod work;
 
+pub use checked_modules::{CheckedCopy, CheckedModules, MODULE_RECORDS, Stamp, Stamps};
 pub use command_line::{CommandLine, Flag, Syntax, Word};
 pub use invocation::{Invocation, KustomizeCall, KustomizeCommand};
 pub use kubectl::KubectlLine;

@@ -4,6 +4,7 @@ mod bootstrap;
 mod companions;
 mod complete;
 mod daemon;
+mod engine;
 pub mod generated;
 mod images;
 mod init;
@@ -121,6 +122,7 @@ const GROUPS: &[&[Scenario]] = &[
     modules::SCENARIOS,
     kustomize::SCENARIOS,
     units::SCENARIOS,
+    engine::SCENARIOS,
     companions::SCENARIOS,
     policy::SCENARIOS,
     complete::SCENARIOS,

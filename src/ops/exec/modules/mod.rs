@@ -2,12 +2,9 @@
 
 pub mod admit;
 pub mod engine;
-mod folders;
+mod go_path;
 pub mod kustomize;
 mod notices;
 pub mod terragrunt;
-mod unlocked;
 
-use folders::{cleaned, remove_other_code};
 pub use kustomize::{is_called_as_git, run_as_git};
-use unlocked::{leave_to_tool, not_locked};

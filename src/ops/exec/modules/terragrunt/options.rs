@@ -9,7 +9,7 @@ use iacup_shims::launch::{Invocation, Launch, Syntax, Word};
 use iacup_shims::project::is_unit;
 use iacup_shims::settings::Settings;
 
-use crate::ops::exec::modules::folders::cleaned;
+use crate::ops::exec::modules::go_path::cleaned;
 
 const SOURCE_UPDATE: &str = "source-update";
 

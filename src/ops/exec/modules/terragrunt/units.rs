@@ -9,7 +9,7 @@ use iacup_shims::project::{ProjectReader, Unit, terragrunt_hash, unit_hash_in, u
 use iacup_shims::resolve::project_top;
 
 use super::options::{Options, Reach};
-use crate::ops::exec::modules::folders::cleaned;
+use crate::ops::exec::modules::go_path::cleaned;
 
 pub const STACK_FILE: &str = "terragrunt.stack.hcl";
 /// The folder beside a stack's file, in which terragrunt generates its units.
