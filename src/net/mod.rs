@@ -13,6 +13,7 @@ mod modules;
 pub mod netrc;
 mod proxy;
 mod redaction;
+pub mod refusing_proxy;
 mod reply;
 mod request;
 mod route;

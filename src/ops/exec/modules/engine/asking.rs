@@ -13,7 +13,7 @@ use iacup_shims::base::{Error, IoContext, Result};
 use iacup_shims::project::{Call, MODULES_MANIFEST};
 
 use super::manifest::{Manifest, Record};
-use crate::net::{Answer, Loopback};
+use crate::net::refusing_proxy;
 use crate::ops::exec::call::EngineCall;
 use crate::ops::exec::flags::Flags;
 use crate::ops::exec::private_folder;
@@ -123,15 +123,14 @@ fn probe(key: &str, source: &str, version: Option<&str>) -> Record {
 
 /// Runs `command` behind a proxy that refuses everything, and returns its stderr.
 fn run_without_network(command: &mut Command) -> std::io::Result<String> {
-    let proxy = Loopback::bind()?;
+    let proxy = refusing_proxy::start(|_| Ok(()))?;
     command
-        .env("HTTPS_PROXY", proxy.origin())
-        .env("HTTP_PROXY", proxy.origin())
+        .env("HTTPS_PROXY", &proxy)
+        .env("HTTP_PROXY", &proxy)
         .env_remove("NO_PROXY")
         .env_remove("no_proxy");
 
-    let refuse = |_: &str| Answer::Refusal(404, "Not Found");
-    let output = proxy.serve_during(refuse, || child::output_of(command))??;
+    let output = child::output_of(command)?;
     Ok(String::from_utf8_lossy(&output.stderr).into_owned())
 }
 

@@ -15,8 +15,8 @@ use iacup_shims::launch::{KustomizeCall, KustomizeCommand, Launch, Syntax};
 use iacup_shims::project::ProjectReader;
 
 use super::prediction::{Prediction, is_in_repository};
-use super::refusing_proxy;
 use super::session::{Event, Request, SESSION_VARIABLE, Session};
+use crate::net::refusing_proxy;
 use crate::ops::Services;
 use crate::ops::exec::modules::admit::{MayAdd, NOTICES_VARIABLE, leave_to_tool};
 use crate::ops::exec::private_folder;
@@ -89,7 +89,10 @@ impl<'a> Builder<'a> {
             None
         } else {
             // With no loopback interface, there is no network to keep Kustomize from.
-            refusing_proxy::start(self.folder.to_owned()).ok()
+            // Kustomize first asks for an `https://` base as a plain file, and would take an answer
+            // in place of the locked content. A refusal sends it on to `git` at once.
+            let folder = self.folder.to_owned();
+            refusing_proxy::start(move |host| Event::Refused(host).record(&folder)).ok()
         };
         let mut built = self.run_once(launch, proxy.as_deref())?;
         if let Some(host) = self.host_that_was_missed(&built) {

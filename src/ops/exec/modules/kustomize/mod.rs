@@ -8,7 +8,6 @@
 mod build;
 mod kubectl;
 mod prediction;
-mod refusing_proxy;
 mod session;
 mod stand_in_git;
 

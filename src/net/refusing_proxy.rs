@@ -1,36 +1,31 @@
-//! A proxy that refuses every request, and notes its host.
-//!
-//! Kustomize first asks for an `https://` base as a plain file, and would take an answer in place
-//! of the locked content. A refusal sends it on to `git` at once.
+//! A proxy that refuses every request, to keep a tool off the network.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
-use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::Duration;
 
+use iacup_shims::base::Result;
 use url::Url;
-
-use super::session::Event;
 
 const LARGEST_REQUEST: u64 = 64 << 10;
 const READ_TIMEOUT: Duration = Duration::from_secs(2);
 const REFUSAL: &[u8] = b"HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\nConnection: close\r\n\r\n";
 
-/// Listens until iacup ends, and returns the proxy's URL. The events go to the session's `folder`.
-pub fn start(folder: PathBuf) -> io::Result<String> {
+/// Listens until iacup ends, and returns the proxy's URL. `note` is given each request's host.
+pub fn start(note: impl Fn(String) -> Result<()> + Send + 'static) -> io::Result<String> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
     let url = format!("http://{}", listener.local_addr()?);
     thread::Builder::new().spawn(move || {
         for stream in listener.incoming().flatten() {
             // A connection that is closed without an answer is refused as well.
-            let _ = refuse(stream, &folder);
+            let _ = refuse(stream, &note);
         }
     })?;
     Ok(url)
 }
 
-fn refuse(mut stream: TcpStream, folder: &Path) -> io::Result<()> {
+fn refuse(mut stream: TcpStream, note: impl Fn(String) -> Result<()>) -> io::Result<()> {
     stream.set_read_timeout(Some(READ_TIMEOUT))?;
     let mut head = Vec::new();
     for line in BufReader::new((&stream).take(LARGEST_REQUEST)).lines() {
@@ -42,8 +37,7 @@ fn refuse(mut stream: TcpStream, folder: &Path) -> io::Result<()> {
     }
 
     if let Some(host) = head.first().and_then(|line| host_asked_for(line)) {
-        let recorded = Event::Refused(host).record(folder);
-        recorded.map_err(|error| io::Error::other(error.summary()))?;
+        note(host).map_err(|error| io::Error::other(error.summary()))?;
     }
     stream.write_all(REFUSAL)
 }
