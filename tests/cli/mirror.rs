@@ -251,3 +251,35 @@ fn a_mirror_key_refuses_a_mirror_that_is_not_signed() {
         .exits(1)
         .says("not a minisign public key");
 }
+
+#[test]
+fn an_address_is_not_taken_for_a_local_path() {
+    let sandbox = crate::with_terraform(&["1.9.8"]);
+    sandbox.write(".terraform-version", "1.9.8\n");
+    let before = sandbox.files();
+    for address in [
+        "s3://bucket/m",
+        "oci://registry.example.test/m",
+        "https://mirror.example.test/m",
+        "GS://bucket",
+        "file:///srv/m",
+        "git+ssh://example.test/m",
+        "host:/srv/m",
+        "me@example.test:m",
+    ] {
+        for command in [
+            "mirror",
+            "sbom --output",
+            "export --platform linux_amd64 --output",
+        ] {
+            let run = sandbox.iacup(&format!("{command} {address}"));
+            run.exits(2).says("give a local path");
+        }
+    }
+    assert!(sandbox.files() == before);
+
+    for folder in ["./s3:/bucket", "m-12:30"] {
+        sandbox.iacup(&format!("mirror {folder}")).ok();
+        assert!(sandbox.path(folder).join("_iacup/manifest.json").exists());
+    }
+}

@@ -195,3 +195,15 @@ fn without_a_full_lock_it_lists_what_it_can_and_names_its_gaps() {
         .says(".kustomize-version:1");
     assert!(!sandbox.path("../it.json").exists());
 }
+
+#[test]
+fn the_version_of_cyclonedx_is_1_6_unless_another_is_asked_for() {
+    let sandbox = repository();
+    let version = |arguments: &str| sandbox.iacup(arguments).ok().json()["specVersion"].clone();
+    assert_eq!(version("sbom --recursive"), "1.6");
+    assert_eq!(version("sbom --recursive --spec-version 1.7"), "1.7");
+    sandbox
+        .iacup("sbom --spec-version 1.5")
+        .exits(2)
+        .says("choose 1.6 or 1.7");
+}

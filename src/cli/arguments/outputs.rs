@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::value::parse_value;
+use super::value::{local_path, parse_value};
 use crate::ops::export::Prefix;
+use crate::ops::sbom::SpecVersion;
 
 /// Write a static mirror of what the SPECs or this repository need, or check one
 #[derive(Args)]
@@ -17,6 +18,8 @@ Examples:
   iacup mirror /srv/mirror terraform@1.9.8 hashicorp/aws@3.74.0 iacup
   iacup mirror /srv/mirror --verify")]
 pub struct Mirror {
+    /// A folder on this machine
+    #[arg(value_parser = local_path())]
     pub dir: PathBuf,
     #[arg(value_name = "SPEC")]
     pub specs: Vec<String>,
@@ -47,7 +50,7 @@ pub struct Export {
     #[arg(long)]
     pub platform: String,
     /// The tar to write, or - for stdout
-    #[arg(short, long, value_name = "FILE")]
+    #[arg(short, long, value_name = "FILE", value_parser = local_path())]
     pub output: PathBuf,
     /// Cover every root module, terragrunt unit and pin below this directory
     #[arg(short, long)]
@@ -82,6 +85,14 @@ pub struct Sbom {
     #[arg(long = "platform", value_name = "PLATFORM", value_delimiter = ',')]
     pub platforms: Vec<String>,
     /// The file to write, in place of stdout
-    #[arg(short, long, value_name = "FILE")]
+    #[arg(short, long, value_name = "FILE", value_parser = local_path())]
     pub output: Option<PathBuf>,
+    /// The version of CycloneDX to write: 1.6 or 1.7
+    #[arg(
+        long,
+        value_name = "VERSION",
+        default_value_t,
+        value_parser = parse_value::<SpecVersion>
+    )]
+    pub spec_version: SpecVersion,
 }

@@ -72,7 +72,13 @@ fn check_stdout_takes_tar(printer: &Printer<'_>) -> Result<()> {
 pub fn sbom(context: &Context<'_>, args: Sbom) -> Outcome {
     let platforms = parse_platforms(&args.platforms)?;
     let file = args.output.as_deref().filter(|path| !means_stdout(path));
-    let completed = ops::sbom::run(context.services, args.recursive, &platforms, file)?;
+    let completed = ops::sbom::run(
+        context.services,
+        args.recursive,
+        &platforms,
+        file,
+        args.spec_version,
+    )?;
 
     // A document that goes to stdout is itself the JSON, so it takes the place of the report.
     let printer = Printer {

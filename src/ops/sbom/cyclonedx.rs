@@ -1,9 +1,11 @@
-//! A bill of materials as CycloneDX 1.7. It has no serial number and no time, and all in it is
+//! A bill of materials as CycloneDX. It has no serial number and no time, and all in it is
 //! sorted, so the same contents give the same bytes.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::str::FromStr;
 
-use iacup_shims::base::Result;
+use iacup_shims::base::{Error, Result};
 use iacup_shims::model::Version;
 use serde_json::{Value, json};
 
@@ -12,6 +14,39 @@ use crate::sys::files;
 
 /// The `bom-ref` of what the document is about.
 const WHOLE: &str = "whole";
+
+/// A version of the CycloneDX specification. A bill uses nothing that differs between the two.
+#[derive(Clone, Copy, Default)]
+pub enum SpecVersion {
+    /// This is the default because scanners, such as Trivy 0.70, refuse a later one.
+    #[default]
+    V1_6,
+    V1_7,
+}
+
+impl FromStr for SpecVersion {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text {
+            "1.6" => Ok(Self::V1_6),
+            "1.7" => Ok(Self::V1_7),
+            _ => {
+                let error = Error::new("iacup does not write this version of CycloneDX");
+                Err(error.help("choose 1.6 or 1.7"))
+            }
+        }
+    }
+}
+
+impl fmt::Display for SpecVersion {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::V1_6 => "1.6",
+            Self::V1_7 => "1.7",
+        })
+    }
+}
 
 #[derive(Default)]
 pub struct Bill {
@@ -57,7 +92,7 @@ impl Bill {
     }
 
     /// Writes the document. `name` says what it is the bill of.
-    pub fn render(&self, name: &str) -> Result<String> {
+    pub fn render(&self, name: &str, spec_version: SpecVersion) -> Result<String> {
         let components: Vec<Value> = self
             .components
             .iter()
@@ -69,9 +104,9 @@ impl Bill {
             "incomplete"
         };
         files::sorted_json(&json!({
-            "$schema": "http://cyclonedx.org/schema/bom-1.7.schema.json",
+            "$schema": format!("http://cyclonedx.org/schema/bom-{spec_version}.schema.json"),
             "bomFormat": "CycloneDX",
-            "specVersion": "1.7",
+            "specVersion": spec_version.to_string(),
             "version": 1,
             "metadata": self.metadata(name),
             "components": components,

@@ -8,6 +8,7 @@ use std::path::Path;
 
 use component::Component;
 use cyclonedx::Bill;
+pub use cyclonedx::SpecVersion;
 use iacup_shims::base::{Error, Result, counted, shown};
 use iacup_shims::model::Platform;
 use iacup_shims::project::ProjectReader;
@@ -38,6 +39,7 @@ pub fn run(
     recursive: bool,
     platforms: &[Platform],
     output: Option<&Path>,
+    spec_version: SpecVersion,
 ) -> Result<Completed<Report>> {
     let Services {
         settings, sources, ..
@@ -78,7 +80,7 @@ pub fn run(
         bill.add_gap(from_top(top, &gap.directory), describe(gap, top));
     }
     Ok(Completed {
-        report: deliver(services, &bill, output)?,
+        report: deliver(services, &bill, output, spec_version)?,
         errors,
         gaps,
     })
@@ -94,8 +96,13 @@ fn nothing_pinned(recursive: bool) -> Error {
 }
 
 /// Writes the bill to `output`, or else puts it in the report to be printed.
-fn deliver(services: &Services, bill: &Bill, output: Option<&Path>) -> Result<Report> {
-    let document = bill.render("repository")?;
+fn deliver(
+    services: &Services,
+    bill: &Bill,
+    output: Option<&Path>,
+    spec_version: SpecVersion,
+) -> Result<Report> {
+    let document = bill.render("repository", spec_version)?;
     let components = bill.count();
     let Some(path) = output else {
         return Ok(Report {
@@ -154,5 +161,5 @@ pub(super) fn of_layer(
     for stored in contents {
         bill.add(Component::of_stored(sources, stored)?);
     }
-    bill.render("iacup home")
+    bill.render("iacup home", SpecVersion::default())
 }

@@ -352,10 +352,11 @@ from packageurl import PackageURL
 
 for path in sys.argv[1:]:
     text = open(path).read()
-    problem = JsonStrictValidator(SchemaVersion.V1_7).validate_str(text)
+    version = "1.7" if path.endswith("1.7.json") else "1.6"
+    problem = JsonStrictValidator(SchemaVersion.from_version(version)).validate_str(text)
     assert problem is None, (path, problem)
     bom = json.loads(text)
-    assert bom["specVersion"] == "1.7" and bom["components"]
+    assert bom["specVersion"] == version and bom["components"]
     whole = bom["metadata"]["component"]
     defined = [it["bom-ref"] for it in [whole, *whole.get("components", []), *bom["components"]]]
     used = {ref for it in bom["dependencies"] for ref in [it["ref"], *it["dependsOn"]]}
@@ -385,6 +386,9 @@ fn sbom(world: &World) -> Result<()> {
         .iacup("sbom --recursive --offline --output ../locked.json")
         .ok();
     sandbox
+        .iacup("sbom --recursive --spec-version 1.7 --output ../1.7.json")
+        .ok();
+    sandbox
         .iacup(&format!(
             "export --recursive --platform {} --output ../layer.tar",
             host()
@@ -396,5 +400,17 @@ fn sbom(world: &World) -> Result<()> {
         sandbox.path("../locked.json"),
         sandbox.home.join("iacup-sbom.cdx.json"),
     ];
-    workspace::run(Command::new(python).args(["-c", VALIDATE]).args(documents))
+
+    // Listing licences needs no database, and so no network.
+    let trivy = real_tools::executable("trivy", "0.70.0")?;
+    for document in &documents {
+        let mut scan = sandbox.command(&trivy);
+        scan.args(["sbom", "--scanners", "license", "--offline-scan"]);
+        scan.args(["--skip-version-check", "--disable-telemetry"]);
+        Run::of(scan.arg(document)).ok().says("cyclonedx-json");
+    }
+
+    let mut validate = Command::new(python);
+    validate.args(["-c", VALIDATE]).args(documents);
+    workspace::run(validate.arg(sandbox.path("../1.7.json")))
 }
