@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use iacup_shims::base::{Files, Result, counted};
 use iacup_shims::model::{PackageName, Timestamp, Tool, Version};
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::lock::pins_of;
 use super::outdated::changes_licence;
@@ -24,7 +24,32 @@ pub struct Report {
     pub upgrades: Vec<Row>,
     pub held_back: Vec<HeldBackRow>,
     pub files: Vec<EditedFile>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
+}
+
+pub enum Warning {
+    /// What a move means for the user, in iacup's own words.
+    Consequence(String),
+    /// Which other file still states a tool's old version. It quotes the repository's paths and text.
+    StaleStatement(String),
+}
+
+impl Warning {
+    /// The warning's sentence, with the repository's own text written by `quote`.
+    pub fn sentence(&self, quote: impl Fn(&str) -> String) -> String {
+        match self {
+            Self::Consequence(sentence) => sentence.clone(),
+            Self::StaleStatement(statement) => {
+                format!("{}. iacup does not edit that file.", quote(statement))
+            }
+        }
+    }
+}
+
+impl Serialize for Warning {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.sentence(str::to_owned))
+    }
 }
 
 /// One change of version, and the directories that make it.
@@ -71,7 +96,7 @@ pub fn run(services: &Services, options: &UpgradeOptions) -> Result<Completed<Re
 
     let warnings = warnings_of(&services.sources, options, &upgrade);
     for warning in &warnings {
-        services.terminal.warn(warning);
+        services.terminal.warn(warning.sentence(str::to_owned));
     }
     let written = !options.dry_run && !upgrade.edits.is_empty();
     if written {
@@ -117,17 +142,16 @@ fn run_once(
 }
 
 /// What the moves mean for the user, and then which other files still state a tool's old version.
-fn warnings_of(sources: &Sources, options: &UpgradeOptions, upgrade: &Upgrade) -> Vec<String> {
+fn warnings_of(sources: &Sources, options: &UpgradeOptions, upgrade: &Upgrade) -> Vec<Warning> {
     let distinct: BTreeSet<String> = upgrade.moves.iter().flat_map(consequences).collect();
-    let mut warnings: Vec<String> = distinct.into_iter().collect();
+    let mut warnings: Vec<Warning> = distinct.into_iter().map(Warning::Consequence).collect();
 
     if upgrade.moves.iter().any(|step| moved_tool(step).is_some()) {
         let upgraded = with_edits(&upgrade.edits);
         let inventory = team_inventory(&upgraded, &sources.settings, options.recursive, &[]);
         let statements = Statements::read(sources, options.recursive);
         for stale in drift(&statements.all, &inventory) {
-            let message = stale.message();
-            warnings.push(format!("{message}. iacup does not edit that file."));
+            warnings.push(Warning::StaleStatement(stale.message().to_owned()));
         }
     }
     warnings

@@ -6,7 +6,7 @@ use iacup_shims::base::{Result, counted, printable};
 use super::Text;
 use super::pieces::{diffs, first_few, print_paragraphs, version_or_dash};
 use crate::cli::table::Table;
-use crate::ops::upgrade::{BlockingLine, HeldBackRow, Report, Row};
+use crate::ops::upgrade::{BlockingLine, HeldBackRow, Report, Row, Warning};
 use crate::sys::Terminal;
 
 impl Text for Report {
@@ -44,10 +44,10 @@ fn table_of_upgrades(upgrades: &[Row]) -> Table {
     table
 }
 
-fn list_warnings(warnings: &[String]) -> String {
+fn list_warnings(warnings: &[Warning]) -> String {
     warnings
         .iter()
-        .map(|warning| format!("- {}\n", printable(warning)))
+        .map(|warning| format!("- {}\n", warning.sentence(code)))
         .collect()
 }
 
@@ -71,7 +71,7 @@ fn describe_blocking_line(line: &BlockingLine) -> String {
     let place = code(&line.place.to_string());
     let allows = code(&line.allows);
     match &line.reason {
-        Some(reason) => format!("{place} allows {allows} ({})", printable(reason)),
+        Some(reason) => format!("{place} allows {allows} ({})", code(reason)),
         None => format!("{place} allows {allows}"),
     }
 }
@@ -85,5 +85,5 @@ fn code(text: &str) -> String {
 
 /// Writes `url` as a link, without the characters that would end the link or the table's cell.
 fn link(url: &str) -> String {
-    format!("<{}>", url.replace(['<', '>', '|'], ""))
+    format!("<{}>", url.replace(['<', '>', '|', ' '], ""))
 }

@@ -287,3 +287,34 @@ fn pinning_latest_says_when_an_installed_version_is_taken() {
         .ok()
         .says("whether there is a newer one is not known");
 }
+
+#[test]
+fn a_folders_name_is_only_ever_code_in_the_summary() {
+    for folder in [
+        "packages/@acme/infra",
+        "[a](b)",
+        "<b>x",
+        "a` @b `c",
+        "www.example.test",
+        "#1",
+    ] {
+        let sandbox = project();
+        sandbox.write(format!("{folder}/.terraform-version"), "1.5.7\n");
+        sandbox.write(format!("{folder}/main.tf"), needing_aws("~> 3.1"));
+        sandbox.write(
+            format!("{folder}/Dockerfile"),
+            "FROM hashicorp/terraform:1.5.7\n",
+        );
+        let run = sandbox.iacup("upgrade --recursive").ok();
+        let run = run
+            .shows("iacup does not edit that file")
+            .shows("Held back");
+
+        let name = folder.replace('`', "'");
+        assert!(run.stdout.contains(&name), "{}", run.stdout);
+        for line in run.stdout.lines() {
+            let prose: String = line.split('`').step_by(2).collect();
+            assert!(!prose.contains(&name) && !prose.contains('@'), "{line}");
+        }
+    }
+}
