@@ -227,3 +227,27 @@ fn two_versions_for_one_name_are_refused() {
                 .contains("defaults")
     );
 }
+
+#[test]
+fn a_request_is_written_only_where_it_reads_back_as_it_was_given() {
+    let sandbox = with_terraform(&["1.5.7", "1.9.8"]);
+    let pin = |request: &str| {
+        sandbox.write(".terraform-version", "1.5.7\n");
+        let mut command = sandbox.line("", "iacup pin");
+        iacup_testkit::Run::of(command.arg(format!("terraform@{request}")))
+    };
+
+    for request in ["latest:^1.9|\nx", "latest:^1.9|\rx", "latest:^1.9|\u{1a}"] {
+        pin(request).exits(2).says("control character");
+        assert_eq!(sandbox.read(".terraform-version"), "1.5.7\n");
+    }
+
+    pin(">= 1.9,\n< 2").ok();
+    assert_eq!(sandbox.read(".terraform-version").lines().count(), 1);
+    sandbox.run("terraform").prints("terraform 1.9.8");
+
+    // In `.terraform-version`, all from the `#` on would be a comment.
+    pin("latest:x#|^1.9").ok();
+    assert_eq!(sandbox.read(".terraform-version"), "1.5.7\n");
+    sandbox.run("terraform").prints("terraform 1.9.8");
+}

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use iacup_shims::base::Result;
 use iacup_shims::model::{Request, Tool};
-use iacup_shims::project::{PROJECT_FILE, PinFormat, ProjectReader, is_in_manage};
+use iacup_shims::project::{PROJECT_FILE, PinFormat, ProjectReader, is_in_manage, version_file};
 
 use crate::ops::lists::add_to_list;
 use crate::ops::{BuildEdit, Drafts};
@@ -66,7 +66,8 @@ fn existing_file(reader: &ProjectReader<'_>, dir: &Path, tool: &Tool) -> Option<
 /// asdf and mise could not read a constraint, or a keyword of tfenv's.
 fn can_hold(format: PinFormat, request: &Request) -> bool {
     match format {
-        PinFormat::ProjectFile | PinFormat::VersionFile => true,
+        PinFormat::ProjectFile => true,
+        PinFormat::VersionFile => version_file::can_hold(&request.to_string()),
         PinFormat::Mise | PinFormat::ToolVersions => matches!(
             request,
             Request::Exact(_) | Request::Prefix(_) | Request::Latest | Request::System

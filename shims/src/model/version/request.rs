@@ -10,6 +10,8 @@ use super::number::{Version, dotted};
 use super::provider_constraint::ProviderConstraint;
 use crate::base::{Error, Result, closest};
 
+const HOW_TO_WRITE_A_PATTERN: &str = "write it like latest:^1\\.9\\.";
+
 /// The versions that a pin, a variable or a SPEC asks for.
 #[derive(Debug, Clone)]
 pub enum Request {
@@ -201,6 +203,12 @@ fn compile_pattern(pattern: &str) -> Result<Regex> {
     const OPERATORS: [&str; 7] = ["+", "?", "(", ")", "{", "}", "|"];
     const MAX_COMPILED_SIZE: usize = 1 << 16;
 
+    // No version holds one, and a pin file could not hold the pattern on one line.
+    if pattern.contains(char::is_control) {
+        let problem = format!("the pattern `{pattern}` holds a line break or a control character");
+        return Err(Error::new(problem).help(HOW_TO_WRITE_A_PATTERN));
+    }
+
     let mut extended = pattern.to_owned();
     for operator in OPERATORS {
         extended = extended.replace(&format!("\\{operator}"), operator);
@@ -211,7 +219,7 @@ fn compile_pattern(pattern: &str) -> Result<Regex> {
         .build()
         .map_err(|cause| {
             Error::new(format!("`{pattern}` is not a regular expression: {cause}"))
-                .help("write it like latest:^1\\.9\\.")
+                .help(HOW_TO_WRITE_A_PATTERN)
         })
 }
 

@@ -22,6 +22,11 @@ fn unquoted(value: &str) -> &str {
         .unwrap_or(value)
 }
 
+/// Whether a file that holds `value` reads back as `value`. There is no way to escape a `#`.
+pub fn can_hold(value: &str) -> bool {
+    content(value) == value
+}
+
 pub fn read(file: &TextFile) -> Result<Pin> {
     let mut values = (1..)
         .zip(file.text.lines().map(content))
