@@ -1,6 +1,6 @@
 //! Saving the user's files without losing what another program has written to them meanwhile.
 
-use iacup_shims::base::{Error, ErrorKind, Result, counted, shown};
+use iacup_shims::base::{Error, ErrorKind, Result, shown};
 use iacup_shims::project::ProjectReader;
 
 use super::Services;
@@ -21,7 +21,7 @@ struct Turn {
 }
 
 impl Editing {
-    /// Waits for this command's turn, and then finishes what a killed command had begun to save.
+    /// Waits for this command's turn, and then clears up after a command that was killed.
     pub fn begin(services: &Services) -> Result<Self> {
         let settings = &services.settings;
         let nearest_lock = ProjectReader::new(settings, settings.host).lock_path(&settings.cwd);
@@ -31,7 +31,7 @@ impl Editing {
         };
 
         let journal = Journal::of(&services.store, &lock);
-        finish_killed_command(services, &journal)?;
+        warn_of_killed_command(services, &journal)?;
         journal.remove()?;
 
         let turn = Turn {
@@ -41,7 +41,8 @@ impl Editing {
         Ok(Self { turn: Some(turn) })
     }
 
-    /// Saves `edits` like [`all`]. If iacup is killed meanwhile, the next `begin` saves the rest.
+    /// Saves `edits` like [`all`]. If iacup is killed meanwhile, the next `begin` says so. Order
+    /// them so that the same command, run again, finishes the work from any point.
     pub fn save(
         &self,
         services: &Services,
@@ -59,30 +60,22 @@ impl Editing {
 
         journal.write(&edits)?;
         let saved = all(services, &edits, check_inputs);
-        // The journal goes after a failure too, or the next command would save these edits.
+        // The journal goes after a failure too, or the next command would take it for a kill.
         let removed = journal.remove();
         saved.and(removed)
     }
 }
 
-fn finish_killed_command(services: &Services, journal: &Journal) -> Result<()> {
-    match journal.examine()? {
-        Interrupted::Whole => {}
-        Interrupted::Unfinished(edits) => {
-            all(services, &edits, || Ok(()))?;
-            services.terminal.warn(format!(
-                "an earlier command was killed; saved its last {}",
-                counted(edits.len(), "file")
-            ));
-        }
-        Interrupted::Overtaken(path) => {
-            let warning = Error::new(format!(
-                "an earlier command was killed half done, and {} has changed since",
-                shown(&path)
-            ));
-            let help = "its work is left as it is; see `git status`, and run that command again";
-            services.terminal.warn_with_help(&warning.help(help));
-        }
+/// Says so if a killed command saved only some of its files. Its other edits are never saved for
+/// it: the user may since have discarded its work, or be on another branch.
+fn warn_of_killed_command(services: &Services, journal: &Journal) -> Result<()> {
+    if let Interrupted::HalfDone { unsaved } = journal.examine()? {
+        let warning = Error::new(format!(
+            "an earlier command was killed before it had saved {}",
+            shown(&unsaved)
+        ));
+        let help = "see `git status`; to finish its work, run that command again";
+        services.terminal.warn_with_help(&warning.help(help));
     }
     Ok(())
 }

@@ -1,5 +1,5 @@
-//! A record of the edits that a command is about to save together, so that the next command can
-//! finish them after a kill.
+//! A record of the edits that a command is about to save together, so that after a kill the next
+//! command can remove its temporary files, and tell the user.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -39,10 +39,8 @@ struct RecordedEdit {
 pub enum Interrupted {
     /// The command saved all of its edits or none, or there was no such command.
     Whole,
-    /// The command saved some edits, and these are the others.
-    Unfinished(Vec<Edit>),
-    /// The command saved some edits, and someone has since changed this file.
-    Overtaken(PathBuf),
+    /// The command saved some edits, but not the one of this file.
+    HalfDone { unsaved: PathBuf },
 }
 
 impl Journal {
@@ -77,26 +75,20 @@ impl Journal {
         };
 
         let mut has_saved_some = false;
-        let mut unsaved = Vec::new();
-        let mut changed_since = None;
+        let mut unsaved = None;
         for recorded in &record.files {
             let edit = self.edit_of(recorded)?;
             remove_staged_copies(&edit)?;
             if edit.changes_nothing() {
                 has_saved_some = true;
             } else if hash_of(&edit.original) == recorded.old_hash {
-                unsaved.push(edit);
-            } else {
-                changed_since = Some(edit.path);
+                unsaved = Some(edit.path);
             }
         }
 
-        if !has_saved_some || unsaved.is_empty() {
-            return Ok(Interrupted::Whole);
-        }
-        match changed_since {
-            Some(path) => Ok(Interrupted::Overtaken(path)),
-            None => Ok(Interrupted::Unfinished(unsaved)),
+        match unsaved {
+            Some(unsaved) if has_saved_some => Ok(Interrupted::HalfDone { unsaved }),
+            _ => Ok(Interrupted::Whole),
         }
     }
 

@@ -47,7 +47,7 @@ fn run_once(
     let before = Repository::read(&Files::on_disk(), &services.settings, recursive);
     let mut drafts = Drafts::default();
     let mut unpinned = remove_pins(services, &mut drafts, specs, &before)?;
-    let mut edits = edits_of(&drafts, &unpinned)?;
+    let edits = edits_of(&drafts, &unpinned)?;
     for pin in &mut unpinned {
         pin.removed = edits
             .iter()
@@ -60,7 +60,9 @@ fn run_once(
         return Ok(completed(Vec::new(), locks.errors));
     }
 
-    edits.extend(locks.changes.iter().map(|change| change.edit.clone()));
+    // The locks go first. If iacup is killed in between, a pin is left for the next `unpin` to find.
+    let lock_edits = locks.changes.iter().map(|change| change.edit.clone());
+    let edits: Vec<_> = lock_edits.chain(edits).collect();
     editing.save(services, &edits, || Ok(()))?;
 
     for pin in &unpinned {

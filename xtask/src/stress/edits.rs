@@ -75,10 +75,22 @@ pub fn stopped_at_each_step(plan: &Plan) -> Result<()> {
                 );
                 if fault == "signal=KILL" {
                     files.retain(|name, _| !name.contains(".iacup-tmp-"));
-                    half_done += usize::from(files != before && files != after);
-                    // Any command that edits finishes the work, and this one changes nothing of its own.
-                    sandbox.iacup("unpin kustomize").exits(1);
-                    files = sandbox.files();
+                    // Another command that edits removes the temporary files, and that is all.
+                    let other = sandbox.iacup("unpin kustomize").exits(1);
+                    ensure!(
+                        sandbox.files() == files,
+                        "after {context}, another command changed files"
+                    );
+                    if files != before && files != after {
+                        half_done += 1;
+                        other.says("was killed");
+                        sandbox.run(line).ok();
+                        files = sandbox.files();
+                        ensure!(
+                            files == after,
+                            "after {context}, a second run did not finish"
+                        );
+                    }
                 }
                 ensure!(
                     files == before || files == after,
