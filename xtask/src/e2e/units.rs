@@ -458,12 +458,15 @@ fn seeds(world: &World) -> Result<()> {
         let lock = sandbox.read("iacup.lock");
         ensure!(!lock.contains("[modules.\"git.example"), "{lock}");
 
-        sandbox.write(r"back\slash/terragrunt.hcl", with_source(&source));
+        // Terragrunt 0.67 looks for the code with a pattern, in which a backslash is an escape.
+        let unit = if terragrunt == TERRAGRUNT {
+            r"back\slash"
+        } else {
+            "no-backslash"
+        };
+        sandbox.write(format!("{unit}/terragrunt.hcl"), with_source(&source));
         sandbox.vendor.fail_always("", Fault::Reset);
-        sandbox
-            .run_in(r"back\slash", APPLY)
-            .ok()
-            .shows("locked-code");
+        sandbox.run_in(unit, APPLY).ok().shows("locked-code");
     }
     Ok(())
 }
