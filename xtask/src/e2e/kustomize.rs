@@ -398,7 +398,8 @@ fn cluster(world: &World) -> Result<()> {
     project.use_resources(&[&project.url("//outer?ref=v1")]);
     let lines = [
         "kubectl apply -k app --dry-run=client --validate=false -o yaml",
-        "kubectl --context test -n default create --kustomize=app --dry-run=client --validate=false -oyaml",
+        "kubectl --context test -n default create --kustomize=app --dry-run=client \
+         --validate=false -oyaml",
         "kubectl get -kapp -o yaml",
         "kubectl --kustomize app delete --dry-run=client",
         "kubectl diff --server-side -k=app",

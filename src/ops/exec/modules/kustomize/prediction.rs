@@ -176,7 +176,7 @@ pub fn is_in_repository(url: &str, repository: &str) -> bool {
 fn url_on_line(files: &Files, location: &Location) -> Option<String> {
     let bytes = files.read_bytes(&location.path, Limit::LOCK).ok()?;
     let text = String::from_utf8_lossy(&bytes);
-    let line = text.lines().nth((location.line as usize).checked_sub(1)?)?;
+    let line = text.lines().nth(location.line.checked_sub(1)?)?;
 
     if line.contains("repo:") || line.contains("chartRepoUrl:") {
         return None;
