@@ -62,6 +62,8 @@ pub fn run(services: &Services, invocation: Invocation, caller: Caller) -> Resul
         // the root's lock file.
         let is_outdated = launch.has_vanished() || failure.kind() == ErrorKind::FileChanged;
         if !is_outdated || attempts == MOST_ATTEMPTS {
+            // The lock may have gained an entry before the failure.
+            modules::admit::print_lock_notices(services, None);
             return Err(failure);
         }
     }
