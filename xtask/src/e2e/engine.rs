@@ -148,7 +148,7 @@ fn constraints(world: &World) -> Result<()> {
         let other = format!("{}/net/null\"\n  version = \"> 0.1", project.owner);
         let other = calling("net", &other);
         project.sandbox.write("other/main.tf", other);
-        project.sandbox.iacup("lock --recursive").ok();
+        project.sandbox.iacup("lock --recursive --upgrade").ok();
         project.call_version("1.0.0");
         project.run("init").ok();
         project.call_version("> 0.1");

@@ -22,7 +22,7 @@ pub const SCENARIOS: &[Scenario] = &[
         upgrade,
     ),
     (
-        "modules: get, -upgrade and a module that is not locked, from Terraform 0.12 on",
+        "modules: get, -upgrade and a module that cannot be locked, from Terraform 0.12 on",
         flags,
     ),
     ("modules: a signed mirror covers them", signed_mirror),
@@ -332,11 +332,13 @@ fn flags(world: &World) -> Result<()> {
                 .map(|key| sandbox.read(format!("root/data/modules/{key}/main.tf")))
         };
         release("# 1");
-        sandbox.write("iacup.toml", format!("[tools]\n{tool} = \"{version}\"\n"));
+        let project = format!("allow_gaps = [\"root\"]\n[tools]\n{tool} = \"{version}\"\n");
+        sandbox.write("iacup.toml", project);
         sandbox.write("root/local/main.tf", calling("locked", &source("locked")));
         sandbox.write("root/main.tf", calling("local", "./local"));
         sandbox.iacup("lock --recursive --full").ok();
-        sandbox.write("root/free.tf", calling("free", &source("free")));
+        let by_path = format!("git::{}?ref=v1", repositories[1].dir.display());
+        sandbox.write("root/free.tf", calling("free", &by_path));
         sandbox.vendor.forget_requests();
         for (step, line) in ["init", "init -upgrade", "get -update"]
             .into_iter()
