@@ -130,7 +130,7 @@ impl Attempt<'_> {
             return modules::kustomize::run(services, reader, &call, self.located, launch);
         }
         if invocation.tool == Tool::TERRAGRUNT {
-            return modules::terragrunt::run(services, reader, invocation, launch);
+            return modules::terragrunt::run(services, reader, invocation, self.located, launch);
         }
         init::run_get(&self.engine_call(), launch)
     }

@@ -160,8 +160,8 @@ pub enum Addition {
     Unneeded,
     Needed {
         change: Change,
-        /// The entries that the lock did not have at all.
-        new_keys: Vec<ModuleKey>,
+        /// Whether the lock gains a whole entry, and not only a folder or a user.
+        is_new: bool,
     },
     /// Another process has locked other content for one of the modules, or the lock is not a full
     /// one any more.
@@ -175,10 +175,10 @@ pub fn plan_addition(path: &Path, resolved: &ResolvedModules) -> Result<Addition
         return Ok(Addition::Overtaken);
     };
 
-    let mut new_keys = Vec::new();
+    let mut is_new = false;
     for (key, wanted) in &resolved.wanted {
         match full.modules.get(key) {
-            None => new_keys.push(key.clone()),
+            None => is_new = true,
             Some(entry) if is_same_content(entry, wanted) => {}
             Some(_) => return Ok(Addition::Overtaken),
         }
@@ -199,7 +199,7 @@ pub fn plan_addition(path: &Path, resolved: &ResolvedModules) -> Result<Addition
         contents: Some(file.style.encode(&render(&lock))),
     };
     let change = Change { edit, details };
-    Ok(Addition::Needed { change, new_keys })
+    Ok(Addition::Needed { change, is_new })
 }
 
 fn is_same_content(left: &LockedModule, right: &LockedModule) -> bool {

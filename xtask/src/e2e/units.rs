@@ -19,6 +19,10 @@ pub const SCENARIOS: &[Scenario] = &[
         computed,
     ),
     (
+        "units: so is a computed source in a registry or an archive",
+        computed_without_git,
+    ),
+    (
         "units: --config, TG_CONFIG, --source and a run without the shim",
         options,
     ),
@@ -165,6 +169,51 @@ fn computed(world: &World) -> Result<()> {
         let mut fresh = with_git(sandbox.teammate().set_up());
         fresh.set("IACUP_LOCKED", "true");
         fresh.run_in("app", APPLY).ok().shows("locked-code");
+    }
+    Ok(())
+}
+
+fn computed_without_git(world: &World) -> Result<()> {
+    for terragrunt in [TERRAGRUNT, OLD_TERRAGRUNT] {
+        let sandbox = project(world, terragrunt)?;
+        let name = format!("rendered{}", terragrunt.replace('.', ""));
+        let module = Module::publish(&sandbox, &name);
+        let address = format!("registry.terraform.io/units/{name}/null");
+        let location = format!("{}?ref=v1", module.url);
+        sandbox.vendor.publish_module(&address, "1.0.0", &location);
+        let archive = format!("files.example.test/{name}.zip");
+        let publish_archive = |word| {
+            let zip = archives::zip(&[("main.tf", saying(word).as_bytes())]);
+            sandbox.vendor.put(&archive, zip);
+        };
+        publish_archive("locked-code");
+        sandbox.iacup("lock --recursive --full").ok();
+
+        let in_registry = format!("tfr://{address}//app?version=1.0.0");
+        sandbox.write("registry/terragrunt.hcl", from_command(&in_registry));
+        let in_archive = format!("https://{archive}");
+        sandbox.write("archive/terragrunt.hcl", from_command(&in_archive));
+        let units = ["registry", "archive"];
+        for unit in units {
+            let refused = sandbox.run_in(unit, "IACUP_LOCKED=true terragrunt init");
+            ensure!(!refused.says("does not hold it").output.status.success());
+            let added = sandbox.run_in(unit, "terragrunt init");
+            added.ok().says("added to");
+            clear_cache(&sandbox, unit)?;
+        }
+        sandbox.iacup("lock --recursive").ok();
+        sandbox.iacup("lock --recursive --check").ok();
+        let lock = sandbox.read("iacup.lock");
+        ensure!(lock.contains(&address) && lock.contains(&archive), "{lock}");
+        ensure!(!lock.contains("[modules.\"git.example"), "{lock}");
+
+        // No server has the old archive any more, so only the store can give it.
+        module.move_tag("moved-code");
+        publish_archive("moved-code");
+        let line = format!("IACUP_LOCKED=true {APPLY}");
+        sandbox.run_in("archive", &line).ok().shows("locked-code");
+        let fresh = with_git(sandbox.teammate().set_up());
+        fresh.run_in("registry", &line).ok().shows("locked-code");
     }
     Ok(())
 }

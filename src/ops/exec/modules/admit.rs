@@ -8,7 +8,7 @@
 //!
 //! `allow_gaps` lifts the warning and the refusal of the last row alone.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -48,7 +48,6 @@ pub enum Admitted {
     Served {
         entry: LockedModule,
         module: Arc<InstalledModule>,
-        was_added: bool,
     },
     LeftToTool,
 }
@@ -59,7 +58,6 @@ struct Settled {
     /// `None` if there is no full lock.
     modules: Option<Arc<LockedModules>>,
     policy: Policy,
-    added: BTreeSet<ModuleKey>,
     /// The modules that turned out to be of a kind that iacup cannot lock, with the reason.
     unsupported: BTreeMap<ModuleKey, Error>,
 }
@@ -146,58 +144,63 @@ fn settle(
         if let Some(error) = resolved.errors.first() {
             return Err(error.clone());
         }
-        let Some(added) = save_modules(services, root.lock_to_write(settings), dir, &resolved)?
-        else {
+        let path = root.lock_to_write(settings);
+        if save_modules(services, path, dir, &resolved)? == Saved::Overtaken {
             continue;
-        };
+        }
 
         let mut modules = LockedModules::clone(&locked);
         modules.extend(resolved.wanted);
         settled.modules = Some(modules.into());
-        settled.added = added;
         settled.unsupported = resolved.unsupported;
         return Ok(settled);
     }
     Err(save::changed(IACUP_LOCK))
 }
 
-/// Writes `resolved` into the lock at `path`, and returns the entries that are new. The result is
-/// `None` if another process came first, and the lock must be read again.
+#[derive(PartialEq)]
+enum Saved {
+    InTheLock,
+    /// Another process came first, and the lock must be read again.
+    Overtaken,
+}
+
+/// Writes `resolved` into the lock at `path`.
 fn save_modules(
     services: &Services,
     path: &Path,
     user: &Path,
     resolved: &ResolvedModules,
-) -> Result<Option<BTreeSet<ModuleKey>>> {
+) -> Result<Saved> {
     // Most calls change nothing, and need not wait for a running `iacup lock`.
     if let Addition::Unneeded = plan_addition(path, resolved)? {
-        return Ok(Some(BTreeSet::new()));
+        return Ok(Saved::InTheLock);
     }
 
     let editing = save::Editing::begin_for(services, path)?;
-    let (change, new_keys) = match plan_addition(path, resolved)? {
-        Addition::Unneeded => return Ok(Some(BTreeSet::new())),
-        Addition::Overtaken => return Ok(None),
-        Addition::Needed { change, new_keys } => (change, new_keys),
+    let addition = plan_addition(path, resolved)?;
+    let verb = match addition {
+        Addition::Needed { is_new: true, .. } => "added to",
+        _ => "updated",
+    };
+    let change = match addition {
+        Addition::Unneeded => return Ok(Saved::InTheLock),
+        Addition::Overtaken => return Ok(Saved::Overtaken),
+        Addition::Needed { change, .. } => change,
     };
     match editing.save(services, &[change.edit], || Ok(())) {
         Ok(()) => {}
-        Err(error) if error.kind() == ErrorKind::FileChanged => return Ok(None),
+        Err(error) if error.kind() == ErrorKind::FileChanged => return Ok(Saved::Overtaken),
         Err(error) => return Err(cannot_save(path, &change.details, &error)),
     }
 
-    let verb = if new_keys.is_empty() {
-        "updated"
-    } else {
-        "added to"
-    };
     // The working directory may be a cache, from which the user's path would read badly.
     let user = ModuleUser::path_of(user, path).unwrap_or_else(|| shown(user));
     for detail in &change.details {
         let notice = Error::new(format!("{verb} {}, for `{user}`: {detail}", shown(path)));
         lock_notice(services, &notice.help("review that change, and commit it"));
     }
-    Ok(Some(new_keys.into_iter().collect()))
+    Ok(Saved::InTheLock)
 }
 
 fn cannot_save(path: &Path, details: &[String], cause: &Error) -> Error {
@@ -239,7 +242,6 @@ fn admit_one(
     Ok(Admitted::Served {
         entry: entry.clone(),
         module,
-        was_added: lock.added.contains(&wanted.key),
     })
 }
 

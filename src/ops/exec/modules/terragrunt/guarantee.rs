@@ -188,7 +188,23 @@ impl Check<'_> {
         {
             return Some(source);
         }
-        UnitSource::in_lock(self.lock, self.folder, engine, env)
+        UnitSource::in_lock(self.lock, self.folder, engine, env).or_else(|| self.rendered_source())
+    }
+
+    /// The source as terragrunt evaluates it. That runs the unit's commands again, so it is asked
+    /// for only at an `init` that may add it to the lock.
+    fn rendered_source(&self) -> Option<UnitSource> {
+        let settings = &self.call.services.settings;
+        let may_add = self.may_add() == MayAdd::Yes && !settings.config.locked;
+        if !may_add || !self.call.invocation.is_engine_command(&["init"]) {
+            return None;
+        }
+
+        let engine = &self.call.engine.tool;
+        let renderer = self.run?.renderer.as_ref()?;
+        let text = renderer.source_of(settings, self.unit_dir, engine)?;
+        let source = UnitSource::parse(&text, engine, &settings.env);
+        source.was_downloaded_to(self.folder).then_some(source)
     }
 
     fn recorded_source(&self, record: &SourceRecord) -> Option<UnitSource> {
@@ -245,7 +261,10 @@ impl Check<'_> {
         let help = match self.run {
             None => "run terragrunt through iacup's shim",
             Some(run) if run.overrides_sources => "drop --source and --source-map",
-            Some(_) => "write the `source` as a literal, or list the unit in `allow_gaps`",
+            Some(_) => {
+                "run `terragrunt init` outside locked mode to add it; if that does not, \
+                 write the `source` as a literal, or list the unit in `allow_gaps`"
+            }
         };
         Error::new(problem).help(help)
     }

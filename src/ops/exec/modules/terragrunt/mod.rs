@@ -10,6 +10,7 @@ mod git;
 mod guarantee;
 mod options;
 mod prepare;
+mod render;
 mod run;
 mod source;
 mod units;
@@ -22,8 +23,9 @@ pub(super) use guarantee::unit_of;
 use iacup_shims::base::{Error, Result};
 use iacup_shims::launch::{Invocation, Launch};
 use iacup_shims::project::{IACUP_LOCK, ProjectReader};
-use iacup_shims::resolve::choose_engine;
+use iacup_shims::resolve::{Located, choose_engine};
 use options::Options;
+use render::Renderer;
 use run::Run;
 use units::STACK_FILE;
 
@@ -40,6 +42,7 @@ pub fn run(
     services: &Services,
     reader: &ProjectReader<'_>,
     invocation: &Invocation,
+    located: &Located,
     mut launch: Launch,
 ) -> Result<Infallible> {
     let settings = &services.settings;
@@ -61,7 +64,8 @@ pub fn run(
         return Err(child::become_tool(&launch));
     }
 
-    let run = Run::new(&options, start, &units);
+    let renderer = Renderer::of(located, &launch.program, &options);
+    let run = Run::new(&options, start, &units, renderer);
     let prepared = warn_of_remote_source(services, reader, &options, start)
         .and_then(|()| prepare::units(services, reader, &options, &run, &units));
     if let Err(error) = prepared {

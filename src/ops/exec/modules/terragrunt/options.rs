@@ -22,6 +22,8 @@ pub struct Options {
     /// The value of `--source`, which takes the place of the units' own.
     pub source: Option<String>,
     pub maps_sources: bool,
+    /// The value of `--config`.
+    pub config: Option<PathBuf>,
     /// Whether `--config` names a file other than the one that iacup reads.
     pub has_other_config: bool,
     pub updates_sources: bool,
@@ -55,6 +57,7 @@ impl Options {
             download_dir: given.value("download-dir").map(|dir| cwd.join(dir)),
             source: source.map(|source| source.to_string_lossy().into_owned()),
             maps_sources: given.value("source-map").is_some(),
+            config: config.map(PathBuf::from),
             has_other_config: config.is_some_and(|config| !is_usual_config(config)),
             updates_sources: given.updates_sources(),
             is_stack_command: given.mentions(&["stack"]),
@@ -141,7 +144,7 @@ fn old_flag(option: &str) -> String {
 }
 
 /// An option's variable under its new name and under its old one.
-fn variables(option: &str) -> [String; 2] {
+pub fn variables(option: &str) -> [String; 2] {
     let name = option.to_ascii_uppercase().replace('-', "_");
     let old_name = name.replace("DOWNLOAD_DIR", "DOWNLOAD");
     [format!("TG_{name}"), format!("TERRAGRUNT_{old_name}")]

@@ -11,7 +11,9 @@ use std::path::{Path, PathBuf};
 use iacup_shims::base::Result;
 use iacup_shims::launch::SourceFolder;
 use iacup_shims::model::Tool;
-use iacup_shims::project::{LockedModule, LockedModules, ProjectReader, TERRAGRUNT_CACHE, Unit};
+use iacup_shims::project::{
+    LockedModule, LockedModules, ModuleUser, ProjectReader, TERRAGRUNT_CACHE, Unit,
+};
 use iacup_shims::resolve::choose_engine;
 
 use super::cache::{Content, force_download, mark_downloaded};
@@ -103,17 +105,10 @@ impl Preparation<'_> {
 
         let env = &self.services.settings.env;
         let mut source = None;
+        let mut seeded_name = None;
         if let Some(unit) = &unit
             && self.options.source.is_none()
             && !self.options.has_other_config
-        {
-            source = UnitSource::of_unit(unit, &engine, env);
-        }
-
-        let mut seeded_name = None;
-        if let Some(unit) = &unit
-            && let Some(source) = &source
-            && !source.is_git()
         {
             let locked_unit = LockedUnit {
                 unit,
@@ -121,9 +116,16 @@ impl Preparation<'_> {
                 lock,
                 caches: &caches,
             };
-            self.add_seed(&locked_unit, source)?;
-            if source.module.is_ok() {
-                seeded_name = Some(&source.folder_name);
+            source = UnitSource::of_unit(unit, &engine, env);
+            match &source {
+                None => self.add_seeds_of_computed_source(&locked_unit)?,
+                Some(source) if source.is_git() => {}
+                Some(source) => {
+                    self.add_seed(&locked_unit, source)?;
+                    if source.module.is_ok() {
+                        seeded_name = Some(&source.folder_name);
+                    }
+                }
             }
         }
 
@@ -169,6 +171,27 @@ impl Preparation<'_> {
         let is_git = folder.checked_out_at().is_some()
             || source.is_some_and(|source| source.is_git() && source.has_folder(folder));
         is_git && folder.is_remote() && !self.run.overrides_sources
+    }
+
+    /// Seeds the source that an earlier run added for a unit whose `source` iacup cannot evaluate.
+    /// This run may compute another, so a unit that already has a cache is left as it is.
+    fn add_seeds_of_computed_source(&mut self, locked_unit: &LockedUnit<'_>) -> Result<()> {
+        let dir = locked_unit.unit.dir();
+        if locked_unit.caches.iter().any(|cache| cache.exists()) {
+            return Ok(());
+        }
+        let lock_path = self.reader.lock_path(dir).unwrap_or_default();
+        let Some(path) = ModuleUser::path_of(dir, &lock_path) else {
+            return Ok(());
+        };
+
+        let env = &self.services.settings.env;
+        for source in UnitSource::recorded_for(&path, locked_unit.lock, locked_unit.engine, env) {
+            if !source.is_git() {
+                self.add_seed(locked_unit, &source)?;
+            }
+        }
+        Ok(())
     }
 
     fn add_seed(&mut self, locked_unit: &LockedUnit<'_>, source: &UnitSource) -> Result<()> {

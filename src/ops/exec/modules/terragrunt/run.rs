@@ -17,6 +17,7 @@ use iacup_shims::settings::Settings;
 use serde::{Deserialize, Serialize};
 
 use super::options::Options;
+use super::render::Renderer;
 use super::units::hashes_of;
 use crate::ops::exec::modules::admit::{MayAdd, NOTICES_VARIABLE};
 use crate::ops::exec::private_folder;
@@ -35,11 +36,17 @@ pub struct Run {
     /// Whether terragrunt may take other sources than those that iacup reads in the units.
     pub may_differ_from_units: bool,
     is_readonly: bool,
+    pub renderer: Option<Renderer>,
 }
 
 impl Run {
     /// `units` has the real path of each unit, by each way in which terragrunt may spell it.
-    pub fn new(options: &Options, start: &Path, units: &BTreeMap<PathBuf, PathBuf>) -> Self {
+    pub fn new(
+        options: &Options,
+        start: &Path,
+        units: &BTreeMap<PathBuf, PathBuf>,
+        renderer: Option<Renderer>,
+    ) -> Self {
         let mut by_hash = BTreeMap::new();
         for (spelled, dir) in units {
             for hash in hashes_of(spelled) {
@@ -52,6 +59,7 @@ impl Run {
             overrides_sources: options.overrides_sources(),
             may_differ_from_units: options.overrides_sources() || options.has_other_config,
             is_readonly: options.is_readonly,
+            renderer,
         }
     }
 

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use iacup_shims::base::{Environment, Error, Limit, Location, Result, read_bytes};
 use iacup_shims::launch::SourceFolder;
-use iacup_shims::model::{ModuleRequest, Tool};
+use iacup_shims::model::{ModuleKey, ModuleRequest, Tool};
 use iacup_shims::project::{
-    LockedModules, ModuleGap, ProjectReader, UNIT_FILES, Unit, terragrunt_hash,
+    LockedModule, LockedModules, ModuleGap, ProjectReader, UNIT_FILES, Unit, terragrunt_hash,
 };
 
 use super::units::in_repository;
@@ -51,28 +51,46 @@ impl UnitSource {
         engine: &Tool,
         env: &Environment,
     ) -> Option<Self> {
-        let mut spellings = Vec::new();
+        lock.iter()
+            .flat_map(|(key, entry)| spellings_of(key, entry, ""))
+            .map(|spelling| Self::parse(&spelling, engine, env))
+            .find(|source| source.was_downloaded_to(folder))
+    }
+
+    /// The ways in which the unit at `path` from the lock may spell the source that a run has added
+    /// for it. There are none if it has had several sources, since any of them may be next.
+    pub fn recorded_for(
+        path: &str,
+        lock: &LockedModules,
+        engine: &Tool,
+        env: &Environment,
+    ) -> Vec<Self> {
+        let mut sources = Vec::new();
+        let mut uses = 0;
         for (key, entry) in lock {
-            let address = &key.address;
-            if let Some(version) = &entry.version {
-                let without_host = address.split_once('/').unwrap_or_default().1;
-                spellings.push(format!("tfr://{address}?version={version}"));
-                spellings.push(format!("tfr:///{without_host}?version={version}"));
-            } else if let ModuleRequest::GitRef { name, .. } = &key.request {
-                for start in ["git::https://", "git::ssh://git@"] {
-                    spellings.push(format!("{start}{address}?ref={name}"));
-                    spellings.push(format!("{start}{address}.git?ref={name}"));
+            for user in &entry.used_by {
+                if user.path != path || !matches!(user.used_as, UsedAs::UnitSource(_)) {
+                    continue;
                 }
-            } else {
-                spellings.push(format!("https://{address}"));
+                uses += 1;
+                let folder = user.folder.as_deref().unwrap_or_default();
+                for spelling in spellings_of(key, entry, folder) {
+                    let source = Self::parse(&spelling, engine, env);
+                    if source.module.as_ref().is_ok_and(|it| it.key() == *key) {
+                        sources.push(source);
+                    }
+                }
             }
         }
+        if uses > 1 {
+            sources.clear();
+        }
+        sources
+    }
 
-        let version = folder.version()?;
-        spellings
-            .iter()
-            .map(|spelling| Self::parse(spelling, engine, env))
-            .find(|source| source.has_folder(folder) && source.version == version)
+    /// Whether `folder` has both of this source's names.
+    pub fn was_downloaded_to(&self, folder: &SourceFolder) -> bool {
+        self.has_folder(folder) && folder.version().as_ref() == Some(&self.version)
     }
 
     /// Adds the line that states this source to an error.
@@ -109,6 +127,32 @@ impl UnitSource {
             location: self.location.clone(),
         })
     }
+}
+
+/// The usual ways to write a locked module's `folder` as a unit's `source`.
+fn spellings_of(key: &ModuleKey, entry: &LockedModule, folder: &str) -> Vec<String> {
+    let address = &key.address;
+    let mut suffix = String::new();
+    if !folder.is_empty() {
+        suffix = format!("//{folder}");
+    }
+
+    if let Some(version) = &entry.version {
+        let without_host = address.split_once('/').unwrap_or_default().1;
+        return vec![
+            format!("tfr://{address}{suffix}?version={version}"),
+            format!("tfr:///{without_host}{suffix}?version={version}"),
+        ];
+    }
+    let ModuleRequest::GitRef { name, .. } = &key.request else {
+        return vec![format!("https://{address}{suffix}")];
+    };
+    let mut spellings = Vec::new();
+    for start in ["git::https://", "git::ssh://git@"] {
+        spellings.push(format!("{start}{address}{suffix}?ref={name}"));
+        spellings.push(format!("{start}{address}.git{suffix}?ref={name}"));
+    }
+    spellings
 }
 
 pub fn is_git(module: &RemoteModule) -> bool {
