@@ -9,6 +9,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
+use super::checked_modules::{Stamp, Stamps};
 use crate::base::{Files, Limit, Result, read_bytes};
 use crate::model::{ModuleHash, ModuleKey};
 use crate::project::{IacupLock, LockedModules, unit_hash_in};
@@ -36,6 +37,9 @@ pub struct SourceRecord {
     pub checked_out_at: Option<SystemTime>,
     /// The `//folder` that the lock has been told of.
     pub subfolder: Option<String>,
+    /// The module's Terraform files and programs, as they were when iacup last found them in order.
+    #[serde(default)]
+    pub code: Stamps,
     /// Files of code that another download may have left, each with its time of change.
     #[serde(default)]
     pub strays: BTreeMap<String, SystemTime>,
@@ -91,6 +95,23 @@ impl SourceFolder {
         has_same_version && record.checked_out_at == self.checked_out_at()
     }
 
+    /// The files of the module's code that may have been edited since `record` was written.
+    pub fn touched_code(&self, record: &SourceRecord) -> Vec<String> {
+        let mut names = Vec::new();
+        for (name, stamp) in &record.code {
+            if Stamp::of(&self.path.join(name)) != *stamp {
+                names.push(name.clone());
+            }
+        }
+        names
+    }
+
+    /// Whether a file of the module's code has been deleted, which is the way to undo an edit.
+    pub fn lacks_code(&self, record: &SourceRecord) -> bool {
+        let touched = self.touched_code(record);
+        touched.iter().any(|name| !self.path.join(name).exists())
+    }
+
     /// The record, if it shows that the folder holds what `lock` has.
     pub fn current_record(&self, lock: &LockedModules) -> Option<SourceRecord> {
         self.record()
@@ -118,6 +139,9 @@ pub fn has_unchecked_source(files: &Files, dir: &Path, lock_path: &Path) -> Resu
         return Ok(true);
     };
     if record.version.is_none() || !record.strays.is_empty() || !folder.is_as_recorded(&record) {
+        return Ok(true);
+    }
+    if !folder.touched_code(&record).is_empty() {
         return Ok(true);
     }
 

@@ -39,6 +39,10 @@ pub const SCENARIOS: &[Scenario] = &[
         files,
     ),
     (
+        "units: code that is edited in the cache never runs in silence",
+        edits,
+    ),
+    (
         "units: registries and archives, under either spelling of a path",
         seeds,
     ),
@@ -476,6 +480,50 @@ fn files(world: &World) -> Result<()> {
     let run = sandbox.run_in("app", &format!("IACUP_LOCKED=true {plan}"));
     run.ok().shows("newest-code").never_mentions("iacup:");
     ensure!(fs::read(&state)? == applied && dir.join("mine.tf").exists());
+    Ok(())
+}
+
+fn edits(world: &World) -> Result<()> {
+    let sandbox = project(world, TERRAGRUNT)?;
+    let module = Module::publish(&sandbox, "edited");
+    let address = "registry.terraform.io/units/edited/null";
+    sandbox
+        .vendor
+        .publish_module(address, "1.0.0", &module.source);
+    sandbox.write("git/terragrunt.hcl", with_source(&module.source));
+    let in_registry = format!("tfr://{address}?version=1.0.0");
+    sandbox.write("registry/terragrunt.hcl", with_source(&in_registry));
+    let patching = format!(
+        r#"terraform {{
+  source = "{}"
+  before_hook "patch" {{
+    commands = ["apply"]
+    execute  = ["/bin/sed", "-i", "s/locked-code/patched-code/", "main.tf"]
+  }}
+}}
+"#,
+        module.source
+    );
+    sandbox.write("patched/terragrunt.hcl", patching);
+    sandbox.iacup("lock --recursive --full").ok();
+
+    let locked = format!("IACUP_LOCKED=true {APPLY}");
+    for unit in ["git", "registry"] {
+        sandbox.run_in(unit, &locked).ok().shows("locked-code");
+        let file = cached(&sandbox, unit, "main.tf")?;
+        fs::write(&file, saying("edited-code"))?;
+        let warned = sandbox.run_in(unit, APPLY).ok();
+        warned.shows("edited-code").says("has been edited");
+        let refused = sandbox.run_in(unit, &locked).says("has been edited");
+        ensure!(!refused.output.status.success());
+
+        fs::remove_file(&file)?;
+        sandbox.run_in(unit, &locked).ok().shows("locked-code");
+    }
+    for _ in 0..2 {
+        let run = sandbox.run_in("patched", &locked).ok();
+        run.shows("patched-code").never_mentions("iacup:");
+    }
     Ok(())
 }
 

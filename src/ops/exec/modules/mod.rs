@@ -1,6 +1,7 @@
 //! Gives each tool the remote modules of a full lock, so that it fetches none itself.
 
 pub mod admit;
+mod edits;
 pub mod engine;
 mod go_path;
 pub mod kustomize;

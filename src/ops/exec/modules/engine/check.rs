@@ -16,13 +16,13 @@ use iacup_shims::project::{
 };
 
 use super::asking::Evaluator;
-use super::edits::{Edits, added_code, tool_to_run};
 use super::manifest::{Record, save_json};
 use super::ownership::{CopyRecord, is_as_listed};
 use super::reading::{CallReader, Caller};
 use crate::fetch::{FetchOptions, WantedModule, fetch_module};
 use crate::ops::exec::call::EngineCall;
 use crate::ops::exec::modules::admit::{MayAdd, leave_to_tool};
+use crate::ops::exec::modules::edits::{Edits, added_code, tool_to_run};
 use crate::ops::exec::modules::go_path::cleaned;
 use crate::sources::RemoteModule;
 use crate::store::{FileEntry, FileList};

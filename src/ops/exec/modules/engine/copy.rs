@@ -14,9 +14,9 @@ use iacup_shims::base::{Error, Result, shown};
 use iacup_shims::launch::MODULE_RECORDS;
 use iacup_shims::project::IACUP_LOCK;
 
-use super::edits::{Edits, added_code, with_paths};
 use super::manifest::create_own_folder;
 use super::ownership::{CopyRecord, FolderIdentity, is_as_listed, untouched_in_clone};
+use crate::ops::exec::modules::edits::{Edits, added_code, with_paths};
 use crate::store::{FileEntry, FileList, InstalledModule};
 use crate::sys::files::{self, TemporaryFolder};
 

@@ -7,7 +7,6 @@ mod asking;
 mod calls;
 mod check;
 mod copy;
-mod edits;
 mod from_module;
 mod manifest;
 mod ownership;

@@ -8,11 +8,11 @@ use iacup_shims::project::{Call, FetchedModule, ServedModules, fetched_modules};
 
 use super::calls::{Calls, SuppliedModule};
 use super::copy::ModuleCopy;
-use super::edits::Edits;
 use super::manifest::{Manifest, create_own_folder, save_json};
 use super::ownership::CopyRecord;
 use crate::ops::exec::call::EngineCall;
 use crate::ops::exec::modules::admit::lock_notice;
+use crate::ops::exec::modules::edits::Edits;
 use crate::ops::exec::modules::go_path::cleaned;
 use crate::sources::RemoteModule;
 use crate::store::{FileList, StoredModule};

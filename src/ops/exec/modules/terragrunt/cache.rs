@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use iacup_shims::base::{Error, IoContext, Limit, Result, read_bytes, shown};
-use iacup_shims::launch::{SourceFolder, SourceRecord};
+use iacup_shims::launch::{SourceFolder, SourceRecord, Stamp, Stamps};
 use iacup_shims::project::{GENERATED_FOLDERS, LockedModule, is_module_file};
 use serde::Serialize;
 use walkdir::WalkDir;
@@ -70,7 +70,7 @@ impl<'a> Content<'a> {
     /// and save. The caller holds the folder's file lock.
     pub fn fill(&self, services: &Services, folder: &SourceFolder) -> Result<SourceRecord> {
         check_is_no_link(&folder.path)?;
-        let record = self.record_for(services, folder)?;
+        let mut record = self.record_for(services, folder)?;
         let written = self.written_in(services, folder);
 
         // From here on the folder is in between, and must not pass for filled.
@@ -80,13 +80,15 @@ impl<'a> Content<'a> {
             save_record(folder, &earlier)?;
         }
         self.replace(services, &folder.path, &written)?;
+        record.code = self.stamp_code(folder);
         Ok(record)
     }
 
     /// Takes a folder that holds this content for iacup's own, and returns the record as `fill`
     /// does.
     pub fn adopt(&self, services: &Services, folder: &SourceFolder) -> Result<SourceRecord> {
-        let record = self.record_for(services, folder)?;
+        let mut record = self.record_for(services, folder)?;
+        record.code = self.stamp_code(folder);
         let written = self.written_in(services, folder);
         for present in list(&folder.path)? {
             if !self.files.contains_key(&present.name) && present.is_unchanged_in(&written) {
@@ -140,9 +142,26 @@ impl<'a> Content<'a> {
             version: None,
             checked_out_at: folder.checked_out_at(),
             subfolder: None,
+            code: Stamps::new(),
             strays,
             files: Default::default(),
         })
+    }
+
+    /// The stamps in `folder` of this content's Terraform files and programs.
+    fn stamp_code(&self, folder: &SourceFolder) -> Stamps {
+        let mut stamps = Stamps::new();
+        for (name, file) in &self.files {
+            let is_code = match file {
+                FileEntry::File(_) => is_module_file(name.rsplit('/').next().unwrap_or(name)),
+                FileEntry::Executable(_) => true,
+                FileEntry::Folder | FileEntry::Link(_) => false,
+            };
+            if is_code {
+                stamps.insert(name.clone(), Stamp::of(&folder.path.join(name)));
+            }
+        }
+        stamps
     }
 
     /// Whether the engine would read a file that this content lacks, with one of its folders.
@@ -359,7 +378,7 @@ pub fn save_record(folder: &SourceFolder, record: &SourceRecord) -> Result<()> {
     write_json(&folder.record_file(), record)
 }
 
-fn read_written(dir: &Path) -> Option<FilesByName> {
+pub fn read_written(dir: &Path) -> Option<FilesByName> {
     serde_json::from_slice(&read_bytes(&dir.join(WRITTEN), Limit::RECORD).ok()?).ok()
 }
 

@@ -5,19 +5,21 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use iacup_shims::base::{Error, Result, shown};
-use iacup_shims::launch::{SourceFolder, SourceRecord};
+use iacup_shims::launch::{SourceFolder, SourceRecord, Stamp};
 use iacup_shims::model::ModuleKey;
 use iacup_shims::project::{IACUP_LOCK, LockedModules, ProjectReader, TERRAFORM_LOCK, Unit};
 
 use super::cache::{
-    Content, force_download, holds, is_tools_data, mark_downloaded, save_record, time_of_change,
+    Content, force_download, holds, is_tools_data, mark_downloaded, read_written, save_record,
+    time_of_change,
 };
 use super::run::{Run, folder_on_path, unit_with_folder};
 use super::source::{UnitSource, may_have_download_hook, read_unit, text_of};
 use super::units::in_repository;
 use crate::ops::exec::call::EngineCall;
 use crate::ops::exec::modules::admit::{Admitted, MayAdd, ModuleInUse, admit, leave_to_tool};
-use crate::store::FileEntry;
+use crate::ops::exec::modules::edits::Edits;
+use crate::store::{FileEntry, FileList};
 use crate::sys::files;
 
 /// The repository's unit that the engine is working for, if it was started in terragrunt's cache.
@@ -74,6 +76,7 @@ impl Check<'_> {
             && record.subfolder.as_ref() == Some(&self.subfolder)
             && record.version.is_some()
             && record.strays.is_empty()
+            && self.folder.touched_code(&record).is_empty()
         {
             return Ok(());
         }
@@ -113,7 +116,9 @@ impl Check<'_> {
                     && !units_text.contains(file_name)
             });
         }
+        let edits = self.find_edits(&mut record);
         save_record(self.folder, &record)?;
+        edits.report(self.call, &in_repository(self.unit_dir))?;
         if record.strays.is_empty() {
             return Ok(());
         }
@@ -123,6 +128,39 @@ impl Check<'_> {
             why = why.note(shown(&self.folder.path.join(name)));
         }
         self.leave(why.help("remove what an earlier download left, and `touch` what is yours"))
+    }
+
+    /// Finds the code that was edited since the last check, and renews the stamps of the rest.
+    fn find_edits(&self, record: &mut SourceRecord) -> Edits {
+        let mut edits = Edits::default();
+        let touched = self.folder.touched_code(record);
+        if touched.is_empty() {
+            return edits;
+        }
+
+        let locked = FileList(read_written(&self.folder.path).unwrap_or_default());
+        for name in touched {
+            let differs = locked
+                .0
+                .get(&name)
+                .is_none_or(|file| self.differs(&name, file));
+            if differs && !self.was_changed_by_this_run(&name) {
+                edits.add(&locked, &self.folder.path, &name);
+            } else {
+                let stamp = Stamp::of(&self.folder.path.join(&name));
+                record.code.insert(name, stamp);
+            }
+        }
+        edits
+    }
+
+    /// Whether one of terragrunt's own steps has changed a file, such as a hook or a `generate`.
+    fn was_changed_by_this_run(&self, name: &str) -> bool {
+        let Some(run) = self.run else {
+            return false;
+        };
+        // A file that was missing when the run began has been put back since.
+        time_of_change(&self.folder.path.join(name)).is_none_or(|time| time >= run.began_at)
     }
 
     /// Checks a folder that has no current record. Returns a record if its files are the lock's,

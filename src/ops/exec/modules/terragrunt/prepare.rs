@@ -159,7 +159,10 @@ impl Preparation<'_> {
         if self.options.updates_sources {
             return true;
         }
-        if folder.current_record(lock).is_some() || folder.path.join(LEFT_TO_GIT).exists() {
+        if let Some(record) = folder.current_record(lock) {
+            return folder.lacks_code(&record) && record.git_source.is_some();
+        }
+        if folder.path.join(LEFT_TO_GIT).exists() {
             return false;
         }
         if let Some(record) = folder.record()
@@ -218,8 +221,9 @@ impl Preparation<'_> {
             let path = cache.join(&source.folder_name);
             let folder = SourceFolder { path };
             let record = folder.current_record(locked_unit.lock);
-            let is_filled = record.is_some_and(|record| record.key.as_ref() == Some(&key))
-                && folder.path.join(&used.remote.folder).is_dir()
+            let is_filled = record.is_some_and(|record| {
+                record.key.as_ref() == Some(&key) && !folder.lacks_code(&record)
+            }) && folder.path.join(&used.remote.folder).is_dir()
                 && (source.is_constraint() || folder.version().as_ref() == Some(&source.version));
             if !is_filled || self.options.updates_sources {
                 folders.push(folder);
@@ -274,6 +278,7 @@ impl Seed {
                 record.hash == entry.hash
                     && record.key == Some(self.remote.key())
                     && folder.is_as_recorded(&record)
+                    && !folder.lacks_code(&record)
             });
             if is_downloaded && has_content && !self.updates_source {
                 continue;

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::env::consts::EXE_SUFFIX;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use iacup_shims::base::{Environment, Error, IoContext, Result};
 use iacup_shims::launch::{BELOW_ENGINE, Launch, SourceFolder};
@@ -30,6 +31,7 @@ pub const HOOK_NAME: &str = "TG_CTX_HOOK_NAME";
 pub struct Run {
     /// The folder in which terragrunt starts.
     pub start: PathBuf,
+    pub began_at: SystemTime,
     /// The units that were in reach at the start, by the hash that names their folder in the cache.
     units: BTreeMap<String, PathBuf>,
     pub overrides_sources: bool,
@@ -55,6 +57,7 @@ impl Run {
         }
         Self {
             start: start.to_owned(),
+            began_at: SystemTime::now(),
             units: by_hash,
             overrides_sources: options.overrides_sources(),
             may_differ_from_units: options.overrides_sources() || options.has_other_config,

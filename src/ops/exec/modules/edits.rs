@@ -8,8 +8,8 @@ use iacup_shims::launch::Stamp;
 use iacup_shims::model::Tool;
 use iacup_shims::project::{IACUP_LOCK, is_module_file, unit_hash_in};
 
+use super::admit::{MayAdd, leave_to_tool, lock_notice};
 use crate::ops::exec::call::EngineCall;
-use crate::ops::exec::modules::admit::{MayAdd, leave_to_tool, lock_notice};
 use crate::store::{FileEntry, FileList};
 
 /// The most files that one message names.
