@@ -248,8 +248,9 @@ impl<'a> Evidence<'a> {
 
     /// A warning for each statement that disagrees with the version that is taken.
     fn passed_over(&self, finding: &Finding) -> Vec<Error> {
-        let (Finding::Stated(taken) | Finding::Required(taken)) = finding else {
-            return Vec::new();
+        let taken = match finding {
+            Finding::Stated(taken) | Finding::Required(taken) => taken,
+            _ => return Vec::new(),
         };
         let supporting = self.deciding.iter().find(|claim| agrees(claim, taken));
         let winner = match supporting {

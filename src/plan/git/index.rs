@@ -48,7 +48,7 @@ impl Index {
         }
 
         name.push(b'/');
-        let (Ok(position) | Err(position)) = self.position_of(&name);
+        let position = self.position_of(&name).unwrap_or_else(|next| next);
         entries
             .get(position)
             .is_some_and(|entry| entry.path(&self.state).starts_with(&name))

@@ -171,7 +171,10 @@ pub enum Addition {
 pub fn plan_addition(path: &Path, resolved: &ResolvedModules) -> Result<Addition> {
     let old = OldLock::read(path)?;
     let mut lock = old.lock;
-    let (Some(full), Some(file)) = (&mut lock.full, old.file) else {
+    let Some(file) = old.file else {
+        return Ok(Addition::Overtaken);
+    };
+    let Some(full) = &mut lock.full else {
         return Ok(Addition::Overtaken);
     };
 

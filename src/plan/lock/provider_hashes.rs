@@ -121,7 +121,10 @@ pub fn add(
             version,
             platform,
         } = package;
-        let (Some(release), Some(hashed)) = (release_of(package), hashed) else {
+        let Some(release) = release_of(package) else {
+            continue;
+        };
+        let Some(hashed) = hashed else {
             details.push(format!("{name} {version}: no hash for {platform}"));
             continue;
         };

@@ -209,7 +209,10 @@ impl<'a> ModuleResolver<'a> {
     ) {
         let modules: Vec<_> = sources_in_use.into_iter().collect();
         let outcomes = concurrent::map(&modules, |(key, used)| {
-            let (Some(locked), Some(remote)) = (self.old.get(key), &used.remote) else {
+            let Some(locked) = self.old.get(key) else {
+                return Ok(None);
+            };
+            let Some(remote) = &used.remote else {
                 return Ok(None);
             };
             let moved = self.sources.modules().moved(remote, locked);

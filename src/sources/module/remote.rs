@@ -227,16 +227,21 @@ impl RemoteModule {
         }
     }
 
-    /// The two texts from which terragrunt names a `source`'s folder and its version file: the URL,
-    /// and the query.
-    pub fn terragrunt_names(source: &str) -> (String, String) {
+    pub fn terragrunt_names(source: &str) -> TerragruntNames {
         let long = LongForm::of_unit(source);
         let url = match &long.getter {
             Some(getter) => format!("{getter}::{}", long.url),
             None => long.url.clone(),
         };
-        (url, long.query_as_go_writes_it())
+        let query = long.query_as_go_writes_it();
+        TerragruntNames { url, query }
     }
+}
+
+/// The two texts from which terragrunt names a `source`'s folder and its version file.
+pub struct TerragruntNames {
+    pub url: String,
+    pub query: String,
 }
 
 /// The address, without any secret, of a URL of a kind that iacup does not fetch.

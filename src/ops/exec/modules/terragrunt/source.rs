@@ -25,12 +25,12 @@ pub struct UnitSource {
 
 impl UnitSource {
     pub fn parse(source: &str, engine: &Tool, env: &Environment) -> Self {
-        let (url, query) = RemoteModule::terragrunt_names(source);
+        let names = RemoteModule::terragrunt_names(source);
         Self {
             module: RemoteModule::of_unit(source, engine, env),
             location: None,
-            folder_name: terragrunt_hash(&url),
-            version: terragrunt_hash(&query),
+            folder_name: terragrunt_hash(&names.url),
+            version: terragrunt_hash(&names.query),
         }
     }
 
