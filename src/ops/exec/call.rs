@@ -161,7 +161,10 @@ impl<'a> EngineCall<'a> {
         updates: bool,
         errors: fn() -> Stdio,
     ) -> io::Result<ExitStatus> {
-        let mut command = Command::new(&launch.program);
+        let mut get = launch.clone();
+        get.arguments.clear();
+        get.forwarded = 0;
+        let mut command = get.command();
         command.args(self.invocation.global_options()).arg("get");
         if updates {
             command.arg("-update");

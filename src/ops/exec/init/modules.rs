@@ -9,6 +9,7 @@ use iacup_shims::project::{ModuleGap, RequiredProviders};
 
 use crate::ops::exec::call::EngineCall;
 use crate::ops::exec::flags::Flags;
+use crate::ops::exec::private_folder;
 use crate::ops::exec::undo::{Keep, Undo};
 
 /// The providers of the configuration that `init` is about to have.
@@ -49,6 +50,9 @@ pub fn required_providers(
     if can_undo {
         undo.will_make(&folder);
     } else if call.engine.has_lock_file() {
+        if upgrades && let Some(upgraded) = required_after_upgrade(call, launch) {
+            return Ok(upgraded);
+        }
         return Ok(required);
     }
 
@@ -62,6 +66,22 @@ pub fn required_providers(
         call.add_flags(launch, ["-get=false".into()]);
     }
     Ok(call.read_fetched_configuration())
+}
+
+/// The providers that the newest modules need, which the engine fetches into a scratch folder. The
+/// root's own stay as they are, with what was written among them, until `init` gets that far.
+fn required_after_upgrade(call: &EngineCall<'_>, launch: &Launch) -> Option<RequiredProviders> {
+    let root = &call.root;
+    let scratch = private_folder::create(&call.services.settings, &root.path).ok()?;
+    let mut in_scratch = launch.clone();
+    in_scratch.set("TF_DATA_DIR", scratch.path());
+    let status = call.run_get(&in_scratch, false, Stdio::null).ok()?;
+    if !status.success() {
+        return None;
+    }
+
+    let engine = &call.engine.tool;
+    RequiredProviders::read(&root.files, &root.path, engine, scratch.path(), true).ok()
 }
 
 /// Whether iacup has to choose the version of some provider, which takes all the constraints on it.
