@@ -82,7 +82,12 @@ fn start_tool(arguments: &[OsString], terminal: &Terminal) -> Result<Infallible>
     let settings = &services.settings;
     let tool = settings.config.tool(&tool_name.to_string_lossy())?;
     let invocation = Invocation::parse(settings, tool, tool_arguments.to_vec())?;
-    exec::run(&services, invocation, exec::Caller::Shim)
+    exec::run(
+        &services,
+        invocation,
+        exec::Caller::Shim,
+        &std::io::stdout(),
+    )
 }
 
 fn run_as_git(arguments: &[OsString]) -> i32 {

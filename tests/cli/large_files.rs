@@ -147,7 +147,7 @@ fn the_shim_checks_a_large_lock_wherever_the_entry_is() {
             .run("terraform")
             .exits(125)
             .says("differs from iacup.lock");
-        sandbox.write("iacup.lock", text.replace("format = 2", "format = 3"));
+        sandbox.write("iacup.lock", text.replace("format = 2", "format = 4"));
         sandbox
             .run("terraform")
             .exits(125)

@@ -34,7 +34,7 @@ pub fn exec(context: &Context<'_>, global: &Global, args: Exec) -> Outcome {
         offline: global.offline,
     };
 
-    let Err(error) = ops::exec::run(services, invocation, caller);
+    let Err(error) = ops::exec::run(services, invocation, caller, &std::io::stdout());
     Err(error)
 }
 

@@ -15,6 +15,7 @@ mod tool;
 mod undo;
 
 use std::convert::Infallible;
+use std::io::Stdout;
 
 use call::EngineCall;
 pub use caller::Caller;
@@ -33,7 +34,13 @@ use crate::sys::child;
 const MOST_ATTEMPTS: usize = 5;
 
 /// Installs the tool if need be, and runs it. It returns only if the tool could not be started.
-pub fn run(services: &Services, invocation: Invocation, caller: Caller) -> Result<Infallible> {
+/// `stdout` takes the tool's own output, where iacup has held that back.
+pub fn run(
+    services: &Services,
+    invocation: Invocation,
+    caller: Caller,
+    stdout: &Stdout,
+) -> Result<Infallible> {
     let reader = ProjectReader::new(&services.settings, services.settings.host);
     let plan = LaunchPlan::make(&reader, invocation)?;
 
@@ -55,6 +62,7 @@ pub fn run(services: &Services, invocation: Invocation, caller: Caller) -> Resul
             plan: &plan,
             located: &located,
             caller,
+            stdout,
         };
         let Err(failure) = attempt.run(work, launch.clone());
         attempts += 1;
@@ -77,6 +85,7 @@ struct Attempt<'a> {
     plan: &'a LaunchPlan,
     located: &'a Located,
     caller: Caller,
+    stdout: &'a Stdout,
 }
 
 impl Attempt<'_> {
@@ -127,7 +136,14 @@ impl Attempt<'_> {
         let invocation = &self.plan.invocation;
 
         if let Some(call) = invocation.kustomize_call(&services.settings) {
-            return modules::kustomize::run(services, reader, &call, self.located, launch);
+            return modules::kustomize::run(
+                services,
+                reader,
+                &call,
+                self.located,
+                launch,
+                self.stdout,
+            );
         }
         if invocation.tool == Tool::TERRAGRUNT {
             return modules::terragrunt::run(services, reader, invocation, self.located, launch);

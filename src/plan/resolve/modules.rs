@@ -14,7 +14,7 @@ use super::held_modules::HeldModules;
 use super::neighbours::Neighbours;
 use super::retention::Retention;
 use super::{LockOptions, ModuleMove};
-use crate::fetch::{FetchOptions, fetch_module, fetch_unlocked_module, is_cut_off};
+use crate::fetch::{FetchOptions, WantedModule, fetch_module, fetch_unlocked_module, is_cut_off};
 use crate::plan::{
     EntryId, EntryKey, Inventory, ModuleUse, Prefer, Root, choose_module_version, needs_of,
     visit_all,
@@ -333,16 +333,16 @@ impl<'a> ModuleResolver<'a> {
     }
 }
 
-/// Why iacup cannot lock `remote`, if its registry or its page leads to such a source. Nothing is
-/// downloaded, and a source that cannot be asked gives no reason.
-pub fn why_unlockable(sources: &Sources, remote: &RemoteModule, policy: &Policy) -> Option<Error> {
-    if let ModuleOrigin::Git(_) = remote.origin {
-        return None;
-    }
+/// Why iacup cannot lock `wanted`, if only its source can tell: its registry or its page leads to
+/// another kind of source, or its repository has files in Git LFS. A source that cannot be asked
+/// gives no reason.
+pub fn why_unlockable(sources: &Sources, wanted: &WantedModule) -> Option<Error> {
+    let remote = wanted.remote.as_ref()?;
     let unlocked = LockedModules::new();
     let prefer = Prefer::Published(sources.settings.host);
-    let version = choose_module_version(sources, remote, policy, &unlocked, None, prefer).ok()?;
-    let error = sources.modules().current(remote, version.as_ref()).err();
+    let version =
+        choose_module_version(sources, remote, &wanted.policy, &unlocked, None, prefer).ok()?;
+    let error = fetch_unlocked_module(sources, wanted, version.as_ref(), None).err();
     error.filter(|error| error.kind() == ErrorKind::Unsupported)
 }
 

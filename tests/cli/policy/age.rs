@@ -212,7 +212,7 @@ fn outdated_and_upgrade_stop_at_what_is_old_enough_and_say_until_when() {
     sandbox
         .iacup("upgrade")
         .ok()
-        .shows("allows `releases older than 7d` (until 20");
+        .shows("allows `releases older than 7d` (`until 20");
     for name in ["terraform", AWS, &format!("module:{LABEL}")] {
         sandbox
             .iacup(&format!("upgrade {name}@1.2"))

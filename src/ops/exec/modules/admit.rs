@@ -232,7 +232,7 @@ fn admit_one(
     let Some(entry) = entry else {
         wanted.check_policy(None)?;
         if lock.modules.is_some() {
-            judge_unlocked(services, used, lock, may_add)?;
+            judge_unlocked(services, used, &wanted, lock, may_add)?;
         }
         return Ok(Admitted::LeftToTool);
     };
@@ -249,6 +249,7 @@ fn admit_one(
 fn judge_unlocked(
     services: &Services,
     used: &ModuleInUse,
+    wanted: &WantedModule,
     lock: &Settled,
     may_add: MayAdd,
 ) -> Result<()> {
@@ -268,9 +269,9 @@ fn judge_unlocked(
         return Ok(());
     };
 
-    // Only its registry or its page can tell that a module is of a kind that `allow_gaps` excuses.
+    // Only its source can tell that a module is of a kind that `allow_gaps` excuses.
     if allows_gaps(&fresh_reader(services), &used.user)?
-        && why_unlockable(&services.sources, &used.remote, &lock.policy).is_some()
+        && why_unlockable(&services.sources, wanted).is_some()
     {
         return Ok(());
     }

@@ -272,10 +272,10 @@ impl<'a> Builder<'a> {
 
 impl Built {
     /// Passes on what was held back, and returns how Kustomize ended.
-    pub fn show(mut self) -> Result<ExitStatus> {
+    pub fn show(mut self, mut stdout: &io::Stdout) -> Result<ExitStatus> {
         // If stderr is closed, the messages cannot be shown anywhere.
         let _ = self.stderr.copy_to(&mut io::stderr());
-        let shown = self.stdout.copy_to(&mut io::stdout());
+        let shown = self.stdout.copy_to(&mut stdout);
 
         #[cfg(unix)]
         if let Err(cause) = &shown

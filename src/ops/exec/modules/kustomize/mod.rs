@@ -12,6 +12,7 @@ mod session;
 mod stand_in_git;
 
 use std::convert::Infallible;
+use std::io::Stdout;
 
 use build::Builder;
 use iacup_shims::base::Result;
@@ -34,8 +35,9 @@ pub fn run(
     call: &KustomizeCall<'_>,
     located: &Located,
     launch: Launch,
+    stdout: &Stdout,
 ) -> Result<Infallible> {
-    let Err(error) = run_and_exit(services, reader, call, located, &launch);
+    let Err(error) = run_and_exit(services, reader, call, located, &launch, stdout);
     print_lock_notices(services, None);
     Err(error)
 }
@@ -46,6 +48,7 @@ fn run_and_exit(
     call: &KustomizeCall<'_>,
     located: &Located,
     launch: &Launch,
+    stdout: &Stdout,
 ) -> Result<Infallible> {
     let prediction = Prediction::admit(services, reader, call)?;
     if prediction.has_full_lock && !prediction.bases.is_empty() {
@@ -64,7 +67,7 @@ fn run_and_exit(
     let outcome = if call.command == KustomizeCommand::ForCluster {
         kubectl::run(&builder, call.target, launch)
     } else {
-        builder.run(launch).and_then(build::Built::show)
+        builder.run(launch).and_then(|built| built.show(stdout))
     };
     print_lock_notices(services, Some(&builder.notices_file()));
 
