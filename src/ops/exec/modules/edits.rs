@@ -30,7 +30,12 @@ impl Edits {
         let file_name = name.rsplit('/').next().unwrap_or(name);
         let is_plain_file = matches!(locked.0.get(name), Some(FileEntry::File(_)));
         self.has_code |= !is_plain_file || is_module_file(file_name);
-        let path = shown(&dir.join(name));
+        let file = dir.join(name);
+        // Terragrunt starts the engine in its cache, and a path from there would mislead the user.
+        let path = match unit_hash_in(dir) {
+            Some(_) => file.display().to_string(),
+            None => shown(&file),
+        };
         self.paths
             .insert(path.trim_end_matches(['/', '\\']).to_owned());
     }

@@ -16,7 +16,7 @@ use iacup_shims::project::{
 };
 use iacup_shims::resolve::choose_engine;
 
-use super::cache::{Content, force_download, mark_downloaded};
+use super::cache::{Content, force_download, mark_downloaded, save_record};
 use super::git::LEFT_TO_GIT;
 use super::options::Options;
 use super::run::Run;
@@ -131,8 +131,17 @@ impl Preparation<'_> {
 
         for folder in caches.iter().flat_map(|cache| folders_in(cache)) {
             let is_seeded = seeded_name.is_some_and(|name| folder.path.ends_with(name));
-            if !is_seeded && self.must_download(&folder, lock, source.as_ref()) {
+            if is_seeded {
+                continue;
+            }
+            if self.must_download(&folder, lock, source.as_ref()) {
                 force_download(&folder)?;
+            } else if let Some(mut record) = folder.current_record(lock)
+                && folder.lacks_code(&record)
+            {
+                // The record must vouch for nothing, so that the engine's shim fills the folder.
+                record.key = None;
+                save_record(&folder, &record)?;
             }
         }
         Ok(())
