@@ -519,11 +519,21 @@ fn edits(world: &World) -> Result<()> {
 
         fs::remove_file(&file)?;
         sandbox.run_in(unit, &locked).ok().shows("locked-code");
+        fs::write(&file, saying("edited-code"))?;
     }
     for _ in 0..2 {
         let run = sandbox.run_in("patched", &locked).ok();
         run.shows("patched-code").never_mentions("iacup:");
     }
+
+    module.move_tag("locked-code, anew");
+    sandbox.iacup("lock --recursive --upgrade").ok();
+    for unit in ["git", "registry"] {
+        let warned = sandbox.run_in(unit, APPLY).ok();
+        warned.shows("edited-code").says("has been edited");
+    }
+    let run = sandbox.run_in("patched", &locked).ok();
+    run.shows("patched-code, anew");
     Ok(())
 }
 

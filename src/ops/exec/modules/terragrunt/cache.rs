@@ -72,6 +72,7 @@ impl<'a> Content<'a> {
         check_is_no_link(&folder.path)?;
         let mut record = self.record_for(services, folder)?;
         let written = self.written_in(services, folder);
+        let edits = self.edits_to_keep(folder, &written);
 
         // From here on the folder is in between, and must not pass for filled.
         force_download(folder)?;
@@ -79,9 +80,24 @@ impl<'a> Content<'a> {
             earlier.key = None;
             save_record(folder, &earlier)?;
         }
-        self.replace(services, &folder.path, &written)?;
+        self.replace(services, &folder.path, &written, &edits)?;
         record.code = self.stamp_code(folder);
+        record.code.extend(edits);
         Ok(record)
+    }
+
+    /// The user's edits that stay in place because only the lock has changed, and terragrunt alone
+    /// would download nothing. Each has its stamp from before the edit, so that it is still named.
+    fn edits_to_keep(&self, folder: &SourceFolder, written: &FilesByName) -> Stamps {
+        let Some(earlier) = folder.record() else {
+            return Stamps::new();
+        };
+        if earlier.key != Some(self.remote.key()) || earlier.hash == self.entry.hash {
+            return Stamps::new();
+        }
+        let mut edits = edited_code(folder, &earlier, written);
+        edits.retain(|name, _| self.files.contains_key(name));
+        edits
     }
 
     /// Takes a folder that holds this content for iacup's own, and returns the record as `fill`
@@ -102,7 +118,7 @@ impl<'a> Content<'a> {
     /// Makes the folder of a stack's unit hold this content.
     pub fn fill_stack_part(&self, services: &Services, dir: &Path) -> Result<()> {
         let written = read_written(dir).unwrap_or_default();
-        self.replace(services, dir, &written)
+        self.replace(services, dir, &written, &Stamps::new())
     }
 
     /// The record that `folder` will have. Its strays are the code that is there beside this
@@ -197,15 +213,24 @@ impl<'a> Content<'a> {
             .collect()
     }
 
-    /// Removes the unchanged files among `written`, and copies this content in.
-    fn replace(&self, services: &Services, dir: &Path, written: &FilesByName) -> Result<()> {
+    /// Removes the unchanged files among `written`, and copies in all of this content but `edits`.
+    fn replace(
+        &self,
+        services: &Services,
+        dir: &Path,
+        written: &FilesByName,
+        edits: &Stamps,
+    ) -> Result<()> {
         // A folder comes after the files in it, so that it can be removed once it is empty.
         for present in list(dir)?.iter().rev() {
-            self.make_way(services, present, written)?;
+            if !edits.contains_key(&present.name) {
+                self.make_way(services, present, written)?;
+            }
         }
         files::create_folders(dir)?;
         write_json(&dir.join(WRITTEN), &self.files)?;
-        self.module.copy_into(&self.top, dir, &is_tools_data)?;
+        let stays = |name: &str| is_tools_data(name) || edits.contains_key(name);
+        self.module.copy_into(&self.top, dir, &stays)?;
         Ok(())
     }
 
@@ -245,6 +270,36 @@ impl Present {
         let file = written.get(&self.name);
         !self.is_folder && file.is_some_and(|file| holds(&self.path, file))
     }
+}
+
+/// The files of code that the user has edited in `folder`, with their stamps in `record`.
+fn edited_code(folder: &SourceFolder, record: &SourceRecord, written: &FilesByName) -> Stamps {
+    let mut edits = Stamps::new();
+    for name in folder.touched_code(record) {
+        let path = folder.path.join(&name);
+        let is_as_written = written.get(&name).is_some_and(|file| holds(&path, file));
+        if path.is_file() && !is_as_written && !is_made_anew_by_terragrunt(&path) {
+            let stamp = record.code[&name];
+            edits.insert(name, stamp);
+        }
+    }
+    edits
+}
+
+/// Saves the user's edits from a download of terragrunt's own, which would overwrite them.
+pub fn set_edits_aside(services: &Services, folder: &SourceFolder) -> Result<()> {
+    let Some(record) = folder.record() else {
+        return Ok(());
+    };
+    let written = read_written(&folder.path).unwrap_or_default();
+    let edits = edited_code(folder, &record, &written);
+    // Only listed files are moved, since a repository could commit a record that leads elsewhere.
+    for present in list(&folder.path)? {
+        if edits.contains_key(&present.name) {
+            set_aside(services, &present.path)?;
+        }
+    }
+    Ok(())
 }
 
 /// What is below `dir`, apart from the tools' data. No link is followed, so a list of files that a

@@ -16,7 +16,7 @@ use iacup_shims::project::{
 };
 use iacup_shims::resolve::choose_engine;
 
-use super::cache::{Content, force_download, mark_downloaded, save_record};
+use super::cache::{Content, force_download, mark_downloaded, save_record, set_edits_aside};
 use super::git::LEFT_TO_GIT;
 use super::options::Options;
 use super::run::Run;
@@ -298,6 +298,7 @@ impl Seed {
             }
             // Where a registry names a `//folder`, terragrunt's download would remove the state.
             if self.may_have_hook && entry.subdirectory.is_empty() {
+                set_edits_aside(services, folder)?;
                 force_download(folder)?;
                 continue;
             }
