@@ -16,6 +16,7 @@ use walkdir::WalkDir;
 use super::source::is_git;
 use crate::ops::Services;
 use crate::ops::exec::modules::admit::lock_notice;
+use crate::ops::exec::modules::edits::with_paths;
 use crate::plan::module_folder;
 use crate::sources::RemoteModule;
 use crate::store::{FileEntry, InstalledModule, StoredModule};
@@ -286,20 +287,21 @@ fn edited_code(folder: &SourceFolder, record: &SourceRecord, written: &FilesByNa
     edits
 }
 
-/// Saves the user's edits from a download of terragrunt's own, which would overwrite them.
-pub fn set_edits_aside(services: &Services, folder: &SourceFolder) -> Result<()> {
+/// Fails if the user has edited code in `folder`, which a download of terragrunt's would overwrite.
+pub fn check_has_no_edits(folder: &SourceFolder) -> Result<()> {
     let Some(record) = folder.record() else {
         return Ok(());
     };
     let written = read_written(&folder.path).unwrap_or_default();
     let edits = edited_code(folder, &record, &written);
-    // Only listed files are moved, since a repository could commit a record that leads elsewhere.
-    for present in list(&folder.path)? {
-        if edits.contains_key(&present.name) {
-            set_aside(services, &present.path)?;
-        }
+    if edits.is_empty() {
+        return Ok(());
     }
-    Ok(())
+
+    let paths = edits.keys().map(|name| shown(&folder.path.join(name)));
+    let error = Error::new("terragrunt must download a source again, over files that you edited");
+    Err(with_paths(error, &paths.collect())
+        .help("move or delete those files, and run `terragrunt init`"))
 }
 
 /// What is below `dir`, apart from the tools' data. No link is followed, so a list of files that a

@@ -16,7 +16,7 @@ use iacup_shims::project::{
 };
 use iacup_shims::resolve::choose_engine;
 
-use super::cache::{Content, force_download, mark_downloaded, save_record, set_edits_aside};
+use super::cache::{Content, check_has_no_edits, force_download, mark_downloaded, save_record};
 use super::git::LEFT_TO_GIT;
 use super::options::Options;
 use super::run::Run;
@@ -298,7 +298,9 @@ impl Seed {
             }
             // Where a registry names a `//folder`, terragrunt's download would remove the state.
             if self.may_have_hook && entry.subdirectory.is_empty() {
-                set_edits_aside(services, folder)?;
+                if !self.updates_source {
+                    check_has_no_edits(folder)?;
+                }
                 force_download(folder)?;
                 continue;
             }
