@@ -43,7 +43,6 @@ pub enum MayAdd {
     WithoutLocking,
 }
 
-#[expect(clippy::large_enum_variant, reason = "nearly every module is served")]
 pub enum Admitted {
     Served {
         entry: LockedModule,
