@@ -3,10 +3,11 @@
 use iacup::ReleaseSite;
 
 /// This allocator replaces the C library's, which maps and unmaps memory for each chunk of a
-/// download.
+/// download. It must not have one lock for all threads, or reading many roots is slower on two
+/// cores than on one.
 #[cfg(target_os = "linux")]
 #[global_allocator]
-static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Notes how the caller had set SIGPIPE, before Rust's runtime ignores that signal.
 #[cfg(unix)]
