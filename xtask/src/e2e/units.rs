@@ -437,8 +437,12 @@ fn files(world: &World) -> Result<()> {
     module.move_tag("newer-code");
     sandbox.iacup("lock --recursive --upgrade").ok();
     let plan = "terragrunt plan -no-color";
-    let run = sandbox.run_in("app", plan).ok().shows("newer-code");
-    run.says("main.tf.kept")
+    let run = sandbox.run_in("app", plan).ok().shows("edited-code");
+    run.says("has been edited").says("edited.tf");
+    let run = sandbox.run_in("app", &format!("{plan} --source-update"));
+    run.ok()
+        .shows("newer-code")
+        .says("main.tf.kept")
         .says("edited.tf")
         .never_mentions("mine.tf")
         .never_mentions("shared.tf");
