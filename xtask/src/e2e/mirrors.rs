@@ -60,7 +60,8 @@ fn whole_job(world: &World) -> Result<()> {
     );
     maker.write("app/main.tf", THREE_PROVIDERS);
     write_kustomization(&maker);
-    let [make, sign, install] = manual::commands("mirrors.md")?;
+    // The upload needs a bucket, and is not run.
+    let [make, sign, _upload, install] = manual::commands("mirrors.md")?;
     sh(&maker, &make).ok();
     sh(&maker, &sign).ok().says("and its signature");
     maker.vendor.forget_requests();
@@ -116,7 +117,7 @@ fn small_mirror(world: &World) -> Result<Sandbox> {
     maker
         .iacup("mirror ../mirror terraform@1.9 kustomize@5 team/thing")
         .ok();
-    let [_, sign, _] = manual::commands("mirrors.md")?;
+    let [_, sign, _, _] = manual::commands("mirrors.md")?;
     sh(&maker, &sign).ok();
     Ok(maker)
 }
