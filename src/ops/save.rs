@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use iacup_shims::base::{Error, ErrorKind, Result, shown};
+use iacup_shims::base::{Error, ErrorKind, Result, counted, shown};
 use iacup_shims::project::ProjectReader;
 
 use super::Services;
@@ -10,6 +10,7 @@ use crate::plan::lock_file_for;
 use crate::store::{FileLock, Interrupted, Journal};
 use crate::sys::concurrent;
 use crate::sys::files::{self, Edit, StagedEdit};
+use crate::trust::hashing;
 
 /// The right to edit the pins and locks of the repository here. Commands that do so take turns.
 pub struct Editing {
@@ -37,8 +38,7 @@ impl Editing {
         };
 
         let journal = Journal::of(&services.store, &lock);
-        warn_of_killed_command(services, &journal)?;
-        journal.remove()?;
+        follow_up_on_kill(services, &journal)?;
 
         let turn = Turn {
             _lock: lock,
@@ -47,8 +47,7 @@ impl Editing {
         Ok(Self { turn: Some(turn) })
     }
 
-    /// Saves `edits` like [`all`]. If iacup is killed meanwhile, the next `begin` says so. Order
-    /// them so that the same command, run again, finishes the work from any point.
+    /// Saves `edits` like [`all`]. If iacup is killed meanwhile, the same command can save the rest.
     pub fn save(
         &self,
         services: &Services,
@@ -64,7 +63,7 @@ impl Editing {
             return all(services, &edits, check_inputs);
         }
 
-        journal.write(&edits)?;
+        journal.write(this_command(services), &edits)?;
         let saved = all(services, &edits, check_inputs);
         // The journal goes after a failure too, or the next command would take it for a kill.
         let removed = journal.remove();
@@ -72,18 +71,43 @@ impl Editing {
     }
 }
 
-/// Says so if a killed command saved only some of its files. Its other edits are never saved for
-/// it: the user may since have discarded its work, or be on another branch.
-fn warn_of_killed_command(services: &Services, journal: &Journal) -> Result<()> {
-    if let Interrupted::HalfDone { unsaved } = journal.examine()? {
-        let warning = Error::new(format!(
+/// Only the same command, run again, saves the rest of a killed one's edits. Any other just warns,
+/// since the user may no longer want them.
+fn follow_up_on_kill(services: &Services, journal: &Journal) -> Result<()> {
+    let help = "see `git status`; to finish its work, run that command again";
+    let warn = |unsaved: &Path| {
+        let problem = format!(
             "an earlier command was killed before it had saved {}",
-            shown(&unsaved)
-        ));
-        let help = "see `git status`; to finish its work, run that command again";
-        services.terminal.warn_with_help(&warning.help(help));
+            shown(unsaved)
+        );
+        services
+            .terminal
+            .warn_with_help(&Error::new(problem).help(help));
+    };
+
+    match journal.examine()? {
+        Interrupted::Whole => {}
+        Interrupted::Overtaken { unsaved } => warn(&unsaved),
+        Interrupted::Unfinished { command, edits } if command == this_command(services) => {
+            all(services, &edits, || Ok(()))?;
+            let files = counted(edits.len(), "file");
+            let warning = format!("this command was killed earlier; saved its last {files}");
+            services.terminal.warn(warning);
+        }
+        Interrupted::Unfinished { edits, .. } => {
+            warn(&edits[0].path);
+            // The journal stays for the command that wrote it.
+            return Ok(());
+        }
     }
-    Ok(())
+    journal.remove()
+}
+
+/// Names this command by its folder and its arguments. It is a hash, since they may hold a token.
+fn this_command(services: &Services) -> String {
+    let arguments: Vec<_> = std::env::args_os().skip(1).collect();
+    let text = format!("{:?} {arguments:?}", services.settings.cwd);
+    hashing::of_bytes(text.as_bytes()).to_string()
 }
 
 /// Repeats `work`, which reads files and saves them, for as long as one of them changes in between.

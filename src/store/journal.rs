@@ -1,11 +1,12 @@
-//! A record of the edits that a command is about to save together, so that after a kill the next
-//! command can remove its temporary files, and tell the user.
+//! A record of the edits that a command is about to save together, so that it can finish them
+//! if it is killed and run again.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use iacup_shims::base::{Error, Limit, Original, Result, read_bytes, shown};
+use iacup_shims::launch::Stamp;
 use serde::{Deserialize, Serialize};
 
 use super::records::JOURNAL;
@@ -23,6 +24,9 @@ pub struct Journal {
 #[derive(Serialize, Deserialize)]
 struct Record {
     format: u32,
+    /// Tells the command from others. A record without it is finished by none.
+    #[serde(default)]
+    command: String,
     files: Vec<RecordedEdit>,
 }
 
@@ -31,6 +35,9 @@ struct RecordedEdit {
     path: OsString,
     /// The hash of the file before the edit, or `None` if the edit creates it.
     old_hash: Option<String>,
+    /// Shows whether the file has been written since, even with the same contents, as by a checkout.
+    #[serde(default)]
+    old_stamp: Option<Stamp>,
     /// The contents of the file after the edit, or `None` if the edit removes it.
     new_base64: Option<String>,
 }
@@ -39,8 +46,10 @@ struct RecordedEdit {
 pub enum Interrupted {
     /// The command saved all of its edits or none, or there was no such command.
     Whole,
-    /// The command saved some edits, but not the one of this file.
-    HalfDone { unsaved: PathBuf },
+    /// The command saved some edits. These are the others, of which there is at least one.
+    Unfinished { command: String, edits: Vec<Edit> },
+    /// The command saved some edits but not this file's, and someone has since changed a file.
+    Overtaken { unsaved: PathBuf },
 }
 
 impl Journal {
@@ -51,9 +60,10 @@ impl Journal {
         }
     }
 
-    pub fn write(&self, edits: &[Edit]) -> Result<()> {
+    pub fn write(&self, command: String, edits: &[Edit]) -> Result<()> {
         let record = Record {
             format: FORMAT,
+            command,
             files: edits.iter().map(RecordedEdit::of).collect(),
         };
         let replacement = Replacement::begin(&self.path)?;
@@ -75,21 +85,32 @@ impl Journal {
         };
 
         let mut has_saved_some = false;
-        let mut unsaved = None;
+        let mut unsaved = Vec::new();
+        let mut is_overtaken = false;
         for recorded in &record.files {
             let edit = self.edit_of(recorded)?;
             remove_staged_copies(&edit)?;
             if edit.changes_nothing() {
                 has_saved_some = true;
             } else if hash_of(&edit.original) == recorded.old_hash {
-                unsaved = Some(edit.path);
+                is_overtaken |= Stamp::of(&edit.path) != recorded.old_stamp;
+                unsaved.push(edit);
+            } else {
+                is_overtaken = true;
             }
         }
 
-        match unsaved {
-            Some(unsaved) if has_saved_some => Ok(Interrupted::HalfDone { unsaved }),
-            _ => Ok(Interrupted::Whole),
+        if !has_saved_some || unsaved.is_empty() {
+            return Ok(Interrupted::Whole);
         }
+        if is_overtaken {
+            let unsaved = unsaved.swap_remove(0).path;
+            return Ok(Interrupted::Overtaken { unsaved });
+        }
+        Ok(Interrupted::Unfinished {
+            command: record.command,
+            edits: unsaved,
+        })
     }
 
     fn read(&self) -> Result<Option<Record>> {
@@ -138,6 +159,7 @@ impl RecordedEdit {
         Self {
             path: edit.path.clone().into(),
             old_hash: hash_of(&edit.original),
+            old_stamp: Stamp::of(&edit.path),
             new_base64: contents.map(|bytes| BASE64_STANDARD.encode(bytes)),
         }
     }

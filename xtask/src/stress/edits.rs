@@ -84,7 +84,8 @@ pub fn stopped_at_each_step(plan: &Plan) -> Result<()> {
                     if files != before && files != after {
                         half_done += 1;
                         other.says("was killed");
-                        sandbox.run(line).ok();
+                        // `unpin` then finds no pin, and fails.
+                        sandbox.run(line).says("was killed earlier");
                         files = sandbox.files();
                         ensure!(
                             files == after,
