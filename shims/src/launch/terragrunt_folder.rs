@@ -112,6 +112,11 @@ impl SourceFolder {
         touched.iter().any(|name| !self.path.join(name).exists())
     }
 
+    /// Whether the last check of the folder left nothing open, and no code has been touched since.
+    pub fn is_settled(&self, record: &SourceRecord) -> bool {
+        record.version.is_some() && record.strays.is_empty() && self.touched_code(record).is_empty()
+    }
+
     /// The record, if it shows that the folder holds what `lock` has.
     pub fn current_record(&self, lock: &LockedModules) -> Option<SourceRecord> {
         self.record()
@@ -138,10 +143,7 @@ pub fn has_unchecked_source(files: &Files, dir: &Path, lock_path: &Path) -> Resu
     let Some(record) = folder.record() else {
         return Ok(true);
     };
-    if record.version.is_none() || !record.strays.is_empty() || !folder.is_as_recorded(&record) {
-        return Ok(true);
-    }
-    if !folder.touched_code(&record).is_empty() {
+    if !folder.is_as_recorded(&record) || !folder.is_settled(&record) {
         return Ok(true);
     }
 

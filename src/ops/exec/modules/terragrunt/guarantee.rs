@@ -74,9 +74,7 @@ impl Check<'_> {
     fn run(&self) -> Result<()> {
         if let Some(record) = self.folder.current_record(self.lock)
             && record.subfolder.as_ref() == Some(&self.subfolder)
-            && record.version.is_some()
-            && record.strays.is_empty()
-            && self.folder.touched_code(&record).is_empty()
+            && self.folder.is_settled(&record)
         {
             return Ok(());
         }

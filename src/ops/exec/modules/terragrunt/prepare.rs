@@ -9,7 +9,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use iacup_shims::base::Result;
-use iacup_shims::launch::SourceFolder;
+use iacup_shims::launch::{SourceFolder, SourceRecord};
 use iacup_shims::model::Tool;
 use iacup_shims::project::{
     LockedModule, LockedModules, ModuleUser, ProjectReader, TERRAGRUNT_CACHE, Unit,
@@ -134,14 +134,12 @@ impl Preparation<'_> {
             if is_seeded {
                 continue;
             }
-            if self.must_download(&folder, lock, source.as_ref()) {
+            if self.options.updates_sources {
                 force_download(&folder)?;
-            } else if let Some(mut record) = folder.current_record(lock)
-                && folder.lacks_code(&record)
-            {
-                // The record must vouch for nothing, so that the engine's shim fills the folder.
-                record.key = None;
-                save_record(&folder, &record)?;
+            } else if let Some(record) = folder.current_record(lock) {
+                restore_deleted_code(&folder, record)?;
+            } else if self.must_download(&folder, source.as_ref()) {
+                force_download(&folder)?;
             }
         }
         Ok(())
@@ -157,20 +155,9 @@ impl Preparation<'_> {
         hashes.iter().map(|hash| download_dir.join(hash)).collect()
     }
 
-    /// Whether terragrunt should download a folder's source again. Unless the user asks for that,
-    /// it must be known to come from Git, since another download may remove the folder's state.
-    fn must_download(
-        &self,
-        folder: &SourceFolder,
-        lock: &LockedModules,
-        source: Option<&UnitSource>,
-    ) -> bool {
-        if self.options.updates_sources {
-            return true;
-        }
-        if let Some(record) = folder.current_record(lock) {
-            return folder.lacks_code(&record) && record.git_source.is_some();
-        }
+    /// Whether terragrunt should download again into a folder that has no current record. It must
+    /// be known to come from Git, since another download may remove the folder's state.
+    fn must_download(&self, folder: &SourceFolder, source: Option<&UnitSource>) -> bool {
         if folder.path.join(LEFT_TO_GIT).exists() {
             return false;
         }
@@ -309,6 +296,19 @@ impl Seed {
         }
         Ok(())
     }
+}
+
+/// Has a folder filled again if a file of its code has been deleted.
+fn restore_deleted_code(folder: &SourceFolder, mut record: SourceRecord) -> Result<()> {
+    if !folder.lacks_code(&record) {
+        return Ok(());
+    }
+    if record.git_source.is_some() {
+        return force_download(folder);
+    }
+    // The record must vouch for nothing, so that the engine's shim fills the folder.
+    record.key = None;
+    save_record(folder, &record)
 }
 
 fn folders_in(cache: &Path) -> Vec<SourceFolder> {
